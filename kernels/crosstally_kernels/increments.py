@@ -1,0 +1,109 @@
+"""Loops that add located rows to the sheet.
+
+Indices are unsigned, which drops Numba's test for a negative index. The loops over a whole block also fetch the
+next block, so that memory is busy while they run.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import uint8, uint16, uint64
+
+from .intrinsics import LANES, prefetch, stack_buffer
+from .jit import helper
+from .plan import Plan
+
+BLOCK = 1024
+_HALF, _QUARTER = BLOCK // 2, BLOCK // 4
+_AHEAD_BYTES = 2048
+
+
+@helper
+def read_ahead(truth: Any, pred: Any, start: int) -> None:
+    prefetch(truth, start, _AHEAD_BYTES)
+    prefetch(pred, start, _AHEAD_BYTES)
+
+
+@helper
+def add(sheet: Any, margins: Any, counters: Any, amount: Any) -> None:
+    """Add to both of a row's counters."""
+    sheet[uint64(counters[0])] += amount
+    if margins is not None:
+        sheet[uint64(counters[1])] += amount
+
+
+@helper
+def add_block(sheet: Any, margins: Any, counters: Any, rows: int, size: int, step: int) -> None:
+    for j in range(rows):
+        sheet[counters[j]] += step
+        if margins is not None:
+            sheet[counters[size + j]] += step
+
+
+@helper
+def add_paired(rows: Any, start: int, counters: Any, width: int, table: Any) -> None:
+    """Count two rows with one increment, in a table that has an entry for each pair of counters."""
+    pairs = stack_buffer(_HALF, uint16)
+    for j in range(_HALF):
+        pairs[j] = uint16(counters[j]) * uint16(width) + counters[j + _HALF]
+    for j in range(0, _HALF, LANES // 2):
+        read_ahead(rows[0], rows[1], start + BLOCK + 2 * j)
+        for i in range(LANES // 2):
+            table[pairs[j + i]] += 1
+
+
+@helper
+def fold_pairs(table: Any, sheet: Any, step: int) -> None:
+    width = len(sheet)
+    for first in range(width):
+        total = 0
+        for second in range(width):
+            amount = table[uint64(first * width + second)] * step
+            sheet[uint64(second)] += amount
+            total += amount
+        sheet[uint64(first)] += total
+
+
+@helper
+def _four(counters: Any, i: int) -> Any:
+    # Rows a quarter block apart take turns, so that a run does not queue on one counter. All four are read
+    # before any is incremented, because a read behind a write may have to wait for that write's address.
+    return counters[i], counters[i + _QUARTER], counters[i + _HALF], counters[i + _HALF + _QUARTER]
+
+
+@helper
+def add_spread(rows: Any, start: int, counters: Any, offset: int, sheet: Any, step: int) -> None:
+    for j in range(0, _QUARTER, LANES // 4):
+        read_ahead(rows[0], rows[1], start + BLOCK + 4 * j)
+        for i in range(LANES // 4):
+            for counter in _four(counters, offset + j + i):
+                sheet[counter] += step
+
+
+@helper
+def add_packed(rows: Any, start: int, counters: Any, table: Any, sheet: Any, step: int) -> None:
+    """Count in one byte a counter, which keeps eight times as many in the cache, and carry to the sheet."""
+    for j in range(0, _QUARTER, LANES // 4):
+        read_ahead(rows[0], rows[1], start + BLOCK + 4 * j)
+        for i in range(LANES // 4):
+            for counter in _four(counters, j + i):
+                count = uint8(table[counter] + uint8(1))
+                table[counter] = count
+                if count == 0:
+                    sheet[counter] += 256 * step
+
+
+@helper
+def count_row(sheet: Any, plan: Plan, margins: Any, counters: Any, weights: Any, row: int) -> bool:
+    """Count one located row, unless it halts the kernel."""
+    stray = counters[0] == plan.stray
+    if stray and plan.halt:
+        return False
+    if weights is None:
+        add(sheet, margins, counters, plan.step)
+    elif counters[0] <= plan.stray:
+        weight = weights[uint64(row)]
+        if not 0 <= weight < np.inf:
+            return False
+        add(sheet, margins, counters, plan.step if stray else weight * plan.step)
+    return True

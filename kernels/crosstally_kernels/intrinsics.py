@@ -1,0 +1,65 @@
+"""What Numba cannot express, written as portable LLVM instructions. None of it checks bounds."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from .jit import intrinsic
+from .vectors import I8, I32, I64, Emitter
+
+#: Rows compared at once: one per bit of a mask.
+LANES = 64
+_LINE_BYTES = 64
+
+
+@intrinsic
+def equal_mask(_: Any, array: Any, start: Any, value: Any) -> Any:
+    """Bit i is set where ``array[start + i] == value``, for `LANES` rows."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        code = Emitter(context, builder, LANES)
+        rows = code.load(array, args[0], args[1])
+        return builder.bitcast(rows.equals(args[2]).value, I64)
+
+    return types.uint64(array, types.intp, value), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, start: Any, ahead: Any) -> Any:
+    """Ask for `LANES` items, `ahead` bytes past item `start`. A prefetch past the end does not fault."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        code = Emitter(context, builder, LANES)
+        first = builder.bitcast(code.address(array, args[0], args[1]), I8.as_pointer())
+        for offset in range(0, LANES * array.dtype.bitwidth // 8, _LINE_BYTES):
+            line = builder.gep(first, [builder.add(args[2], I64(offset))])
+            code.call("llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(3), I32(1))
+
+    return types.void(array, types.intp, types.intp), emit
+
+
+@intrinsic
+def popcount(_: Any, mask: Any) -> Any:
+    """The number of set bits."""
+    return types.int64(types.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def lowest_bit(_: Any, mask: Any) -> Any:
+    """The position of the lowest set bit of a mask that is not zero."""
+    return types.int64(types.uint64), lambda c, builder, s, args: builder.cttz(args[0], cgutils.true_bit)
+
+
+@intrinsic
+def stack_buffer(_: Any, size: Any, kind: Any) -> Any:
+    """Uninitialised room for a constant number of items on the stack. `kind` is their type, or an array."""
+    item = kind.dtype
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        buffer = cgutils.alloca_once(builder, context.get_data_type(item), size=size.literal_value)
+        buffer.align = _LINE_BYTES
+        return buffer
+
+    return types.CPointer(item)(size, kind), emit

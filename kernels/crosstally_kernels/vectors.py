@@ -1,0 +1,125 @@
+"""Operators for LLVM vectors, so that vector code reads like arithmetic.
+
+LLVM lowers a vector of any length to what the processor has, so none of this names an instruction set.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils
+
+I1, I8, I16, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 16, 32, 64))
+
+
+class Emitter:
+    """Writes code that handles `lanes` values at a time. With one lane it is plain scalar code."""
+
+    def __init__(self, context: Any, builder: Any, lanes: int) -> None:
+        self.context, self.builder, self.lanes = context, builder, lanes
+
+    def type_of(self, item: Any) -> Any:
+        return item if self.lanes == 1 else ir.VectorType(item, self.lanes)
+
+    def address(self, array_type: Any, array: Any, index: Any) -> Any:
+        """The address of an item of an array or of a stack buffer."""
+        if not isinstance(array.type, ir.PointerType):
+            array = self.context.make_array(array_type)(self.context, self.builder, array).data
+        return self.builder.gep(array, [index])
+
+    def load(self, array_type: Any, array: Any, index: Any) -> "Vector":
+        item = self.context.get_data_type(array_type.dtype)
+        pointer = self.builder.bitcast(self.address(array_type, array, index), self.type_of(item).as_pointer())
+        return Vector(self, self.builder.load(pointer, align=1))
+
+    def store(self, vector: "Vector", buffer: Any, index: Any) -> None:
+        pointer = self.builder.bitcast(self.builder.gep(buffer, [index]), vector.value.type.as_pointer())
+        self.builder.store(vector.value, pointer, align=1)
+
+    def gather(self, array_type: Any, array: Any, indices: "Vector") -> "Vector":
+        builder, single = self.builder, Emitter(self.context, self.builder, 1)
+        wide = indices.to(I64).value
+        if self.lanes == 1:
+            return self.load(array_type, array, wide)
+        result = self.type_of(self.context.get_data_type(array_type.dtype))(None)
+        for lane in map(I32, range(self.lanes)):
+            item = single.load(array_type, array, builder.extract_element(wide, lane))
+            result = builder.insert_element(result, item.value, lane)
+        return Vector(self, result)
+
+    def splat(self, scalar: Any, item: Any) -> "Vector":
+        """`scalar`, a Python or LLVM integer, in every lane."""
+        if isinstance(scalar, int):
+            scalar = item(scalar)
+        scalar = Vector(Emitter(self.context, self.builder, 1), scalar).to(item).value
+        if self.lanes == 1:
+            return Vector(self, scalar)
+        vector = self.builder.insert_element(self.type_of(item)(None), scalar, I32(0))
+        return Vector(self, self.builder.shuffle_vector(vector, vector, self.type_of(I32)(None)))
+
+    def cycle(self, period: int, item: Any) -> "Vector":
+        """0, 1, ..., period - 1, repeated across the lanes."""
+        values = [lane % period for lane in range(self.lanes)]
+        return Vector(self, self.type_of(item)(values if self.lanes > 1 else 0))
+
+    def call(self, name: str, returns: Any, *args: Any) -> Any:
+        signature = ir.FunctionType(returns, [arg.type for arg in args])
+        return self.builder.call(cgutils.get_or_insert_function(self.builder.module, signature, name), args)
+
+
+class Vector:
+    """Unsigned integers that wrap. A scalar operand is cut to their width and broadcast."""
+
+    def __init__(self, code: Emitter, value: Any) -> None:
+        self.code, self.value = code, value
+        self.item = getattr(value.type, "element", value.type)
+
+    def operand(self, other: Any) -> Any:
+        return (other if isinstance(other, Vector) else self.code.splat(other, self.item)).value
+
+    def _apply(self, instruction: str, other: Any, *predicate: str) -> "Vector":
+        emit = getattr(self.code.builder, instruction)
+        return Vector(self.code, emit(*predicate, self.value, self.operand(other)))
+
+    def __add__(self, other: Any) -> "Vector":
+        return self._apply("add", other)
+
+    def __sub__(self, other: Any) -> "Vector":
+        return self._apply("sub", other)
+
+    def __mul__(self, other: Any) -> "Vector":
+        return self._apply("mul", other)
+
+    def __and__(self, other: Any) -> "Vector":
+        return self._apply("and_", other)
+
+    def __or__(self, other: Any) -> "Vector":
+        return self._apply("or_", other)
+
+    def __invert__(self) -> "Vector":
+        return self._apply("xor", -1)
+
+    def __lt__(self, other: Any) -> "Vector":
+        return self._apply("icmp_unsigned", other, "<")
+
+    def __le__(self, other: Any) -> "Vector":
+        return self._apply("icmp_unsigned", other, "<=")
+
+    def equals(self, other: Any) -> "Vector":
+        return self._apply("icmp_unsigned", other, "==")
+
+    def select(self, yes: "Vector", no: Any) -> "Vector":
+        """`yes` in the lanes where this mask is set, and `no` in the others."""
+        return Vector(self.code, self.code.builder.select(self.value, yes.value, yes.operand(no)))
+
+    def to(self, item: Any) -> "Vector":
+        """Truncate or zero-extend."""
+        if item == self.item:
+            return self
+        convert = self.code.builder.trunc if item.width < self.item.width else self.code.builder.zext
+        return Vector(self.code, convert(self.value, self.code.type_of(item)))
+
+    def total(self) -> Any:
+        """The sum of the lanes, which must be below 65,536."""
+        short = self.to(I16).value
+        total = self.code.call(f"llvm.vector.reduce.add.v{self.code.lanes}i16", I16, short)
+        return self.code.builder.zext(total, I64)

@@ -1,0 +1,1 @@
+"""What `crosstally bench` and the benchmarks measure, and how."""

@@ -1,0 +1,50 @@
+"""Seeded label arrays."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._inputs.classes import value_range
+from .._types import Array
+
+#: Larger arrays repeat this many random rows, which is far more than a cache or a branch predictor holds.
+_PERIOD = 2**24 + 13
+_STEP = 2**20
+_BALANCED_ACCURACY = 0.75
+
+
+class Workload(NamedTuple):
+    """`skew` is the share of rows in one class, and the share predicted right. 0 means even classes, 75% right."""
+
+    rows: int
+    classes: int
+    dtype: str
+    skew: float
+
+    def __str__(self) -> str:
+        mix = f"{self.skew * 100:g}% in one class" if self.skew else "balanced"
+        return f"{self.rows:,} rows, {self.classes:,} classes, {self.dtype}, {mix}"
+
+    def generate(self, seed: int = 0) -> tuple[Array, Array]:
+        """The truth and the predictions. The seed also picks the class that dominates."""
+        if self.classes - 1 not in value_range(np.dtype(self.dtype)):
+            raise ValueError(f"{self.dtype} cannot hold {self.classes:,} classes. Choose a wider dtype.")
+        random, k = np.random.default_rng(seed), self.classes
+        dominant = random.integers(k)
+        truth, pred = np.empty(self.rows, self.dtype), np.empty(self.rows, self.dtype)
+
+        def mostly(labels: Array, share: float) -> Array:
+            changed = np.flatnonzero(random.random(len(labels)) >= share)
+            labels[changed] = (labels[changed] + random.integers(1, k, len(changed))) % k
+            return labels
+
+        drawn = min(self.rows, _PERIOD)
+        for start in range(0, drawn, _STEP):
+            size = min(_STEP, drawn - start)
+            labels = mostly(np.full(size, dominant), self.skew) if self.skew else random.integers(k, size=size)
+            truth[start : start + size] = labels
+            pred[start : start + size] = mostly(labels, self.skew or _BALANCED_ACCURACY)
+        for array in (truth, pred):
+            for start in range(drawn, self.rows, drawn):
+                array[start : start + drawn] = array[: min(drawn, self.rows - start)]
+        return truth, pred

@@ -1,0 +1,76 @@
+"""Compare the backends on this machine."""
+
+import argparse
+import json
+from typing import Any
+
+import numpy as np
+
+from .._backends import NAMES
+from .._bench.measure import READ_LIMIT, compare_backends
+from .._bench.workloads import Workload
+from .._text import table
+from .arguments import at_least
+
+_DTYPES = ("bool", *(f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("u", "")))
+_DEFAULT_BYTES = 256_000_000
+
+
+def _skew(text: str) -> float:
+    try:
+        share = 0.0 if text == "balanced" else float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        share = -1
+    if not 0 <= share <= 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a share such as 0.999 or 99.9%, or 'balanced'")
+    return share
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--rows", type=at_least(1), help="such as 1e9 (default: 256 MB per array)")
+    parser.add_argument("--classes", type=at_least(2), default=2, help="default: 2")
+    parser.add_argument("--dtype", choices=_DTYPES, help="default: the narrowest that holds the classes")
+    parser.add_argument(
+        "--skew",
+        type=_skew,
+        default=0.999,
+        help="the share of rows in one class, and predicted right; 0 or 'balanced' for even classes (default: 0.999)",
+    )
+    parser.add_argument("--backend", action="append", choices=NAMES, help="may be repeated (default: all usable)")
+    parser.add_argument("--threads", type=at_least(1), help="default: all cores")
+    parser.add_argument("--repeats", type=at_least(1), default=5, help="the best time is reported (default: 5)")
+
+
+def run(arguments: argparse.Namespace) -> str:
+    dtype = np.dtype(arguments.dtype or np.min_scalar_type(arguments.classes - 1))
+    workload = Workload(
+        arguments.rows or _DEFAULT_BYTES // dtype.itemsize, arguments.classes, dtype.name, arguments.skew
+    )
+    result = compare_backends(workload, arguments.backend or [], arguments.threads, arguments.repeats)
+    if arguments.json:
+        return json.dumps(result)
+    rows = [_row(figures["backend"], figures) for figures in result["results"]]
+    if result["read_limit"]:
+        rows.append(_row(READ_LIMIT, result["read_limit"]))
+    return "\n".join(
+        [
+            str(workload),
+            f"{result['processor']}, {result['threads']} threads, best of {result['repeats']}",
+            "",
+            *table([("backend", "ms", "million rows/s", "GB/s", "of read limit"), *rows]),
+            "",
+            "Every backend's counts equal NumPy's.",
+            *(f"{name} did not run: {reason}" for name, reason in result["unusable"].items()),
+        ]
+    )
+
+
+def _row(name: str, figures: dict[str, Any]) -> tuple[str, ...]:
+    share = figures["share_of_read_limit"]
+    return (
+        name,
+        f"{figures['seconds'] * 1e3:,.2f}",
+        f"{figures['rows_per_second'] / 1e6:,.0f}",
+        f"{figures['gb_per_second']:,.1f}",
+        "n/a" if share is None else f"{share:.0%}",
+    )

@@ -1,0 +1,175 @@
+"""Running counts on the host, and the loop that feeds a kernel.
+
+A kernel handles the classes known so far and halts at anything else. The rows after a halt are reviewed in
+NumPy, which raises or discovers classes, and the kernel goes on. Clean data is therefore read once.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from crosstally_kernels.plan import Plan, Rows
+
+from .._backends import Kernel
+from .._inputs.batch import Piece
+from .._inputs.classes import Classes, Lookup, bit_pattern, value_range
+from .._inputs.codes import Codes, factorize
+from .._inputs.labels import sorted_union
+from .._sheet import Sheet, check_total, exact_sum
+from .._types import Label
+from .discovery import padded
+from .options import Options
+from .verdicts import Verdict, judge, review
+
+REVIEW_ROWS = 2**15
+
+
+class Tally:
+    """Classes and their counts. With `padding`, the classes may include some that never occur, until `trim`."""
+
+    def __init__(self, options: Options, classes: Classes | None = None, padding: bool = False) -> None:
+        self.options, self.padding = options, padding
+        self.classes = classes or options.declared or Classes(())
+        self.sheet = Sheet(self.classes.size, options.counts_margins(self.classes.size))
+        self.dropped = 0
+        #: The integer weights counted so far, added up: the counters cannot tell if they have wrapped.
+        self.weight = 0
+        self._lookups: dict[bool, tuple[object, Classes, Lookup, bool]] = {}
+
+    def add(self, piece: Piece, kernel: Kernel) -> None:
+        """Count a piece. After an error the tally is of no further use."""
+        self._admit_weights(piece)
+        while (done := self._run(piece, kernel) if self.classes.size else 0) < piece.size:
+            # Reviewing more rows as classes multiply keeps the cost of growing in proportion.
+            stop = done + max(REVIEW_ROWS, self.classes.size)
+            part, piece = piece.part(done, stop), piece.part(stop)
+            self._learn(review(part, self.classes, self.options))
+            # NumPy reads any byte but 0 as True, and some libraries write 255.
+            truth, pred = (Codes(c.values.view("u1") != 0) if c.values.dtype == bool else c for c in part[:2])
+            self._run(part._replace(truth=truth, pred=pred), kernel, reviewed=True)
+            if piece.size == 0:
+                break
+        self.dropped += self.sheet.take_strays()
+
+    def try_add(self, piece: Piece, kernel: Kernel) -> bool:
+        """Count all of a piece in place, or none of it if it needs a review."""
+        if self.classes.size == 0:
+            return False
+        if piece.weights is None and not self.sheet.is_float:
+            done = self._run(piece, kernel)
+            if done < piece.size:
+                if done:
+                    self._run(piece.part(0, done), kernel, step=-1)
+                return False
+        else:
+            # Subtraction does not undo a float sum, so look first.
+            if not self.sheet.is_float and piece.weights is not None and piece.weights.dtype.kind == "f":
+                return False
+            if self._run(piece, kernel, step=0) < piece.size:
+                return False
+            self._admit_weights(piece)
+            self._run(piece, kernel)
+        self.dropped += self.sheet.take_strays()
+        return True
+
+    def merge(self, other: "Tally") -> None:
+        if self.classes.labels != other.classes.labels:
+            # The union of two paddings could cross the limit on cells.
+            self.trim()
+            other.trim()
+        self.absorb(other.classes.labels, other.sheet, other.dropped, other.weight)
+
+    def absorb(self, labels: Sequence[Label], sheet: Sheet, dropped: int, weight: int) -> None:
+        """Add other counts, whose labels are among any declared ones. Nothing changes if this raises."""
+        classes = self.classes
+        if self.options.declared is None and labels is not classes.labels:
+            classes = Classes(sorted_union(classes.labels, labels))
+            self.options.check_classes(classes)
+        margins = self.sheet.margins or sheet.margins or self.options.counts_margins(classes.size)
+        mine = self.sheet.laid_out(self.classes.labels, classes.labels, margins)
+        theirs = sheet.laid_out(labels, classes.labels, margins)
+        if theirs.is_float and not mine.is_float:
+            mine = mine.copy(np.float64)
+        if not mine.is_float:
+            check_total(self.weight + weight)
+        mine.table[...] += theirs.table
+        self.classes, self.sheet = classes, mine
+        self.dropped += dropped
+        self.weight += weight
+
+    def trim(self) -> None:
+        """Remove the padding."""
+        if self.padding:
+            self._move([self.classes.labels[index] for index in self.sheet.occurring()])
+            self.padding = False
+
+    def _learn(self, found: list[Label]) -> None:
+        if all(label in self.classes.index for label in found):
+            return
+        window = self.padding and padded(sorted_union(self.classes.labels, found), self.options.ignore)
+        if not window:
+            self.trim()
+        self._move(window or sorted_union(self.classes.labels, found))
+
+    def _move(self, labels: Sequence[Label]) -> None:
+        classes = Classes(tuple(labels))
+        self.options.check_classes(classes)
+        self.dropped += self.sheet.take_strays()
+        margins = self.sheet.margins or self.options.counts_margins(classes.size)
+        self.sheet = self.sheet.laid_out(self.classes.labels, classes.labels, margins)
+        self.classes = classes
+
+    def _admit_weights(self, piece: Piece) -> None:
+        if piece.weights is None or self.sheet.is_float:
+            return
+        if piece.weights.dtype.kind == "f":
+            self.sheet = self.sheet.copy(np.float64)
+        else:
+            weights = piece.weights if piece.where is None else piece.weights[piece.where]
+            total = self.weight + exact_sum(weights if weights.min(initial=0) >= 0 else weights.clip(0))
+            check_total(total)
+            self.weight = total
+
+    def _run(self, piece: Piece, kernel: Kernel, reviewed: bool = False, step: int = 1) -> int:
+        rows, plan = self.prepare(piece.truth, piece.pred, reviewed, step)
+        weights = piece.weights
+        if weights is not None:
+            weights = weights.astype(self.sheet.flat.dtype, copy=False)
+        return kernel(rows._replace(where=piece.where), weights, self.sheet.flat, self.sheet.margins, plan)
+
+    def prepare(self, truth: Codes, pred: Codes, reviewed: bool = False, step: int = 1) -> tuple[Rows, Plan]:
+        """A kernel's arguments for these codes."""
+        truth, t, truth_settled = self._map(truth, True)
+        pred, p, pred_settled = self._map(pred, False)
+        ignore, invalid = self.options.ignore, self.options.invalid
+        raw = int(ignore) if truth.dictionary is None and isinstance(ignore, int) else None
+        ignoring = raw is not None and raw in value_range(truth.values.dtype)
+        plan = Plan(
+            self.classes.size,
+            self.sheet.stray,
+            *t[:3],
+            *p[:3],
+            ignoring=int(ignoring),
+            ignore=bit_pattern(raw or 0) if ignoring else 0,
+            unanswered=int(invalid == "wrong" and (reviewed or pred_settled)),
+            halt=int(not reviewed and not (invalid == "drop" and truth_settled and pred_settled)),
+            step=step,
+        )
+        return Rows(truth.values, pred.values, None, t.table, p.table), plan
+
+    def _map(self, codes: Codes, is_truth: bool) -> tuple[Codes, Lookup, bool]:
+        """Map codes to classes, and say whether every value without a class is simply invalid."""
+        classes, dtype = self.classes, codes.values.dtype
+        if codes.dictionary is None:
+            if (lookup := classes.integer_lookup(dtype)) is not None:
+                return codes, lookup, self.options.declared is not None and not classes.is_text and dtype.kind != "b"
+            codes = Codes(*factorize(codes))
+        assert codes.dictionary is not None
+        cached = self._lookups.get(is_truth)
+        if cached is None or cached[0] is not codes.dictionary or cached[1] is not classes:
+            ignore = self.options.ignore if is_truth else None
+            lookup = classes.dictionary_lookup(codes.dictionary, codes.values.dtype, ignore)
+            verdicts = {judge(value, is_truth, classes, self.options) for value in codes.dictionary}
+            settled = verdicts.isdisjoint((Verdict.NEW, Verdict.REFUSED))
+            cached = self._lookups[is_truth] = (codes.dictionary, classes, lookup, settled)
+        return codes, cached[2], cached[3]

@@ -1,0 +1,106 @@
+"""What happens to a value that is no class: rules 2 to 5 of the manual, and their error messages."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from .._backends.numpy_backend import bad_weights
+from .._inputs.batch import Piece
+from .._inputs.classes import Classes
+from .._inputs.codes import MISSING_WEIGHT, factorize
+from .._inputs.labels import show, show_some, with_type
+from .._types import Array, Label
+from .options import Options
+
+
+class Verdict(IntEnum):
+    KNOWN = 0
+    #: A class that has not been seen yet.
+    NEW = 1
+    IGNORED = 2
+    #: Missing or unknown: `invalid=` decides.
+    INVALID = 3
+    #: A sign of a wrong argument, which no option excuses.
+    REFUSED = 4
+
+
+def judge(value: Label | None, is_truth: bool, classes: Classes, options: Options) -> Verdict:
+    if value is None:
+        return Verdict.INVALID
+    if is_truth and value == options.ignore:
+        return Verdict.IGNORED
+    if value in classes.index:
+        return Verdict.KNOWN
+    if isinstance(value, float) or (classes.size and isinstance(value, str) != classes.is_text):
+        return Verdict.REFUSED
+    return Verdict.NEW if options.declared is None and value != options.ignore else Verdict.INVALID
+
+
+def review(piece: Piece, classes: Classes, options: Options) -> list[Label]:
+    """Raise for the first row that the options do not allow; otherwise return the labels of the counted rows."""
+    sides = [factorize(piece.truth), factorize(piece.pred)]
+    truth, pred = (
+        np.array([judge(value, side == 0, classes, options) for value in values], np.int8)[indices]
+        for side, (indices, values) in enumerate(sides)
+    )
+    live = truth != Verdict.IGNORED
+    if piece.where is not None:
+        live &= piece.where
+    faults = [
+        truth >= (Verdict.REFUSED if options.invalid == "drop" else Verdict.INVALID),
+        pred >= (Verdict.INVALID if options.invalid == "raise" else Verdict.REFUSED),
+    ]
+    at_fault = faults[0] | faults[1]
+    if piece.weights is not None:
+        at_fault |= bad_weights(piece.weights)
+    at_fault &= live
+    if at_fault.any():
+        row = int(at_fault.argmax())
+        place = ", ".join(map(str, piece.position(row)))
+        for side, column in enumerate((piece.batch.truth, piece.batch.pred)):
+            if faults[side][row]:
+                indices, values = sides[side]
+                raise label_error(f"{column.name}[{place}]", values[indices[row]], side == 0, classes, options)
+        assert piece.weights is not None
+        raise weight_error(f"sample_weight[{place}]", piece.weights[row].item())
+
+    answered = live & (truth < Verdict.IGNORED) & (pred < Verdict.IGNORED)
+    counted = [answered if options.invalid == "drop" else live, answered]
+    return [label for side, rows in zip(sides, counted, strict=True) for label in _occurring(*side, rows)]
+
+
+def _occurring(indices: Array, values: tuple[Label | None, ...], rows: Array) -> list[Label]:
+    found = (values[index] for index in np.flatnonzero(np.bincount(indices[rows])))
+    return [label for label in found if label is not None]
+
+
+def weight_error(place: str, weight: float) -> ValueError:
+    shown = "missing" if weight == MISSING_WEIGHT else weight
+    return ValueError(f"{place} is {shown}, but a weight must be finite and not negative. Fix it, or pass where=.")
+
+
+def label_error(place: str, value: Label | None, is_truth: bool, classes: Classes, options: Options) -> ValueError:
+    """Say what is wrong with `value`, and what to do."""
+    option = 'pass invalid="drop"' if is_truth else 'pass invalid="wrong" or invalid="drop"'
+    if value is None:
+        return ValueError(f"{place} is missing (None, NaN or null). Fill it in, or {option}.")
+    if classes.size and isinstance(value, str) != classes.is_text:
+        return ValueError(
+            f"{place} is {with_type(value)}, but the classes are like {with_type(classes.labels[0])}. "
+            "Text never matches a number: convert them to one type."
+        )
+    if isinstance(value, float):
+        return ValueError(
+            f"{place} is {value}, which is not a whole number. Probabilities and logits go in scores=; "
+            "classes that are fractions must be listed in labels=."
+        )
+    if value == options.ignore:
+        problem = f"which is ignore_index and so not a class. Declare it as a class, or {option}."
+    elif isinstance(classes.labels, range):
+        fix = "Raise num_classes" if isinstance(value, int) and value > 0 else "List the classes in labels="
+        if is_truth:
+            fix += f", pass ignore_index={value}"
+        problem = f"but num_classes={classes.size} allows 0 to {classes.size - 1}. {fix}, or {option}."
+    else:
+        problem = f"which is not in labels ({show_some(classes.labels)}). Add it there, or {option}."
+    return ValueError(f"{place} is {show(value)}, {problem}")

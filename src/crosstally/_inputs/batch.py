@@ -1,0 +1,144 @@
+"""The arguments of one call: their shapes, and how they are cut into pieces."""
+
+import math
+from collections.abc import Iterator
+from itertools import pairwise, product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._types import Array
+from .codes import Codes, encode, read_mask, read_weights
+from .columns import Block, Column, Values, as_column, from_array
+
+#: The most rows in a piece that is a view of the input, and in one that has to be converted.
+VIEW_ROWS, COPY_ROWS = 2**25, 2**17
+
+
+class Piece(NamedTuple):
+    """Rows that are ready for a kernel. They start `offset` rows into `block`."""
+
+    truth: Codes
+    pred: Codes
+    where: Array | None
+    weights: Array | None
+    batch: "Batch"
+    block: Block
+    offset: int = 0
+
+    @property
+    def size(self) -> int:
+        return len(self.truth.values)
+
+    def part(self, start: int, stop: int | None = None) -> "Piece":
+        rows = slice(start, stop)
+        where, weights = (None if array is None else array[rows] for array in (self.where, self.weights))
+        truth, pred = self.truth.part(rows), self.pred.part(rows)
+        return Piece(truth, pred, where, weights, self.batch, self.block, self.offset + start)
+
+    def position(self, row: int) -> tuple[int, ...]:
+        """The index of `row` in the caller's array."""
+        order = self.batch.order
+        within = np.unravel_index(self.offset + row, [self.block[a].stop - self.block[a].start for a in order])
+        return tuple(rows.start + int(within[order.index(axis)]) for axis, rows in enumerate(self.block))
+
+
+class Batch:
+    """Truth, predictions, mask and weights, brought to one shape without a copy."""
+
+    def __init__(self, y_true: Any, y_pred: Any, where: Any = None, sample_weight: Any = None) -> None:
+        truth, pred = as_column(y_true, "y_true"), as_column(y_pred, "y_pred")
+        self.truth, self.pred = _squeezed(truth), _squeezed(pred)
+        if self.truth.shape != self.pred.shape:
+            raise ValueError(
+                f"y_true has shape {truth.shape} and y_pred has shape {pred.shape}. Pass one predicted label "
+                "for each true label; logits and probabilities go in scores=."
+            )
+        self.shape = self.truth.shape
+        self.size = math.prod(self.shape)
+        self.where = None if where is None else self._per_row(as_column(where, "where"))
+        self.weights = None if sample_weight is None else self._per_row(as_column(sample_weight, "sample_weight"))
+        # Follow the truth's layout in memory, so that Fortran order and transposes are read without a copy.
+        self.order = list(range(len(self.shape)))
+        if len(self.shape) > 1 and (array := self.truth.array) is not None:
+            self.order.sort(key=lambda axis: -abs(array.strides[axis]))
+
+    def _per_row(self, given: Column) -> Column:
+        column = _squeezed(given)
+        if column.shape == self.shape:
+            return column
+        if column.shape != self.shape[:1]:
+            raise ValueError(
+                f"{column.name} has shape {given.shape}, but the labels have shape {self.shape}. "
+                "Pass one value for each label, or for each sample."
+            )
+
+        def read(block: Block) -> Values:
+            shape = [rows.stop - rows.start for rows in block]
+            spread = (slice(None), *[None] * (len(block) - 1))
+            data, missing, dictionary = column.read(block[:1])
+            missing = None if missing is None else np.broadcast_to(missing[spread], shape)
+            return Values(np.broadcast_to(data[spread], shape), missing, dictionary)
+
+        return Column(column.name, self.shape, read, None, column.edges)
+
+    @property
+    def columns(self) -> list[Column]:
+        return [column for column in (self.truth, self.pred, self.where, self.weights) if column is not None]
+
+    @property
+    def is_view(self) -> bool:
+        """Whether the kernels can read every column where it lies."""
+        for column in self.columns:
+            array = column.array
+            if array is None or not (array.flags.aligned and array.dtype.isnative):
+                return False
+            ready = array.dtype in (np.int64, np.float64) if column is self.weights else array.dtype.kind in "iub"
+            if not (ready and array.transpose(self.order).flags.c_contiguous):
+                return False
+        return True
+
+    def blocks(self, shares: int = 1) -> Iterator[Block]:
+        """Cover the rows, in memory order, with blocks that `shares` threads can divide evenly."""
+        if self.size == 0:
+            return
+        limit = COPY_ROWS if self.size <= COPY_ROWS or not self.is_view else VIEW_ROWS
+        room = math.ceil(self.size / (math.ceil(self.size / limit / shares) * shares))
+        cuts = {}
+        for axis in reversed(self.order):
+            length = self.shape[axis]
+            step = max(1, min(room, length))
+            room //= length
+            edges = (edge for column in self.columns for edge in column.edges) if axis == 0 else ()
+            cuts[axis] = [slice(*ends) for ends in pairwise(sorted({*range(0, length, step), *edges, length}))]
+        for chosen in product(*(cuts[axis] for axis in self.order)):
+            yield tuple(chosen[self.order.index(axis)] for axis in range(len(chosen)))
+
+    def read(self, block: Block) -> Piece:
+        def values(column: Column) -> Values:
+            data, missing, dictionary = column.read(block)
+            missing = None if missing is None else missing.transpose(self.order)
+            return Values(data.transpose(self.order), missing, dictionary)
+
+        return Piece(
+            encode(values(self.truth), self.truth.name),
+            encode(values(self.pred), self.pred.name),
+            None if self.where is None else read_mask(values(self.where)),
+            None if self.weights is None else read_weights(values(self.weights)),
+            self,
+            block,
+        )
+
+
+def _squeezed(column: Column) -> Column:
+    """(N, 1) as (N,)."""
+    if len(column.shape) != 2 or column.shape[1] != 1:
+        return column
+    if column.array is not None:
+        return from_array(column.array[:, 0], column.name)
+
+    def read(block: Block) -> Values:
+        data, missing, dictionary = column.read((block[0], slice(0, 1)))
+        return Values(data[:, 0], None if missing is None else missing[:, 0], dictionary)
+
+    return Column(column.name, column.shape[:1], read)

@@ -1,0 +1,83 @@
+"""Everything that a result consists of: how it is checked, and how two are added."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._inputs.labels import declared_labels, show, sorted_union
+from ._sheet import Sheet, check_total, exact_sum
+from ._types import Array, Label
+
+
+class Record(NamedTuple):
+    labels: tuple[Label, ...]
+    sheet: Sheet
+    #: Whether the order of the labels was declared.
+    ordered: bool
+    ignore_index: Label | None = None
+    dropped: int = 0
+
+
+def as_counts(values: Any, name: str) -> Array:
+    """Check counts that come from outside, and return them as int64 or float64."""
+    try:
+        counts = np.asarray(values)
+    except ValueError:
+        raise ValueError(f"{name} must be rectangular, but its rows differ in length.") from None
+    if counts.dtype.kind not in "iuf":
+        raise ValueError(f"{name} must hold integers below 2**63, or floats, not {counts.dtype}.")
+    bad = ~(np.isfinite(counts) & (counts >= 0))
+    if bad.any():
+        raise ValueError(f"{name} holds {counts[bad][0]}, but a count must be finite and not negative.")
+    if counts.dtype.kind == "f" and counts.size:
+        return counts.astype(np.float64, copy=False)
+    check_total(int(counts.max(initial=0)))
+    return counts.astype(np.int64, copy=False)
+
+
+def checked_total(sheet: Sheet) -> int | float:
+    """The rows on a sheet whose counters are each sound. Raises if their sum is not."""
+    parts = (sheet.body[:2] if sheet.margins else sheet.body, sheet.unanswered)
+    with np.errstate(over="ignore"):
+        total = sum(float(part.sum()) if sheet.is_float else exact_sum(part) for part in parts)
+    check_total(total)
+    return total
+
+
+def from_counts(counts: Any, labels: Any, unanswered: Any) -> Record:
+    cells = as_counts(counts, "counts")
+    if cells.ndim != 2 or cells.shape[0] != cells.shape[1]:
+        raise ValueError(f"counts has shape {cells.shape}, but must be square, with a row for each true class.")
+    size = len(cells)
+    names = tuple(range(size)) if labels is None else declared_labels(labels)
+    blank = np.zeros(size, np.int64) if unanswered is None else as_counts(unanswered, "unanswered")
+    for name, shape in (("labels", (len(names),)), ("unanswered", blank.shape)):
+        if shape != (size,):
+            raise ValueError(f"{name} has shape {shape}, but counts has {size} classes.")
+    sheet = Sheet(size, False, np.result_type(cells, blank))
+    sheet.body[...], sheet.unanswered[...] = cells, blank
+    checked_total(sheet)
+    return Record(names, sheet, ordered=True)
+
+
+def check_compatible(ignore_a: Label | None, ignore_b: Label | None) -> None:
+    if ignore_a != ignore_b:
+        raise ValueError(
+            f"Cannot add counts made with ignore_index={show(ignore_a)} and ignore_index={show(ignore_b)}. "
+            "Count both with the same value."
+        )
+
+
+def add(a: Record, b: Record) -> Record:
+    check_compatible(a.ignore_index, b.ignore_index)
+    if a.labels == b.labels or not a.labels or not b.labels:
+        labels, ordered = a.labels or b.labels, any(side.ordered and bool(side.labels) for side in (a, b))
+    else:
+        labels, ordered = sorted_union(a.labels, b.labels), False
+    if not (a.sheet.is_float or b.sheet.is_float):
+        check_total(checked_total(a.sheet) + checked_total(b.sheet))
+    margins = a.sheet.margins or b.sheet.margins
+    first, second = (side.sheet.laid_out(side.labels, labels, margins) for side in (a, b))
+    sheet = Sheet(len(labels), margins, np.result_type(first.flat, second.flat))
+    np.add(first.table, second.table, out=sheet.table)
+    return Record(labels, sheet, ordered, a.ignore_index, a.dropped + b.dropped)

@@ -1,0 +1,106 @@
+"""The saved form of a result: versioned JSON. Pickles hold the same document. See docs/saving.md."""
+
+import json
+import os
+import uuid
+import zlib
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ._checks import whole_number
+from ._inputs.labels import as_label, declared_labels
+from ._record import Record, as_counts, checked_total
+from ._sheet import Sheet
+
+PathLike: TypeAlias = str | os.PathLike[str]
+FORMAT, VERSION = "crosstally.confusion-matrix", 1
+_MARGINS = ("hits", "misses", "false_alarms")
+
+
+def to_document(record: Record) -> dict[str, Any]:
+    sheet = record.sheet
+    if sheet.margins:
+        body = {"margins": dict(zip(_MARGINS, sheet.body.tolist(), strict=True))}
+    else:
+        truth, pred = sheet.body.nonzero()
+        body = {"cells": {"truth": truth.tolist(), "pred": pred.tolist(), "count": sheet.body[truth, pred].tolist()}}
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "labels": list(record.labels),
+        "ordered": record.ordered,
+        "ignore_index": record.ignore_index,
+        "dropped": record.dropped,
+        "dtype": sheet.flat.dtype.name,
+        **body,
+        "unanswered": sheet.unanswered.tolist(),
+    }
+
+
+def _check_header(document: Any, source: str) -> None:
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise ValueError(f"{source} is not a saved crosstally result.")
+    version = document.get("version")
+    if isinstance(version, int) and version > VERSION:
+        raise ValueError(
+            f"{source} has format version {version}, which is newer than this release reads ({VERSION}). "
+            "Upgrade crosstally."
+        )
+
+
+def from_document(document: Any, source: str) -> Record:
+    _check_header(document, source)
+    try:
+        labels = declared_labels(document["labels"])
+        sheet = Sheet(len(labels), "margins" in document, {"int64": "i8", "float64": "f8"}[document["dtype"]])
+        if sheet.margins:
+            sheet.body[...] = as_counts([document["margins"][name] for name in _MARGINS], "margins")
+        else:
+            cells = document["cells"]
+            truth, pred, counts = (as_counts(cells[name], name) for name in ("truth", "pred", "count"))
+            sheet.body[truth, pred] = counts
+        np.copyto(sheet.unanswered, as_counts(document["unanswered"], "unanswered"))
+        checked_total(sheet)
+        ignore = as_label(document["ignore_index"], "ignore_index")
+        return Record(labels, sheet, bool(document["ordered"]), ignore, whole_number("dropped", document["dropped"], 0))
+    except (LookupError, TypeError, ValueError) as error:
+        raise ValueError(f"{source} is damaged: {type(error).__name__}: {error}") from None
+
+
+def _checksum(document: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(document, sort_keys=True, separators=(",", ":")).encode())
+
+
+def write_atomically(path: PathLike, content: bytes) -> None:
+    """Leave either the old file or the whole new one, whatever interrupts the write."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def save(record: Record, path: PathLike) -> None:
+    document = to_document(record)
+    write_atomically(path, json.dumps(document | {"crc32": _checksum(document)}, allow_nan=False).encode() + b"\n")
+
+
+def load(path: PathLike) -> Record:
+    source = repr(os.fspath(path))
+    try:
+        document = json.loads(Path(path).read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{source} is damaged, or is not a saved crosstally result: {error}") from None
+    _check_header(document, source)
+    if document.pop("crc32", None) != _checksum(document):
+        raise ValueError(f"{source} is damaged or was edited: its checksum does not match.")
+    return from_document(document, source)

@@ -1,0 +1,51 @@
+"""Numbers, labels and tables as terminal text."""
+
+import math
+import unicodedata
+from collections.abc import Sequence
+
+
+def percent(share: float) -> str:
+    """Two decimals, or as many more as it takes not to round to 0% or 100%."""
+    if math.isnan(share):
+        return "n/a"
+    gap = min(share, 1 - share)
+    digits = 2 if gap <= 0 or gap >= 1e-4 else min(14, -math.floor(math.log10(gap)) - 2)
+    return f"{share:.{digits}%}"
+
+
+def decimal(value: float) -> str:
+    return "n/a" if math.isnan(value) else f"{value:.4f}"
+
+
+def amount(value: float) -> str:
+    """A number of rows, or a weight."""
+    return f"{value:,}" if isinstance(value, int) else f"{value:,.2f}" if value >= 1 else f"{value:.3g}"
+
+
+def printable(text: str) -> str:
+    """`text` with its control characters spelled out, so that it cannot drive a terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def name(label: object, most: int = 40) -> str:
+    """A label for a table: bare where that is unambiguous, and cut in the middle if it is long."""
+    text = str(label)
+    if not text or not text.isprintable() or text != text.strip():
+        text = repr(label)
+    return text if len(text) <= most else f"{text[: most // 2 - 1]}...{text[2 - most // 2 :]}"
+
+
+def _width(text: str) -> int:
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+def table(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[str]:
+    """Align the columns to the right, except those listed in `left`."""
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+
+    def pad(column: int, cell: str) -> str:
+        space = " " * (widths[column] - _width(cell))
+        return cell + space if column in left else space + cell
+
+    return ["  ".join(pad(column, cell) for column, cell in enumerate(row)).rstrip() for row in rows]
