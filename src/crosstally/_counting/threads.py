@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
 
+from crosstally_kernels.plan import SINKS
+
 from .._backends import Kernel
 from .._inputs.batch import COPY_ROWS, Batch
 from .._sheet import Sheet
@@ -46,7 +48,7 @@ def thread_count(batch: Batch, options: Options, classes: int) -> int:
     if useful <= 1:
         return 1
     # A counter takes eight bytes, and one more in the kernel's scratch table.
-    footprint = 9 * counters + (0 if batch.is_view else _CONVERSION_BYTES)
+    footprint = 9 * (counters + SINKS) + (0 if batch.is_view else _CONVERSION_BYTES)
     return max(1, min(useful, options.threads or min(usable_cores(), MEMORY_BUDGET // footprint)))
 
 

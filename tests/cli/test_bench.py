@@ -1,0 +1,45 @@
+import json
+
+import pytest
+
+from crosstally._backends import numpy_backend
+from crosstally._bench.workloads import Workload
+from crosstally_kernels import labels
+
+
+def test_figures_follow_from_the_times(cli):
+    result = json.loads(cli("bench", "--rows", "1e5", "--classes", 10, "--skew", "90%", "--repeats", 1, "--json"))
+    assert result["workload"] == {"rows": 100_000, "classes": 10, "dtype": "uint8", "skew": 0.9}
+    assert [figures["backend"] for figures in result["results"]][:2] == ["numpy", "numba"]
+    for figures in result["results"][:2]:
+        assert figures["gb_per_second"] == pytest.approx(200_000 / figures["seconds"] / 1e9)
+        assert figures["share_of_read_limit"] == result["read_limit"]["seconds"] / figures["seconds"]
+
+
+def test_the_table_names_each_backend(cli):
+    names = [line.split("  ")[0] for line in cli("bench", "--rows", 999, "--repeats", 1).splitlines()]
+    assert {"numpy", "numba", "read limit"} <= set(names)
+
+
+def test_a_wrong_backend_is_caught(cli, monkeypatch):
+    def doubling(rows, weights, sheet, scratch, plan):
+        return numpy_backend.count_labels(rows, weights, sheet, False, plan._replace(step=2))
+
+    monkeypatch.setattr(labels, "_compiled", lambda variant: doubling)
+    assert "numba backend's counts are wrong" in cli("bench", "--rows", 999, fails=True)
+
+
+def test_classes_must_fit_the_dtype(cli):
+    assert "uint8 cannot hold 300 classes" in cli("bench", "--classes", 300, "--dtype", "uint8", fails=True)
+
+
+@pytest.mark.parametrize(("skew", "largest", "right"), [(0.9, 0.9, 0.9), (0, 0.1, 0.75)])
+def test_workloads_have_the_stated_mix(skew, largest, right):
+    truth, pred = Workload(200_000, 10, "uint8", skew).generate()
+    assert max((truth == label).mean() for label in range(10)) == pytest.approx(largest, abs=0.005)
+    assert (truth == pred).mean() == pytest.approx(right, abs=0.005)
+
+
+def test_info_lists_the_backends(cli):
+    assert json.loads(cli("info", "--json"))["backends"]["numba"]["usable"]
+    assert "numba backend  usable: Numba" in cli("info")

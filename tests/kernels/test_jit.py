@@ -1,0 +1,73 @@
+"""Numba under the conditions that break it elsewhere."""
+
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import crosstally as ct
+from tests.helpers import ROOT, bincount, run_python
+
+COUNT = """
+    import numba.core.event, numpy as np, crosstally as ct
+    labels = np.arange(1000, dtype="u1") % 2
+    with numba.core.event.install_recorder("numba:compile") as compilations:
+        total = ct.count(labels, labels, num_classes=2, backend="numba").tp().sum()
+    print(total, "compiled" if compilations.buffer else "cached")
+"""
+
+
+def test_cache_is_reused_and_survives_damage_and_edits(tmp_path):
+    shutil.copytree(ROOT / "kernels", tmp_path / "kernels", ignore=shutil.ignore_patterns("__pycache__"))
+    environment = {"NUMBA_CACHE_DIR": tmp_path / "cache", "PYTHONPATH": tmp_path / "kernels"}
+    assert run_python(COUNT, **environment) == "1000 compiled"
+    assert run_python(COUNT, **environment) == "1000 cached"
+
+    (file,) = (tmp_path / "cache").rglob("*.nbc")
+    stored = bytearray(file.read_bytes())
+    stored[len(stored) // 4] ^= 0xFF
+    file.write_bytes(stored)
+    assert run_python(COUNT, **environment) == "1000 compiled"
+    assert run_python(COUNT, **environment) == "1000 cached"
+
+    with (tmp_path / "kernels/crosstally_kernels/vectors.py").open("a") as helper:
+        helper.write("# changed\n")
+    assert run_python(COUNT, **environment) == "1000 compiled"
+
+
+def test_counts_where_nothing_is_writable(tmp_path):
+    # Permissions do not stop root, but a file in a folder's place does.
+    shutil.copytree(ROOT / "kernels", tmp_path / "kernels", ignore=shutil.ignore_patterns("__pycache__"))
+    blocker = tmp_path / "kernels/crosstally_kernels/__pycache__"
+    blocker.touch()
+    environment = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], blocker)
+    assert run_python(COUNT, PYTHONPATH=tmp_path / "kernels", **environment) == "1000 compiled"
+    assert not list(tmp_path.rglob("*.nbc"))
+
+
+def test_concurrent_callers_get_their_own_counts():
+    def agrees(seed):
+        truth, pred = np.random.default_rng(seed).integers(10, size=(2, 2_200_000), dtype="u1")
+        cm = ct.count(truth, pred, num_classes=10, backend="numba", threads=2)
+        return np.array_equal(cm.counts, bincount(truth, pred, 10))
+
+    with ThreadPoolExecutor(6) as pool:
+        assert all(pool.map(agrees, range(12)))
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
+def test_a_child_counts_even_if_forked_during_a_compilation(tmp_path):
+    code = """
+        import multiprocessing, threading, time, numpy as np, crosstally as ct
+        def total(dtype):
+            labels = np.ones(3_000_000, dtype)
+            return ct.count(labels, labels, num_classes=2, backend="numba", threads=2).total
+        total("u1")
+        threading.Thread(target=total, args=["i2"]).start()
+        time.sleep(0.2)
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            print(pool.map_async(total, ["u1", "i2"]).get(90))
+    """
+    assert run_python(code, NUMBA_CACHE_DIR=tmp_path) == "[3000000, 3000000]"

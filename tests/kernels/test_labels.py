@@ -1,0 +1,123 @@
+"""Each loop of the label kernels against a row-by-row reading of the plan."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crosstally._backends import numpy_backend, require
+from crosstally_kernels import labels
+from crosstally_kernels.increments import BLOCK
+from crosstally_kernels.intrinsics import LANES
+from crosstally_kernels.masks import LEAVE_SKEWED, STRETCH
+from crosstally_kernels.plan import MARGIN_ROWS, SINKS, Plan, Rows
+
+GUARD = 16
+EDGES = [0, LANES, BLOCK, 2 * BLOCK, STRETCH * LANES]
+lengths = st.builds(lambda edge, off: max(0, edge + off), st.sampled_from(EDGES), st.integers(-1, 1))
+#: Each stretch has a length, and a share of rows outside its own dominant cell.
+stretches = st.lists(st.tuples(lengths, st.sampled_from([0, 0.002, 0.05, LEAVE_SKEWED / LANES, 1])), max_size=4)
+
+# Truth and prediction types, K, and what else selects a kernel.
+VARIANTS = [
+    ("u1", "u1", 2, ""),
+    ("i8", "i8", 2, "where"),
+    ("i1", "i1", 2, "table"),
+    ("u1", "u1", 10, ""),
+    ("u1", "i8", 13, ""),
+    ("i4", "i4", 14, "where"),
+    ("u1", "u1", 255, ""),
+    ("i2", "i2", 256, ""),
+    ("i4", "i4", 5, "table"),
+    ("i2", "i2", 40, "margins"),
+    ("i8", "i8", 20_000, "margins"),
+    ("i8", "i8", 3, "weights"),
+    ("i8", "i8", 70, "weights margins where"),
+]
+
+
+def expected_sheet(rows, weights, margins, plan):
+    """The sheet up to and including its strays, after all of `rows`; and the first row that halts."""
+    k, sheet, halt = plan.classes, np.zeros(plan.stray + 1), None
+
+    def index(value, first, span, table):
+        if table is not None:
+            return int(table[value - first if 0 <= value - first <= span else span + 1])
+        return value - first if 0 <= value - first <= span else k
+
+    for i, (t, p) in enumerate(zip(rows.truth.tolist(), rows.pred.tolist(), strict=True)):
+        row = index(t, plan.truth_first, plan.truth_span, rows.truth_table)
+        column = index(p, plan.pred_first, plan.pred_span, rows.pred_table)
+        if (rows.where is not None and not rows.where[i]) or (plan.ignoring and t == plan.ignore) or row > k:
+            continue
+        weight = 1 if weights is None else weights[i]
+        stray = row == k or (column == k and not plan.unanswered)
+        if halt is None and ((stray and plan.halt) or not weight >= 0):
+            halt = i
+        if stray:
+            sheet[-1] += 1
+        elif column == k:
+            sheet[plan.stray - k + row] += weight
+        elif not margins:
+            sheet[row * k + column] += weight
+        else:
+            sheet[[row] if row == column else [k + row, 2 * k + column]] += weight
+    return sheet, halt
+
+
+def draw_rows(random, parts, k):
+    columns = [np.zeros((2, 0), int)]
+    for length, share in parts:
+        home = random.integers(k, size=(2, 1))
+        columns.append(np.where(random.random(length) < share, random.integers(k, size=(2, length)), home))
+    return np.concatenate(columns, axis=1)
+
+
+@pytest.mark.parametrize(("truth_type", "pred_type", "k", "features"), VARIANTS)
+@given(
+    parts=stretches,
+    seed=st.integers(0, 2**32),
+    spoiled=st.sampled_from([0, 0, 1, 3, 2000]),
+    flags=st.tuples(st.booleans(), st.booleans(), st.booleans()),
+    step=st.sampled_from([1, 1, -1]),
+)
+def test_kernel_equals_reference(
+    monkeypatch, backend, truth_type, pred_type, k, features, parts, seed, spoiled, flags, step
+):
+    monkeypatch.setattr(labels, "ROWS_PER_SCRATCH", seed % 2 * 4)
+    monkeypatch.setattr(numpy_backend, "CHUNK", BLOCK)
+    random, margins = np.random.default_rng(seed), "margins" in features
+    first = 0 if truth_type == "u1" else -1
+    data = draw_rows(random, parts, k) + first
+    size = data.shape[1]
+    if size:
+        spots = random.integers(2, size=spoiled), random.integers(size, size=spoiled)
+        data[spots] = random.choice([first - 1, first + k, -100], spoiled)
+    tables = [None, None]
+    if "table" in features:
+        tables = [np.append(random.permutation(k + extra)[:k], k).astype("u4") for extra in (seed % 3, seed % 2)]
+    where = random.random(size) < random.choice([0.5, 0.99]) if "where" in features else None
+    weights = random.integers(0, 9, size) / 4 if "weights" in features else None
+    if weights is not None and size and spoiled == 1:
+        weights[random.integers(size)] = random.choice([np.nan, -1])
+    rows = Rows(data[0].astype(truth_type), data[1].astype(pred_type), where, *tables)
+    stray = k * (MARGIN_ROWS if margins else k + 1)
+    ignore = int(np.array(random.choice([first, -100])).astype(truth_type))
+    ignoring, unanswered, halt = map(int, flags)
+    plan = Plan(k, stray, first, k - 1, 0, first, k - 1, 0, ignoring, ignore, unanswered, halt, step)
+    room = np.zeros(stray + SINKS + 2 * GUARD, np.int64 if weights is None else np.float64)
+
+    done = require(backend).labels(rows, weights, room[GUARD:-GUARD], margins, plan)
+
+    _, halts_at = expected_sheet(rows, weights, margins, plan)
+    assert done == (size if halts_at is None else halts_at)
+    counted = rows._replace(truth=rows.truth[:done], pred=rows.pred[:done])
+    assert np.array_equal(room[GUARD : GUARD + stray + 1], step * expected_sheet(counted, weights, margins, plan)[0])
+    assert not room[:GUARD].any()
+    assert not room[-GUARD:].any()
+
+
+def test_byte_counters_carry(count):
+    """Two cells alternate, so neither dominates and the packed table wraps many times."""
+    labels = np.tile(np.array([3, 299, 7], "i2"), 200_001)
+    assert count(labels, labels, num_classes=300).tp()[[3, 7, 299]].tolist() == [200_001] * 3

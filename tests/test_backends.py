@@ -1,0 +1,56 @@
+import logging
+
+import numpy as np
+import pytest
+
+import crosstally as ct
+from tests.helpers import run_python
+
+
+def test_import_and_small_calls_load_numpy_only():
+    code = """
+        import sys, crosstally as ct
+        for _ in range(500):
+            ct.count([0, 1] * 25, [1, 1] * 25).report()
+        print(sorted({"numba", "llvmlite", "scipy", "pandas", "pyarrow", "torch", "cupy"} & set(sys.modules)))
+    """
+    assert run_python(code) == "[]"
+
+
+@pytest.mark.parametrize(("rows", "name"), [(50, "numpy"), (2_000_000, "numba")])
+def test_choice_follows_size_and_is_logged(caplog, rows, name):
+    labels = np.zeros(rows, "u1")
+    with caplog.at_level(logging.DEBUG, "crosstally"):
+        ct.count(labels, labels, num_classes=2)
+    assert f"with {name}: the call is" in caplog.text
+
+
+def test_a_long_loop_of_small_batches_reaches_numba(caplog):
+    acc, labels = ct.Accumulator(num_classes=10), np.arange(10)
+    with caplog.at_level(logging.DEBUG, "crosstally"):
+        for _ in range(200):
+            acc.update(labels, labels)
+    assert "numpy" in caplog.messages[0]
+    assert "numba" in caplog.messages[-1]
+    assert acc.compute().total == 2000
+
+
+def test_without_numba_auto_falls_back_and_a_request_fails():
+    code = """
+        import sys; sys.modules["numba"] = None
+        import numpy as np, crosstally as ct
+        labels = np.zeros(2_000_000, "u1")
+        print(ct.count(labels, labels).total, ct.backends()["numba"].usable)
+        try:
+            ct.count([], [], backend="numba")
+        except RuntimeError as error:
+            print(error)
+    """
+    total, error = run_python(code).splitlines()
+    assert total == "2000000 False"
+    assert "pip install numba" in error
+
+
+def test_public_names():
+    public = {name for name in vars(ct) if not name.startswith("_")}
+    assert public == set(ct.__all__) == {"Accumulator", "ConfusionMatrix", "backends", "count", "load"}

@@ -1,0 +1,69 @@
+import json
+import pickle
+from pathlib import Path
+
+import pytest
+
+import crosstally as ct
+
+STORED = Path(__file__).parent / "stored"
+RESULTS = {
+    "text": ct.count(["b", "a", "é\n", "x"], ["b", "?", "a", "a"], labels=["b", "a", "é\n"], ignore_index="x", invalid="wrong"),
+    "bools": ct.count([True, False, None], [True, True, True], invalid="drop"),
+    "weights": ct.count([0, 1], [1, 1], sample_weight=[0.1, 1e-300]),
+    "margins": ct.count([0, 1, 2], [1, 1, 2], keep="margins", sample_weight=[1, 2**60 + 1, 3]),
+    "digits": ct.count(["1", "2"], ["1", "1"]),
+    "empty": ct.count([], []),
+}
+
+
+def assert_same(a, b):
+    assert a == b
+    assert repr(a.labels) == repr(b.labels)
+    assert a.unanswered.dtype == b.unanswered.dtype
+    assert a._record.ordered == b._record.ordered
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_a_result_survives_saving_and_pickling(tmp_path, name):
+    RESULTS[name].save(tmp_path / "result.json")
+    assert_same(ct.load(tmp_path / "result.json"), RESULTS[name])
+    assert_same(pickle.loads(pickle.dumps(RESULTS[name])), RESULTS[name])
+
+
+@pytest.mark.parametrize("name", ["text", "bools", "weights", "margins"])
+def test_version_1_files_still_open(name):
+    assert_same(ct.load(STORED / f"v1-{name}.json"), RESULTS[name])
+
+
+def test_version_1_pickles_still_open():
+    matrix, accumulator = pickle.loads((STORED / "v1.pickle").read_bytes())
+    assert_same(matrix, RESULTS["text"])
+    accumulator.update([0, 9], [5, 0])
+    assert accumulator.compute() == ct.count([1, 0], [1, 5], num_classes=2, ignore_index=9, invalid="wrong")
+
+
+def test_no_change_to_one_byte_gives_other_counts(tmp_path):
+    stored, path = (STORED / "v1-text.json").read_bytes().strip(), tmp_path / "damaged.json"
+    for at in range(len(stored)):
+        for damaged in (stored[:at], stored[:at] + bytes([stored[at] ^ 1]) + stored[at + 1 :]):
+            path.write_bytes(damaged)
+            with pytest.raises(ValueError, match=r"damaged\.json' is (damaged|not a saved)"):
+                ct.load(path)
+
+
+def test_a_newer_file_asks_for_an_upgrade(tmp_path):
+    (tmp_path / "new.json").write_text(json.dumps({"format": "crosstally.confusion-matrix", "version": 99}))
+    with pytest.raises(ValueError, match=r"version 99.*Upgrade"):
+        ct.load(tmp_path / "new.json")
+
+
+def test_an_interrupted_save_keeps_the_old_file(tmp_path, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    RESULTS["text"].save(tmp_path / "result.json")
+    monkeypatch.setattr("os.fsync", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        RESULTS["bools"].save(tmp_path / "result.json")
+    assert [ct.load(path) for path in tmp_path.iterdir()] == [RESULTS["text"]]
