@@ -30,7 +30,10 @@ def measure(case, repeats):
     results = {name: call() for name, call in calls.items()}
     assert np.array_equal(results["ours"].counts, results["plain"])
     assert results["undeclared"].accuracy() == results["ours"].accuracy()
-    seconds = best_times(calls, repeats) | best_times({"bincount": partial(bincount, truth, pred, k)}, 2)
+    seconds = best_times(calls, repeats)
+    # On 10^9 rows, bincount's temporaries take over 12 GB.
+    if case.shape != "billion":
+        seconds |= best_times({"bincount": partial(bincount, truth, pred, k)}, 2)
     tracemalloc.start()
     calls["undeclared"]()
     peak = tracemalloc.get_traced_memory()[1]

@@ -24,7 +24,7 @@ COUNTERS = {
 }
 
 
-@pytest.fixture(scope="module", params=LABEL_CASES)
+@pytest.fixture(scope="module", params=[name for name, case in LABEL_CASES.items() if case.shape != "billion"])
 def workload(request):
     case = LABEL_CASES[request.param]
     return request.param, *pair(case), case.classes

@@ -34,6 +34,8 @@ LABEL_CASES = {
     "balanced, uint8, K=100": Case("uint8", 100, 0, {}),
     "balanced, int16, K=1000": Case("int16", 1000, 0, {"bincount": 6}),
     "balanced, uint8 against int64, K=10": Case("uint8", 10, 0, {"bincount": 5}, "mixed"),
+    "10^9 rows, 99.9%, uint8, K=10": Case("uint8", 10, 0.999, {}, "billion"),
+    "10^9 rows, balanced, int16, K=1000": Case("int16", 1000, 0, {}, "billion"),
     "sorted by truth, uint8, K=100": Case("uint8", 100, 0, {}, "sorted"),
     "runs of 100, uint8, K=100": Case("uint8", 100, 0, {}, "runs"),
 }
@@ -42,6 +44,8 @@ LABEL_CASES = {
 def pair(case):
     """A case's truth and predictions; the wider of them takes `ARRAY_BYTES`."""
     rows = ARRAY_BYTES // (8 if case.shape == "mixed" else np.dtype(case.dtype).itemsize)
+    if case.shape == "billion":
+        rows = 10**9 * ARRAY_BYTES // 512_000_000
     truth, pred = Workload(rows, case.classes, case.dtype, case.skew).generate()
     if case.shape == "mixed":
         return truth, pred.astype(np.int64)

@@ -12,7 +12,10 @@ def flat(cm):
     ("counts", "words"),
     [
         ([[9990, 0], [10, 0]], "comes only from class imbalance"),
-        ([[9990, 0], [7, 3]], "imbalance inflates the accuracy: always predicting 0 scores 99.90%, and only 30.00% of 1"),
+        (
+            [[9990, 0], [7, 3]],
+            "imbalance inflates the accuracy: always predicting 0 scores 99.90%, and only 30.00% of 1",
+        ),
         ([[9500, 490], [0, 10]], "accuracy is no better than a constant guess"),
         ([[50, 0], [50, 0]], "this is no better than a constant guess"),
         ([[50, 0], [0, 0]], "only one class"),
@@ -33,7 +36,11 @@ def test_a_thousand_classes_fit_on_a_screen_and_show_the_worst():
     lines = ct.ConfusionMatrix(counts).report().splitlines()
     assert len(lines) < 45
     assert max(map(len, lines)) <= 88
-    assert lines[lines.index("The 20 of 1,000 classes with the lowest recall:") + 2].split()[:3] == ["777", "50", "2.00%"]
+    assert lines[lines.index("The 20 of 1,000 classes with the lowest recall:") + 2].split()[:3] == [
+        "777",
+        "50",
+        "2.00%",
+    ]
 
 
 def test_unanswered_and_dropped_rows_are_shown():

@@ -8,7 +8,9 @@ import crosstally as ct
 
 STORED = Path(__file__).parent / "stored"
 RESULTS = {
-    "text": ct.count(["b", "a", "é\n", "x"], ["b", "?", "a", "a"], labels=["b", "a", "é\n"], ignore_index="x", invalid="wrong"),
+    "text": ct.count(
+        ["b", "a", "é\n", "x"], ["b", "?", "a", "a"], labels=["b", "a", "é\n"], ignore_index="x", invalid="wrong"
+    ),
     "bools": ct.count([True, False, None], [True, True, True], invalid="drop"),
     "weights": ct.count([0, 1], [1, 1], sample_weight=[0.1, 1e-300]),
     "margins": ct.count([0, 1, 2], [1, 1, 2], keep="margins", sample_weight=[1, 2**60 + 1, 3]),

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numba import uint8, uint16, uint64
 
-from .intrinsics import LANES, prefetch, stack_buffer
-from .jit import helper
+from .intrinsics import LANES, increment, never_inline, prefetch, stack_buffer
+from .jit import helper, hot_loop
 from .plan import Plan
 
 BLOCK = 1024
@@ -40,16 +40,17 @@ def add_block(sheet: Any, margins: Any, counters: Any, rows: int, size: int, ste
             sheet[counters[size + j]] += step
 
 
-@helper
+@hot_loop
 def add_paired(rows: Any, start: int, counters: Any, width: int, table: Any) -> None:
     """Count two rows with one increment, in a table that has an entry for each pair of counters."""
+    never_inline()
     pairs = stack_buffer(_HALF, uint16)
     for j in range(_HALF):
         pairs[j] = uint16(counters[j]) * uint16(width) + counters[j + _HALF]
     for j in range(0, _HALF, LANES // 2):
         read_ahead(rows[0], rows[1], start + BLOCK + 2 * j)
         for i in range(LANES // 2):
-            table[pairs[j + i]] += 1
+            increment(table, pairs[j + i], 1)
 
 
 @helper
@@ -71,18 +72,20 @@ def _four(counters: Any, i: int) -> Any:
     return counters[i], counters[i + _QUARTER], counters[i + _HALF], counters[i + _HALF + _QUARTER]
 
 
-@helper
+@hot_loop
 def add_spread(rows: Any, start: int, counters: Any, offset: int, sheet: Any, step: int) -> None:
+    never_inline()
     for j in range(0, _QUARTER, LANES // 4):
         read_ahead(rows[0], rows[1], start + BLOCK + 4 * j)
         for i in range(LANES // 4):
             for counter in _four(counters, offset + j + i):
-                sheet[counter] += step
+                increment(sheet, counter, step)
 
 
-@helper
+@hot_loop
 def add_packed(rows: Any, start: int, counters: Any, table: Any, sheet: Any, step: int) -> None:
     """Count in one byte a counter, which keeps eight times as many in the cache, and carry to the sheet."""
+    never_inline()
     for j in range(0, _QUARTER, LANES // 4):
         read_ahead(rows[0], rows[1], start + BLOCK + 4 * j)
         for i in range(LANES // 4):

@@ -41,6 +41,29 @@ def prefetch(_: Any, array: Any, start: Any, ahead: Any) -> Any:
 
 
 @intrinsic
+def never_inline(_: Any) -> Any:
+    """Keep the calling function apart, so that its loop has the registers to itself."""
+    return types.void(), lambda context, builder, signature, args: builder.function.attributes.add("noinline")
+
+
+@intrinsic
+def increment(_: Any, array: Any, index: Any, amount: Any) -> Any:
+    """``array[index] += amount``, through an address held in one register.
+
+    The empty assembly stops LLVM from folding the index into the store, which on Intel processors would compete
+    with the loads for their address units.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        item = Emitter(context, builder, 1).address(array, args[0], args[1])
+        item = builder.asm(ir.FunctionType(item.type, [item.type]), "", "=r,0", [item], False)
+        add = builder.fadd if isinstance(array.dtype, types.Float) else builder.add
+        builder.store(add(builder.load(item), args[2]), item)
+
+    return types.void(array, types.uintp, array.dtype), emit
+
+
+@intrinsic
 def popcount(_: Any, mask: Any) -> Any:
     """The number of set bits."""
     return types.int64(types.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])

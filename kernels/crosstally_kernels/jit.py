@@ -35,6 +35,11 @@ def helper(function: Function) -> Function:
     return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
+def hot_loop(function: Function) -> Function:
+    """Like `helper`, for a function that calls `never_inline`."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
 def intrinsic(definition: Callable[..., Any]) -> Any:
     """Define a function by the LLVM code that it emits. Constant arguments arrive as literals."""
     return extending.intrinsic(prefer_literal=True)(definition)

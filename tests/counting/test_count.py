@@ -140,7 +140,9 @@ def test_weights_and_masks_may_be_per_sample():
 
 
 def test_a_skipped_row_may_hold_anything():
-    cm = ct.count([0, 9, -1], [0, 0.5, 7], labels=[0], ignore_index=-1, where=[True, False, True], sample_weight=[2, np.nan, -1])
+    cm = ct.count(
+        [0, 9, -1], [0, 0.5, 7], labels=[0], ignore_index=-1, where=[True, False, True], sample_weight=[2, np.nan, -1]
+    )
     assert cm.counts.tolist() == [[2]]
 
 

@@ -41,7 +41,16 @@ PER_CLASS = {
     "fn": lambda tp, fp, fn, tn: fn,
     "tn": lambda tp, fp, fn, tn: tn,
 }
-OVERALL = ["accuracy", "error_rate", "balanced_accuracy", "g_mean", "mcc", "kappa", "majority_baseline", "chance_baseline"]
+OVERALL = [
+    "accuracy",
+    "error_rate",
+    "balanced_accuracy",
+    "g_mean",
+    "mcc",
+    "kappa",
+    "majority_baseline",
+    "chance_baseline",
+]
 counts = st.one_of(st.just(0), st.integers(0, 9), st.integers(0, 10**12), st.integers(10**15, 10**15 + 3))
 #: K rows of K cells and one unanswered count.
 tables = st.integers(1, 4).flatmap(
