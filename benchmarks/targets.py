@@ -13,7 +13,8 @@ import numpy as np
 import crosstally as ct
 from benchmarks.rivals import bincount, plain_loop
 from benchmarks.workloads import LABEL_CASES, pair
-from crosstally._bench.measure import best_times, processor, read_both
+from crosstally._bench.measure import processor, read_both
+from crosstally._bench.timing import best_times
 from crosstally._counting.threads import usable_cores
 
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from crosstally_kernels.plan import Plan, Rows
 
 from .._types import Array
 from . import numpy_backend
+from .cuda import device, streaming
 
 logger = logging.getLogger("crosstally")
 
@@ -60,7 +61,12 @@ def _load_numba() -> Backend | str:
     return Backend("numba", f"Numba {numba.__version__}", count_labels)
 
 
-_LOADERS: dict[str, Callable[[], Backend | str]] = {"numpy": _load_numpy, "numba": _load_numba}
+def _load_cupy() -> Backend | str:
+    usable, reason = device.probe()
+    return Backend("cupy", reason, streaming.count_labels) if usable else reason
+
+
+_LOADERS: dict[str, Callable[[], Backend | str]] = {"numpy": _load_numpy, "numba": _load_numba, "cupy": _load_cupy}
 NAMES = tuple(_LOADERS)
 
 
@@ -115,3 +121,15 @@ def choose(requested: str, rows: int, history: int = 0) -> Backend:
     backend = require(name)
     logger.debug("Counting %d rows with %s: %s", rows, name, reason)
     return backend
+
+
+def choose_for_device(requested: str) -> Any:
+    """CuPy, for data that is on a CUDA device."""
+    if requested not in ("auto", "cupy"):
+        raise ValueError(
+            f'backend="{requested}" counts on the host, but the data is on a CUDA device. '
+            "Leave backend out, or copy the data to the host yourself."
+        )
+    require("cupy")
+    logger.debug("Counting with cupy: the data is on a CUDA device")
+    return device.library()

@@ -1,8 +1,7 @@
 """Time the backends side by side with the read limit."""
 
 import platform
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,9 +12,9 @@ from .._backends import backends
 from .._counting.api import count
 from .._counting.threads import run_shares, usable_cores
 from .._types import Array
+from .gpu import compare_on_device
+from .timing import READ_LIMIT, best_times
 from .workloads import Workload
-
-READ_LIMIT = "read limit"
 
 
 def processor() -> str:
@@ -32,17 +31,6 @@ def read_both(truth: Array, pred: Array, threads: int) -> int:
     kernel = xor_kernel()
     parts = [np.array_split(a.view(np.uint8)[: a.nbytes // 8 * 8].view(np.uint64), threads) for a in (truth, pred)]
     return int(np.bitwise_xor.reduce(np.array(run_shares(lambda i: kernel(parts[0][i], parts[1][i]), threads), "u8")))
-
-
-def best_times(calls: Mapping[str, Callable[[], object]], repeats: int) -> dict[str, float]:
-    """Each call's shortest time. They take turns, so that a busy spell on the machine slows them alike."""
-    best = dict.fromkeys(calls, np.inf)
-    for _ in range(repeats):
-        for name, call in calls.items():
-            start = time.perf_counter()
-            call()
-            best[name] = min(best[name], time.perf_counter() - start)
-    return best
 
 
 def compare_backends(workload: Workload, names: Sequence[str], threads: int | None, repeats: int) -> dict[str, Any]:
@@ -63,23 +51,29 @@ def compare_backends(workload: Workload, names: Sequence[str], threads: int | No
         calls[READ_LIMIT] = partial(read_both, truth, pred, threads)
         calls[READ_LIMIT]()
 
-    seconds = best_times(calls, repeats)
-    limit = seconds.get(READ_LIMIT)
-
-    def figures(name: str) -> dict[str, float | None]:
-        return {
-            "seconds": seconds[name],
-            "rows_per_second": workload.rows / seconds[name],
-            "gb_per_second": (truth.nbytes + pred.nbytes) / seconds[name] / 1e9,
-            "share_of_read_limit": limit and limit / seconds[name],
-        }
-
+    on_gpu = None
+    if "cupy" in names:
+        on_gpu = {"device": status["cupy"].reason, **_figures(compare_on_device(truth, pred, expected, repeats), truth)}
     return {
         "workload": workload._asdict(),
         "processor": processor(),
         "threads": threads,
         "repeats": repeats,
-        "read_limit": figures(READ_LIMIT) if limit else None,
-        "results": [{"backend": name, **figures(name)} for name in counting],
+        **_figures(best_times(calls, repeats), truth),
+        "gpu": on_gpu,
         "unusable": {name: found.reason for name, found in status.items() if not found.usable},
     }
+
+
+def _figures(seconds: dict[str, float], truth: Array) -> dict[str, Any]:
+    limit = seconds.get(READ_LIMIT)
+    rates = {
+        name: {
+            "seconds": time,
+            "rows_per_second": truth.size / time,
+            "gb_per_second": 2 * truth.nbytes / time / 1e9,
+            "share_of_read_limit": limit and limit / time,
+        }
+        for name, time in seconds.items()
+    }
+    return {"read_limit": rates.pop(READ_LIMIT, None), "results": [{"backend": n, **r} for n, r in rates.items()]}

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from .._backends import NAMES
-from .._bench.measure import READ_LIMIT, compare_backends
+from .._bench.measure import compare_backends
+from .._bench.timing import READ_LIMIT
 from .._bench.workloads import Workload
 from .._text import table
 from .arguments import at_least
@@ -49,20 +50,23 @@ def run(arguments: argparse.Namespace) -> str:
     result = compare_backends(workload, arguments.backend or [], arguments.threads, arguments.repeats)
     if arguments.json:
         return json.dumps(result)
+    lines = [
+        f"{workload}; best of {result['repeats']}",
+        "",
+        f"In host memory: {result['processor']}, {result['threads']} threads",
+    ]
+    lines += _table(result)
+    if result["gpu"]:
+        lines += [f"In GPU memory: {result['gpu']['device']}", *_table(result["gpu"])]
+    lines.append("Every backend's counts equal NumPy's.")
+    return "\n".join(lines + [f"{name} did not run: {reason}" for name, reason in result["unusable"].items()])
+
+
+def _table(result: dict[str, Any]) -> list[str]:
     rows = [_row(figures["backend"], figures) for figures in result["results"]]
     if result["read_limit"]:
         rows.append(_row(READ_LIMIT, result["read_limit"]))
-    return "\n".join(
-        [
-            str(workload),
-            f"{result['processor']}, {result['threads']} threads, best of {result['repeats']}",
-            "",
-            *table([("backend", "ms", "million rows/s", "GB/s", "of read limit"), *rows]),
-            "",
-            "Every backend's counts equal NumPy's.",
-            *(f"{name} did not run: {reason}" for name, reason in result["unusable"].items()),
-        ]
-    )
+    return [*table([("backend", "ms", "million rows/s", "GB/s", "of read limit"), *rows]), ""]
 
 
 def _row(name: str, figures: dict[str, Any]) -> tuple[str, ...]:

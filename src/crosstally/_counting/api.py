@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from typing import Any, Self
 
-from .._backends import UPDATE_COST, choose
+from .._backends import UPDATE_COST, choose, choose_for_device
 from .._inputs.batch import Batch
+from .._inputs.device import DeviceBatch, device_batch, is_on_device
 from .._inputs.labels import show
 from .._matrix import ConfusionMatrix
 from .._record import Record, check_compatible
 from .._types import Invalid, Keep, Label
+from .device_tally import DeviceTally, tally_on_device
 from .options import Options
 from .tally import Tally
 from .threads import tally_batch, thread_count
@@ -34,6 +36,7 @@ def count(
     ----------
     y_true, y_pred : array-like
         Labels of one shape: lists, NumPy arrays, pandas, Polars or Arrow columns, or torch tensors.
+        CuPy, torch and DLPack arrays on a CUDA device are counted there.
     num_classes : int, optional
         The classes are 0 to ``num_classes - 1``.
     labels : sequence, optional
@@ -68,16 +71,23 @@ def count(
     0.75
     """
     options = Options.check(num_classes, labels, ignore_index, invalid, keep, backend, threads)
-    batch = Batch(y_true, y_pred, where, sample_weight)
-    return _result(tally_batch(batch, options, choose(backend, batch.size).labels), copy=False)
+    batch = _batch(options, y_true, y_pred, where, sample_weight)
+    if isinstance(batch, DeviceBatch):
+        return _result(tally_on_device(batch, options))
+    return _result(tally_batch(batch, options, choose(backend, batch.size).labels))
 
 
-def _result(tally: Tally, copy: bool) -> ConfusionMatrix:
+def _batch(options: Options, y_true: Any, y_pred: Any, where: Any, sample_weight: Any) -> Batch | DeviceBatch:
+    if any(map(is_on_device, (y_true, y_pred, where, sample_weight))):
+        return device_batch(y_true, y_pred, where, sample_weight, choose_for_device(options.backend))
+    return Batch(y_true, y_pred, where, sample_weight)
+
+
+def _result(tally: Tally) -> ConfusionMatrix:
+    """Hand over the counters of a tally that will not be used again."""
     options, sheet = tally.options, tally.sheet
     if options.keeps_margins(sheet.classes):
         sheet = sheet.as_margins()
-    if copy and sheet is tally.sheet:
-        sheet = sheet.copy()
     record = Record(tuple(tally.classes.labels), sheet, options.declared is not None, options.ignore, tally.dropped)
     return ConfusionMatrix._from_record(record)
 
@@ -115,15 +125,38 @@ class Accumulator:
     ) -> None:
         self._options = Options.check(num_classes, labels, ignore_index, invalid, keep, backend, threads)
         self._history = 0
+        self._on_devices: dict[int, DeviceTally] = {}
         self.reset()
 
     def reset(self) -> None:
-        """Forget the counts, and any discovered classes."""
+        """Forget the counts, any discovered classes and any recorded error."""
         self._tally = Tally(self._options)
+        for counters in self._on_devices.values():
+            counters.reset()
 
     def update(self, y_true: Any, y_pred: Any, *, sample_weight: Any = None, where: Any = None) -> None:
-        """Add a batch, given as to `count`. If this raises, the accumulator is as it was."""
-        batch, tally = Batch(y_true, y_pred, where, sample_weight), self._tally
+        """Add a batch, given as to `count`. If this raises, the accumulator is as it was.
+
+        On a GPU, with declared classes, this is one launch on the current stream and does not wait. A bad label is
+        then only recorded, and `compute` raises.
+        """
+        batch = _batch(self._options, y_true, y_pred, where, sample_weight)
+        if isinstance(batch, DeviceBatch):
+            self._add_on_device(batch)
+        else:
+            self._add_on_host(batch)
+
+    def _add_on_device(self, batch: DeviceBatch) -> None:
+        options, index = self._options, batch.truth.device
+        if options.declared is None:
+            self._tally.merge(tally_on_device(batch, options))
+            return
+        if index not in self._on_devices:
+            self._on_devices[index] = DeviceTally(options, options.declared, index)
+        self._on_devices[index].add(batch)
+
+    def _add_on_host(self, batch: Batch) -> None:
+        tally = self._tally
         kernel = choose(self._options.backend, batch.size, self._history).labels
         self._history += batch.size + UPDATE_COST
         blocks = list(batch.blocks())
@@ -134,7 +167,10 @@ class Accumulator:
 
     def compute(self) -> ConfusionMatrix:
         """The counts so far. Later updates do not change the result."""
-        return _result(self._tally, copy=True)
+        tally = self._tally.copy()
+        for counters in self._on_devices.values():
+            counters.collect(tally)
+        return _result(tally)
 
     def merge(self, other: "Accumulator | ConfusionMatrix") -> Self:
         """Add the counts of another accumulator, or of a result, to this one, and return it.

@@ -4,6 +4,7 @@ A kernel handles the classes known so far and halts at anything else. The rows a
 NumPy, which raises or discovers classes, and the kernel goes on. Clean data is therefore read once.
 """
 
+import copy
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,7 +13,7 @@ from crosstally_kernels.plan import Plan, Rows
 
 from .._backends import Kernel
 from .._inputs.batch import Piece
-from .._inputs.classes import Classes, Lookup, bit_pattern, value_range
+from .._inputs.classes import Classes, Lookup, ignore_pattern
 from .._inputs.codes import Codes, factorize
 from .._inputs.labels import sorted_union
 from .._sheet import Sheet, check_total, exact_sum
@@ -71,6 +72,11 @@ class Tally:
             self._run(piece, kernel)
         self.dropped += self.sheet.take_strays()
         return True
+
+    def copy(self) -> "Tally":
+        result = copy.copy(self)
+        result.sheet = self.sheet.copy()
+        return result
 
     def merge(self, other: "Tally") -> None:
         if self.classes.labels != other.classes.labels:
@@ -141,16 +147,14 @@ class Tally:
         """A kernel's arguments for these codes."""
         truth, t, truth_settled = self._map(truth, True)
         pred, p, pred_settled = self._map(pred, False)
-        ignore, invalid = self.options.ignore, self.options.invalid
-        raw = int(ignore) if truth.dictionary is None and isinstance(ignore, int) else None
-        ignoring = raw is not None and raw in value_range(truth.values.dtype)
+        invalid = self.options.invalid
+        ignore = self.options.ignore if truth.dictionary is None else None
         plan = Plan(
             self.classes.size,
             self.sheet.stray,
             *t[:3],
             *p[:3],
-            ignoring=int(ignoring),
-            ignore=bit_pattern(raw or 0) if ignoring else 0,
+            *ignore_pattern(ignore, truth.values.dtype),
             unanswered=int(invalid == "wrong" and (reviewed or pred_settled)),
             halt=int(not reviewed and not (invalid == "drop" and truth_settled and pred_settled)),
             step=step,

@@ -45,7 +45,8 @@ def run_shares(work: Callable[[int], Result], shares: int) -> list[Result]:
 def thread_count(batch: Batch, options: Options, classes: int) -> int:
     counters = Sheet.counters(classes, options.counts_margins(classes))
     useful = batch.size // max(ROWS_PER_THREAD, counters)
-    if useful <= 1:
+    # A device has threads of its own, and which device is current is a setting of the calling thread.
+    if useful <= 1 or options.backend == "cupy":
         return 1
     # A counter takes eight bytes, and one more in the kernel's scratch table.
     footprint = 9 * (counters + SINKS) + (0 if batch.is_view else _CONVERSION_BYTES)

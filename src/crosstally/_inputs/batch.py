@@ -10,6 +10,7 @@ import numpy as np
 from .._types import Array
 from .codes import Codes, encode, read_mask, read_weights
 from .columns import Block, Column, Values, as_column, from_array
+from .shapes import check_shapes, check_spread, is_column
 
 #: The most rows in a piece that is a view of the input, and in one that has to be converted.
 VIEW_ROWS, COPY_ROWS = 2**25, 2**17
@@ -48,12 +49,8 @@ class Batch:
 
     def __init__(self, y_true: Any, y_pred: Any, where: Any = None, sample_weight: Any = None) -> None:
         truth, pred = as_column(y_true, "y_true"), as_column(y_pred, "y_pred")
+        check_shapes(truth.shape, pred.shape)
         self.truth, self.pred = _squeezed(truth), _squeezed(pred)
-        if self.truth.shape != self.pred.shape:
-            raise ValueError(
-                f"y_true has shape {truth.shape} and y_pred has shape {pred.shape}. Pass one predicted label "
-                "for each true label; logits and probabilities go in scores=."
-            )
         self.shape = self.truth.shape
         self.size = math.prod(self.shape)
         self.where = None if where is None else self._per_row(as_column(where, "where"))
@@ -64,14 +61,10 @@ class Batch:
             self.order.sort(key=lambda axis: -abs(array.strides[axis]))
 
     def _per_row(self, given: Column) -> Column:
+        check_spread(given.name, given.shape, self.shape)
         column = _squeezed(given)
         if column.shape == self.shape:
             return column
-        if column.shape != self.shape[:1]:
-            raise ValueError(
-                f"{column.name} has shape {given.shape}, but the labels have shape {self.shape}. "
-                "Pass one value for each label, or for each sample."
-            )
 
         def read(block: Block) -> Values:
             shape = [rows.stop - rows.start for rows in block]
@@ -132,7 +125,7 @@ class Batch:
 
 def _squeezed(column: Column) -> Column:
     """(N, 1) as (N,)."""
-    if len(column.shape) != 2 or column.shape[1] != 1:
+    if not is_column(column.shape):
         return column
     if column.array is not None:
         return from_array(column.array[:, 0], column.name)

@@ -35,6 +35,12 @@ def bit_pattern(value: int) -> int:
     return value - 2**64 if value >= 2**63 else value
 
 
+def ignore_pattern(ignore: Label | None, dtype: np.dtype[Any]) -> tuple[int, int]:
+    """A plan's `ignoring` and `ignore`. A value that `dtype` cannot hold matches nothing."""
+    held = isinstance(ignore, int) and int(ignore) in value_range(dtype)
+    return (1, bit_pattern(int(ignore or 0))) if held else (0, 0)
+
+
 class Classes:
     """Distinct labels, all text or all numbers."""
 

@@ -12,6 +12,8 @@ from .labels import as_label, show
 
 #: Integers that span less than this are told apart without sorting.
 _DENSE_SPAN = 2**12
+#: Stands for a missing integer weight. Being negative, it is refused.
+MISSING_WEIGHT = np.iinfo(np.int64).min
 
 
 class Codes(NamedTuple):
@@ -95,9 +97,13 @@ def factorize(codes: Codes) -> tuple[Array, Dictionary]:
     return indices, tuple(map(bool, distinct) if codes.values.dtype.kind == "b" else distinct)
 
 
+def mask_error(dtype: object) -> ValueError:
+    return ValueError(f"where must hold bools, not {dtype}. For 0 and 1, pass where=(mask != 0).")
+
+
 def read_mask(values: Values) -> Array:
     if values.data.dtype.kind != "b" or values.dictionary is not None:
-        raise ValueError(f"where must hold bools, not {values.data.dtype}. For 0 and 1, pass where=(mask != 0).")
+        raise mask_error(values.data.dtype)
     if values.missing is not None and values.missing.any():
         raise ValueError("where has a missing value. Fill it with True or False.")
     return vector(values.data)
@@ -115,6 +121,3 @@ def read_weights(values: Values) -> Array:
     if values.missing is not None and values.missing.any():
         return np.where(values.missing.reshape(-1), np.nan if data.dtype.kind == "f" else MISSING_WEIGHT, weights)
     return weights
-
-
-MISSING_WEIGHT = np.iinfo(np.int64).min

@@ -171,8 +171,6 @@ def _from_pandas(data: Any, name: str) -> Column:
 
 
 def _from_torch(tensor: Any, name: str) -> Column:
-    if tensor.is_cuda:
-        raise ValueError(f"{name} is on {tensor.device}, and no backend counts there. Pass {name}.cpu().")
     if tensor.dtype == sys.modules["torch"].bfloat16:
         tensor = tensor.detach().reshape(tensor.shape or 1)
         return Column(name, tuple(tensor.shape), lambda block: Values(tensor[block].float().numpy(force=True)))

@@ -1,0 +1,24 @@
+"""The CUDA kernels, as source text."""
+
+import re
+from importlib import resources
+
+#: The file of each kernel.
+FILES = {"count_labels": "labels.cu", "discover_labels": "discover.cu", "xor_words": "read_limit.cu"}
+
+
+def source(kernel: str) -> str:
+    """The source for a name such as ``xor_words<Words>``, with its headers pasted in.
+
+    CuPy's disk cache is keyed on the text, and would miss a change to an included file.
+    """
+    pasted = set()
+
+    def paste(name: str) -> str:
+        if name in pasted:
+            return ""
+        pasted.add(name)
+        text = resources.files(__name__).joinpath(name).read_text().replace("#pragma once\n", "")
+        return re.sub(r'#include "(.+)"', lambda match: paste(match[1]), text)
+
+    return paste(FILES[kernel.partition("<")[0]])

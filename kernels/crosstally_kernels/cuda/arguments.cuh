@@ -1,0 +1,63 @@
+// What the host passes to a kernel and reads back. `arguments.py` mirrors these structs field for field.
+// CuPy checks no argument, so every field takes 8 bytes and there is no padding to get wrong.
+#pragma once
+
+// NVRTC has no <cstdint>.
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+using i64 = long long;
+
+constexpr int DIMS = 5;
+constexpr int MAX_THREADS = 512;
+
+// One value for each row. Strides are in items, and may be zero or negative.
+struct Column {
+    const void* data;
+    u64 dtype;  // Only echoed in a fault, for the host to decode the value.
+    i64 strides[DIMS];
+};
+
+// How one side's values map to classes: as in plan.py, or, with `keys`, by a search of span + 1 sorted values.
+struct Lookup {
+    u64 first;
+    u64 span;
+    u64 shift;
+    const u32* table;
+    const u64* keys;
+    u64 ignoring;
+    u64 ignore;
+};
+
+struct Status {
+    u64 dropped;
+    u64 faults;
+    u64 first_fault_inverted;  // ~row, so that cleared memory means none and the maximum is the first.
+    u64 fault_column;          // From here on, any one fault: 1 for the truth, 2 the prediction, 3 the weight.
+    u64 fault_dtype;
+    u64 fault_value;
+    u64 fault_row;
+    double weight;  // The sum of the integer weights, which shows if a counter has wrapped.
+};
+
+struct Arguments {
+    Column truth;
+    Column pred;
+    Column where;
+    Column weights;
+    u64 dims;
+    u64 shape[DIMS];
+    u64 rows;
+    u64 head;    // The rows before the first aligned group.
+    u64 groups;  // The number of groups that can be read with one load per column.
+    Lookup truth_classes;
+    Lookup pred_classes;
+    u64 classes;
+    u64 stray;
+    u64 unanswered;
+    u64 halt;
+    u64 shared_counters;  // `stray` if the whole sheet is in shared memory; otherwise that much of the diagonal.
+    void* sheet;
+    Status* status;
+};

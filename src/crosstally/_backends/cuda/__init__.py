@@ -1,0 +1,1 @@
+"""The CuPy backend. Only `device` calls CuPy; the rest decides what to launch."""

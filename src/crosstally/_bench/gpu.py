@@ -1,0 +1,81 @@
+"""Time labels that are already on a GPU, with device events."""
+
+import importlib.util
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from crosstally_kernels.cuda.arguments import GROUP_BYTES
+
+from .._backends.cuda import device, launch
+from .._counting.api import Accumulator
+from .._inputs.device import device_batch
+from .._matrix import ConfusionMatrix
+from .._types import Array
+from .timing import READ_LIMIT, best_times
+
+ON_DEVICE = "cupy, on the device"
+_XOR_WORDS = 1024
+
+
+def device_seconds(call: Callable[[], object]) -> float:
+    """From before `call` to the end of the work that it queued on the default stream, which torch shares."""
+    cuda = device.library().cuda
+    start, end = cuda.Event(), cuda.Event()
+    start.record()
+    call()
+    end.record()
+    end.synchronize()
+    return float(cuda.get_elapsed_time(start, end)) / 1e3
+
+
+def read_both(truth: Any, pred: Any) -> Callable[[], object]:
+    """A call that XORs two device arrays of one size."""
+    batch = device_batch(truth, pred, None, None, device.library())
+    card, groups = device.device_at(batch.truth.device), truth.nbytes // GROUP_BYTES
+    out = card.allocate(8 * _XOR_WORDS)
+    arguments = launch.describe(batch)._replace(groups=groups, sheet=out.ptr)
+    reading = launch.Launch("xor_words<Words>", launch.grid(card, groups, 1), 0, arguments)
+
+    def call() -> object:
+        launch.run(card, reading, batch.arrays)
+        return out
+
+    return call
+
+
+def _rivals(truth: Any, pred: Any, k: int) -> dict[str, Callable[[], Any]]:
+    cupy, wide = device.library(), np.promote_types(truth.dtype, np.int32 if k * k < 2**31 else np.int64)
+    calls = {"cupy.bincount": lambda: cupy.bincount(truth.astype(wide, copy=False) * k + pred, minlength=k * k)}
+    if importlib.util.find_spec("torch"):
+        import torch
+
+        if torch.cuda.is_available():
+            t, p = (torch.from_dlpack(array) for array in (truth, pred))
+            kind = getattr(torch, wide.name, torch.int64) if wide.kind == "i" else torch.int64
+            calls["torch.bincount"] = lambda: torch.bincount(t.to(kind) * k + p.to(kind), minlength=k * k)
+            if importlib.util.find_spec("torchmetrics"):
+                from torchmetrics.functional.classification import multiclass_confusion_matrix
+
+                calls["torchmetrics"] = lambda: multiclass_confusion_matrix(p.long(), t.long(), k, validate_args=False)
+    return calls
+
+
+def compare_on_device(truth: Array, pred: Array, expected: ConfusionMatrix, repeats: int) -> dict[str, float]:
+    """Seconds for an update, for each installed rival and for the read limit, after checking their counts."""
+    cupy, k = device.library(), len(expected.labels)
+    on_device, acc = (cupy.asarray(truth), cupy.asarray(pred)), Accumulator(num_classes=k)
+    calls: dict[str, Callable[[], object]] = {
+        ON_DEVICE: partial(acc.update, *on_device),
+        READ_LIMIT: read_both(*on_device),
+    }
+    for call in calls.values():
+        call()
+    agrees = {ON_DEVICE: acc.compute() == expected}
+    for name, call in (_rivals(*on_device, k) if expected.has_cells else {}).items():
+        calls[name], agrees[name] = call, np.array_equal(np.reshape(call().tolist(), (k, k)), expected.counts)
+    if wrong := [name for name in agrees if not agrees[name]]:
+        raise RuntimeError(f"These counts are wrong: {', '.join(wrong)}. Please report this.")
+    return best_times(calls, repeats, device_seconds)

@@ -1,0 +1,30 @@
+"""Which shapes go together, on the host and on a device."""
+
+from typing import TypeAlias
+
+Shape: TypeAlias = tuple[int, ...]
+
+
+def is_column(shape: Shape) -> bool:
+    return len(shape) == 2 and shape[1] == 1
+
+
+def _squeezed(shape: Shape) -> Shape:
+    return shape[:1] if is_column(shape) else shape or (1,)
+
+
+def check_shapes(truth: Shape, pred: Shape) -> None:
+    if truth != pred and _squeezed(truth) != _squeezed(pred):
+        raise ValueError(
+            f"y_true has shape {truth} and y_pred has shape {pred}. Pass one predicted label for each true label; "
+            "logits and probabilities go in scores=."
+        )
+
+
+def check_spread(name: str, given: Shape, labels: Shape) -> None:
+    """Check the shape of a mask or of weights against that of the squeezed labels."""
+    if _squeezed(given) not in (labels, labels[:1]):
+        raise ValueError(
+            f"{name} has shape {given}, but the labels have shape {labels}. "
+            "Pass one value for each label, or for each sample."
+        )

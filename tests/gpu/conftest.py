@@ -1,0 +1,55 @@
+"""The same tests run on a card, and on the CPU shim under each sanitizer. This folder needs no Hypothesis."""
+
+import os
+import shutil
+import sys
+
+import pytest
+
+import crosstally as ct
+from crosstally import _backends
+from crosstally._backends.cuda import device, launch
+from tests.gpu import fake_cupy
+
+
+def forget_cupy():
+    _backends._load.cache_clear()
+    device.device_at.cache_clear()
+
+
+@pytest.fixture(scope="session")
+def build_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("shim")
+
+
+@pytest.fixture
+def shim(monkeypatch, build_folder):
+    """A function that puts the shim, under a sanitizer, in CuPy's place."""
+    if sys.platform != "linux" or not (shutil.which("g++") or os.environ.get("CI")):
+        pytest.skip("the CUDA shim needs Linux and g++")
+
+    def install(sanitizer="address"):
+        cupy = fake_cupy.make(sanitizer, build_folder)
+        monkeypatch.setitem(sys.modules, "cupy", cupy)
+        monkeypatch.setattr(launch, "THREADS", 32)
+        forget_cupy()
+        return cupy
+
+    yield install
+    forget_cupy()
+
+
+@pytest.fixture
+def card():
+    """CuPy, with a card."""
+    usable, reason = ct.backends()["cupy"]
+    if not usable:
+        (pytest.fail if os.environ.get("CROSSTALLY_REQUIRE_GPU") else pytest.skip)(f"needs a GPU: {reason}")
+    return device.library()
+
+
+@pytest.fixture(params=["address", "thread", pytest.param("card", marks=pytest.mark.card)])
+def cupy(request):
+    if request.param == "card":
+        return request.getfixturevalue("card")
+    return request.getfixturevalue("shim")(request.param)

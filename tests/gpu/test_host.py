@@ -1,0 +1,133 @@
+"""What the host asks of the device, as the shim records it."""
+
+import weakref
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import crosstally as ct
+from crosstally._backends.cuda import launch
+from tests.gpu.shim import SanitizerError
+from tests.helpers import run_python
+
+LABELS = np.arange(4096, dtype="i4") % 5
+
+
+def test_a_warm_update_is_one_launch_on_the_current_stream(shim):
+    cupy = shim()
+    acc, labels = ct.Accumulator(labels=[4, 3, 2, 1, 0]), cupy.asarray(LABELS)
+    acc.update(labels, labels)
+    cupy.log.clear()
+    for view in (labels, labels[1:], labels[::2]):
+        with cupy.cuda.Stream(non_blocking=True) as stream:
+            acc.update(view, view)
+        assert cupy.launches[-1].stream == stream.ptr
+    assert cupy.log == ["launch"] * 3
+    assert len({launched.name for launched in cupy.launches}) == 1
+    assert acc.compute().total == 4096 * 2 + 4095 + 2048
+
+
+def test_reset_waits_for_queued_updates(shim):
+    cupy = shim()
+    acc, labels = ct.Accumulator(num_classes=5), cupy.asarray(LABELS)
+    acc.update(labels, labels)
+    acc.reset()
+    assert acc.compute().total == 0
+
+
+def test_each_batch_is_counted_on_its_own_device(shim):
+    cupy = shim()
+    acc, first = ct.Accumulator(num_classes=5), cupy.asarray(LABELS)
+    with cupy.cuda.Device(1):
+        second = cupy.asarray(LABELS)
+    acc.update(second, second)
+    acc.update(first, first)
+    assert [launched.device for launched in cupy.launches] == [1, 0]
+    assert acc.compute().total == 8192
+    with pytest.raises(ValueError, match="y_true is on cuda:0, y_pred is on cuda:1"):
+        acc.update(first, second)
+
+
+def test_auto_leaves_host_data_on_the_host(shim):
+    cupy = shim()
+    assert ct.count(np.tile(LABELS, 500), np.tile(LABELS, 500)).total == 4096 * 500
+    assert not cupy.log
+
+
+def test_a_tensor_uses_torchs_stream_and_waits_for_another_librarys(shim, monkeypatch):
+    import torch
+
+    class CudaTensor(torch.Tensor):
+        is_cuda, device = True, torch.device("cuda", 0)
+
+    cupy = shim()
+    torchs = cupy.cuda.Stream()
+    monkeypatch.setattr(torch.cuda, "current_stream", lambda device: SimpleNamespace(cuda_stream=torchs.ptr))
+    truth, pred = torch.from_numpy(cupy.asarray(LABELS)).as_subclass(CudaTensor), cupy.asarray(0 * LABELS)
+    cupy.cuda.get_current_stream().launch_host_func(lambda _: np.copyto(pred, LABELS), None)
+    acc = ct.Accumulator(num_classes=5)
+    acc.update(truth[1::2], pred[1::2])
+    torchs.synchronize()
+    assert cupy.launches[-1].stream == torchs.ptr
+    assert (acc.compute().total, acc.compute().accuracy()) == (2048, 1)
+
+
+def test_a_dlpack_array_is_kept_alive_until_it_is_counted(shim):
+    class Foreign:
+        def __dlpack_device__(self):
+            return 2, 0
+
+    cupy, imported, foreign = shim(), [], Foreign()
+    foreign.exported, from_dlpack = cupy.asarray(LABELS), cupy.from_dlpack
+    cupy.from_dlpack = lambda data: (array := from_dlpack(data), imported.append(weakref.ref(array)))[0]
+    acc = ct.Accumulator(num_classes=5)
+    acc.update(foreign, foreign)
+    assert all(array() is not None for array in imported)
+    assert acc.compute().total == 4096
+    assert [array() for array in imported] == [None, None]
+
+
+@pytest.mark.parametrize("rows", [1, 2**32 + 5, 2**45])
+def test_no_block_gets_2_to_the_32_rows(rows):
+    blocks = launch.grid(SimpleNamespace(multiprocessors=1), rows, 16)
+    sweep = launch.THREADS * 16
+    assert -(-rows // (blocks * sweep)) * sweep < 2**32
+
+
+@pytest.mark.parametrize(
+    ("sanitizer", "sound", "planted", "finding"),
+    [
+        ("thread", "shared[i] = 0;\n        __syncthreads();", "shared[i] = 0;", "data race"),
+        (
+            "address",
+            "i < a.shared_counters; i += blockDim.x) shared",
+            "i <= a.shared_counters; i += blockDim.x) shared",
+            "overflow",
+        ),
+        ("address", "a.head + group * ROWS);", "1 + group * ROWS);", "misaligned"),
+    ],
+)
+def test_the_sanitizers_catch_planted_faults(shim, sanitizer, sound, planted, finding):
+    cupy = shim(sanitizer)
+    cupy.edit = lambda code: code.replace(sound, planted)
+    with pytest.raises(SanitizerError, match=finding):
+        ct.count(cupy.asarray(LABELS), cupy.asarray(LABELS), num_classes=5)
+
+
+def test_without_cupy_the_error_gives_the_install_command():
+    code = """
+        import sys; sys.modules["cupy"] = None
+        import crosstally as ct
+        try:
+            ct.count([0], [0], backend="cupy")
+        except RuntimeError as error:
+            print(error)
+    """
+    assert 'pip install ".[cuda12]"' in run_python(code)
+
+
+def test_without_a_device_the_error_says_so():
+    pytest.importorskip("cupy")
+    reason = run_python("import crosstally; print(crosstally.backends()['cupy'])", CUDA_VISIBLE_DEVICES="")
+    assert "usable=False, reason='CuPy found no NVIDIA driver or no device" in reason
