@@ -17,7 +17,8 @@ from pathlib import Path
 import numpy as np
 
 import crosstally as ct
-from crosstally._bench.gpu import ON_DEVICE, compare_on_device, device_seconds
+from benchmarks.training import Case, contenders
+from crosstally._bench.gpu import ON_DEVICE, compare_on_device, device_seconds, read_both
 from crosstally._bench.timing import READ_LIMIT, best_times
 from crosstally._bench.workloads import Workload
 
@@ -81,6 +82,18 @@ def small_updates():
     yield judged("an update of 4,096 int64 rows, 10 classes", seconds, {"torchmetrics": 5})
 
 
+def large_logits():
+    import cupy
+    import torch
+
+    for shape, axis in [((8, 2048, 50_257), 2), ((32, 19, 1024, 1024), 1), ((500_000, 1000), 1)]:
+        for dtype in ("float32", "bfloat16"):
+            ours, arg_max, logits = contenders(Case(shape, axis, "torch.argmax", None, dtype=dtype), "cuda")
+            reading = read_both(*cupy.split(cupy.from_dlpack(logits.view(torch.uint8).flatten()), 2))
+            seconds = best_times({ON_DEVICE: ours, "torch.argmax": arg_max, READ_LIMIT: reading}, 5, device_seconds)
+            yield judged(f"{shape} {dtype} logits", seconds, {READ_LIMIT: 0.7})
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--out", type=Path, default=Path("gpu-results.json"))
@@ -97,7 +110,9 @@ def main():
         arguments.out.write_text(json.dumps(results | {"wall_seconds": time.perf_counter() - start}, indent=1))
 
     write()
-    for cases in () if arguments.only == "tests" else (small_updates(), large_counts(int(arguments.rows))):
+    for cases in (
+        () if arguments.only == "tests" else (small_updates(), large_logits(), large_counts(int(arguments.rows)))
+    ):
         for case in cases:
             print(case, flush=True)
             results["benchmarks"].append(case)

@@ -76,6 +76,33 @@ def lowest_bit(_: Any, mask: Any) -> Any:
 
 
 @intrinsic
+def pointer_to(_: Any, address: Any, kind: Any) -> Any:
+    """The items of type `kind` that start at `address`."""
+    pointer = types.CPointer(kind.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.inttoptr(args[0], context.get_value_type(pointer))
+
+    return pointer(types.intp, kind), emit
+
+
+@intrinsic
+def order_key(_: Any, bits: Any, infinity: Any) -> Any:
+    """An integer that sorts like the float with these bits: equal for both zeros, and the largest for NaN.
+
+    It lets one integer loop serve all four formats, and vectorise without `fastmath`, which would lose the NaNs.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        largest = args[0].type(bits.maxval)
+        magnitude = builder.and_(args[0], largest)
+        key = builder.select(builder.icmp_signed("<", args[0], largest.type(0)), builder.neg(magnitude), magnitude)
+        return builder.select(builder.icmp_signed(">", magnitude, args[1]), largest, key)
+
+    return bits(bits, bits), emit
+
+
+@intrinsic
 def stack_buffer(_: Any, size: Any, kind: Any) -> Any:
     """Uninitialised room for a constant number of items on the stack. `kind` is their type, or an array."""
     item = kind.dtype

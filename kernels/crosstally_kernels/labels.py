@@ -6,7 +6,7 @@ along the array.
 """
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -124,36 +124,40 @@ def _compiled(variant: Variant) -> Callable[..., int]:
     return compile_kernel(_define(variant), variant, signature)
 
 
-def count_labels(rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan) -> int:
-    """Count fewer than 2**32 rows onto `sheet`, and return how many were counted before any halt."""
-    size, weighted = len(sheet), weights is not None
-    tables = rows.truth_table is not None, rows.pred_table is not None
-    binary = (
-        not weighted
-        and _is_two_classes(plan.truth_span, rows.truth_table, plan.classes)
-        and _is_two_classes(plan.pred_span, rows.pred_table, plan.classes)
-    )
+@lru_cache(256)
+def _choose(
+    size: int, truth_bytes: int, pred_bytes: int, margins: bool, two_classes: bool, *given: bool
+) -> tuple[Callable[..., int], str, int]:
+    """The kernel for a sheet of `size` counters, and the type and length of its scratch table."""
+    masked, truth_table, pred_table, weighted, float_sheet = given
+    binary = two_classes and not weighted
     dense = not (weighted or margins or binary)
     paired, packed = dense and size <= PAIRED_SHEET, dense and size > PACKED_SHEET
     counter_bytes = 1 if size <= PAIRED_SHEET else 2 if size <= 2**16 else 4
-    variant = Variant(
-        rows.truth.itemsize,
-        rows.pred.itemsize,
-        counter_bytes,
+    loops = (margins, binary, paired, packed)
+    kernel = _compiled(
+        Variant(truth_bytes, pred_bytes, counter_bytes, *loops, masked, truth_table, pred_table, weighted, float_sheet)
+    )
+    return (kernel, "u4", size * size) if paired else (kernel, "u1", size if packed else 0)
+
+
+def count_labels(rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan) -> int:
+    """Count fewer than 2**32 rows onto `sheet`, and return how many were counted before any halt."""
+    truth, pred, where, truth_table, pred_table = rows
+    two_classes = plan.truth_span == plan.pred_span == 1 and all(
+        table is None or table[:2].max() < plan.classes for table in (truth_table, pred_table)
+    )
+    kernel, dtype, entries = _choose(
+        len(sheet),
+        truth.itemsize,
+        pred.itemsize,
         margins,
-        binary,
-        paired,
-        packed,
-        rows.where is not None,
-        *tables,
-        weighted,
+        two_classes,
+        where is not None,
+        truth_table is not None,
+        pred_table is not None,
+        weights is not None,
         sheet.dtype.kind == "f",
     )
-    dtype, entries = ("u4", size * size) if paired else ("u1", size)
-    worth_it = (paired or packed) and len(rows.truth) >= ROWS_PER_SCRATCH * entries
-    scratch = np.zeros(entries, dtype) if worth_it else _NO_SCRATCH[dtype]
-    return _compiled(variant)(rows, weights, sheet, scratch, plan)
-
-
-def _is_two_classes(span: int, table: Array | None, classes: int) -> bool:
-    return span == 1 and (table is None or bool(table[:2].max() < classes))
+    scratch = np.zeros(entries, dtype) if len(truth) >= ROWS_PER_SCRATCH * entries > 0 else _NO_SCRATCH[dtype]
+    return kernel(rows, weights, sheet, scratch, plan)

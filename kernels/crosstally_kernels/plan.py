@@ -27,10 +27,31 @@ class Rows(NamedTuple):
     """Contiguous, aligned vectors: integers or bools in native byte order, and the tables as uint32."""
 
     truth: Array
-    pred: Array
+    #: `Scores`, for a kernel that takes them.
+    pred: Any
     where: Array | None
     truth_table: Array | None
     pred_table: Array | None
+
+
+class Scores(NamedTuple):
+    """Stands in for a vector of predictions: a row's prediction is the index of its first highest score.
+
+    A row with a NaN has no class. Where the truth has the n-th highest score, n > 1, a kernel also counts the row
+    in ``near_misses[n - 2]``, if there is one. A tie ranks the lower index first.
+    """
+
+    #: Floats as the signed integers with their bits. The classes run along the last axis.
+    bits: Array
+    #: The bits of infinity, which tell the formats of one size apart.
+    infinity: int
+    #: The rows meant, in the C order of the other axes.
+    start: int
+    stop: int
+
+    def part(self, rows: slice) -> "Scores":
+        start, stop, _ = rows.indices(self.stop - self.start)
+        return Scores(self.bits, self.infinity, self.start + start, self.start + stop)
 
 
 class Plan(NamedTuple):

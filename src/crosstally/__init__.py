@@ -1,7 +1,8 @@
 """Exact confusion matrices and classifier metrics at the speed of memory."""
 
 from ._backends import backends
-from ._counting.api import Accumulator, count
+from ._counting.accumulator import Accumulator
+from ._counting.count import count
 from ._matrix import ConfusionMatrix, load
 
 __all__ = ["Accumulator", "ConfusionMatrix", "backends", "count", "load"]

@@ -179,6 +179,19 @@ class ConfusionMatrix(ClassMetrics):
         """
         return float(overall.balanced_accuracy(self._tallies, adjusted))
 
+    def top_k_accuracy(self, k: int) -> float:
+        """The share of rows whose true class is among the `k` highest scores. A tie ranks the lower index first.
+
+        Examples
+        --------
+        >>> import crosstally as ct
+        >>> ct.count([1, 2], scores=[[0.5, 0.4, 0.1], [0.5, 0.4, 0.1]], top_k=2).top_k_accuracy(2)
+        0.5
+        """
+        if whole_number("k", k, 1) not in (1, *self._record.top_k):
+            raise ValueError(f"Top-{k} accuracy was not counted. Count scores= with top_k={k}.")
+        return float(overall.top_k_accuracy(self._tallies, self._record.sheet.near_misses, k))
+
     def kappa(self, weights: Literal["linear", "quadratic"] | None = None) -> float:
         """Cohen's kappa: agreement beyond what the two sides' class shares would give.
 
@@ -269,7 +282,14 @@ class ConfusionMatrix(ClassMetrics):
         )
 
     def _identity(self) -> tuple[object, ...]:
-        return self.labels, self.has_cells, self.dropped, self._record.ignore_index
+        return (
+            self.labels,
+            self.has_cells,
+            self.dropped,
+            self._record.ignore_index,
+            self._record.top_k,
+            *self._record.sheet.near_misses.tolist(),
+        )
 
     def __hash__(self) -> int:
         return hash(self._identity())

@@ -1,9 +1,11 @@
 """Everything that a result consists of: how it is checked, and how two are added."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ._checks import whole_number
 from ._inputs.labels import declared_labels, show, sorted_union
 from ._sheet import Sheet, check_total, exact_sum
 from ._types import Array, Label
@@ -16,6 +18,24 @@ class Record(NamedTuple):
     ordered: bool
     ignore_index: Label | None = None
     dropped: int = 0
+    top_k: tuple[int, ...] = ()
+
+
+#: Each rank up to the largest `top_k` takes a counter.
+MAX_TOP_K = 1_000_000
+
+
+def check_top_k(top_k: Any) -> tuple[int, ...]:
+    given = () if top_k is None else top_k if isinstance(top_k, Iterable) else [top_k]
+    values = tuple(sorted({whole_number("top_k", k, 1) for k in given}))
+    if values and values[-1] > MAX_TOP_K:
+        raise ValueError(f"top_k is {values[-1]:,}, but the limit is {MAX_TOP_K:,}.")
+    return values
+
+
+def near_misses(top_k: tuple[int, ...]) -> int:
+    """The counters that `top_k` needs. The first rank is the diagonal."""
+    return top_k[-1] - 1 if top_k else 0
 
 
 def as_counts(values: Any, name: str) -> Array:
@@ -60,16 +80,17 @@ def from_counts(counts: Any, labels: Any, unanswered: Any) -> Record:
     return Record(names, sheet, ordered=True)
 
 
-def check_compatible(ignore_a: Label | None, ignore_b: Label | None) -> None:
-    if ignore_a != ignore_b:
-        raise ValueError(
-            f"Cannot add counts made with ignore_index={show(ignore_a)} and ignore_index={show(ignore_b)}. "
-            "Count both with the same value."
-        )
+def check_compatible(record: Record, ignore_index: Label | None, top_k: tuple[int, ...]) -> None:
+    for name, ours, theirs in (("ignore_index", ignore_index, record.ignore_index), ("top_k", top_k, record.top_k)):
+        if ours != theirs:
+            raise ValueError(
+                f"Cannot add counts made with {name}={show(ours)} and {name}={show(theirs)}. "
+                "Count both with the same value."
+            )
 
 
 def add(a: Record, b: Record) -> Record:
-    check_compatible(a.ignore_index, b.ignore_index)
+    check_compatible(b, a.ignore_index, a.top_k)
     if a.labels == b.labels or not a.labels or not b.labels:
         labels, ordered = a.labels or b.labels, any(side.ordered and bool(side.labels) for side in (a, b))
     else:
@@ -78,6 +99,6 @@ def add(a: Record, b: Record) -> Record:
         check_total(checked_total(a.sheet) + checked_total(b.sheet))
     margins = a.sheet.margins or b.sheet.margins
     first, second = (side.sheet.laid_out(side.labels, labels, margins) for side in (a, b))
-    sheet = Sheet(len(labels), margins, np.result_type(first.flat, second.flat))
-    np.add(first.table, second.table, out=sheet.table)
-    return Record(labels, sheet, ordered, a.ignore_index, a.dropped + b.dropped)
+    sheet = first.copy(np.result_type(first.flat, second.flat))
+    sheet.add(second)
+    return Record(labels, sheet, ordered, a.ignore_index, a.dropped + b.dropped, a.top_k)

@@ -42,6 +42,7 @@ def _scores(cm: "ConfusionMatrix") -> list[str]:
     rows = [
         ("Accuracy", percent(cm.accuracy()), f" majority baseline {percent(cm.majority_baseline())}"),
         ("Balanced accuracy", percent(cm.balanced_accuracy()), f" chance {percent(cm.chance_baseline())}"),
+        *((f"Top-{k} accuracy", percent(cm.top_k_accuracy(k)), "") for k in cm._record.top_k if k > 1),
         ("Macro F1", decimal(cm.f1(average="macro")), ""),
         ("MCC", decimal(cm.mcc()), ""),
         ("Kappa", decimal(cm.kappa()), ""),

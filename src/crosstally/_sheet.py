@@ -31,10 +31,12 @@ def exact_sum(values: Array) -> int:
 class Sheet:
     """K x K cells, or hits, misses and false alarms; then the unanswered, by true class."""
 
-    def __init__(self, classes: int, margins: bool, dtype: Any = np.int64) -> None:
+    def __init__(self, classes: int, margins: bool, dtype: Any = np.int64, near_misses: int = 0) -> None:
         self.classes, self.margins = classes, margins
         self.stray = self.counters(classes, margins)
         self.flat: Array = np.zeros(self.stray + SINKS, dtype)
+        #: For top-k: the rows whose true class had the second highest score, the third, and so on.
+        self.near_misses: Array = np.zeros(near_misses, dtype)
 
     @staticmethod
     def counters(classes: int, margins: bool) -> int:
@@ -72,14 +74,25 @@ class Sheet:
         return np.flatnonzero(occurs).tolist()
 
     def copy(self, dtype: Any = None) -> "Sheet":
-        result = Sheet(self.classes, self.margins, dtype or self.flat.dtype)
+        result = self._blank(self.classes, self.margins, dtype)
         result.table[...] = self.table
         return result
+
+    def _blank(self, classes: int, margins: bool, dtype: Any = None) -> "Sheet":
+        """A sheet that has only this one's near misses."""
+        result = Sheet(classes, margins, dtype or self.flat.dtype)
+        result.near_misses = self.near_misses.astype(result.flat.dtype)
+        return result
+
+    def add(self, other: "Sheet") -> None:
+        """Add a sheet of the same layout, in place."""
+        self.table[...] += other.table
+        self.near_misses += other.near_misses
 
     def as_margins(self) -> "Sheet":
         if self.margins:
             return self
-        result, cells = Sheet(self.classes, True, self.flat.dtype), self.body
+        result, cells = self._blank(self.classes, True), self.body
         hits = cells.diagonal()
         if self.is_float:
             # Subtracting a heavy diagonal would round the errors away.
@@ -98,7 +111,7 @@ class Sheet:
         index = {label: position for position, label in enumerate(wanted)}
         kept = [position for position, label in enumerate(labels) if label in index]
         old, new = _selector(kept), _selector([index[labels[position]] for position in kept])
-        result = Sheet(len(wanted), source.margins, source.flat.dtype)
+        result = self._blank(len(wanted), source.margins)
         result.unanswered[new] = source.unanswered[old]
         if source.margins:
             result.body[:, new] = source.body[:, old]

@@ -11,7 +11,7 @@ import numpy as np
 
 from ._checks import whole_number
 from ._inputs.labels import as_label, declared_labels
-from ._record import Record, as_counts, checked_total
+from ._record import Record, as_counts, check_top_k, checked_total, near_misses
 from ._sheet import Sheet
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -36,6 +36,7 @@ def to_document(record: Record) -> dict[str, Any]:
         "dtype": sheet.flat.dtype.name,
         **body,
         "unanswered": sheet.unanswered.tolist(),
+        **({"top_k": list(record.top_k), "near_misses": sheet.near_misses.tolist()} if record.top_k else {}),
     }
 
 
@@ -54,7 +55,9 @@ def from_document(document: Any, source: str) -> Record:
     _check_header(document, source)
     try:
         labels = declared_labels(document["labels"])
-        sheet = Sheet(len(labels), "margins" in document, {"int64": "i8", "float64": "f8"}[document["dtype"]])
+        top_k, dtype = check_top_k(document.get("top_k")), {"int64": "i8", "float64": "f8"}[document["dtype"]]
+        sheet = Sheet(len(labels), "margins" in document, dtype, near_misses(top_k))
+        np.copyto(sheet.near_misses, as_counts(document.get("near_misses", []), "near_misses"))
         if sheet.margins:
             sheet.body[...] = as_counts([document["margins"][name] for name in _MARGINS], "margins")
         else:
@@ -64,7 +67,9 @@ def from_document(document: Any, source: str) -> Record:
         np.copyto(sheet.unanswered, as_counts(document["unanswered"], "unanswered"))
         checked_total(sheet)
         ignore = as_label(document["ignore_index"], "ignore_index")
-        return Record(labels, sheet, bool(document["ordered"]), ignore, whole_number("dropped", document["dropped"], 0))
+        return Record(
+            labels, sheet, bool(document["ordered"]), ignore, whole_number("dropped", document["dropped"], 0), top_k
+        )
     except (LookupError, TypeError, ValueError) as error:
         raise ValueError(f"{source} is damaged: {type(error).__name__}: {error}") from None
 

@@ -25,7 +25,7 @@ def test_a_wrong_backend_is_caught(cli, monkeypatch):
     def doubling(rows, weights, sheet, scratch, plan):
         return numpy_backend.count_labels(rows, weights, sheet, False, plan._replace(step=2))
 
-    monkeypatch.setattr(labels, "_compiled", lambda variant: doubling)
+    monkeypatch.setattr(labels, "_choose", lambda *settings: (doubling, "u1", 0))
     assert "numba backend's counts are wrong" in cli("bench", "--rows", 999, fails=True)
 
 

@@ -3,6 +3,7 @@ import pickle
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -91,3 +92,41 @@ def test_a_copy_goes_on_alone(clone, options):
     other.update([2], [2])
     assert other.compute() == ct.count([1, None, 2], [2, 2, 2], invalid="drop", ignore_index=7, **options)
     assert acc.compute().total == 1
+
+
+@pytest.mark.parametrize("invalid", ["raise", "wrong", "drop"])
+@pytest.mark.parametrize("classes", [{"num_classes": 3}, {"labels": [2, 0, 1]}, {"labels": [0, 1, 2, 2**40]}])
+def test_small_integer_batches_follow_the_same_rules(backend, invalid, classes):
+    acc, parts = ct.Accumulator(invalid=invalid, ignore_index=9, backend=backend, **classes), []
+    for pred in ([0, 2, 7], [1, 1, 1], [0, 5, 0], [2, 2, 2]):
+        batch = torch.tensor([0, 1, 9]), torch.tensor(pred)
+        if invalid == "raise" and pred[1] == 5:
+            with pytest.raises(ValueError, match=r"y_pred\[1\] is 5"):
+                acc.update(*batch)
+        else:
+            acc.update(*batch)
+            parts.append(ct.count(*batch, invalid=invalid, ignore_index=9, **classes))
+    assert acc.compute() == sum(parts)
+
+
+def test_a_deferred_error_is_raised_by_compute_until_reset():
+    acc = ct.Accumulator(num_classes=2, defer_errors=True)
+    acc.update([0], [5])
+    acc.update([0], [6])
+    for _ in range(2):
+        with pytest.raises(ValueError, match="is 5"):
+            acc.compute()
+    acc.reset()
+    assert acc.compute().total == 0
+
+
+def test_a_checkpoint_replaces_the_counts(tmp_path):
+    acc, restored = (ct.Accumulator(labels=["b", "a"], top_k=2) for _ in range(2))
+    acc.update(["a"], scores=[[0.9, 0.1]], sample_weight=[0.5])
+    restored.update(["b"], scores=[[0.9, 0.1]])
+    torch.save(acc.state_dict(), tmp_path / "checkpoint.pt")
+    restored.load_state_dict(torch.load(tmp_path / "checkpoint.pt", weights_only=True))
+    assert restored.compute() == acc.compute()
+    with pytest.raises(ValueError, match="top_k"):
+        restored.load_state_dict(ct.Accumulator().state_dict())
+    assert restored.compute() == acc.compute()

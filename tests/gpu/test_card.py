@@ -84,6 +84,15 @@ def test_torch_tensors(torch, dtype):
     assert ct.count(labels[1:], labels[:-1]) == ct.count(LABELS[1:], LABELS[:-1])
 
 
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
+def test_torch_logits(torch, dtype):
+    logits = torch.randn(4, 65, 50_257, device="cuda").to(getattr(torch, dtype)).requires_grad_()
+    tokens = logits.topk(3).indices[..., -1]
+    options = {"num_classes": 50_257, "top_k": 3}
+    cm = ct.count(tokens[:, :-1], scores=logits[:, :-1], **options)
+    assert cm == ct.count(tokens[:, :-1].cpu(), scores=logits[:, :-1].cpu(), backend="numpy", **options)
+
+
 def test_jax_arrays(card):
     import jax.numpy as jnp
 

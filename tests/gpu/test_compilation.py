@@ -37,6 +37,10 @@ def variants():
     for labels in LABELS:
         yield launch.template("count_labels", labels, labels, "Absent", False, False, False, True)
         yield launch.template("discover_labels", labels, labels)
+    formats = itertools.cycle(["Half", "BFloat", "Single", "Double", "Single"])
+    kinds = itertools.product(itertools.product([False, True], repeat=3), ["Absent", "i64", "Single"])
+    for (chosen, weights), truth, scores in zip(kinds, itertools.cycle(LABELS), formats):
+        yield launch.template("count_scores", truth, scores, weights, *chosen)
     yield "xor_words<Words>"
 
 
@@ -84,6 +88,7 @@ def test_each_field_lies_where_the_host_packs_it():
     fields += [("Status", name, offset) for name, (_, offset) in arguments.STATUS.fields.items()]
     checks = [f"__builtin_offsetof({struct}, {name}) == {offset}" for struct, name, offset in fields]
     checks += [f"sizeof(Status) == {arguments.STATUS.itemsize}", f"MAX_THREADS == {launch.THREADS}"]
+    checks.append(f"SHARED_NEAR_MISSES == {arguments.SHARED_NEAR_MISSES}")
     code = (ROOT / "kernels/crosstally_kernels/cuda/arguments.cuh").read_text()
     code += "".join(f"static_assert({check});\n" for check in checks)
     done = subprocess.run(["g++", "-fsyntax-only", "-x", "c++", "-"], input=code, text=True, capture_output=True)

@@ -4,7 +4,12 @@ import re
 from importlib import resources
 
 #: The file of each kernel.
-FILES = {"count_labels": "labels.cu", "discover_labels": "discover.cu", "xor_words": "read_limit.cu"}
+FILES = {
+    "count_labels": "labels.cu",
+    "count_scores": "scores.cu",
+    "discover_labels": "discover.cu",
+    "xor_words": "read_limit.cu",
+}
 
 
 def source(kernel: str) -> str:

@@ -11,6 +11,7 @@ using i64 = long long;
 
 constexpr int DIMS = 5;
 constexpr int MAX_THREADS = 512;
+constexpr int SHARED_NEAR_MISSES = 32;
 
 // One value for each row. Strides are in items, and may be zero or negative.
 struct Column {
@@ -58,6 +59,13 @@ struct Arguments {
     u64 unanswered;
     u64 halt;
     u64 shared_counters;  // `stray` if the whole sheet is in shared memory; otherwise that much of the diagonal.
+    u64 width;  // From here to `near_misses`, for scores only: how many a row has.
+    i64 class_stride;
+    u64 team;  // The threads that share a row: a power of two.
+    u64 thresholded;
+    u64 threshold;  // Bits, in the format of the scores.
+    u64 positive;
+    u64 near_misses;  // Their counters follow the first `stray` of the sheet.
     void* sheet;
     Status* status;
 };

@@ -9,6 +9,7 @@ from ..plan import Array
 
 DIMS = 5
 MAX_THREADS = 512
+SHARED_NEAR_MISSES = 32
 #: The bytes of the wider label column that a thread reads with one load.
 GROUP_BYTES = 16
 
@@ -48,6 +49,13 @@ class Arguments(NamedTuple):
     unanswered: int = 0
     halt: int = 0
     shared_counters: int = 0
+    width: int = 0
+    class_stride: int = 0
+    team: int = 0
+    thresholded: int = 0
+    threshold: int = 0
+    positive: int = 0
+    near_misses: int = 0
     sheet: int = 0
     status: int = 0
 

@@ -26,8 +26,9 @@ struct Counter {
     u64 first_fault = ~0ull;
     double weight = 0;
 
-    __device__ explicit Counter(const Arguments& a)
-        : a(a), k(u32(a.classes)), shared(static_cast<Amount*>(shared_memory())) {
+    // The kernel keeps the first `reserved` 8-byte words of shared memory for itself.
+    __device__ explicit Counter(const Arguments& a, u32 reserved = 0)
+        : a(a), k(u32(a.classes)), shared(reinterpret_cast<Amount*>(static_cast<u64*>(shared_memory()) + reserved)) {
         for (u32 i = threadIdx.x; i < a.shared_counters; i += blockDim.x) shared[i] = 0;
         __syncthreads();
     }

@@ -32,10 +32,19 @@ class Kernel(Protocol):
         """Return how many rows were counted. A halt may come some rows before its cause."""
 
 
+class ScoreKernel(Protocol):
+    """The same, where ``rows.pred`` is `crosstally_kernels.plan.Scores`."""
+
+    def __call__(
+        self, rows: Rows, weights: Array | None, sheet: Array, near_misses: Array, margins: bool, plan: Plan
+    ) -> int: ...
+
+
 class Backend(NamedTuple):
     name: str
     version: str
     labels: Kernel
+    scores: ScoreKernel
 
 
 class BackendStatus(NamedTuple):
@@ -46,7 +55,7 @@ class BackendStatus(NamedTuple):
 
 
 def _load_numpy() -> Backend:
-    return Backend("numpy", f"NumPy {np.__version__}", numpy_backend.count_labels)
+    return Backend("numpy", f"NumPy {np.__version__}", numpy_backend.count_labels, numpy_backend.count_scores)
 
 
 def _load_numba() -> Backend | str:
@@ -54,16 +63,17 @@ def _load_numba() -> Backend | str:
         import numba
 
         from crosstally_kernels.labels import count_labels
+        from crosstally_kernels.scores import count_scores
     except ImportError as error:
         return f"Numba cannot be imported ({error}). Install it with: pip install numba"
     if numba.config.DISABLE_JIT:
         return "NUMBA_DISABLE_JIT is set. Unset it."
-    return Backend("numba", f"Numba {numba.__version__}", count_labels)
+    return Backend("numba", f"Numba {numba.__version__}", count_labels, count_scores)
 
 
 def _load_cupy() -> Backend | str:
     usable, reason = device.probe()
-    return Backend("cupy", reason, streaming.count_labels) if usable else reason
+    return Backend("cupy", reason, streaming.count_labels, streaming.count_scores) if usable else reason
 
 
 _LOADERS: dict[str, Callable[[], Backend | str]] = {"numpy": _load_numpy, "numba": _load_numba, "cupy": _load_cupy}
@@ -116,10 +126,11 @@ def choose(requested: str, rows: int, history: int = 0) -> Backend:
     else:
         name, reason = "numpy", "the call is too small to load a compiler for"
         _medium_rows += rows if rows >= MEDIUM_CALL else 0
-    if requested == "auto" and isinstance(problem := _load(name), str):
-        name, reason = "numpy", problem
-    backend = require(name)
-    logger.debug("Counting %d rows with %s: %s", rows, name, reason)
+    if isinstance(backend := _load(name), str):
+        name, reason = ("numpy", backend) if requested == "auto" else (name, reason)
+        backend = require(name)
+    if logger.isEnabledFor(logging.DEBUG):
+        logger.debug("Counting %d rows with %s: %s", rows, name, reason)
     return backend
 
 

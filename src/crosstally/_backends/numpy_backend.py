@@ -1,12 +1,16 @@
 """The kernel contract in NumPy: `bincount` over chunks that stay in the cache."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from crosstally_kernels.plan import Plan, Rows
+from crosstally_kernels.plan import Plan, Rows, Scores
 
 from .._types import Array
 
 CHUNK = 2**15
+#: Scores are read about this many at a time.
+SCORE_CHUNK = 2**17
 
 
 def count_labels(rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan) -> int:
@@ -82,3 +86,42 @@ def _add(sheet: Array, counters: Array, amounts: Array | None, counted: slice, s
     else:
         # `bincount` would make a whole sheet for each chunk, and round integer weights to float64.
         np.add.at(sheet, counters, sheet.dtype.type(step) if amounts is None else step * amounts[counted])
+
+
+def _keys(scores: Scores) -> Iterator[tuple[slice, Array, Array]]:
+    """For each chunk of rows: integers that sort like the scores, and the arg max, which is K for NaN."""
+    bits, size = scores.bits, scores.stop - scores.start
+    k, largest = bits.shape[-1], np.iinfo(bits.dtype).max
+    step = max(1, SCORE_CHUNK // k)
+    for start in range(0, size, step):
+        rows = np.arange(start, min(start + step, size)) + scores.start
+        chunk = bits[np.unravel_index(rows, bits.shape[:-1])]
+        keys, sign = chunk & largest, chunk >> 8 * bits.itemsize - 1
+        has_nan = keys.max(axis=1) > scores.infinity
+        keys ^= sign
+        keys -= sign
+        yield slice(start, start + step), keys, np.where(has_nan, k, keys.argmax(axis=1))
+
+
+def arg_max(scores: Scores) -> Array:
+    return np.concatenate([winners for _, _, winners in _keys(scores)])
+
+
+def count_scores(rows: Rows, weights: Array | None, sheet: Array, near_misses: Array, margins: bool, plan: Plan) -> int:
+    for part, keys, winners in _keys(rows.pred):
+        where, amounts = (None if array is None else array[part] for array in (rows.where, weights))
+        labels = Rows(rows.truth[part], winners, where, rows.truth_table, None)
+        done = count_labels(labels, amounts, sheet, margins, plan)
+        if len(near_misses) and done:
+            row, column = _locate(labels, slice(done), plan)
+            missed = np.flatnonzero((row != column) & (row < plan.classes) & (column < plan.classes))
+            truth, rivals = row[missed, None], keys[missed]
+            own = np.take_along_axis(rivals, truth, axis=1)
+            ranks = (rivals > own - (np.arange(plan.classes) < truth)).sum(axis=1)
+            near = np.flatnonzero(ranks <= len(near_misses))
+            _add(
+                near_misses, ranks[near] - 1, None if amounts is None else amounts[missed[near]], slice(None), plan.step
+            )
+        if done < len(winners):
+            return int(part.start) + done
+    return len(rows.truth)

@@ -10,7 +10,7 @@ import numpy as np
 from crosstally_kernels.cuda.arguments import GROUP_BYTES
 
 from .._backends.cuda import device, launch
-from .._counting.api import Accumulator
+from .._counting.accumulator import Accumulator
 from .._inputs.device import device_batch
 from .._matrix import ConfusionMatrix
 from .._types import Array
@@ -33,7 +33,7 @@ def device_seconds(call: Callable[[], object]) -> float:
 
 def read_both(truth: Any, pred: Any) -> Callable[[], object]:
     """A call that XORs two device arrays of one size."""
-    batch = device_batch(truth, pred, None, None, device.library())
+    batch = device_batch(device.library(), truth, pred)
     card, groups = device.device_at(batch.truth.device), truth.nbytes // GROUP_BYTES
     out = card.allocate(8 * _XOR_WORDS)
     arguments = launch.describe(batch)._replace(groups=groups, sheet=out.ptr)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._backends import backends
-from .._counting.api import count
+from .._counting.count import count
 from .._counting.threads import run_shares, usable_cores
 from .._types import Array
 from .gpu import compare_on_device

@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 
 from .._backends import NAMES
-from .._counting.api import count
+from .._counting.count import count
 from .._types import Array, Label
 from . import results
 from .arguments import at_least

@@ -51,7 +51,7 @@ class DeviceTally:
         self._sheets: dict[bool, Any] = {}
         self._lookups: dict[tuple[str, bool], Lookup] = {}
         self._tables: list[Any] = []
-        self._flat = False
+        self._flat, self._predictions = False, "y_pred"
 
     def add(self, batch: DeviceBatch) -> None:
         arguments = launch.describe(batch)
@@ -59,11 +59,13 @@ class DeviceTally:
             return
         floats = launch.is_float(batch.weights)
         if floats not in self._sheets:
-            self._sheets[floats] = self.device.allocate(8 * self._stray)
-        self._flat |= len(batch.truth.shape) > 1
+            self._sheets[floats] = self.device.allocate(8 * (self._stray + self.options.near_misses))
+        self._flat, self._predictions = self._flat or len(batch.truth.shape) > 1, batch.pred.name
         arguments = arguments._replace(
             truth_classes=self._lookup(batch.truth, True),
-            pred_classes=self._lookup(batch.pred, False),
+            pred_classes=Lookup() if batch.has_scores else self._lookup(batch.pred, False),
+            positive=self.classes.index[batch.threshold.positive] if batch.threshold else 0,
+            near_misses=self.options.near_misses,
             classes=self.classes.size,
             stray=self._stray,
             unanswered=int(self.options.invalid == "wrong"),
@@ -71,7 +73,7 @@ class DeviceTally:
             sheet=self._sheets[floats].ptr,
             status=self._status.ptr,
         )
-        launch.run(self.device, launch.count_labels(self.device, batch, arguments, self.margins), batch.arrays)
+        launch.count(self.device, batch, arguments, self.margins)
 
     def _lookup(self, array: DeviceArray, is_truth: bool) -> Lookup:
         if (lookup := self._lookups.get((array.dtype, is_truth))) is not None:
@@ -110,8 +112,10 @@ class DeviceTally:
         if status["weight"] > MAX_TOTAL * (1 + _ROUNDING):
             check_total(MAX_TOTAL + 1)
         for floats, memory in self._sheets.items():
-            sheet = Sheet(self.classes.size, self.margins, np.float64 if floats else np.int64)
-            if self.device.download(memory, sheet.flat[: self._stray]).min(initial=0) < 0:
+            sheet = Sheet(self.classes.size, self.margins, np.float64 if floats else np.int64, self.options.near_misses)
+            counts = self.device.download(memory, np.empty(self._stray + len(sheet.near_misses), sheet.flat.dtype))
+            sheet.flat[: self._stray], sheet.near_misses[:] = np.split(counts, [self._stray])
+            if counts.min(initial=0) < 0:
                 check_total(MAX_TOTAL + 1)
             if total := checked_total(sheet):
                 tally.absorb(self.classes.labels, sheet, 0, 0 if floats else int(total))
@@ -121,8 +125,8 @@ class DeviceTally:
         column, dtype = int(status["fault_column"]), launch.DTYPES[status["fault_dtype"]]
         bits = np.array([status["fault_value"]])
         value = (bits << 16).view(np.float32)[0] if dtype == "bfloat16" else bits.view(dtype)[0]
-        name = ("y_true", "y_pred", "sample_weight")[column - 1]
-        place = f"{name}{'.flat' * self._flat}[{status['fault_row']}]"
+        name = ("y_true", self._predictions, "sample_weight")[column - 1]
+        place = f"{name}[{'flat index ' * self._flat}{status['fault_row']}]"
         if column == 3:
             error = weight_error(place, value.item())
         else:

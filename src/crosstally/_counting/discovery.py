@@ -40,7 +40,7 @@ def first_guess(batch: Batch, ignore: Label | None) -> Classes | None:
         return None
     at = np.unravel_index(np.linspace(0, batch.size - 1, _SAMPLE).astype(np.intp), batch.shape)
     samples = []
-    for column in (batch.truth, batch.pred):
+    for column in batch.columns:
         if column.array is None or column.array.dtype.kind not in "iub":
             return None
         if column.read(tuple(slice(0, 1) for _ in batch.shape)).dictionary is not None:

@@ -7,6 +7,7 @@ from .._backends import NAMES
 from .._checks import check_choice, whole_number
 from .._inputs.classes import Classes
 from .._inputs.labels import as_label, check_one_kind, declared_labels
+from .._record import check_top_k, near_misses
 from .._types import Invalid, Keep, Label
 
 #: ``keep="auto"`` keeps cells up to this many classes.
@@ -28,10 +29,19 @@ class Options:
     keep: Keep
     backend: str
     threads: int | None
+    top_k: tuple[int, ...]
 
     @classmethod
     def check(
-        cls, num_classes: Any, labels: Any, ignore_index: Any, invalid: Invalid, keep: Keep, backend: str, threads: Any
+        cls,
+        num_classes: Any,
+        labels: Any,
+        ignore_index: Any,
+        invalid: Invalid,
+        keep: Keep,
+        backend: str,
+        threads: Any,
+        top_k: Any,
     ) -> "Options":
         check_choice("invalid", invalid, ("raise", "wrong", "drop"))
         check_choice("keep", keep, ("auto", "cells", "margins"))
@@ -40,7 +50,7 @@ class Options:
         if ignore_index is not None and not isinstance(ignore, int | str):
             raise ValueError(f"ignore_index is {ignore_index!r}, but must be an integer or text.")
         threads = None if threads is None else whole_number("threads", threads, 1)
-        options = cls(_declared(num_classes, labels), ignore, invalid, keep, backend, threads)
+        options = cls(_declared(num_classes, labels), ignore, invalid, keep, backend, threads, check_top_k(top_k))
         if options.declared is not None:
             options.check_classes(options.declared)
         return options
@@ -57,6 +67,10 @@ class Options:
             raise ValueError(
                 f'keep="cells" holds at most {MAX_CELLS:,} classes, not {classes.size:,}. Pass keep="margins".'
             )
+
+    @property
+    def near_misses(self) -> int:
+        return near_misses(self.top_k)
 
     def keeps_margins(self, classes: int) -> bool:
         """Whether the result holds margins only."""

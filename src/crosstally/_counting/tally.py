@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from crosstally_kernels.plan import Plan, Rows
+from crosstally_kernels.plan import Plan, Rows, Scores
 
-from .._backends import Kernel
+from .._backends import Backend
 from .._inputs.batch import Piece
 from .._inputs.classes import Classes, Lookup, ignore_pattern
 from .._inputs.codes import Codes, factorize
@@ -25,51 +25,55 @@ from .verdicts import Verdict, judge, review
 REVIEW_ROWS = 2**15
 
 
+def _plain_bools(codes: Codes) -> Codes:
+    # NumPy reads any byte but 0 as True, and some libraries write 255.
+    return Codes(codes.values.view("u1") != 0) if codes.values.dtype.kind == "b" else codes
+
+
 class Tally:
     """Classes and their counts. With `padding`, the classes may include some that never occur, until `trim`."""
 
     def __init__(self, options: Options, classes: Classes | None = None, padding: bool = False) -> None:
         self.options, self.padding = options, padding
         self.classes = classes or options.declared or Classes(())
-        self.sheet = Sheet(self.classes.size, options.counts_margins(self.classes.size))
+        self.sheet = Sheet(self.classes.size, options.counts_margins(self.classes.size), np.int64, options.near_misses)
         self.dropped = 0
         #: The integer weights counted so far, added up: the counters cannot tell if they have wrapped.
         self.weight = 0
         self._lookups: dict[bool, tuple[object, Classes, Lookup, bool]] = {}
 
-    def add(self, piece: Piece, kernel: Kernel) -> None:
+    def add(self, piece: Piece, backend: Backend) -> None:
         """Count a piece. After an error the tally is of no further use."""
         self._admit_weights(piece)
-        while (done := self._run(piece, kernel) if self.classes.size else 0) < piece.size:
+        while (done := self._run(piece, backend) if self.classes.size else 0) < piece.size:
             # Reviewing more rows as classes multiply keeps the cost of growing in proportion.
             stop = done + max(REVIEW_ROWS, self.classes.size)
             part, piece = piece.part(done, stop), piece.part(stop)
             self._learn(review(part, self.classes, self.options))
-            # NumPy reads any byte but 0 as True, and some libraries write 255.
-            truth, pred = (Codes(c.values.view("u1") != 0) if c.values.dtype == bool else c for c in part[:2])
-            self._run(part._replace(truth=truth, pred=pred), kernel, reviewed=True)
+            pred = _plain_bools(part.pred) if isinstance(part.pred, Codes) else part.pred
+            self._run(part._replace(truth=_plain_bools(part.truth), pred=pred), backend, reviewed=True)
             if piece.size == 0:
                 break
         self.dropped += self.sheet.take_strays()
 
-    def try_add(self, piece: Piece, kernel: Kernel) -> bool:
+    def try_add(self, piece: Piece, backend: Backend) -> bool:
         """Count all of a piece in place, or none of it if it needs a review."""
         if self.classes.size == 0:
             return False
         if piece.weights is None and not self.sheet.is_float:
-            done = self._run(piece, kernel)
+            done = self._run(piece, backend)
             if done < piece.size:
                 if done:
-                    self._run(piece.part(0, done), kernel, step=-1)
+                    self._run(piece.part(0, done), backend, step=-1)
                 return False
         else:
             # Subtraction does not undo a float sum, so look first.
             if not self.sheet.is_float and piece.weights is not None and piece.weights.dtype.kind == "f":
                 return False
-            if self._run(piece, kernel, step=0) < piece.size:
+            if self._run(piece, backend, step=0) < piece.size:
                 return False
             self._admit_weights(piece)
-            self._run(piece, kernel)
+            self._run(piece, backend)
         self.dropped += self.sheet.take_strays()
         return True
 
@@ -98,7 +102,7 @@ class Tally:
             mine = mine.copy(np.float64)
         if not mine.is_float:
             check_total(self.weight + weight)
-        mine.table[...] += theirs.table
+        mine.add(theirs)
         self.classes, self.sheet = classes, mine
         self.dropped += dropped
         self.weight += weight
@@ -136,17 +140,22 @@ class Tally:
             check_total(total)
             self.weight = total
 
-    def _run(self, piece: Piece, kernel: Kernel, reviewed: bool = False, step: int = 1) -> int:
+    def _run(self, piece: Piece, backend: Backend, reviewed: bool = False, step: int = 1) -> int:
         rows, plan = self.prepare(piece.truth, piece.pred, reviewed, step)
         weights = piece.weights
         if weights is not None:
             weights = weights.astype(self.sheet.flat.dtype, copy=False)
-        return kernel(rows._replace(where=piece.where), weights, self.sheet.flat, self.sheet.margins, plan)
+        rows, sheet = Rows(rows.truth, rows.pred, piece.where, rows.truth_table, rows.pred_table), self.sheet
+        if isinstance(piece.pred, Scores):
+            return backend.scores(rows, weights, sheet.flat, sheet.near_misses, sheet.margins, plan)
+        return backend.labels(rows, weights, sheet.flat, sheet.margins, plan)
 
-    def prepare(self, truth: Codes, pred: Codes, reviewed: bool = False, step: int = 1) -> tuple[Rows, Plan]:
+    def prepare(self, truth: Codes, pred: Codes | Scores, reviewed: bool = False, step: int = 1) -> tuple[Rows, Plan]:
         """A kernel's arguments for these codes."""
         truth, t, truth_settled = self._map(truth, True)
-        pred, p, pred_settled = self._map(pred, False)
+        p, pred_settled = Lookup(0, self.classes.size - 1, 0, None), True
+        if isinstance(pred, Codes):
+            pred, p, pred_settled = self._map(pred, False)
         invalid = self.options.invalid
         ignore = self.options.ignore if truth.dictionary is None else None
         plan = Plan(
@@ -159,7 +168,7 @@ class Tally:
             halt=int(not reviewed and not (invalid == "drop" and truth_settled and pred_settled)),
             step=step,
         )
-        return Rows(truth.values, pred.values, None, t.table, p.table), plan
+        return Rows(truth.values, pred.values if isinstance(pred, Codes) else pred, None, t.table, p.table), plan
 
     def _map(self, codes: Codes, is_truth: bool) -> tuple[Codes, Lookup, bool]:
         """Map codes to classes, and say whether every value without a class is simply invalid."""

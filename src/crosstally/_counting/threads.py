@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from crosstally_kernels.plan import SINKS
 
-from .._backends import Kernel
+from .._backends import Backend
 from .._inputs.batch import COPY_ROWS, Batch
 from .._sheet import Sheet
 from .discovery import PADDING_ROWS, first_guess
@@ -44,7 +44,7 @@ def run_shares(work: Callable[[int], Result], shares: int) -> list[Result]:
 
 def thread_count(batch: Batch, options: Options, classes: int) -> int:
     counters = Sheet.counters(classes, options.counts_margins(classes))
-    useful = batch.size // max(ROWS_PER_THREAD, counters)
+    useful = batch.work // max(ROWS_PER_THREAD, counters)
     # A device has threads of its own, and which device is current is a setting of the calling thread.
     if useful <= 1 or options.backend == "cupy":
         return 1
@@ -53,7 +53,7 @@ def thread_count(batch: Batch, options: Options, classes: int) -> int:
     return max(1, min(useful, options.threads or min(usable_cores(), MEMORY_BUDGET // footprint)))
 
 
-def tally_batch(batch: Batch, options: Options, kernel: Kernel) -> Tally:
+def tally_batch(batch: Batch, options: Options, backend: Backend) -> Tally:
     """Count a batch from nothing. Of several errors, the one in the earliest block is raised."""
     # A class whose rows all weigh nothing would be trimmed with the padding.
     padding = options.declared is None and batch.weights is None and batch.size >= PADDING_ROWS
@@ -67,7 +67,7 @@ def tally_batch(batch: Batch, options: Options, kernel: Kernel) -> Tally:
             for number, block in islice(enumerate(batch.blocks(shares)), share, None, shares):
                 if number > min(errors.copy(), default=math.inf):
                     break
-                tally.add(batch.read(block), kernel)
+                tally.add(batch.read(block), backend)
         except BaseException as error:  # noqa: BLE001 - raised below, once the other threads have stopped
             errors[number if isinstance(error, Exception) else -1] = error
         return tally

@@ -4,10 +4,12 @@ from enum import IntEnum
 
 import numpy as np
 
-from .._backends.numpy_backend import bad_weights
+from crosstally_kernels.plan import Scores
+
+from .._backends.numpy_backend import arg_max, bad_weights
 from .._inputs.batch import Piece
 from .._inputs.classes import Classes
-from .._inputs.codes import MISSING_WEIGHT, factorize
+from .._inputs.codes import MISSING_WEIGHT, Codes, factorize
 from .._inputs.labels import show, show_some, with_type
 from .._types import Array, Label
 from .options import Options
@@ -38,7 +40,10 @@ def judge(value: Label | None, is_truth: bool, classes: Classes, options: Option
 
 def review(piece: Piece, classes: Classes, options: Options) -> list[Label]:
     """Raise for the first row that the options do not allow; otherwise return the labels of the counted rows."""
-    sides = [factorize(piece.truth), factorize(piece.pred)]
+    predicted = piece.pred
+    if isinstance(predicted, Scores):
+        predicted = Codes(arg_max(predicted), tuple(classes.labels))
+    sides = [factorize(piece.truth), factorize(predicted)]
     truth, pred = (
         np.array([judge(value, side == 0, classes, options) for value in values], np.int8)[indices]
         for side, (indices, values) in enumerate(sides)
@@ -57,10 +62,10 @@ def review(piece: Piece, classes: Classes, options: Options) -> list[Label]:
     if at_fault.any():
         row = int(at_fault.argmax())
         place = ", ".join(map(str, piece.position(row)))
-        for side, column in enumerate((piece.batch.truth, piece.batch.pred)):
+        for side, name in enumerate(piece.batch.names):
             if faults[side][row]:
                 indices, values = sides[side]
-                raise label_error(f"{column.name}[{place}]", values[indices[row]], side == 0, classes, options)
+                raise label_error(f"{name}[{place}]", values[indices[row]], side == 0, classes, options)
         assert piece.weights is not None
         raise weight_error(f"sample_weight[{place}]", piece.weights[row].item())
 
@@ -83,11 +88,16 @@ def label_error(place: str, value: Label | None, is_truth: bool, classes: Classe
     """Say what is wrong with `value`, and what to do."""
     option = 'pass invalid="drop"' if is_truth else 'pass invalid="wrong" or invalid="drop"'
     if value is None:
-        return ValueError(f"{place} is missing (None, NaN or null). Fill it in, or {option}.")
+        problem = "has a NaN score" if place.startswith("scores[") else "is missing (None, NaN or null)"
+        return ValueError(f"{place} {problem}. Fill it in, or {option}.")
     if classes.size and isinstance(value, str) != classes.is_text:
         return ValueError(
             f"{place} is {with_type(value)}, but the classes are like {with_type(classes.labels[0])}. "
-            "Text never matches a number: convert them to one type."
+            + (
+                "Name the classes in labels=."
+                if classes.source
+                else "Text never matches a number: convert them to one type."
+            )
         )
     if isinstance(value, float):
         return ValueError(
@@ -96,6 +106,9 @@ def label_error(place: str, value: Label | None, is_truth: bool, classes: Classe
         )
     if value == options.ignore:
         problem = f"which is ignore_index and so not a class. Declare it as a class, or {option}."
+    elif classes.source:
+        problem = f"but {classes.source} gave the classes {show_some(classes.labels)}. "
+        problem += f"Declare the classes, pass ignore_index, or {option}."
     elif isinstance(classes.labels, range):
         fix = "Raise num_classes" if isinstance(value, int) and value > 0 else "List the classes in labels="
         if is_truth:

@@ -16,6 +16,10 @@ def accuracy(t: Tallies) -> FloatArray:
     return divide(t.tp.sum(-1), t.total)
 
 
+def top_k_accuracy(t: Tallies, near_misses: Array, k: int) -> FloatArray:
+    return divide(t.tp.sum(-1) + near_misses[..., : k - 1].sum(-1), t.total).clip(max=1)
+
+
 def error_rate(t: Tallies) -> FloatArray:
     return divide(t.fn.sum(-1), t.total)
 

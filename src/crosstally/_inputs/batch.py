@@ -7,9 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from crosstally_kernels.plan import Scores
+
 from .._types import Array
 from .codes import Codes, encode, read_mask, read_weights
 from .columns import Block, Column, Values, as_column, from_array
+from .scores import ScoreTable, Threshold, thresholded
 from .shapes import check_shapes, check_spread, is_column
 
 #: The most rows in a piece that is a view of the input, and in one that has to be converted.
@@ -20,7 +23,7 @@ class Piece(NamedTuple):
     """Rows that are ready for a kernel. They start `offset` rows into `block`."""
 
     truth: Codes
-    pred: Codes
+    pred: Codes | Scores
     where: Array | None
     weights: Array | None
     batch: "Batch"
@@ -47,17 +50,38 @@ class Piece(NamedTuple):
 class Batch:
     """Truth, predictions, mask and weights, brought to one shape without a copy."""
 
-    def __init__(self, y_true: Any, y_pred: Any, where: Any = None, sample_weight: Any = None) -> None:
-        truth, pred = as_column(y_true, "y_true"), as_column(y_pred, "y_pred")
-        check_shapes(truth.shape, pred.shape)
-        self.truth, self.pred = _squeezed(truth), _squeezed(pred)
+    def __init__(
+        self,
+        y_true: Any,
+        y_pred: Any,
+        scores: Any,
+        where: Any,
+        weights: Any,
+        class_axis: int,
+        threshold: Threshold | None,
+    ) -> None:
+        truth = as_column(y_true, "y_true")
+        self.pred: Column | ScoreTable
+        if scores is None:
+            pred = as_column(y_pred, "y_pred")
+            check_shapes(truth.shape, pred.shape)
+            self.pred = _squeezed(pred)
+        elif threshold is not None:
+            self.pred = _squeezed(thresholded(scores, truth.shape, threshold))
+        else:
+            self.pred = ScoreTable(scores, truth.shape, class_axis)
+        self.truth, self.names = _squeezed(truth), (truth.name, self.pred.name)
         self.shape = self.truth.shape
         self.size = math.prod(self.shape)
+        #: The scores in a row, or 1; and the size of the batch in rows of labels that take as long.
+        self.width = self.pred.width if isinstance(self.pred, ScoreTable) else 1
+        self.work = self.size * self.width
         self.where = None if where is None else self._per_row(as_column(where, "where"))
-        self.weights = None if sample_weight is None else self._per_row(as_column(sample_weight, "sample_weight"))
+        self.weights = None if weights is None else self._per_row(as_column(weights, "sample_weight"))
+        self.columns = [c for c in (self.truth, self.pred, self.where, self.weights) if isinstance(c, Column)]
         # Follow the truth's layout in memory, so that Fortran order and transposes are read without a copy.
         self.order = list(range(len(self.shape)))
-        if len(self.shape) > 1 and (array := self.truth.array) is not None:
+        if len(self.shape) > 1 and self.width == 1 and (array := self.truth.array) is not None:
             self.order.sort(key=lambda axis: -abs(array.strides[axis]))
 
     def _per_row(self, given: Column) -> Column:
@@ -76,12 +100,8 @@ class Batch:
         return Column(column.name, self.shape, read, None, column.edges)
 
     @property
-    def columns(self) -> list[Column]:
-        return [column for column in (self.truth, self.pred, self.where, self.weights) if column is not None]
-
-    @property
     def is_view(self) -> bool:
-        """Whether the kernels can read every column where it lies."""
+        """Whether the kernels can read every column, scores aside, where it lies."""
         for column in self.columns:
             array = column.array
             if array is None or not (array.flags.aligned and array.dtype.isnative):
@@ -96,6 +116,11 @@ class Batch:
         if self.size == 0:
             return
         limit = COPY_ROWS if self.size <= COPY_ROWS or not self.is_view else VIEW_ROWS
+        if isinstance(self.pred, ScoreTable):
+            limit = min(limit, math.ceil((VIEW_ROWS if self.pred.is_view else COPY_ROWS) / self.width))
+        if self.size <= limit and shares == 1 and not any(column.edges for column in self.columns):
+            yield tuple(slice(0, length) for length in self.shape)
+            return
         room = math.ceil(self.size / (math.ceil(self.size / limit / shares) * shares))
         cuts = {}
         for axis in reversed(self.order):
@@ -113,9 +138,12 @@ class Batch:
             missing = None if missing is None else missing.transpose(self.order)
             return Values(data.transpose(self.order), missing, dictionary)
 
+        truth = encode(values(self.truth), self.truth.name)
         return Piece(
-            encode(values(self.truth), self.truth.name),
-            encode(values(self.pred), self.pred.name),
+            truth,
+            Scores(self.pred.read(block), self.pred.infinity, 0, len(truth.values))
+            if isinstance(self.pred, ScoreTable)
+            else encode(values(self.pred), self.pred.name),
             None if self.where is None else read_mask(values(self.where)),
             None if self.weights is None else read_weights(values(self.weights)),
             self,

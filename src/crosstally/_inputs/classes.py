@@ -42,10 +42,10 @@ def ignore_pattern(ignore: Label | None, dtype: np.dtype[Any]) -> tuple[int, int
 
 
 class Classes:
-    """Distinct labels, all text or all numbers."""
+    """Distinct labels, all text or all numbers. `source` says what fixed them, if the caller did not."""
 
-    def __init__(self, labels: Sequence[Label]) -> None:
-        self.labels = labels
+    def __init__(self, labels: Sequence[Label], source: str = "") -> None:
+        self.labels, self.source = labels, source
         self.size = len(labels)
         self.is_text = self.size > 0 and isinstance(labels[0], str)
         self._integer_lookups: dict[np.dtype[Any], Lookup | None] = {}

@@ -1,10 +1,10 @@
 """Arrays that live on a CUDA device, described by their address. Nothing is copied."""
 
-import math
 import sys
 from typing import Any, NamedTuple
 
 from .codes import mask_error
+from .scores import Threshold, check_one_score_a_row, class_axis_of
 from .shapes import check_shapes, check_spread, is_column
 
 _DLPACK_CUDA = (2, 13)
@@ -26,6 +26,8 @@ class DeviceArray(NamedTuple):
 
 
 def is_on_device(data: Any) -> bool:
+    if data is None:
+        return False
     if (is_cuda := getattr(data, "is_cuda", None)) is True or is_cuda is False:
         return is_cuda
     locate = getattr(type(data), "__dlpack_device__", None)
@@ -59,31 +61,57 @@ class DeviceBatch(NamedTuple):
     pred: DeviceArray
     where: DeviceArray | None = None
     weights: DeviceArray | None = None
+    #: For scores, `pred` describes those of the first class: how many a row has, and how far apart.
+    width: int = 1
+    class_stride: int = 0
+    threshold: Threshold | None = None
 
     @property
-    def size(self) -> int:
-        return math.prod(self.truth.shape)
+    def columns(self) -> tuple[DeviceArray | None, ...]:
+        return self.truth, self.pred, self.where, self.weights
 
     @property
     def arrays(self) -> list[DeviceArray]:
-        return [array for array in self if array is not None]
+        return [array for array in self.columns if array is not None]
+
+    @property
+    def has_scores(self) -> bool:
+        return self.width > 1 or self.threshold is not None
 
 
-def device_batch(y_true: Any, y_pred: Any, where: Any, sample_weight: Any, cupy: Any) -> DeviceBatch:
-    given = {"y_true": y_true, "y_pred": y_pred, "where": where, "sample_weight": sample_weight}
-    given = {name: data for name, data in given.items() if data is not None or name in ("y_true", "y_pred")}
+def device_batch(
+    cupy: Any,
+    y_true: Any,
+    y_pred: Any,
+    scores: Any = None,
+    where: Any = None,
+    weights: Any = None,
+    class_axis: int = -1,
+    threshold: Threshold | None = None,
+) -> DeviceBatch:
+    given = {"y_true": y_true, "y_pred": y_pred, "scores": scores, "where": where, "sample_weight": weights}
+    given = {name: data for name, data in given.items() if data is not None or name == "y_true"}
     arrays = {name: as_device_array(data, name, cupy) for name, data in given.items() if is_on_device(data)}
     if len(arrays) < len(given) or len({array.device for array in arrays.values()}) > 1:
         places = (f"{name} is on {f'cuda:{arrays[name].device}' if name in arrays else 'the host'}" for name in given)
         raise ValueError(f"The inputs are on different devices: {', '.join(places)}. Move them to one.")
-    check_shapes(arrays["y_true"].shape, arrays["y_pred"].shape)
-    truth, pred = _squeezed(arrays["y_true"]), _squeezed(arrays["y_pred"])
-    mask, weights = (
+    truth, pred, width, stride = arrays["y_true"], arrays["y_pred" if scores is None else "scores"], 1, 0
+    if scores is None:
+        check_shapes(truth.shape, pred.shape)
+    elif threshold is not None:
+        check_one_score_a_row(pred.shape, truth.shape)
+    else:
+        axis = class_axis_of(pred.shape, truth.shape, class_axis)
+        width, stride = pred.shape[axis], pred.strides[axis]
+        shape, strides = (sizes[:axis] + sizes[axis + 1 :] for sizes in (pred.shape, pred.strides))
+        pred = pred._replace(shape=shape, strides=strides)
+    truth, pred = _squeezed(truth), _squeezed(pred)
+    mask, amounts = (
         _per_row(arrays[name], truth.shape) if name in arrays else None for name in ("where", "sample_weight")
     )
     if mask is not None and mask.dtype != "bool":
         raise mask_error(mask.dtype)
-    return DeviceBatch(truth, pred, mask, weights)
+    return DeviceBatch(truth, pred, mask, amounts, width, stride, threshold)
 
 
 def _squeezed(array: DeviceArray) -> DeviceArray:

@@ -9,12 +9,13 @@ def is_column(shape: Shape) -> bool:
     return len(shape) == 2 and shape[1] == 1
 
 
-def _squeezed(shape: Shape) -> Shape:
+def squeezed(shape: Shape) -> Shape:
+    """The shape in which labels are counted: (N, 1) as (N,), and a scalar as one row."""
     return shape[:1] if is_column(shape) else shape or (1,)
 
 
 def check_shapes(truth: Shape, pred: Shape) -> None:
-    if truth != pred and _squeezed(truth) != _squeezed(pred):
+    if truth != pred and squeezed(truth) != squeezed(pred):
         raise ValueError(
             f"y_true has shape {truth} and y_pred has shape {pred}. Pass one predicted label for each true label; "
             "logits and probabilities go in scores=."
@@ -23,7 +24,7 @@ def check_shapes(truth: Shape, pred: Shape) -> None:
 
 def check_spread(name: str, given: Shape, labels: Shape) -> None:
     """Check the shape of a mask or of weights against that of the squeezed labels."""
-    if _squeezed(given) not in (labels, labels[:1]):
+    if squeezed(given) not in (labels, labels[:1]):
         raise ValueError(
             f"{name} has shape {given}, but the labels have shape {labels}. "
             "Pass one value for each label, or for each sample."

@@ -4,9 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from crosstally_kernels.cuda.arguments import DIMS, GROUP_BYTES, MAX_THREADS, Arguments, Column
+from crosstally_kernels.cuda.arguments import DIMS, GROUP_BYTES, MAX_THREADS, SHARED_NEAR_MISSES, Arguments, Column
+from crosstally_kernels.strides import merge_axes
 
 from ..._inputs.device import DeviceArray, DeviceBatch
+from ..._inputs.scores import rounded
 from .device import Device
 
 THREADS = MAX_THREADS
@@ -16,6 +18,8 @@ BLOCKS_PER_MULTIPROCESSOR = 2
 ROWS_PER_BLOCK = 2**31
 #: The room for the diagonal, when the whole sheet does not fit in shared memory.
 DIAGONAL_BYTES = 32 * 2**10
+#: The groups of scores that a thread should read, to make up for what its team then spends on meeting.
+GROUPS_PER_THREAD = 8
 
 _FLOATS = {"float16": "Half", "bfloat16": "BFloat", "float32": "Single", "float64": "Double"}
 _SIGNED = {"int8": "signed char", "int16": "short", "int32": "int", "int64": "i64"}
@@ -50,20 +54,9 @@ def template(name: str, *parameters: str | bool) -> str:
 
 
 def describe(batch: DeviceBatch) -> Arguments:
-    """The arguments that say where the rows are. Axes that every array can run through as one are merged."""
+    """The arguments that say where the rows are."""
     arrays = batch.arrays
-    shape: list[int] = []
-    steps: list[list[int]] = []
-    for axis, length in enumerate(batch.truth.shape):
-        strides = [array.strides[axis] for array in arrays]
-        if length == 1:
-            continue
-        if steps and steps[-1] == [stride * length for stride in strides]:
-            shape[-1], steps[-1] = shape[-1] * length, strides
-        else:
-            shape, steps = [*shape, length], [*steps, strides]
-    if not shape:
-        shape, steps = [1], [[1] * len(arrays)]
+    shape, steps = merge_axes(batch.truth.shape, [array.strides for array in arrays])
     if (spare := DIMS - len(shape)) < 0:
         raise ValueError(f"The inputs are strided along more than {DIMS} axes. Make them contiguous first.")
     by_array = iter(zip(*steps, strict=True))
@@ -74,7 +67,7 @@ def describe(batch: DeviceBatch) -> Arguments:
         cuda_type(array, LABEL_TYPES)
         return Column(array.pointer, DTYPES.index(array.dtype), next(by_array) + (0,) * spare)
 
-    truth, pred, where, weights = map(column, batch)
+    truth, pred, where, weights = map(column, batch.columns)
     return Arguments(truth, pred, where, weights, len(shape), (*shape, *(1,) * spare), math.prod(shape))
 
 
@@ -94,7 +87,7 @@ def shared_counters(batch: DeviceBatch, arguments: Arguments, room: int) -> tupl
 
 def _groups(batch: DeviceBatch, arguments: Arguments, size: int) -> tuple[int, int]:
     """The rows before the first group of `size` that is aligned in every column, and the number of groups."""
-    used = [column for column, array in zip(arguments[:4], batch, strict=True) if array is not None]
+    used = [column for column in arguments[:4] if column.data]
     if arguments.dims > 1 or any(column.strides[0] != 1 for column in used):
         return 0, 0
     loaded = [array for array in (batch.truth, batch.pred, batch.where) if array is not None]
@@ -102,8 +95,7 @@ def _groups(batch: DeviceBatch, arguments: Arguments, size: int) -> tuple[int, i
     return (0, 0) if disagreeing or head >= arguments.rows else (head, (arguments.rows - head) // size)
 
 
-def count_labels(device: Device, batch: DeviceBatch, arguments: Arguments, margins: bool) -> Launch:
-    """Complete `arguments`, which say where the rows are and where they are counted."""
+def _label_launch(device: Device, batch: DeviceBatch, arguments: Arguments, margins: bool) -> Launch:
     group = GROUP_BYTES // max(batch.truth.itemsize, batch.pred.itemsize)
     head, groups = _groups(batch, arguments, group)
     counters, shared_bytes = shared_counters(batch, arguments, device.shared_bytes)
@@ -119,6 +111,46 @@ def count_labels(device: Device, batch: DeviceBatch, arguments: Arguments, margi
     )
     arguments = arguments._replace(head=head, groups=groups, shared_counters=counters)
     return Launch(kernel, grid(device, arguments.rows, group), shared_bytes, arguments)
+
+
+def _team(device: Device, batch: DeviceBatch, rows: int) -> int:
+    """The threads that share a row: enough to read it in order, and to fill the card when rows are few."""
+    threads = device.multiprocessors * BLOCKS_PER_MULTIPROCESSOR * THREADS
+    groups = batch.width * batch.pred.itemsize // GROUP_BYTES
+    in_order = max(groups // GROUPS_PER_THREAD, min(groups // 2, 4)) if batch.class_stride == 1 else 1
+    wanted = max(1, in_order, min(groups, threads // rows))
+    return min(THREADS, 1 << wanted.bit_length() - 1)
+
+
+def _score_launch(device: Device, batch: DeviceBatch, arguments: Arguments, margins: bool) -> Launch:
+    if not is_float(batch.pred):
+        raise ValueError(f"scores has the dtype {batch.pred.dtype}, but on a GPU must hold floats. Convert it.")
+    # Reading the scores is the work here, so shared memory is not allowed to crowd out a second block.
+    reserved = 8 * SHARED_NEAR_MISSES + 16 * THREADS
+    counters, shared_bytes = shared_counters(batch, arguments, DIAGONAL_BYTES)
+    team = _team(device, batch, arguments.rows)
+    arguments = arguments._replace(
+        shared_counters=counters, width=batch.width, class_stride=batch.class_stride, team=team
+    )
+    if batch.threshold is not None:
+        value = rounded(batch.threshold.value, batch.pred.dtype)
+        bits = int(value.view(f"i{value.itemsize}")[0]) >> 8 * (value.itemsize - batch.pred.itemsize)
+        arguments = arguments._replace(thresholded=1, threshold=bits)
+    kernel = template(
+        "count_scores",
+        cuda_type(batch.truth, LABEL_TYPES),
+        cuda_type(batch.pred, LABEL_TYPES),
+        cuda_type(batch.weights, WEIGHT_TYPES),
+        arguments.near_misses > 0,
+        margins,
+        counters == arguments.stray,
+    )
+    return Launch(kernel, grid(device, arguments.rows * team, 1), reserved + shared_bytes, arguments)
+
+
+def count(device: Device, batch: DeviceBatch, arguments: Arguments, margins: bool) -> None:
+    """Queue a count. `arguments` say where the rows are, and where they are counted."""
+    run(device, (_score_launch if batch.has_scores else _label_launch)(device, batch, arguments, margins), batch.arrays)
 
 
 def discover_labels(device: Device, batch: DeviceBatch, arguments: Arguments) -> Launch:

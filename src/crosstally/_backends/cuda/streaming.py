@@ -1,27 +1,53 @@
 """The kernel contract for arrays on the host, which pass through the device a chunk at a time."""
 
+from typing import Any
+
 import numpy as np
 
 from crosstally_kernels.cuda.arguments import STATUS, Lookup
-from crosstally_kernels.plan import Plan, Rows
+from crosstally_kernels.plan import Plan, Rows, Scores
 
 from ..._inputs.device import DeviceArray, DeviceBatch
+from ..._inputs.scores import INFINITY
 from ..._types import Array
 from . import launch
 from .device import current_device
 
+#: Labels, or scores, in a chunk.
 CHUNK = 2**22
+_FORMATS = {bits: name for name, bits in INFINITY.items()}
 
 
 def count_labels(rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan) -> int:
+    return count_scores(rows, weights, sheet, sheet[:0], margins, plan)
+
+
+def _chunk(rows: Rows, weights: Array | None, part: slice) -> list[tuple[Array, str] | None]:
+    """Each column's rows, contiguous, and the type that they are counted as."""
+
+    def plain(values: Array | None, unsigned: bool = False) -> tuple[Array, str] | None:
+        if values is None:
+            return None
+        return values[part], f"uint{8 * values.itemsize}" if unsigned else values.dtype.name
+
+    # Labels go unsigned, as on the other backends, so that a bool byte above 1 is passed back for review.
+    pred: tuple[Array, str] | None
+    if isinstance(rows.pred, Scores):
+        bits, infinity, start, stop = rows.pred.part(part)
+        pred = np.ascontiguousarray(bits[np.unravel_index(np.arange(start, stop), bits.shape[:-1])]), _FORMATS[infinity]
+    else:
+        pred = plain(rows.pred, True)
+    return [plain(rows.truth, True), pred, plain(rows.where), plain(weights)]
+
+
+def count_scores(rows: Rows, weights: Array | None, sheet: Array, near_misses: Array, margins: bool, plan: Plan) -> int:
+    """Takes labels too."""
     device, size = current_device(), len(rows.truth)
-    # Unsigned, as on the other backends, so that a bool byte other than 0 and 1 is passed back for review.
-    truth, pred = (side.view(f"u{side.itemsize}") for side in (rows.truth, rows.pred))
-    columns = [column for column in (truth, pred, rows.where, weights) if column is not None]
-    buffers = [device.allocate(column[:CHUNK].nbytes) for column in columns]
+    width = plan.classes if isinstance(rows.pred, Scores) else 1
     tables = [None if table is None else device.upload(table) for table in (rows.truth_table, rows.pred_table)]
     truth_table, pred_table = (0 if table is None else table.ptr for table in tables)
-    counts, status = np.zeros(plan.stray, np.int64 if weights is None else weights.dtype), np.zeros(1, STATUS)
+    counts = np.zeros(plan.stray + len(near_misses), np.int64 if weights is None else weights.dtype)
+    status = np.zeros(1, STATUS)
     device_counts, device_status = device.allocate(counts.nbytes), device.allocate(status.nbytes)
     settings = {
         "truth_classes": Lookup(
@@ -29,30 +55,35 @@ def count_labels(rows: Rows, weights: Array | None, sheet: Array, margins: bool,
         ),
         "pred_classes": Lookup(plan.pred_first, plan.pred_span, plan.pred_shift, pred_table),
         **{name: getattr(plan, name) for name in ("classes", "stray", "unanswered", "halt")},
+        "near_misses": len(near_misses),
         "sheet": device_counts.ptr,
         "status": device_status.ptr,
     }
+    buffers: dict[int, Any] = {}
 
-    for start in range(0, size, CHUNK):
-        arrays = []
-        for column, buffer in zip(columns, buffers, strict=True):
-            part = column[start : start + CHUNK]
-            pointer = device.upload(part, buffer).ptr
-            arrays.append(
-                DeviceArray("", pointer, part.dtype.name, part.itemsize, part.shape, (1,), device.index, device.stream)
-            )
-        where, amounts = None if rows.where is None else arrays[2], None if weights is None else arrays[-1]
-        batch = DeviceBatch(arrays[0], arrays[1], where, amounts)
-        launch.run(
-            device, launch.count_labels(device, batch, launch.describe(batch)._replace(**settings), margins), arrays
+    def upload(slot: int, column: tuple[Array, str] | None) -> Any:
+        if column is None:
+            return None
+        values, dtype = column
+        buffers[slot] = device.upload(values, buffers.get(slot))
+        shape, strides = (len(values),), (values[0].size,)
+        return DeviceArray("", buffers[slot].ptr, dtype, values.itemsize, shape, strides, device.index, device.stream)
+
+    for start in range(0, size, step := max(1, CHUNK // width)):
+        truth, pred, where, amounts = map(
+            upload, range(4), _chunk(rows, weights, slice(start, min(start + step, size)))
         )
+        batch = DeviceBatch(truth, pred, where, amounts, width, 1)
+        launch.count(device, batch, launch.describe(batch)._replace(**settings), margins)
         if device.download(device_status, status)["faults"]:
             # The kernel counted the rows around its fault too, so count again and stop short of it.
             stop = start + int(~status["first_fault_inverted"][0])
-            before = rows._replace(truth=rows.truth[:stop], pred=rows.pred[:stop])
-            before = before._replace(where=None if rows.where is None else rows.where[:stop])
-            return stop and count_labels(before, None if weights is None else weights[:stop], sheet, margins, plan)
+            return stop and count_scores(
+                rows._replace(truth=rows.truth[:stop]), weights, sheet, near_misses, margins, plan
+            )
 
-    sheet[: plan.stray] += plan.step * device.download(device_counts, counts)
+    counts = plan.step * device.download(device_counts, counts)
+    sheet[: plan.stray] += counts[: plan.stray]
+    near_misses += counts[plan.stray :]
     sheet[plan.stray] += plan.step * int(status["dropped"][0])
     return size

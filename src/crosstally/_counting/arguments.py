@@ -1,0 +1,110 @@
+"""From the arguments of a call to a batch, and to the classes that its scores imply."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._backends import choose, choose_for_device
+from .._inputs.batch import Batch
+from .._inputs.classes import Classes
+from .._inputs.device import DeviceBatch, device_batch, is_on_device
+from .._inputs.labels import as_label, show, show_some, sorted_union
+from .._inputs.scores import Threshold, check_threshold
+from .._types import Label
+from .device_tally import tally_on_device
+from .options import Options
+from .tally import Tally
+from .threads import tally_batch
+
+
+class Call(NamedTuple):
+    y_true: Any
+    y_pred: Any
+    scores: Any = None
+    where: Any = None
+    sample_weight: Any = None
+    class_axis: int = -1
+    threshold: float | None = None
+    positive: Any = None
+
+
+def prepare(call: Call, options: Options) -> tuple[Batch | DeviceBatch, Options]:
+    """The batch, and the options to count it with. With scores, those always declare classes."""
+    _check_combination(call, options)
+    if call.scores is None:
+        return _batch(call, options, None), options
+    if call.threshold is not None:
+        value = check_threshold(call.threshold)
+        classes, positive = _binary_classes(call, options)
+        (negative,) = (label for label in classes.labels if label != positive)
+        return _batch(call, options, Threshold(value, negative, positive)), _declaring(options, classes)
+    batch = _batch(call, options, None)
+    classes = options.declared or Classes(range(batch.width), "the first scores")
+    if batch.width != classes.size:
+        raise ValueError(
+            f"scores has shape {_shape(call.scores)}, with {batch.width} classes "
+            f"along class_axis={call.class_axis}, but {classes.source or 'num_classes or labels'} gave {classes.size}. "
+            "Pass one score for each class, in their order."
+        )
+    return batch, _declaring(options, classes)
+
+
+def tally(batch: Batch | DeviceBatch, options: Options) -> Tally:
+    """Count a batch from nothing, wherever it lives."""
+    if isinstance(batch, DeviceBatch):
+        return tally_on_device(batch, options)
+    return tally_batch(batch, options, choose(options.backend, batch.work))
+
+
+def _shape(data: Any) -> tuple[int, ...]:
+    return tuple(np.shape(data))
+
+
+def _declaring(options: Options, classes: Classes) -> Options:
+    if classes is not options.declared:
+        options = replace(options, declared=classes)
+        options.check_classes(classes)
+    return options
+
+
+def _check_combination(call: Call, options: Options) -> None:
+    if call.y_pred is not None and call.scores is not None:
+        y_pred, scores = _shape(call.y_pred), _shape(call.scores)
+        raise ValueError(f"Both y_pred, of shape {y_pred}, and scores, of shape {scores}, were given. Pass only one.")
+    if call.y_pred is None and call.scores is None:
+        raise ValueError("There are no predictions. Pass labels as y_pred, or logits or probabilities as scores=.")
+    if call.threshold is not None and call.scores is None:
+        raise ValueError("threshold= applies to scores=, but y_pred was given. Pass the scores as scores=.")
+    if call.positive is not None and call.threshold is None:
+        raise ValueError("positive= names the class that reaches threshold=. Pass threshold= too, or leave it out.")
+    if options.top_k and (call.scores is None or call.threshold is not None):
+        raise ValueError("top_k needs scores= with a score for each class, not labels or one score a row.")
+
+
+def _batch(call: Call, options: Options, threshold: Threshold | None) -> Batch | DeviceBatch:
+    data = call[:5]
+    if any(map(is_on_device, data)):
+        return device_batch(choose_for_device(options.backend), *data, call.class_axis, threshold)
+    return Batch(*data, call.class_axis, threshold)
+
+
+def _binary_classes(call: Call, options: Options) -> tuple[Classes, Label]:
+    """The two classes of a thresholded count, and the positive one."""
+    positive, classes = as_label(call.positive, "positive"), options.declared
+    if classes is None:
+        truth = _batch(Call(call.y_true, call.y_true, where=call.where), options, None)
+        found = tuple(tally(truth, replace(options, invalid="drop")).classes.labels)
+        labels = found if positive is None or positive in found else sorted_union(found, [positive])
+        if len(labels) < 2 and set(labels) <= {0, 1}:
+            labels = (False, True) if labels and isinstance(labels[0], bool) else (0, 1)
+        classes = Classes(labels, "the first truth")
+    listed = show_some(classes.labels)
+    if classes.size != 2:
+        with_positive = "" if options.declared or positive is None else f", with positive={show(positive)},"
+        raise ValueError(f"threshold= needs two classes, but these{with_positive} are {listed}. Name both in labels=.")
+    if positive is None and set(classes.labels) != {0, 1}:
+        raise ValueError(f"threshold= needs positive= to say which of {listed} a high score stands for.")
+    if positive is not None and positive not in classes.index:
+        raise ValueError(f"positive is {show(positive)}, which is not among the classes ({listed}).")
+    return classes, classes.labels[classes.index[1 if positive is None else positive]]

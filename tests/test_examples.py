@@ -1,0 +1,34 @@
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from tests.helpers import ROOT
+from tests.test_torch import LOOPBACK
+
+EXPECTED = {
+    "training_loop.py": "5,000 rows, 2 classes",
+    "segmentation.py": "30720 pixels, mIoU 0.7",
+    "token_accuracy.py": "144 tokens",
+    "ddp.py": "101 rows",
+    "lightning_module.py": "accuracy 0.667, balanced_accuracy 0.667, macro_f1 0.556, support_0 40.000",
+}
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_example(tmp_path, name):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = str(listener.getsockname()[1])
+    launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
+    done = subprocess.run(
+        [sys.executable, *(launcher if name == "ddp.py" else []), ROOT / "examples" / name],
+        cwd=tmp_path,
+        env=os.environ | LOOPBACK,
+        capture_output=True,
+        text=True,
+        timeout=240,
+    )
+    assert done.returncode == 0, done.stderr
+    assert EXPECTED[name] in done.stdout

@@ -1,0 +1,130 @@
+"""Two real processes, with gloo on the loopback interface."""
+
+import datetime
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+from torch import distributed
+
+import crosstally as ct
+from crosstally.torch import all_reduce
+from crosstally.torchmetrics import ConfusionMetric
+from tests.helpers import ROOT
+
+LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "MASTER_ADDR": "127.0.0.1"}
+
+
+def check_padded_sampler(rank):
+    truth, pred = torch.tensor([0, 1, 1]), torch.tensor([1, 1, 1])
+    rows, acc = torch.tensor([[0, 2], [1, 0]][rank]), ct.Accumulator(num_classes=2)
+    acc.update(truth[rows], pred[rows], where=torch.arange(2) * 2 + rank < 3)
+    local = acc.compute()
+    assert all_reduce(acc).accuracy() == all_reduce(acc).accuracy() == 2 / 3
+    assert acc.compute() == local
+
+
+def check_a_rank_without_rows(rank):
+    for options, weights in [({"top_k": 2}, [0.5, 0.25, 1]), ({"keep": "margins"}, [2**60 + 1, 1, 1])]:
+        options |= {"labels": ["b", "a", "c"], "invalid": "drop"}
+        batch = {"y_true": ["a", "c", "?"], "scores": [[3, 2, 1]] * 3, "sample_weight": weights}
+        acc = ct.Accumulator(**options)
+        if rank:
+            acc.update(**batch)
+        total, expected = all_reduce(acc), ct.count(**batch, **options)
+        assert (total, total.total, total.dropped) == (expected, expected.total, 1)
+
+
+def check_one_collective(rank):
+    calls, real = [], distributed.all_reduce
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(distributed, "all_reduce", lambda *a, **k: calls.append(real(*a, **k)))
+        all_reduce(ct.Accumulator(num_classes=2))
+    assert len(calls) == 1
+
+
+def check_errors_reach_every_rank(rank):
+    acc = ct.Accumulator(num_classes=2, defer_errors=True)
+    acc.update([0], [7 * rank])
+    with pytest.raises(ValueError, match=r"On rank 1: y_pred\[0\] is 7"):
+        all_reduce(acc)
+    with pytest.raises(ValueError, match="ranks differ"):
+        all_reduce(ct.Accumulator(labels=[rank, 1 - rank]))
+    acc.reset()
+    acc.update([0], [0], sample_weight=[2**62])
+    with pytest.raises(ValueError, match="limit of int64"):
+        all_reduce(acc)
+
+
+def check_a_group(rank):
+    groups, acc = [distributed.new_group([r]) for r in range(2)], ct.Accumulator(num_classes=2)
+    acc.update([0], [0], sample_weight=[rank + 1])
+    assert all_reduce(acc, groups[rank]).total == rank + 1
+
+
+def check_the_metric(rank):
+    metric, one = ConfusionMetric(2, "accuracy"), torch.tensor([1])
+    assert metric(one * rank, one) == rank
+    assert metric.compute() == metric.compute() == 0.5
+    for add in (metric.update, metric):
+        metric.reset()
+        add(one * 7 * rank, one)
+        with pytest.raises(ValueError, match="On rank 1"):
+            metric.compute()
+
+
+def run_ranks(arguments, tmp_path):
+    processes = [
+        subprocess.Popen(
+            [sys.executable, *arguments],
+            cwd=ROOT,
+            env=os.environ | LOOPBACK | {"RANK": str(rank), "STORE": str(tmp_path / "store")},
+            stderr=subprocess.STDOUT,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        for rank in range(2)
+    ]
+    try:
+        return [(process.communicate(timeout=180)[0], process.returncode) for process in processes]
+    finally:
+        for process in processes:
+            process.kill()
+
+
+def test_two_ranks(tmp_path):
+    for output, status in run_ranks(["-m", "tests.test_torch"], tmp_path):
+        assert status == 0, output
+        assert output.count("passed check_") == 6
+
+
+def test_classes_must_be_declared_before_any_rows():
+    acc = ct.Accumulator()
+    acc.update([0], scores=[[1, 0]])
+    with pytest.raises(ValueError, match="needs declared classes"):
+        all_reduce(acc)
+
+
+def test_a_tensor_on_another_device_is_copied_to_the_host():
+    class Elsewhere(torch.Tensor):
+        def numpy(self, *, force=False):
+            assert force, "only force=True copies to the host"
+            return super().numpy()
+
+    truth, scores = torch.tensor([1, 1]).as_subclass(Elsewhere), torch.eye(2).as_subclass(Elsewhere)
+    acc = ct.Accumulator(num_classes=2)
+    acc.update(truth, truth)
+    acc.update(truth, scores=scores)
+    assert acc.compute().accuracy() == 0.75
+
+
+if __name__ == "__main__":
+    rank, wait = int(os.environ["RANK"]), datetime.timedelta(seconds=60)
+    distributed.init_process_group("gloo", f"file://{os.environ['STORE']}", wait, world_size=2, rank=rank)
+    for name, check in list(globals().items()):
+        if name.startswith("check_"):
+            check(rank)
+            print("passed", name)
+    distributed.destroy_process_group()

@@ -1,0 +1,76 @@
+import copy
+import pickle
+
+import pytest
+import torch
+from torchmetrics import MetricCollection, classification
+
+from crosstally.torchmetrics import ConfusionMetric
+
+RANDOM = torch.Generator().manual_seed(0)
+LOGITS, TARGET = torch.randn(3, 40, 5, 6, generator=RANDOM), torch.randint(-1, 5, (3, 40, 6), generator=RANDOM)
+
+
+def test_results_equal_torchmetrics_for_each_batch_and_for_the_epoch():
+    options = {"num_classes": 5, "ignore_index": -1}
+    theirs = MetricCollection(
+        {
+            "accuracy": classification.MulticlassAccuracy(average="micro", **options),
+            "macro_f1": classification.MulticlassF1Score(**options),
+            "weighted_iou": classification.MulticlassJaccardIndex(average="weighted", **options),
+            "mcc": classification.MulticlassMatthewsCorrCoef(**options),
+            "quadratic_kappa": classification.MulticlassCohenKappa(weights="quadratic", **options),
+            "top_3_accuracy": classification.MulticlassAccuracy(average="micro", top_k=3, **options),
+        }
+    )
+    ours = ConfusionMetric(metrics=list(theirs), **options)
+    for batch in zip(LOGITS, TARGET, strict=True):
+        torch.testing.assert_close(ours(*batch), theirs(*batch), check_dtype=False, atol=1e-6, rtol=0)
+    torch.testing.assert_close(ours.compute(), theirs.compute(), check_dtype=False, atol=1e-6, rtol=0)
+
+
+def test_in_a_collection_each_metric_keeps_its_own_counts():
+    metrics = {"all": ConfusionMetric(2, "accuracy"), "some": ConfusionMetric(2, "accuracy", ignore_index=0)}
+    collection = MetricCollection({**metrics, "many": ConfusionMetric(2, ["mcc", "tp"])}).clone(prefix="val_")
+    collection.update(torch.tensor([1]), torch.tensor([1]))
+    collection.update(torch.tensor([1]), torch.tensor([0]))
+    assert collection.compute() == {"val_all": 0.5, "val_some": 1, "val_mcc": 0, "val_tp_0": 0, "val_tp_1": 1}
+
+
+def test_casting_the_model_leaves_the_counts_exact():
+    model = torch.nn.ModuleDict({"metric": ConfusionMetric(2, ["tp"])})
+    model["metric"].update(torch.ones(70_001, dtype=int), torch.ones(70_001, dtype=int))
+    model.half().to(torch.bfloat16).type(torch.float16)
+    assert model["metric"].compute()["tp_1"] == 70_001
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda metric: pickle.loads(pickle.dumps(metric))])
+def test_copies_go_on_alone_and_merge(clone):
+    metric = ConfusionMetric(2, threshold=0.5)
+    metric(torch.tensor([0.7, 0.2]), torch.tensor([1.0, 1.0]))
+    other = clone(metric)
+    other(torch.tensor([0.9]), torch.tensor([1]))
+    metric.merge_state(other)
+    assert (metric.confusion_matrix().total, other.confusion_matrix().total) == (5, 3)
+
+
+def test_counts_enter_a_checkpoint_on_request():
+    saved, loaded = (torch.nn.ModuleDict({"metric": ConfusionMetric(2)}) for _ in range(2))
+    saved["metric"].update(torch.tensor([1]), torch.tensor([0]))
+    assert not saved.state_dict()
+    saved["metric"].persistent(True)
+    loaded.load_state_dict(saved.state_dict())
+    assert loaded["metric"].confusion_matrix() == saved["metric"].confusion_matrix()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"metrics": ["f2"]}, "no metric 'f2'"),
+        ({"metrics": "f1"}, "for each class"),
+        ({"num_classes": None}, "needs num"),
+    ],
+)
+def test_bad_settings_fail_before_training(options, message):
+    with pytest.raises(ValueError, match=message):
+        ConfusionMetric(**{"num_classes": 2} | options)
