@@ -8,7 +8,7 @@ import numpy as np
 from numba import from_dtype, int32, int64, types, uint32, uint64
 
 from .increments import count_row
-from .intrinsics import LANES, never_inline, order_key, pointer_to, prefetch, stack_buffer
+from .intrinsics import LANES, never_inline, order_key, pointer_at, pointer_to, prefetch, stack_buffer
 from .jit import PLAN_TYPE, array_type, compile_kernel, helper, hot_loop
 from .locate import locate_row
 from .plan import Array, Plan, Rows
@@ -75,13 +75,6 @@ def _rank(scores: Any, stride: int, classes: int, truth: int, infinity: Any) -> 
 
 
 @helper
-def _from(array: Any, start: int) -> Any:
-    if array is None:
-        return None
-    return array[start:]
-
-
-@helper
 def _weight(weights: Any, row: int) -> Any:
     if weights is None:
         return 1
@@ -120,7 +113,7 @@ def _define(variant: Variant) -> Callable[..., int]:
             for axis in range(0, len(axes), 2):
                 offset += outer % axes[axis] * axes[axis + 1]
                 outer //= axes[axis]
-            rows = (truth[start:], winners, _from(where, start), table, None)
+            rows = (pointer_at(truth, start), winners, pointer_at(where, start), table, None)
             if planes:
                 tile = pointer_to(address + offset * item, kind)
                 _best_of_planes(tile, class_stride, k, size, infinity, kind(largest), winners)
