@@ -88,7 +88,7 @@ def large_logits():
 
     for shape, axis in [((8, 2048, 50_257), 2), ((32, 19, 1024, 1024), 1), ((500_000, 1000), 1)]:
         for dtype in ("float32", "bfloat16"):
-            ours, arg_max, logits = contenders(Case(shape, axis, "torch.argmax", None, dtype=dtype), "cuda")
+            ours, arg_max, logits, _ = contenders(Case(shape, axis, "torch.argmax", None, dtype=dtype), "cuda")
             reading = read_both(*cupy.split(cupy.from_dlpack(logits.view(torch.uint8).flatten()), 2))
             seconds = best_times({ON_DEVICE: ours, "torch.argmax": arg_max, READ_LIMIT: reading}, 5, device_seconds)
             yield judged(f"{shape} {dtype} logits", seconds, {READ_LIMIT: 0.7})

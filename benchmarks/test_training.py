@@ -6,13 +6,12 @@ from benchmarks.training import CASES, contenders
 
 
 @pytest.fixture(scope="module", params=CASES)
-def updates(request):
-    ours, rival, _ = contenders(CASES[request.param])
-    return request.param, {"crosstally": ours, "rival": rival}
+def case(request):
+    return request.param, contenders(CASES[request.param])
 
 
-@pytest.mark.parametrize("who", ["crosstally", "rival"])
-def test_update(benchmark, updates, who):
-    """`contenders` has checked the counts."""
-    benchmark.group, calls = updates
-    benchmark.pedantic(calls[who], rounds=5, warmup_rounds=1, iterations=CASES[benchmark.group].updates)
+@pytest.mark.parametrize("who", ["ours", "rival"])
+def test_update(benchmark, case, who):
+    benchmark.group, setup = case
+    benchmark.pedantic(getattr(setup, who), rounds=5, warmup_rounds=1, iterations=CASES[benchmark.group].updates)
+    assert setup.accuracy[who]() == pytest.approx(setup.accuracy["expected"]())

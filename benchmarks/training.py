@@ -4,6 +4,7 @@ torchmetrics runs with its validation off. Exits with 1 if a target is missed.
 """
 
 import sys
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -37,8 +38,16 @@ CASES = {
 }
 
 
+class Contenders(NamedTuple):
+    ours: Callable
+    rival: Callable
+    preds: torch.Tensor
+    #: For "ours", "rival" and "expected": a function that gives the accuracy so far.
+    accuracy: dict
+
+
 def contenders(case, device="cpu"):
-    """Our update and the rival's, after checking our counts; and the predictions."""
+    """Our update and the rival's, after checking our counts."""
     torch.manual_seed(0)
     if case.shape is None:
         k, preds = 10, torch.randint(10, (256,), device=device)
@@ -51,9 +60,18 @@ def contenders(case, device="cpu"):
     ours = partial(acc.update, target, **given)
     ours()
     assert np.array_equal(acc.compute().tp(), torch.bincount(target[target == winners], minlength=k).cpu())
+    accuracy = {
+        "ours": lambda: acc.compute().accuracy(),
+        "expected": lambda: (winners == target).double().mean().item(),
+    }
     if case.rival == "torch.argmax":
-        return ours, partial(preds.argmax, case.class_axis), preds
-    return ours, partial(MulticlassConfusionMatrix(k, validate_args=False).to(device).update, preds, target), preds
+        rival = partial(preds.argmax, case.class_axis)
+        accuracy["rival"] = lambda: (rival() == target).double().mean().item()
+    else:
+        metric = MulticlassConfusionMatrix(k, validate_args=False).to(device)
+        rival = partial(metric.update, preds, target)
+        accuracy["rival"] = lambda: metric.confmat.trace().item() / metric.confmat.sum().item()
+    return Contenders(ours, rival, preds, accuracy)
 
 
 def repeated(call, times):
@@ -69,7 +87,7 @@ def main():
     print("| Batch | crosstally | Rival | Ratio | Reading the scores |\n|---|--:|--:|--:|--:|")
     missed = False
     for name, case in CASES.items():
-        ours, rival, preds = contenders(case)
+        ours, rival, preds, _ = contenders(case)
         calls = {"ours": repeated(ours, case.updates), "rival": repeated(rival, case.updates)}
         if case.updates == 1:
             calls["read"] = partial(read_both, *np.split(preds.view(torch.uint8).numpy().ravel(), 2), usable_cores())
