@@ -3,7 +3,7 @@ import pickle
 
 import pytest
 import torch
-from torchmetrics import MetricCollection, classification
+from torchmetrics import MetricCollection, classification, wrappers
 
 from crosstally.torchmetrics import ConfusionMetric
 
@@ -52,6 +52,24 @@ def test_copies_go_on_alone_and_merge(clone):
     other(torch.tensor([0.9]), torch.tensor([1]))
     metric.merge_state(other)
     assert (metric.confusion_matrix().total, other.confusion_matrix().total) == (5, 3)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_updates_inside_compiled_code():
+    metric = ConfusionMetric(2, "accuracy")
+
+    @torch.compile(backend="eager")
+    def step(logits, target):
+        metric.update(logits * 2, target)
+        return metric(-logits, target)
+
+    assert step(torch.eye(2), torch.tensor([0, 1])) == 0
+    assert metric.compute() == 0.5
+
+
+def test_a_wrapper_that_needs_state_tensors_is_refused():
+    with pytest.raises(ValueError, match="full_state_update"):
+        wrappers.Running(ConfusionMetric(2))
 
 
 def test_counts_enter_a_checkpoint_on_request():

@@ -101,4 +101,4 @@ def _raise_for(slots: Array) -> None:
         if message := slot[2:].tobytes().rstrip(b"\0"):
             raise ValueError(f"On rank {rank}: {message.decode(errors='replace')}")
     if len(set(slots[:, 0])) > 1:
-        raise ValueError("The ranks differ in their classes, ignore_index, top_k or keep. Give all the same options.")
+        raise ValueError("The ranks differ in their classes, ignore_index or top_k. Give all the same options.")

@@ -1,9 +1,10 @@
 """A ``torchmetrics.Metric`` that counts with crosstally."""
 
 import re
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar, cast
 
+import numpy as np
 import torch
 from torchmetrics import Metric
 
@@ -15,6 +16,7 @@ from .torch import all_reduce
 
 __all__ = ["ConfusionMetric"]
 
+Method = TypeVar("Method", bound=Callable[..., Any])
 _OVERALL = (
     "accuracy",
     "error_rate",
@@ -28,6 +30,11 @@ _OVERALL = (
 _PER_CLASS = tuple(name for name in vars(ClassMetrics) if not name.startswith("_") and name != "fbeta")
 _COUNTS = ("support", "tp", "fp", "fn", "tn")
 _TOP_K = re.compile(r"top_([1-9]\d*)_accuracy")
+
+
+def _not_compiled(method: Method) -> Method:
+    """Keep `torch.compile` from tracing into NumPy and the kernels."""
+    return cast(Method, torch.compiler.disable(method))
 
 
 def _values(cm: ConfusionMatrix, name: str) -> dict[str, float]:
@@ -51,36 +58,38 @@ def _values(cm: ConfusionMatrix, name: str) -> dict[str, float]:
 class ConfusionMetric(Metric):  # type: ignore[misc]
     """Several metrics from one count, with torchmetrics' interface and argument order.
 
-    The counts live in an `Accumulator`, not in tensors, so moving or casting the model does not touch them.
-    In a distributed run, `compute` adds the ranks with `crosstally.torch.all_reduce`, and raises any bad label.
+        The counts live in an `Accumulator`, not in tensors, so moving or casting the model does not touch them.
+        In a distributed run, `compute` adds the ranks with `crosstally.torch.all_reduce`, and raises any bad label.
 
-    Parameters
-    ----------
-    num_classes : int
-    metrics : sequence of str, or str
-        What `compute` returns, as a flat dict: overall metrics (``"mcc"``), averages (``"macro_f1"``), per-class
-        metrics (``"recall"`` gives ``"recall_0"``, ...), ``"quadratic_kappa"`` and ``"top_5_accuracy"``. One name on
-        its own gives a bare tensor, which Lightning's ``self.log`` accepts.
-    class_axis : int
-        The axis of the classes, when `preds` has one more than `target`.
-    threshold : float, optional
-        Take `preds` as one score a row.
-    labels, ignore_index, invalid, keep, backend, threads, positive
-        As for `count`.
-    **kwargs
-        For ``torchmetrics.Metric``.
+        Parameters
+        ----------
+        num_classes : int
+        metrics : sequence of str, or str
+            What `compute` returns, as a flat dict: overall metrics (``"mcc"``), averages (``"macro_f1"``), per-class
+            metrics (``"recall"`` gives ``"recall_0"``, ...), ``"quadratic_kappa"`` and ``"top_5_accuracy"``. One name
+        on its own gives a bare tensor, which Lightning's ``self.log`` accepts.
+        class_axis : int
+            The axis of the classes, when `preds` has one more than `target`.
+        threshold : float, optional
+            Take `preds` as one score a row.
+        labels, ignore_index, invalid, keep, backend, threads, positive
+            As for `count`.
+        **kwargs
+            For ``torchmetrics.Metric``.
 
-    Examples
-    --------
-    >>> import torch
-    >>> metric = ConfusionMetric(2, metrics=["accuracy", "recall"])
-    >>> metric.update(torch.tensor([[0.2, 0.8], [0.4, 0.6]]), torch.tensor([1, 0]))
-    >>> {name: value.item() for name, value in metric.compute().items()}
-    {'accuracy': 0.5, 'recall_0': 0.0, 'recall_1': 1.0}
+        Examples
+        --------
+        >>> import numpy as np
+    import torch
+        >>> metric = ConfusionMetric(2, metrics=["accuracy", "recall"])
+        >>> metric.update(torch.tensor([[0.2, 0.8], [0.4, 0.6]]), torch.tensor([1, 0]))
+        >>> {name: value.item() for name, value in metric.compute().items()}
+        {'accuracy': 0.5, 'recall_0': 0.0, 'recall_1': 1.0}
     """
 
     is_differentiable = False
-    full_state_update = False
+    # `forward` does not read this. It makes `Running`, which works by copying state tensors, refuse the metric.
+    full_state_update = True
 
     def __init__(
         self,
@@ -132,8 +141,8 @@ class ConfusionMetric(Metric):  # type: ignore[misc]
         return tensors[0] if self._bare else dict(zip(values, tensors, strict=True))
 
     def _count(self, acc: Accumulator, preds: Any, target: Any, sample_weight: Any, where: Any) -> None:
-        scored = self._settings["threshold"] is not None or squeezed(tuple(preds.shape)) != squeezed(
-            tuple(target.shape)
+        scored = self._settings["threshold"] is not None or squeezed(tuple(np.shape(preds))) != squeezed(
+            tuple(np.shape(target))
         )
         acc._defer_errors = self.distributed_available_fn()
         acc.update(
@@ -144,10 +153,12 @@ class ConfusionMetric(Metric):  # type: ignore[misc]
             where=where,
         )
 
+    @_not_compiled
     def update(self, preds: Any, target: Any, sample_weight: Any = None, where: Any = None) -> None:
         """Add a batch. `preds` holds labels if it has the shape of `target` and there is no threshold, else scores."""
         self._count(self._counts, preds, target, sample_weight, where)
 
+    @_not_compiled
     def forward(self, preds: Any, target: Any, sample_weight: Any = None, where: Any = None) -> Any:
         """Add a batch, and return its own scores. On a GPU this waits for them, which `update` does not."""
         batch = self._batch = self._batch or Accumulator(**self._settings)
@@ -165,15 +176,18 @@ class ConfusionMetric(Metric):  # type: ignore[misc]
         self._forward_cache = self._scores(all_reduce(batch, self.process_group) if self.dist_sync_on_step else cm)
         return self._forward_cache
 
+    @_not_compiled
     def confusion_matrix(self) -> ConfusionMatrix:
         """The counts so far: those of all ranks, unless ``sync_on_compute=False``."""
         synced = self.sync_on_compute and self.distributed_available_fn()
         return all_reduce(self._counts, self.process_group) if synced else self._counts.compute()
 
+    @_not_compiled
     def compute(self) -> Any:
         """The chosen metrics, as scalar tensors."""
         return self._scores(self.confusion_matrix())
 
+    @_not_compiled
     def reset(self) -> None:
         """Forget the counts."""
         super().reset()

@@ -120,6 +120,14 @@ def test_a_deferred_error_is_raised_by_compute_until_reset():
     assert acc.compute().total == 0
 
 
+def test_a_deferred_error_stays_deferred_when_scores_declare_the_classes():
+    acc = ct.Accumulator(defer_errors=True)
+    acc.update([0, None], [0, 1])
+    acc.update([0], scores=[[1, 0]])
+    with pytest.raises(ValueError, match="is missing"):
+        acc.compute()
+
+
 def test_a_checkpoint_replaces_the_counts(tmp_path):
     acc, restored = (ct.Accumulator(labels=["b", "a"], top_k=2) for _ in range(2))
     acc.update(["a"], scores=[[0.9, 0.1]], sample_weight=[0.5])

@@ -141,8 +141,23 @@ def test_the_negative_class_is_the_other_one(truth, positive, labels):
     assert (repr(cm.labels), cm.accuracy()) == (repr(labels), 1)
 
 
+def test_an_accumulator_does_not_guess_a_negative_class_that_it_could_drop():
+    acc = ct.Accumulator(threshold=0.5, positive=1, invalid="drop")
+    with pytest.raises(ValueError, match="Name both in labels="):
+        acc.update([1, 1], scores=[0.9, 0.1])
+
+
+def test_a_thresholded_accumulator_takes_no_rows_and_resumes_from_a_checkpoint():
+    first, resumed = (ct.Accumulator(threshold=0.5, positive="fraud") for _ in range(2))
+    first.update([], scores=[])
+    first.update(["ok", "fraud"], scores=[0.1, 0.9])
+    resumed.load_state_dict(first.state_dict())
+    resumed.update(["fraud"], scores=[0.1])
+    assert resumed.compute().counts.tolist() == [[1, 1], [0, 1]]
+
+
 def test_a_missing_score_is_unanswered():
-    for scores in (pd.array([0.9, None]), np.ma.array([0.9, 0.9], mask=[0, 1]), [0.9, np.nan]):
+    for scores in (pd.array([0.9, None]), np.ma.array([0.9, 0.9], mask=[0, 1]), [0.9, np.nan], [0.9, None]):
         assert ct.count([1, 1], scores=scores, threshold=0.5, invalid="wrong").unanswered.tolist() == [0, 1]
 
 

@@ -72,6 +72,11 @@ def test_a_tensor_uses_torchs_stream_and_waits_for_another_librarys(shim, monkey
     assert cupy.launches[-1].stream == torchs.ptr
     assert (acc.compute().total, acc.compute().accuracy()) == (2048, 1)
 
+    # As for a DTensor.
+    monkeypatch.setattr(CudaTensor, "data_ptr", lambda self: 0)
+    with pytest.raises(ValueError, match="y_true is a CudaTensor that has no memory"):
+        acc.update(truth, pred)
+
 
 def test_a_dlpack_array_is_kept_alive_until_it_is_counted(shim):
     class Foreign:

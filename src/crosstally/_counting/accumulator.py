@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
+import numpy as np
+
 from .. import _storage
 from .._backends import UPDATE_COST, Backend, choose
 from .._inputs.batch import Batch
@@ -107,8 +109,11 @@ class Accumulator:
             positive = self._positive if positive is None else positive
         class_axis = self._class_axis if class_axis is None else class_axis
         call = Call(y_true, y_pred, scores, where, sample_weight, class_axis, threshold, positive)
-        batch, options = prepare(call, self._options)
-        tally = self._tally if options is self._options else self._under(options, self.compute()._record)
+        if threshold is not None and not self._options.declared and 0 in np.shape(y_true) and 0 in np.shape(scores):
+            # No rows say nothing of the two classes.
+            return
+        batch, options = prepare(call, self._options, self._tally.classes.labels)
+        tally = self._tally if options is self._options else self._under(options, result(self._tally.copy())._record)
         if isinstance(batch, DeviceBatch) and options.declared:
             index = batch.truth.device
             counters = self._on_devices.get(index) or DeviceTally(options, options.declared, index)

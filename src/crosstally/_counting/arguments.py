@@ -1,5 +1,6 @@
 """From the arguments of a call to a batch, and to the classes that its scores imply."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -29,14 +30,17 @@ class Call(NamedTuple):
     positive: Any = None
 
 
-def prepare(call: Call, options: Options) -> tuple[Batch | DeviceBatch, Options]:
-    """The batch, and the options to count it with. With scores, those always declare classes."""
+def prepare(call: Call, options: Options, held: Sequence[Label] | None = None) -> tuple[Batch | DeviceBatch, Options]:
+    """The batch, and the options to count it with. With scores, those always declare classes.
+
+    `held` is given by an accumulator: the classes that it has so far.
+    """
     _check_combination(call, options)
     if call.scores is None:
         return _batch(call, options, None), options
     if call.threshold is not None:
         value = check_threshold(call.threshold)
-        classes, positive = _binary_classes(call, options)
+        classes, positive = _binary_classes(call, options, held)
         (negative,) = (label for label in classes.labels if label != positive)
         return _batch(call, options, Threshold(value, negative, positive)), _declaring(options, classes)
     batch = _batch(call, options, None)
@@ -89,16 +93,20 @@ def _batch(call: Call, options: Options, threshold: Threshold | None) -> Batch |
     return Batch(*data, call.class_axis, threshold)
 
 
-def _binary_classes(call: Call, options: Options) -> tuple[Classes, Label]:
+def _binary_classes(call: Call, options: Options, held: Sequence[Label] | None) -> tuple[Classes, Label]:
     """The two classes of a thresholded count, and the positive one."""
     positive, classes = as_label(call.positive, "positive"), options.declared
     if classes is None:
         truth = _batch(Call(call.y_true, call.y_true, where=call.where), options, None)
-        found = tuple(tally(truth, replace(options, invalid="drop")).classes.labels)
-        labels = found if positive is None or positive in found else sorted_union(found, [positive])
-        if len(labels) < 2 and set(labels) <= {0, 1}:
+        found = tally(truth, replace(options, invalid="drop")).classes.labels
+        labels = sorted_union(found, held or ())
+        if positive is not None and positive not in labels:
+            labels = sorted_union(labels, [positive])
+        # Later batches would lose their negative rows without an error, if those turned out not to be 0 or 1.
+        risky = held is not None and positive is not None and options.invalid == "drop"
+        if len(labels) < 2 and set(labels) <= {0, 1} and not risky:
             labels = (False, True) if labels and isinstance(labels[0], bool) else (0, 1)
-        classes = Classes(labels, "the first truth")
+        classes = Classes(labels, "threshold= on the first batch")
     listed = show_some(classes.labels)
     if classes.size != 2:
         with_positive = "" if options.declared or positive is None else f", with positive={show(positive)},"

@@ -40,6 +40,11 @@ def as_device_array(data: Any, name: str, cupy: Any) -> DeviceArray:
     if torch and isinstance(data, torch.Tensor):
         # Its `__cuda_array_interface__` names no stream, and refuses a tensor that requires grad.
         device, dtype = data.device.index, str(data.dtype).removeprefix("torch.")
+        if data.data_ptr() == 0 and data.numel():
+            raise ValueError(
+                f"{name} is a {type(data).__name__} that has no memory of its own. "
+                "Pass a plain tensor, such as its full_tensor() or to_local()."
+            )
         stream = torch.cuda.current_stream(device).cuda_stream
         return DeviceArray(
             name, data.data_ptr(), dtype, data.element_size(), tuple(data.shape), data.stride(), device, stream
