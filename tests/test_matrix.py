@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import crosstally as ct
@@ -31,6 +32,14 @@ def test_a_matrix_cannot_be_changed():
 def test_bad_counts_are_refused(arguments, message):
     with pytest.raises(ValueError, match=message):
         ct.ConfusionMatrix(*arguments)
+
+
+def test_a_cross_tabulation_is_read_by_its_labels():
+    frame = pd.DataFrame([[5, 1], [2, 7]], index=[1, 0], columns=[1, 0])
+    assert ct.ConfusionMatrix(frame).recall(label=1) == 5 / 6
+    for arguments in [(frame, [0, 1]), (pd.crosstab(pd.Series(["a", "b"]), pd.Series(["b", "c"])),)]:
+        with pytest.raises(ValueError, match="reindex"):
+            ct.ConfusionMatrix(*arguments)
 
 
 def test_addition_aligns_on_labels():

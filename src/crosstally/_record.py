@@ -1,13 +1,14 @@
 """Everything that a result consists of: how it is checked, and how two are added."""
 
+import sys
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ._checks import whole_number
-from ._inputs.labels import declared_labels, show, sorted_union
-from ._sheet import Sheet, check_total, exact_sum
+from ._inputs.labels import declared_labels, show, show_some, sorted_union
+from ._sheet import MAX_TOTAL, Sheet, check_total, exact_sum
 from ._types import Array, Label
 
 
@@ -56,7 +57,9 @@ def as_counts(values: Any, name: str) -> Array:
 
 
 def checked_total(sheet: Sheet) -> int | float:
-    """The rows on a sheet whose counters are each sound. Raises if their sum is not."""
+    """The rows on a sheet. Raises if they are too many, which a negative counter also shows."""
+    if sheet.table.min(initial=0) < 0:
+        check_total(MAX_TOTAL + 1)
     parts = (sheet.body[:2] if sheet.margins else sheet.body, sheet.unanswered)
     with np.errstate(over="ignore"):
         total = sum(float(part.sum()) if sheet.is_float else exact_sum(part) for part in parts)
@@ -64,7 +67,22 @@ def checked_total(sheet: Sheet) -> int | float:
     return total
 
 
+def _frame_labels(frame: Any, labels: Any) -> Any:
+    """A cross-tabulation names its classes, and lacks a row or column for one that occurs on one side only."""
+    rows, columns = frame.index.tolist(), frame.columns.tolist()
+    given = rows if labels is None else list(labels)
+    if rows != columns or rows not in (given, list(range(len(rows)))):
+        raise ValueError(
+            f"counts has the rows {show_some(rows)} and the columns {show_some(columns)}, but both must be the "
+            "classes, in order. Pass counts.reindex(index=classes, columns=classes, fill_value=0)."
+        )
+    return given
+
+
 def from_counts(counts: Any, labels: Any, unanswered: Any) -> Record:
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(counts, pandas.DataFrame):
+        labels = _frame_labels(counts, labels)
     cells = as_counts(counts, "counts")
     if cells.ndim != 2 or cells.shape[0] != cells.shape[1]:
         raise ValueError(f"counts has shape {cells.shape}, but must be square, with a row for each true class.")

@@ -43,6 +43,7 @@ def test_labels_are_text_when_the_truth_is(cli):
         (lambda path: path.write_text("0\n1\n" * 9), "'p.npy' is not a whole .npy file"),
         (lambda path: path.write_bytes(path.with_name("t.npy").read_bytes()[:-3]), "'p.npy' is not a whole"),
         (lambda path: np.save(path, np.array([0, None])), "'p.npy' is not a whole"),
+        (lambda path: path.write_bytes(path.with_name("t.npy").read_bytes().replace(b"), }", b"    ")), "not a whole"),
         (lambda path: np.save(path, [0, 1, 1]), "shape (3,)"),
         (lambda path: np.save(path, [0.2, 0.9]), "is 0.2"),
     ],

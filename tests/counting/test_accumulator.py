@@ -56,6 +56,14 @@ def test_weighted_and_plain_batches_mix(backend):
     assert acc.compute().total == 6.5
 
 
+def test_a_plain_row_cannot_wrap_huge_weights_unseen():
+    acc = ct.Accumulator(num_classes=2)
+    acc.update([0], [0], sample_weight=[2**63 - 1])
+    acc.update([0], [0])
+    with pytest.raises(ValueError, match="limit of int64"):
+        acc.compute()
+
+
 def test_results_do_not_follow_the_accumulator():
     acc = ct.Accumulator(num_classes=2)
     acc.update([0], [0])

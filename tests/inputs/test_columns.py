@@ -130,6 +130,26 @@ def test_huge_integers_in_a_list_are_not_rounded():
     assert ct.count(labels, labels).labels == (-1, 2**63, 2**63 + 1)
 
 
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_huge_integers_in_a_frame_are_not_rounded(frame):
+    table = frame({"a": [2**53 + 1, 2**53], "b": [1.0, None]})
+    assert ct.count(table, table, invalid="drop").labels == (1, 2**53, 2**53 + 1)
+
+
+def test_rows_of_masked_arrays_keep_their_masks():
+    rows = [np.ma.array([1, 2], mask=[0, 1]), np.array([1, 1])]
+    assert contents(ct.count(rows, rows, invalid="drop")) == ([1], [[3]], [0], 1)
+
+
+def test_float32_fractions_match_their_own_values():
+    values = np.float32([0.1, 0.2])
+    assert ct.count(values, values, labels=np.unique(values)).accuracy() == 1
+
+
+def test_weights_in_a_list_may_be_huge_or_missing_where_skipped():
+    assert ct.count([0, 1, 1], [0, 1, 1], sample_weight=[1e16, 2.0, None], where=[True, True, False]).total == 1e16 + 2
+
+
 def test_enums_and_declared_fractions_are_labels():
     kind = enum.StrEnum("Kind", ["spam", "ham"])
     assert ct.count([kind.spam, kind.ham], ["spam", "spam"]).labels == ("ham", "spam")

@@ -1,6 +1,7 @@
 """Score predictions against the truth."""
 
 import argparse
+from tokenize import TokenError
 
 import numpy as np
 
@@ -51,7 +52,7 @@ def run(arguments: argparse.Namespace) -> str:
 def _open(path: str) -> Array:
     try:
         array: Array = np.lib.format.open_memmap(path, mode="r")
-    except ValueError as error:
+    except (ValueError, SyntaxError, TokenError) as error:
         raise ValueError(f"{path!r} is not a whole .npy file of numbers or text: {error}") from None
     return array
 

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from .._matrix import ConfusionMatrix
-from .._record import Record
+from .._record import Record, checked_total
+from .._sheet import MAX_TOTAL
 from .._types import Invalid, Keep, Label
 from . import arguments
 from .options import Options
@@ -89,6 +90,9 @@ def count(
 def result(tally: Tally) -> ConfusionMatrix:
     """Hand over the counters of a tally that will not be used again."""
     options, labels = tally.options, tuple(tally.classes.labels)
+    if tally.weight > MAX_TOTAL // 2:
+        # Unweighted rows on top of such weights are not in `weight`, and may have been the last straw.
+        checked_total(tally.sheet)
     sheet = tally.sheet.as_margins() if options.keeps_margins(len(labels)) else tally.sheet
     record = Record(labels, sheet, options.declared is not None, options.ignore, tally.dropped, options.top_k)
     return ConfusionMatrix._from_record(record)

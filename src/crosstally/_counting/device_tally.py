@@ -115,8 +115,6 @@ class DeviceTally:
             sheet = Sheet(self.classes.size, self.margins, np.float64 if floats else np.int64, self.options.near_misses)
             counts = self.device.download(memory, np.empty(self._stray + len(sheet.near_misses), sheet.flat.dtype))
             sheet.flat[: self._stray], sheet.near_misses[:] = np.split(counts, [self._stray])
-            if counts.min(initial=0) < 0:
-                check_total(MAX_TOTAL + 1)
             if total := checked_total(sheet):
                 tally.absorb(self.classes.labels, sheet, 0, 0 if floats else int(total))
         tally.dropped += int(status["dropped"])

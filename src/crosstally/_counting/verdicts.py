@@ -10,7 +10,7 @@ from .._backends.numpy_backend import arg_max, bad_weights
 from .._inputs.batch import Piece
 from .._inputs.classes import Classes
 from .._inputs.codes import MISSING_WEIGHT, Codes, factorize
-from .._inputs.labels import show, show_some, with_type
+from .._inputs.labels import check_one_kind, show, show_some, with_type
 from .._types import Array, Label
 from .options import Options
 
@@ -71,7 +71,9 @@ def review(piece: Piece, classes: Classes, options: Options) -> list[Label]:
 
     answered = live & (truth < Verdict.IGNORED) & (pred < Verdict.IGNORED)
     counted = [answered if options.invalid == "drop" else live, answered]
-    return [label for side, rows in zip(sides, counted, strict=True) for label in _occurring(*side, rows)]
+    found = [label for side, rows in zip(sides, counted, strict=True) for label in _occurring(*side, rows)]
+    check_one_kind(found, " and ".join(piece.batch.names))
+    return found
 
 
 def _occurring(indices: Array, values: tuple[Label | None, ...], rows: Array) -> list[Label]:

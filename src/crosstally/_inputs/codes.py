@@ -97,6 +97,13 @@ def factorize(codes: Codes) -> tuple[Array, Dictionary]:
     return indices, tuple(map(bool, distinct) if codes.values.dtype.kind == "b" else distinct)
 
 
+def without_objects(array: Array, name: str) -> Array:
+    """Numbers that are held as objects, as an array of numbers in which a missing one is NaN."""
+    if array.dtype.kind != "O":
+        return array
+    return np.array([np.nan if as_label(value, name) is None else value for value in array.flat]).reshape(array.shape)
+
+
 def mask_error(dtype: object) -> ValueError:
     return ValueError(f"where must hold bools, not {dtype}. For 0 and 1, pass where=(mask != 0).")
 
@@ -111,7 +118,7 @@ def read_mask(values: Values) -> Array:
 
 def read_weights(values: Values) -> Array:
     """int64 for integer weights and float64 for others. A missing one becomes a value that is refused."""
-    data = values.data
+    data = without_objects(values.data, "sample_weight")
     if data.dtype.kind not in "iubf" or values.dictionary is not None:
         example = (values.dictionary or data.reshape(-1)[:1].tolist() or [None])[0]
         raise ValueError(f"sample_weight must be an array of numbers, but has {data.dtype} such as {show(example)}.")

@@ -45,7 +45,10 @@ def as_column(data: Any, name: str) -> Column:
             return wrap(data, name)
     if isinstance(data, np.ma.MaskedArray):
         return from_array(np.asarray(data.data), name, missing=np.broadcast_to(data.mask, data.shape))
-    return from_array(_to_array(data, name), name)
+    array, missing = _to_array(data, name), None
+    if array.ndim > 1 and isinstance(data, Sequence) and any(isinstance(row, np.ma.MaskedArray) for row in data):
+        missing = np.array([np.ma.getmaskarray(row) for row in data])
+    return from_array(array, name, missing)
 
 
 def from_array(array: Array, name: str, missing: Array | None = None, dictionary: Dictionary | None = None) -> Column:
@@ -124,7 +127,11 @@ def _from_arrow(data: Any, name: str) -> Column:
 def _from_polars(series: Any, name: str) -> Column:
     polars = sys.modules["polars"]
     if isinstance(series, polars.DataFrame):
-        return _from_polars(series.to_series(), name) if series.width == 1 else as_column(series.to_numpy(), name)
+        if series.width == 1:
+            return _from_polars(series.to_series(), name)
+        # Nulls, or columns of different types, would otherwise be rounded through floats.
+        uniform = len(set(series.dtypes)) == 1 and not any(column.has_nulls() for column in series)
+        return as_column(series.to_numpy() if uniform else np.array(series.rows(), object), name)
     kind = series.dtype
 
     def numbers(part: Any, dictionary: Dictionary | None = None) -> Values:
@@ -153,7 +160,9 @@ def _from_polars(series: Any, name: str) -> Column:
 def _from_pandas(data: Any, name: str) -> Column:
     pandas = sys.modules["pandas"]
     if isinstance(data, pandas.DataFrame):
-        return _from_pandas(data.iloc[:, 0], name) if data.shape[1] == 1 else as_column(data.to_numpy(), name)
+        if data.shape[1] == 1:
+            return _from_pandas(data.iloc[:, 0], name)
+        return as_column((data if len(set(data.dtypes)) == 1 else data.astype(object)).to_numpy(), name)
     array = getattr(data, "array", data)
     if isinstance(array, pandas.Categorical):
         return from_array(array.codes, name, dictionary=_dictionary(array.categories.tolist(), name))

@@ -67,7 +67,8 @@ def declared_labels(values: Any) -> tuple[Label, ...]:
     if isinstance(values, str | bytes | Set | Mapping) or not isinstance(values, Iterable):
         raise ValueError(f"labels must be a list of the classes in order, not {type(values).__name__}.")
     for method in ("to_pylist", "tolist"):
-        if hasattr(values, method):
+        # NumPy's own scalars are kept, since a float32 widened by `tolist` no longer equals the data's label.
+        if hasattr(values, method) and not isinstance(values, np.ndarray):
             values = getattr(values, method)()
     found = [as_label(value, "labels") for value in values]
     labels = tuple(label for label in found if label is not None and label not in (np.inf, -np.inf))

@@ -10,8 +10,8 @@ import numpy as np
 from crosstally_kernels.strides import merge_axes
 
 from .._types import Array, Label
+from .codes import without_objects
 from .columns import Block, Column, Values, as_column
-from .labels import as_label
 from .shapes import Shape, squeezed
 
 #: The bits of infinity in each format.
@@ -86,14 +86,6 @@ def _format(dtype: np.dtype[Any]) -> str:
     raise ValueError(f"scores has the dtype {dtype}, but must hold numbers of up to 64 bits.")
 
 
-def _without_objects(array: Array) -> Array:
-    """Numbers and missing values that are held as objects, as floats and NaN."""
-    if array.dtype.kind != "O":
-        return array
-    values = (as_label(value, "scores") for value in array.flat)
-    return np.array([np.nan if value is None else value for value in values]).reshape(array.shape)
-
-
 def _as_floats(array: Array, dtype: str) -> Array:
     if array.dtype.kind in "iu" and array.size and max(int(array.max()), -int(array.min())) > 2**53:
         raise ValueError("scores holds integers beyond 2**53, which float64 would round. Scale them down.")
@@ -110,7 +102,7 @@ def thresholded(scores: Any, truth: Shape, threshold: Threshold) -> Column:
 
     def read(block: Block) -> Values:
         data, missing, categories = column.read(block)
-        data = _without_objects(data)
+        data = without_objects(data, "scores")
         dtype = "bfloat16" if widened else _format(data.dtype if categories is None else np.dtype(str))
         if data.dtype.kind != "f":
             data = _as_floats(data, "float32" if dtype == "bfloat16" else dtype)
@@ -170,5 +162,5 @@ def _as_array(scores: Any) -> tuple[Array, str]:
         )
     except ValueError as error:
         raise ValueError(f"scores is not a rectangular array: {error}") from None
-    array = _without_objects(array)
+    array = without_objects(array, "scores")
     return array, _format(array.dtype)
