@@ -1,7 +1,7 @@
 """Loops that add located rows to the sheet.
 
 Indices are unsigned, which drops Numba's test for a negative index. The loops over a whole block also fetch the
-next block, so that memory is busy while they run.
+next block's predictions, so that memory is busy while they run.
 """
 
 from typing import Any
@@ -48,7 +48,7 @@ def add_paired(rows: Any, start: int, counters: Any, width: int, table: Any) -> 
     for j in range(_HALF):
         pairs[j] = uint16(counters[j]) * uint16(width) + counters[j + _HALF]
     for j in range(0, _HALF, LANES // 2):
-        read_ahead(rows[0], rows[1], start + BLOCK + 2 * j)
+        prefetch(rows[1], start + BLOCK + 2 * j, 0)
         for i in range(LANES // 2):
             increment(table, pairs[j + i], 1)
 
@@ -76,7 +76,7 @@ def _four(counters: Any, i: int) -> Any:
 def add_spread(rows: Any, start: int, counters: Any, offset: int, sheet: Any, step: int) -> None:
     never_inline()
     for j in range(0, _QUARTER, LANES // 4):
-        read_ahead(rows[0], rows[1], start + BLOCK + 4 * j)
+        prefetch(rows[1], start + BLOCK + 4 * j, 0)
         for i in range(LANES // 4):
             for counter in _four(counters, offset + j + i):
                 increment(sheet, counter, step)
@@ -87,7 +87,7 @@ def add_packed(rows: Any, start: int, counters: Any, table: Any, sheet: Any, ste
     """Count in one byte a counter, which keeps eight times as many in the cache, and carry to the sheet."""
     never_inline()
     for j in range(0, _QUARTER, LANES // 4):
-        read_ahead(rows[0], rows[1], start + BLOCK + 4 * j)
+        prefetch(rows[1], start + BLOCK + 4 * j, 0)
         for i in range(LANES // 4):
             for counter in _four(counters, j + i):
                 count = uint8(table[counter] + uint8(1))

@@ -7,11 +7,10 @@ from numba import types
 from numba.core import cgutils
 
 from .jit import intrinsic
-from .vectors import I8, I32, I64, Emitter
+from .vectors import I64, LINE_BYTES, Emitter
 
 #: Rows compared at once: one per bit of a mask.
 LANES = 64
-_LINE_BYTES = 64
 
 
 @intrinsic
@@ -28,14 +27,10 @@ def equal_mask(_: Any, array: Any, start: Any, value: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, array: Any, start: Any, ahead: Any) -> Any:
-    """Ask for `LANES` items, `ahead` bytes past item `start`. A prefetch past the end does not fault."""
+    """Ask for `LANES` items, `ahead` bytes past item `start`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        code = Emitter(context, builder, LANES)
-        first = builder.bitcast(code.address(array, args[0], args[1]), I8.as_pointer())
-        for offset in range(0, LANES * array.dtype.bitwidth // 8, _LINE_BYTES):
-            line = builder.gep(first, [builder.add(args[2], I64(offset))])
-            code.call("llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(3), I32(1))
+        Emitter(context, builder, LANES).prefetch(array, *args)
 
     return types.void(array, types.intp, types.intp), emit
 
@@ -119,7 +114,7 @@ def stack_buffer(_: Any, size: Any, kind: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         buffer = cgutils.alloca_once(builder, context.get_data_type(item), size=size.literal_value)
-        buffer.align = _LINE_BYTES
+        buffer.align = LINE_BYTES
         return buffer
 
     return types.CPointer(item)(size, kind), emit

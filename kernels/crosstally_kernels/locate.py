@@ -98,6 +98,9 @@ def _emit_block(rules: _Rules, block: Any, totals: list[Any]) -> None:
     sums = [cgutils.alloca_once_value(builder, code.splat(0, rules.item).value) for _ in totals]
     with cgutils.for_range_slice(builder, I64(0), size, I64(code.lanes)) as (offset, _):
         counters, alarms = rules.at(builder.add(start, offset))
+        if rules.truth and isinstance(rules.truth[0], types.Array):
+            # The loop that adds this block fetches the next one's predictions, so memory is never idle.
+            code.prefetch(*rules.truth, builder.add(builder.add(start, offset), size), I64(0))
         at_home = counters.equals(home)
         code.store(at_home.select(rules.sink, counters), out, offset)
         if rules.margins:

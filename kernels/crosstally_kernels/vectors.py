@@ -9,6 +9,7 @@ from llvmlite import ir
 from numba.core import cgutils
 
 I1, I8, I16, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 16, 32, 64))
+LINE_BYTES = 64
 
 
 class Emitter:
@@ -30,6 +31,13 @@ class Emitter:
         item = self.context.get_data_type(array_type.dtype)
         pointer = self.builder.bitcast(self.address(array_type, array, index), self.type_of(item).as_pointer())
         return Vector(self, self.builder.load(pointer, align=1))
+
+    def prefetch(self, array_type: Any, array: Any, index: Any, ahead: Any) -> None:
+        """Ask for `lanes` items, `ahead` bytes past item `index`. A prefetch past the end does not fault."""
+        first = self.builder.bitcast(self.address(array_type, array, index), I8.as_pointer())
+        for offset in range(0, self.lanes * array_type.dtype.bitwidth // 8, LINE_BYTES):
+            line = self.builder.gep(first, [self.builder.add(ahead, I64(offset))])
+            self.call("llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(3), I32(1))
 
     def store(self, vector: "Vector", buffer: Any, index: Any) -> None:
         pointer = self.builder.bitcast(self.builder.gep(buffer, [index]), vector.value.type.as_pointer())
