@@ -11,10 +11,10 @@ from functools import partial
 import numpy as np
 
 import crosstally as ct
+from benchmarks.ratios import median_ratios
 from benchmarks.rivals import bincount, plain_loop
 from benchmarks.workloads import LABEL_CASES, pair
 from crosstally._bench.measure import processor, read_both
-from crosstally._bench.timing import best_times
 from crosstally._counting.threads import usable_cores
 
 
@@ -31,23 +31,22 @@ def measure(case, repeats):
     results = {name: call() for name, call in calls.items()}
     assert np.array_equal(results["ours"].counts, results["plain"])
     assert results["undeclared"].accuracy() == results["ours"].accuracy()
-    seconds = best_times(calls, repeats)
+    seconds, ratios = median_ratios(calls, "ours", repeats)
     # On 10^9 rows, bincount's temporaries take over 12 GB.
     if case.shape != "billion":
-        seconds |= best_times({"bincount": partial(bincount, truth, pred, k)}, 2)
+        ratios |= median_ratios({"ours": calls["ours"], "bincount": partial(bincount, truth, pred, k)}, "ours", 3)[1]
     tracemalloc.start()
     calls["undeclared"]()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    ratios = {name: time / seconds["ours"] for name, time in seconds.items()}
     ratios["undeclared"] = 1 / ratios["undeclared"]
-    return len(truth) / seconds["ours"], ratios, peak
+    return len(truth) / seconds, ratios, peak
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="run only the cases whose name contains one of these")
-    parser.add_argument("--repeats", type=int, default=9)
+    parser.add_argument("--repeats", type=int, default=7)
     arguments = parser.parse_args()
     print(f"{processor()}, {usable_cores()} threads\n")
     print("| Input | 10^9 rows/s | Of read limit | x bincount | x plain loop | Undeclared | Peak MB |")

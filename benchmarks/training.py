@@ -13,8 +13,8 @@ import torch
 from torchmetrics.classification import MulticlassConfusionMatrix
 
 import crosstally as ct
+from benchmarks.ratios import median_ratios
 from crosstally._bench.measure import processor, read_both
-from crosstally._bench.timing import best_times
 from crosstally._counting.threads import usable_cores
 
 
@@ -91,7 +91,8 @@ def main():
         calls = {"ours": repeated(ours, case.updates), "rival": repeated(rival, case.updates)}
         if case.updates == 1:
             calls["read"] = partial(read_both, *np.split(preds.view(torch.uint8).numpy().ravel(), 2), usable_cores())
-        micros = {key: 1e6 * time / case.updates for key, time in best_times(calls, 9).items()}
+        seconds, ratios = median_ratios(calls, "ours", 9)
+        micros = {key: 1e6 * seconds * ratio / case.updates for key, ratio in (ratios | {"ours": 1}).items()}
         shown = {key: f"{time / 1e3:,.1f} ms" if time > 5000 else f"{time:,.1f} us" for key, time in micros.items()}
         ratio = micros["rival"] / micros["ours"]
         cell = f"{ratio:.1f}" + (f" ({case.floor})" if case.floor else "")

@@ -217,6 +217,24 @@ def test_a_failed_update_takes_back_its_top_k(backend):
     assert acc.compute().top_k_accuracy(2) == 0
 
 
+@pytest.mark.parametrize("dtype", FORMATS)
+@pytest.mark.parametrize("invalid", ["raise", "wrong", "drop"])
+def test_small_batches_of_logits_follow_the_same_rules(backend, dtype, invalid):
+    options = {"num_classes": 5, "top_k": 2, "invalid": invalid, "ignore_index": 4}
+    acc, parts = ct.Accumulator(backend=backend, **options), []
+    for seed in range(12):
+        truth, scores = draw(np.random.default_rng(seed), (20, 5), dtype)
+        if invalid == "raise" and scores[truth != 4].isnan().any():
+            with pytest.raises(ValueError, match="NaN score"):
+                acc.update(truth, scores=scores)
+        else:
+            acc.update(truth, scores=scores.requires_grad_())
+            parts.append(ct.count(truth, scores=scores, **options))
+    assert acc.compute() == sum(parts)
+    with pytest.raises(ValueError, match="top_k needs"):
+        acc.update(truth, truth)
+
+
 def test_top_k_is_added_saved_and_never_guessed(tmp_path):
     cm = ct.count([1, 2], scores=[[0.5, 0.4, 0.1]] * 2, top_k=2)
     (cm + cm).save(tmp_path / "result.json")

@@ -17,7 +17,7 @@ from .arguments import Call, prepare
 from .count import result
 from .device_tally import DeviceTally, tally_on_device
 from .options import Options
-from .shortcut import Shortcut, plain_vector
+from .shortcut import Shortcut
 from .tally import Tally
 from .threads import tally_batch, thread_count
 
@@ -73,7 +73,7 @@ class Accumulator:
 
     def _hold(self, tally: Tally) -> None:
         self._tally, self._options = tally, tally.options
-        self._shortcut = Shortcut(tally) if tally.options.declared and not tally.options.top_k else None
+        self._shortcut = Shortcut(tally) if tally.options.declared else None
 
     def reset(self) -> None:
         """Forget the counts, any discovered classes and any recorded error."""
@@ -99,15 +99,15 @@ class Accumulator:
         On a GPU, with declared classes, this is one launch on the current stream and does not wait. A bad label is
         then only recorded, and `compute` raises.
         """
-        if self._shortcut and scores is sample_weight is where is threshold is positive is None:
-            truth, pred = plain_vector(y_true), plain_vector(y_pred)
-            plain = truth is not None and pred is not None and len(truth) == len(pred) > 0
-            if plain and self._shortcut.try_add(truth, pred, self._backend(len(truth))):  # type: ignore[arg-type]
-                return
         if scores is not None:
             threshold = self._threshold if threshold is None else threshold
             positive = self._positive if positive is None else positive
         class_axis = self._class_axis if class_axis is None else class_axis
+        if self._shortcut and sample_weight is where is threshold is positive is None:
+            scored = y_pred is None and class_axis in (1, -1)
+            predictions = scores if scored else y_pred
+            if (scored or scores is None) and self._shortcut.try_add(y_true, predictions, scored, self._backend):
+                return
         call = Call(y_true, y_pred, scores, where, sample_weight, class_axis, threshold, positive)
         if threshold is not None and not self._options.declared and 0 in np.shape(y_true) and 0 in np.shape(scores):
             # No rows say nothing of the two classes.
