@@ -58,33 +58,32 @@ def _values(cm: ConfusionMatrix, name: str) -> dict[str, float]:
 class ConfusionMetric(Metric):  # type: ignore[misc]
     """Several metrics from one count, with torchmetrics' interface and argument order.
 
-        The counts live in an `Accumulator`, not in tensors, so moving or casting the model does not touch them.
-        In a distributed run, `compute` adds the ranks with `crosstally.torch.all_reduce`, and raises any bad label.
+    The counts live in an `Accumulator`, not in tensors, so moving or casting the model does not touch them.
+    In a distributed run, `compute` adds the ranks with `crosstally.torch.all_reduce`, and raises any bad label.
 
-        Parameters
-        ----------
-        num_classes : int
-        metrics : sequence of str, or str
-            What `compute` returns, as a flat dict: overall metrics (``"mcc"``), averages (``"macro_f1"``), per-class
-            metrics (``"recall"`` gives ``"recall_0"``, ...), ``"quadratic_kappa"`` and ``"top_5_accuracy"``. One name
-        on its own gives a bare tensor, which Lightning's ``self.log`` accepts.
-        class_axis : int
-            The axis of the classes, when `preds` has one more than `target`.
-        threshold : float, optional
-            Take `preds` as one score a row.
-        labels, ignore_index, invalid, keep, backend, threads, positive
-            As for `count`.
-        **kwargs
-            For ``torchmetrics.Metric``.
+    Parameters
+    ----------
+    num_classes : int
+    metrics : sequence of str, or str
+        What `compute` returns, as a flat dict: overall metrics (``"mcc"``), averages (``"macro_f1"``), per-class
+        metrics (``"recall"`` gives ``"recall_0"``, ...), ``"quadratic_kappa"`` and ``"top_5_accuracy"``. One name on
+        its own gives a bare tensor, which Lightning's ``self.log`` accepts.
+    class_axis : int
+        The axis of the classes, when `preds` has one more than `target`.
+    threshold : float, optional
+        Take `preds` as one score a row.
+    labels, ignore_index, invalid, keep, backend, threads, positive
+        As for `count`.
+    **kwargs
+        For ``torchmetrics.Metric``.
 
-        Examples
-        --------
-        >>> import numpy as np
-    import torch
-        >>> metric = ConfusionMetric(2, metrics=["accuracy", "recall"])
-        >>> metric.update(torch.tensor([[0.2, 0.8], [0.4, 0.6]]), torch.tensor([1, 0]))
-        >>> {name: value.item() for name, value in metric.compute().items()}
-        {'accuracy': 0.5, 'recall_0': 0.0, 'recall_1': 1.0}
+    Examples
+    --------
+    >>> import torch
+    >>> metric = ConfusionMetric(2, metrics=["accuracy", "recall"])
+    >>> metric.update(torch.tensor([[0.2, 0.8], [0.4, 0.6]]), torch.tensor([1, 0]))
+    >>> {name: value.item() for name, value in metric.compute().items()}
+    {'accuracy': 0.5, 'recall_0': 0.0, 'recall_1': 1.0}
     """
 
     is_differentiable = False
