@@ -1,5 +1,8 @@
 """Settings shared by the tests and the doctests."""
 
+import os
+import sys
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -9,6 +12,14 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+os.environ["MPLBACKEND"] = "Agg"
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
 
 
 @pytest.fixture(autouse=True)
@@ -16,4 +27,5 @@ def _doctest_setting(request):
     if isinstance(request.node, pytest.DoctestItem):
         names = request.getfixturevalue("doctest_namespace")
         names["cm"] = ct.ConfusionMatrix([[4, 3], [1, 2]], labels=["no", "yes"])
+        names["groups"] = ct.count_by([1, 0, 1, 1], [1, 0, 0, 1], by=["law", "law", "law", "art"])
         request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))

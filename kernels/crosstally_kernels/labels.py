@@ -32,6 +32,8 @@ class Variant(NamedTuple):
 
     truth_bytes: int
     pred_bytes: int
+    #: 0 without groups.
+    group_bytes: int
     counter_bytes: int
     margins: bool
     binary: bool
@@ -47,7 +49,7 @@ class Variant(NamedTuple):
 def _define(variant: Variant) -> Callable[..., int]:
     # Numba drops the branches that these constants rule out, before it compiles them.
     binary, paired, packed, weighted = variant.binary, variant.paired, variant.packed, variant.weighted
-    margins = variant.margins or None
+    margins, skippable = variant.margins or None, not (weighted or variant.group_bytes)
     counter_type = from_dtype(np.dtype(f"u{variant.counter_bytes}"))
 
     def count_labels(rows: Any, weights: Any, sheet: Any, scratch: Any, plan: Plan) -> int:
@@ -57,7 +59,7 @@ def _define(variant: Variant) -> Callable[..., int]:
         while start + LANES <= end:
             if binary:
                 start = count_binary(rows, plan, margins, sheet, start)
-            elif not weighted:
+            elif skippable:
                 while skewed and start + LANES <= end:
                     before, start = start, count_skewed(rows, plan, margins, sheet, start, counters)
                     # After a long stretch, another cell may simply have taken over.
@@ -113,6 +115,7 @@ def _compiled(variant: Variant) -> Callable[..., int]:
         array_type("u1") if variant.masked else types.none,
         array_type("u4") if variant.truth_table else types.none,
         array_type("u4") if variant.pred_table else types.none,
+        array_type(f"u{variant.group_bytes}") if variant.group_bytes else types.none,
     )
     signature = (
         types.Tuple(rows),
@@ -126,31 +129,30 @@ def _compiled(variant: Variant) -> Callable[..., int]:
 
 @lru_cache(256)
 def _choose(
-    size: int, truth_bytes: int, pred_bytes: int, margins: bool, two_classes: bool, *given: bool
+    size: int, item_bytes: tuple[int, int, int], margins: bool, two_classes: bool, *given: bool
 ) -> tuple[Callable[..., int], str, int]:
     """The kernel for a sheet of `size` counters, and the type and length of its scratch table."""
     masked, truth_table, pred_table, weighted, float_sheet = given
-    binary = two_classes and not weighted
+    binary = two_classes and not (weighted or item_bytes[2])
     dense = not (weighted or margins or binary)
     paired, packed = dense and size <= PAIRED_SHEET, dense and size > PACKED_SHEET
     counter_bytes = 1 if size <= PAIRED_SHEET else 2 if size <= 2**16 else 4
     loops = (margins, binary, paired, packed)
     kernel = _compiled(
-        Variant(truth_bytes, pred_bytes, counter_bytes, *loops, masked, truth_table, pred_table, weighted, float_sheet)
+        Variant(*item_bytes, counter_bytes, *loops, masked, truth_table, pred_table, weighted, float_sheet)
     )
     return (kernel, "u4", size * size) if paired else (kernel, "u1", size if packed else 0)
 
 
 def count_labels(rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan) -> int:
     """Count fewer than 2**32 rows onto `sheet`, and return how many were counted before any halt."""
-    truth, pred, where, truth_table, pred_table = rows
+    truth, pred, where, truth_table, pred_table, groups = rows
     two_classes = plan.truth_span == plan.pred_span == 1 and all(
         table is None or table[:2].max() < plan.classes for table in (truth_table, pred_table)
     )
     kernel, dtype, entries = _choose(
         len(sheet),
-        truth.itemsize,
-        pred.itemsize,
+        (truth.itemsize, pred.itemsize, 0 if groups is None else groups.itemsize),
         margins,
         two_classes,
         where is not None,

@@ -1,8 +1,7 @@
 """From a row to its counters on the sheet: `plan`'s rules as branch-free code, for one row or for a block.
 
-`rows` is always the tuple ``(truth, pred, where, truth_table, pred_table)``, of which the last three may be
-None. `margins` is True or None, so that its type settles it at compile time. A row has two counters: its own,
-and on margins its false alarm.
+`rows` is a tuple like `plan.Rows`, which may leave out ``groups``. `margins` is True or None, so that its type
+settles it at compile time. A row has two counters: its own, and on margins its false alarm.
 """
 
 from typing import Any
@@ -11,7 +10,7 @@ from numba import types
 from numba.core import cgutils
 
 from .jit import intrinsic
-from .plan import SINKS, Plan
+from .plan import MARGIN_ROWS, SINKS, Plan
 from .vectors import I1, I64, Emitter, Vector
 
 _PAIR = types.UniTuple(types.int64, 2)
@@ -23,9 +22,8 @@ class _Rules:
     def __init__(self, code: Emitter, item: Any, signature: Any, args: Any) -> None:
         self.code, self.item = code, item
         arrays = zip(signature.args[0], cgutils.unpack_tuple(code.builder, args[0]), strict=True)
-        self.truth, self.pred, self.where, *self.tables = (
-            None if kind == types.none else (kind, array) for kind, array in arrays
-        )
+        given = [None if kind == types.none else (kind, array) for kind, array in arrays]
+        self.truth, self.pred, self.where, *self.tables, self.groups = [*given, None][:6]
         self.plan: Any = Plan(*cgutils.unpack_tuple(code.builder, args[1]))
         self.margins = signature.args[2] != types.none
         self.sink = code.cycle(SINKS - 1, item) + self.plan.stray + 1
@@ -46,9 +44,10 @@ class _Rules:
 
     def at(self, index: Any) -> tuple[Vector, Vector]:
         masked = self.code.splat(0, I1) if self.where is None else self._load(self.where, index).equals(0)
-        return self.of(self._load(self.truth, index), self._load(self.pred, index), masked)
+        group = None if self.groups is None else self._load(self.groups, index)
+        return self.of(self._load(self.truth, index), self._load(self.pred, index), masked, group)
 
-    def of(self, truth: Vector, pred: Vector, masked: Vector) -> tuple[Vector, Vector]:
+    def of(self, truth: Vector, pred: Vector, masked: Vector, group: Vector | None = None) -> tuple[Vector, Vector]:
         plan, code = self.plan, self.code
         k, stray = code.splat(plan.classes, self.item), code.splat(plan.stray, self.item)
         row, real = self._class(truth, plan.truth_first, plan.truth_span, plan.truth_shift, self.tables[0])
@@ -59,9 +58,15 @@ class _Rules:
 
         miss = ~row.equals(column)
         cell = miss.select(row + k, row) if self.margins else row * k + column
-        other = (real & code.splat(plan.unanswered, I1)).select(stray - k + row, stray)
+        no_answer, false_alarm = stray - k + row, k + k + column
+        if group is not None:
+            index, known = self._class(group, plan.group_first, plan.group_span, 0, None)
+            size = k * MARGIN_ROWS if self.margins else k * (k + 1)
+            base, real = index * size, real & known
+            cell, no_answer, false_alarm = base + cell, base + size - k + row, base + false_alarm
+        other = (real & code.splat(plan.unanswered, I1)).select(no_answer, stray)
         counter = (real & answered).select(cell, other)
-        alarm = (miss & real & answered & ~skipped).select(k + k + column, self.sink)
+        alarm = (miss & real & answered & ~skipped).select(false_alarm, self.sink)
         return skipped.select(self.sink, counter), alarm
 
 
@@ -98,9 +103,10 @@ def _emit_block(rules: _Rules, block: Any, totals: list[Any]) -> None:
     sums = [cgutils.alloca_once_value(builder, code.splat(0, rules.item).value) for _ in totals]
     with cgutils.for_range_slice(builder, I64(0), size, I64(code.lanes)) as (offset, _):
         counters, alarms = rules.at(builder.add(start, offset))
-        if rules.truth and isinstance(rules.truth[0], types.Array):
-            # The loop that adds this block fetches the next one's predictions, so memory is never idle.
-            code.prefetch(*rules.truth, builder.add(builder.add(start, offset), size), I64(0))
+        for array in (rules.truth, rules.groups):
+            if array and isinstance(array[0], types.Array):
+                # The loop that adds this block fetches the next one's predictions, so memory is never idle.
+                code.prefetch(*array, builder.add(builder.add(start, offset), size), I64(0))
         at_home = counters.equals(home)
         code.store(at_home.select(rules.sink, counters), out, offset)
         if rules.margins:

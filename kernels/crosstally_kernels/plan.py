@@ -10,6 +10,9 @@ margins               K hits, K misses, K false alarms, K unanswered, then the s
 
 Every row lands somewhere, so the inner loops need no branch. The first sink takes *strays* (rows with a bad
 label that are not counted as unanswered), unweighted. The others take skipped rows and are never read.
+
+With ``groups``, the sheet has these counters once for each group, and then the sinks. A row outside the groups is
+a stray. Only the label kernels of the CPU take groups.
 """
 
 from typing import Any, NamedTuple, TypeAlias
@@ -32,6 +35,7 @@ class Rows(NamedTuple):
     where: Array | None
     truth_table: Array | None
     pred_table: Array | None
+    groups: Array | None = None
 
 
 class Scores(NamedTuple):
@@ -79,3 +83,6 @@ class Plan(NamedTuple):
     halt: int
     #: What a row adds, times its weight: 1 counts, -1 takes back, 0 only validates.
     step: int
+    #: The values of ``groups`` run from the first to the first plus the span.
+    group_first: int = 0
+    group_span: int = 0

@@ -35,18 +35,22 @@ class ClassMetrics:
         included: Array = (self._tallies.actual > 0) | (self._tallies.predicted > 0)
         ignore = self._record.ignore_index
         if ignore is not None and ignore in self._classes.index:
-            included[self._classes.index[ignore]] = False
+            included[..., self._classes.index[ignore]] = False
         return included
 
+    def _number(self, value: Array) -> float:
+        return value.item()  # type: ignore[no-any-return]
+
     def _select(self, values: Array, label: Any) -> Score:
-        if label is None:
-            return values.copy()
+        return values.copy() if label is None else self._number(values[..., self._position(label)])
+
+    def _position(self, label: Any) -> int:
         index = self._classes.index.get(as_label(label, "label"))
         if index is None:
             raise ValueError(
                 f"label is {show(label)}, which is not among the classes ({show_some(self._record.labels)})."
             )
-        return values[index].item()
+        return index
 
     def _score(
         self, formula: per_class.Formula, label: Any, average: Average | None, zero_division: float | None = None
@@ -58,7 +62,7 @@ class ClassMetrics:
             return self._select(formula(self._tallies), label)
         if label is not None:
             raise ValueError("Pass label= for one class or average= for all of them, not both.")
-        return float(per_class.average(formula, self._tallies, average, self._averaged, zero_division))
+        return self._number(per_class.average(formula, self._tallies, average, self._averaged, zero_division))
 
     def precision(self, *, label: Any = None, average: Average | None = None, zero_division: float = 0) -> Score:
         """TP / (TP + FP): the share of a class's predictions that are right; the positive predictive value.

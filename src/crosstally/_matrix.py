@@ -7,16 +7,23 @@ import numpy as np
 
 from . import _record, _storage
 from ._checks import check_choice, whole_number
-from ._class_metrics import ClassMetrics
-from ._formulas import overall
 from ._formulas.tallies import divide
+from ._html import to_html
 from ._inputs.labels import show_some
+from ._metric_names import COUNTS, Metric
+from ._overall_metrics import Metrics
+from ._plots.matrix import plot_matrix
+from ._plots.scores import plot_scores
 from ._record import Record
-from ._report import report
+from ._report import as_text, matrix_sections
+from ._stats import diagnostic
+from ._stats.baselines import BaselineTest, baseline_test
+from ._stats.intervals import Interval, check_rows, intervals, shown_intervals
+from ._text import name
 from ._types import Array, FloatArray, Label
 
 
-class ConfusionMatrix(ClassMetrics):
+class ConfusionMatrix(Metrics):
     """Counts of true against predicted classes, and every metric derived from them. Immutable.
 
     Parameters
@@ -70,15 +77,6 @@ class ConfusionMatrix(ClassMetrics):
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("A ConfusionMatrix is immutable. Make a new one from changed counts.")
 
-    def _cells(self, wanted_by: str) -> Array:
-        sheet = self._record.sheet
-        if sheet.margins:
-            raise ValueError(
-                f"{wanted_by} needs the K x K cells, but only margins were kept for these {sheet.classes:,} classes. "
-                'Count again with keep="cells".'
-            )
-        return sheet.body
-
     @property
     def counts(self) -> Array:
         """The read-only K x K cells: int64, or float64 under float weights. Rows are the truth."""
@@ -109,114 +107,6 @@ class ConfusionMatrix(ClassMetrics):
         """The number of rows that ``invalid="drop"`` left out."""
         return self._record.dropped
 
-    def accuracy(self) -> float:
-        """The share of rows predicted right. Read it beside `majority_baseline`.
-
-        Examples
-        --------
-        >>> round(cm.accuracy(), 3)
-        0.6
-        """
-        return float(overall.accuracy(self._tallies))
-
-    def error_rate(self) -> float:
-        """The share of rows predicted wrong or not answered.
-
-        Examples
-        --------
-        >>> round(cm.error_rate(), 3)
-        0.4
-        """
-        return float(overall.error_rate(self._tallies))
-
-    def majority_baseline(self) -> float:
-        """The accuracy of always predicting the largest class.
-
-        Examples
-        --------
-        >>> round(cm.majority_baseline(), 3)
-        0.7
-        """
-        return float(overall.majority_baseline(self._tallies))
-
-    def chance_baseline(self) -> float:
-        """The balanced accuracy of any guess that ignores the input: 1 / classes in the truth.
-
-        Examples
-        --------
-        >>> round(cm.chance_baseline(), 3)
-        0.5
-        """
-        return float(overall.chance_baseline(self._tallies))
-
-    def g_mean(self) -> float:
-        """The geometric mean of the recalls of the classes in the truth.
-
-        Examples
-        --------
-        >>> round(cm.g_mean(), 3)
-        0.617
-        """
-        return float(overall.g_mean(self._tallies))
-
-    def mcc(self) -> float:
-        """The Matthews correlation coefficient. It is 0 if either side is constant.
-
-        Examples
-        --------
-        >>> round(cm.mcc(), 3)
-        0.218
-        """
-        return float(overall.mcc(self._tallies))
-
-    def balanced_accuracy(self, adjusted: bool = False) -> float:
-        """The mean recall of the classes in the truth. `adjusted` rescales it so that chance scores 0.
-
-        Examples
-        --------
-        >>> round(cm.balanced_accuracy(), 3), round(cm.balanced_accuracy(adjusted=True), 3)
-        (0.619, 0.238)
-        """
-        return float(overall.balanced_accuracy(self._tallies, adjusted))
-
-    def top_k_accuracy(self, k: int) -> float:
-        """The share of rows whose true class is among the `k` highest scores. A tie ranks the lower index first.
-
-        Examples
-        --------
-        >>> import crosstally as ct
-        >>> ct.count([1, 2], scores=[[0.5, 0.4, 0.1], [0.5, 0.4, 0.1]], top_k=2).top_k_accuracy(2)
-        0.5
-        """
-        if whole_number("k", k, 1) not in (1, *self._record.top_k):
-            raise ValueError(f"Top-{k} accuracy was not counted. Count scores= with top_k={k}.")
-        return float(overall.top_k_accuracy(self._tallies, self._record.sheet.near_misses, k))
-
-    def kappa(self, weights: Literal["linear", "quadratic"] | None = None) -> float:
-        """Cohen's kappa: agreement beyond what the two sides' class shares would give.
-
-        Parameters
-        ----------
-        weights : {"linear", "quadratic"}, optional
-            Charge an error by its distance in the order of the classes. An unanswered row is charged the largest
-            distance. This needs cells, and classes that were declared or are consecutive integers.
-
-        Examples
-        --------
-        >>> cm.kappa()
-        0.2
-        """
-        check_choice("weights", weights, (None, "linear", "quadratic"))
-        if weights is None:
-            return float(overall.kappa(self._tallies))
-        if self.labels and not self._record.ordered and self._classes.consecutive is None:
-            raise ValueError(
-                f"Weighted kappa needs the order of the classes, but these were discovered and are not consecutive "
-                f"integers ({show_some(self.labels)}). Count with labels= or num_classes=."
-            )
-        power = 1 if weights == "linear" else 2
-        return float(overall.weighted_kappa(self._tallies, self._cells("Weighted kappa"), power))
-
     def normalized(self, by: Literal["true", "pred", "all"] = "true") -> FloatArray:
         """The cells as shares of their true class, of their predicted class, or of all rows.
 
@@ -246,24 +136,179 @@ class ConfusionMatrix(ClassMetrics):
         worst = np.argsort(-cells[truth, pred], kind="stable")[: whole_number("n", n, 0)]
         return [(self.labels[truth[i]], self.labels[pred[i]], cells[truth[i], pred[i]].item()) for i in worst]
 
-    def report(self, max_classes: int = 20) -> str:
-        """The scores beside their baselines, a warning if imbalance inflates accuracy, and a table of classes.
+    def interval(
+        self,
+        metric: str,
+        *,
+        level: float = 0.95,
+        method: str = "auto",
+        resamples: int = 2000,
+        seed: Any = 0,
+        frequencies: bool = False,
+        **arguments: Any,
+    ) -> Interval:
+        """A score with its confidence interval, for rows that are a random sample.
+
+        Parameters
+        ----------
+        metric : str
+            The name of a method such as "mcc" or "recall", or a short form such as "macro_f1".
+        level : float
+        method : {"auto", "wilson", "exact", "log", "score", "bootstrap"}
+            "auto" takes Wilson's for a proportion, "log" for a ratio, "score" for a mean of recalls, and otherwise
+            the bootstrap, which needs cells.
+        resamples, seed : int
+            For the bootstrap.
+        frequencies : bool
+            Say that each weight is a number of identical rows. Other weighted counts are refused.
+        **arguments
+            The metric's own, such as ``label=``.
+
+        Returns
+        -------
+        Interval
+            A named tuple of ``estimate``, ``low``, ``high``, ``method`` and ``level``.
+
+        Examples
+        --------
+        >>> found = cm.interval("recall", label="yes")
+        >>> round(found.low, 3), round(found.high, 3), found.method
+        (0.208, 0.939, 'wilson')
+        """
+        check_rows(self._record, frequencies)
+        return intervals(self, [Metric.scalar(metric, **arguments)], level, method, resamples, seed)[0]
+
+    def baseline_test(
+        self, against: Literal["majority", "chance"] = "majority", *, frequencies: bool = False
+    ) -> BaselineTest:
+        """The exact one-sided test that accuracy exceeds `majority_baseline`, or `chance_baseline`.
+
+        Returns
+        -------
+        BaselineTest
+            A named tuple of ``accuracy``, ``baseline`` and ``p_value``.
+
+        Examples
+        --------
+        >>> round(cm.baseline_test().p_value, 3)
+        0.85
+        """
+        check_rows(self._record, frequencies)
+        return baseline_test(self, against)
+
+    def predictive_values(
+        self, prevalence: float, *, positive: Any = None, level: float = 0.95, frequencies: bool = False
+    ) -> tuple[Interval, Interval]:
+        """The positive and the negative predictive value that a two-class test has at another prevalence.
+
+        Examples
+        --------
+        >>> ppv, npv = cm.predictive_values(0.01, positive="yes")
+        >>> round(ppv.estimate, 4)
+        0.0155
+        """
+        check_rows(self._record, frequencies)
+        return diagnostic.predictive_values(*diagnostic.two_by_two(self, positive), prevalence, level)
+
+    def diagnostic_report(
+        self,
+        *,
+        positive: Any = None,
+        prevalence: float | None = None,
+        reference: bool = True,
+        level: float = 0.95,
+        method: Literal["wilson", "exact"] = "wilson",
+        frequencies: bool = False,
+    ) -> str:
+        """A two-class test as medical studies report it, each figure with its fraction and interval.
+
+        Parameters
+        ----------
+        positive : optional
+            The class that is the condition. Needed unless the classes are 0 and 1.
+        prevalence : float, optional
+            Also give the predictive values at this prevalence.
+        reference : bool
+            False if the truth is only another test. The report then gives percent agreement.
+        level, method, frequencies
+            As for `interval`.
+
+        Examples
+        --------
+        >>> " ".join(cm.diagnostic_report(positive="yes").splitlines()[7].split())
+        'Sensitivity 66.67% 2/3 20.77% to 93.85%'
+        """
+        check_rows(self._record, frequencies)
+        return diagnostic.diagnostic_report(self, positive, prevalence, reference, level, method)
+
+    def report(self, max_classes: int = 20, *, frequencies: bool = False) -> str:
+        """The scores with intervals and baselines, a warning if imbalance inflates accuracy, and a table of classes.
 
         Parameters
         ----------
         max_classes : int
             With more classes than this, the table shows those with the lowest recall.
+        frequencies : bool
+            As for `interval`. Other weighted counts get no intervals.
 
         Examples
         --------
-        >>> print(cm.report().splitlines()[2])
-        Accuracy           60.00%   majority baseline 70.00%
+        >>> " ".join(cm.report().splitlines()[3].split())
+        'Accuracy 60.00% 31.27% to 83.18% majority baseline 70.00% (p = 0.85)'
         """
-        return report(self, whole_number("max_classes", max_classes, 1))
+        return as_text(matrix_sections(self, whole_number("max_classes", max_classes, 1), frequencies))
+
+    def plot(self, ax: Any = None, *, normalize: bool | Literal["true"] | None = False, max_classes: int = 30) -> Any:
+        """Draw the matrix, and return the Matplotlib ``Axes``. Counts are shaded on a log scale.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        normalize : bool
+            Show each cell as a share of its true class. "true" means the same.
+        max_classes : int
+            With more classes than this, draw the most frequent confusions instead.
+
+        Examples
+        --------
+        >>> cm.plot(normalize=True).get_ylabel()
+        'truth'
+        """
+        if normalize not in (True, False, None, "true"):
+            raise ValueError(f"normalize is {normalize!r}, but must be True, for shares of each true class, or False.")
+        return plot_matrix(self, ax, bool(normalize), whole_number("max_classes", max_classes, 1))
+
+    def plot_classes(
+        self,
+        metric: str = "recall",
+        *,
+        ax: Any = None,
+        max_classes: int = 40,
+        frequencies: bool = False,
+        **arguments: Any,
+    ) -> Any:
+        """Draw a metric of each class with its 95% interval, and return the ``Axes``. Of many classes, the lowest.
+
+        Examples
+        --------
+        >>> cm.plot_classes("precision").get_xlabel()
+        'precision, with 95% interval'
+        """
+        measure = Metric.parse(metric, **arguments)
+        if not measure.is_per_class or measure.method in COUNTS:
+            raise ValueError(f"{metric!r} is not a score of each class. Name one such as 'recall', or 'f1'.")
+        occurring, support = np.flatnonzero(self._averaged), self.support()
+        shown = occurring[measure(self)[occurring].argsort(kind="stable")][
+            : whole_number("max_classes", max_classes, 1)
+        ]
+        found = shown_intervals(self, [measure.given(label=self.labels[i]) for i in shown], frequencies)
+        scores = [(name(self.labels[i]), support[i].item(), score) for i, score in zip(shown, found, strict=True)]
+        mean = measure.given(average="macro")(self)
+        return plot_scores(ax, scores, measure, "classes", len(occurring), ("macro average", mean))
 
     def save(self, path: _storage.PathLike) -> None:
         """Write the result as JSON, atomically. `load` reads it back."""
-        _storage.save(self._record, path)
+        _storage.save(self.__getstate__(), path)
 
     def __add__(self, other: "ConfusionMatrix") -> "ConfusionMatrix":
         if not isinstance(other, ConfusionMatrix):
@@ -297,26 +342,11 @@ class ConfusionMatrix(ClassMetrics):
     def __repr__(self) -> str:
         return f"<ConfusionMatrix: {self.total:,} rows, {len(self.labels):,} classes ({show_some(self.labels)})>"
 
+    def _repr_html_(self) -> str:
+        return to_html(matrix_sections(self, 20, False), self)
+
     def __getstate__(self) -> dict[str, Any]:
         return _storage.to_document(self._record)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._adopt(_storage.from_document(state, "The pickle"))
-
-
-def load(path: _storage.PathLike) -> ConfusionMatrix:
-    """Read a result that `ConfusionMatrix.save` wrote.
-
-    Raises
-    ------
-    ValueError
-        If the file is damaged, is something else, or comes from a newer release.
-
-    Examples
-    --------
-    >>> import crosstally as ct
-    >>> cm.save("result.json")
-    >>> ct.load("result.json") == cm
-    True
-    """
-    return ConfusionMatrix._from_record(_storage.load(path))

@@ -20,6 +20,8 @@ class Record(NamedTuple):
     ignore_index: Label | None = None
     dropped: int = 0
     top_k: tuple[int, ...] = ()
+    #: Whether any row had a weight. Integer counts cannot show it themselves.
+    weighted: bool = False
 
 
 #: Each rank up to the largest `top_k` takes a counter.
@@ -119,4 +121,4 @@ def add(a: Record, b: Record) -> Record:
     first, second = (side.sheet.laid_out(side.labels, labels, margins) for side in (a, b))
     sheet = first.copy(np.result_type(first.flat, second.flat))
     sheet.add(second)
-    return Record(labels, sheet, ordered, a.ignore_index, a.dropped + b.dropped, a.top_k)
+    return Record(labels, sheet, ordered, a.ignore_index, a.dropped + b.dropped, a.top_k, a.weighted or b.weighted)

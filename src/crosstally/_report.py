@@ -1,14 +1,20 @@
-"""The text report."""
+"""Reports, as sections that are printed or shown as HTML."""
 
 import textwrap
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ._inputs.labels import show
-from ._text import amount, decimal, name, percent, table
+from ._metric_names import Metric
+from ._stats.baselines import baseline_test
+from ._stats.intervals import FEW_ROWS, Interval, has_rows, shown_intervals
+from ._text import WIDTH, amount, decimal, name, p_value, percent, span, table
+from ._types import Label
 
 if TYPE_CHECKING:
+    from ._groups import Groups
     from ._matrix import ConfusionMatrix
 
 #: The data is imbalanced when the largest class has this many times the rows of the smallest.
@@ -20,34 +26,77 @@ _INFLATED = 0.05
 _CONFUSIONS = 5
 
 
-def report(cm: "ConfusionMatrix", max_classes: int) -> str:
-    sections = [_heading(cm)]
+class Section(NamedTuple):
+    """Paragraphs, a table whose first row is its heading, and more paragraphs. Any may be empty."""
+
+    before: Sequence[str] = ()
+    rows: Sequence[Sequence[str]] = ()
+    after: Sequence[str] = ()
+    left: Sequence[int] = (0,)
+
+
+def as_text(sections: Sequence[Section]) -> str:
+    def wrapped(paragraphs: Sequence[str]) -> list[str]:
+        return [line for text in paragraphs for line in textwrap.wrap(text, WIDTH, break_on_hyphens=False)]
+
+    parts = ([*wrapped(s.before), *table(s.rows, s.left), *wrapped(s.after)] for s in sections)
+    return "\n\n".join("\n".join(lines) for lines in parts if lines)
+
+
+def _columns(columns: Mapping[str, Sequence[str]]) -> list[tuple[str, ...]]:
+    """Rows, without the columns that are empty. Spaces after a title tell equal titles apart."""
+    return list(zip(*([title.strip(), *cells] for title, cells in columns.items() if any(cells)), strict=True))
+
+
+def _scored(title: str, found: Sequence[Interval], style: Callable[[float], str]) -> dict[str, Sequence[str]]:
+    spans = [span(score.low, score.high, style) for score in found]
+    return {title: [style(score.estimate) for score in found], "95% interval" + " " * len(title): spans}
+
+
+def _sizes(title: str, sizes: Sequence[float], marked: bool) -> tuple[dict[str, Sequence[str]], list[str]]:
+    """A column of sizes with the small ones marked, and the note that explains the mark."""
+    marks = ["*" if marked and size < FEW_ROWS else "" for size in sizes]
+    note = [f"* Fewer than {FEW_ROWS} rows: too few to trust the scores."] * any(marks)
+    return {title: list(map(amount, sizes)), "": marks}, note
+
+
+def matrix_sections(cm: "ConfusionMatrix", max_classes: int, frequencies: bool) -> list[Section]:
+    sections = [Section(heading(cm))]
     if cm.total:
-        warning = textwrap.wrap(_warning(cm), 88, break_on_hyphens=False)
-        sections += [_scores(cm), warning, _classes(cm, max_classes), _confusions(cm)]
-    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+        sections += [_scores(cm, frequencies), Section([_warning(cm)]), _classes(cm, max_classes, frequencies)]
+        sections.append(_confusions(cm))
+    return sections
 
 
-def _heading(cm: "ConfusionMatrix") -> list[str]:
+def heading(cm: "ConfusionMatrix", unanswered: bool = True) -> list[str]:
     size = f"{cm.total:,} rows" if isinstance(cm.total, int) else f"Total weight {amount(cm.total)}"
     lines = [f"{size}, {len(cm.labels):,} {'class' if len(cm.labels) == 1 else 'classes'}"]
-    if unanswered := cm.unanswered.sum().item():
-        lines.append(f"{amount(unanswered)} unanswered ({percent(unanswered / cm.total)}), counted as wrong")
+    if unanswered and (missed := cm.unanswered.sum().item()):
+        lines.append(f"{amount(missed)} unanswered ({percent(missed / cm.total)}), counted as wrong")
     if cm.dropped:
         lines.append(f"{cm.dropped:,} dropped for a missing or unknown label, and in no figure here")
     return lines
 
 
-def _scores(cm: "ConfusionMatrix") -> list[str]:
-    rows = [
-        ("Accuracy", percent(cm.accuracy()), f" majority baseline {percent(cm.majority_baseline())}"),
-        ("Balanced accuracy", percent(cm.balanced_accuracy()), f" chance {percent(cm.chance_baseline())}"),
-        *((f"Top-{k} accuracy", percent(cm.top_k_accuracy(k)), "") for k in cm._record.top_k if k > 1),
-        ("Macro F1", decimal(cm.f1(average="macro")), ""),
-        ("MCC", decimal(cm.mcc()), ""),
-        ("Kappa", decimal(cm.kappa()), ""),
+def _scores(cm: "ConfusionMatrix", frequencies: bool) -> Section:
+    top = [f"top_{k}_accuracy" for k in cm._record.top_k if k > 1]
+    metrics = list(map(Metric.parse, ("accuracy", "balanced_accuracy", *top, "macro_f1", "mcc", "kappa")))
+    found, tested = shown_intervals(cm, metrics, frequencies), has_rows(cm._record, frequencies)
+    styles = [percent] * (len(metrics) - 3) + [decimal] * 3
+    test = f" ({p_value(baseline_test(cm, 'majority').p_value)})" if tested else ""
+    baselines = [
+        f" majority baseline {percent(cm.majority_baseline())}{test}",
+        f" chance {percent(cm.chance_baseline())}",
     ]
-    return table(rows, left=(0, 2))
+    columns = {
+        "": [str(metric)[0].upper() + str(metric)[1:] for metric in metrics],
+        "score": [style(score.estimate) for style, score in zip(styles, found, strict=True)],
+        "95% interval": [span(score.low, score.high, style) for style, score in zip(styles, found, strict=True)],
+        " ": baselines + [""] * (len(metrics) - 2),
+    }
+    rows = _columns(columns)
+    note = "Weighted counts get no intervals. If the weights count rows, pass frequencies=True or --frequencies."
+    return Section((), rows, [] if tested else [note], (0, len(rows[0]) - 1))
 
 
 def _warning(cm: "ConfusionMatrix") -> str:
@@ -80,27 +129,52 @@ def _warning(cm: "ConfusionMatrix") -> str:
     return ""
 
 
-def _classes(cm: "ConfusionMatrix", most: int) -> list[str]:
+def _classes(cm: "ConfusionMatrix", most: int, frequencies: bool) -> Section:
     support, recall = cm.support(), cm.recall()
     shown, lines = np.arange(len(cm.labels)), []
     if len(shown) > most:
         occurring = np.flatnonzero(support + cm.fp())
         shown = occurring[np.lexsort((-support[occurring], recall[occurring]))][:most]
         lines = [f"The {len(shown):,} of {len(cm.labels):,} classes with the lowest recall:"]
-    scores = {"recall": recall, "precision": cm.precision(), "F1": cm.f1()}
-    amounts = {"support": support} | ({"unanswered": cm.unanswered} if cm.unanswered.any() else {})
-    rows = [
-        (
-            name(cm.labels[i]) + (" (ignored)" if cm.labels[i] == cm._record.ignore_index else ""),
-            *(amount(values[i].item()) for values in amounts.values()),
-            *(percent(values[i]) for values in scores.values()),
+    labels = [cm.labels[i] for i in shown]
+    sizes, note = _sizes("support", support[shown].tolist(), has_rows(cm._record, frequencies))
+    columns = {"class": [name(label) + " (ignored)" * (label == cm._record.ignore_index) for label in labels], **sizes}
+    if cm.unanswered.any():
+        columns["unanswered"] = list(map(amount, cm.unanswered[shown].tolist()))
+    for method in ("recall", "precision"):
+        columns |= _scored(
+            method, shown_intervals(cm, [Metric(method, {"label": v}) for v in labels], frequencies), percent
         )
-        for i in shown
-    ]
-    return lines + table([("class", *amounts, *scores), *rows])
+    return Section(lines, _columns(columns | {"F1": list(map(percent, cm.f1()[shown]))}), note)
 
 
-def _confusions(cm: "ConfusionMatrix") -> list[str]:
+def _confusions(cm: "ConfusionMatrix") -> Section:
     errors = cm.most_confused(_CONFUSIONS) if cm.has_cells and len(cm.labels) > 2 else []
     rows = [(name(truth), name(pred), amount(count)) for truth, pred, count in errors]
-    return ["Most frequent confusions:", *table([("truth", "predicted", "count"), *rows], (0, 1))] if rows else []
+    return (
+        Section(["Most frequent confusions:"], [("truth", "predicted", "count"), *rows], (), (0, 1))
+        if rows
+        else Section()
+    )
+
+
+def slice_name(key: Label | None) -> str:
+    return "(missing)" if key is None else name(key)
+
+
+def slices_section(groups: "Groups", metric: Metric, most: int, frequencies: bool) -> Section:
+    scores, pooled, (mean, defined) = groups._scores(metric, most, frequencies), groups.total(), groups._mean(metric)
+    matrices, style = [*map(groups.__getitem__, scores), pooled], percent if metric.limits == (0, 1) else decimal
+    sizes, notes = _sizes("rows", [cm.total for cm in matrices], has_rows(pooled._record, frequencies))
+    columns = {"slice": [*map(slice_name, scores), "(pooled)"], **sizes}
+    if pooled.unanswered.any():
+        columns["unanswered"] = [amount(cm.unanswered.sum().item()) for cm in matrices]
+    if pooled.dropped:
+        columns["dropped"] = [amount(cm.dropped) for cm in matrices]
+    columns |= _scored(str(metric), [*scores.values(), *shown_intervals(pooled, [metric], frequencies)], style)
+    if metric.method == "accuracy":
+        columns["majority baseline"] = [percent(cm.majority_baseline()) for cm in matrices]
+        columns["balanced"] = [percent(cm.balanced_accuracy()) for cm in matrices]
+    over = f"the {defined:,} slices" + " for which it is defined" * (defined < len(groups))
+    before = [f"The {most:,} of {len(groups):,} slices with the lowest {metric}:"] * (len(scores) < len(groups))
+    return Section(before, _columns(columns), [f"Mean {metric} over {over}: {style(mean)}", *notes])

@@ -1,5 +1,6 @@
 """The counters, in the layout that `crosstally_kernels.plan` describes."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -37,6 +38,12 @@ class Sheet:
         self.flat: Array = np.zeros(self.stray + SINKS, dtype)
         #: For top-k: the rows whose true class had the second highest score, the third, and so on.
         self.near_misses: Array = np.zeros(near_misses, dtype)
+
+    def over(self, counters: Array) -> "Sheet":
+        """A sheet of this layout that is a view of `counters`."""
+        result = copy.copy(self)
+        result.flat = counters
+        return result
 
     @staticmethod
     def counters(classes: int, margins: bool) -> int:

@@ -4,6 +4,8 @@ import json
 import os
 import uuid
 import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,9 +15,11 @@ from ._checks import whole_number
 from ._inputs.labels import as_label, declared_labels
 from ._record import Record, as_counts, check_top_k, checked_total, near_misses
 from ._sheet import Sheet
+from ._types import Label
 
 PathLike: TypeAlias = str | os.PathLike[str]
 FORMAT, VERSION = "crosstally.confusion-matrix", 1
+SLICES_FORMAT = "crosstally.groups"
 _MARGINS = ("hits", "misses", "false_alarms")
 
 
@@ -37,11 +41,12 @@ def to_document(record: Record) -> dict[str, Any]:
         **body,
         "unanswered": sheet.unanswered.tolist(),
         **({"top_k": list(record.top_k), "near_misses": sheet.near_misses.tolist()} if record.top_k else {}),
+        **({"weighted": True} if record.weighted else {}),
     }
 
 
-def _check_header(document: Any, source: str) -> None:
-    if not isinstance(document, dict) or document.get("format") != FORMAT:
+def _check_header(document: Any, source: str, *formats: str) -> None:
+    if not isinstance(document, dict) or document.get("format") not in formats:
         raise ValueError(f"{source} is not a saved crosstally result.")
     version = document.get("version")
     if isinstance(version, int) and version > VERSION:
@@ -51,9 +56,17 @@ def _check_header(document: Any, source: str) -> None:
         )
 
 
-def from_document(document: Any, source: str) -> Record:
-    _check_header(document, source)
+@contextmanager
+def _reading(document: Any, source: str, expected: str) -> Iterator[None]:
+    _check_header(document, source, expected)
     try:
+        yield
+    except (LookupError, TypeError, ValueError) as error:
+        raise ValueError(f"{source} is damaged: {type(error).__name__}: {error}") from None
+
+
+def from_document(document: Any, source: str) -> Record:
+    with _reading(document, source, FORMAT):
         labels = declared_labels(document["labels"])
         top_k, dtype = check_top_k(document.get("top_k")), {"int64": "i8", "float64": "f8"}[document["dtype"]]
         sheet = Sheet(len(labels), "margins" in document, dtype, near_misses(top_k))
@@ -67,11 +80,27 @@ def from_document(document: Any, source: str) -> Record:
         np.copyto(sheet.unanswered, as_counts(document["unanswered"], "unanswered"))
         checked_total(sheet)
         ignore = as_label(document["ignore_index"], "ignore_index")
-        return Record(
-            labels, sheet, bool(document["ordered"]), ignore, whole_number("dropped", document["dropped"], 0), top_k
-        )
-    except (LookupError, TypeError, ValueError) as error:
-        raise ValueError(f"{source} is damaged: {type(error).__name__}: {error}") from None
+        dropped = whole_number("dropped", document["dropped"], 0)
+        return Record(labels, sheet, bool(document["ordered"]), ignore, dropped, top_k, bool(document.get("weighted")))
+
+
+def slices_to_document(pooled: Record, slices: Mapping[Label | None, Record]) -> dict[str, Any]:
+    """The slices share the classes, which are written once."""
+    documents = [to_document(record._replace(labels=())) for record in slices.values()]
+    return {
+        "format": SLICES_FORMAT,
+        "version": VERSION,
+        "total": to_document(pooled),
+        "keys": list(slices),
+        "slices": documents,
+    }
+
+
+def slices_from_document(document: Any, source: str) -> tuple[Record, dict[Label | None, Record]]:
+    with _reading(document, source, SLICES_FORMAT):
+        pooled = from_document(document["total"], "Its total")
+        slices = [from_document(part | {"labels": pooled.labels}, "A slice") for part in document["slices"]]
+        return pooled, {as_label(key, "keys"): record for key, record in zip(document["keys"], slices, strict=True)}
 
 
 def _checksum(document: dict[str, Any]) -> int:
@@ -94,18 +123,16 @@ def write_atomically(path: PathLike, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def save(record: Record, path: PathLike) -> None:
-    document = to_document(record)
+def save(document: dict[str, Any], path: PathLike) -> None:
     write_atomically(path, json.dumps(document | {"crc32": _checksum(document)}, allow_nan=False).encode() + b"\n")
 
 
-def load(path: PathLike) -> Record:
-    source = repr(os.fspath(path))
+def read(path: PathLike, source: str) -> Any:
     try:
         document = json.loads(Path(path).read_bytes())
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{source} is damaged, or is not a saved crosstally result: {error}") from None
-    _check_header(document, source)
+    _check_header(document, source, FORMAT, SLICES_FORMAT)
     if document.pop("crc32", None) != _checksum(document):
         raise ValueError(f"{source} is damaged or was edited: its checksum does not match.")
-    return from_document(document, source)
+    return document

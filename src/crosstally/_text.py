@@ -2,7 +2,10 @@
 
 import math
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+
+#: Prose is wrapped at this many columns.
+WIDTH = 88
 
 
 def percent(share: float) -> str:
@@ -16,6 +19,18 @@ def percent(share: float) -> str:
 
 def decimal(value: float) -> str:
     return "n/a" if math.isnan(value) else f"{value:.4f}"
+
+
+def ratio(value: float) -> str:
+    return "n/a" if math.isnan(value) else f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
+
+
+def span(low: float, high: float, style: Callable[[float], str]) -> str:
+    return "" if math.isnan(low) else f"{style(low)} to {style(high)}"
+
+
+def p_value(value: float) -> str:
+    return "p < 0.0001" if value < 1e-4 else f"p = {value:.2g}"
 
 
 def amount(value: float) -> str:

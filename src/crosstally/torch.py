@@ -16,8 +16,9 @@ from ._types import Array
 
 __all__ = ["all_reduce"]
 
-#: Each rank has a slot of 32-bit words: a checksum of its options, whether its counts are floats, then its error.
+#: Each rank has a slot of 32-bit words: a checksum of its options, flags for its counts, then its error.
 _SLOT_WORDS = 128
+_FLOATS, _WEIGHTED = 1, 2
 
 
 def all_reduce(acc: Accumulator, group: Any = None) -> ConfusionMatrix:
@@ -66,11 +67,12 @@ def all_reduce(acc: Accumulator, group: Any = None) -> ConfusionMatrix:
 
     slots = summed[: slots.size].astype(np.uint32).reshape(slots.shape)
     _raise_for(slots)
-    counts = _join(summed[slots.size :].reshape(halves.shape), floats=bool(slots[:, 1].any()))
+    counts = _join(summed[slots.size :].reshape(halves.shape), floats=bool((slots[:, 1] & _FLOATS).any()))
     sheet = sheet.copy(counts.dtype)
     sheet.flat[: sheet.stray], sheet.near_misses[:] = np.split(counts[:-1], [sheet.stray])
     checked_total(sheet)
-    return ConfusionMatrix._from_record(Record(labels, sheet, True, options.ignore, int(counts[-1]), options.top_k))
+    record = Record(labels, sheet, True, options.ignore, int(counts[-1]), options.top_k, bool(slots[:, 1].any()))
+    return ConfusionMatrix._from_record(record)
 
 
 def _checksum(options: Options, sheet: Sheet) -> int:
@@ -78,14 +80,14 @@ def _checksum(options: Options, sheet: Sheet) -> int:
     return zlib.crc32(ascii((labels, options.ignore, options.top_k, sheet.margins)).encode())
 
 
-def _split(record: Record, layout: Sheet, halves: Array) -> bool:
-    """Write counts as float64, and say if they are floats. Integers go in two halves, which add up exactly."""
+def _split(record: Record, layout: Sheet, halves: Array) -> int:
+    """Write counts as float64, and return their flags. Integers go in two halves, which add up exactly."""
     sheet = record.sheet
     if sheet.margins != layout.margins:
         raise ValueError('This accumulator holds margins only, from a merge. Pass keep="margins" on every rank.')
     counts = np.concatenate([sheet.table.ravel(), sheet.near_misses, [record.dropped]])
     halves[:] = (0 * counts, counts) if sheet.is_float else divmod(counts, 2**32)
-    return sheet.is_float
+    return _FLOATS * sheet.is_float + _WEIGHTED * record.weighted
 
 
 def _join(halves: Array, floats: bool) -> Array:

@@ -1,6 +1,5 @@
 """A ``torchmetrics.Metric`` that counts with crosstally."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar, cast
 
@@ -8,28 +7,16 @@ import numpy as np
 import torch
 from torchmetrics import Metric
 
-from ._class_metrics import ClassMetrics
 from ._counting.accumulator import Accumulator
 from ._inputs.shapes import squeezed
 from ._matrix import ConfusionMatrix
+from ._metric_names import PER_CLASS
+from ._metric_names import Metric as NamedMetric
 from .torch import all_reduce
 
 __all__ = ["ConfusionMetric"]
 
 Method = TypeVar("Method", bound=Callable[..., Any])
-_OVERALL = (
-    "accuracy",
-    "error_rate",
-    "balanced_accuracy",
-    "g_mean",
-    "mcc",
-    "kappa",
-    "majority_baseline",
-    "chance_baseline",
-)
-_PER_CLASS = tuple(name for name in vars(ClassMetrics) if not name.startswith("_") and name != "fbeta")
-_COUNTS = ("support", "tp", "fp", "fn", "tn")
-_TOP_K = re.compile(r"top_([1-9]\d*)_accuracy")
 
 
 def _not_compiled(method: Method) -> Method:
@@ -38,21 +25,12 @@ def _not_compiled(method: Method) -> Method:
 
 
 def _values(cm: ConfusionMatrix, name: str) -> dict[str, float]:
-    prefix, _, rest = name.partition("_")
-    if name in _OVERALL:
-        return {name: getattr(cm, name)()}
-    if name in _PER_CLASS:
-        return {f"{name}_{label}": value for label, value in zip(cm.labels, getattr(cm, name)().tolist(), strict=True)}
-    if prefix in ("macro", "micro", "weighted") and rest in _PER_CLASS and rest not in _COUNTS:
-        return {name: getattr(cm, rest)(average=prefix)}
-    if name in ("linear_kappa", "quadratic_kappa"):
-        return {name: cm.kappa("linear" if prefix == "linear" else "quadratic")}
-    if top := _TOP_K.fullmatch(name):
-        return {name: cm.top_k_accuracy(int(top[1]))}
-    raise ValueError(
-        f"There is no metric {name!r}. Name an overall one such as 'accuracy' or 'mcc', an average such as "
-        "'macro_f1', a per-class one such as 'recall', 'quadratic_kappa' or 'top_5_accuracy'."
-    )
+    metric = NamedMetric.parse(name)
+    if name == "top_k_accuracy" or metric.method == "fbeta":
+        raise ValueError(f"There is no metric {name!r} without an argument. Name one such as 'f1' or 'top_5_accuracy'.")
+    if metric.is_per_class:
+        return {f"{name}_{label}": value for label, value in zip(cm.labels, metric(cm).tolist(), strict=True)}
+    return {name: metric(cm)}
 
 
 class ConfusionMetric(Metric):  # type: ignore[misc]
@@ -116,7 +94,7 @@ class ConfusionMetric(Metric):  # type: ignore[misc]
         self._settings: dict[str, Any] = {
             "num_classes": num_classes,
             "labels": None if labels is None else list(labels),
-            "top_k": [int(top[1]) for top in map(_TOP_K.fullmatch, self._names) if top],
+            "top_k": [k for name in self._names if (k := NamedMetric.parse(name).arguments.get("k"))],
             "class_axis": class_axis,
             "threshold": threshold,
             "positive": positive,
@@ -129,7 +107,7 @@ class ConfusionMetric(Metric):  # type: ignore[misc]
         self._counts, self._checkpointed = Accumulator(**self._settings), False
         # Made on first use, for `forward`.
         self._batch: Accumulator | None = None
-        if self._bare and metrics in _PER_CLASS:
+        if self._bare and metrics in PER_CLASS:
             raise ValueError(f"{metrics!r} has a value for each class. Pass it in a list, or name an average.")
         self._scores(self._counts.compute())
 

@@ -17,7 +17,13 @@ def count_labels(rows: Rows, weights: Array | None, sheet: Array, margins: bool,
     for start in range(0, len(rows.truth), CHUNK):
         part = slice(start, start + CHUNK)
         row, column = _locate(rows, part, plan)
-        counters = _counters(row, column, margins, plan)
+        size, base = plan.stray // (plan.group_span + 1), None
+        if rows.groups is not None:
+            group = class_indices(rows.groups[part], plan.group_first, plan.group_span, 0, None, -1)
+            row, base = np.where(group < 0, np.maximum(row, plan.classes), row), size * group
+        counters = own = _counters(row, column, margins, plan, size)
+        if base is not None:
+            counters = own + np.where(own < size, base, plan.stray - size)
         amounts, halts = None, counters == plan.stray if plan.halt else np.False_
         if weights is not None:
             amounts = weights[part]
@@ -26,8 +32,9 @@ def count_labels(rows: Rows, weights: Array | None, sheet: Array, margins: bool,
         counted = slice(int(halts.argmax()) if halts.any() else None)
         _add(sheet, counters, amounts, counted, plan.step)
         if margins:
-            missed = (counters >= plan.classes) & (counters < 2 * plan.classes)
-            _add(sheet, np.where(missed, 2 * plan.classes + column, plan.stray + 1), amounts, counted, plan.step)
+            missed = (own >= plan.classes) & (own < 2 * plan.classes)
+            alarms = np.where(missed, counters - row + plan.classes + column, plan.stray + 1)
+            _add(sheet, alarms, amounts, counted, plan.step)
         if counted.stop is not None:
             return start + int(counted.stop)
     return len(rows.truth)
@@ -68,14 +75,15 @@ def _locate(rows: Rows, part: slice, plan: Plan) -> tuple[Array, Array]:
     return row, column
 
 
-def _counters(row: Array, column: Array, margins: bool, plan: Plan) -> Array:
+def _counters(row: Array, column: Array, margins: bool, plan: Plan, stray: int) -> Array:
+    """Each row's counter on a sheet without groups, whose sinks begin at `stray`."""
     k = plan.classes
     counters: Array = k * (row != column if margins else row)
     counters += row if margins else column
     if column.max() == k:
-        counters = np.where(column < k, counters, plan.stray - k + row if plan.unanswered else plan.stray)
+        counters = np.where(column < k, counters, stray - k + row if plan.unanswered else stray)
     if row.max() >= k:
-        counters = np.where(row < k, counters, plan.stray - k + row)
+        counters = np.where(row < k, counters, stray - k + row)
     return counters
 
 

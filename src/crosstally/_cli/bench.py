@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,9 @@ from .._backends import NAMES
 from .._bench.measure import compare_backends
 from .._bench.timing import READ_LIMIT
 from .._bench.workloads import Workload
+from .._plots.benchmark import plot_benchmark
 from .._text import table
+from . import pictures
 from .arguments import at_least
 
 _DTYPES = ("bool", *(f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("u", "")))
@@ -40,14 +43,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--backend", action="append", choices=NAMES, help="may be repeated (default: all usable)")
     parser.add_argument("--threads", type=at_least(1), help="default: all cores")
     parser.add_argument("--repeats", type=at_least(1), default=5, help="the best time is reported (default: 5)")
+    pictures.add_arguments(parser, "the speeds")
 
 
 def run(arguments: argparse.Namespace) -> str:
+    pictures.check(arguments.plot)
     dtype = np.dtype(arguments.dtype or np.min_scalar_type(arguments.classes - 1))
     workload = Workload(
         arguments.rows or _DEFAULT_BYTES // dtype.itemsize, arguments.classes, dtype.name, arguments.skew
     )
     result = compare_backends(workload, arguments.backend or [], arguments.threads, arguments.repeats)
+    if arguments.plot:
+        pictures.write(arguments.plot, partial(plot_benchmark, result))
     if arguments.json:
         return json.dumps(result)
     lines = [

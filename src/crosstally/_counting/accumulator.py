@@ -9,13 +9,11 @@ from .. import _storage
 from .._backends import UPDATE_COST, Backend, choose
 from .._inputs.batch import Batch
 from .._inputs.device import DeviceBatch
-from .._inputs.labels import show
 from .._matrix import ConfusionMatrix
-from .._record import Record, check_compatible, checked_total
+from .._record import Record
 from .._types import Invalid, Keep, Label
-from .arguments import Call, prepare
-from .count import result
-from .device_tally import DeviceTally, tally_on_device
+from .arguments import AnyBatch, Call, prepare, tally_anywhere
+from .device_tally import DeviceTally
 from .options import Options
 from .shortcut import Shortcut
 from .tally import Tally
@@ -108,12 +106,12 @@ class Accumulator:
             predictions = scores if scored else y_pred
             if (scored or scores is None) and self._shortcut.try_add(y_true, predictions, scored, self._backend):
                 return
-        call = Call(y_true, y_pred, scores, where, sample_weight, class_axis, threshold, positive)
+        call = Call(y_true, y_pred, scores, where, sample_weight, None, class_axis, threshold, positive)
         if threshold is not None and not self._options.declared and 0 in np.shape(y_true) and 0 in np.shape(scores):
             # No rows say nothing of the two classes.
             return
         batch, options = prepare(call, self._options, self._tally.classes.labels)
-        tally = self._tally if options is self._options else self._under(options, result(self._tally.copy())._record)
+        tally = self._tally if options is self._options else self._under(options, self._tally.copy().record())
         if isinstance(batch, DeviceBatch) and options.declared:
             index = batch.truth.device
             counters = self._on_devices.get(index) or DeviceTally(options, options.declared, index)
@@ -134,9 +132,9 @@ class Accumulator:
         self._history += work + UPDATE_COST
         return backend
 
-    def _add(self, batch: Batch | DeviceBatch, tally: Tally) -> None:
-        if isinstance(batch, DeviceBatch):
-            tally.merge(tally_on_device(batch, tally.options))
+    def _add(self, batch: AnyBatch, tally: Tally) -> None:
+        if not isinstance(batch, Batch):
+            tally.merge(tally_anywhere(batch, tally.options))
             return
         backend, blocks = self._backend(batch.work), list(batch.blocks())
         # Counting in place saves clearing and adding a whole sheet, which dwarfs a small batch.
@@ -148,7 +146,7 @@ class Accumulator:
     def _under(options: Options, record: Record) -> Tally:
         """A new tally that holds `record`."""
         tally = Tally(options)
-        _absorb(tally, record)
+        tally.merge_record(record)
         return tally
 
     def compute(self) -> ConfusionMatrix:
@@ -158,7 +156,7 @@ class Accumulator:
         tally = self._tally.copy()
         for counters in self._on_devices.values():
             counters.collect(tally)
-        return result(tally)
+        return ConfusionMatrix._from_record(tally.record())
 
     def merge(self, other: "Accumulator | ConfusionMatrix") -> Self:
         """Add the counts of another accumulator, or of a result, to this one, and return it.
@@ -172,7 +170,7 @@ class Accumulator:
         matrix = other.compute() if isinstance(other, Accumulator) else other
         if not isinstance(matrix, ConfusionMatrix):
             raise TypeError(f"merge takes an Accumulator or a ConfusionMatrix, not {type(other).__name__}.")
-        _absorb(self._tally, matrix._record)
+        self._tally.merge_record(matrix._record)
         return self
 
     def state_dict(self) -> dict[str, Any]:
@@ -210,12 +208,3 @@ class Accumulator:
     def __setstate__(self, state: dict[str, Any]) -> None:
         Accumulator.__init__(self, **state["options"])
         self.merge(state["counts"])
-
-
-def _absorb(tally: Tally, record: Record) -> None:
-    options = tally.options
-    check_compatible(record, options.ignore, options.top_k)
-    if options.declared and (extra := [label for label in record.labels if label not in options.declared.index]):
-        raise ValueError(f"Cannot merge the class {show(extra[0])}, which this accumulator does not declare.")
-    weight = 0 if record.sheet.is_float else int(checked_total(record.sheet))
-    tally.absorb(record.labels, record.sheet, record.dropped, weight)

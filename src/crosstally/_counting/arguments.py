@@ -1,22 +1,29 @@
 """From the arguments of a call to a batch, and to the classes that its scores imply."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._backends import choose, choose_for_device
-from .._inputs.batch import Batch
+from .._inputs.batch import Batch, Names
 from .._inputs.classes import Classes
 from .._inputs.device import DeviceBatch, device_batch, is_on_device
 from .._inputs.labels import as_label, show, show_some, sorted_union
+from .._inputs.lazy import LazyBatch, is_lazy
 from .._inputs.scores import Threshold, check_threshold
 from .._types import Label
+from .cells import Cells
+from .cluster import count_lazy
+from .crossing import Crossing, cross_batch
 from .device_tally import tally_on_device
 from .options import Options
 from .tally import Tally
 from .threads import tally_batch
+
+AnyBatch: TypeAlias = Batch | DeviceBatch | LazyBatch
 
 
 class Call(NamedTuple):
@@ -25,12 +32,14 @@ class Call(NamedTuple):
     scores: Any = None
     where: Any = None
     sample_weight: Any = None
+    third: Any = None
     class_axis: int = -1
     threshold: float | None = None
     positive: Any = None
+    names: Names = Names()
 
 
-def prepare(call: Call, options: Options, held: Sequence[Label] | None = None) -> tuple[Batch | DeviceBatch, Options]:
+def prepare(call: Call, options: Options, held: Sequence[Label] | None = None) -> tuple[AnyBatch, Options]:
     """The batch, and the options to count it with. With scores, those always declare classes.
 
     `held` is given by an accumulator: the classes that it has so far.
@@ -40,7 +49,7 @@ def prepare(call: Call, options: Options, held: Sequence[Label] | None = None) -
         return _batch(call, options, None), options
     if call.threshold is not None:
         value = check_threshold(call.threshold)
-        classes, positive = _binary_classes(call, options, held)
+        classes, positive = binary_classes(call.positive, options, partial(_truth_labels, call, options), held)
         (negative,) = (label for label in classes.labels if label != positive)
         return _batch(call, options, Threshold(value, negative, positive)), _declaring(options, classes)
     batch = _batch(call, options, None)
@@ -54,11 +63,34 @@ def prepare(call: Call, options: Options, held: Sequence[Label] | None = None) -
     return batch, _declaring(options, classes)
 
 
-def tally(batch: Batch | DeviceBatch, options: Options) -> Tally:
+def tally_anywhere(batch: AnyBatch, options: Options) -> Tally:
     """Count a batch from nothing, wherever it lives."""
     if isinstance(batch, DeviceBatch):
         return tally_on_device(batch, options)
+    if isinstance(batch, LazyBatch):
+        return count_lazy(
+            batch, partial(_on_partition, tally_anywhere, batch.settings, options), partial(Tally, options)
+        )
     return tally_batch(batch, options, choose(options.backend, batch.work))
+
+
+def count_cells(call: Call, options: Options) -> Cells:
+    """Count a call that has a third column."""
+    batch, options = prepare(call, options)
+    if isinstance(batch, LazyBatch):
+        count = partial(_on_partition, cross_batch, batch.settings, options)
+        crossing = count_lazy(batch, count, partial(Crossing, options, call.names))
+    else:
+        assert isinstance(batch, Batch)
+        crossing = cross_batch(batch, options)
+    return Cells.resolve(crossing.result(), options, call.names)
+
+
+def _on_partition(count: Callable[[Any, Options], Any], settings: Any, options: Options, columns: Sequence[Any]) -> Any:
+    """Count one partition of a `LazyBatch`. The cluster's own threads run these side by side."""
+    class_axis, threshold, names = settings
+    call = Call(*columns)._replace(class_axis=class_axis, names=names)
+    return count(_batch(call, options, threshold), replace(options, threads=options.threads or 1))
 
 
 def _shape(data: Any) -> tuple[int, ...]:
@@ -86,20 +118,29 @@ def _check_combination(call: Call, options: Options) -> None:
         raise ValueError("top_k needs scores= with a score for each class, not labels or one score a row.")
 
 
-def _batch(call: Call, options: Options, threshold: Threshold | None) -> Batch | DeviceBatch:
-    data = call[:5]
-    if any(map(is_on_device, data)):
-        return device_batch(choose_for_device(options.backend), *data, call.class_axis, threshold)
-    return Batch(*data, call.class_axis, threshold)
+def _batch(call: Call, options: Options, threshold: Threshold | None) -> AnyBatch:
+    data = call[:6]
+    if any(map(is_lazy, data)):
+        return LazyBatch(data, call.class_axis, threshold, call.names)
+    if not any(map(is_on_device, data)):
+        return Batch(*data, call.class_axis, threshold, call.names)
+    if call.third is not None:
+        raise ValueError("count_by and compare take arrays on the host, not on a CUDA device. Copy them there first.")
+    return device_batch(choose_for_device(options.backend), *call[:5], call.class_axis, threshold)
 
 
-def _binary_classes(call: Call, options: Options, held: Sequence[Label] | None) -> tuple[Classes, Label]:
+def _truth_labels(call: Call, options: Options) -> Sequence[Label]:
+    truth = _batch(Call(call.y_true, call.y_true, where=call.where), options, None)
+    return tally_anywhere(truth, replace(options, invalid="drop")).classes.labels
+
+
+def binary_classes(
+    named: Any, options: Options, in_truth: Callable[[], Sequence[Label]], held: Sequence[Label] | None = None
+) -> tuple[Classes, Label]:
     """The two classes of a thresholded count, and the positive one."""
-    positive, classes = as_label(call.positive, "positive"), options.declared
+    positive, classes = as_label(named, "positive"), options.declared
     if classes is None:
-        truth = _batch(Call(call.y_true, call.y_true, where=call.where), options, None)
-        found = tally(truth, replace(options, invalid="drop")).classes.labels
-        labels = sorted_union(found, held or ())
+        labels = sorted_union(in_truth(), held or ())
         if positive is not None and positive not in labels:
             labels = sorted_union(labels, [positive])
         # Later batches would lose their negative rows without an error, if those turned out not to be 0 or 1.

@@ -4,12 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from .._matrix import ConfusionMatrix
-from .._record import Record, checked_total
-from .._sheet import MAX_TOTAL
 from .._types import Invalid, Keep, Label
 from . import arguments
 from .options import Options
-from .tally import Tally
 
 
 def count(
@@ -37,7 +34,7 @@ def count(
     ----------
     y_true, y_pred : array-like
         Labels of one shape: lists, NumPy arrays, pandas, Polars or Arrow columns, or torch tensors.
-        CuPy, torch and DLPack arrays on a CUDA device are counted there.
+        CuPy, torch and DLPack arrays on a CUDA device are counted there, and Dask arrays and series by their workers.
     scores : array-like, optional
         Logits or probabilities, in place of `y_pred`. The class with the highest score is predicted; on a tie, the
         first. Without declared classes they are 0 to C - 1. A row with a NaN is an invalid prediction.
@@ -83,16 +80,5 @@ def count(
     0.75
     """
     options = Options.check(num_classes, labels, ignore_index, invalid, keep, backend, threads, top_k)
-    call = arguments.Call(y_true, y_pred, scores, where, sample_weight, class_axis, threshold, positive)
-    return result(arguments.tally(*arguments.prepare(call, options)))
-
-
-def result(tally: Tally) -> ConfusionMatrix:
-    """Hand over the counters of a tally that will not be used again."""
-    options, labels = tally.options, tuple(tally.classes.labels)
-    if tally.weight > MAX_TOTAL // 2:
-        # Unweighted rows on top of such weights are not in `weight`, and may have been the last straw.
-        checked_total(tally.sheet)
-    sheet = tally.sheet.as_margins() if options.keeps_margins(len(labels)) else tally.sheet
-    record = Record(labels, sheet, options.declared is not None, options.ignore, tally.dropped, options.top_k)
-    return ConfusionMatrix._from_record(record)
+    call = arguments.Call(y_true, y_pred, scores, where, sample_weight, None, class_axis, threshold, positive)
+    return ConfusionMatrix._from_record(arguments.tally_anywhere(*arguments.prepare(call, options)).record())

@@ -51,13 +51,14 @@ class DeviceTally:
         self._sheets: dict[bool, Any] = {}
         self._lookups: dict[tuple[str, bool], Lookup] = {}
         self._tables: list[Any] = []
-        self._flat, self._predictions = False, "y_pred"
+        self._flat, self._predictions, self._weighted = False, "y_pred", False
 
     def add(self, batch: DeviceBatch) -> None:
         arguments = launch.describe(batch)
         if arguments.rows == 0:
             return
         floats = launch.is_float(batch.weights)
+        self._weighted |= batch.weights is not None
         if floats not in self._sheets:
             self._sheets[floats] = self.device.allocate(8 * (self._stray + self.options.near_misses))
         self._flat, self._predictions = self._flat or len(batch.truth.shape) > 1, batch.pred.name
@@ -118,6 +119,7 @@ class DeviceTally:
             if total := checked_total(sheet):
                 tally.absorb(self.classes.labels, sheet, 0, 0 if floats else int(total))
         tally.dropped += int(status["dropped"])
+        tally.weighted |= self._weighted
 
     def _error(self, status: Any) -> ValueError:
         column, dtype = int(status["fault_column"]), launch.DTYPES[status["fault_dtype"]]

@@ -30,6 +30,8 @@ class Options:
     backend: str
     threads: int | None
     top_k: tuple[int, ...]
+    #: Whether the labels come from a text file, where a word among numbers is merely unknown.
+    untyped: bool = False
 
     @classmethod
     def check(
@@ -59,10 +61,7 @@ class Options:
         if self.ignore is not None:
             check_one_kind([self.ignore, *classes.labels[:1]], "ignore_index and the labels")
         if self.declared is None and classes.size > MAX_DISCOVERED:
-            raise ValueError(
-                f"The labels have more than {MAX_DISCOVERED:,} distinct values, the limit on discovered classes. "
-                "Are they ids or scores? If they are classes, pass num_classes or labels."
-            )
+            raise too_many_values("The labels")
         if self.keep == "cells" and classes.size > MAX_CELLS:
             raise ValueError(
                 f'keep="cells" holds at most {MAX_CELLS:,} classes, not {classes.size:,}. Pass keep="margins".'
@@ -79,6 +78,13 @@ class Options:
     def counts_margins(self, classes: int) -> bool:
         """Whether the kernels count margins only."""
         return self.keeps_margins(classes) and classes > _CHEAP_CELLS
+
+
+def too_many_values(name: str) -> ValueError:
+    return ValueError(
+        f"{name}: more than {MAX_DISCOVERED:,} distinct values, the limit on discovered classes. "
+        "Are they ids or scores? If they are classes, pass num_classes or labels."
+    )
 
 
 def _declared(num_classes: Any, labels: Any) -> Classes | None:

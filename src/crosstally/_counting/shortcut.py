@@ -72,7 +72,7 @@ class Shortcut:
             usable = self._is_label_type(pred.dtype) and not tally.options.top_k
         if sheet.is_float or not (usable and self._is_label_type(truth.dtype)):
             return None
-        (_, _, _, truth_table, pred_table), plan = tally.prepare(
+        (_, _, _, truth_table, pred_table, _), plan = tally.prepare(
             Codes(truth), Scores(pred, infinity, 0, 0) if scored else Codes(pred)
         )
         flat, margins, undo = sheet.flat, sheet.margins, plan._replace(step=-1)

@@ -15,9 +15,10 @@ from .._backends import Backend
 from .._inputs.batch import Piece
 from .._inputs.classes import Classes, Lookup, ignore_pattern
 from .._inputs.codes import Codes, factorize
-from .._inputs.labels import sorted_union
-from .._sheet import Sheet, check_total, exact_sum
-from .._types import Label
+from .._inputs.labels import show, sorted_union
+from .._record import Record, check_compatible, checked_total
+from .._sheet import MAX_TOTAL, Sheet, check_total, exact_sum
+from .._types import Array, Label
 from .discovery import padded
 from .options import Options
 from .verdicts import Verdict, judge, review
@@ -39,7 +40,7 @@ class Tally:
         self.sheet = Sheet(self.classes.size, options.counts_margins(self.classes.size), np.int64, options.near_misses)
         self.dropped = 0
         #: The integer weights counted so far, added up: the counters cannot tell if they have wrapped.
-        self.weight = 0
+        self.weight, self.weighted = 0, False
         self._lookups: dict[bool, tuple[object, Classes, Lookup, bool]] = {}
 
     def add(self, piece: Piece, backend: Backend) -> None:
@@ -88,6 +89,28 @@ class Tally:
             self.trim()
             other.trim()
         self.absorb(other.classes.labels, other.sheet, other.dropped, other.weight)
+        self.weighted |= other.weighted
+
+    def merge_record(self, record: Record) -> None:
+        """Add a result. Nothing changes if this raises."""
+        declared = self.options.declared
+        check_compatible(record, self.options.ignore, self.options.top_k)
+        if declared and (extra := [label for label in record.labels if label not in declared.index]):
+            raise ValueError(f"Cannot merge the class {show(extra[0])}, which this accumulator does not declare.")
+        weight = 0 if record.sheet.is_float else int(checked_total(record.sheet))
+        self.absorb(record.labels, record.sheet, record.dropped, weight)
+        self.weighted |= record.weighted
+
+    def record(self) -> Record:
+        """Hand over the counters of a tally that will not be used again."""
+        self.trim()
+        options, labels = self.options, tuple(self.classes.labels)
+        if self.weight > MAX_TOTAL // 2:
+            # Unweighted rows on top of such weights are not in `weight`, and may have been the last straw.
+            checked_total(self.sheet)
+        sheet = self.sheet.as_margins() if options.keeps_margins(len(labels)) else self.sheet
+        ordered = options.declared is not None
+        return Record(labels, sheet, ordered, options.ignore, self.dropped, options.top_k, self.weighted)
 
     def absorb(self, labels: Sequence[Label], sheet: Sheet, dropped: int, weight: int) -> None:
         """Add other counts, whose labels are among any declared ones. Nothing changes if this raises."""
@@ -130,27 +153,29 @@ class Tally:
         self.classes = classes
 
     def _admit_weights(self, piece: Piece) -> None:
-        if piece.weights is None or self.sheet.is_float:
+        if piece.weights is None:
             return
-        if piece.weights.dtype.kind == "f":
+        if not self.sheet.is_float and piece.weights.dtype.kind == "f":
             self.sheet = self.sheet.copy(np.float64)
-        else:
+        if not self.sheet.is_float:
             weights = piece.weights if piece.where is None else piece.weights[piece.where]
             total = self.weight + exact_sum(weights if weights.min(initial=0) >= 0 else weights.clip(0))
             check_total(total)
             self.weight = total
+        self.weighted = True
 
     def _run(self, piece: Piece, backend: Backend, reviewed: bool = False, step: int = 1) -> int:
-        rows, plan = self.prepare(piece.truth, piece.pred, reviewed, step)
-        weights = piece.weights
+        rows, plan = self.prepare(piece.truth, piece.pred, piece.where, reviewed, step)
+        weights, sheet = piece.weights, self.sheet
         if weights is not None:
             weights = weights.astype(self.sheet.flat.dtype, copy=False)
-        rows, sheet = Rows(rows.truth, rows.pred, piece.where, rows.truth_table, rows.pred_table), self.sheet
         if isinstance(piece.pred, Scores):
             return backend.scores(rows, weights, sheet.flat, sheet.near_misses, sheet.margins, plan)
         return backend.labels(rows, weights, sheet.flat, sheet.margins, plan)
 
-    def prepare(self, truth: Codes, pred: Codes | Scores, reviewed: bool = False, step: int = 1) -> tuple[Rows, Plan]:
+    def prepare(
+        self, truth: Codes, pred: Codes | Scores, where: Array | None = None, reviewed: bool = False, step: int = 1
+    ) -> tuple[Rows, Plan]:
         """A kernel's arguments for these codes."""
         truth, t, truth_settled = self._map(truth, True)
         p, pred_settled = Lookup(0, self.classes.size - 1, 0, None), True
@@ -168,7 +193,7 @@ class Tally:
             halt=int(not reviewed and not (invalid == "drop" and truth_settled and pred_settled)),
             step=step,
         )
-        return Rows(truth.values, pred.values if isinstance(pred, Codes) else pred, None, t.table, p.table), plan
+        return Rows(truth.values, pred.values if isinstance(pred, Codes) else pred, where, t.table, p.table), plan
 
     def _map(self, codes: Codes, is_truth: bool) -> tuple[Codes, Lookup, bool]:
         """Map codes to classes, and say whether every value without a class is simply invalid."""
@@ -178,11 +203,11 @@ class Tally:
                 return codes, lookup, self.options.declared is not None and not classes.is_text and dtype.kind != "b"
             codes = Codes(*factorize(codes))
         assert codes.dictionary is not None
-        cached = self._lookups.get(is_truth)
-        if cached is None or cached[0] is not codes.dictionary or cached[1] is not classes:
+        cached, key = self._lookups.get(is_truth), (codes.dictionary, codes.values.dtype)
+        if cached is None or cached[0] != key or cached[1] is not classes:
             ignore = self.options.ignore if is_truth else None
             lookup = classes.dictionary_lookup(codes.dictionary, codes.values.dtype, ignore)
             verdicts = {judge(value, is_truth, classes, self.options) for value in codes.dictionary}
             settled = verdicts.isdisjoint((Verdict.NEW, Verdict.REFUSED))
-            cached = self._lookups[is_truth] = (codes.dictionary, classes, lookup, settled)
+            cached = self._lookups[is_truth] = (key, classes, lookup, settled)
         return codes, cached[2], cached[3]

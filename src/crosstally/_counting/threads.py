@@ -2,21 +2,34 @@
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
-from typing import TypeVar
+from itertools import chain
+from typing import Protocol, Self, TypeVar
 
 from crosstally_kernels.plan import SINKS
 
 from .._backends import Backend
-from .._inputs.batch import COPY_ROWS, Batch
+from .._inputs.batch import COPY_ROWS, Batch, Piece
+from .._inputs.columns import Block
 from .._sheet import Sheet
 from .discovery import PADDING_ROWS, first_guess
 from .options import Options
 from .tally import Tally
 
+
+class Mergeable(Protocol):
+    def merge(self, other: Self) -> None: ...
+
+
+class Counter(Mergeable, Protocol):
+    def add(self, piece: Piece, backend: Backend) -> None: ...
+
+
 Result = TypeVar("Result")
+Job = TypeVar("Job")
+Counting = TypeVar("Counting", bound=Mergeable)
+Adding = TypeVar("Adding", bound=Counter)
 
 #: A thread is started for no fewer rows than this, and than its sheet has counters.
 ROWS_PER_THREAD = 2**20
@@ -30,7 +43,9 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run_shares(work: Callable[[int], Result], shares: int) -> list[Result]:
+def run_shares(
+    work: Callable[[int], Result], shares: int, on_interrupt: Callable[[BaseException], object] = id
+) -> list[Result]:
     """``[work(0), work(1), ...]``, in parallel.
 
     The threads live for one call, so there is no pool for a fork to break or for callers to queue on.
@@ -38,8 +53,13 @@ def run_shares(work: Callable[[int], Result], shares: int) -> list[Result]:
     if shares == 1:
         return [work(0)]
     with ThreadPoolExecutor(shares - 1, "crosstally") as pool:
-        others = [pool.submit(work, share) for share in range(1, shares)]
-        return [work(0), *(future.result() for future in others)]
+        try:
+            others = [pool.submit(work, share) for share in range(1, shares)]
+            return [work(0), *(future.result() for future in others)]
+        except BaseException as error:
+            # Leaving the pool waits for the others, so tell them first.
+            on_interrupt(error)
+            raise
 
 
 def thread_count(batch: Batch, options: Options, classes: int) -> int:
@@ -54,29 +74,55 @@ def thread_count(batch: Batch, options: Options, classes: int) -> int:
 
 
 def tally_batch(batch: Batch, options: Options, backend: Backend) -> Tally:
-    """Count a batch from nothing. Of several errors, the one in the earliest block is raised."""
+    """Count a batch from nothing."""
     # A class whose rows all weigh nothing would be trimmed with the padding.
     padding = options.declared is None and batch.weights is None and batch.size >= PADDING_ROWS
     classes = first_guess(batch, options.ignore) if padding else options.declared
     shares = thread_count(batch, options, classes.size if classes else _UNGUESSED_CLASSES)
+    total = share_blocks(batch, shares, backend, lambda: Tally(options, classes, padding))
+    total.trim()
+    return total
+
+
+def share_blocks(batch: Batch, shares: int, backend: Backend, start: Callable[[], Adding]) -> Adding:
+    """Count on `shares` threads, and merge. Of several errors, the one in the earliest block is raised."""
+
+    def add(counter: Adding, block: Block) -> Iterator[None]:
+        counter.add(batch.read(block), backend)
+        yield
+
+    return share_work(list(batch.blocks(shares)), shares, start, add)
+
+
+def share_work(
+    jobs: Sequence[Job],
+    shares: int,
+    start: Callable[[], Counting],
+    add: Callable[[Counting, Job], Iterable[object]],
+    uneven: bool = False,
+) -> Counting:
+    """Threads take the jobs in turn, which keeps float sums repeatable; or if `uneven`, as they become free.
+
+    `add` yields wherever it can be stopped.
+    """
+    queue = iter(range(len(jobs)))
     errors: dict[float, BaseException] = {}
 
-    def work(share: int) -> Tally:
-        tally, number = Tally(options, classes, padding), 0
-        try:
-            for number, block in islice(enumerate(batch.blocks(shares)), share, None, shares):
-                if number > min(errors.copy(), default=math.inf):
-                    break
-                tally.add(batch.read(block), backend)
-        except BaseException as error:  # noqa: BLE001 - raised below, once the other threads have stopped
-            errors[number if isinstance(error, Exception) else -1] = error
-        return tally
+    def work(share: int) -> Counting:
+        counter = start()
+        for number in queue if uneven else range(share, len(jobs), shares):
+            try:
+                for _ in chain([None], add(counter, jobs[number])):
+                    if number > min(errors.copy(), default=math.inf):
+                        return counter
+            except Exception as error:  # noqa: BLE001 - raised below, once the other threads have stopped
+                errors[number] = error
+        return counter
 
-    tallies = run_shares(work, shares)
+    counters = run_shares(work, shares, lambda error: errors.update({-1: error}))
     if errors:
         raise errors[min(errors)]
-    total = tallies.pop()
-    while tallies:
-        total.merge(tallies.pop())
-    total.trim()
+    total = counters.pop()
+    while counters:
+        total.merge(counters.pop())
     return total

@@ -26,6 +26,10 @@ class Verdict(IntEnum):
     REFUSED = 4
 
 
+def _is_other_kind(value: Label, classes: Classes, options: Options) -> bool:
+    return classes.size > 0 and isinstance(value, str) != classes.is_text and not options.untyped
+
+
 def judge(value: Label | None, is_truth: bool, classes: Classes, options: Options) -> Verdict:
     if value is None:
         return Verdict.INVALID
@@ -33,18 +37,21 @@ def judge(value: Label | None, is_truth: bool, classes: Classes, options: Option
         return Verdict.IGNORED
     if value in classes.index:
         return Verdict.KNOWN
-    if isinstance(value, float) or (classes.size and isinstance(value, str) != classes.is_text):
+    if isinstance(value, float) or _is_other_kind(value, classes, options):
         return Verdict.REFUSED
     return Verdict.NEW if options.declared is None and value != options.ignore else Verdict.INVALID
 
 
+def predictions(piece: Piece, classes: Classes) -> Codes:
+    return Codes(arg_max(piece.pred), tuple(classes.labels)) if isinstance(piece.pred, Scores) else piece.pred
+
+
 def review(piece: Piece, classes: Classes, options: Options) -> list[Label]:
     """Raise for the first row that the options do not allow; otherwise return the labels of the counted rows."""
-    predicted = piece.pred
-    if isinstance(predicted, Scores):
-        predicted = Codes(arg_max(predicted), tuple(classes.labels))
-    sides = [factorize(piece.truth), factorize(predicted)]
-    truth, pred = (
+    names, sides = piece.batch.names, [factorize(piece.truth), factorize(predictions(piece, classes))]
+    if names.compared and piece.third is not None:
+        sides.append(factorize(piece.third))
+    truth, *preds = (
         np.array([judge(value, side == 0, classes, options) for value in values], np.int8)[indices]
         for side, (indices, values) in enumerate(sides)
     )
@@ -53,26 +60,26 @@ def review(piece: Piece, classes: Classes, options: Options) -> list[Label]:
         live &= piece.where
     faults = [
         truth >= (Verdict.REFUSED if options.invalid == "drop" else Verdict.INVALID),
-        pred >= (Verdict.INVALID if options.invalid == "raise" else Verdict.REFUSED),
+        *(pred >= (Verdict.INVALID if options.invalid == "raise" else Verdict.REFUSED) for pred in preds),
     ]
-    at_fault = faults[0] | faults[1]
+    at_fault = np.logical_or.reduce(faults)
     if piece.weights is not None:
         at_fault |= bad_weights(piece.weights)
     at_fault &= live
     if at_fault.any():
         row = int(at_fault.argmax())
-        place = ", ".join(map(str, piece.position(row)))
-        for side, name in enumerate(piece.batch.names):
+        for side, (indices, values) in enumerate(sides):
             if faults[side][row]:
-                indices, values = sides[side]
-                raise label_error(f"{name}[{place}]", values[indices[row]], side == 0, classes, options)
+                place = names.place(names.columns[side], piece.position(row))
+                raise label_error(place, values[indices[row]], side == 0, classes, options)
         assert piece.weights is not None
-        raise weight_error(f"sample_weight[{place}]", piece.weights[row].item())
+        raise weight_error(names.place(names.weights, piece.position(row)), piece.weights[row].item())
 
-    answered = live & (truth < Verdict.IGNORED) & (pred < Verdict.IGNORED)
-    counted = [answered if options.invalid == "drop" else live, answered]
-    found = [label for side, rows in zip(sides, counted, strict=True) for label in _occurring(*side, rows)]
-    check_one_kind(found, " and ".join(piece.batch.names))
+    valid = [verdicts < Verdict.IGNORED for verdicts in (truth, *preds)]
+    if options.invalid == "drop":
+        live &= np.logical_and.reduce(valid)
+    found = [label for side, rows in zip(sides, valid, strict=True) for label in _occurring(*side, live & rows)]
+    check_one_kind(found, " and ".join(names.columns[: len(sides)]))
     return found
 
 
@@ -81,18 +88,20 @@ def _occurring(indices: Array, values: tuple[Label | None, ...], rows: Array) ->
     return [label for label in found if label is not None]
 
 
-def weight_error(place: str, weight: float) -> ValueError:
+def weight_error(place: str, weight: float | str) -> ValueError:
     shown = "missing" if weight == MISSING_WEIGHT else weight
-    return ValueError(f"{place} is {shown}, but a weight must be finite and not negative. Fix it, or pass where=.")
+    return ValueError(
+        f"{place} is {shown}, but a weight must be finite and not negative. Fix it, or leave the row out."
+    )
 
 
 def label_error(place: str, value: Label | None, is_truth: bool, classes: Classes, options: Options) -> ValueError:
     """Say what is wrong with `value`, and what to do."""
     option = 'pass invalid="drop"' if is_truth else 'pass invalid="wrong" or invalid="drop"'
     if value is None:
-        problem = "has a NaN score" if place.startswith("scores[") else "is missing (None, NaN or null)"
+        problem = "has a NaN score" if place.startswith("scores[") else "is missing (empty, None, NaN or null)"
         return ValueError(f"{place} {problem}. Fill it in, or {option}.")
-    if classes.size and isinstance(value, str) != classes.is_text:
+    if _is_other_kind(value, classes, options):
         return ValueError(
             f"{place} is {with_type(value)}, but the classes are like {with_type(classes.labels[0])}. "
             + (

@@ -75,16 +75,21 @@ def kappa(tallies: Tallies) -> FloatArray:
     return divide(_covariance(t), (t.actual * not_predicted).sum(-1))
 
 
-def weighted_kappa(tallies: Tallies, cells: Array, power: int) -> FloatArray:
+def by_distance(cells: Array) -> Array:
+    """The errors, by how many classes lie from the truth to the prediction."""
+    errors = np.zeros(cells.shape[:-1], cells.dtype)
+    for distance in range(1, cells.shape[-1]):
+        errors[..., distance] = cells.trace(distance, -2, -1) + cells.trace(-distance, -2, -1)
+    return errors
+
+
+def weighted_kappa(tallies: Tallies, errors: Array, power: int) -> FloatArray:
     """Kappa in which an error costs its distance to the power 1 or 2. No answer costs the largest distance."""
-    k = cells.shape[-1]
+    k = errors.shape[-1]
     t = _scaled(tallies, safe=0)
-    by_distance = np.zeros(cells.shape[:-1], cells.dtype)
-    for distance in range(1, k):
-        by_distance[..., distance] = cells.trace(distance, -2, -1) + cells.trace(-distance, -2, -1)
     costs = np.arange(k).astype(t.tp.dtype) ** power
     total, no_answer = t.actual.sum(-1), t.unanswered.sum(-1) * max(k - 1, 1) ** power
-    observed = (_for_products(by_distance, tallies.total, safe=0) * costs).sum(-1) + no_answer
+    observed = (_for_products(errors, tallies.total, safe=0) * costs).sum(-1) + no_answer
     expected = _cost_upwards(t.actual, t.predicted, power) + _cost_upwards(t.predicted, t.actual, power)
     expected = expected + total * no_answer
     return divide(expected - total * observed, expected)

@@ -1,7 +1,7 @@
 """The arguments of one call: their shapes, and how they are cut into pieces."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise, product
 from typing import Any, NamedTuple
 
@@ -28,6 +28,7 @@ class Piece(NamedTuple):
     weights: Array | None
     batch: "Batch"
     block: Block
+    third: Codes | None = None
     offset: int = 0
 
     @property
@@ -38,7 +39,8 @@ class Piece(NamedTuple):
         rows = slice(start, stop)
         where, weights = (None if array is None else array[rows] for array in (self.where, self.weights))
         truth, pred = self.truth.part(rows), self.pred.part(rows)
-        return Piece(truth, pred, where, weights, self.batch, self.block, self.offset + start)
+        third = None if self.third is None else self.third.part(rows)
+        return Piece(truth, pred, where, weights, self.batch, self.block, third, self.offset + start)
 
     def position(self, row: int) -> tuple[int, ...]:
         """The index of `row` in the caller's array."""
@@ -47,30 +49,56 @@ class Piece(NamedTuple):
         return tuple(rows.start + int(within[order.index(axis)]) for axis, rows in enumerate(self.block))
 
 
+def _subscript(name: str, position: tuple[int, ...]) -> str:
+    return f"{name}[{', '.join(map(str, position))}]"
+
+
+class Names(NamedTuple):
+    """What messages call the columns."""
+
+    truth: str = "y_true"
+    pred: str = "y_pred"
+    third: str = "by"
+    weights: str = "sample_weight"
+    #: Whether the third column holds predictions.
+    compared: bool = False
+    #: Names a value, from its column's name and its index.
+    place: Callable[[str, tuple[int, ...]], str] = _subscript
+
+    @property
+    def columns(self) -> tuple[str, str, str]:
+        return self.truth, self.pred, self.third
+
+
 class Batch:
-    """Truth, predictions, mask and weights, brought to one shape without a copy."""
+    """Truth, predictions, mask and weights, brought to one shape without a copy.
+
+    `third` is one more column of labels: the slices, or a second model's predictions.
+    """
 
     def __init__(
         self,
         y_true: Any,
         y_pred: Any,
-        scores: Any,
-        where: Any,
-        weights: Any,
-        class_axis: int,
-        threshold: Threshold | None,
+        scores: Any = None,
+        where: Any = None,
+        weights: Any = None,
+        third: Any = None,
+        class_axis: int = -1,
+        threshold: Threshold | None = None,
+        names: Names = Names(),  # noqa: B008
     ) -> None:
-        truth = as_column(y_true, "y_true")
+        truth = as_column(y_true, names.truth)
         self.pred: Column | ScoreTable
         if scores is None:
-            pred = as_column(y_pred, "y_pred")
-            check_shapes(truth.shape, pred.shape)
+            pred = as_column(y_pred, names.pred)
+            check_shapes(truth.shape, pred.shape, names.pred)
             self.pred = _squeezed(pred)
         elif threshold is not None:
             self.pred = _squeezed(thresholded(scores, truth.shape, threshold))
         else:
             self.pred = ScoreTable(scores, truth.shape, class_axis)
-        self.truth, self.names = _squeezed(truth), (truth.name, self.pred.name)
+        self.truth, self.names = _squeezed(truth), names if scores is None else names._replace(pred=self.pred.name)
         self.shape = self.truth.shape
         self.size = math.prod(self.shape)
         #: The scores in a row, or 1; and the size of the batch in rows of labels that take as long.
@@ -78,11 +106,18 @@ class Batch:
         self.work = self.size * self.width
         self.where = None if where is None else self._per_row(as_column(where, "where"))
         self.weights = None if weights is None else self._per_row(as_column(weights, "sample_weight"))
-        self.columns = [c for c in (self.truth, self.pred, self.where, self.weights) if isinstance(c, Column)]
+        self.third = None if third is None else self._third(as_column(third, names.third))
+        columns = (self.truth, self.pred, self.where, self.weights, self.third)
+        self.columns = [column for column in columns if isinstance(column, Column)]
         # Follow the truth's layout in memory, so that Fortran order and transposes are read without a copy.
         self.order = list(range(len(self.shape)))
         if len(self.shape) > 1 and self.width == 1 and (array := self.truth.array) is not None:
             self.order.sort(key=lambda axis: -abs(array.strides[axis]))
+
+    def _third(self, column: Column) -> Column:
+        if self.names.compared:
+            check_shapes(self.shape, column.shape, column.name)
+        return self._per_row(column)
 
     def _per_row(self, given: Column) -> Column:
         check_spread(given.name, given.shape, self.shape)
@@ -148,6 +183,7 @@ class Batch:
             None if self.weights is None else read_weights(values(self.weights)),
             self,
             block,
+            None if self.third is None else encode(values(self.third), self.third.name),
         )
 
 

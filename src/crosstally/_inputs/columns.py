@@ -39,6 +39,8 @@ def as_column(data: Any, name: str) -> Column:
     """Wrap an argument. A library is looked for only if the caller has imported it."""
     if type(data) is np.ndarray:
         return from_array(data, name)
+    if isinstance(data, Column):
+        return data
     for module, kinds, wrap in _ADAPTERS:
         library = sys.modules.get(module)
         if library and isinstance(data, kinds(library)):

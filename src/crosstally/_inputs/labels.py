@@ -3,7 +3,7 @@
 import numbers
 import sys
 from collections import Counter
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from decimal import Decimal
 from typing import Any
 
@@ -44,8 +44,8 @@ def show(value: object, width: int = 60) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
-def show_some(labels: Iterable[Label], most: int = 8) -> str:
-    shown = [show(label, 30) for label, _ in zip(labels, range(most + 1), strict=False)]
+def show_some(labels: Iterable[object], most: int = 8, width: int = 30) -> str:
+    shown = [show(label, width) for label, _ in zip(labels, range(most + 1), strict=False)]
     return ", ".join(shown[:most] + ["..."] * (len(shown) > most))
 
 
@@ -88,3 +88,10 @@ def sorted_union(*groups: Iterable[Label]) -> tuple[Label, ...]:
     if not all(isinstance(label, bool) for label in labels):
         labels = [int(label) if isinstance(label, bool) else label for label in labels]
     return tuple(sorted(set(labels)))
+
+
+def sorted_keys(values: Sequence[Label | None], name: str) -> tuple[Label | None, ...]:
+    """The distinct slices in order, with the missing one last."""
+    present = [value for value in values if value is not None]
+    check_one_kind(present, f"The values of {name}")
+    return (*sorted_union(present), *[None] * (len(present) < len(values)))

@@ -14,10 +14,10 @@ def squeezed(shape: Shape) -> Shape:
     return shape[:1] if is_column(shape) else shape or (1,)
 
 
-def check_shapes(truth: Shape, pred: Shape) -> None:
+def check_shapes(truth: Shape, pred: Shape, name: str = "y_pred") -> None:
     if truth != pred and squeezed(truth) != squeezed(pred):
         raise ValueError(
-            f"y_true has shape {truth} and y_pred has shape {pred}. Pass one predicted label for each true label; "
+            f"y_true has shape {truth} and {name} has shape {pred}. Pass one predicted label for each true label; "
             "logits and probabilities go in scores=."
         )
 

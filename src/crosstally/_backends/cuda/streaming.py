@@ -19,6 +19,8 @@ _FORMATS = {bits: name for name, bits in INFINITY.items()}
 
 
 def count_labels(rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan) -> int:
+    if rows.groups is not None:
+        raise ValueError('backend="cupy" does not count slices or compare models. Leave backend out.')
     return count_scores(rows, weights, sheet, sheet[:0], margins, plan)
 
 

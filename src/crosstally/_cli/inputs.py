@@ -1,0 +1,72 @@
+"""The flags that say what to count, which `score` and `compare` share."""
+
+import argparse
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from .._backends import NAMES
+from .._counting.cells import Cells
+from .._counting.options import Options
+from .._files.count import Files
+from .._files.request import Request
+from .._files.tokens import from_words
+from .._record import Record
+from .arguments import at_least
+
+
+def add_files(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "files",
+        nargs="*",
+        metavar="FILE",
+        help="Parquet, CSV, TSV or JSON Lines: files, globs, folders, or - for standard input. "
+        "With no FILE, each COLUMN is a .npy file, or a text file with one value a line",
+    )
+    parser.add_argument("--truth", required=True, metavar="COLUMN", help="the true labels")
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("counting")
+    group.add_argument("--weight", metavar="COLUMN", help="each row's weight, or the count of a grouped row")
+    classes = group.add_mutually_exclusive_group()
+    classes.add_argument("--num-classes", type=at_least(1), metavar="K", help="the classes are 0 to K-1")
+    classes.add_argument("--labels", metavar="A,B,C", help="the classes, in order (default: those that occur)")
+    group.add_argument("--ignore-index", metavar="LABEL", help="skip the rows whose truth is this")
+    group.add_argument(
+        "--invalid",
+        choices=("raise", "wrong", "drop"),
+        default="raise",
+        help="for a missing or unknown label: stop, count the prediction as wrong, or leave the row out",
+    )
+    group.add_argument("--keep", choices=("auto", "cells", "margins"), default="auto", help="what is counted")
+    group.add_argument("--backend", choices=("auto", *NAMES), default="auto")
+    group.add_argument("--threads", type=at_least(1), metavar="N", help="default: all cores")
+    group.add_argument("--scheduler", metavar="ADDRESS", help="count on this Dask cluster")
+
+
+def count(arguments: argparse.Namespace, request: Request, positive: str | None = None) -> Record | Cells:
+    if not arguments.files and (
+        absent := [name for name in request.columns if name != "-" and not Path(name).exists()]
+    ):
+        raise ValueError(f"No such file: {absent[0]!r}. If it is a column, name its FILE too, or - for standard input.")
+    with Files(arguments.files or None, request) as files:
+        listed = [] if arguments.labels is None else arguments.labels.split(",")
+        named = [word for word in (arguments.ignore_index, positive) if word is not None]
+        words = [*listed, *named]
+        text = False if arguments.num_classes and files.text is None else files.text
+        typed: dict[Any, Any] = dict(zip(words, from_words(words, text), strict=True))
+        labels, ignore = [typed[word] for word in listed] or None, typed.get(arguments.ignore_index)
+        options = Options.check(
+            arguments.num_classes,
+            labels,
+            ignore,
+            arguments.invalid,
+            arguments.keep,
+            arguments.backend,
+            arguments.threads,
+            None,
+        )
+        progress = sys.stderr.isatty() and find_spec("tqdm") is not None
+        return files.count(options, typed.get(positive), progress, arguments.scheduler)

@@ -1,0 +1,32 @@
+"""Add up results that were saved from shards."""
+
+import argparse
+from collections import Counter
+from pathlib import Path
+
+from .._groups import Groups
+from .._loading import load
+from . import results
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="results from --save")
+    results.add_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> str:
+    first, *others = arguments.files
+    path, times = Counter(Path(name).resolve() for name in arguments.files).most_common(1)[0]
+    if times > 1:
+        raise ValueError(f"{str(path)!r} is named {times} times, so its rows would be counted again.")
+    total = load(first)
+    results.check(arguments, isinstance(total, Groups))
+    for name in others:
+        shard = load(name)
+        if type(shard) is not type(total):
+            raise ValueError(f"Of {first!r} and {name!r}, only one was counted with --by.")
+        try:
+            total += shard
+        except ValueError as error:
+            raise ValueError(f"{name!r} does not fit the files before it. {error}") from None
+    return results.present(total, arguments)

@@ -1,0 +1,30 @@
+"""``--plot FILE``."""
+
+import argparse
+import io
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from .._plots.canvas import blank_axes
+from .._storage import write_atomically
+
+
+def add_arguments(parser: argparse._ActionsContainer, what: str) -> None:
+    parser.add_argument("--plot", metavar="FILE", help=f"also draw {what}, as .png, .svg or .pdf")
+
+
+def _format(path: str) -> str:
+    return Path(path).suffix.removeprefix(".").lower()
+
+
+def check(path: str | None) -> None:
+    """Fail before the work, not after it."""
+    if path and _format(path) not in blank_axes().figure.canvas.get_supported_filetypes():
+        raise ValueError(f"The name {path!r} does not say what kind of picture to write. End it in .png, .svg or .pdf.")
+
+
+def write(path: str, draw: Callable[[Any], Any]) -> None:
+    picture = io.BytesIO()
+    draw(blank_axes()).figure.savefig(picture, format=_format(path), bbox_inches="tight")
+    write_atomically(path, picture.getvalue())

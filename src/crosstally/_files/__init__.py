@@ -1,0 +1,1 @@
+"""Labels in files: which files, how each format is read, and how their counts come together."""

@@ -1,0 +1,95 @@
+"""What is asked of the files, and the parts in which a format answers."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
+
+from .._counting.joint import Joint
+from .._inputs.batch import Batch, Names
+from .._inputs.labels import show, show_some
+from .._types import Label
+
+
+class Request(NamedTuple):
+    """Names of columns, or of files that hold one each."""
+
+    truth: str
+    #: Labels, or scores if there is a threshold.
+    pred: str
+    third: str | None
+    weight: str | None
+    threshold: float | None
+    compared: bool
+    #: Threads for an engine that has its own.
+    threads: int
+
+    @property
+    def keys(self) -> list[str]:
+        """The columns whose combinations are counted."""
+        return [name for name in (self.truth, self.pred, self.third) if name is not None]
+
+    @property
+    def columns(self) -> list[str]:
+        return self.keys if self.weight is None else [*self.keys, self.weight]
+
+    @property
+    def names(self) -> Names:
+        truth, pred, third, weight = (show(name, 200) for name in (self.truth, self.pred, self.third, self.weight))
+        return Names(truth, pred, third, weight, self.compared)
+
+
+class Source(NamedTuple):
+    """A file. `constants` holds the columns that its folders give, as in ``country=DE``."""
+
+    name: str
+    path: str
+    constants: Mapping[str, Label | None]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+#: Typed rows; counted tokens; a warning; or the share of the part that is done.
+Step: TypeAlias = Batch | Joint | str | float
+
+
+class Part(NamedTuple):
+    """Work for one thread or one task. It pickles without any rows."""
+
+    #: For messages; empty where each column is a file of its own.
+    source: str
+    size: float
+    steps: Callable[[], Iterator[Step]]
+    #: Whether its truth is text. None if it gives tokens, which are typed last.
+    text: bool | None = None
+    tokens: bool = False
+    #: Of a typed part.
+    rows: int = 0
+
+
+def place(source: str, column: str, row: str = "") -> str:
+    """How a message names a value in a file."""
+    return f"In {source}, {row or 'a value'} of the column {column}" if source else f"In {column}, {row or 'a value'}"
+
+
+def _folded(name: str) -> str:
+    return name.strip().casefold()
+
+
+def matches(name: str, columns: Sequence[str]) -> list[int]:
+    """The columns that `name` may mean. Letter case and spaces matter only where they tell two apart."""
+    exact = [index for index, column in enumerate(columns) if column == name]
+    return exact or [index for index, column in enumerate(columns) if _folded(column) == _folded(name)]
+
+
+def locate(request: Request, columns: Sequence[str], source: Source) -> list[int | tuple[Label | None]]:
+    """For each column asked for, its index in the file, or else its constant value in a tuple."""
+    found: list[int | tuple[Label | None]] = []
+    for name in request.columns:
+        indices, constants = matches(name, columns), matches(name, list(source.constants))
+        if len(indices) > 1:
+            raise ValueError(f"{source} has {len(indices)} columns named like {show(name)}. Rename one.")
+        if not indices and not constants:
+            listed = show_some([*columns, *source.constants], 60, 80)
+            raise ValueError(f"{source} has no column {show(name)}. Its columns are {listed}.")
+        found.append(indices[0] if indices else (list(source.constants.values())[constants[0]],))
+    return found

@@ -1,0 +1,1 @@
+"""How far a score can be trusted: intervals and tests, from counts alone."""

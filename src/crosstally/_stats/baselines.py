@@ -1,0 +1,23 @@
+"""Does accuracy beat a guess?"""
+
+import math
+from typing import NamedTuple
+
+from .._checks import check_choice
+from .._overall_metrics import Metrics
+from .proportions import at_least
+
+
+class BaselineTest(NamedTuple):
+    """`p_value` is one-sided: how often a guess with the baseline's accuracy would score this high."""
+
+    accuracy: float
+    baseline: float
+    p_value: float
+
+
+def baseline_test(cm: Metrics, against: str) -> BaselineTest:
+    check_choice("against", against, ("majority", "chance"))
+    t, baseline = cm._tallies, cm.majority_baseline() if against == "majority" else cm.chance_baseline()
+    p_value = at_least(float(t.tp.sum()), float(t.fn.sum()), baseline) if t.total else math.nan
+    return BaselineTest(cm.accuracy(), baseline, p_value)

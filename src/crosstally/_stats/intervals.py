@@ -1,0 +1,188 @@
+"""Which method gives the interval of which metric."""
+
+import math
+from collections.abc import Callable, Sequence
+from numbers import Real
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .._checks import check_choice, whole_number
+from .._metric_names import Metric
+from .._overall_metrics import Metrics
+from .._record import Record
+from .._sheet import check_total
+from . import proportions
+from .resampling import Bootstrap, bounds
+
+Bounds: TypeAlias = Callable[[float], tuple[float, float]]
+#: A class or a slice with fewer rows than this is marked.
+FEW_ROWS = 30
+#: A report leaves out the bootstrap above this many non-zero cells, with eight more for each class.
+SHOWN_CELLS = 4000
+METHODS = ("auto", "wilson", "exact", "log", "score", "bootstrap")
+#: For each proportion, the outcome that it counts and the others in its denominator. F1 is a function of IoU.
+_SHARES = {
+    "recall": ("tp", "fn"),
+    "precision": ("tp", "fp"),
+    "specificity": ("tn", "fp"),
+    "npv": ("tn", "fn"),
+    "false_positive_rate": ("fp", "tn"),
+    "false_negative_rate": ("fn", "tp"),
+    "iou": ("tp", "fp", "fn"),
+    "f1": ("tp", "fp", "fn"),
+}
+#: Averages in which each row counts at most once.
+_POOLED_SHARES = {
+    ("precision", "micro"),
+    *((method, how) for method in ("recall", "false_negative_rate") for how in ("micro", "weighted")),
+}
+_RATIOS = {
+    "positive_likelihood_ratio": ("tp", "fn", "fp", "tn"),
+    "negative_likelihood_ratio": ("fn", "tp", "tn", "fp"),
+    "diagnostic_odds_ratio": ("tp", "fn", "fp", "tn"),
+}
+
+
+class Interval(NamedTuple):
+    """A score, the bounds of its confidence interval, and the method that gave them."""
+
+    estimate: float
+    low: float
+    high: float
+    method: str
+    level: float
+
+
+def tail_of(level: Any) -> float:
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise ValueError(f"level is {level!r}, but must be between 0 and 1, such as 0.95.")
+    return (1 - float(level)) / 2
+
+
+def has_rows(record: Record, frequencies: bool) -> bool:
+    """Whether the counts are numbers of rows, which every interval and test assumes."""
+    if frequencies and record.sheet.is_float:
+        if (record.sheet.table % 1).any():
+            raise ValueError("frequencies=True says that the weights count rows, but they are not whole numbers.")
+        check_total(int(record.sheet.table.sum()))
+    return frequencies or not (record.weighted or record.sheet.is_float)
+
+
+def check_rows(record: Record, frequencies: bool) -> None:
+    if not has_rows(record, frequencies):
+        raise ValueError(
+            "These counts are weighted, and weights do not tell how many rows stand behind them. "
+            "If each weight is a number of identical rows, pass frequencies=True."
+        )
+
+
+def share(cm: Metrics, metric: Metric) -> tuple[float, float] | None:
+    """The hits and misses of a metric that is a proportion of rows."""
+    t, method = cm._tallies, metric.method
+    if method in _SHARES and (metric.label is not None or (method, metric.average) in _POOLED_SHARES):
+        among = cm._averaged if metric.label is None else cm._position(metric.label)
+        hits, *misses = (float(getattr(t, outcome)[among].sum()) for outcome in _SHARES[method])
+        return hits, sum(misses)
+    if method in ("accuracy", "error_rate", "top_k_accuracy", "majority_baseline"):
+        near = cm._record.sheet.near_misses[: metric.arguments.get("k", 1) - 1].sum()
+        counted = {"error_rate": t.fn.sum(), "majority_baseline": t.actual.max(initial=0)}.get(
+            method, t.tp.sum() + near
+        )
+        return float(counted), float(t.total - counted)
+    return None
+
+
+def _combined(cm: Metrics, metric: Metric, estimate: float) -> Bounds | None:
+    """Score intervals for what is a mean of the classes' recalls, which are independent."""
+    t, method = cm._tallies, metric.method
+    hits, misses = (counts[t.actual > 0].astype(float) for counts in (t.tp, t.fn))
+    if method == "chance_baseline":
+        return lambda _: (estimate, estimate)
+    if method == "g_mean":
+        return lambda tail: proportions.geometric_mean(hits, misses, tail)
+    if method == "balanced_accuracy":
+        slope = len(hits) / max(1, len(hits) - 1) if metric.arguments.get("adjusted") else 1
+    elif method in ("recall", "false_negative_rate") and metric.average == "macro":
+        left_out = math.isnan(metric.arguments.get("zero_division", 0))
+        slope = 1 if left_out else len(hits) / max(1, cm._averaged.sum())
+        hits, misses = (hits, misses) if method == "recall" else (misses, hits)
+    elif method == "youden_j" and metric.label is not None:
+        at, slope = cm._position(metric.label), 2
+        hits, misses = np.array([t.tp[at], t.tn[at]], float), np.array([t.fn[at], t.fp[at]], float)
+    else:
+        return None
+
+    def around(tail: float) -> tuple[float, float]:
+        below, above = proportions.mean_margins(hits, misses, tail)
+        return estimate - slope * below, estimate + slope * above
+
+    return around
+
+
+def _formulas(cm: Metrics, metric: Metric, estimate: float) -> dict[str, Bounds]:
+    """The methods that need no resampling, with the one that "auto" picks first."""
+    if (counts := share(cm, metric)) is not None:
+
+        def using(method: Callable[[Any, Any, float], Any]) -> Bounds:
+            def given(tail: float) -> tuple[float, float]:
+                low, high = method(*counts, tail)
+                return (2 * low / (1 + low), 2 * high / (1 + high)) if metric.method == "f1" else (low, high)
+
+            return given if sum(counts) else lambda _: (0, 1)
+
+        return {"wilson": using(proportions.wilson), "exact": using(proportions.exact)}
+    if metric.method in _RATIOS and metric.label is not None:
+        a, b, c, d = (float(getattr(cm._tallies, name)[cm._position(metric.label)]) for name in _RATIOS[metric.method])
+        return {"log": lambda tail: proportions.log_ratio(a, b, c, d, "odds" in metric.method, tail)}
+    combined = _combined(cm, metric, estimate)
+    return {"score": combined} if combined else {}
+
+
+def in_range(estimate: float, low: float, high: float, limits: tuple[float, float]) -> tuple[float, float]:
+    """Bounds within the limits, and around the estimate."""
+    return float(min(max(low, limits[0]), estimate)), float(max(min(high, limits[1]), estimate))
+
+
+def intervals(
+    cm: Metrics,
+    metrics: Sequence[Metric],
+    level: float = 0.95,
+    method: str = "auto",
+    resamples: int = 2000,
+    seed: Any = 0,
+) -> list[Interval]:
+    """For counts of rows. The metrics that need the bootstrap share its resamples."""
+    check_choice("method", method, METHODS)
+    tail, resamples = tail_of(level), whole_number("resamples", resamples, 2)
+    estimates, methods, found = [metric(cm) for metric in metrics], [], {}
+    for slot, (metric, estimate) in enumerate(zip(metrics, estimates, strict=True)):
+        formulas = _formulas(cm, metric, estimate)
+        usable = [*formulas, *["bootstrap"] * (metric.method != "top_k_accuracy")]
+        methods.append(usable[0] if method == "auto" else method)
+        if methods[-1] not in usable:
+            raise ValueError(f"method={method!r} does not apply to {metric}. Use {' or '.join(map(repr, usable))}.")
+        if math.isnan(estimate):
+            found[slot] = (math.nan, math.nan)
+        elif methods[-1] in formulas:
+            found[slot] = in_range(estimate, *formulas[methods[-1]](tail), metric.limits)
+    if left := [slot for slot in range(len(metrics)) if slot not in found]:
+        cells = np.column_stack([cm._cells("The bootstrap"), cm._record.sheet.unanswered])
+        spreads = Bootstrap(cm, np.array(cells.nonzero()), cells[cells > 0]).spread(
+            [metrics[i] for i in left], resamples, seed
+        )
+        for slot, spread in zip(left, spreads, strict=True):
+            found[slot] = in_range(estimates[slot], *bounds(spread, tail), metrics[slot].limits)
+    return [Interval(estimates[slot], *found[slot], methods[slot], level) for slot in range(len(metrics))]
+
+
+def shown_intervals(cm: Metrics, metrics: Sequence[Metric], frequencies: bool) -> list[Interval]:
+    """The 95% intervals of a report or a plot. One that cannot be had, or not at once, has NaN for bounds."""
+    found = [Interval(metric(cm), math.nan, math.nan, "", 0.95) for metric in metrics]
+    if has_rows(cm._record, frequencies):
+        sheet = cm._record.sheet
+        quick = not sheet.margins and np.count_nonzero(sheet.table) + 8 * sheet.classes <= SHOWN_CELLS
+        slots = [slot for slot, metric in enumerate(metrics) if quick or _formulas(cm, metric, 0)]
+        for slot, interval in zip(slots, intervals(cm, [metrics[slot] for slot in slots]), strict=True):
+            found[slot] = interval
+    return found

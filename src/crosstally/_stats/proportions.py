@@ -1,0 +1,90 @@
+"""Intervals and tests for binomial counts. `tail` is the probability left out on each side."""
+
+import math
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from .._types import Array
+
+#: Classes with fewer rows than this say too little of their own variance.
+_POOLED_BELOW = 20
+
+
+def _z(tail: float) -> float:
+    return -NormalDist().inv_cdf(tail)
+
+
+def wilson(hits: Any, misses: Any, tail: float) -> tuple[Any, Any]:
+    z, n = _z(tail), hits + misses
+    centre = hits + z * z / 2 + z * np.sqrt(hits * (misses / n) + z * z / 4)
+    # The product of the bounds is known, which gives the lower one without cancellation.
+    return hits * (hits / n) / centre, np.where(misses > 0, centre / (n + z * z), 1.0)
+
+
+def exact(hits: float, misses: float, tail: float) -> tuple[float, float]:
+    """Clopper and Pearson's."""
+    from scipy.special import betainccinv, betaincinv
+
+    return betaincinv(hits, misses + 1, tail) if hits else 0, betainccinv(hits + 1, misses, tail) if misses else 1
+
+
+def at_least(hits: float, misses: float, rate: float) -> float:
+    """The probability of this many hits or more."""
+    from scipy.special import betainc
+
+    return float(betainc(hits, misses + 1, rate)) if hits else 1.0
+
+
+def mcnemar(only_a: float, only_b: float) -> float:
+    """The exact two-sided p-value, from the rows that only one model got right."""
+    return min(1.0, 2 * at_least(max(only_a, only_b), min(only_a, only_b), 0.5))
+
+
+def paired_difference(only_a: float, only_b: float, total: float, tail: float) -> tuple[float, float]:
+    """Bonett and Price's interval for the difference b - a of two proportions of the same rows."""
+    a, b = (only_a + 1) / (total + 2), (only_b + 1) / (total + 2)
+    margin = _z(tail) * math.sqrt((a + b - (b - a) ** 2) / (total + 2))
+    return b - a - margin, b - a + margin
+
+
+def log_ratio(a: float, b: float, c: float, d: float, odds: bool, tail: float) -> tuple[float, float]:
+    """For a / (a + b) over c / (c + d), or for their odds. A table with a zero gets a half in every cell."""
+    if 0 in (a, b, c, d):
+        a, b, c, d = a + 0.5, b + 0.5, c + 0.5, d + 0.5
+    if odds:
+        ratio, variance = a * d / (b * c), 1 / a + 1 / b + 1 / c + 1 / d
+    else:
+        ratio, variance = a * (c + d) / (c * (a + b)), b / (a * (a + b)) + d / (c * (c + d))
+    factor = math.exp(_z(tail) * math.sqrt(variance))
+    return ratio / factor, ratio * factor
+
+
+def mean_margins(hits: Array, misses: Array, tail: float) -> tuple[float, float]:
+    """How far the score interval for the mean of independent proportions reaches below it, and above it.
+
+    Small classes of one size have equal weights, so they are pooled without changing the mean.
+    """
+    n = hits + misses
+    strata = np.unique(np.where(n < _POOLED_BELOW, -n, np.arange(len(n))), return_inverse=True)[1]
+    weights, hits, misses = np.bincount(strata) / len(n), np.bincount(strata, hits), np.bincount(strata, misses)
+    return _reach(hits, misses, weights, _z(tail)), _reach(misses, hits, weights, _z(tail))
+
+
+def _reach(hits: Array, misses: Array, weights: Array, z: float) -> float:
+    """Follow the likeliest proportions that have a lower mean, until Pearson's statistic is z squared."""
+    n, low, high = hits + misses, -40.0, 80.0
+    for _ in range(45):
+        pull = weights * math.exp(middle := (low + high) / 2)
+        p = 2 * hits / (pull + n + np.sqrt((pull - n) ** 2 + 4 * pull * misses))
+        low, high = (middle, high) if (pull * (hits / n - p)).sum() < z * z else (low, middle)
+    return float((weights * (hits / n - p)).sum())
+
+
+def geometric_mean(hits: Array, misses: Array, tail: float) -> tuple[float, float]:
+    """Wilson's intervals, combined on the log scale. A class with no hit enters the upper bound at its own."""
+    found, (low, high) = hits > 0, wilson(hits, misses, tail)
+    logs = np.log(np.where(found, hits / (hits + misses), high))
+    above = math.exp(logs.mean() + math.hypot(*(np.log(high) - logs)) / len(logs))
+    return math.exp(logs.mean() - math.hypot(*(np.log(low) - logs)) / len(logs)) if found.all() else 0, above

@@ -1,0 +1,147 @@
+"""Draw the non-zero cells again and again, and score all the draws at once."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from .._formulas.tallies import Tallies
+from .._metric_names import Metric
+from .._overall_metrics import Metrics
+from .._record import Record
+from .._types import Array, FloatArray
+
+#: The draws in memory at a time hold about this many numbers.
+_CHUNK = 2**19
+_SMALLEST, _LARGEST = 6, 2
+#: The mean size of the extra row, for one model and for two.
+_EXTRA = {1: 1.0, 2: 0.5}
+
+
+class Stack(Metrics):
+    """Many matrices with the same cells and classes. Each metric gives an array with a value for each.
+
+    `counts` has a row for each matrix and a column for each cell. A prediction of K is no answer. The counts of
+    any `base` are added.
+    """
+
+    def __init__(self, like: Record, truth: Array, pred: Array, counts: Array, base: "Stack | None" = None) -> None:
+        self._record, self._truth, self._pred, self._counts, self._base = like, truth, pred, counts, base
+
+    def _number(self, values: Array) -> Any:
+        return values
+
+    def _sums(self, index: Array, length: int) -> Array:
+        spread = index + length * np.arange(len(self._counts))[:, None]
+        return np.bincount(spread.ravel(), self._counts.ravel(), length * len(spread)).reshape(-1, length)
+
+    @cached_property
+    def _margins(self) -> Array:
+        k, truth, pred = len(self._record.labels), self._truth, self._pred
+        margin = np.where(pred == k, 3, truth != pred)
+        sums = self._sums(margin * k + truth, 4 * k).reshape(-1, 4, k)
+        sums[:, 2] = self._sums(np.where(margin == 1, pred, k), k + 1)[:, :k]
+        return sums if self._base is None else sums + self._base._margins
+
+    @cached_property
+    def _tallies(self) -> Tallies:
+        return Tallies.from_margins(*self._margins.swapaxes(0, 1))
+
+    @cached_property
+    def _by_distance(self) -> Array:
+        k = len(self._record.labels)
+        sums = self._sums(np.where(self._pred == k, 0, abs(self._truth - self._pred)), k)
+        return sums if self._base is None else sums + self._base._by_distance
+
+
+def draws(counts: Array, classes: int, resamples: int, random: np.random.Generator) -> Iterator[FloatArray]:
+    """Multinomial resamples of the cells, some at a time."""
+    # The last cell takes what rounding leaves over, so that one is the largest.
+    order, total = counts.argsort(), int(counts.sum())
+    step, back = max(1, _CHUNK // max(len(counts), 8 * classes)), order.argsort()
+    for start in range(0, resamples, step):
+        yield random.multinomial(total, counts[order] / total, min(step, resamples - start))[:, back].astype(float)
+
+
+def _telling_classes(cm: Metrics, metric: Metric) -> list[int]:
+    """The classes in which one more row is likeliest to move a metric most: the smallest and the largest."""
+    t, occurring = cm._tallies, np.flatnonzero(cm._averaged)
+    if len(occurring) < 2:
+        occurring = np.arange(len(t.tp))
+    by_size = occurring[(t.actual + t.predicted)[occurring].argsort(kind="stable")]
+    named = [] if metric.label is None else [cm._position(metric.label)]
+    return sorted({*by_size[:_SMALLEST], *by_size[-_LARGEST:], occurring[0], occurring[-1], *named})
+
+
+def _unseen_rows(cm: Metrics, metric: Metric, models: int) -> Array:
+    """Kinds of row that a small sample may lack: in each column, a truth and each model's prediction."""
+    classes = _telling_classes(cm, metric)
+    truths = [index for index in classes if cm._tallies.actual[index]]
+    pairs = list(product(truths or classes, classes if len(classes) > 1 else [0, 1]))
+    return np.array(pairs if models == 1 else [row for t, p in pairs for row in ((t, t, p), (t, p, t))]).T
+
+
+class Bootstrap:
+    """Resamples of one model's cells, scored; or of two models' joint cells, scored as the second less the first.
+
+    A resample holds no kind of row that the sample lacks, so a few rows that are all right would look certain.
+    Each bound therefore comes from resamples with about one more row, of the kind that moves it outwards most.
+    """
+
+    def __init__(self, cm: Metrics, cells: Array, counts: Array) -> None:
+        """`cells` has a row for the truth and one for each model."""
+        self._cm, self._cells, self._counts = cm, cells, counts
+
+    def _score(self, metric: Metric, stacks: Sequence[Stack]) -> FloatArray:
+        first, *second = (metric(stack) for stack in stacks)
+        with np.errstate(invalid="ignore"):
+            return np.asarray(second[0] - first if second else first)
+
+    def _stacks(self, counts: Array) -> list[Stack]:
+        return [Stack(self._cm._record, self._cells[0], pred, counts) for pred in self._cells[1:]]
+
+    def _outermost(self, metric: Metric) -> Array:
+        """The two kinds of row that lower and raise the metric most."""
+        rows = _unseen_rows(self._cm, metric, len(self._cells) - 1)
+        sample = self._stacks(self._counts[None].astype(float))
+        step = max(1, _CHUNK // (8 * len(self._cm._record.labels)))
+        parts = [rows[:, start : start + step] for start in range(0, rows.shape[1], step)]
+        moved = np.concatenate([self._score(metric, _plus(sample, part, np.eye(part.shape[1]))) for part in parts])
+        lowest, highest = np.where(np.isnan(moved), np.inf, moved), np.where(np.isnan(moved), -np.inf, moved)
+        return rows[:, [lowest.argmin(), highest.argmax()]]
+
+    def spread(self, metrics: Sequence[Metric], resamples: int, seed: Any) -> list[tuple[FloatArray, FloatArray]]:
+        """For each metric, the values from which to read its lower bound, and those for its upper bound."""
+        random, outermost = np.random.default_rng(seed), list(map(self._outermost, metrics))
+        extra, scores = [], []
+        for counts in draws(self._counts, len(self._cm._record.labels), resamples, random):
+            stacks, amounts = self._stacks(counts), random.gamma(_EXTRA[len(self._cells) - 1], size=(len(counts), 1))
+            scores.append([self._score(metric, stacks) for metric in metrics])
+            extra.append(
+                [
+                    [self._score(metric, _plus(stacks, rows[:, [side]], amounts)) for side in (0, 1)]
+                    for metric, rows in zip(metrics, outermost, strict=True)
+                ]
+            )
+        sample = self._stacks(self._counts[None].astype(float))
+        result = []
+        for metric, plain, sides in zip(metrics, np.concatenate(scores, -1), np.concatenate(extra, -1), strict=True):
+            # A resample is as far off the sample as the sample is off the truth, so the bias goes twice.
+            shifts = plain[~np.isnan(plain)] - np.nan_to_num(self._score(metric, sample), posinf=0, neginf=0)
+            bias = shifts.mean() if len(shifts) and np.isfinite(shifts).all() else 0
+            low, high = (values[~np.isnan(values)] - 2 * bias for values in sides)
+            result.append((low, high))
+        return result
+
+
+def _plus(stacks: Sequence[Stack], rows: Array, counts: Array) -> list[Stack]:
+    return [Stack(stack._record, rows[0], pred, counts, stack) for stack, pred in zip(stacks, rows[1:], strict=True)]
+
+
+def bounds(spread: tuple[FloatArray, FloatArray], tail: float) -> tuple[float, float]:
+    low, high = spread
+    if not (len(low) and len(high)):
+        return -np.inf, np.inf
+    return float(np.quantile(low, tail, method="lower")), float(np.quantile(high, 1 - tail, method="higher"))
