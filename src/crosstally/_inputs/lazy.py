@@ -32,7 +32,7 @@ class LazyBatch:
         if any(is_lazy(column) and not hasattr(type(column), "to_delayed") for column in given.values()):
             raise ValueError("Of Dask's collections, only arrays and series can be counted.")
         self._paired = all(map(_is_frame, given.values())) and len({c.npartitions for c in given.values()}) == 1
-        self._given = given if self._paired else {slot: _as_array(column) for slot, column in given.items()}
+        self._given = given if self._paired else {slot: as_dask_array(column) for slot, column in given.items()}
         self._class_axis, self.width = None, 1
         # A frame's length is not known, but a stand-in lets its other axis be checked.
         shapes = {slot: (2, *c.shape[1:]) if self._paired else c.shape for slot, c in self._given.items()}
@@ -80,7 +80,7 @@ class LazyBatch:
         return np.broadcast_to(grid, np.maximum(grid.shape, [*map(len, chunks), 1][: grid.ndim]))
 
 
-def _as_array(data: Any) -> Any:
+def as_dask_array(data: Any) -> Any:
     arrays = import_module("dask.array")
     if _is_frame(data):
         return data.to_dask_array(lengths=True)

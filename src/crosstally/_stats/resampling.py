@@ -17,7 +17,7 @@ from .._types import Array, FloatArray
 _CHUNK = 2**19
 _SMALLEST, _LARGEST = 6, 2
 #: The mean size of the extra row, for one model and for two.
-_EXTRA = {1: 1.0, 2: 0.5}
+_EXTRA = {1: 0.6, 2: 0.25}
 
 
 class Stack(Metrics):
@@ -87,7 +87,7 @@ class Bootstrap:
     """Resamples of one model's cells, scored; or of two models' joint cells, scored as the second less the first.
 
     A resample holds no kind of row that the sample lacks, so a few rows that are all right would look certain.
-    Each bound therefore comes from resamples with about one more row, of the kind that moves it outwards most.
+    Each bound therefore comes from resamples with part of one more row, of the kind that moves it outwards most.
     """
 
     def __init__(self, cm: Metrics, cells: Array, counts: Array) -> None:

@@ -1,0 +1,71 @@
+"""scikit-learn's way from the outcomes of each class to a score: `average`, `pos_label` and `zero_division`."""
+
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._formulas.per_class import Formula, weighted_mean
+from .._formulas.tallies import Tallies
+from .._inputs.labels import as_label, show, show_some
+from .._types import Array
+from ._arguments import UndefinedMetricWarning, choice, expect, warn, zero_value
+from ._targets import Targets, select
+
+
+class Outcomes(NamedTuple):
+    """What is scored one by one, and then averaged: classes, or the rows of multilabel input."""
+
+    tallies: Tallies
+    average: str | None
+    weights: Array | None = None
+
+    @classmethod
+    def of(cls, tallies: Tallies, average: str | None) -> "Outcomes":
+        if average == "micro":
+            tallies = Tallies(*(counts.sum(dtype=np.float64, keepdims=True) for counts in tallies))
+        return cls(tallies, average, tallies.actual if average == "weighted" else None)
+
+    @classmethod
+    def counted(cls, targets: Targets, labels: Any, pos_label: Any, average: str | None) -> "Outcomes":
+        choice("average", average, (None, "binary", "micro", "macro", "weighted", "samples"))
+        expect(isinstance(pos_label, Real | str | np.bool_ | None), "pos_label", pos_label, "a label or None")
+        if average != "binary" and pos_label not in (None, 1):
+            warn(f"pos_label={pos_label!r} has no effect with average={average!r}. For one class, pass it in labels.")
+        if indicators := targets.indicators:
+            if average == "binary":
+                raise ValueError("average='binary' does not fit multilabel input. Pass 'micro', 'macro' or another.")
+            if average == "samples":
+                return cls(indicators.tallies(labels, by_row=True), average, indicators.row_weights())
+            return cls.of(indicators.tallies(labels), average)
+        if average == "samples":
+            raise ValueError("average='samples' needs multilabel input: a table of 0 and 1.")
+        cm = targets.matrix()
+        if average != "binary":
+            return cls.of(select(cm, labels), average)
+        positive, listed = as_label(pos_label, "pos_label"), show_some(cm.labels)
+        if len(cm.labels) > 2:
+            raise ValueError(f"average='binary' takes two classes, but there are {listed}. Pass 'macro' or another.")
+        if positive not in cm.labels and len(cm.labels) == 2:
+            raise ValueError(f"pos_label is {show(pos_label)}, which is not among the classes ({listed}).")
+        t = select(cm, [positive] if positive in cm.labels else [])
+        return cls(cls.of(t, "micro").tallies, average)
+
+    def score(self, formula: Formula, zero_division: Any, warned_as: str | None) -> Any:
+        values = formula(self.tallies)
+        undefined = np.isnan(values)
+        if warned_as and zero_division == "warn" and undefined.any():
+            among = "rows" if self.average == "samples" else "classes"
+            warn(
+                f"{warned_as} is 0/0 for {undefined.sum():,} of the {among}, and is taken as 0. "
+                "Pass zero_division to choose the value, and to end this warning.",
+                UndefinedMetricWarning,
+            )
+        values[undefined] = zero_value(zero_division)
+        if self.average is None:
+            return values
+        weights = defined = ~np.isnan(values)
+        # Weights that are all zero give the plain mean.
+        if self.weights is not None and self.weights[defined].any():
+            weights = self.weights * defined
+        return float(weighted_mean(values, weights))

@@ -1,0 +1,82 @@
+"""Multilabel input: tables of 0 and 1 with a column for each label. They are summed by their own library."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from .._backends import choose_for_device
+from .._backends.numpy_backend import bad_weights
+from .._counting.verdicts import weight_error
+from .._formulas.tallies import Tallies
+from .._inputs.device import is_on_device
+from .._inputs.labels import declared_labels
+from .._inputs.lazy import as_dask_array, is_lazy
+from .._types import Array
+from ._arguments import is_sparse
+
+
+def check_some_weight(total: float) -> None:
+    if total == 0:
+        raise ValueError("sample_weight is zero for every row, so there is nothing to score.")
+
+
+def _as_array(data: Any) -> Any:
+    if is_on_device(data):
+        cupy = choose_for_device("auto")
+        return data if isinstance(data, cupy.ndarray) else cupy.from_dlpack(getattr(data, "detach", lambda: data)())
+    if isinstance(data, np.ma.MaskedArray):
+        return np.ma.filled(data.astype(float), np.nan)
+    return as_dask_array(data) if is_lazy(data) else data if is_sparse(data) else np.asarray(data)
+
+
+def _on_host(*arrays: Any) -> list[Array]:
+    computed = sys.modules["dask"].compute(*arrays) if any(map(is_lazy, arrays)) else arrays
+    return [np.asarray(array.get() if is_on_device(array) and hasattr(array, "get") else array) for array in computed]
+
+
+class Indicators:
+    def __init__(self, truth: Any, pred: Any, weights: Any) -> None:
+        tables = [_as_array(truth), _as_array(pred)]
+        if tables[0].shape != tables[1].shape:
+            raise ValueError(f"y_true has shape {tables[0].shape} and y_pred has shape {tables[1].shape}.")
+        if any(map(is_sparse, tables)):
+            tables = [sys.modules["scipy.sparse"].csr_array(table, copy=True) for table in tables]
+        for name, table in zip(("y_true", "y_pred"), tables, strict=True):
+            if table.dtype.kind not in "biuf" or _on_host((table != 0).sum() - (table == 1).sum())[0]:
+                raise ValueError(f"{name} is a table, so it must hold only 0 and 1: a column for each label.")
+        self._truth, self._pred = (table != 0 for table in tables)
+        self.rows, self.width = self._truth.shape
+        self.weights = None if weights is None else self._checked(_on_host(_as_array(weights))[0])
+
+    def _checked(self, weights: Array) -> Array:
+        if weights.shape != (self.rows,) or weights.dtype.kind not in "biuf":
+            raise ValueError(f"sample_weight must be {self.rows:,} numbers, not {weights.shape} of {weights.dtype}.")
+        if (bad := bad_weights(weights)).any():
+            raise weight_error(f"sample_weight[{bad.argmax()}]", weights[bad][0].item())
+        check_some_weight(weights.max())
+        return weights
+
+    def tallies(self, labels: Any = None, by_row: bool = False) -> Tallies:
+        """The weighted outcomes of each of `labels`; or `by_row`, each row's unweighted outcomes over them."""
+        truth, pred = self._truth, self._pred
+        if labels is not None:
+            columns: Any = declared_labels(labels)
+            if odd := [label for label in columns if not isinstance(label, int) or not 0 <= label < self.width]:
+                raise ValueError(f"labels holds {odd[0]!r}, but must number columns from 0 to {self.width - 1}.")
+            truth, pred = (table[:, np.array(columns, np.intp)] for table in (truth, pred))
+        outcomes = (truth * pred, pred > truth, truth > pred)
+        if by_row or self.weights is None:
+            total, sums = truth.shape[by_row], [table.sum(axis=int(by_row)) for table in outcomes]
+        else:
+            weights = self.weights.astype(float)
+            total, weights = (
+                weights.sum(),
+                choose_for_device("auto").asarray(weights) if is_on_device(truth) else weights,
+            )
+            sums = [table.T @ weights for table in outcomes]
+        tp, fp, fn = _on_host(*sums)
+        return Tallies(tp, fp, fn, (total - tp - fp - fn).clip(0), np.zeros_like(tp))
+
+    def row_weights(self) -> Array:
+        return np.ones(self.rows) if self.weights is None else self.weights.astype(float)

@@ -1,0 +1,142 @@
+"""From scikit-learn's arguments to counts: a matrix for labels, or indicator tables for multilabel input."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._counting.count import count
+from .._formulas.tallies import Tallies
+from .._inputs.columns import as_column
+from .._inputs.labels import check_one_kind, declared_labels
+from .._matrix import ConfusionMatrix
+from .._types import Array, Keep, Label
+from ._arguments import array_like, is_sparse, warn
+from ._indicators import Indicators, check_some_weight
+
+
+def _as_given(data: Any, name: str) -> Any:
+    """Anything that has a shape, or is Arrow's, is left where it is."""
+    return data if hasattr(data, "shape") or hasattr(data, "null_count") else as_column(data, name).array
+
+
+def _shape(data: Any) -> tuple[Any, ...]:
+    return tuple(getattr(data, "shape", (len(data),) if hasattr(data, "null_count") else ()))
+
+
+def _check_labels(data: Any, name: str) -> None:
+    shape, dtype = _shape(data), getattr(data, "dtype", None)
+    if not 1 <= len(shape) <= 2 or (is_sparse(data) and shape[1:] in ((), (1,))):
+        kind = TypeError if is_sparse(data) or not shape else ValueError
+        raise kind(f"{name} has shape {shape}, but must be a dense vector of labels, or a table of 0 and 1.")
+    if any(isinstance(length, int) and length == 0 for length in shape):
+        raise ValueError(f"{name} is empty, but a score needs at least one row.")
+    if isinstance(dtype, np.dtype) and dtype.kind in "OS" and hasattr(data, "item"):
+        first = np.asarray(data).flat[0]
+        if isinstance(first, bytes):
+            raise TypeError(f"{name} holds bytes. Decode them to text.")
+        if not isinstance(first, str):
+            raise ValueError(f"{name} holds objects such as {first!r}, which must all be text. Give numbers a dtype.")
+
+
+def _python_type(data: Any) -> type:
+    """The type in which scikit-learn names a column's numbers."""
+    dtype = getattr(data, "dtype", getattr(data, "type", None))
+    dtype = getattr(getattr(dtype, "categories", None), "dtype", dtype)
+    name = str(dtype).lower()
+    # It reads pandas' nullable types as floats.
+    if "float" in name or "double" in name or hasattr(dtype, "numpy_dtype"):
+        return float
+    return bool if "bool" in name else int
+
+
+class Targets(NamedTuple):
+    truth: Any
+    pred: Any
+    weights: Any
+    #: For multilabel input.
+    indicators: Indicators | None
+
+    @classmethod
+    def check(cls, y_true: Any, y_pred: Any, weights: Any, labels: Any = None, multilabel: bool = True) -> "Targets":
+        array_like("labels", labels)
+        array_like("sample_weight", weights)
+        sides = []
+        for name, data in (("y_true", y_true), ("y_pred", y_pred)):
+            array_like(name, data, optional=False, sparse=multilabel)
+            sides.append(_as_given(data, name))
+            _check_labels(sides[-1], name)
+        if weights is not None and len(_shape(weights := _as_given(weights, "sample_weight"))) != 1:
+            raise ValueError(f"sample_weight has shape {_shape(weights)}, but must have one value for each row.")
+        truth, pred = sides
+        tables = [_shape(side)[1:] not in ((), (1,)) for side in sides]
+        if any(tables) and not (multilabel and all(tables)):
+            raise ValueError(
+                f"y_true has shape {_shape(truth)} and y_pred has shape {_shape(pred)}, but "
+                + ("both must be labels, or both tables of 0 and 1." if multilabel else "this takes one label a row.")
+            )
+        return cls(truth, pred, weights, Indicators(truth, pred, weights) if all(tables) else None)
+
+    def matrix(self, keep: Keep = "margins") -> ConfusionMatrix:
+        try:
+            cm = count(self.truth, self.pred, sample_weight=self.weights, keep=keep)
+        except ValueError as error:
+            # The remedies that follow are options of `count`.
+            problem = str(error).split(" Fill it in, or")[0].split(" Probabilities and logits go")[0]
+            # There it comes from sorting text with None.
+            among_text = " is missing (" in problem and "O" in (
+                getattr(getattr(s, "dtype", 0), "kind", 0) for s in self[:2]
+            )
+            raise (_MissingTextError if among_text else ValueError)(problem) from None
+        if not cm.labels:
+            raise ValueError("y_true is empty, but a score needs at least one row.")
+        check_some_weight(cm.total)
+        return cm
+
+    def square(self, labels: Any) -> tuple[Array, bool]:
+        """The cells of `labels`, without the rows of other classes; and whether any of them is in the truth."""
+        cm = self.matrix("cells" if labels is None else "auto")
+        if labels is None:
+            return cm.counts, True
+        wanted = chosen_labels(labels, cm.labels)
+        if not wanted:
+            raise ValueError("labels is empty. List the classes, or leave it out.")
+        seen = cm if self.weights is None else self._replace(weights=None).matrix()
+        in_truth = any(label in seen._classes.index and seen.support(label=label) for label in wanted)
+        if not cm.has_cells:
+            cm = count(self.truth, self.pred, sample_weight=self.weights, labels=wanted, invalid="drop", keep="cells")
+        return cm._record.sheet.laid_out(cm.labels, wanted, False).body, in_truth
+
+    def names(self, cm: ConfusionMatrix) -> list[str]:
+        """The classes as a report prints them: in the truth's type, unless the predictions add to them."""
+        if isinstance(cm.labels[0], str):
+            return list(map(str, cm.labels))
+        seen = cm if self.weights is None else self._replace(weights=None).matrix()
+        types = {_python_type(self.truth), _python_type(self.truth if seen.support().all() else self.pred)}
+        return [str(max(types, key=(bool, int, float).index)(label)) for label in cm.labels]
+
+
+class _MissingTextError(TypeError, ValueError):
+    pass
+
+
+def chosen_labels(labels: Any, present: tuple[Label, ...]) -> tuple[Label, ...]:
+    wanted = declared_labels(labels)
+    check_one_kind([*wanted[:1], *present[:1]], "labels and the data")
+    return wanted
+
+
+def select(cm: ConfusionMatrix, labels: Any) -> Tallies:
+    """The outcomes of `labels`, against all rows. They are floats when weighted, and when no row is right."""
+    t = cm._tallies
+    if cm._record.weighted or not t.tp.any():
+        t = Tallies(*(counts.astype(float) for counts in t))
+    if labels is None:
+        return t
+    at = np.array([cm._classes.index.get(label, -1) for label in chosen_labels(labels, cm.labels)], np.intp)
+    absent = Tallies(0, 0, 0, t.total, 0)  # type: ignore[arg-type]
+    return Tallies(*(np.append(counts, last)[at] for counts, last in zip(t, absent, strict=True)))
+
+
+def warn_of_one_class(classes: int) -> None:
+    if classes == 1:
+        warn("There is only one class, so the confusion matrix is 1 x 1. If there are more, list them all in labels.")
