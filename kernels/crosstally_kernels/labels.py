@@ -17,12 +17,14 @@ from .intrinsics import LANES, stack_buffer
 from .jit import PLAN_TYPE, array_type, compile_kernel
 from .locate import locate_block, locate_row
 from .masks import ENTER_SKEWED, MOST_OTHERS, count_binary, count_skewed
-from .plan import Array, Plan, Rows
+from .plan import SINKS, Array, Plan, Rows
 
 #: Sheets up to this size use `add_paired`; those above the second, `add_packed`.
 PAIRED_SHEET, PACKED_SHEET = 192, 2**16
 #: Clearing and folding a scratch table is worth it from this many rows per entry.
 ROWS_PER_SCRATCH = 4
+#: Counting codes and looking their cells up afterwards is worth it from this many rows, and this many for a cell.
+CODE_ROWS, ROWS_PER_CELL = 2**16, 32
 _COUNTER_ROOM = 2 * max(BLOCK, MOST_OTHERS)
 _NO_SCRATCH = {"u1": np.zeros(0, "u1"), "u4": np.zeros(0, "u4")}
 
@@ -146,6 +148,38 @@ def _choose(
 
 def count_labels(rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan) -> int:
     """Count fewer than 2**32 rows onto `sheet`, and return how many were counted before any halt."""
+    done = 0
+    if len(rows.truth) >= CODE_ROWS and weights is None and not margins and rows.groups is None and not plan.ignoring:
+        done = _count_codes(rows, sheet, plan)
+        if done == len(rows.truth):
+            return done
+        where = None if rows.where is None else rows.where[done:]
+        rows = rows._replace(truth=rows.truth[done:], pred=rows.pred[done:], where=where)
+    return done + _count(rows, weights, sheet, margins, plan)
+
+
+def _count_codes(rows: Rows, sheet: Array, plan: Plan) -> int:
+    """Where small tables only reorder classes, count the codes, and look up each cell instead of each row."""
+    tables, width = (rows.truth_table, rows.pred_table), max(plan.truth_span, plan.pred_span) + 1
+    if (tables[0] is None and tables[1] is None) or width * width * ROWS_PER_CELL > len(rows.truth):
+        return 0
+    row, column = (
+        np.arange(span + 1) + shift if table is None else table[: span + 1].astype(np.intp)
+        for table, span, shift in zip(
+            tables, (plan.truth_span, plan.pred_span), (plan.truth_shift, plan.pred_shift), strict=True
+        )
+    )
+    if max(row.max(), column.max()) >= plan.classes:
+        return 0
+    codes = np.zeros(width * (width + 1) + SINKS, np.int64)
+    plain = plan._replace(classes=width, stray=len(codes) - SINKS, truth_shift=0, pred_shift=0, unanswered=0, halt=1)
+    done = _count(Rows(rows.truth, rows.pred, rows.where, None, None), None, codes, False, plain)
+    cells = codes[: width * width].reshape(width, width)[: len(row), : len(column)]
+    np.add.at(sheet, (row[:, None] * plan.classes + column).ravel(), cells.ravel())
+    return done
+
+
+def _count(rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan) -> int:
     truth, pred, where, truth_table, pred_table, groups = rows
     two_classes = plan.truth_span == plan.pred_span == 1 and all(
         table is None or table[:2].max() < plan.classes for table in (truth_table, pred_table)

@@ -1,7 +1,13 @@
 """Libraries that only some features need."""
 
 import importlib
+import sys
 from typing import Any
+
+
+def imported(module: str) -> Any:
+    """The module if someone has imported it, or None. This waits for an import that another thread has begun."""
+    return sys.modules.get(module) and importlib.import_module(module)
 
 
 def require(module: str, extra: str) -> Any:

@@ -20,7 +20,7 @@ from .options import Options
 from .threads import share_blocks, thread_count
 from .verdicts import Verdict, judge, predictions, review, weight_error
 
-#: Rows counted at a time, and so the most counters in use.
+#: The most counters that a kernel is given, and the most rows that are sorted at a time.
 STRETCH = 2**22
 _FIRST_LOOK, _SMALL_SHEET, _PENDING = 2**14, 2**16, 2**18
 
@@ -59,25 +59,27 @@ class Crossing:
 
     def cross(self, piece: Piece, backend: Backend) -> Iterator[Joint]:
         """The combinations in a piece, for the caller to `keep`."""
-        for start in range(0, piece.size, STRETCH):
-            yield from self._cross(piece.part(start, start + STRETCH), backend)
+        piece = piece._replace(pred=predictions(piece, self._classes))
+        while piece.size:
+            joint, done = self._count(piece if piece.weights is None else self._with_sound_weights(piece), backend)
+            if self._checked:
+                self._check(joint, piece.part(0, done))
+            yield joint
+            piece = piece.part(done)
 
-    def _cross(self, piece: Piece, backend: Backend) -> list[Joint]:
-        piece = self._with_sound_weights(piece._replace(pred=predictions(piece, self._classes)))
-        joints = self._count(piece, backend)
-        if self._checked:
-            try:
-                for joint in joints:
-                    review_joint(joint, self.options, self.names)
-            except ValueError:
-                # Only the rows know where it was.
-                review(piece, self._classes, self.options)
-                raise
-        return joints
+    def _check(self, joint: Joint, piece: Piece) -> None:
+        try:
+            review_joint(joint, self.options, self.names)
+        except ValueError:
+            # Only the rows know where it was.
+            for start in range(0, piece.size, STRETCH):
+                review(piece.part(start, start + STRETCH), self._classes, self.options)
+            raise
 
     def _with_sound_weights(self, piece: Piece) -> Piece:
-        if piece.weights is None:
-            return piece
+        """The first rows, with a weight of 0 on those that are skipped."""
+        piece = piece.part(0, STRETCH)
+        assert piece.weights is not None
         if (bad := bad_weights(piece.weights)).any():
             if not self._checked:
                 row = int(bad.argmax())
@@ -87,22 +89,24 @@ class Crossing:
         unused = bad if piece.where is None else bad | ~piece.where
         return piece._replace(weights=checked_weights(np.where(unused, 0, piece.weights)))
 
-    def _count(self, piece: Piece, backend: Backend) -> list[Joint]:
-        """The kernel counts the values met so far. Where it halts, the bounds grow to hold the rest of the piece."""
-        key, joints = tuple(column.values.dtype for column in _columns(piece)), []
+    def _count(self, piece: Piece, backend: Backend) -> tuple[Joint, int]:
+        """The combinations in the first rows of a piece, and how many rows those are."""
+        key = tuple(column.values.dtype for column in _columns(piece))
         bounds = self._bounds.pop(key, None) or _bounds(piece.part(0, _FIRST_LOOK))
-        while (counted := _by_kernel(piece, bounds, backend)) is not None:
-            joints.append(self._without_junk(counted[0]))
-            piece = piece.part(counted[1])
-            if piece.size == 0:
-                self._bounds[key] = bounds
-                return joints
-            bounds = [(min(a[0], b[0]), max(a[1], b[1])) for a, b in zip(bounds, _bounds(piece), strict=True)]
+        if (counted := _by_kernel(piece, bounds, backend)) is not None:
+            joint, done = counted
+            if done < piece.size:
+                # The kernel halted at a value out of bounds, so they grow to hold the rows that follow.
+                more = _bounds(piece.part(done, done + STRETCH))
+                bounds = [(min(a[0], b[0]), max(a[1], b[1])) for a, b in zip(bounds, more, strict=True)]
+            self._bounds[key] = bounds
+            return self._without_junk(joint), done
+        piece = piece.part(0, STRETCH)
         kept = slice(None) if piece.where is None else piece.where
         columns = [Codes(column.values[kept], column.dictionary) for column in _columns(piece)]
         weights = None if piece.weights is None else piece.weights[kept]
         rows = Joint.of(columns, np.broadcast_to(np.int64(1), len(columns[0].values)), weights)
-        return [*joints, combined([self._without_junk(rows)], self.names.columns)]
+        return combined([self._without_junk(rows)], self.names.columns), piece.size
 
     def _without_junk(self, joint: Joint) -> Joint:
         """Unknown predictions that `invalid=` excuses are all alike, however many spellings they have."""
@@ -132,7 +136,7 @@ def _by_kernel(piece: Piece, bounds: Sequence[tuple[int, int]], backend: Backend
     truth, pred, third = ((bit_pattern(low), high - low) for low, high in [*bounds, (0, 0)][:3])
     k, groups = max(truth[1], pred[1]) + 1, third[1] + 1
     stray = groups * Sheet.counters(k, False)
-    if stray > max(piece.size, _SMALL_SHEET):
+    if stray > max(min(piece.size, STRETCH), _SMALL_SHEET):
         return None
     columns, plan = _columns(piece), Plan(k, stray, *truth, 0, *pred, 0, 0, 0, 0, 1, 1, *third)
 

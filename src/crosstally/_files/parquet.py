@@ -13,7 +13,7 @@ from .._inputs.columns import as_column, from_array
 from .request import Part, Request, Source, Step, locate
 from .typed import typed_batch
 
-BATCH_ROWS = 2**18
+BATCH_ROWS = 2**19
 #: A file is cut into parts of whole row groups: of about this many rows, and no more parts than the second.
 PART_ROWS, _MOST_PARTS = 2**22, 256
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from .._extras import imported
 from .._types import Array, Label
 from .labels import as_label
 
@@ -42,7 +43,7 @@ def as_column(data: Any, name: str) -> Column:
     if isinstance(data, Column):
         return data
     for module, kinds, wrap in _ADAPTERS:
-        library = sys.modules.get(module)
+        library = imported(module)
         if library and isinstance(data, kinds(library)):
             return wrap(data, name)
     if isinstance(data, np.ma.MaskedArray):
@@ -90,15 +91,16 @@ def _from_chunks(chunks: Sequence[Any], name: str, reader: Callable[[Any], Calla
         part = bisect_right(starts, rows.start) - 1
         return readers[part](slice(rows.start - starts[part], rows.stop - starts[part]))
 
-    whole = None
     if len(parts) == 1 and _is_plain_integer(parts[0]):
-        whole = readers[0](slice(0, starts[1])).data
-    return Column(name, (starts[-1],), read, whole, starts[1:-1])
+        data, _, dictionary = readers[0](slice(0, starts[1]))
+        return from_array(data, name, None, dictionary)
+    return Column(name, (starts[-1],), read, None, starts[1:-1])
 
 
 def _is_plain_integer(chunk: Any) -> bool:
     if hasattr(chunk, "type"):
-        return bool(sys.modules["pyarrow"].types.is_integer(chunk.type) and not chunk.null_count)
+        types = sys.modules["pyarrow"].types
+        return bool((types.is_integer(chunk.type) or types.is_dictionary(chunk.type)) and not chunk.null_count)
     return bool(chunk.dtype.is_integer() and not chunk.has_nulls())
 
 
@@ -110,6 +112,10 @@ def _from_arrow(data: Any, name: str) -> Column:
         if array.null_count:
             missing = array.is_null().to_numpy(zero_copy_only=False)
             array = array.fill_null(False if types.is_boolean(array.type) else 0)
+        if types.is_integer(array.type) and len(array):
+            # `to_numpy` imports pandas, which takes longer than counting 10^8 rows.
+            data = np.frombuffer(array.buffers()[1], str(array.type), array.offset + len(array))[array.offset :]
+            return Values(data, missing, dictionary)
         return Values(array.to_numpy(zero_copy_only=False), missing, dictionary)
 
     def reader(chunk: Any) -> Callable[[slice], Values]:

@@ -1,7 +1,6 @@
 """What counts as a label, and when two labels are the same."""
 
 import numbers
-import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set
 from decimal import Decimal
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._extras import imported
 from .._types import Label
 
 
@@ -27,7 +27,7 @@ def as_label(value: Any, name: str) -> Label | None:
         if number != number:
             return None
         return int(number) if abs(number) != np.inf and number == int(number) else float(str(number))
-    pandas = sys.modules.get("pandas")
+    pandas = imported("pandas")
     if value is np.ma.masked or (pandas and (value is pandas.NA or value is pandas.NaT)):
         return None
     if getattr(value, "shape", None) == () and not isinstance(value, np.generic):
