@@ -3,6 +3,7 @@ from functools import partial
 import pytest
 
 import crosstally as ct
+from crosstally._cli import main
 from crosstally._counting import threads
 from crosstally._inputs import batch
 from tests.helpers import ROOT
@@ -25,6 +26,9 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(batch, "VIEW_ROWS", 700)
     monkeypatch.setattr(batch, "COPY_ROWS", 300)
     monkeypatch.setattr(threads, "ROWS_PER_THREAD", 100)
+    monkeypatch.setattr("crosstally._counting.crossing.STRETCH", 250)
+    monkeypatch.setattr("crosstally._counting.crossing._FIRST_LOOK", 3)
+    monkeypatch.setattr("crosstally._counting.crossing._PENDING", 300)
     monkeypatch.setattr(threads, "PADDING_ROWS", 500)
     monkeypatch.setattr("crosstally._counting.tally.REVIEW_ROWS", 90)
     monkeypatch.setattr("crosstally._counting.discovery._SAMPLE", 4)
@@ -36,3 +40,24 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not in ../shared/data")
     return folder
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty working folder."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def cli(capsys, folder):
+    """Run a command; return its output, or what it says on standard error if it should fail or warn."""
+
+    def run(*arguments, fails=False, warns=False):
+        code = main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        assert code == int(fails), err
+        assert (bool(out), bool(err)) == (not fails, fails or warns), err
+        return err or out
+
+    return run

@@ -11,10 +11,13 @@ def test_import_and_small_calls_load_numpy_only():
     code = """
         import sys, crosstally as ct
         for _ in range(500):
-            ct.count([0, 1] * 25, [1, 1] * 25).report()
-        print(sorted({"numba", "llvmlite", "scipy", "pandas", "pyarrow", "torch", "cupy"} & set(sys.modules)))
+            ct.count([0, 1] * 25, [1, 1] * 25).mcc()
+        others = {"numba", "llvmlite", "scipy", "pandas", "pyarrow", "torch", "cupy", "duckdb", "dask", "matplotlib"}
+        print(sorted(others & set(sys.modules)))
+        ct.count([0, 1] * 25, [1, 1] * 25).report()
+        print(sorted(others & set(sys.modules)))
     """
-    assert run_python(code) == "[]"
+    assert run_python(code).split() == ["[]", "['scipy']"]
 
 
 @pytest.mark.parametrize(("rows", "name"), [(50, "numpy"), (2_000_000, "numba")])
@@ -52,5 +55,9 @@ def test_without_numba_auto_falls_back_and_a_request_fails():
 
 
 def test_public_names():
-    public = {name for name in vars(ct) if not name.startswith("_")} - {"torch", "torchmetrics"}
-    assert public == set(ct.__all__) == {"Accumulator", "ConfusionMatrix", "backends", "count", "load"}
+    public = {name for name in vars(ct) if not name.startswith("_")} - {"torch", "torchmetrics", "metrics"}
+    assert public == set(ct.__all__)
+    assert public == {
+        *("Accumulator", "BaselineTest", "Comparison", "ConfusionMatrix", "Groups", "Interval"),
+        *("backends", "compare", "count", "count_by", "count_files", "load", "plot_benchmark"),
+    }

@@ -9,6 +9,7 @@ import shutil
 import pytest
 
 import crosstally as ct
+from crosstally import metrics
 from crosstally._cli import main
 from tests.helpers import ROOT
 
@@ -24,9 +25,8 @@ def pages_with(language):
 
 
 @pytest.fixture(autouse=True)
-def _scratch_folder(tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    monkeypatch.chdir(tmp_path)
+def _examples(folder):
+    shutil.copytree(ROOT / "examples", folder / "examples")
 
 
 @pages_with("pycon")
@@ -54,5 +54,7 @@ def test_links_lead_somewhere():
 def test_the_reference_names_everything_public():
     text = (ROOT / "docs/api.md").read_text()
     classes = [value for value in map(vars(ct).get, ct.__all__) if inspect.isclass(value)]
-    names = {*ct.__all__, *(name for cls in classes for name in dir(cls) if not name.startswith("_"))}
+    inherited = {*dir(tuple), *dir(dict)}
+    members = {name for cls in classes for name in dir(cls) if not name.startswith("_")} - inherited
+    names = {*ct.__all__, *metrics.__all__, *members}
     assert {name for name in names if not re.search(rf"[`.]{name}\b", text)} == set()

@@ -1,3 +1,5 @@
+from xml.etree import ElementTree
+
 import numpy as np
 import pytest
 
@@ -35,12 +37,36 @@ def test_a_thousand_classes_fit_on_a_screen_and_show_the_worst():
     counts[777, 777], counts[777, 5] = 1, 49
     lines = ct.ConfusionMatrix(counts).report().splitlines()
     assert len(lines) < 45
-    assert max(map(len, lines)) <= 88
+    assert max(map(len, lines)) <= 90
     assert lines[lines.index("The 20 of 1,000 classes with the lowest recall:") + 2].split()[:3] == [
         "777",
         "50",
         "2.00%",
     ]
+
+
+def test_intervals_are_shown_and_small_classes_marked():
+    report = flat(ct.ConfusionMatrix([[90, 10], [5, 5]], labels=["fine", "fraud"]))
+    assert "fine 100 90.00% 82.56% to 94.48%" in report
+    assert "fraud 10 * 50.00% 23.66% to 76.34%" in report
+    assert "* Fewer than 30 rows" in report
+
+
+def test_weights_get_intervals_only_as_frequencies():
+    cm = ct.count([0, 0, 1, 1], [0, 1, 0, 1], sample_weight=[90, 10, 5, 5])
+    assert "% to" not in flat(cm)
+    assert "Weighted counts get no intervals" in flat(cm)
+    assert cm.report(frequencies=True) == ct.ConfusionMatrix(cm.counts).report()
+
+
+def test_the_notebook_view_has_the_cells_and_keeps_labels_as_text():
+    labels = ["<b>x</b>", "$5 and $6"]
+    groups = ct.count_by(labels * 7, labels[:1] * 14, by=labels * 7)
+    for html in (groups.total()._repr_html_(), groups._repr_html_()):
+        page = ElementTree.fromstring(html)
+        assert {*labels, "7"} <= {"".join(cell.itertext()) for cell in page.iter("td")}
+        assert {element.tag for element in page.iter()} <= {"div", "p", "table", "tr", "th", "td", "span"}
+        assert all(text.count("$") < 2 for text in page.itertext())
 
 
 def test_unanswered_and_dropped_rows_are_shown():
@@ -55,5 +81,5 @@ def test_a_score_short_of_perfect_is_not_rounded_to_it():
 def test_labels_cannot_drive_the_terminal():
     labels = ["\x1b[2J", "two\nlines", "\u202eevil", "x" * 500]
     report = ct.count(labels[:1] * 50 + labels, labels[:1] * 54).report()
-    assert all(line.isprintable() and len(line) <= 100 for line in report.split("\n"))
+    assert all(line.isprintable() and len(line) <= 120 for line in report.split("\n"))
     assert r"'two\nlines'" in report

@@ -45,6 +45,22 @@ def test_version_1_pickles_still_open():
     assert accumulator.compute() == ct.count([1, 0], [1, 5], num_classes=2, ignore_index=9, invalid="wrong")
 
 
+def test_slices_survive_and_version_1_files_of_them_still_open(tmp_path):
+    groups = ct.count_by(
+        [0, 1, 1, 1], [0, 1, None, 0], by=["a", None, "a", "é"], invalid="wrong", sample_weight=[1, 2, 3, 4]
+    )
+    groups.save(tmp_path / "slices.json")
+    for copy in (
+        ct.load(tmp_path / "slices.json"),
+        ct.load(STORED / "v1-slices.json"),
+        pickle.loads(pickle.dumps(groups)),
+    ):
+        assert list(copy.items()) == list(groups.items())
+        assert_same(copy.total(), groups.total())
+        with pytest.raises(ValueError, match="weighted"):
+            copy["a"].interval("accuracy")
+
+
 def test_no_change_to_one_byte_gives_other_counts(tmp_path):
     stored, path = (STORED / "v1-text.json").read_bytes().strip(), tmp_path / "damaged.json"
     for at in range(len(stored)):

@@ -1,4 +1,11 @@
+import csv
 import json
+import os
+import pty
+import signal
+import subprocess
+import sys
+import termios
 
 import numpy as np
 import pytest
@@ -54,3 +61,102 @@ def test_bad_input_gets_one_line(cli, tmp_path, write, message):
     error = cli(*SCORE, fails=True)
     assert message in error
     assert error.count("\n") == 1
+
+
+def test_the_310_published_mmlu_accuracies(cli, shared_data):
+    with (shared_data / "mmlu/mmlu_redux_published.csv").open() as file:
+        published = {row.pop("Subject"): row for row in csv.DictReader(file) if row.pop("Condition") == "Overall"}
+    checked = 0
+    for column in published["All"]:
+        model = column.removesuffix("_correct")
+        flags = ["--truth", "answer", "--pred", model, "--labels", "A,B,C,D", "--invalid", "wrong", "--by", "subject"]
+        result = json.loads(cli("score", shared_data / "mmlu/mmlu_redux_helm.csv", *flags, "--json"))
+        found = {"All": result["accuracy"]} | {group["group"]: group["score"] for group in result["groups"]}
+        assert found == pytest.approx({subject: float(row[column]) for subject, row in published.items()}, abs=1e-12)
+        assert model != "openai_gpt-4-1106-preview" or sum(result["unanswered"]) == 359
+        checked += len(found)
+    assert checked == 310
+
+
+@pytest.mark.parametrize(("invalid", "total", "dropped"), [("wrong", 12_032, 0), ("drop", 11_218, 814)])
+def test_mmlu_pro_with_its_nulls(cli, shared_data, invalid, total, dropped):
+    flags = ["--truth", "answer", "--pred", "pred", "--invalid", invalid, "--json"]
+    result = json.loads(cli("score", shared_data / "mmlu/mmlu_pro_llama3_70b.jsonl", *flags))
+    assert (result["accuracy"], result["total"], result["dropped"]) == (6258 / total, total, dropped)
+
+
+TABLE = ["score", "a.csv", "--truth", "y", "--pred", "p"]
+
+
+def test_messages_name_flags_and_leave_the_users_text_alone(cli, folder):
+    (folder / "a.csv").write_text("y,p\nA,A\nA,labels=\x1b[2J\n")
+    error = cli(*TABLE, "--labels", "A,B", fails=True)
+    assert r"In 'a.csv', a value of the column 'p' is 'labels=\x1b[2J'" in error
+    assert error.endswith("pass --invalid wrong or --invalid drop.\n")
+
+
+def test_a_warning_is_one_line_on_standard_error(cli, folder):
+    (folder / "a.csv").write_text("y,p\ncat,cat\ncat,Cat\n")
+    assert cli(*TABLE, warns=True).startswith("crosstally: warning: The labels 'Cat' and 'cat' differ only")
+
+
+def test_arrays_that_share_no_label_are_still_scored(cli):
+    np.save("t.npy", [0, 0])
+    np.save("p.npy", [1, 1])
+    assert "share no label" in cli(*SCORE, warns=True)
+
+
+def test_scores_and_a_diagnostic_report(cli, folder):
+    (folder / "a.csv").write_text("y,s\nill,0.9\nill,0.2\nwell,0.5\nwell,0.1\nwell,0.3\n")
+    flags = ["--truth", "y", "--score", "s", "--threshold", "0.5", "--positive", "ill", "--diagnostic"]
+    assert "Specificity 66.67% 2/3" in " ".join(cli("score", "a.csv", *flags).split())
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--save", "nowhere/out.json"], "its folder does not exist"),
+        (["--plot", "out.txt"], "End it in .png"),
+        (["--metric", "mcc"], "Count with --by"),
+        (["--by", "y", "--metric", "recall"], "Pass --label"),
+        (["--prevalence", "0.1"], "belong to --diagnostic"),
+        (["--threshold", "0.5"], "--score and --threshold go together"),
+    ],
+)
+def test_flags_are_checked_before_any_file_is_read(cli, flags, message):
+    assert message in cli(*TABLE, *flags, fails=True)
+
+
+@pytest.mark.parametrize("more", [[], ["--by", "y"]])
+def test_a_plot_is_written(cli, folder, more):
+    (folder / "a.csv").write_text("y,p\n$5$,$5$\n<b>,$5$\n")
+    cli(*TABLE, *more, "--plot", "out.PNG")
+    assert (folder / "out.PNG").read_bytes().startswith(b"\x89PNG")
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "crosstally", *arguments]
+
+
+def test_standard_input():
+    flags = ["score", "-", *TABLE[2:], "--json"]
+    done = subprocess.run(command(*flags), input=b"y;p\n0;1\n1;1\n", capture_output=True, check=True)
+    assert (json.loads(done.stdout)["counts"], done.stderr) == ([[0, 1], [0, 1]], b"")
+
+
+def test_a_terminal_shows_progress_and_ctrl_c_leaves_nothing(folder):
+    (folder / "a.csv").write_bytes(b"y,p\n" + b"0,1\n1,1\n" * 5_000_000)
+    for copy in range(200):
+        os.link(folder / "a.csv", folder / f"{copy}.csv")
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 80))
+    flags = ["score", ".", *TABLE[2:], "--save", "out.json"]
+    with subprocess.Popen(command(*flags), stdout=subprocess.PIPE, stderr=terminal) as process:
+        os.close(terminal)
+        shown = b""
+        while shown.count(b"%") < 2:
+            shown += os.read(screen, 1000)
+        process.send_signal(signal.SIGINT)
+        assert (process.communicate(timeout=60)[0], process.returncode) == (b"", 130)
+    os.close(screen)
+    assert {path.suffix for path in folder.iterdir()} == {".csv"}

@@ -168,7 +168,7 @@ def test_formulas_carry_leading_axes():
     one = ct.ConfusionMatrix(cells[1, 2])
     for name in OVERALL:
         assert getattr(overall, name)(t)[1, 2] == getattr(one, name)()
-    assert overall.weighted_kappa(t, cells, 2)[1, 2] == one.kappa("quadratic")
+    assert overall.weighted_kappa(t, overall.by_distance(cells), 2)[1, 2] == one.kappa("quadratic")
     assert per_class.average(per_class.f1, t, "micro", t.actual > 0, 0)[1, 2] == one.f1(average="micro")
 
 
