@@ -29,6 +29,20 @@ def test_arrays_of_unknown_length():
     assert ct.count(truth[pred > 1], pred[pred > 1]) == ct.count(TRUTH[PRED > 1], PRED[PRED > 1])
 
 
+@pytest.mark.parametrize("shape", [(600,), (60, 10), (600, 1)])
+def test_one_selected_row_is_counted_once(shape):
+    labels = da.from_array(TRUTH.reshape(shape), 7)[da.arange(shape[0], chunks=7) == 9]
+    assert ct.count(labels, labels).total == 600 // shape[0]
+
+
+def test_a_shuffled_series_pairs_only_within_its_frame():
+    frame = dd.from_pandas(pd.DataFrame({"y": TRUTH, "p": TRUTH, "key": PRED}), npartitions=4)
+    for mixed in (frame.shuffle("key"), frame.merge(frame[["key"]].drop_duplicates(), on="key", broadcast=False)):
+        assert ct.count(mixed.y, mixed.p).accuracy() == 1
+        with pytest.raises(ValueError, match="no fixed order"):
+            ct.count(mixed.y, mixed.p, sample_weight=np.ones(600))
+
+
 def test_scores_whose_classes_are_chunked():
     truth, scores = TRUTH.reshape(20, 30), np.random.default_rng(1).random((20, 6, 30))
     cm = ct.count(

@@ -35,6 +35,7 @@ def check_a_rank_without_rows(rank):
             acc.update(**batch)
         total, expected = all_reduce(acc), ct.count(**batch, **options)
         assert (total, total.total, total.dropped) == (expected, expected.total, 1)
+        assert "Weighted counts get no intervals" in total.report()
 
 
 def check_one_collective(rank):

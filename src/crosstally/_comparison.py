@@ -134,11 +134,15 @@ def compare_cells(
     a, b = metric(first), metric(second)
     right_a, right_b = (pred == cells.truth for pred in cells.preds)
     only_a, only_b = (int(cells.amounts[rows].sum()) for rows in (right_a & ~right_b, right_b & ~right_a))
-    method = "mcnemar" if metric.method in ("accuracy", "error_rate") else "bootstrap"
+    method = "mcnemar" if metric.method in ("accuracy", "error_rate", "top_k_accuracy") else "bootstrap"
+    if method == "bootstrap" and resamples * tail < 1:
+        raise ValueError(
+            f"A test at level={level} needs at least {math.ceil(1 / tail):,} resamples, not {resamples:,}."
+        )
     low = high = p = math.nan
     if math.isfinite(b - a):
         if method == "mcnemar":
-            counts = (only_a, only_b) if metric.method == "accuracy" else (only_b, only_a)
+            counts = (only_b, only_a) if metric.method == "error_rate" else (only_a, only_b)
             (low, high), p = proportions.paired_difference(*counts, first.total, tail), proportions.mcnemar(*counts)
         else:
             counted = cells.amounts > 0
@@ -148,6 +152,9 @@ def compare_cells(
             beyond = spread[0] <= 0 if b > a else spread[1] >= 0
             low, high = bounds(spread, tail)
             p = 1.0 if a == b else min(1.0, 2 * (int(beyond.sum()) + 1) / (len(beyond) + 1))
+        if p >= 2 * tail:
+            # An exact test is stricter than its interval, and the two must not contradict each other.
+            low, high = min(low, 0), max(high, 0)
         widest = metric.limits[1] - metric.limits[0]
         low, high = in_range(b - a, low, high, (-widest, widest))
     return Comparison(b - a, low, high, p, a, b, only_a, only_b, str(metric), method, level, first, second)

@@ -153,7 +153,9 @@ class Groups(Mapping[Label | None, ConfusionMatrix]):
             first, *second = (side[key]._record for side in (self, other) if key in side)
             record = _record.add(first, second[0]) if second else first
             sheet = record.sheet.laid_out(record.labels, pooled.labels, record.sheet.margins or pooled.sheet.margins)
-            slices[key] = record._replace(labels=pooled.labels, sheet=sheet, ordered=pooled.ordered)
+            slices[key] = record._replace(
+                labels=pooled.labels, sheet=sheet, ordered=pooled.ordered, weighted=pooled.weighted
+            )
         return self._from_records(pooled, slices)
 
     def __radd__(self, other: int) -> "Groups":

@@ -297,13 +297,13 @@ class ConfusionMatrix(Metrics):
         measure = Metric.parse(metric, **arguments)
         if not measure.is_per_class or measure.method in COUNTS:
             raise ValueError(f"{metric!r} is not a score of each class. Name one such as 'recall', or 'f1'.")
+        mean = Metric.scalar(metric, average="macro", **arguments)(self)
         occurring, support = np.flatnonzero(self._averaged), self.support()
         shown = occurring[measure(self)[occurring].argsort(kind="stable")][
             : whole_number("max_classes", max_classes, 1)
         ]
         found = shown_intervals(self, [measure.given(label=self.labels[i]) for i in shown], frequencies)
         scores = [(name(self.labels[i]), support[i].item(), score) for i, score in zip(shown, found, strict=True)]
-        mean = measure.given(average="macro")(self)
         return plot_scores(ax, scores, measure, "classes", len(occurring), ("macro average", mean))
 
     def save(self, path: _storage.PathLike) -> None:

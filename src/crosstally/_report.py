@@ -95,8 +95,18 @@ def _scores(cm: "ConfusionMatrix", frequencies: bool) -> Section:
         " ": baselines + [""] * (len(metrics) - 2),
     }
     rows = _columns(columns)
-    note = "Weighted counts get no intervals. If the weights count rows, pass frequencies=True or --frequencies."
-    return Section((), rows, [] if tested else [note], (0, len(rows[0]) - 1))
+    return Section((), rows, _without_intervals(cm, found, frequencies), (0, len(rows[0]) - 1))
+
+
+def _without_intervals(cm: "ConfusionMatrix", found: Sequence[Interval], frequencies: bool) -> list[str]:
+    """Why some scores have no interval, if any lacks one."""
+    if not has_rows(cm._record, frequencies):
+        return ["Weighted counts get no intervals. If the weights count rows, pass frequencies=True or --frequencies."]
+    if all(score.method for score in found):
+        return []
+    if not cm.has_cells:
+        return ["Intervals that need the bootstrap are left out, because only margins were kept."]
+    return ["Intervals that need the bootstrap take long with this many cells. Ask interval() for each."]
 
 
 def _warning(cm: "ConfusionMatrix") -> str:
@@ -165,13 +175,19 @@ def slice_name(key: Label | None) -> str:
 def slices_section(groups: "Groups", metric: Metric, most: int, frequencies: bool) -> Section:
     scores, pooled, (mean, defined) = groups._scores(metric, most, frequencies), groups.total(), groups._mean(metric)
     matrices, style = [*map(groups.__getitem__, scores), pooled], percent if metric.limits == (0, 1) else decimal
-    sizes, notes = _sizes("rows", [cm.total for cm in matrices], has_rows(pooled._record, frequencies))
+    sizes, notes = _sizes(
+        "weight" if pooled._record.weighted and not frequencies else "rows",
+        [cm.total for cm in matrices],
+        has_rows(pooled._record, frequencies),
+    )
     columns = {"slice": [*map(slice_name, scores), "(pooled)"], **sizes}
     if pooled.unanswered.any():
         columns["unanswered"] = [amount(cm.unanswered.sum().item()) for cm in matrices]
     if pooled.dropped:
         columns["dropped"] = [amount(cm.dropped) for cm in matrices]
-    columns |= _scored(str(metric), [*scores.values(), *shown_intervals(pooled, [metric], frequencies)], style)
+    found = [*scores.values(), *shown_intervals(pooled, [metric], frequencies)]
+    columns |= _scored(str(metric), found, style)
+    notes += _without_intervals(matrices[0], found, frequencies)
     if metric.method == "accuracy":
         columns["majority baseline"] = [percent(cm.majority_baseline()) for cm in matrices]
         columns["balanced"] = [percent(cm.balanced_accuracy()) for cm in matrices]

@@ -65,13 +65,17 @@ def test_bad_input_gets_one_line(cli, tmp_path, write, message):
 
 def test_the_310_published_mmlu_accuracies(cli, shared_data):
     with (shared_data / "mmlu/mmlu_redux_published.csv").open() as file:
-        published = {row.pop("Subject"): row for row in csv.DictReader(file) if row.pop("Condition") == "Overall"}
+        published = {
+            row.pop("Subject").lower().replace(" ", "_").rstrip(":"): row
+            for row in csv.DictReader(file)
+            if row.pop("Condition") == "Overall"
+        }
     checked = 0
-    for column in published["All"]:
+    for column in published["all"]:
         model = column.removesuffix("_correct")
         flags = ["--truth", "answer", "--pred", model, "--labels", "A,B,C,D", "--invalid", "wrong", "--by", "subject"]
         result = json.loads(cli("score", shared_data / "mmlu/mmlu_redux_helm.csv", *flags, "--json"))
-        found = {"All": result["accuracy"]} | {group["group"]: group["score"] for group in result["groups"]}
+        found = {"all": result["accuracy"]} | {group["group"]: group["score"] for group in result["groups"]}
         assert found == pytest.approx({subject: float(row[column]) for subject, row in published.items()}, abs=1e-12)
         assert model != "openai_gpt-4-1106-preview" or sum(result["unanswered"]) == 359
         checked += len(found)
@@ -98,6 +102,11 @@ def test_messages_name_flags_and_leave_the_users_text_alone(cli, folder):
 def test_a_warning_is_one_line_on_standard_error(cli, folder):
     (folder / "a.csv").write_text("y,p\ncat,cat\ncat,Cat\n")
     assert cli(*TABLE, warns=True).startswith("crosstally: warning: The labels 'Cat' and 'cat' differ only")
+
+
+def test_an_input_is_never_overwritten(cli, folder):
+    (folder / "a.csv").write_text("y,p\n1,1\n")
+    assert "would be overwritten" in cli(*TABLE, "--save", "./a.csv", fails=True)
 
 
 def test_arrays_that_share_no_label_are_still_scored(cli):

@@ -11,7 +11,7 @@ from tests.helpers import bincount, contents
 pytestmark = pytest.mark.usefixtures("folder")
 
 
-def count(truth, pred, **options):
+def count(truth, pred, /, **options):
     Path("t.txt").write_bytes(truth.encode())
     Path("p.txt").write_bytes(pred.encode())
     return ct.count_files(truth="t.txt", **{"pred": "p.txt", **options})

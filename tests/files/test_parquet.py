@@ -60,9 +60,18 @@ def test_a_partitioned_folder_gives_its_keys_as_columns():
     write("data/_temporary/part.parquet", p=[0])
     for name in ("_SUCCESS", ".part.parquet.crc", "notes.md"):
         Path("data", name).touch()
-    with pytest.warns(UserWarning, match=r"Not read.*: 'data/notes\.md'\.$"):
+    with pytest.warns(UserWarning, match=r"Not read.*: 'data/_temporary', 'data/notes\.md'\.$"):
         groups = ct.count_files("data", **COLUMNS, by="land")
     assert {key: cm.counts.tolist() for key, cm in groups.items()} == {"a/b": [[0, 0], [1, 1]], None: [[1, 0], [0, 0]]}
+
+
+def test_a_folders_label_is_typed_like_those_in_its_files():
+    write("data/y=1/part.parquet", p=["1", "a", "A"])
+    with pytest.warns(UserWarning, match="'A' and 'a' differ only in letter case"):
+        assert ct.count_files("data", **COLUMNS).recall(label="1") == 1 / 3
+    Path("data/_delta_log").mkdir()
+    with pytest.raises(ValueError, match="Delta table"):
+        ct.count_files("data", **COLUMNS)
 
 
 def test_a_file_named_twice_is_counted_once():
@@ -91,6 +100,7 @@ def test_a_bad_label_names_its_file_and_column(by, place):
     [
         ({"y": ["1"], "p": ["1"]}, r"'y' is text in '2\.parquet' and numbers in '1\.parquet'"),
         ({"y": [1], "q": [1]}, r"'2\.parquet' has no column 'p'\. Its columns are 'y', 'q'"),
+        ({"y": [1], "p": ["1"]}, r"In '2\.parquet'.*'1' \(str\)"),
         ({"y": [1], "p": [[1]]}, "one value a row"),
     ],
 )

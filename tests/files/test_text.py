@@ -38,6 +38,14 @@ SAVED = {
     "spaces": CLEAN.replace(",", " , "),
     "header case": CLEAN.replace("label,prediction", "LABEL,Prediction"),
     "separate accents": CLEAN.replace("é", "e\u0301", 1),
+    "quotes in the title": 'Run 1, "Best" model\r\n"unclosed\r\n' + CLEAN.replace("\n", "\r\n"),
+    "title and CRLF": ("Results\n\n" + CLEAN).replace("\n", "\r\n"),
+    "R with semicolons": '"id";"label";"prediction"\n1;"cat";"cat"\n2;"cat";"café"\n3;"café";"café"\n',
+    "R's row names": CLEAN.removeprefix("id,"),
+    "Spark's escapes": CLEAN.replace("y", r'"a \"b\", c"'),
+    "bare quotes in a TSV": CLEAN.replace(",", "\t").replace("y", '"no" she said'),
+    "lists in a TSV": CLEAN.replace(",", "\t").replace("y", "[1, 2, 3, 4, 5, 6]"),
+    "spaces before quotes": CLEAN.replace("2,cat", '2,  "cat"'),
     "hash": CLEAN.replace("2,", "#2,"),
 }
 
@@ -64,9 +72,20 @@ def test_gzip_and_odd_names(name):
 
 @pytest.mark.parametrize("start", ["", "\ufeff"])
 def test_json_lines(start):
-    rows = [{"label": 1, "prediction": "1"}, {"Other": [1], "prediction": True, "label": 0.0}, {"label": 0}]
+    rows = [
+        {"label": 1, "prediction": "1"},
+        {"Other": [1], "prediction": 1, "label": 0},
+        {"label": 0, "prediction": float("nan")},
+    ]
     text = start + "\r\n\n".join(map(json.dumps, rows))
     assert contents(count(text, "a.jsonl", invalid="wrong", labels=[0, 1])) == ([0, 1], [[0, 1], [0, 1]], [1, 0], 0)
+
+
+def test_json_keys_that_differ_in_case_and_words_for_nothing():
+    text = (
+        '{"Label": "b", "label": "NaN", "prediction": "NaN", "": {"a": 1, "A": 2}}\n{"label": "NaN", "prediction": NaN}'
+    )
+    assert contents(count(text, "a.jsonl", invalid="wrong")) == (["NaN"], [[1]], [1], 0)
 
 
 def test_a_json_key_that_first_appears_late():
@@ -174,6 +193,7 @@ ZIPPED = gzip.compress(table(*(f"{i % 7},{i % 11}" for i in range(9000))).encode
         ("", {}, "no rows in 'a.csv'"),
         (table("0,A", "1,B"), {}, r"The truth \('0', '1'\) and the predictions \('A', 'B'\) share no label"),
         (table("A,0"), {"labels": ["A"], "invalid": "wrong"}, "share no label"),
+        (table("0,A"), {"labels": ["A"], "invalid": "drop"}, "All 1 rows were dropped"),
         (table("0,0", "1,0.25"), {}, "column 'prediction' is 0.25, which is not a whole number"),
         (table("0,0", "1,NA"), {}, "In 'a.csv', a value of the column 'prediction' is missing"),
         (table("0,0", "x,1"), {"num_classes": 2}, "In 'a.csv', a value of the column 'label' is 'x'"),

@@ -8,6 +8,7 @@ import pytest
 
 import crosstally as ct
 from crosstally._backends.cuda import launch
+from crosstally.metrics import f1_score
 from tests.gpu.shim import SanitizerError
 from tests.helpers import run_python
 
@@ -124,6 +125,7 @@ def test_without_cupy_the_error_gives_the_install_command():
     code = """
         import sys; sys.modules["cupy"] = None
         import crosstally as ct
+from crosstally.metrics import f1_score
         try:
             ct.count([0], [0], backend="cupy")
         except RuntimeError as error:
@@ -136,3 +138,23 @@ def test_without_a_device_the_error_says_so():
     pytest.importorskip("cupy")
     reason = run_python("import crosstally; print(crosstally.backends()['cupy'])", CUDA_VISIBLE_DEVICES="")
     assert "usable=False, reason='CuPy found no NVIDIA driver or no device" in reason
+
+
+def test_the_scikit_learn_functions_take_device_arrays(cupy):
+    truth, pred = np.random.default_rng(0).integers(3, size=(2, 24))
+    options = {"average": "macro", "zero_division": 0}
+    for sides in ([truth, pred, truth + 1], [truth.reshape(8, 3) > 0, pred.reshape(8, 3) > 0, truth[:8] + 1]):
+        y, p, weights = map(cupy.asarray, sides)
+        assert f1_score(y, p, sample_weight=weights, **options) == pytest.approx(
+            f1_score(*sides[:2], sample_weight=sides[2], **options)
+        )
+
+
+def test_weights_on_a_device_rule_out_intervals_and_slices_are_refused(cupy):
+    labels = cupy.asarray(np.arange(1, 5))
+    with pytest.raises(ValueError, match="weighted"):
+        ct.count(labels, labels, sample_weight=labels).interval("accuracy")
+    with pytest.raises(ValueError, match="not on a CUDA device"):
+        ct.count_by(labels, labels, by=labels)
+    with pytest.raises(ValueError, match="does not count slices"):
+        ct.count_by([0], [0], by=[0], backend="cupy")

@@ -85,6 +85,7 @@ def test_kernel_equals_reference(
     monkeypatch, backend, truth_type, pred_type, k, features, parts, seed, spoiled, flags, step
 ):
     monkeypatch.setattr(labels, "ROWS_PER_SCRATCH", 4 if seed % 2 else 1e-9)
+    monkeypatch.setattr(labels, "CODE_ROWS", 1 if seed % 5 else 2**16)
     monkeypatch.setattr(numpy_backend, "CHUNK", BLOCK)
     random, margins = np.random.default_rng(seed), "margins" in features
     first = 0 if truth_type == "u1" else -1

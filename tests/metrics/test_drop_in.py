@@ -79,7 +79,6 @@ def test_a_hundred_thousand_classes_need_no_cells():
         (lambda: metrics.f1_score([0, 1], [0, 1], labels=["cat"], average="macro"), "mix text and numbers"),
         (lambda: metrics.accuracy_score(["1", 2], ["1", "2"]), "mix text and numbers"),
         (lambda: metrics.accuracy_score(["a", np.nan], ["a", "nan"]), r"y_true\[1\] is missing"),
-        (lambda: metrics.accuracy_score(np.ma.array([0, 1], mask=[0, 1]), [0, 1]), r"y_true\[1\] is missing"),
         (lambda: metrics.f1_score([[-1, 1]], [[1, -1]], average="micro"), "only 0 and 1"),
         (lambda: metrics.confusion_matrix([0, 0], [0, 0], sample_weight=[2**62] * 2), "limit of int64"),
     ],

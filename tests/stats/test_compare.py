@@ -25,6 +25,7 @@ def test_accuracy_gets_the_exact_mcnemar_test(rows, metric):
         (table[0, 1] - table[1, 0]) / len(rows) * (1 if metric == "accuracy" else -1)
     )
     assert -1 <= result.low <= result.difference <= result.high <= 1
+    assert result.p_value < 0.05 or result.low <= 0 <= result.high
     assert result.matrix_b == ct.count(truth, b, num_classes=3, invalid="wrong")
 
 
@@ -54,6 +55,17 @@ def test_the_same_model_twice_shows_no_difference():
     assert "do not show a difference" in str(result)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_skewed_ratio_does_not_hide_a_clear_difference(seed):
+    *labels, rows = np.array(
+        [(1, 1, 1, 500), (1, 0, 1, 100), (1, 0, 0, 10), (0, 0, 0, 900), (0, 1, 0, 100), (0, 1, 1, 8)]
+    ).T
+    result = ct.compare(
+        *labels, sample_weight=rows, frequencies=True, metric="diagnostic_odds_ratio", label=1, seed=seed
+    )
+    assert result.p_value < 0.002 < result.low
+
+
 def test_a_row_is_dropped_for_both_models():
     result = ct.compare([0, 1, 1], [0, None, 1], [1, 1, 1], invalid="drop")
     assert (result.a, result.b, result.matrix_b.dropped) == (1, 0.5, 1)
@@ -62,7 +74,7 @@ def test_a_row_is_dropped_for_both_models():
 def test_memory_follows_the_cells_that_occur():
     truth = np.arange(20_000)
     tracemalloc.start()
-    result = ct.compare(truth, truth // 2 * 2, truth, metric="macro_f1", resamples=20)
+    result = ct.compare(truth, truth // 2 * 2, truth, metric="macro_f1", resamples=40)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert result.difference == pytest.approx(2 / 3)
@@ -73,6 +85,7 @@ def test_memory_follows_the_cells_that_occur():
     ("b", "options", "message"),
     [
         ([0, 5], {"num_classes": 2}, r"pred_b\[1\] is 5"),
+        ([0, 1], {"metric": "mcc", "resamples": 30}, "needs at least 40 resamples"),
         ([0], {}, r"pred_b has shape \(1,\)"),
         (["0", "1"], {}, "mix text and numbers"),
         ([0, 1], {"sample_weight": [1, 2]}, "frequencies=True"),

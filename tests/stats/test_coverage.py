@@ -47,6 +47,12 @@ def test_hundreds_of_small_classes(metric, arguments):
     check_coverage(shares, 10 * k, metric, arguments, 100, 1.4)
 
 
+def test_a_geometric_mean_and_a_maximum_over_many_classes():
+    shares = 0.8 * np.eye(100) + 0.2 * np.roll(np.eye(100), 1, 1)
+    check_coverage(shares, 2000, "g_mean", {}, 100, 1.8)
+    check_coverage(shares, 2000, "majority_baseline", {}, 100, 5)
+
+
 @pytest.mark.parametrize("metric", ["accuracy", "mcc"])
 @pytest.mark.parametrize(("rows", "prevalence", "false_alarms"), [(1000, 0.5, 0.2), (200_000, 0.001, 0.002)])
 def test_equal_models_are_called_different_about_one_time_in_twenty(metric, rows, prevalence, false_alarms):

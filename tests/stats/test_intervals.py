@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from statsmodels.stats.contingency_tables import Table2x2
-from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
+from statsmodels.stats.proportion import proportion_confint
 
 import crosstally as ct
 from crosstally._metric_names import COUNTS, OVERALL, PER_CLASS
@@ -60,9 +60,14 @@ def test_ratios_agree_with_statsmodels(tp, fp, fn, tn):
     assert cm.interval("diagnostic_odds_ratio", label=1)[1:3] == pytest.approx(plus.oddsratio_confint())
 
 
-def test_youdens_j_agrees_with_the_score_interval_for_a_difference():
-    expected = confint_proportions_2indep(183, 196, 141, 804, method="score", compare="diff", correction=False)
-    assert CARET.interval("youden_j", label=1)[1:3] == pytest.approx(expected, abs=1e-4)
+def test_the_score_interval_ends_where_pearsons_test_rejects():
+    hits, rows = np.array([183, 663]), np.array([196, 804])
+    for bound in CARET.interval("balanced_accuracy")[1:3]:
+        first = np.linspace(0.85, 0.99, 200_001)
+        recalls = np.column_stack([first, 2 * bound - first])
+        best = recalls[(hits * np.log(recalls) + (rows - hits) * np.log(1 - recalls)).sum(1).argmax()]
+        assert ((hits - rows * best) ** 2 / (rows * best * (1 - best))).sum() == pytest.approx(1.959964**2, abs=1e-3)
+    assert CARET.interval("youden_j", label=1).high == pytest.approx(2 * bound - 1)
 
 
 def test_intervals_at_the_edge():

@@ -52,6 +52,9 @@ def count(arguments: argparse.Namespace, request: Request, positive: str | None 
     ):
         raise ValueError(f"No such file: {absent[0]!r}. If it is a column, name its FILE too, or - for standard input.")
     with Files(arguments.files or None, request) as files:
+        for output in filter(None, (getattr(arguments, flag, None) for flag in ("save", "plot"))):
+            if Path(output).exists() and any(Path(output).samefile(source.path) for source in files.sources):
+                raise ValueError(f"{output!r} is one of the inputs, and would be overwritten. Choose another name.")
         listed = [] if arguments.labels is None else arguments.labels.split(",")
         named = [word for word in (arguments.ignore_index, positive) if word is not None]
         words = [*listed, *named]

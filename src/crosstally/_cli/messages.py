@@ -16,7 +16,8 @@ def _as_flag(match: re.Match[str]) -> str:
     if not (name := match[1] or match[4]):
         return match[0]
     flag = "--score" if name == "scores" else "--" + name.replace("_", "-")
-    return f"{flag} {value}" if (value := match[2] or match[3]) else flag
+    value = match[2] or match[3] or ""
+    return f"{flag} {value}" if value or match.string.startswith(("'", '"'), match.end()) else flag
 
 
 def tell(kind: str, message: object) -> None:

@@ -24,6 +24,7 @@ from .ledger import Ledger
 from .listing import format_of, list_files, one_file
 from .request import Part, Request, Source
 from .running import run_here, run_on_cluster
+from .tokens import case_notes
 
 
 class Files(AbstractContextManager["Files"]):
@@ -57,13 +58,13 @@ class Files(AbstractContextManager["Files"]):
     def _plan(self, scratch: Path) -> list[Part]:
         request, paths = self._request, self._paths
         if paths is None:
-            self._sources = [one_file(name, scratch) for name in request.columns]
-            return pairs.parts(self._sources, request)
+            self.sources = [one_file(name, scratch) for name in request.columns]
+            return pairs.parts(self.sources, request)
         names = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-        self._sources = list_files(names, scratch, self._notes)
-        if not self._sources:
+        self.sources = list_files(names, scratch, self._notes)
+        if not self.sources:
             raise ValueError("There are no files to count.")
-        return [part for source in self._sources for part in _table_parts(source, request)]
+        return [part for source in self.sources for part in _table_parts(source, request)]
 
     def count(self, options: Options, positive: Any, progress: bool, scheduler: Any) -> Record | Cells:
         """A plain count of typed files gives a record. Every other count gives cells."""
@@ -74,30 +75,34 @@ class Files(AbstractContextManager["Files"]):
         start = partial(Ledger, request, options, direct, sum(part.rows for part in parts))
         if scheduler is None:
             ledger = run_here(parts, start, request.threads, progress)
-        elif any(source.path.startswith(self._scratch.name) for source in self._sources):
+        elif any(source.path.startswith(self._scratch.name) for source in self.sources):
             raise ValueError("A cluster cannot read this machine's standard input. Save it where the workers can.")
         else:
             ledger = run_on_cluster(parts, start, scheduler, progress)
         if ledger.rows == 0:
-            more = f" and {len(self._sources) - 1:,} more" if len(self._sources) > 1 else ""
-            raise ValueError(f"There are no rows in {self._sources[0]}{more}.")
+            more = f" and {len(self.sources) - 1:,} more" if len(self.sources) > 1 else ""
+            raise ValueError(f"There are no rows in {self.sources[0]}{more}.")
         result = ledger.tally.record() if ledger.tally else ledger.cells(positive, self.text)
         if request.threshold is None:
             for record in map(result.pooled, range(len(result.preds))) if isinstance(result, Cells) else [result]:
                 self._check_overlap(ConfusionMatrix._from_record(record), direct)
+        if self.text and self._paths is not None:
+            ledger.notes += case_notes(result.labels if isinstance(result, Record) else result.classes.labels)
         for note in [*self._notes, *sorted(set(ledger.notes))]:
             warnings.warn(note, stacklevel=3)
         return result
 
     def _check_overlap(self, cm: ConfusionMatrix, typed: bool) -> None:
         actual, predicted = cm.support() > 0, cm.tp() + cm.fp() > 0
-        if not cm.total or (actual & predicted).any() or (cm._record.ordered and predicted.any()):
+        if (actual & predicted).any() or not (cm.total or cm.dropped) or (cm._record.ordered and predicted.any()):
             return
         truth, pred = (show_some(cm.labels[i] for i in side.nonzero()[0]) for side in (actual, predicted))
         message = (
             f"The truth ({truth}) and the predictions ({pred or 'all missing or unknown'}) share no label. "
             "Are these the right columns, and coded alike? If so, list every class in labels=."
         )
+        if not cm.total:
+            message = f"All {cm.dropped:,} rows were dropped: none has a known label as both truth and prediction."
         # Two .npy files were scored before this check existed, and programs may rely on that.
         if typed and self._paths is None:
             self._notes.append(message)

@@ -16,6 +16,7 @@ from .request import Source
 
 #: For the combinations of tokens, and for each thread's buffers.
 TABLE_MB, _THREAD_MB = 384, 48
+BLOCK_BYTES = 2**23
 _POLL_SECONDS, _FETCHED = 0.1, 2**16
 #: The engine's words for mixed line ends, a line of spaces, and a byte-order mark before JSON.
 _UNTIDY = re.compile(
@@ -24,7 +25,20 @@ _UNTIDY = re.compile(
 
 
 class UntidyTextError(ValueError):
-    """The file may be read once its lines are written out again."""
+    """The file can be read once its lines are written out again, with the first `titles` of them blank."""
+
+    def __init__(self, message: str, titles: int = 0) -> None:
+        super().__init__(message)
+        self.titles = titles
+
+
+class MalformedError(ValueError):
+    """The engine cannot read the file."""
+
+    @property
+    def in_quotes(self) -> bool:
+        """Whether the line at fault has quotes, which another convention may explain."""
+        return '"' in str(self)
 
 
 @contextmanager
@@ -53,7 +67,7 @@ def connect(source: Source, threads: int) -> Iterator[Any]:
         reason = " ".join(
             re.split(r"Possible (?:fixes|Solution)|\n\s*file = |Try auto|\nLINE \d", str(error))[0].split()
         )
-        kind = UntidyTextError if _UNTIDY.search(str(error)) else ValueError
+        kind = UntidyTextError if _UNTIDY.search(str(error)) else MalformedError
         raise kind(f"{source} is truncated or malformed: {reason.partition('Error: ')[2][:500]}") from None
 
 

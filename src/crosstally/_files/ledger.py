@@ -29,6 +29,8 @@ class Ledger:
         #: For each column, a file in which each value occurs.
         self._sources: list[dict[Label | None, str]] = [{} for _ in request.keys]
         self.rows, self.notes = 0, list[str]()
+        #: On a cluster, what stopped a task.
+        self.error: Exception | None = None
 
     def take(self, part: Part) -> Iterator[float]:
         """Count a part. Whenever it can be stopped, give the bytes done since the last time."""
@@ -50,12 +52,17 @@ class Ledger:
     def _add(self, batch: Batch, source: str) -> None:
         backend = choose(self._options.backend, self._expected_rows)
         self.rows += batch.size
-        for piece in map(batch.read, batch.blocks()):
-            if self.tally:
-                self.tally.add(piece, backend)
-            else:
-                for joint in self._typed.cross(piece, backend):
-                    self._keep(self._typed, joint, source)
+        try:
+            for piece in map(batch.read, batch.blocks()):
+                if self.tally:
+                    self.tally.add(piece, backend)
+                else:
+                    for joint in self._typed.cross(piece, backend):
+                        self._keep(self._typed, joint, source)
+        except ValueError as error:
+            if source in str(error):
+                raise
+            raise ValueError(f"In {source}, counting {' and '.join(batch.names.columns[:2])}: {error}") from None
 
     def _keep(self, crossing: Crossing, joint: Joint, source: str) -> None:
         for sources, values in zip(self._sources, joint.values, strict=True):

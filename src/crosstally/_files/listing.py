@@ -63,7 +63,7 @@ def one_file(name: str, scratch: Path) -> Source:
     """A pipe is first copied to `scratch`, because every engine goes back to the start of a file."""
     path = Path(name)
     if name != STDIN and path.is_file():
-        pairs = (folder.partition("=") for folder in path.absolute().parent.parts if "=" in folder)
+        pairs = (folder.partition("=") for folder in path.parent.parts if "=" in folder)
         constants = {unquote(key): None if value == _HIVE_NULL else unquote(value) for key, _, value in pairs}
         return Source(repr(name), str(path.absolute()), constants)
     copy = scratch / str(len(list(scratch.iterdir())))
@@ -88,6 +88,9 @@ def _is_bookkeeping(name: str) -> bool:
 def _in_folder(folder: str, notes: list[str]) -> list[str]:
     found, others = [], []
     for parent, folders, files in os.walk(folder, onerror=_raise, followlinks=True):
+        if "_delta_log" in folders:
+            raise ValueError(f"{parent!r} is a Delta table, whose folder also holds deleted rows. Export it first.")
+        others += [str(Path(parent, name)) for name in folders if name[0] == "_" and _is_bookkeeping(name)]
         folders[:] = [name for name in folders if not _is_bookkeeping(name)]
         for name in files:
             path, is_table = str(Path(parent, name)), _named_format(name) not in (None, "npy")

@@ -29,6 +29,9 @@ def parts(sources: Sequence[Source], request: Request) -> list[Part]:
         raise ValueError(f"{sources[formats.index('parquet')]} is a table. Pass it first, and name its columns.")
     if set(formats) == {"npy"}:
         arrays = list(map(_array, sources))
+        if len({len(array) for array in arrays}) > 1:
+            shapes = " and ".join(f"{source} has shape {a.shape}" for source, a in zip(sources, arrays, strict=True))
+            raise ValueError(f"The files differ in length: {shapes}.")
         rows, length = typed_batch(arrays, request, "").size, len(arrays[0])
         step, text = max(1, _ITEMS * length // max(rows, 1)), arrays[0].dtype.kind in "US"
         cuts = [slice(start, min(start + step, length)) for start in range(0, length, step)]

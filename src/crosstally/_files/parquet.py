@@ -48,14 +48,14 @@ def parts(source: Source, request: Request) -> list[Part]:
             raise ValueError(
                 f"In {source}, the column {schema.names[at]!r} must hold one value a row, not a list or struct."
             )
-    columns = [schema.names[at] if isinstance(at, int) else at for at in found]
-    text = (
-        _is_text(schema.types[found[0]])
-        if isinstance(found[0], int)
-        else None
-        if found[0][0] is None
-        else isinstance(found[0][0], str)
-    )
+    columns: list[Any] = [schema.names[at] if isinstance(at, int) else at for at in found]
+    sides = [0] if request.threshold is not None else [0, 1]
+    kinds = [_is_text(schema.types[at]) for side in sides if isinstance(at := found[side], int)]
+    for side in sides:
+        # A folder's name has no type, so it takes that of the labels beside it.
+        if any(kinds) and isinstance(at := found[side], tuple) and at[0] is not None:
+            columns[side] = (str(at[0]),)
+    text = kinds[0] if isinstance(found[0], int) else None if columns[0][0] is None else isinstance(columns[0][0], str)
     starts, total, size = sizes.cumsum() - sizes, int(sizes.sum()), Path(source.path).stat().st_size
     shares = starts // max(PART_ROWS, total // _MOST_PARTS)
     result = []
@@ -82,12 +82,12 @@ def _steps(
 
 
 def _column(table: Any, column: Any, slot: int, request: Request) -> Any:
-    name, is_number = request.columns[slot], slot == len(request.keys) or (slot == 1 and request.threshold is not None)
+    name = request.columns[slot]
     if isinstance(column, tuple):
         return from_array(np.zeros(table.num_rows, np.uint8), name, dictionary=column)
     arrow, array = require("pyarrow", "files"), table.column(column)
     if arrow.types.is_temporal(array.type):
         array = array.cast(arrow.string())
-    elif is_number and arrow.types.is_decimal(array.type):
+    elif request.is_number(slot) and arrow.types.is_decimal(array.type):
         array = array.cast(arrow.float64())
     return as_column(array, name)

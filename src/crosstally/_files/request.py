@@ -31,6 +31,10 @@ class Request(NamedTuple):
     def columns(self) -> list[str]:
         return self.keys if self.weight is None else [*self.keys, self.weight]
 
+    def is_number(self, slot: int) -> bool:
+        """Whether this one of the columns holds scores or weights."""
+        return slot == len(self.keys) or (slot == 1 and self.threshold is not None)
+
     @property
     def names(self) -> Names:
         truth, pred, third, weight = (show(name, 200) for name in (self.truth, self.pred, self.third, self.weight))

@@ -40,15 +40,20 @@ def run_here(parts: Sequence[Part], start: Callable[[], Ledger], threads: int, p
 
 def _count_part(start: Callable[[], Ledger], part: Callable[[], Part]) -> Ledger:
     ledger = start()
-    for _ in ledger.take(part()):
-        pass
+    try:
+        for _ in ledger.take(part()):
+            pass
+    except (ValueError, OSError, ImportError) as error:
+        # Raised in the task, it would also be logged with a traceback.
+        ledger = start()
+        ledger.error = error
     if ledger.tally:
         ledger.tally.trim()
     return ledger
 
 
-def _when_done(size: float, _: Ledger) -> float:
-    return size
+def _when_done(size: float, ledger: Ledger) -> float | Exception:
+    return ledger.error or size
 
 
 def run_on_cluster(parts: Sequence[Part], start: Callable[[], Ledger], scheduler: Any, progress: bool) -> Ledger:
@@ -64,5 +69,7 @@ def run_on_cluster(parts: Sequence[Part], start: Callable[[], Ledger], scheduler
         total, *finished = futures = client.compute([tree(tasks, start), *markers])
         stack.callback(client.cancel, futures)
         for future in distributed.as_completed(finished, loop=client.loop):
-            advance(future.result())
+            if isinstance(size := future.result(), Exception):
+                raise size
+            advance(size)
         return cast(Ledger, total.result())

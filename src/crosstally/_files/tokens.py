@@ -15,7 +15,7 @@ from .._counting.options import Options
 from .._counting.verdicts import weight_error
 from .._inputs.codes import encode
 from .._inputs.columns import Dictionary, Values
-from .._inputs.labels import as_label, show, show_some
+from .._inputs.labels import as_label, show
 from .._sheet import check_total
 from .._types import Label
 from .request import Request, place
@@ -38,7 +38,11 @@ def number(token: str, finite: bool = True) -> Any:
 
 
 def _cleaned(token: str | None) -> str | None:
-    return unicodedata.normalize("NFC", token.strip()) or None if token else None
+    text = (token or "").strip()
+    # After more than one space, the engine leaves a cell its quotes.
+    if token and token[0] == " " and len(text) > 1 and text[0] == text[-1] == '"':
+        text = text[1:-1].replace('""', '"').strip()
+    return unicodedata.normalize("NFC", text) or None
 
 
 def count_tokens(entries: Sequence[Sequence[Any]], request: Request, source: str) -> Joint:
@@ -79,7 +83,7 @@ def typed_keys(tokens: Sequence[Any]) -> Dictionary:
 
 def from_words(words: Sequence[str], text: bool | None) -> list[Label]:
     """Labels from the command line. They are numbers if they all spell different ones, unless the truth is `text`."""
-    tokens = [_cleaned(word) or "" for word in words]
+    tokens = [word.strip() if text else _cleaned(word) or "" for word in words]
     numbers = list(map(number, tokens))
     if text is False and None in numbers:
         raise ValueError(f"The label {show(tokens[numbers.index(None)])} is text, but the truth holds numbers.")
@@ -138,21 +142,24 @@ class Typing:
         if self.text:
             declared = self.options.declared.labels if self.options.declared else ()
             labels = {str(label) for table in tables for label in table.values()}
-            alike = _grouped(sorted({*labels, *map(str, declared)}), str.casefold).values()
-            self._warn("The labels", [g for g in alike if len(g) > 1], "differ only in letter case, and stay distinct")
+            self.notes += case_notes({*labels, *declared})
         return tables
 
     def _note(self, side: int, tokens: Sequence[str], key: Callable[[str], Hashable], verdict: str) -> None:
-        groups = [group for group in _grouped(tokens, key).values() if len(group) > 1]
-        self._warn(f"In {self._names[side]},", groups, verdict)
+        self.notes += _alike(f"In {self._names[side]},", tokens, key, verdict)
 
-    def _warn(self, subject: str, groups: Sequence[Sequence[str]], verdict: str) -> None:
-        if groups:
-            named = [
-                " and ".join(show_some([token]) for token in group[:_MOST_NAMED]) for group in groups[:_MOST_NAMED]
-            ]
-            more = f" (and {len(groups) - _MOST_NAMED:,} more such sets)" if len(groups) > _MOST_NAMED else ""
-            self.notes.append(f"{subject} {'; '.join(named)}{more} {verdict}.")
+
+def case_notes(labels: Iterable[Label]) -> list[str]:
+    words = sorted(label for label in labels if isinstance(label, str))
+    return _alike("The labels", words, str.casefold, "differ only in letter case, and stay distinct")
+
+
+def _alike(subject: str, tokens: Sequence[str], key: Callable[[str], Hashable], verdict: str) -> list[str]:
+    """A warning that names the tokens that share a key, if any do."""
+    groups = [group for group in _grouped(tokens, key).values() if len(group) > 1]
+    named = "; ".join(" and ".join(map(show, group[:_MOST_NAMED])) for group in groups[:_MOST_NAMED])
+    more = f" (and {len(groups) - _MOST_NAMED:,} more such sets)" if len(groups) > _MOST_NAMED else ""
+    return [f"{subject} {named}{more} {verdict}."] if groups else []
 
 
 def _grouped(tokens: Iterable[str], key: Callable[[str], Hashable]) -> dict[Hashable, list[str]]:

@@ -47,7 +47,9 @@ def encode(values: Values, name: str) -> Codes:
     elif data.dtype.kind in "OUST":
         codes = _encode_objects(data.reshape(-1), name)
     else:
-        raise ValueError(f"{name} has the dtype {data.dtype}, but a label is an integer, a bool or text.")
+        raise ValueError(
+            f"{name} has the dtype {data.dtype}, but a label is an integer, a bool or text. Convert it first."
+        )
     if missing is None:
         return codes
     indices, dictionary = (codes.values, codes.dictionary) if codes.dictionary is not None else factorize(codes)

@@ -55,14 +55,14 @@ def _grid(cm: "ConfusionMatrix", counts: Any, ax: Any, normalize: bool) -> Any:
     size, longest = counts.shape[1], max(map(len, names))
     font = 11 if size <= 5 else 8 if size <= 12 else 6
     cell = max(2.4 / size, font / 105 * (max(map(len, texts.values()), default=1) + 1))
-    slanted = max(longest, 9 * (size > len(names))) * 0.085 > cell
+    slanted = longest * 0.085 > cell
     ax = axes(ax, 1.9 + cell * size + 0.08 * longest, 1.1 + cell * len(names) + 0.06 * longest * slanted)
     if normalize:
         scale = colours.Normalize(0, 1)
     else:
         # On a linear scale, a class of 1 in 1,000 would be as white as an empty cell.
-        least = min(1, values[values > 0].min(initial=1))
-        scale = colours.LogNorm(least / 2, max(values.max(), 10 * least))
+        least = values[values > 0].min() if values.any() else 1
+        scale = colours.LogNorm(least / 4, max(values.max(), 4 * least))
     image = ax.imshow(np.ma.masked_equal(values, 0), cmap="Blues", norm=scale)
     bar = ax.figure.colorbar(
         image, ax=ax, shrink=0.8, format=lambda value, _: f"{value:.0%}" if normalize else _short(value)
@@ -77,7 +77,7 @@ def _grid(cm: "ConfusionMatrix", counts: Any, ax: Any, normalize: bool) -> Any:
         colour = "white" if values[at] and scale(values[at]) > 0.6 else "black"
         ax.text(at[1], at[0], text, ha="center", va="center", color=colour, fontsize=font, **PLAIN)
     slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-    ax.set_xticks(range(size), [*names, "no answer"][:size], **slant, **PLAIN)
+    ax.set_xticks(range(size), [*names, "no answer" if slanted else "no\nanswer"][:size], **slant, **PLAIN)
     ax.set_yticks(range(len(names)), names, **PLAIN)
     ax.set(xlabel="predicted", ylabel="truth")
     return ax

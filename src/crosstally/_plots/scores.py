@@ -26,6 +26,8 @@ def plot_scores(
     edge = 1.1 * max((value for _, _, found in scores for value in found[:3] if math.isfinite(value)), default=1)
     for row, (_, rows, found) in enumerate(scores):
         ax.plot([found.low, min(found.high, edge) if bounded else math.nan], [row, row], color=COLOUR, alpha=0.6)
+        if found.high == math.inf:
+            ax.plot(edge, row, ">", color=COLOUR, alpha=0.6)
         if math.isfinite(found.estimate):
             ax.plot(found.estimate, row, "o", color=COLOUR, mfc="white" if bounded and rows < FEW_ROWS else COLOUR)
         else:

@@ -127,6 +127,9 @@ def _formulas(cm: Metrics, metric: Metric, estimate: float) -> dict[str, Bounds]
         def using(method: Callable[[Any, Any, float], Any]) -> Bounds:
             def given(tail: float) -> tuple[float, float]:
                 low, high = method(*counts, tail)
+                if metric.method == "majority_baseline":
+                    # Any class could have come out largest by luck.
+                    low = method(*counts, tail / np.count_nonzero(cm._tallies.actual))[0]
                 return (2 * low / (1 + low), 2 * high / (1 + high)) if metric.method == "f1" else (low, high)
 
             return given if sum(counts) else lambda _: (0, 1)

@@ -87,4 +87,8 @@ def geometric_mean(hits: Array, misses: Array, tail: float) -> tuple[float, floa
     found, (low, high) = hits > 0, wilson(hits, misses, tail)
     logs = np.log(np.where(found, hits / (hits + misses), high))
     above = math.exp(logs.mean() + math.hypot(*(np.log(high) - logs)) / len(logs))
+    # The log of a small class's recall is biased low, which adding a half undoes. Over many classes that decides.
+    found_more, rows = hits + 0.5, hits + misses + 0.5
+    unbiased = np.log(found_more / rows).mean() + _z(tail) * math.sqrt((1 / found_more - 1 / rows).sum()) / len(logs)
+    above = max(above, math.exp(unbiased)) if len(logs) > 2 else above
     return math.exp(logs.mean() - math.hypot(*(np.log(low) - logs)) / len(logs)) if found.all() else 0, above

@@ -130,7 +130,8 @@ class Bootstrap:
         for metric, plain, sides in zip(metrics, np.concatenate(scores, -1), np.concatenate(extra, -1), strict=True):
             # A resample is as far off the sample as the sample is off the truth, so the bias goes twice.
             shifts = plain[~np.isnan(plain)] - np.nan_to_num(self._score(metric, sample), posinf=0, neginf=0)
-            bias = shifts.mean() if len(shifts) and np.isfinite(shifts).all() else 0
+            # The mean of an unbounded ratio follows its few largest values, and says nothing of its bias.
+            bias = shifts.mean() if len(shifts) and np.isfinite([*shifts, *metric.limits]).all() else 0
             low, high = (values[~np.isnan(values)] - 2 * bias for values in sides)
             result.append((low, high))
         return result
@@ -141,7 +142,9 @@ def _plus(stacks: Sequence[Stack], rows: Array, counts: Array) -> list[Stack]:
 
 
 def bounds(spread: tuple[FloatArray, FloatArray], tail: float) -> tuple[float, float]:
-    low, high = spread
-    if not (len(low) and len(high)):
-        return -np.inf, np.inf
-    return float(np.quantile(low, tail, method="lower")), float(np.quantile(high, 1 - tail, method="higher"))
+    """No bounds at all where the resamples cannot vary, as for the MCC of a truth that has one class."""
+    if all(map(len, spread)):
+        low, high = np.quantile(spread[0], tail, method="lower"), np.quantile(spread[1], 1 - tail, method="higher")
+        if low != high:
+            return float(low), float(high)
+    return -np.inf, np.inf

@@ -64,7 +64,7 @@ def is_sparse(data: object) -> bool:
 
 def array_like(name: str, value: object, optional: bool = True, sparse: bool = False) -> None:
     sized = hasattr(type(value), "__len__") or hasattr(value, "shape") or hasattr(value, "__array__")
-    plain = sized and not (np.isscalar(value) or isinstance(value, Mapping) or (is_sparse(value) and not sparse))
+    plain = sized and not (np.isscalar(value) or (not sparse if is_sparse(value) else isinstance(value, Mapping)))
     if not (plain or (optional and value is None)):
         raise _invalid(f"{name} must be {'an' if sparse else 'a dense'} array or a list, not {type(value).__name__}.")
 

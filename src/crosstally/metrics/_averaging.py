@@ -10,6 +10,7 @@ from .._formulas.tallies import Tallies
 from .._inputs.labels import as_label, show, show_some
 from .._types import Array
 from ._arguments import UndefinedMetricWarning, choice, expect, warn, zero_value
+from ._indicators import Indicators
 from ._targets import Targets, select
 
 
@@ -27,16 +28,27 @@ class Outcomes(NamedTuple):
         return cls(tallies, average, tallies.actual if average == "weighted" else None)
 
     @classmethod
-    def counted(cls, targets: Targets, labels: Any, pos_label: Any, average: str | None) -> "Outcomes":
+    def of_rows(cls, indicators: Indicators, labels: Any) -> "Outcomes":
+        """A row that weighs nothing has no outcomes, so its scores are undefined."""
+        weights = indicators.row_weights()
+        return cls(
+            Tallies(*(counts * (weights > 0) for counts in indicators.tallies(labels, True))), "samples", weights
+        )
+
+    @classmethod
+    def counted(
+        cls, y_true: Any, y_pred: Any, weights: Any, labels: Any, pos_label: Any, average: str | None
+    ) -> "Outcomes":
         choice("average", average, (None, "binary", "micro", "macro", "weighted", "samples"))
         expect(isinstance(pos_label, Real | str | np.bool_ | None), "pos_label", pos_label, "a label or None")
+        targets = Targets.check(y_true, y_pred, weights, labels)
         if average != "binary" and pos_label not in (None, 1):
             warn(f"pos_label={pos_label!r} has no effect with average={average!r}. For one class, pass it in labels.")
         if indicators := targets.indicators:
             if average == "binary":
                 raise ValueError("average='binary' does not fit multilabel input. Pass 'micro', 'macro' or another.")
             if average == "samples":
-                return cls(indicators.tallies(labels, by_row=True), average, indicators.row_weights())
+                return cls.of_rows(indicators, labels)
             return cls.of(indicators.tallies(labels), average)
         if average == "samples":
             raise ValueError("average='samples' needs multilabel input: a table of 0 and 1.")

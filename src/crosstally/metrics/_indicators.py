@@ -9,6 +9,7 @@ from .._backends import choose_for_device
 from .._backends.numpy_backend import bad_weights
 from .._counting.verdicts import weight_error
 from .._formulas.tallies import Tallies
+from .._inputs.codes import without_objects
 from .._inputs.device import is_on_device
 from .._inputs.labels import declared_labels
 from .._inputs.lazy import as_dask_array, is_lazy
@@ -27,7 +28,9 @@ def _as_array(data: Any) -> Any:
         return data if isinstance(data, cupy.ndarray) else cupy.from_dlpack(getattr(data, "detach", lambda: data)())
     if isinstance(data, np.ma.MaskedArray):
         return np.ma.filled(data.astype(float), np.nan)
-    return as_dask_array(data) if is_lazy(data) else data if is_sparse(data) else np.asarray(data)
+    if is_lazy(data) or is_sparse(data):
+        return as_dask_array(data) if is_lazy(data) else data
+    return np.asarray(data.detach().cpu().double() if hasattr(data, "detach") and data.is_floating_point() else data)
 
 
 def _on_host(*arrays: Any) -> list[Array]:
@@ -47,7 +50,11 @@ class Indicators:
                 raise ValueError(f"{name} is a table, so it must hold only 0 and 1: a column for each label.")
         self._truth, self._pred = (table != 0 for table in tables)
         self.rows, self.width = self._truth.shape
-        self.weights = None if weights is None else self._checked(_on_host(_as_array(weights))[0])
+        self.weights = (
+            None
+            if weights is None
+            else self._checked(without_objects(_on_host(_as_array(weights))[0], "sample_weight"))
+        )
 
     def _checked(self, weights: Array) -> Array:
         if weights.shape != (self.rows,) or weights.dtype.kind not in "biuf":
@@ -69,13 +76,16 @@ class Indicators:
         if by_row or self.weights is None:
             total, sums = truth.shape[by_row], [table.sum(axis=int(by_row)) for table in outcomes]
         else:
-            weights = self.weights.astype(float)
+            weights = self.row_weights()
             total, weights = (
                 weights.sum(),
                 choose_for_device("auto").asarray(weights) if is_on_device(truth) else weights,
             )
             sums = [table.T @ weights for table in outcomes]
         tp, fp, fn = _on_host(*sums)
+        if self.weights is not None and not by_row and not _on_host(truth.sum() + pred.sum())[0]:
+            # With nothing to weigh, scikit-learn's zeros are integers, and its report prints them so.
+            total, tp, fp, fn = self.weights.sum(), *np.zeros((3, len(tp)), np.int64)
         return Tallies(tp, fp, fn, (total - tp - fp - fn).clip(0), np.zeros_like(tp))
 
     def row_weights(self) -> Array:

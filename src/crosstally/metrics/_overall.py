@@ -13,8 +13,9 @@ from ._matrices import square
 from ._targets import Targets, warn_of_one_class
 
 
-def _right_or_wrong(targets: Targets, right: bool, normalize: bool) -> float:
+def _right_or_wrong(y_true: Any, y_pred: Any, sample_weight: Any, right: bool, normalize: bool) -> float:
     flag("normalize", normalize)
+    targets = Targets.check(y_true, y_pred, sample_weight)
     if indicators := targets.indicators:
         t, weights = indicators.tallies(by_row=True), indicators.row_weights()
         counted = (t.fp + t.fn == 0) == right
@@ -33,7 +34,7 @@ def accuracy_score(y_true: Any, y_pred: Any, *, normalize: bool = True, sample_w
     >>> accuracy_score([0, 1, 1, 1], [0, 1, 1, 0])
     0.75
     """
-    return _right_or_wrong(Targets.check(y_true, y_pred, sample_weight), True, normalize)
+    return _right_or_wrong(y_true, y_pred, sample_weight, True, normalize)
 
 
 def zero_one_loss(y_true: Any, y_pred: Any, *, normalize: bool = True, sample_weight: Any = None) -> float:
@@ -44,7 +45,7 @@ def zero_one_loss(y_true: Any, y_pred: Any, *, normalize: bool = True, sample_we
     >>> zero_one_loss([0, 1, 1, 1], [0, 1, 1, 0])
     0.25
     """
-    loss = _right_or_wrong(Targets.check(y_true, y_pred, sample_weight), False, normalize)
+    loss = _right_or_wrong(y_true, y_pred, sample_weight, False, normalize)
     return loss if normalize or sample_weight is None else np.float64(loss)
 
 
@@ -154,7 +155,9 @@ def class_likelihood_ratios(
     (2.0, 0.0)
     """
     plus, minus = _replacements(replace_undefined_by)
-    targets = Targets.check(y_true, y_pred, sample_weight, labels, multilabel=False)
+    targets = Targets.check(y_true, y_pred, sample_weight, labels)
+    if targets.indicators:
+        raise ValueError("Likelihood ratios take one label a row, not multilabel input.")
     cm = targets.matrix()
     if len(cm.labels) <= 2:
         cm = ConfusionMatrix(square(targets, labels))

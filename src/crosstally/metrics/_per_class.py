@@ -9,7 +9,6 @@ from typing import Any, TypeAlias
 from .._formulas import per_class
 from ._arguments import expect, zero_value
 from ._averaging import Outcomes
-from ._targets import Targets
 
 #: A formula, and its name in a warning.
 Score: TypeAlias = tuple[per_class.Formula, str | None]
@@ -29,7 +28,7 @@ def _one(
     score: Score, y_true: Any, y_pred: Any, labels: Any, pos_label: Any, average: Any, weights: Any, zero_division: Any
 ) -> Any:
     zero_value(zero_division, nan=score is not JACCARD)
-    outcomes = Outcomes.counted(Targets.check(y_true, y_pred, weights, labels), labels, pos_label, average)
+    outcomes = Outcomes.counted(y_true, y_pred, weights, labels, pos_label, average)
     return outcomes.score(score[0], zero_division, score[1])
 
 
@@ -55,7 +54,7 @@ def precision_recall_fscore_support(
     scores = (PRECISION, RECALL, _f_score(beta))
     expect(isinstance(warn_for, list | tuple | set), "warn_for", warn_for, "a list, a tuple or a set")
     zero_value(zero_division)
-    outcomes = Outcomes.counted(Targets.check(y_true, y_pred, sample_weight, labels), labels, pos_label, average)
+    outcomes = Outcomes.counted(y_true, y_pred, sample_weight, labels, pos_label, average)
     precision, recall, f_score = (
         outcomes.score(formula, zero_division, name if name and name.lower() in warn_for else None)
         for formula, name in scores

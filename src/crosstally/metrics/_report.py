@@ -51,7 +51,7 @@ def classification_report(
     classes = list(zip(names, *scores(Outcomes.of(t, None)), t.actual, strict=False))
     averages = {f"{how} avg": Outcomes.of(t, how) for how in ("micro", "macro", "weighted")}
     if indicators:
-        averages["samples avg"] = Outcomes(indicators.tallies(labels, by_row=True), "samples", indicators.row_weights())
+        averages["samples avg"] = Outcomes.of_rows(indicators, labels)
     overall = [(name, *scores(outcomes), t.actual.sum()) for name, outcomes in averages.items()]
     if complete:
         # Over all classes, each micro average is the accuracy.

@@ -40,11 +40,16 @@ def _check_labels(data: Any, name: str) -> None:
 
 def _python_type(data: Any) -> type:
     """The type in which scikit-learn names a column's numbers."""
-    dtype = getattr(data, "dtype", getattr(data, "type", None))
-    dtype = getattr(getattr(dtype, "categories", None), "dtype", dtype)
-    name = str(dtype).lower()
-    # It reads pandas' nullable types as floats.
-    if "float" in name or "double" in name or hasattr(dtype, "numpy_dtype"):
+    types = getattr(getattr(data, "schema", None), "types", None) or getattr(data, "dtypes", None)
+    dtype = (
+        next(iter(types))
+        if types is not None and len(_shape(data)) == 2
+        else getattr(data, "dtype", getattr(data, "type", None))
+    )
+    categories = getattr(getattr(dtype, "categories", None), "dtype", "")
+    name = f"{dtype}{categories}".lower()
+    # It reads pandas' nullable types, and categories of bools, as floats.
+    if "float" in name or "double" in name or hasattr(dtype, "numpy_dtype") or str(categories) == "bool":
         return float
     return bool if "bool" in name else int
 
