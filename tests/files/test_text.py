@@ -213,13 +213,12 @@ def test_bad_input_names_its_cause(text, options, message):
 
 def test_ids_are_refused_at_the_limit(monkeypatch):
     text = table(*(f"{i},1" for i in range(600_000)))
-    monkeypatch.setattr("crosstally._counting.joint.MAX_DISCOVERED", 1000)
-    with pytest.raises(ValueError, match=r"'label': more than .* the limit on discovered classes"):
+    with pytest.raises(ValueError, match="250,000 distinct values in 'label', the limit on discovered classes"):
         count(text)
     monkeypatch.setattr(engine, "TABLE_MB", 24)
     monkeypatch.setattr(engine, "_THREAD_MB", 0)
     with pytest.raises(ValueError, match=r"'a\.csv' has too many distinct values"):
-        count(text, threads=1)
+        count(text, threads=2)
 
 
 WORDS = st.sampled_from(["a", "B b", 'say "c"', "d,e;f", "two\nlines", "#", "'", None])

@@ -53,7 +53,7 @@ class Crossing:
     def result(self) -> Joint | None:
         if not self._joints:
             return None
-        joint = combined(self._joints, self.names.columns)
+        joint = combined(self._joints, self.options, self.names.columns)
         self._joints, self._held, self._pending = [joint], len(joint.rows), 0
         return joint
 
@@ -106,7 +106,7 @@ class Crossing:
         columns = [Codes(column.values[kept], column.dictionary) for column in _columns(piece)]
         weights = None if piece.weights is None else piece.weights[kept]
         rows = Joint.of(columns, np.broadcast_to(np.int64(1), len(columns[0].values)), weights)
-        return combined([self._without_junk(rows)], self.names.columns), piece.size
+        return combined([self._without_junk(rows)], self.options, self.names.columns), piece.size
 
     def _without_junk(self, joint: Joint) -> Joint:
         """Unknown predictions that `invalid=` excuses are all alike, however many spellings they have."""

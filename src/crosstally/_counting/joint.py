@@ -11,7 +11,7 @@ from .._inputs.codes import Codes, factorize
 from .._inputs.columns import Dictionary
 from .._sheet import check_total, exact_sum
 from .._types import Array, Label
-from .options import MAX_DISCOVERED, too_many_values
+from .options import Options
 
 #: Each takes about 100 bytes while they are sorted.
 MAX_COMBINATIONS = 5_000_000
@@ -46,18 +46,13 @@ class Joint(NamedTuple):
         return self._replace(values=tuple(values))
 
 
-def too_many_combinations() -> ValueError:
-    return ValueError(f"The columns have more than {MAX_COMBINATIONS:,} combinations of values. Is one an id?")
-
-
-def combined(joints: Sequence[Joint], names: Sequence[str]) -> Joint:
+def combined(joints: Sequence[Joint], options: Options, names: Sequence[str]) -> Joint:
     """One entry for each combination in `joints`, of which there is at least one."""
     codes, values = [], []
     for column in range(len(joints[0].codes)):
         seen: defaultdict[Label | None, int] = defaultdict(count().__next__)
         tables = [np.fromiter(map(seen.__getitem__, joint.values[column]), np.int32) for joint in joints]
-        if len(seen) > MAX_DISCOVERED:
-            raise too_many_values(names[column])
+        options.check_distinct(len(seen), names[column])
         codes.append(np.concatenate([table[joint.codes[column]] for table, joint in zip(tables, joints, strict=True)]))
         values.append(tuple(seen))
     shape = [max(1, len(dictionary)) for dictionary in values]
@@ -75,7 +70,7 @@ def combined(joints: Sequence[Joint], names: Sequence[str]) -> Joint:
         with np.errstate(over="ignore"):
             weights = None if weights is None else np.add.reduceat(weights[order], starts)
     if len(distinct) > MAX_COMBINATIONS:
-        raise too_many_combinations()
+        raise ValueError(f"The columns have more than {MAX_COMBINATIONS:,} combinations of values. Is one an id?")
     return Joint(tuple(c.astype(np.int32) for c in np.unravel_index(distinct, shape)), tuple(values), rows, weights)
 
 

@@ -32,6 +32,8 @@ class Options:
     top_k: tuple[int, ...]
     #: Whether the labels come from a text file, where a word among numbers is merely unknown.
     untyped: bool = False
+    #: A lower limit on discovered classes.
+    class_limit: int | None = None
 
     @classmethod
     def check(
@@ -60,11 +62,18 @@ class Options:
     def check_classes(self, classes: Classes) -> None:
         if self.ignore is not None:
             check_one_kind([self.ignore, *classes.labels[:1]], "ignore_index and the labels")
-        if self.declared is None and classes.size > MAX_DISCOVERED:
-            raise too_many_values("The labels")
+        if self.declared is None:
+            self.check_distinct(classes.size, "the labels")
         if self.keep == "cells" and classes.size > MAX_CELLS:
             raise ValueError(
                 f'keep="cells" holds at most {MAX_CELLS:,} classes, not {classes.size:,}. Pass keep="margins".'
+            )
+
+    def check_distinct(self, values: int, name: str) -> None:
+        if values > (limit := self.class_limit if self.class_limit and not self.declared else MAX_DISCOVERED):
+            raise ValueError(
+                f"There are more than {limit:,} distinct values in {name}, the limit on discovered classes. "
+                "Are they ids or scores? If they are classes, pass num_classes or labels=."
             )
 
     @property
@@ -78,13 +87,6 @@ class Options:
     def counts_margins(self, classes: int) -> bool:
         """Whether the kernels count margins only."""
         return self.keeps_margins(classes) and classes > _CHEAP_CELLS
-
-
-def too_many_values(name: str) -> ValueError:
-    return ValueError(
-        f"{name}: more than {MAX_DISCOVERED:,} distinct values, the limit on discovered classes. "
-        "Are they ids or scores? If they are classes, pass num_classes or labels."
-    )
 
 
 def _declared(num_classes: Any, labels: Any) -> Classes | None:

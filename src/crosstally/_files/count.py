@@ -5,6 +5,7 @@ import tempfile
 import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, overload
@@ -22,7 +23,7 @@ from .._types import Invalid, Keep, Label
 from . import pairs, parquet, text
 from .ledger import Ledger
 from .listing import format_of, list_files, one_file
-from .request import Part, Request, Source
+from .request import CLASS_LIMIT, Part, Request, Source
 from .running import run_here, run_on_cluster
 from .tokens import case_notes
 
@@ -72,6 +73,7 @@ class Files(AbstractContextManager["Files"]):
         if positive is not None and request.threshold is None:
             raise ValueError("positive= names the class that reaches threshold=. Pass threshold= too, or leave it out.")
         direct = request.third is None and request.threshold is None and not any(part.tokens for part in parts)
+        options = options if self._paths is None else replace(options, class_limit=CLASS_LIMIT)
         start = partial(Ledger, request, options, direct, sum(part.rows for part in parts))
         if scheduler is None:
             ledger = run_here(parts, start, request.threads, progress)

@@ -8,11 +8,10 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any
 
-from .._counting.options import MAX_DISCOVERED
 from .._counting.threads import usable_cores
 from .._extras import require
 from .listing import is_gzip
-from .request import Source
+from .request import CLASS_LIMIT, Source
 
 #: For the combinations of tokens, and for each thread's buffers.
 TABLE_MB, _THREAD_MB = 384, 48
@@ -30,6 +29,10 @@ class UntidyTextError(ValueError):
     def __init__(self, message: str, titles: int = 0) -> None:
         super().__init__(message)
         self.titles = titles
+
+
+class TableFullError(ValueError):
+    """The engine ran out of memory."""
 
 
 class MalformedError(ValueError):
@@ -58,8 +61,8 @@ def connect(source: Source, threads: int) -> Iterator[Any]:
             connection.execute("SET enable_progress_bar_print = false; SET enable_progress_bar = true")
             yield connection
     except duckdb.OutOfMemoryException:
-        raise ValueError(
-            f"{source} has too many distinct values: the limit is {MAX_DISCOVERED:,} discovered classes, and "
+        raise TableFullError(
+            f"{source} has too many distinct values: the limit is {CLASS_LIMIT:,} discovered classes, and "
             f"{TABLE_MB} MB for their combinations. Is one of the columns an id or a score?"
         ) from None
     except duckdb.Error as error:

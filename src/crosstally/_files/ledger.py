@@ -95,7 +95,7 @@ class Ledger:
             fractions = any(isinstance(label, float) for label in set(tokens.values[0]) & set(tokens.values[1]))
             joints.append(tokens)
             self.notes += typing.notes
-        joint = combined([joint for joint in joints if joint is not None], request.names.columns)
+        joint = combined([joint for joint in joints if joint is not None], options, request.names.columns)
         declaring = options
         if request.threshold is not None:
             joint, options = _with_classes(joint, positive, options)

@@ -8,6 +8,9 @@ from .._inputs.batch import Batch, Names
 from .._inputs.labels import show, show_some
 from .._types import Label
 
+#: A column of a table with more distinct values than this is taken for ids or scores.
+CLASS_LIMIT = 250_000
+
 
 class Request(NamedTuple):
     """Names of columns, or of files that hold one each."""

@@ -1,17 +1,20 @@
 """CSV and JSON Lines: DuckDB counts the combinations of raw tokens."""
 
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from .engine import BLOCK_BYTES, MalformedError, UntidyTextError, connect, fetch
+from .engine import BLOCK_BYTES, MalformedError, TableFullError, UntidyTextError, connect, fetch
 from .layouts import Table, csv_tables, json_tables
 from .listing import is_gzip, opened
 from .request import Part, Request, Source, Step
 from .tokens import count_tokens
+
+_ALONE = threading.Lock()
 
 
 def parts(source: Source, request: Request, is_json: bool) -> list[Part]:
@@ -46,19 +49,35 @@ def _steps(source: Source, request: Request, is_json: bool, is_tidy: bool = Fals
 
 
 def _read(source: Source, request: Request, is_json: bool) -> Iterator[Step]:
-    """A query gives no counts before it has read the whole file, so one that fails has left none behind."""
-    tables = (json_tables if is_json else csv_tables)(source, request)
+    """Try each way of quoting in turn, as long as quotes may be at fault."""
     errors: list[MalformedError] = []
-    for table in tables:
+    for table in (json_tables if is_json else csv_tables)(source, request):
         try:
-            with connect(source, request.threads) as connection:
-                yield from _count(connection, table, source, request)
+            yield from _within_memory(table, source, request)
             return
         except MalformedError as error:
             if not (errors or error.in_quotes):
                 raise
             errors.append(error)
     raise errors[0]
+
+
+def _within_memory(table: Table, source: Source, request: Request) -> Iterator[Step]:
+    """Many threads each keep their own copies of many combinations, where one thread alone may still fit."""
+    counted = False
+    try:
+        with connect(source, request.threads) as connection:
+            for step in _count(connection, table, source, request):
+                counted = counted or not isinstance(step, float)
+                yield step
+    except (TableFullError, MalformedError, UntidyTextError) as error:
+        if counted:
+            # To start again would count those rows twice.
+            raise ValueError(str(error)) from None
+        if request.threads == 1 or not isinstance(error, TableFullError):
+            raise
+        with _ALONE:
+            yield from _within_memory(table, source, request._replace(threads=1))
 
 
 def _blank(columns: Sequence[str]) -> str:
