@@ -1,4 +1,4 @@
-"""Print the file tables of docs/performance.md. The files are generated in FOLDER, which needs about 12 GB."""
+"""Print the file tables of docs/performance.md. The files are generated in FOLDER, which needs about 13 GB."""
 
 import argparse
 import subprocess
@@ -82,9 +82,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder")
     parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--only", choices=("parquet", "csv"))
     arguments = parser.parse_args()
     plan = [("parquet", name, 10**8) for name in CASES] + [("csv", name, 2 * 10**7) for name in list(CASES)[:2]]
     plan += [("parquet", name, 10**9) for name in list(CASES)[:2]]
+    plan = [row for row in plan if arguments.only in (None, row[0])]
     globs = [generate(arguments.folder, *row) for row in plan]
     print("| Files | Rows | Seconds | x DuckDB | x Polars | Whole process: crosstally | DuckDB | Polars |")
     print("|---|--:|--:|--:|--:|--:|--:|--:|")

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._checks import whole_number
-from ._counting.arguments import Call, count_cells
+from ._counting.arguments import prepare
 from ._counting.cells import Cells
+from ._counting.dispatch import Call, cells_anywhere
 from ._counting.options import Options
 from ._inputs.batch import Names
 from ._matrix import ConfusionMatrix
@@ -121,7 +122,7 @@ def compare(
     measure = Metric.scalar(metric, **arguments)
     options = Options.check(num_classes, labels, ignore_index, invalid, keep, backend, threads, None)
     names = Names(pred="pred_a", third="pred_b", compared=True)
-    cells = count_cells(Call(y_true, pred_a, None, where, sample_weight, pred_b, names=names), options)
+    cells = cells_anywhere(*prepare(Call(y_true, pred_a, None, where, sample_weight, pred_b, names=names), options))
     return compare_cells(cells, measure, level, resamples, seed, frequencies)
 
 

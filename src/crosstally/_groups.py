@@ -7,7 +7,7 @@ from typing import Any, Self
 from . import _record, _storage
 from ._checks import whole_number
 from ._html import to_html
-from ._inputs.labels import as_label, show_some, sorted_keys
+from ._inputs.labels import show_some, sorted_keys
 from ._matrix import ConfusionMatrix
 from ._metric_names import Metric
 from ._plots.scores import plot_scores
@@ -44,7 +44,7 @@ class Groups(Mapping[Label | None, ConfusionMatrix]):
         return groups
 
     def __getitem__(self, key: Any) -> ConfusionMatrix:
-        return self._slices[key if key in self._slices else as_label(key, "The key")]
+        return self._slices[key]
 
     def __iter__(self) -> Iterator[Label | None]:
         return iter(self._slices)

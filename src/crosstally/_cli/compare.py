@@ -5,7 +5,7 @@ import json
 
 from .._comparison import compare_cells
 from .._counting.cells import Cells
-from .._files.count import request_for
+from .._files.request import request_for
 from . import inputs, metrics
 from .arguments import at_least
 from .summary import comparison_summary

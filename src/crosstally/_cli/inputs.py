@@ -9,7 +9,7 @@ from typing import Any
 from .._backends import NAMES
 from .._counting.cells import Cells
 from .._counting.options import Options
-from .._files.count import Files
+from .._files.fileset import open_files
 from .._files.request import Request
 from .._files.tokens import from_words
 from .._record import Record
@@ -51,7 +51,7 @@ def count(arguments: argparse.Namespace, request: Request, positive: str | None 
         absent := [name for name in request.columns if name != "-" and not Path(name).exists()]
     ):
         raise ValueError(f"No such file: {absent[0]!r}. If it is a column, name its FILE too, or - for standard input.")
-    with Files(arguments.files or None, request) as files:
+    with open_files(arguments.files or None, request) as files:
         for output in filter(None, (getattr(arguments, flag, None) for flag in ("save", "plot"))):
             if Path(output).exists() and any(Path(output).samefile(source.path) for source in files.sources):
                 raise ValueError(f"{output!r} is one of the inputs, and would be overwritten. Choose another name.")

@@ -2,7 +2,8 @@
 
 import argparse
 
-from .._files.count import as_result, request_for
+from .._files.count import as_result
+from .._files.request import request_for
 from . import inputs, results
 
 

@@ -9,11 +9,13 @@ from .. import _storage
 from .._backends import UPDATE_COST, Backend, choose
 from .._inputs.batch import Batch
 from .._inputs.device import DeviceBatch
+from .._inputs.lazy import is_lazy
 from .._matrix import ConfusionMatrix
 from .._record import Record
 from .._types import Invalid, Keep, Label
-from .arguments import AnyBatch, Call, prepare, tally_anywhere
+from .arguments import prepare
 from .device_tally import DeviceTally
+from .dispatch import AnyBatch, Call, tally_anywhere
 from .options import Options
 from .shortcut import Shortcut
 from .tally import Tally
@@ -107,7 +109,7 @@ class Accumulator:
             if (scored or scores is None) and self._shortcut.try_add(y_true, predictions, scored, self._backend):
                 return
         call = Call(y_true, y_pred, scores, where, sample_weight, None, class_axis, threshold, positive)
-        if threshold is not None and not self._options.declared and 0 in np.shape(y_true) and 0 in np.shape(scores):
+        if threshold is not None and not self._options.declared and _is_empty(y_true) and _is_empty(scores):
             # No rows say nothing of the two classes.
             return
         batch, options = prepare(call, self._options, self._tally.classes.labels)
@@ -208,3 +210,7 @@ class Accumulator:
     def __setstate__(self, state: dict[str, Any]) -> None:
         Accumulator.__init__(self, **state["options"])
         self.merge(state["counts"])
+
+
+def _is_empty(data: Any) -> bool:
+    return not is_lazy(data) and 0 in np.shape(data)

@@ -5,7 +5,8 @@ from typing import Any
 
 from .._matrix import ConfusionMatrix
 from .._types import Invalid, Keep, Label
-from . import arguments
+from .arguments import prepare
+from .dispatch import Call, tally_anywhere
 from .options import Options
 
 
@@ -80,5 +81,5 @@ def count(
     0.75
     """
     options = Options.check(num_classes, labels, ignore_index, invalid, keep, backend, threads, top_k)
-    call = arguments.Call(y_true, y_pred, scores, where, sample_weight, None, class_axis, threshold, positive)
-    return ConfusionMatrix._from_record(arguments.tally_anywhere(*arguments.prepare(call, options)).record())
+    call = Call(y_true, y_pred, scores, where, sample_weight, None, class_axis, threshold, positive)
+    return ConfusionMatrix._from_record(tally_anywhere(*prepare(call, options)).record())

@@ -5,7 +5,8 @@ from typing import Any
 
 from .._groups import Groups
 from .._types import Invalid, Keep, Label
-from .arguments import Call, count_cells
+from .arguments import prepare
+from .dispatch import Call, cells_anywhere
 from .options import Options
 
 
@@ -51,7 +52,6 @@ def count_by(
     if by is None:
         raise ValueError("by is None. Pass each row's slice, or call count.")
     options = Options.check(num_classes, labels, ignore_index, invalid, keep, backend, threads, None)
-    cells = count_cells(
-        Call(y_true, y_pred, scores, where, sample_weight, by, class_axis, threshold, positive), options
-    )
+    call = Call(y_true, y_pred, scores, where, sample_weight, by, class_axis, threshold, positive)
+    cells = cells_anywhere(*prepare(call, options))
     return Groups._from_records(cells.pooled(), cells.by_slice())

@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from .._backends import choose
-from .._counting.arguments import binary_classes
 from .._counting.cells import Cells
 from .._counting.crossing import Crossing
 from .._counting.joint import Joint, combined
 from .._counting.options import Options
 from .._counting.tally import Tally
+from .._counting.thresholds import binary_classes
 from .._inputs.batch import Batch
 from .._inputs.classes import Classes
 from .._inputs.labels import sorted_union
@@ -116,6 +116,5 @@ def _labels(joint: Joint, sides: int, options: Options) -> tuple[Label, ...]:
 
 def _with_classes(joint: Joint, named: Any, options: Options) -> tuple[Joint, Options]:
     """Name the two sides of the threshold."""
-    classes, positive = binary_classes(named, options, lambda: _labels(joint, 1, options))
-    (negative,) = (label for label in classes.labels if label != positive)
-    return joint.mapped(1, {False: negative, True: positive}.get), replace(options, declared=classes)
+    classes, sides = binary_classes(named, options, lambda: _labels(joint, 1, options))
+    return joint.mapped(1, dict(enumerate(sides)).get), replace(options, declared=classes)

@@ -1,11 +1,14 @@
 """What is asked of the files, and the parts in which a format answers."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from .._counting.joint import Joint
+from .._counting.threads import usable_cores
 from .._inputs.batch import Batch, Names
 from .._inputs.labels import show, show_some
+from .._inputs.scores import check_threshold
 from .._types import Label
 
 #: A column of a table with more distinct values than this is taken for ids or scores.
@@ -42,6 +45,21 @@ class Request(NamedTuple):
     def names(self) -> Names:
         truth, pred, third, weight = (show(name, 200) for name in (self.truth, self.pred, self.third, self.weight))
         return Names(truth, pred, third, weight, self.compared)
+
+
+def request_for(
+    truth: Any, pred: Any, score: Any, threshold: Any, third: Any, weight: Any, compared: bool, threads: int | None
+) -> Request:
+    if (pred is None) == (score is None):
+        raise ValueError("Name either the predicted labels, in pred=, or their scores, in score=.")
+    if (score is None) != (threshold is None):
+        raise ValueError("score= and threshold= go together: the positive class is predicted from the threshold up.")
+    named = [truth, score if pred is None else pred, third, weight]
+    if odd := [name for name in named if not isinstance(name, str | os.PathLike | None)]:
+        raise ValueError(f"A column is named by one string, not by {odd[0]!r}.")
+    columns: list[Any] = [name and os.fspath(name) for name in named]
+    value = None if threshold is None else check_threshold(threshold)
+    return Request(columns[0], columns[1], columns[2], columns[3], value, compared, threads or usable_cores())
 
 
 class Source(NamedTuple):

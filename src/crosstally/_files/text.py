@@ -103,7 +103,7 @@ def _query(table: Table, request: Request, without_blank_rows: bool) -> tuple[st
     where = ""
     if without_blank_rows:
         where, values["spaces"] = f"WHERE NOT ({_blank(table.every)})", r"[\s\pZ\x0b\x1c-\x1f\x85\x{feff}]*"
-    groups = ", ".join(str(position + 1) for position in range(len(keys) + 1))
+    groups = ", ".join(str(position + 1) for position in range(len(request.columns)))
     return f"SELECT {', '.join(keys)}, {weight} FROM {table.sql} {where} GROUP BY {groups}", values
 
 

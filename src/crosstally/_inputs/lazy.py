@@ -51,7 +51,7 @@ class LazyBatch:
             if slot in shapes:
                 check_spread(name, shapes[slot], squeezed(truth))
         self._given = given if self._paired else {slot: c.reshape(squeezed(c.shape)) for slot, c in given.items()}
-        self.settings = (class_axis, threshold, names)
+        self.settings, self.names = (class_axis, threshold, names), names
 
     def partitions(self) -> list[Any]:
         """For each partition, a task that gives its six arguments."""
