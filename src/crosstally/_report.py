@@ -191,6 +191,6 @@ def slices_section(groups: "Groups", metric: Metric, most: int, frequencies: boo
     if metric.method == "accuracy":
         columns["majority baseline"] = [percent(cm.majority_baseline()) for cm in matrices]
         columns["balanced"] = [percent(cm.balanced_accuracy()) for cm in matrices]
-    over = f"the {defined:,} slices" + " for which it is defined" * (defined < len(groups))
+    over = f"the {defined:,} slice{'s' * (defined != 1)}" + " for which it is defined" * (defined < len(groups))
     before = [f"The {most:,} of {len(groups):,} slices with the lowest {metric}:"] * (len(scores) < len(groups))
     return Section(before, _columns(columns), [f"Mean {metric} over {over}: {style(mean)}", *notes])
