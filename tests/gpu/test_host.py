@@ -125,7 +125,6 @@ def test_without_cupy_the_error_gives_the_install_command():
     code = """
         import sys; sys.modules["cupy"] = None
         import crosstally as ct
-from crosstally.metrics import f1_score
         try:
             ct.count([0], [0], backend="cupy")
         except RuntimeError as error:

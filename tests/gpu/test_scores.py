@@ -5,7 +5,7 @@ import pytest
 
 import crosstally as ct
 from crosstally._backends.cuda import launch, streaming
-from crosstally._counting import arguments
+from crosstally._counting import dispatch
 from tests.gpu.test_counts import assert_same
 
 SPECIAL = [0.0, -0.0, np.inf, -np.inf, 1.0, 1.0, -2.0, 6e-8, 1e-40, -1e-40, 5e-324]
@@ -45,8 +45,8 @@ def test_bfloat16(cupy, monkeypatch):
         batch = device_batch(*given)
         return batch._replace(pred=batch.pred._replace(dtype="bfloat16")) if batch.has_scores else batch
 
-    device_batch, column = arguments.device_batch, tensor.flatten()[:90].contiguous()
-    monkeypatch.setattr(arguments, "device_batch", as_bfloat16)
+    device_batch, column = dispatch.device_batch, tensor.flatten()[:90].contiguous()
+    monkeypatch.setattr(dispatch, "device_batch", as_bfloat16)
     for threshold in (-2.001, 0, 1.001):
         options = {"threshold": threshold, "invalid": "wrong", "num_classes": 2}
         cm = ct.count(cupy.asarray(truth % 2), scores=cupy.asarray(column.view(torch.int16).numpy()), **options)

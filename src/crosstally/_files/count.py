@@ -73,6 +73,7 @@ def count_files(  # type: ignore[misc]
 
     Examples
     --------
+    >>> from pathlib import Path
     >>> import crosstally as ct
     >>> _ = Path("preds.csv").write_text("label,prediction\\n1,1.0\\n0,1.0\\n")
     >>> ct.count_files("preds.csv", truth="label", pred="prediction").accuracy()
