@@ -15,7 +15,7 @@ from .._record import Record
 from .._sheet import Sheet
 from .._types import Array, Label
 from .joint import Joint
-from .options import AUTO_CELLS, Options
+from .options import Options
 from .verdicts import review
 
 #: The counters of all slices together: 1 GB.
@@ -54,16 +54,15 @@ class Cells(NamedTuple):
         classes = options.declared or Classes(sorted_union(found))
         options.check_classes(classes)
         if options.ignore is not None:
-            joint = joint.take(np.array([value != options.ignore for value in joint.values[0]], bool)[joint.codes[0]])
-        sides = 3 if names.compared else 2
-        truth, *preds = (_indices(joint, side, classes.index) for side in range(sides))
+            joint = joint.without_truth(lambda value: value == options.ignore)
+        truth, *preds = (_indices(joint, side, classes.index) for side in range(names.sides))
         dropped = np.zeros(len(truth), bool)
         if options.invalid == "drop":
             dropped = np.maximum.reduce([truth, *preds]) == classes.size
         amounts = np.where(dropped, 0, joint.rows if joint.weights is None else joint.weights)
         keys: Dictionary = ()
         groups = np.zeros(len(truth), np.intp)
-        if len(joint.codes) > sides:
+        if len(joint.codes) > names.sides:
             keys = sorted_keys(joint.values[2], names.third)
             groups = _indices(joint, 2, {key: index for index, key in enumerate(keys)})
         weighted = joint.weights is not None
@@ -74,8 +73,8 @@ class Cells(NamedTuple):
         return self._records(self.preds[model], np.zeros_like(self.groups), 1, margins)[0]
 
     def by_slice(self) -> dict[Label | None, Record]:
-        slices, k, keep = len(self.keys), self.classes.size, self.options.keep
-        margins = keep == "margins" or (keep == "auto" and slices * k * k > AUTO_CELLS**2)
+        slices, k = len(self.keys), self.classes.size
+        margins = self.options.keeps_margins(k, slices)
         if slices * Sheet.counters(k, margins) > MAX_COUNTERS:
             raise ValueError(
                 f"{slices:,} slices of {k:,} classes need more than {MAX_COUNTERS:,} counters, the limit. "

@@ -111,7 +111,7 @@ class Crossing:
     def _without_junk(self, joint: Joint) -> Joint:
         """Unknown predictions that `invalid=` excuses are all alike, however many spellings they have."""
         if self._checked and self.options.declared and self.options.invalid != "raise":
-            for column in range(1, 3 if self.names.compared else 2):
+            for column in range(1, self.names.sides):
                 joint = joint.mapped(column, self._unless_invalid)
         return joint
 

@@ -36,7 +36,9 @@ class Joint(NamedTuple):
     def columns(self) -> list[Codes]:
         return list(map(Codes, self.codes, self.values))
 
-    def take(self, kept: Array) -> "Joint":
+    def without_truth(self, ignored: Callable[[Any], bool]) -> "Joint":
+        """The entries whose truth is not `ignored`."""
+        kept = ~np.array(list(map(ignored, self.values[0])), bool)[self.codes[0]]
         weights = None if self.weights is None else self.weights[kept]
         return self.of([Codes(c.values[kept], c.dictionary) for c in self.columns], self.rows[kept], weights)
 

@@ -10,7 +10,7 @@ from .._inputs.labels import as_label, check_one_kind, declared_labels
 from .._record import check_top_k, near_misses
 from .._types import Invalid, Keep, Label
 
-#: ``keep="auto"`` keeps cells up to this many classes.
+#: ``keep="auto"`` keeps as many cells as one matrix of this many classes has.
 AUTO_CELLS = 4096
 #: The kernels index a sheet with 32 bits.
 MAX_CELLS, MAX_CLASSES = 65_000, 100_000_000
@@ -80,9 +80,9 @@ class Options:
     def near_misses(self) -> int:
         return near_misses(self.top_k)
 
-    def keeps_margins(self, classes: int) -> bool:
+    def keeps_margins(self, classes: int, slices: int = 1) -> bool:
         """Whether the result holds margins only."""
-        return self.keep == "margins" or (self.keep == "auto" and classes > AUTO_CELLS)
+        return self.keep == "margins" or (self.keep == "auto" and slices * classes**2 > AUTO_CELLS**2)
 
     def counts_margins(self, classes: int) -> bool:
         """Whether the kernels count margins only."""

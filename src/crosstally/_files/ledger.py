@@ -96,12 +96,11 @@ class Ledger:
             joints.append(tokens)
             self.notes += typing.notes
         joint = combined([joint for joint in joints if joint is not None], options, request.names.columns)
-        declaring = options
         if request.threshold is not None:
             joint, options = _with_classes(joint, positive, options)
-            declaring = options
-        elif fractions and options.declared is None:
-            declaring = replace(options, declared=Classes(_labels(joint, 3 if request.compared else 2, options)))
+        declaring = options
+        if fractions and options.declared is None:
+            declaring = replace(options, declared=Classes(_labels(joint, request.names.sides, options)))
 
         def describe(column: str, position: tuple[int, ...]) -> str:
             side = request.names.index(column)

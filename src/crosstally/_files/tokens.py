@@ -96,11 +96,10 @@ class Typing:
 
     def __init__(self, joint: Joint, request: Request, options: Options, text: bool | None) -> None:
         """`text` is given where typed files are counted beside these."""
-        self._sides = [0, *range(1, 3 if request.compared else 2 if request.threshold is None else 1)]
+        self._sides = range(request.names.sides if request.threshold is None else 1)
         self._names, ignore = request.names.columns, options.ignore
         if ignore is not None:
-            ignored = [t is not None and ignore in (t, number(str(t))) for t in joint.values[0]]
-            joint = joint.take(~np.array(ignored, bool)[joint.codes[0]])
+            joint = joint.without_truth(lambda token: token is not None and options.ignore in (token, number(token)))
         self.joint, self.notes = joint, list[str]()
         self._tokens = [sorted({str(t) for t in joint.values[side] if t is not None}) for side in self._sides]
         self._numbers = {token: number(token) for tokens in self._tokens for token in tokens}

@@ -69,6 +69,11 @@ class Names(NamedTuple):
     def columns(self) -> tuple[str, str, str]:
         return self.truth, self.pred, self.third
 
+    @property
+    def sides(self) -> int:
+        """How many of the columns, from the first, hold classes."""
+        return 3 if self.compared else 2
+
 
 class Batch:
     """Truth, predictions, mask and weights, brought to one shape without a copy.

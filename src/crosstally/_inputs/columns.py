@@ -113,7 +113,7 @@ def _from_arrow(data: Any, name: str) -> Column:
             missing = array.is_null().to_numpy(zero_copy_only=False)
             array = array.fill_null(False if types.is_boolean(array.type) else 0)
         if types.is_integer(array.type) and len(array):
-            # `to_numpy` imports pandas, which takes longer than counting 10^8 rows.
+            # `to_numpy` imports pandas, which a count of a file should not wait for.
             data = np.frombuffer(array.buffers()[1], str(array.type), array.offset + len(array))[array.offset :]
             return Values(data, missing, dictionary)
         return Values(array.to_numpy(zero_copy_only=False), missing, dictionary)

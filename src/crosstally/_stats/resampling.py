@@ -93,6 +93,7 @@ class Bootstrap:
     def __init__(self, cm: Metrics, cells: Array, counts: Array) -> None:
         """`cells` has a row for the truth and one for each model."""
         self._cm, self._cells, self._counts = cm, cells, counts
+        self._sample = self._stacks(counts[None].astype(float))
 
     def _score(self, metric: Metric, stacks: Sequence[Stack]) -> FloatArray:
         first, *second = (metric(stack) for stack in stacks)
@@ -105,10 +106,11 @@ class Bootstrap:
     def _outermost(self, metric: Metric) -> Array:
         """The two kinds of row that lower and raise the metric most."""
         rows = _unseen_rows(self._cm, metric, len(self._cells) - 1)
-        sample = self._stacks(self._counts[None].astype(float))
         step = max(1, _CHUNK // (8 * len(self._cm._record.labels)))
         parts = [rows[:, start : start + step] for start in range(0, rows.shape[1], step)]
-        moved = np.concatenate([self._score(metric, _plus(sample, part, np.eye(part.shape[1]))) for part in parts])
+        moved = np.concatenate(
+            [self._score(metric, _plus(self._sample, part, np.eye(part.shape[1]))) for part in parts]
+        )
         lowest, highest = np.where(np.isnan(moved), np.inf, moved), np.where(np.isnan(moved), -np.inf, moved)
         return rows[:, [lowest.argmin(), highest.argmax()]]
 
@@ -125,11 +127,10 @@ class Bootstrap:
                     for metric, rows in zip(metrics, outermost, strict=True)
                 ]
             )
-        sample = self._stacks(self._counts[None].astype(float))
         result = []
         for metric, plain, sides in zip(metrics, np.concatenate(scores, -1), np.concatenate(extra, -1), strict=True):
             # A resample is as far off the sample as the sample is off the truth, so the bias goes twice.
-            shifts = plain[~np.isnan(plain)] - np.nan_to_num(self._score(metric, sample), posinf=0, neginf=0)
+            shifts = plain[~np.isnan(plain)] - np.nan_to_num(self._score(metric, self._sample), posinf=0, neginf=0)
             # The mean of an unbounded ratio follows its few largest values, and says nothing of its bias.
             bias = shifts.mean() if len(shifts) and np.isfinite([*shifts, *metric.limits]).all() else 0
             low, high = (values[~np.isnan(values)] - 2 * bias for values in sides)

@@ -97,6 +97,10 @@ class Targets(NamedTuple):
         check_some_weight(cm.total)
         return cm
 
+    def _unweighted(self, cm: ConfusionMatrix) -> ConfusionMatrix:
+        """The rows behind `cm`. A class is in the truth even if its rows weigh nothing."""
+        return cm if self.weights is None else self._replace(weights=None).matrix()
+
     def square(self, labels: Any) -> tuple[Array, bool]:
         """The cells of `labels`, without the rows of other classes; and whether any of them is in the truth."""
         cm = self.matrix("cells" if labels is None else "auto")
@@ -105,7 +109,7 @@ class Targets(NamedTuple):
         wanted = chosen_labels(labels, cm.labels)
         if not wanted:
             raise ValueError("labels is empty. List the classes, or leave it out.")
-        seen = cm if self.weights is None else self._replace(weights=None).matrix()
+        seen = self._unweighted(cm)
         in_truth = any(label in seen._classes.index and seen.support(label=label) for label in wanted)
         if not cm.has_cells:
             cm = count(self.truth, self.pred, sample_weight=self.weights, labels=wanted, invalid="drop", keep="cells")
@@ -115,7 +119,7 @@ class Targets(NamedTuple):
         """The classes as a report prints them: in the truth's type, unless the predictions add to them."""
         if isinstance(cm.labels[0], str):
             return list(map(str, cm.labels))
-        seen = cm if self.weights is None else self._replace(weights=None).matrix()
+        seen = self._unweighted(cm)
         types = {_python_type(self.truth), _python_type(self.truth if seen.support().all() else self.pred)}
         return [str(max(types, key=(bool, int, float).index)(label)) for label in cm.labels]
 
