@@ -3,10 +3,13 @@ import pickle
 from pathlib import Path
 
 import pytest
+import torch
 
 import crosstally as ct
+from tests.stored import samples
 
 STORED = Path(__file__).parent / "stored"
+RELEASES = ["8405f68"]
 RESULTS = {
     "text": ct.count(
         ["b", "a", "é\n", "x"], ["b", "?", "a", "a"], labels=["b", "a", "é\n"], ignore_index="x", invalid="wrong"
@@ -85,3 +88,32 @@ def test_an_interrupted_save_keeps_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         RESULTS["bools"].save(tmp_path / "result.json")
     assert [ct.load(path) for path in tmp_path.iterdir()] == [RESULTS["text"]]
+
+
+@pytest.mark.parametrize("commit", RELEASES)
+def test_a_releases_pickles_still_open(commit):
+    stored = pickle.loads((STORED / f"{commit}.pickle").read_bytes())
+    accumulator, metric = stored.pop("accumulator"), stored.pop("metric")
+    expected = samples.values()
+    assert stored.pop("drop-in").items() <= expected.pop("drop-in").items()
+    assert stored == expected
+    assert all(type(stored[name]) is type(expected[name]) for name in stored)
+    accumulator.update(["fraud"], scores=[0.1])
+    assert (accumulator.compute().recall(label="fraud"), accumulator.compute().dropped) == (0.5, 1)
+    assert metric(torch.tensor([2]), torch.tensor([2]))["accuracy"] == 1
+    assert metric.compute()["accuracy"] == 0.75
+
+
+@pytest.mark.parametrize("commit", RELEASES)
+def test_a_releases_files_and_state_dicts_still_open(commit, tmp_path):
+    for name in ("matrix", "groups"):
+        path = STORED / f"{commit}-{name}.json"
+        assert ct.load(path) == getattr(samples, name)()
+        ct.load(path).save(tmp_path / "again.json")
+        assert (tmp_path / "again.json").read_text() == path.read_text()
+    states = json.loads((STORED / f"{commit}-state-dicts.json").read_text())
+    for name, state in states.items():
+        restored = getattr(samples, name)()
+        restored.reset()
+        restored.load_state_dict(dict(state))
+        assert restored.state_dict() == state == getattr(samples, name)().state_dict()
