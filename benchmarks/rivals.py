@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from crosstally._counting.threads import run_shares
+from crosstally._engine.threads import run_shares
 
 
 def bincount(truth, pred, k):

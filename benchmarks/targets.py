@@ -15,7 +15,7 @@ from benchmarks.ratios import median_ratios
 from benchmarks.rivals import bincount, plain_loop
 from benchmarks.workloads import LABEL_CASES, pair
 from crosstally._bench.measure import processor, read_both
-from crosstally._counting.threads import usable_cores
+from crosstally._engine.threads import usable_cores
 
 
 def measure(case, repeats):

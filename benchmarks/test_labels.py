@@ -9,7 +9,7 @@ import crosstally as ct
 from benchmarks import rivals
 from benchmarks.workloads import LABEL_CASES, pair
 from crosstally._bench.measure import read_both
-from crosstally._counting.threads import usable_cores
+from crosstally._engine.threads import usable_cores
 
 #: The slow libraries get this share of the rows, to bound their time and memory. Compare rows per second.
 SLOW_SHARE = 16

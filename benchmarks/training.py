@@ -15,7 +15,7 @@ from torchmetrics.classification import MulticlassConfusionMatrix
 import crosstally as ct
 from benchmarks.ratios import median_ratios
 from crosstally._bench.measure import processor, read_both
-from crosstally._counting.threads import usable_cores
+from crosstally._engine.threads import usable_cores
 
 
 class Case(NamedTuple):

@@ -4,7 +4,7 @@ import pytest
 
 import crosstally as ct
 from crosstally._cli import main
-from crosstally._counting import threads
+from crosstally._engine import threads
 from crosstally._inputs import batch
 from tests.helpers import ROOT
 
@@ -26,12 +26,12 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(batch, "VIEW_ROWS", 700)
     monkeypatch.setattr(batch, "COPY_ROWS", 300)
     monkeypatch.setattr(threads, "ROWS_PER_THREAD", 100)
-    monkeypatch.setattr("crosstally._counting.crossing.STRETCH", 250)
-    monkeypatch.setattr("crosstally._counting.crossing._FIRST_LOOK", 3)
-    monkeypatch.setattr("crosstally._counting.crossing._PENDING", 300)
+    monkeypatch.setattr("crosstally._engine.crossing.STRETCH", 250)
+    monkeypatch.setattr("crosstally._engine.crossing._FIRST_LOOK", 3)
+    monkeypatch.setattr("crosstally._engine.crossing._PENDING", 300)
     monkeypatch.setattr(threads, "PADDING_ROWS", 500)
-    monkeypatch.setattr("crosstally._counting.tally.REVIEW_ROWS", 90)
-    monkeypatch.setattr("crosstally._counting.discovery._SAMPLE", 4)
+    monkeypatch.setattr("crosstally._engine.dense.REVIEW_ROWS", 90)
+    monkeypatch.setattr("crosstally._engine.padding._SAMPLE", 4)
 
 
 @pytest.fixture

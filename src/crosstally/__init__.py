@@ -1,15 +1,17 @@
 """Exact confusion matrices and classifier metrics at the speed of memory."""
 
+import sys as _sys
+
+from ._api.accumulator import Accumulator
+from ._api.count import count
+from ._api.count_by import count_by
+from ._api.count_files import count_files
+from ._api.load import load
 from ._backends import backends
-from ._comparison import Comparison, compare
-from ._counting.accumulator import Accumulator
-from ._counting.count import count
-from ._counting.slices import count_by
-from ._files.count import count_files
-from ._groups import Groups
-from ._loading import load
-from ._matrix import ConfusionMatrix
-from ._plots.benchmark import plot_benchmark
+from ._bench.plot import plot_benchmark
+from ._results.comparison import Comparison, compare
+from ._results.groups import Groups
+from ._results.matrix import ConfusionMatrix
 from ._stats.baselines import BaselineTest
 from ._stats.intervals import Interval
 
@@ -30,6 +32,6 @@ __all__ = [
 ]
 __version__ = "0.1.0"
 
-# Pickles name a class by its module, which must be one that stays.
-for _class in (Accumulator, BaselineTest, Comparison, ConfusionMatrix, Groups, Interval):
-    _class.__module__ = __name__
+# A pickle names the module of each class and function in it. These modules held public names in earlier releases.
+for _module in ("_comparison", "_counting.count", "_counting.slices", "_files.count", "_loading", "_plots.benchmark"):
+    _sys.modules[f"{__name__}.{_module}"] = _sys.modules[__name__]

@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import distributed
 
-from ._counting.accumulator import Accumulator
-from ._counting.options import Options
-from ._matrix import ConfusionMatrix
-from ._record import Record, checked_total
-from ._sheet import Sheet, check_total
-from ._types import Array
+from ._api.accumulator import Accumulator
+from ._core.counts import Record, checked_total
+from ._core.sheet import Sheet, check_total
+from ._core.types import Array
+from ._engine.spec import Options
+from ._results.matrix import ConfusionMatrix
 
 __all__ = ["all_reduce"]
 

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torchmetrics import Metric
 
-from ._counting.accumulator import Accumulator
+from ._api.accumulator import Accumulator
 from ._inputs.shapes import squeezed
-from ._matrix import ConfusionMatrix
-from ._metric_names import PER_CLASS
-from ._metric_names import Metric as NamedMetric
+from ._results.matrix import ConfusionMatrix
+from ._scoring.names import PER_CLASS
+from ._scoring.names import Metric as NamedMetric
 from .torch import all_reduce
 
 __all__ = ["ConfusionMetric"]

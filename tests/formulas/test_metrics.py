@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from sklearn import metrics as sk
 
 import crosstally as ct
-from crosstally._class_metrics import ClassMetrics
-from crosstally._formulas import overall, per_class
-from crosstally._formulas.tallies import Tallies
+from crosstally._scoring import overall, per_class
+from crosstally._scoring.class_metrics import ClassMetrics
+from crosstally._scoring.outcomes import Outcomes
 
 
 def ratio(a, b):
@@ -164,7 +164,7 @@ def test_the_scale_of_float_counts_does_not_matter(scale):
 def test_formulas_carry_leading_axes():
     cells = np.random.default_rng(0).integers(9, size=(2, 3, 4, 4))
     hits = cells.diagonal(0, -2, -1)
-    t = Tallies.from_margins(hits, cells.sum(-1) - hits, cells.sum(-2) - hits, 0 * hits)
+    t = Outcomes.from_margins(hits, cells.sum(-1) - hits, cells.sum(-2) - hits, 0 * hits)
     one = ct.ConfusionMatrix(cells[1, 2])
     for name in OVERALL:
         assert getattr(overall, name)(t)[1, 2] == getattr(one, name)()

@@ -5,7 +5,7 @@ import pytest
 
 import crosstally as ct
 from crosstally._backends.cuda import launch, streaming
-from crosstally._counting import dispatch
+from crosstally._engine import dispatch
 from tests.gpu.test_counts import assert_same
 
 SPECIAL = [0.0, -0.0, np.inf, -np.inf, 1.0, 1.0, -2.0, 6e-8, 1e-40, -1e-40, 5e-324]

@@ -10,8 +10,8 @@ from statsmodels.stats.contingency_tables import Table2x2
 from statsmodels.stats.proportion import proportion_confint
 
 import crosstally as ct
-from crosstally._metric_names import COUNTS, OVERALL, PER_CLASS
-from crosstally._stats.resampling import Stack
+from crosstally._scoring.names import COUNTS, OVERALL, PER_CLASS
+from crosstally._stats.resampling import Resamples
 
 CARET = ct.ConfusionMatrix.from_binary(tp=183, fp=141, fn=13, tn=663)
 POSITIVE = st.integers(1, 10**6)
@@ -94,7 +94,7 @@ def test_every_metric_has_an_interval_that_behaves(metric, arguments):
 )
 def test_a_resample_is_scored_like_a_matrix(counts, named):
     matrices, (metric, arguments) = [ct.ConfusionMatrix(c[:, :3], unanswered=c[:, 3]) for c in counts], named
-    stack = Stack(matrices[0]._record, *np.indices((3, 4)).reshape(2, -1), counts.reshape(2, -1).astype(float))
+    stack = Resamples(matrices[0]._record, *np.indices((3, 4)).reshape(2, -1), counts.reshape(2, -1).astype(float))
     expected = [getattr(cm, metric)(**arguments) for cm in matrices]
     assert getattr(stack, metric)(**arguments) == pytest.approx(expected, nan_ok=True)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from crosstally_kernels.plan import Plan, Rows
 
-from .._types import Array
+from .._core.types import Array
 from . import numpy_backend
 from .cuda import device, streaming
 

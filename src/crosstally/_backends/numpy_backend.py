@@ -6,7 +6,7 @@ import numpy as np
 
 from crosstally_kernels.plan import Plan, Rows, Scores
 
-from .._types import Array
+from .._core.types import Array
 
 CHUNK = 2**15
 #: Scores are read about this many at a time.

@@ -9,11 +9,11 @@ import numpy as np
 
 from crosstally_kernels.cuda.arguments import GROUP_BYTES
 
+from .._api.accumulator import Accumulator
 from .._backends.cuda import device, launch
-from .._counting.accumulator import Accumulator
+from .._core.types import Array
 from .._inputs.device import device_batch
-from .._matrix import ConfusionMatrix
-from .._types import Array
+from .._results.matrix import ConfusionMatrix
 from .timing import READ_LIMIT, best_times
 
 ON_DEVICE = "cupy, on the device"

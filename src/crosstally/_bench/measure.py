@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from .._api.count import count
 from .._backends import backends
-from .._counting.count import count
-from .._counting.threads import run_shares, usable_cores
-from .._types import Array
+from .._core.types import Array
+from .._engine.threads import run_shares, usable_cores
 from .gpu import compare_on_device
 from .timing import READ_LIMIT, best_times
 from .workloads import Workload

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._inputs.classes import value_range
-from .._types import Array
+from .._core.types import Array
+from .._inputs.lookups import value_range
 
 #: Larger arrays repeat this many random rows, which is far more than a cache or a branch predictor holds.
 _PERIOD = 2**24 + 13

@@ -9,10 +9,10 @@ import numpy as np
 
 from .._backends import NAMES
 from .._bench.measure import compare_backends
+from .._bench.plot import plot_benchmark
 from .._bench.timing import READ_LIMIT
 from .._bench.workloads import Workload
-from .._plots.benchmark import plot_benchmark
-from .._text import table
+from .._render.text import table
 from . import pictures
 from .arguments import at_least
 

@@ -3,9 +3,9 @@
 import argparse
 import json
 
-from .._comparison import compare_cells
-from .._counting.cells import Cells
+from .._engine.cells import Cells
 from .._files.request import request_for
+from .._results.comparison import compare_cells
 from . import inputs, metrics
 from .arguments import at_least
 from .summary import comparison_summary

@@ -7,8 +7,8 @@ import platform
 from .. import __version__
 from .._backends import backends
 from .._bench.measure import processor
-from .._counting.threads import usable_cores
-from .._text import table
+from .._engine.threads import usable_cores
+from .._render.text import table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from .._backends import NAMES
-from .._counting.cells import Cells
-from .._counting.options import Options
+from .._core.counts import Record
+from .._engine.cells import Cells
+from .._engine.spec import Options
 from .._files.fileset import open_files
 from .._files.request import Request
 from .._files.tokens import from_words
-from .._record import Record
 from .arguments import at_least
 
 

@@ -4,8 +4,8 @@ import argparse
 from collections import Counter
 from pathlib import Path
 
-from .._groups import Groups
-from .._loading import load
+from .._api.load import load
+from .._results.groups import Groups
 from . import results
 
 

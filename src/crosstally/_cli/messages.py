@@ -3,7 +3,7 @@
 import re
 import sys
 
-from .._text import printable
+from .._render.text import printable
 
 _OPTIONS = "invalid|keep|backend|labels|num_classes|ignore_index|threshold|positive|scores?|pred|label|frequencies"
 #: Users' text comes quoted, and the first two branches pass it over.

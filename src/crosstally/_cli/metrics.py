@@ -3,9 +3,9 @@
 import argparse
 from collections.abc import Sequence
 
+from .._core.types import Label
 from .._files.tokens import from_words
-from .._metric_names import Metric
-from .._types import Label
+from .._scoring.names import Metric
 
 
 def add_arguments(parser: argparse._ActionsContainer, purpose: str) -> None:

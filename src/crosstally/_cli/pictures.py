@@ -6,8 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .._plots.canvas import blank_axes
-from .._storage import write_atomically
+from .._core.storage import write_atomically
+from .._render.canvas import blank_axes
 
 
 def add_arguments(parser: argparse._ActionsContainer, what: str) -> None:

@@ -4,8 +4,8 @@ import argparse
 import json
 from pathlib import Path
 
-from .._groups import Groups
-from .._matrix import ConfusionMatrix
+from .._results.groups import Groups
+from .._results.matrix import ConfusionMatrix
 from . import metrics, pictures
 from .arguments import at_least
 from .summary import matrix_summary, slices_summary

@@ -2,7 +2,7 @@
 
 import argparse
 
-from .._files.count import as_result
+from .._api.count_files import as_result
 from .._files.request import request_for
 from . import inputs, results
 

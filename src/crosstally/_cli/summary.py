@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-from .._comparison import Comparison
-from .._groups import Groups
-from .._matrix import ConfusionMatrix
-from .._metric_names import Metric
+from .._results.comparison import Comparison
+from .._results.groups import Groups
+from .._results.matrix import ConfusionMatrix
+from .._scoring.names import Metric
 from .._stats.intervals import has_rows, shown_intervals
 
 _SCORES = ("accuracy", "balanced_accuracy", "majority_baseline", "chance_baseline", "macro_f1", "mcc", "kappa")

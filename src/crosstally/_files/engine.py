@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any
 
-from .._counting.threads import usable_cores
-from .._extras import require
+from .._core.extras import require
+from .._engine.threads import usable_cores
 from .listing import is_gzip
 from .request import CLASS_LIMIT, Source
 

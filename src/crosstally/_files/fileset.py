@@ -10,12 +10,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .._counting.cells import Cells
-from .._counting.options import Options
-from .._counting.thresholds import check_positive
-from .._inputs.labels import show_some
-from .._matrix import ConfusionMatrix
-from .._record import Record
+from .._core.counts import Record
+from .._core.labels import show_some
+from .._engine.cells import Cells
+from .._engine.spec import Options
+from .._engine.thresholds import check_positive
+from .._results.matrix import ConfusionMatrix
 from . import pairs, parquet, text
 from .ledger import Ledger
 from .listing import format_of, list_files, one_file

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
-from .._inputs.labels import show
+from .._core.labels import show
 from .engine import BLOCK_BYTES, UntidyTextError, connect, file_arguments
 from .listing import opened
 from .request import Request, Source, locate, matches, place

@@ -5,16 +5,16 @@ from dataclasses import replace
 from typing import Any
 
 from .._backends import choose
-from .._counting.cells import Cells
-from .._counting.crossing import Crossing
-from .._counting.joint import Joint, combined
-from .._counting.options import Options
-from .._counting.tally import Tally
-from .._counting.thresholds import binary_classes
+from .._core.labels import sorted_union
+from .._core.types import Label
+from .._engine.cells import Cells
+from .._engine.combinations import Joint, combined
+from .._engine.crossing import Crossing
+from .._engine.dense import Tally
+from .._engine.spec import Options
+from .._engine.thresholds import binary_classes
 from .._inputs.batch import Batch
-from .._inputs.classes import Classes
-from .._inputs.labels import sorted_union
-from .._types import Label
+from .._inputs.lookups import Classes
 from .request import Part, Request, place
 from .tokens import Typing, typed_keys
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote
 
-from .._inputs.labels import show_some
+from .._core.labels import show_some
 from .request import Source
 from .tokens import typed_keys
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.labels import as_label, show_some
-from .._types import Array
+from .._core.labels import as_label, show_some
+from .._core.types import Array
 from .listing import format_of, opened
 from .request import Part, Request, Source, Step
 from .tokens import MISSING, count_tokens, number

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._extras import require
+from .._core.extras import require
 from .._inputs.columns import as_column, from_array
 from .request import Part, Request, Source, Step, locate
 from .typed import typed_batch

@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from .._counting.joint import Joint
-from .._counting.threads import usable_cores
+from .._core.labels import show, show_some
+from .._core.types import Label
+from .._engine.combinations import Joint
+from .._engine.threads import usable_cores
 from .._inputs.batch import Batch, Names
-from .._inputs.labels import show, show_some
 from .._inputs.scores import check_threshold
-from .._types import Label
 
 #: A column of a table with more distinct values than this is taken for ids or scores.
 CLASS_LIMIT = 250_000

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, cast
 
-from .._counting.cluster import tree
-from .._counting.threads import share_work
-from .._extras import require
+from .._core.extras import require
+from .._engine.cluster import tree
+from .._engine.threads import share_work
 from .ledger import Ledger
 from .request import Part
 

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from .._counting.joint import Joint
-from .._counting.options import Options
-from .._counting.verdicts import weight_error
+from .._core.labels import as_label, show
+from .._core.sheet import check_total
+from .._core.types import Label
+from .._engine.combinations import Joint
+from .._engine.review import weight_error
+from .._engine.spec import Options
 from .._inputs.codes import encode
 from .._inputs.columns import Dictionary, Values
-from .._inputs.labels import as_label, show
-from .._sheet import check_total
-from .._types import Label
 from .request import Request, place
 
 #: Among numbers these mean "no value". Among words only the first does.

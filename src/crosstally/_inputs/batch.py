@@ -9,7 +9,7 @@ import numpy as np
 
 from crosstally_kernels.plan import Scores
 
-from .._types import Array
+from .._core.types import Array
 from .codes import Codes, encode, read_mask, read_weights
 from .columns import Block, Column, Values, as_column, from_array
 from .scores import ScoreTable, Threshold, thresholded

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._types import Array
+from .._core.labels import as_label, show
+from .._core.types import Array
 from .columns import Dictionary, Values
-from .labels import as_label, show
 
 #: Integers that span less than this are told apart without sorting.
 _DENSE_SPAN = 2**12

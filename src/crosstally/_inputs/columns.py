@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._extras import imported
-from .._types import Array, Label
-from .labels import as_label
+from .._core.extras import imported
+from .._core.labels import as_label
+from .._core.types import Array, Label
 
 Block: TypeAlias = tuple[slice, ...]
 Dictionary: TypeAlias = tuple[Label | None, ...]

@@ -9,7 +9,7 @@ import numpy as np
 
 from crosstally_kernels.strides import merge_axes
 
-from .._types import Array, Label
+from .._core.types import Array, Label
 from .codes import without_objects
 from .columns import Block, Column, Values, as_column
 from .shapes import Shape, squeezed

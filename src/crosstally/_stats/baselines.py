@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
-from .._checks import check_choice
-from .._overall_metrics import Metrics
+from .._core.checks import check_choice
+from .._scoring.overall_metrics import Metrics
 from .proportions import at_least
 
 
@@ -18,6 +18,6 @@ class BaselineTest(NamedTuple):
 
 def baseline_test(cm: Metrics, against: str) -> BaselineTest:
     check_choice("against", against, ("majority", "chance"))
-    t, baseline = cm._tallies, cm.majority_baseline() if against == "majority" else cm.chance_baseline()
+    t, baseline = cm._outcomes, cm.majority_baseline() if against == "majority" else cm.chance_baseline()
     p_value = at_least(float(t.tp.sum()), float(t.fn.sum()), baseline) if t.total else math.nan
     return BaselineTest(cm.accuracy(), baseline, p_value)

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import check_choice
-from .._formulas.tallies import divide
-from .._inputs.labels import show, show_some
-from .._metric_names import Metric
-from .._overall_metrics import Metrics
-from .._sheet import Sheet
-from .._text import WIDTH, amount, percent, ratio, span, table
+from .._core.checks import check_choice
+from .._core.labels import show, show_some
+from .._core.sheet import Sheet
+from .._render.text import WIDTH, amount, percent, ratio, span, table
+from .._scoring.names import Metric
+from .._scoring.outcomes import divide
+from .._scoring.overall_metrics import Metrics
 from .intervals import Interval, intervals, share
 
 _RATIOS = ("positive_likelihood_ratio", "negative_likelihood_ratio", "diagnostic_odds_ratio")
@@ -21,7 +21,7 @@ _METHOD_NAMES = {"wilson": "Wilson's", "exact": "exact (Clopper-Pearson)"}
 
 def two_by_two(cm: Metrics, positive: Any) -> tuple[Metrics, Any]:
     """The table with each unanswered row as the wrong answer, and the positive class."""
-    record, t = cm._record, cm._tallies
+    record, t = cm._record, cm._outcomes
     if len(record.labels) != 2:
         raise ValueError(
             f"A diagnostic test has two classes, not {len(record.labels)} ({show_some(record.labels)}). "
@@ -71,7 +71,7 @@ def diagnostic_report(
             rows += map(line, (f"{kind} at a prevalence of {prevalence * 100:g}%" for kind in ("PPV", "NPV")), values)
         ratios = intervals(cm, [Metric(m, {"label": positive}) for m in _RATIOS], level)
         rows += [line(m.replace("_", " ").capitalize(), i, style=ratio) for m, i in zip(_RATIOS, ratios, strict=True)]
-        sampled = percent(float(divide(cm.support(label=positive), cm._tallies.total)))
+        sampled = percent(float(divide(cm.support(label=positive), cm._outcomes.total)))
         notes += ["Others use the log method.", f"Predictive values depend on the prevalence, which is {sampled} here."]
     else:
         titles = ("Positive percent agreement", "Negative percent agreement", "Overall percent agreement", "")

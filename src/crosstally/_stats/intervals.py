@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._checks import check_choice, whole_number
-from .._metric_names import Metric
-from .._overall_metrics import Metrics
-from .._record import Record
-from .._sheet import check_total
+from .._core.checks import check_choice, whole_number
+from .._core.counts import Record
+from .._core.sheet import check_total
+from .._scoring.names import Metric
+from .._scoring.overall_metrics import Metrics
 from . import proportions
 from .resampling import Bootstrap, bounds
 
@@ -79,7 +79,7 @@ def check_rows(record: Record, frequencies: bool) -> None:
 
 def share(cm: Metrics, metric: Metric) -> tuple[float, float] | None:
     """The hits and misses of a metric that is a proportion of rows."""
-    t, method = cm._tallies, metric.method
+    t, method = cm._outcomes, metric.method
     if method in _SHARES and (metric.label is not None or (method, metric.average) in _POOLED_SHARES):
         among = cm._averaged if metric.label is None else cm._position(metric.label)
         hits, *misses = (float(getattr(t, outcome)[among].sum()) for outcome in _SHARES[method])
@@ -95,7 +95,7 @@ def share(cm: Metrics, metric: Metric) -> tuple[float, float] | None:
 
 def _combined(cm: Metrics, metric: Metric, estimate: float) -> Bounds | None:
     """Score intervals for what is a mean of the classes' recalls, which are independent."""
-    t, method = cm._tallies, metric.method
+    t, method = cm._outcomes, metric.method
     hits, misses = (counts[t.actual > 0].astype(float) for counts in (t.tp, t.fn))
     if method == "chance_baseline":
         return lambda _: (estimate, estimate)
@@ -129,14 +129,14 @@ def _formulas(cm: Metrics, metric: Metric, estimate: float) -> dict[str, Bounds]
                 low, high = method(*counts, tail)
                 if metric.method == "majority_baseline":
                     # Any class could have come out largest by luck.
-                    low = method(*counts, tail / np.count_nonzero(cm._tallies.actual))[0]
+                    low = method(*counts, tail / np.count_nonzero(cm._outcomes.actual))[0]
                 return (2 * low / (1 + low), 2 * high / (1 + high)) if metric.method == "f1" else (low, high)
 
             return given if sum(counts) else lambda _: (0, 1)
 
         return {"wilson": using(proportions.wilson), "exact": using(proportions.exact)}
     if metric.method in _RATIOS and metric.label is not None:
-        a, b, c, d = (float(getattr(cm._tallies, name)[cm._position(metric.label)]) for name in _RATIOS[metric.method])
+        a, b, c, d = (float(getattr(cm._outcomes, name)[cm._position(metric.label)]) for name in _RATIOS[metric.method])
         return {"log": lambda tail: proportions.log_ratio(a, b, c, d, "odds" in metric.method, tail)}
     combined = _combined(cm, metric, estimate)
     return {"score": combined} if combined else {}

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Array
+from .._core.types import Array
 
 #: Classes with fewer rows than this say too little of their own variance.
 _POOLED_BELOW = 20

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .._formulas.tallies import Tallies
-from .._metric_names import Metric
-from .._overall_metrics import Metrics
-from .._record import Record
-from .._types import Array, FloatArray
+from .._core.counts import Record
+from .._core.types import Array, FloatArray
+from .._scoring.names import Metric
+from .._scoring.outcomes import Outcomes
+from .._scoring.overall_metrics import Metrics
 
 #: The draws in memory at a time hold about this many numbers.
 _CHUNK = 2**19
@@ -20,14 +20,14 @@ _SMALLEST, _LARGEST = 6, 2
 _EXTRA = {1: 0.6, 2: 0.25}
 
 
-class Stack(Metrics):
+class Resamples(Metrics):
     """Many matrices with the same cells and classes. Each metric gives an array with a value for each.
 
     `counts` has a row for each matrix and a column for each cell. A prediction of K is no answer. The counts of
     any `base` are added.
     """
 
-    def __init__(self, like: Record, truth: Array, pred: Array, counts: Array, base: "Stack | None" = None) -> None:
+    def __init__(self, like: Record, truth: Array, pred: Array, counts: Array, base: "Resamples | None" = None) -> None:
         self._record, self._truth, self._pred, self._counts, self._base = like, truth, pred, counts, base
 
     def _number(self, values: Array) -> Any:
@@ -46,8 +46,8 @@ class Stack(Metrics):
         return sums if self._base is None else sums + self._base._margins
 
     @cached_property
-    def _tallies(self) -> Tallies:
-        return Tallies.from_margins(*self._margins.swapaxes(0, 1))
+    def _outcomes(self) -> Outcomes:
+        return Outcomes.from_margins(*self._margins.swapaxes(0, 1))
 
     @cached_property
     def _by_distance(self) -> Array:
@@ -67,7 +67,7 @@ def draws(counts: Array, classes: int, resamples: int, random: np.random.Generat
 
 def _telling_classes(cm: Metrics, metric: Metric) -> list[int]:
     """The classes in which one more row is likeliest to move a metric most: the smallest and the largest."""
-    t, occurring = cm._tallies, np.flatnonzero(cm._averaged)
+    t, occurring = cm._outcomes, np.flatnonzero(cm._averaged)
     if len(occurring) < 2:
         occurring = np.arange(len(t.tp))
     by_size = occurring[(t.actual + t.predicted)[occurring].argsort(kind="stable")]
@@ -78,7 +78,7 @@ def _telling_classes(cm: Metrics, metric: Metric) -> list[int]:
 def _unseen_rows(cm: Metrics, metric: Metric, models: int) -> Array:
     """Kinds of row that a small sample may lack: in each column, a truth and each model's prediction."""
     classes = _telling_classes(cm, metric)
-    truths = [index for index in classes if cm._tallies.actual[index]]
+    truths = [index for index in classes if cm._outcomes.actual[index]]
     pairs = list(product(truths or classes, classes if len(classes) > 1 else [0, 1]))
     return np.array(pairs if models == 1 else [row for t, p in pairs for row in ((t, t, p), (t, p, t))]).T
 
@@ -93,15 +93,15 @@ class Bootstrap:
     def __init__(self, cm: Metrics, cells: Array, counts: Array) -> None:
         """`cells` has a row for the truth and one for each model."""
         self._cm, self._cells, self._counts = cm, cells, counts
-        self._sample = self._stacks(counts[None].astype(float))
+        self._sample = self._resampled(counts[None].astype(float))
 
-    def _score(self, metric: Metric, stacks: Sequence[Stack]) -> FloatArray:
-        first, *second = (metric(stack) for stack in stacks)
+    def _score(self, metric: Metric, models: Sequence[Resamples]) -> FloatArray:
+        first, *second = (metric(model) for model in models)
         with np.errstate(invalid="ignore"):
             return np.asarray(second[0] - first if second else first)
 
-    def _stacks(self, counts: Array) -> list[Stack]:
-        return [Stack(self._cm._record, self._cells[0], pred, counts) for pred in self._cells[1:]]
+    def _resampled(self, counts: Array) -> list[Resamples]:
+        return [Resamples(self._cm._record, self._cells[0], pred, counts) for pred in self._cells[1:]]
 
     def _outermost(self, metric: Metric) -> Array:
         """The two kinds of row that lower and raise the metric most."""
@@ -119,11 +119,11 @@ class Bootstrap:
         random, outermost = np.random.default_rng(seed), list(map(self._outermost, metrics))
         extra, scores = [], []
         for counts in draws(self._counts, len(self._cm._record.labels), resamples, random):
-            stacks, amounts = self._stacks(counts), random.gamma(_EXTRA[len(self._cells) - 1], size=(len(counts), 1))
-            scores.append([self._score(metric, stacks) for metric in metrics])
+            models, amounts = self._resampled(counts), random.gamma(_EXTRA[len(self._cells) - 1], size=(len(counts), 1))
+            scores.append([self._score(metric, models) for metric in metrics])
             extra.append(
                 [
-                    [self._score(metric, _plus(stacks, rows[:, [side]], amounts)) for side in (0, 1)]
+                    [self._score(metric, _plus(models, rows[:, [side]], amounts)) for side in (0, 1)]
                     for metric, rows in zip(metrics, outermost, strict=True)
                 ]
             )
@@ -138,8 +138,10 @@ class Bootstrap:
         return result
 
 
-def _plus(stacks: Sequence[Stack], rows: Array, counts: Array) -> list[Stack]:
-    return [Stack(stack._record, rows[0], pred, counts, stack) for stack, pred in zip(stacks, rows[1:], strict=True)]
+def _plus(models: Sequence[Resamples], rows: Array, counts: Array) -> list[Resamples]:
+    return [
+        Resamples(base._record, rows[0], pred, counts, base) for model, pred in zip(models, rows[1:], strict=True)
+    ]
 
 
 def bounds(spread: tuple[FloatArray, FloatArray], tail: float) -> tuple[float, float]:

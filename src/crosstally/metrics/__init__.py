@@ -44,7 +44,3 @@ __all__ = [
     "recall_score",
     "zero_one_loss",
 ]
-
-# A pickled scorer names its function by module, which must be one that stays.
-for _name in __all__:
-    globals()[_name].__module__ = __name__

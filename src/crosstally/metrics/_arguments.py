@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import check_choice
-from .._inputs.labels import show
+from .._core.checks import check_choice
+from .._core.labels import show
 
 
 def _theirs(module: str, ours: type) -> Any:

@@ -5,40 +5,40 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._formulas.per_class import Formula, weighted_mean
-from .._formulas.tallies import Tallies
-from .._inputs.labels import as_label, show, show_some
-from .._types import Array
+from .._core.labels import as_label, show, show_some
+from .._core.types import Array
+from .._scoring.outcomes import Outcomes
+from .._scoring.per_class import Formula, weighted_mean
 from ._arguments import UndefinedMetricWarning, choice, expect, warn, zero_value
 from ._indicators import Indicators
 from ._targets import Targets, select
 
 
-class Outcomes(NamedTuple):
+class Averaging(NamedTuple):
     """What is scored one by one, and then averaged: classes, or the rows of multilabel input."""
 
-    tallies: Tallies
+    outcomes: Outcomes
     average: str | None
     weights: Array | None = None
 
     @classmethod
-    def of(cls, tallies: Tallies, average: str | None) -> "Outcomes":
+    def of(cls, outcomes: Outcomes, average: str | None) -> "Averaging":
         if average == "micro":
-            tallies = Tallies(*(counts.sum(dtype=np.float64, keepdims=True) for counts in tallies))
-        return cls(tallies, average, tallies.actual if average == "weighted" else None)
+            outcomes = Outcomes(*(counts.sum(dtype=np.float64, keepdims=True) for counts in outcomes))
+        return cls(outcomes, average, outcomes.actual if average == "weighted" else None)
 
     @classmethod
-    def of_rows(cls, indicators: Indicators, labels: Any) -> "Outcomes":
+    def of_rows(cls, indicators: Indicators, labels: Any) -> "Averaging":
         """A row that weighs nothing has no outcomes, so its scores are undefined."""
         weights = indicators.row_weights()
         return cls(
-            Tallies(*(counts * (weights > 0) for counts in indicators.tallies(labels, True))), "samples", weights
+            Outcomes(*(counts * (weights > 0) for counts in indicators.outcomes(labels, True))), "samples", weights
         )
 
     @classmethod
     def counted(
         cls, y_true: Any, y_pred: Any, weights: Any, labels: Any, pos_label: Any, average: str | None
-    ) -> "Outcomes":
+    ) -> "Averaging":
         choice("average", average, (None, "binary", "micro", "macro", "weighted", "samples"))
         expect(isinstance(pos_label, Real | str | np.bool_ | None), "pos_label", pos_label, "a label or None")
         targets = Targets.check(y_true, y_pred, weights, labels)
@@ -49,7 +49,7 @@ class Outcomes(NamedTuple):
                 raise ValueError("average='binary' does not fit multilabel input. Pass 'micro', 'macro' or another.")
             if average == "samples":
                 return cls.of_rows(indicators, labels)
-            return cls.of(indicators.tallies(labels), average)
+            return cls.of(indicators.outcomes(labels), average)
         if average == "samples":
             raise ValueError("average='samples' needs multilabel input: a table of 0 and 1.")
         cm = targets.matrix()
@@ -61,10 +61,10 @@ class Outcomes(NamedTuple):
         if positive not in cm.labels and len(cm.labels) == 2:
             raise ValueError(f"pos_label is {show(pos_label)}, which is not among the classes ({listed}).")
         t = select(cm, [positive] if positive in cm.labels else [])
-        return cls(cls.of(t, "micro").tallies, average)
+        return cls(cls.of(t, "micro").outcomes, average)
 
     def score(self, formula: Formula, zero_division: Any, warned_as: str | None) -> Any:
-        values = formula(self.tallies)
+        values = formula(self.outcomes)
         undefined = np.isnan(values)
         if warned_as and zero_division == "warn" and undefined.any():
             among = "rows" if self.average == "samples" else "classes"

@@ -7,13 +7,13 @@ import numpy as np
 
 from .._backends import choose_for_device
 from .._backends.numpy_backend import bad_weights
-from .._counting.verdicts import weight_error
-from .._formulas.tallies import Tallies
+from .._core.labels import declared_labels
+from .._core.types import Array
+from .._engine.review import weight_error
 from .._inputs.codes import without_objects
 from .._inputs.device import is_on_device
-from .._inputs.labels import declared_labels
 from .._inputs.lazy import as_dask_array, is_lazy
-from .._types import Array
+from .._scoring.outcomes import Outcomes
 from ._arguments import is_sparse
 
 
@@ -64,7 +64,7 @@ class Indicators:
         check_some_weight(weights.max())
         return weights
 
-    def tallies(self, labels: Any = None, by_row: bool = False) -> Tallies:
+    def outcomes(self, labels: Any = None, by_row: bool = False) -> Outcomes:
         """The weighted outcomes of each of `labels`; or `by_row`, each row's unweighted outcomes over them."""
         truth, pred = self._truth, self._pred
         if labels is not None:
@@ -86,7 +86,7 @@ class Indicators:
         if self.weights is not None and not by_row and not _on_host(truth.sum() + pred.sum())[0]:
             # With nothing to weigh, scikit-learn's zeros are integers, and its report prints them so.
             total, tp, fp, fn = self.weights.sum(), *np.zeros((3, len(tp)), np.int64)
-        return Tallies(tp, fp, fn, (total - tp - fp - fn).clip(0), np.zeros_like(tp))
+        return Outcomes(tp, fp, fn, (total - tp - fp - fn).clip(0), np.zeros_like(tp))
 
     def row_weights(self) -> Array:
         return np.ones(self.rows) if self.weights is None else self.weights.astype(float)

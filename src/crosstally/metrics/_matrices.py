@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._matrix import ConfusionMatrix
-from .._types import Array
+from .._core.types import Array
+from .._results.matrix import ConfusionMatrix
 from ._arguments import choice, flag
 from ._targets import Targets, select, warn_of_one_class
 
@@ -48,7 +48,7 @@ def multilabel_confusion_matrix(
     flag("samplewise", samplewise)
     targets = Targets.check(y_true, y_pred, sample_weight, labels)
     if indicators := targets.indicators:
-        t = indicators.tallies(labels, bool(samplewise))
+        t = indicators.outcomes(labels, bool(samplewise))
     elif samplewise:
         raise ValueError("samplewise=True needs multilabel input: a table of 0 and 1.")
     else:

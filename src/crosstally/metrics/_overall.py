@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._formulas.per_class import weighted_mean
-from .._matrix import ConfusionMatrix
+from .._results.matrix import ConfusionMatrix
+from .._scoring.per_class import weighted_mean
 from ._arguments import UndefinedMetricWarning, choice, expect, flag, warn
 from ._matrices import square
 from ._targets import Targets, warn_of_one_class
@@ -17,7 +17,7 @@ def _right_or_wrong(y_true: Any, y_pred: Any, sample_weight: Any, right: bool, n
     flag("normalize", normalize)
     targets = Targets.check(y_true, y_pred, sample_weight)
     if indicators := targets.indicators:
-        t, weights = indicators.tallies(by_row=True), indicators.row_weights()
+        t, weights = indicators.outcomes(by_row=True), indicators.row_weights()
         counted = (t.fp + t.fn == 0) == right
         return float(weighted_mean(counted, weights) if normalize else weights[counted].sum())
     cm = targets.matrix()
@@ -60,7 +60,7 @@ def hamming_loss(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> floa
     targets = Targets.check(y_true, y_pred, sample_weight)
     if targets.indicators is None:
         return targets.matrix().error_rate()
-    t = targets.indicators.tallies()
+    t = targets.indicators.outcomes()
     loss = ConfusionMatrix.from_binary(tp=t.tp.sum(), fp=t.fp.sum(), fn=t.fn.sum(), tn=t.tn.sum()).error_rate()
     return loss if sample_weight is None else np.float64(loss)
 

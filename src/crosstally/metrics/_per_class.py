@@ -6,9 +6,9 @@ from functools import partial
 from numbers import Real
 from typing import Any, TypeAlias
 
-from .._formulas import per_class
+from .._scoring import per_class
 from ._arguments import expect, zero_value
-from ._averaging import Outcomes
+from ._averaging import Averaging
 
 #: A formula, and its name in a warning.
 Score: TypeAlias = tuple[per_class.Formula, str | None]
@@ -28,8 +28,8 @@ def _one(
     score: Score, y_true: Any, y_pred: Any, labels: Any, pos_label: Any, average: Any, weights: Any, zero_division: Any
 ) -> Any:
     zero_value(zero_division, nan=score is not JACCARD)
-    outcomes = Outcomes.counted(y_true, y_pred, weights, labels, pos_label, average)
-    return outcomes.score(score[0], zero_division, score[1])
+    averaging = Averaging.counted(y_true, y_pred, weights, labels, pos_label, average)
+    return averaging.score(score[0], zero_division, score[1])
 
 
 def precision_recall_fscore_support(
@@ -54,12 +54,12 @@ def precision_recall_fscore_support(
     scores = (PRECISION, RECALL, _f_score(beta))
     expect(isinstance(warn_for, list | tuple | set), "warn_for", warn_for, "a list, a tuple or a set")
     zero_value(zero_division)
-    outcomes = Outcomes.counted(y_true, y_pred, sample_weight, labels, pos_label, average)
+    averaging = Averaging.counted(y_true, y_pred, sample_weight, labels, pos_label, average)
     precision, recall, f_score = (
-        outcomes.score(formula, zero_division, name if name and name.lower() in warn_for else None)
+        averaging.score(formula, zero_division, name if name and name.lower() in warn_for else None)
         for formula, name in scores
     )
-    return precision, recall, f_score, outcomes.tallies.actual if average is None else None
+    return precision, recall, f_score, averaging.outcomes.actual if average is None else None
 
 
 def precision_score(

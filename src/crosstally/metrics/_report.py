@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ._arguments import array_like, expect, flag, warn, zero_value
-from ._averaging import Outcomes
+from ._averaging import Averaging
 from ._per_class import F1, PRECISION, RECALL
 from ._targets import Targets, chosen_labels, select
 
@@ -38,21 +38,21 @@ def classification_report(
     zero_value(zero_division)
     targets = Targets.check(y_true, y_pred, sample_weight, labels)
     if indicators := targets.indicators:
-        t, names, complete = indicators.tallies(labels), list(map(str, range(indicators.width))), False
+        t, names, complete = indicators.outcomes(labels), list(map(str, range(indicators.width))), False
     else:
         cm = targets.matrix()
         t, names = select(cm, labels), targets.names(cm)
         complete = labels is None or set(cm.labels) <= set(chosen_labels(labels, cm.labels))
     names = _titles(names, labels, target_names)
 
-    def scores(outcomes: Outcomes) -> list[Any]:
-        return [outcomes.score(formula, zero_division, name) for formula, name in (PRECISION, RECALL, F1)]
+    def scores(averaging: Averaging) -> list[Any]:
+        return [averaging.score(formula, zero_division, name) for formula, name in (PRECISION, RECALL, F1)]
 
-    classes = list(zip(names, *scores(Outcomes.of(t, None)), t.actual, strict=False))
-    averages = {f"{how} avg": Outcomes.of(t, how) for how in ("micro", "macro", "weighted")}
+    classes = list(zip(names, *scores(Averaging.of(t, None)), t.actual, strict=False))
+    averages = {f"{how} avg": Averaging.of(t, how) for how in ("micro", "macro", "weighted")}
     if indicators:
-        averages["samples avg"] = Outcomes.of_rows(indicators, labels)
-    overall = [(name, *scores(outcomes), t.actual.sum()) for name, outcomes in averages.items()]
+        averages["samples avg"] = Averaging.of_rows(indicators, labels)
+    overall = [(name, *scores(averaging), t.actual.sum()) for name, averaging in averages.items()]
     if complete:
         # Over all classes, each micro average is the accuracy.
         overall[0] = ("accuracy", None, None, overall[0][1], overall[0][4])

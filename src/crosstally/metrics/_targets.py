@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._counting.count import count
-from .._formulas.tallies import Tallies
+from .._api.count import count
+from .._core.labels import check_one_kind, declared_labels
+from .._core.types import Array, Keep, Label
 from .._inputs.columns import as_column
-from .._inputs.labels import check_one_kind, declared_labels
-from .._matrix import ConfusionMatrix
-from .._types import Array, Keep, Label
+from .._results.matrix import ConfusionMatrix
+from .._scoring.outcomes import Outcomes
 from ._arguments import array_like, is_sparse, warn
 from ._indicators import Indicators, check_some_weight
 
@@ -134,16 +134,16 @@ def chosen_labels(labels: Any, present: tuple[Label, ...]) -> tuple[Label, ...]:
     return wanted
 
 
-def select(cm: ConfusionMatrix, labels: Any) -> Tallies:
+def select(cm: ConfusionMatrix, labels: Any) -> Outcomes:
     """The outcomes of `labels`, against all rows. They are floats when weighted, and when no row is right."""
-    t = cm._tallies
+    t = cm._outcomes
     if cm._record.weighted or not t.tp.any():
-        t = Tallies(*(counts.astype(float) for counts in t))
+        t = Outcomes(*(counts.astype(float) for counts in t))
     if labels is None:
         return t
     at = np.array([cm._classes.index.get(label, -1) for label in chosen_labels(labels, cm.labels)], np.intp)
-    absent = Tallies(0, 0, 0, t.total, 0)  # type: ignore[arg-type]
-    return Tallies(*(np.append(counts, last)[at] for counts, last in zip(t, absent, strict=True)))
+    absent = Outcomes(0, 0, 0, t.total, 0)  # type: ignore[arg-type]
+    return Outcomes(*(np.append(counts, last)[at] for counts, last in zip(t, absent, strict=True)))
 
 
 def warn_of_one_class(classes: int) -> None:

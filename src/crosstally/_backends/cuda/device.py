@@ -7,7 +7,7 @@ from typing import Any
 
 from crosstally_kernels.cuda import source
 
-from ..._types import Array
+from ..._core.types import Array
 
 INSTALL = 'In a clone of crosstally, run: pip install ".[cuda12]" (or ".[cuda13]" for CUDA 13)'
 

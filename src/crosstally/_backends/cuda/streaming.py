@@ -7,9 +7,9 @@ import numpy as np
 from crosstally_kernels.cuda.arguments import STATUS, Lookup
 from crosstally_kernels.plan import Plan, Rows, Scores
 
+from ..._core.types import Array
 from ..._inputs.device import DeviceArray, DeviceBatch
 from ..._inputs.scores import INFINITY
-from ..._types import Array
 from . import launch
 from .device import current_device
 

@@ -1,0 +1,85 @@
+"""`count`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from .._core.types import Invalid, Keep, Label
+from .._engine.arguments import prepare
+from .._engine.dispatch import Call, tally_anywhere
+from .._engine.spec import Options
+from .._results.matrix import ConfusionMatrix
+
+
+def count(
+    y_true: Any,
+    y_pred: Any = None,
+    *,
+    scores: Any = None,
+    class_axis: int = -1,
+    threshold: float | None = None,
+    positive: Any = None,
+    top_k: int | Iterable[int] | None = None,
+    num_classes: int | None = None,
+    labels: Iterable[Any] | None = None,
+    ignore_index: Label | None = None,
+    invalid: Invalid = "raise",
+    keep: Keep = "auto",
+    backend: str = "auto",
+    threads: int | None = None,
+    sample_weight: Any = None,
+    where: Any = None,
+) -> ConfusionMatrix:
+    """Count the confusion matrix of true and predicted labels.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        Labels of one shape: lists, NumPy arrays, pandas, Polars or Arrow columns, or torch tensors.
+        CuPy, torch and DLPack arrays on a CUDA device are counted there, and Dask arrays and series by their workers.
+    scores : array-like, optional
+        Logits or probabilities, in place of `y_pred`. The class with the highest score is predicted; on a tie, the
+        first. Without declared classes they are 0 to C - 1. A row with a NaN is an invalid prediction.
+    class_axis : int
+        The axis of `scores` along which the classes run.
+    threshold : float, optional
+        For one score a row: predict the `positive` class where ``score >= threshold``.
+    positive : optional
+        The class that a high score stands for. Needed unless the classes are 0 and 1.
+    top_k : int or sequence of int, optional
+        Also count for `ConfusionMatrix.top_k_accuracy`.
+    num_classes : int, optional
+        The classes are 0 to ``num_classes - 1``.
+    labels : sequence, optional
+        The classes, in order. With neither option they are the sorted values that occur.
+    ignore_index : int or str, optional
+        Skip the rows whose truth has this value.
+    invalid : {"raise", "wrong", "drop"}
+        For a missing or unknown label: raise, count such a prediction as unanswered, or leave the row out.
+    keep : {"auto", "cells", "margins"}
+        Hold K x K cells, or only their diagonal and sums. "auto" holds cells up to 4,096 classes.
+    backend : str
+        "auto", or a name from `backends`.
+    threads : int, optional
+        The most threads to use. By default all cores, within a memory budget.
+    sample_weight : array-like, optional
+        A finite, non-negative weight for each label, or for each sample along the first axis.
+    where : array-like of bool, optional
+        Count only the rows where it is True. Shaped like `sample_weight`.
+
+    Returns
+    -------
+    ConfusionMatrix
+
+    Examples
+    --------
+    >>> import crosstally as ct
+    >>> cm = ct.count(["cat", "cat", "dog", "dog"], ["cat", "dog", "dog", "dog"])
+    >>> cm.counts
+    array([[1, 1],
+           [0, 2]])
+    >>> cm.accuracy()
+    0.75
+    """
+    options = Options.check(num_classes, labels, ignore_index, invalid, keep, backend, threads, top_k)
+    call = Call(y_true, y_pred, scores, where, sample_weight, None, class_axis, threshold, positive)
+    return ConfusionMatrix._from_record(tally_anywhere(*prepare(call, options)).record())

@@ -1,0 +1,1 @@
+"""What every layer shares: labels, counts and their stored form, errors and types."""

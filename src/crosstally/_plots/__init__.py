@@ -1,1 +1,0 @@
-"""Plots. Each draws on the Axes that it is given, or on a new figure, and returns it."""

@@ -1,0 +1,196 @@
+"""Reports, as sections that are printed or shown as HTML."""
+
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from .._core.labels import show
+from .._core.types import Label
+from .._scoring.names import Metric
+from .._stats.baselines import baseline_test
+from .._stats.intervals import FEW_ROWS, Interval, has_rows, shown_intervals
+from .text import WIDTH, amount, decimal, name, p_value, percent, span, table
+
+if TYPE_CHECKING:
+    from .._results.groups import Groups
+    from .._results.matrix import ConfusionMatrix
+
+#: The data is imbalanced when the largest class has this many times the rows of the smallest.
+_IMBALANCE = 1.5
+#: Balanced accuracy shows no skill while it has covered less than this share of the way from chance to 1.
+_NO_SKILL = 0.05
+#: Accuracy misleads when it exceeds balanced accuracy by this much.
+_INFLATED = 0.05
+_CONFUSIONS = 5
+
+
+class Section(NamedTuple):
+    """Paragraphs, a table whose first row is its heading, and more paragraphs. Any may be empty."""
+
+    before: Sequence[str] = ()
+    rows: Sequence[Sequence[str]] = ()
+    after: Sequence[str] = ()
+    left: Sequence[int] = (0,)
+
+
+def as_text(sections: Sequence[Section]) -> str:
+    def wrapped(paragraphs: Sequence[str]) -> list[str]:
+        return [line for text in paragraphs for line in textwrap.wrap(text, WIDTH, break_on_hyphens=False)]
+
+    parts = ([*wrapped(s.before), *table(s.rows, s.left), *wrapped(s.after)] for s in sections)
+    return "\n\n".join("\n".join(lines) for lines in parts if lines)
+
+
+def _columns(columns: Mapping[str, Sequence[str]]) -> list[tuple[str, ...]]:
+    """Rows, without the columns that are empty. Spaces after a title tell equal titles apart."""
+    return list(zip(*([title.strip(), *cells] for title, cells in columns.items() if any(cells)), strict=True))
+
+
+def _scored(title: str, found: Sequence[Interval], style: Callable[[float], str]) -> dict[str, Sequence[str]]:
+    spans = [span(score.low, score.high, style) for score in found]
+    return {title: [style(score.estimate) for score in found], "95% interval" + " " * len(title): spans}
+
+
+def _sizes(title: str, sizes: Sequence[float], marked: bool) -> tuple[dict[str, Sequence[str]], list[str]]:
+    """A column of sizes with the small ones marked, and the note that explains the mark."""
+    marks = ["*" if marked and size < FEW_ROWS else "" for size in sizes]
+    note = [f"* Fewer than {FEW_ROWS} rows: too few to trust the scores."] * any(marks)
+    return {title: list(map(amount, sizes)), "": marks}, note
+
+
+def matrix_sections(cm: "ConfusionMatrix", max_classes: int, frequencies: bool) -> list[Section]:
+    sections = [Section(heading(cm))]
+    if cm.total:
+        sections += [_scores(cm, frequencies), Section([_warning(cm)]), _classes(cm, max_classes, frequencies)]
+        sections.append(_confusions(cm))
+    return sections
+
+
+def heading(cm: "ConfusionMatrix", unanswered: bool = True) -> list[str]:
+    size = f"{cm.total:,} rows" if isinstance(cm.total, int) else f"Total weight {amount(cm.total)}"
+    lines = [f"{size}, {len(cm.labels):,} {'class' if len(cm.labels) == 1 else 'classes'}"]
+    if unanswered and (missed := cm.unanswered.sum().item()):
+        lines.append(f"{amount(missed)} unanswered ({percent(missed / cm.total)}), counted as wrong")
+    if cm.dropped:
+        lines.append(f"{cm.dropped:,} dropped for a missing or unknown label, and in no figure here")
+    return lines
+
+
+def _scores(cm: "ConfusionMatrix", frequencies: bool) -> Section:
+    top = [f"top_{k}_accuracy" for k in cm._record.top_k if k > 1]
+    metrics = list(map(Metric.parse, ("accuracy", "balanced_accuracy", *top, "macro_f1", "mcc", "kappa")))
+    found, tested = shown_intervals(cm, metrics, frequencies), has_rows(cm._record, frequencies)
+    styles = [percent] * (len(metrics) - 3) + [decimal] * 3
+    test = f" ({p_value(baseline_test(cm, 'majority').p_value)})" if tested else ""
+    baselines = [
+        f" majority baseline {percent(cm.majority_baseline())}{test}",
+        f" chance {percent(cm.chance_baseline())}",
+    ]
+    columns = {
+        "": [str(metric)[0].upper() + str(metric)[1:] for metric in metrics],
+        "score": [style(score.estimate) for style, score in zip(styles, found, strict=True)],
+        "95% interval": [span(score.low, score.high, style) for style, score in zip(styles, found, strict=True)],
+        " ": baselines + [""] * (len(metrics) - 2),
+    }
+    rows = _columns(columns)
+    return Section((), rows, _without_intervals(cm, found, frequencies), (0, len(rows[0]) - 1))
+
+
+def _without_intervals(cm: "ConfusionMatrix", found: Sequence[Interval], frequencies: bool) -> list[str]:
+    """Why some scores have no interval, if any lacks one."""
+    if not has_rows(cm._record, frequencies):
+        return ["Weighted counts get no intervals. If the weights count rows, pass frequencies=True or --frequencies."]
+    if all(score.method for score in found):
+        return []
+    if not cm.has_cells:
+        return ["Intervals that need the bootstrap are left out, because only margins were kept."]
+    return ["Intervals that need the bootstrap take long with this many cells. Ask interval() for each."]
+
+
+def _warning(cm: "ConfusionMatrix") -> str:
+    """Say in plain words how accuracy misleads here, if it does."""
+    support, recall = cm.support(), cm.recall()
+    accuracy, baseline, balanced = cm.accuracy(), cm.majority_baseline(), cm.balanced_accuracy()
+    largest = show(cm.labels[support.argmax()])
+    guess = f"always predicting {largest} scores {percent(baseline)}"
+    if np.count_nonzero(support) == 1:
+        return f"Warning: the truth has only one class, so {guess}. Accuracy says nothing of any other."
+    if support.max() < _IMBALANCE * support[support > 0].min():
+        return f"Warning: this is no better than a constant guess: {guess}." if accuracy <= baseline else ""
+    skilled = cm.balanced_accuracy(adjusted=True) >= _NO_SKILL
+    if not skilled and accuracy - balanced >= _INFLATED:
+        return (
+            f"Warning: the accuracy of {percent(accuracy)} comes only from class imbalance: {guess}. "
+            f"Balanced accuracy is {percent(balanced)}, where chance gives {percent(cm.chance_baseline())}."
+        )
+    if accuracy - balanced >= _INFLATED:
+        worst = int(np.nanargmin(recall))
+        return (
+            f"Warning: class imbalance inflates the accuracy: {guess}, and only {percent(recall[worst])} of "
+            f"{show(cm.labels[worst])} is found. Balanced accuracy, {percent(balanced)}, is the fairer figure."
+        )
+    if accuracy <= baseline:
+        return (
+            f"Warning: accuracy is no better than a constant guess: {guess}. "
+            "With this class imbalance, judge by balanced accuracy and by each class."
+        )
+    return ""
+
+
+def _classes(cm: "ConfusionMatrix", most: int, frequencies: bool) -> Section:
+    support, recall = cm.support(), cm.recall()
+    shown, lines = np.arange(len(cm.labels)), []
+    if len(shown) > most:
+        occurring = np.flatnonzero(support + cm.fp())
+        shown = occurring[np.lexsort((-support[occurring], recall[occurring]))][:most]
+        lines = [f"The {len(shown):,} of {len(cm.labels):,} classes with the lowest recall:"]
+    labels = [cm.labels[i] for i in shown]
+    sizes, note = _sizes("support", support[shown].tolist(), has_rows(cm._record, frequencies))
+    columns = {"class": [name(label) + " (ignored)" * (label == cm._record.ignore_index) for label in labels], **sizes}
+    if cm.unanswered.any():
+        columns["unanswered"] = list(map(amount, cm.unanswered[shown].tolist()))
+    for method in ("recall", "precision"):
+        columns |= _scored(
+            method, shown_intervals(cm, [Metric(method, {"label": v}) for v in labels], frequencies), percent
+        )
+    return Section(lines, _columns(columns | {"F1": list(map(percent, cm.f1()[shown]))}), note)
+
+
+def _confusions(cm: "ConfusionMatrix") -> Section:
+    errors = cm.most_confused(_CONFUSIONS) if cm.has_cells and len(cm.labels) > 2 else []
+    rows = [(name(truth), name(pred), amount(count)) for truth, pred, count in errors]
+    return (
+        Section(["Most frequent confusions:"], [("truth", "predicted", "count"), *rows], (), (0, 1))
+        if rows
+        else Section()
+    )
+
+
+def slice_name(key: Label | None) -> str:
+    return "(missing)" if key is None else name(key)
+
+
+def slices_section(groups: "Groups", metric: Metric, most: int, frequencies: bool) -> Section:
+    scores, pooled, (mean, defined) = groups._scores(metric, most, frequencies), groups.total(), groups._mean(metric)
+    matrices, style = [*map(groups.__getitem__, scores), pooled], percent if metric.limits == (0, 1) else decimal
+    sizes, notes = _sizes(
+        "weight" if pooled._record.weighted and not frequencies else "rows",
+        [cm.total for cm in matrices],
+        has_rows(pooled._record, frequencies),
+    )
+    columns = {"slice": [*map(slice_name, scores), "(pooled)"], **sizes}
+    if pooled.unanswered.any():
+        columns["unanswered"] = [amount(cm.unanswered.sum().item()) for cm in matrices]
+    if pooled.dropped:
+        columns["dropped"] = [amount(cm.dropped) for cm in matrices]
+    found = [*scores.values(), *shown_intervals(pooled, [metric], frequencies)]
+    columns |= _scored(str(metric), found, style)
+    notes += _without_intervals(matrices[0], found, frequencies)
+    if metric.method == "accuracy":
+        columns["majority baseline"] = [percent(cm.majority_baseline()) for cm in matrices]
+        columns["balanced"] = [percent(cm.balanced_accuracy()) for cm in matrices]
+    over = f"the {defined:,} slice{'s' * (defined != 1)}" + " for which it is defined" * (defined < len(groups))
+    before = [f"The {most:,} of {len(groups):,} slices with the lowest {metric}:"] * (len(scores) < len(groups))
+    return Section(before, _columns(columns), [f"Mean {metric} over {over}: {style(mean)}", *notes])

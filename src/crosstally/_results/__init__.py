@@ -1,0 +1,1 @@
+"""The immutable results that users hold."""

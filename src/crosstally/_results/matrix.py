@@ -1,0 +1,353 @@
+"""The result of a count."""
+
+from collections.abc import Iterable
+from typing import Any, Literal, NoReturn, Self
+
+import numpy as np
+
+from .._core import counts as _record
+from .._core import storage
+from .._core.checks import check_choice, whole_number
+from .._core.counts import Record
+from .._core.labels import show_some
+from .._core.types import Array, FloatArray, Label
+from .._render.html import to_html
+from .._render.matrix_plot import plot_matrix
+from .._render.report import as_text, matrix_sections
+from .._render.score_plot import plot_scores
+from .._render.text import name
+from .._scoring.names import COUNTS, Metric
+from .._scoring.outcomes import divide
+from .._scoring.overall_metrics import Metrics
+from .._stats import diagnostic
+from .._stats.baselines import BaselineTest, baseline_test
+from .._stats.intervals import Interval, check_rows, intervals, shown_intervals
+
+
+class ConfusionMatrix(Metrics):
+    """Counts of true against predicted classes, and every metric derived from them. Immutable.
+
+    Parameters
+    ----------
+    counts : array-like, K x K
+        Rows are the truth and columns the predictions.
+    labels : sequence, optional
+        The classes, in order. By default 0 to K - 1.
+    unanswered : array-like, optional
+        For each true class, the rows that got no valid prediction.
+
+    Examples
+    --------
+    The examples of the methods use this matrix.
+
+    >>> import crosstally as ct
+    >>> cm = ct.ConfusionMatrix([[4, 3], [1, 2]], labels=["no", "yes"])
+    >>> cm
+    <ConfusionMatrix: 10 rows, 2 classes ('no', 'yes')>
+    >>> (cm + cm).total
+    20
+    """
+
+    def __init__(self, counts: Any, labels: Iterable[Any] | None = None, unanswered: Any = None) -> None:
+        self._adopt(_record.from_counts(counts, labels, unanswered))
+
+    def _adopt(self, record: Record) -> None:
+        if record.sheet.is_float:
+            _record.checked_total(record.sheet)
+        record.sheet.flat.flags.writeable = False
+        vars(self)["_record"] = record
+
+    @classmethod
+    def _from_record(cls, record: Record) -> Self:
+        """Wrap a record whose sheet nobody else will write to."""
+        matrix = cls.__new__(cls)
+        matrix._adopt(record)
+        return matrix
+
+    @classmethod
+    def from_binary(cls, *, tp: float, fp: float, fn: float, tn: float) -> Self:
+        """The matrix of a 2 x 2 table, with labels 0 and 1, where 1 is the positive class.
+
+        Examples
+        --------
+        >>> ConfusionMatrix.from_binary(tp=9, fp=5, fn=1, tn=85).recall(label=1)
+        0.9
+        """
+        return cls([[tn, fp], [fn, tp]])
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError("A ConfusionMatrix is immutable. Make a new one from changed counts.")
+
+    @property
+    def counts(self) -> Array:
+        """The read-only K x K cells: int64, or float64 under float weights. Rows are the truth."""
+        return self._cells("counts")
+
+    @property
+    def has_cells(self) -> bool:
+        """False if only margins were kept, in which case `counts` raises."""
+        return not self._record.sheet.margins
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        """The classes, in the order of every array."""
+        return self._record.labels
+
+    @property
+    def total(self) -> int | float:
+        """The rows counted, or their weight. It includes `unanswered` and not `dropped`."""
+        return self._outcomes.total.item()  # type: ignore[no-any-return]
+
+    @property
+    def unanswered(self) -> Array:
+        """For each true class, the rows that ``invalid="wrong"`` counted as misses."""
+        return self._record.sheet.unanswered
+
+    @property
+    def dropped(self) -> int:
+        """The number of rows that ``invalid="drop"`` left out."""
+        return self._record.dropped
+
+    def normalized(self, by: Literal["true", "pred", "all"] = "true") -> FloatArray:
+        """The cells as shares of their true class, of their predicted class, or of all rows.
+
+        Unanswered rows stay in the denominators of "true" and "all".
+
+        Examples
+        --------
+        >>> cm.normalized("pred")
+        array([[0.8, 0.6],
+               [0.2, 0.4]])
+        """
+        check_choice("by", by, ("true", "pred", "all"))
+        t = self._outcomes
+        return divide(self._cells("normalized"), {"true": t.actual[:, None], "pred": t.predicted, "all": t.total}[by])
+
+    def most_confused(self, n: int = 10) -> list[tuple[Label, Label, int | float]]:
+        """The `n` most frequent errors, as ``(truth, prediction, count)``. Ties keep the order of the classes.
+
+        Examples
+        --------
+        >>> cm.most_confused(1)
+        [('no', 'yes', 3)]
+        """
+        cells = self._cells("most_confused")
+        truth, pred = cells.nonzero()
+        truth, pred = truth[truth != pred], pred[truth != pred]
+        worst = np.argsort(-cells[truth, pred], kind="stable")[: whole_number("n", n, 0)]
+        return [(self.labels[truth[i]], self.labels[pred[i]], cells[truth[i], pred[i]].item()) for i in worst]
+
+    def interval(
+        self,
+        metric: str,
+        *,
+        level: float = 0.95,
+        method: str = "auto",
+        resamples: int = 2000,
+        seed: Any = 0,
+        frequencies: bool = False,
+        **arguments: Any,
+    ) -> Interval:
+        """A score with its confidence interval, for rows that are a random sample.
+
+        Parameters
+        ----------
+        metric : str
+            The name of a method such as "mcc" or "recall", or a short form such as "macro_f1".
+        level : float
+        method : {"auto", "wilson", "exact", "log", "score", "bootstrap"}
+            "auto" takes Wilson's for a proportion, "log" for a ratio, "score" for a mean of recalls, and otherwise
+            the bootstrap, which needs cells.
+        resamples, seed : int
+            For the bootstrap.
+        frequencies : bool
+            Say that each weight is a number of identical rows. Other weighted counts are refused.
+        **arguments
+            The metric's own, such as ``label=``.
+
+        Returns
+        -------
+        Interval
+            A named tuple of ``estimate``, ``low``, ``high``, ``method`` and ``level``.
+
+        Examples
+        --------
+        >>> found = cm.interval("recall", label="yes")
+        >>> round(found.low, 3), round(found.high, 3), found.method
+        (0.208, 0.939, 'wilson')
+        """
+        check_rows(self._record, frequencies)
+        return intervals(self, [Metric.scalar(metric, **arguments)], level, method, resamples, seed)[0]
+
+    def baseline_test(
+        self, against: Literal["majority", "chance"] = "majority", *, frequencies: bool = False
+    ) -> BaselineTest:
+        """The exact one-sided test that accuracy exceeds `majority_baseline`, or `chance_baseline`.
+
+        Returns
+        -------
+        BaselineTest
+            A named tuple of ``accuracy``, ``baseline`` and ``p_value``.
+
+        Examples
+        --------
+        >>> round(cm.baseline_test().p_value, 3)
+        0.85
+        """
+        check_rows(self._record, frequencies)
+        return baseline_test(self, against)
+
+    def predictive_values(
+        self, prevalence: float, *, positive: Any = None, level: float = 0.95, frequencies: bool = False
+    ) -> tuple[Interval, Interval]:
+        """The positive and the negative predictive value that a two-class test has at another prevalence.
+
+        Examples
+        --------
+        >>> ppv, npv = cm.predictive_values(0.01, positive="yes")
+        >>> round(ppv.estimate, 4)
+        0.0155
+        """
+        check_rows(self._record, frequencies)
+        return diagnostic.predictive_values(*diagnostic.two_by_two(self, positive), prevalence, level)
+
+    def diagnostic_report(
+        self,
+        *,
+        positive: Any = None,
+        prevalence: float | None = None,
+        reference: bool = True,
+        level: float = 0.95,
+        method: Literal["wilson", "exact"] = "wilson",
+        frequencies: bool = False,
+    ) -> str:
+        """A two-class test as medical studies report it, each figure with its fraction and interval.
+
+        Parameters
+        ----------
+        positive : optional
+            The class that is the condition. Needed unless the classes are 0 and 1.
+        prevalence : float, optional
+            Also give the predictive values at this prevalence.
+        reference : bool
+            False if the truth is only another test. The report then gives percent agreement.
+        level, method, frequencies
+            As for `interval`.
+
+        Examples
+        --------
+        >>> " ".join(cm.diagnostic_report(positive="yes").splitlines()[7].split())
+        'Sensitivity 66.67% 2/3 20.77% to 93.85%'
+        """
+        check_rows(self._record, frequencies)
+        return diagnostic.diagnostic_report(self, positive, prevalence, reference, level, method)
+
+    def report(self, max_classes: int = 20, *, frequencies: bool = False) -> str:
+        """The scores with intervals and baselines, a warning if imbalance inflates accuracy, and a table of classes.
+
+        Parameters
+        ----------
+        max_classes : int
+            With more classes than this, the table shows those with the lowest recall.
+        frequencies : bool
+            As for `interval`. Other weighted counts get no intervals.
+
+        Examples
+        --------
+        >>> " ".join(cm.report().splitlines()[3].split())
+        'Accuracy 60.00% 31.27% to 83.18% majority baseline 70.00% (p = 0.85)'
+        """
+        return as_text(matrix_sections(self, whole_number("max_classes", max_classes, 1), frequencies))
+
+    def plot(self, ax: Any = None, *, normalize: bool | Literal["true"] | None = False, max_classes: int = 30) -> Any:
+        """Draw the matrix, and return the Matplotlib ``Axes``. Counts are shaded on a log scale.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        normalize : bool
+            Show each cell as a share of its true class. "true" means the same.
+        max_classes : int
+            With more classes than this, draw the most frequent confusions instead.
+
+        Examples
+        --------
+        >>> cm.plot(normalize=True).get_ylabel()
+        'truth'
+        """
+        if normalize not in (True, False, None, "true"):
+            raise ValueError(f"normalize is {normalize!r}, but must be True, for shares of each true class, or False.")
+        return plot_matrix(self, ax, bool(normalize), whole_number("max_classes", max_classes, 1))
+
+    def plot_classes(
+        self,
+        metric: str = "recall",
+        *,
+        ax: Any = None,
+        max_classes: int = 40,
+        frequencies: bool = False,
+        **arguments: Any,
+    ) -> Any:
+        """Draw a metric of each class with its 95% interval, and return the ``Axes``. Of many classes, the lowest.
+
+        Examples
+        --------
+        >>> cm.plot_classes("precision").get_xlabel()
+        'precision, with 95% interval'
+        """
+        measure = Metric.parse(metric, **arguments)
+        if not measure.is_per_class or measure.method in COUNTS:
+            raise ValueError(f"{metric!r} is not a score of each class. Name one such as 'recall', or 'f1'.")
+        mean = Metric.scalar(metric, average="macro", **arguments)(self)
+        occurring, support = np.flatnonzero(self._averaged), self.support()
+        shown = occurring[measure(self)[occurring].argsort(kind="stable")][
+            : whole_number("max_classes", max_classes, 1)
+        ]
+        found = shown_intervals(self, [measure.given(label=self.labels[i]) for i in shown], frequencies)
+        scores = [(name(self.labels[i]), support[i].item(), score) for i, score in zip(shown, found, strict=True)]
+        return plot_scores(ax, scores, measure, "classes", len(occurring), ("macro average", mean))
+
+    def save(self, path: storage.PathLike) -> None:
+        """Write the result as JSON, atomically. `load` reads it back."""
+        storage.save(self.__getstate__(), path)
+
+    def __add__(self, other: "ConfusionMatrix") -> "ConfusionMatrix":
+        if not isinstance(other, ConfusionMatrix):
+            return NotImplemented
+        return self._from_record(_record.add(self._record, other._record))
+
+    def __radd__(self, other: int) -> "ConfusionMatrix":
+        # `sum` starts from 0.
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, ConfusionMatrix):
+            return NotImplemented
+        return self._identity() == other._identity() and np.array_equal(
+            self._record.sheet.table, other._record.sheet.table
+        )
+
+    def _identity(self) -> tuple[object, ...]:
+        return (
+            self.labels,
+            self.has_cells,
+            self.dropped,
+            self._record.ignore_index,
+            self._record.top_k,
+            *self._record.sheet.near_misses.tolist(),
+        )
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def __repr__(self) -> str:
+        return f"<ConfusionMatrix: {self.total:,} rows, {len(self.labels):,} classes ({show_some(self.labels)})>"
+
+    def _repr_html_(self) -> str:
+        return to_html(matrix_sections(self, 20, False), self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return storage.to_document(self._record)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._adopt(storage.from_document(state, "The pickle"))

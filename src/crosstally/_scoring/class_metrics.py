@@ -1,0 +1,264 @@
+"""The methods of `ConfusionMatrix` that give a value for each class."""
+
+from functools import cached_property, partial
+from numbers import Real
+from typing import Any, TypeAlias
+
+from .._core.checks import check_choice
+from .._core.counts import Record
+from .._core.labels import as_label, show, show_some
+from .._core.types import Array, Average
+from .._inputs.lookups import Classes
+from . import per_class
+from .outcomes import Outcomes
+
+#: An array for every class; a Python number for one class or an average.
+Score: TypeAlias = Any
+
+
+class ClassMetrics:
+    """Each method returns an array over the classes, or one number for ``label=`` or ``average=``."""
+
+    _record: Record
+
+    @cached_property
+    def _outcomes(self) -> Outcomes:
+        return Outcomes.from_margins(*self._record.sheet.as_margins().table)
+
+    @cached_property
+    def _classes(self) -> Classes:
+        return Classes(self._record.labels)
+
+    @cached_property
+    def _averaged(self) -> Array:
+        """The classes that enter an average."""
+        included: Array = (self._outcomes.actual > 0) | (self._outcomes.predicted > 0)
+        ignore = self._record.ignore_index
+        if ignore is not None and ignore in self._classes.index:
+            included[..., self._classes.index[ignore]] = False
+        return included
+
+    def _number(self, value: Array) -> float:
+        return value.item()  # type: ignore[no-any-return]
+
+    def _select(self, values: Array, label: Any) -> Score:
+        return values.copy() if label is None else self._number(values[..., self._position(label)])
+
+    def _position(self, label: Any) -> int:
+        index = self._classes.index.get(as_label(label, "label"))
+        if index is None:
+            raise ValueError(
+                f"label is {show(label)}, which is not among the classes ({show_some(self._record.labels)})."
+            )
+        return index
+
+    def _score(
+        self, formula: per_class.Formula, label: Any, average: Average | None, zero_division: float | None = None
+    ) -> Score:
+        check_choice("average", average, (None, "macro", "micro", "weighted"))
+        if zero_division is not None and not (isinstance(zero_division, Real) and not abs(zero_division - 0.5) > 0.5):
+            raise ValueError(f"zero_division is {zero_division!r}, but must be a number from 0 to 1, or NaN.")
+        if average is None:
+            return self._select(formula(self._outcomes), label)
+        if label is not None:
+            raise ValueError("Pass label= for one class or average= for all of them, not both.")
+        return self._number(per_class.average(formula, self._outcomes, average, self._averaged, zero_division))
+
+    def precision(self, *, label: Any = None, average: Average | None = None, zero_division: float = 0) -> Score:
+        """TP / (TP + FP): the share of a class's predictions that are right; the positive predictive value.
+
+        Parameters
+        ----------
+        label : optional
+            Give this class's value.
+        average : {"macro", "micro", "weighted"}, optional
+            Give the mean over classes, the value of their pooled counts, or the mean weighted by support.
+        zero_division : float
+            What an undefined value enters an average as; NaN leaves it out. For a class it is always NaN.
+
+        Examples
+        --------
+        >>> cm.precision()
+        array([0.8, 0.4])
+        >>> cm.precision(label="yes")
+        0.4
+        >>> cm.precision(average="micro")
+        0.6
+        """
+        return self._score(per_class.precision, label, average, zero_division)
+
+    def recall(self, *, label: Any = None, average: Average | None = None, zero_division: float = 0) -> Score:
+        """TP / (TP + FN): the share of a class's real cases that were found. Also named `sensitivity`.
+
+        Examples
+        --------
+        >>> round(cm.recall(label="yes"), 3)
+        0.667
+        """
+        return self._score(per_class.recall, label, average, zero_division)
+
+    sensitivity = recall
+
+    def fbeta(
+        self, beta: float, *, label: Any = None, average: Average | None = None, zero_division: float = 0
+    ) -> Score:
+        """The harmonic mean of precision and recall, with recall `beta` times as important.
+
+        Examples
+        --------
+        >>> round(cm.fbeta(2, label="yes"), 3)
+        0.588
+        """
+        if not isinstance(beta, Real) or not beta >= 0:
+            raise ValueError(f"beta is {beta!r}, but must be a number of at least 0.")
+        return self._score(partial(per_class.fbeta, beta=float(beta)), label, average, zero_division)
+
+    def f1(self, *, label: Any = None, average: Average | None = None, zero_division: float = 0) -> Score:
+        """2 TP / (2 TP + FP + FN): the harmonic mean of precision and recall; the Dice score.
+
+        Examples
+        --------
+        >>> round(cm.f1(label="yes"), 3)
+        0.5
+        """
+        return self._score(per_class.f1, label, average, zero_division)
+
+    def iou(self, *, label: Any = None, average: Average | None = None, zero_division: float = 0) -> Score:
+        """TP / (TP + FP + FN): intersection over union; the Jaccard index.
+
+        Examples
+        --------
+        >>> round(cm.iou(label="yes"), 3)
+        0.333
+        """
+        return self._score(per_class.iou, label, average, zero_division)
+
+    def specificity(self, *, label: Any = None, average: Average | None = None) -> Score:
+        """TN / (TN + FP): the share of other classes' cases that were not taken for this one.
+
+        Examples
+        --------
+        >>> round(cm.specificity(label="yes"), 3)
+        0.571
+        """
+        return self._score(per_class.specificity, label, average)
+
+    def npv(self, *, label: Any = None, average: Average | None = None) -> Score:
+        """TN / (TN + FN): the negative predictive value.
+
+        Examples
+        --------
+        >>> round(cm.npv(label="yes"), 3)
+        0.8
+        """
+        return self._score(per_class.npv, label, average)
+
+    def false_positive_rate(self, *, label: Any = None, average: Average | None = None) -> Score:
+        """FP / (TN + FP).
+
+        Examples
+        --------
+        >>> round(cm.false_positive_rate(label="yes"), 3)
+        0.429
+        """
+        return self._score(per_class.false_positive_rate, label, average)
+
+    def false_negative_rate(self, *, label: Any = None, average: Average | None = None) -> Score:
+        """FN / (TP + FN).
+
+        Examples
+        --------
+        >>> round(cm.false_negative_rate(label="yes"), 3)
+        0.333
+        """
+        return self._score(per_class.false_negative_rate, label, average)
+
+    def youden_j(self, *, label: Any = None, average: Average | None = None) -> Score:
+        """Youden's J: sensitivity + specificity - 1.
+
+        Examples
+        --------
+        >>> round(cm.youden_j(label="yes"), 3)
+        0.238
+        """
+        return self._score(per_class.youden_j, label, average)
+
+    def positive_likelihood_ratio(self, *, label: Any = None, average: Average | None = None) -> Score:
+        """Sensitivity over the false positive rate.
+
+        Examples
+        --------
+        >>> round(cm.positive_likelihood_ratio(label="yes"), 3)
+        1.556
+        """
+        return self._score(per_class.positive_likelihood_ratio, label, average)
+
+    def negative_likelihood_ratio(self, *, label: Any = None, average: Average | None = None) -> Score:
+        """The false negative rate over specificity.
+
+        Examples
+        --------
+        >>> round(cm.negative_likelihood_ratio(label="yes"), 3)
+        0.583
+        """
+        return self._score(per_class.negative_likelihood_ratio, label, average)
+
+    def diagnostic_odds_ratio(self, *, label: Any = None, average: Average | None = None) -> Score:
+        """(TP x TN) / (FP x FN).
+
+        Examples
+        --------
+        >>> round(cm.diagnostic_odds_ratio(label="yes"), 3)
+        2.667
+        """
+        return self._score(per_class.diagnostic_odds_ratio, label, average)
+
+    def support(self, *, label: Any = None) -> Score:
+        """The number of rows of each true class, unanswered ones included.
+
+        Examples
+        --------
+        >>> cm.support()
+        array([7, 3])
+        """
+        return self._select(self._outcomes.actual, label)
+
+    def tp(self, *, label: Any = None) -> Score:
+        """True positives: rows of a class that were predicted as it.
+
+        Examples
+        --------
+        >>> cm.tp()
+        array([4, 2])
+        """
+        return self._select(self._outcomes.tp, label)
+
+    def fp(self, *, label: Any = None) -> Score:
+        """False positives: rows of other classes that were predicted as this one.
+
+        Examples
+        --------
+        >>> cm.fp()
+        array([1, 3])
+        """
+        return self._select(self._outcomes.fp, label)
+
+    def fn(self, *, label: Any = None) -> Score:
+        """False negatives: rows of a class that were predicted as another, or not answered.
+
+        Examples
+        --------
+        >>> cm.fn()
+        array([3, 1])
+        """
+        return self._select(self._outcomes.fn, label)
+
+    def tn(self, *, label: Any = None) -> Score:
+        """True negatives: rows of other classes that were not predicted as this one.
+
+        Examples
+        --------
+        >>> cm.tn()
+        array([2, 4])
+        """
+        return self._select(self._outcomes.tn, label)

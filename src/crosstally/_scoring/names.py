@@ -1,0 +1,84 @@
+"""A metric given by name, for intervals, slices, comparisons and torchmetrics."""
+
+import inspect
+import re
+from typing import Any, NamedTuple
+
+from .._core.labels import show
+from .class_metrics import ClassMetrics
+from .overall_metrics import Metrics
+
+OVERALL, PER_CLASS = (tuple(name for name in vars(cls) if not name.startswith("_")) for cls in (Metrics, ClassMetrics))
+COUNTS = ("support", "tp", "fp", "fn", "tn")
+_TOP_K = re.compile(r"top_([1-9]\d*)_accuracy")
+_SIGNED = ("mcc", "kappa", "youden_j")
+
+
+class Metric(NamedTuple):
+    """A method of `Metrics`, and its arguments."""
+
+    method: str
+    arguments: dict[str, Any]
+
+    @classmethod
+    def parse(cls, name: Any, **arguments: Any) -> "Metric":
+        """Takes a method's name, or one that holds an argument too, such as "macro_f1"."""
+        prefix, _, rest = str(name).partition("_")
+        if name in OVERALL or name in PER_CLASS:
+            return cls("recall" if name == "sensitivity" else name, arguments)
+        if prefix in ("macro", "micro", "weighted") and rest in PER_CLASS and rest not in COUNTS:
+            return cls.parse(rest, average=prefix, **arguments)
+        if name in ("linear_kappa", "quadratic_kappa"):
+            return cls.parse(rest, weights=prefix, **arguments)
+        if top := _TOP_K.fullmatch(str(name)):
+            return cls.parse("top_k_accuracy", k=int(top[1]), **arguments)
+        raise ValueError(
+            f"There is no metric {name!r}. Name an overall one such as 'accuracy' or 'mcc', an average such as "
+            "'macro_f1', a per-class one such as 'recall', 'quadratic_kappa' or 'top_5_accuracy'."
+        )
+
+    @classmethod
+    def scalar(cls, name: Any, **arguments: Any) -> "Metric":
+        """Like `parse`, for a metric that must be one score."""
+        metric = cls.parse(name, **arguments)
+        if metric.method in COUNTS:
+            raise ValueError(f"{name!r} is a count, not a score. Name a metric such as 'recall'.")
+        if metric.is_per_class:
+            raise ValueError(f"{name!r} has a value for each class. Pass label=, or name an average: 'macro_{name}'.")
+        try:
+            inspect.signature(getattr(Metrics, metric.method)).bind(None, **metric.arguments)
+        except TypeError as error:
+            raise ValueError(f"The metric {name!r} does not fit its arguments: {error}.") from None
+        return metric
+
+    @property
+    def label(self) -> Any:
+        return self.arguments.get("label")
+
+    @property
+    def average(self) -> Any:
+        return self.arguments.get("average")
+
+    @property
+    def is_per_class(self) -> bool:
+        return self.method in PER_CLASS and self.label is None and self.average is None
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        if self.method.endswith("_ratio"):
+            return 0, float("inf")
+        return -1 if self.method in _SIGNED or self.arguments.get("adjusted") else 0, 1
+
+    def given(self, **more: Any) -> "Metric":
+        return Metric(self.method, self.arguments | more)
+
+    def __call__(self, counts: Metrics) -> Any:
+        return getattr(counts, self.method)(**self.arguments)
+
+    def __str__(self) -> str:
+        words = {"mcc": "MCC", "f1": "F1", "iou": "IoU", "npv": "NPV", "g_mean": "G-mean", "youden_j": "Youden's J"}
+        given = self.arguments
+        words |= {"top_k_accuracy": f"top-{given.get('k')} accuracy", "fbeta": f"F{given.get('beta')}"}
+        kind = self.average or given.get("weights") or ("adjusted" if given.get("adjusted") else "")
+        text = f"{kind} {words.get(self.method, self.method.replace('_', ' '))}".strip()
+        return text if self.label is None else f"{text} of {show(self.label, 30)}"
