@@ -4,7 +4,7 @@ import pytest
 
 import crosstally as ct
 from crosstally._cli import main
-from crosstally._engine import threads
+from crosstally._engine import dispatch
 from crosstally._inputs import batch
 from tests.helpers import ROOT
 
@@ -25,12 +25,16 @@ def small_blocks(monkeypatch):
     """Make a few thousand rows cross every boundary: blocks, threads, reviews and padded discovery."""
     monkeypatch.setattr(batch, "VIEW_ROWS", 700)
     monkeypatch.setattr(batch, "COPY_ROWS", 300)
-    monkeypatch.setattr(threads, "ROWS_PER_THREAD", 100)
-    monkeypatch.setattr("crosstally._engine.crossing.STRETCH", 250)
-    monkeypatch.setattr("crosstally._engine.crossing._FIRST_LOOK", 3)
-    monkeypatch.setattr("crosstally._engine.crossing._PENDING", 300)
-    monkeypatch.setattr(threads, "PADDING_ROWS", 500)
+    monkeypatch.setattr(dispatch, "ROWS_PER_THREAD", 100)
+    monkeypatch.setattr("crosstally._engine.combinations.SORTED_ROWS", 250)
+    monkeypatch.setattr("crosstally._engine.combinations._FIRST_LOOK", 3)
+    monkeypatch.setattr("crosstally._engine.combinations._PENDING", 300)
+    monkeypatch.setattr("crosstally._engine.paired.COMPARED_ROWS", 110)
+    monkeypatch.setattr("crosstally._engine.prepare.FIRST_ROWS", 5)
+    monkeypatch.setattr("crosstally._engine.padding.PADDING_ROWS", 500)
+    monkeypatch.setattr("crosstally._engine.dense.PADDING_ROWS", 500)
     monkeypatch.setattr("crosstally._engine.dense.REVIEW_ROWS", 90)
+    monkeypatch.setattr("crosstally._engine.dense.SPARSE_ROWS", 130)
     monkeypatch.setattr("crosstally._engine.padding._SAMPLE", 4)
 
 

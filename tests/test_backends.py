@@ -58,6 +58,6 @@ def test_public_names():
     public = {name for name in vars(ct) if not name.startswith("_")} - {"torch", "torchmetrics", "metrics"}
     assert public == set(ct.__all__)
     assert public == {
-        *("Accumulator", "BaselineTest", "Comparison", "ConfusionMatrix", "Groups", "Interval"),
+        *("Accumulator", "BaselineTest", "Comparison", "ConfusionMatrix", "Groups", "InputError", "Interval"),
         *("backends", "compare", "count", "count_by", "count_files", "load", "plot_benchmark"),
     }

@@ -74,8 +74,8 @@ def test_compare_and_the_accumulator():
     assert np.array_equal(acc.compute().counts, bincount(TRUTH, PRED, 6))
 
 
-def test_errors_name_the_partition():
-    with pytest.raises(ValueError, match=r"In Dask partition 1: y_pred\[0\] is 7"):
+def test_errors_name_the_row_of_the_whole_array():
+    with pytest.raises(ValueError, match=r"^y_pred\[2\] is 7"):
         ct.count(da.zeros(4, chunks=2), da.from_array([0, 0, 7, 0]), num_classes=2)
     with pytest.raises(ValueError, match=r"shape \(4,\) and y_pred has shape \(5,\)"):
         ct.count(da.zeros(4), da.zeros(5))
@@ -94,6 +94,7 @@ class KillOne(WorkerPlugin):
             os.kill(os.getpid(), signal.SIGKILL)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
 def test_a_cluster_stays_exact_when_a_worker_is_killed(folder, monkeypatch, cli, capsys):
     monkeypatch.setattr("crosstally._files.parquet.PART_ROWS", 20)

@@ -54,7 +54,7 @@ def test_links_lead_somewhere():
 def test_the_reference_names_everything_public():
     text = (ROOT / "docs/api.md").read_text()
     classes = [value for value in map(vars(ct).get, ct.__all__) if inspect.isclass(value)]
-    inherited = {*dir(tuple), *dir(dict)}
+    inherited = {*dir(tuple), *dir(dict), *dir(ValueError)}
     members = {name for cls in classes for name in dir(cls) if not name.startswith("_")} - inherited
     names = {*ct.__all__, *metrics.__all__, *members}
     assert {name for name in names if not re.search(rf"[`.]{name}\b", text)} == set()

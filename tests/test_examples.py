@@ -15,9 +15,10 @@ EXPECTED = {
     "ddp.py": "101 rows",
     "lightning_module.py": "accuracy 0.667, balanced_accuracy 0.667, macro_f1 0.556, support_0 40.000",
 }
+SLOW = ("ddp.py", "lightning_module.py")
 
 
-@pytest.mark.parametrize("name", EXPECTED)
+@pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in EXPECTED])
 def test_example(tmp_path, name):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = str(listener.getsockname()[1])

@@ -26,7 +26,7 @@ def assert_same(a, b):
     assert a == b
     assert repr(a.labels) == repr(b.labels)
     assert a.unanswered.dtype == b.unanswered.dtype
-    assert a._record.ordered == b._record.ordered
+    assert a._counts.ordered == b._counts.ordered
 
 
 @pytest.mark.parametrize("name", RESULTS)

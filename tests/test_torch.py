@@ -95,6 +95,7 @@ def run_ranks(arguments, tmp_path):
             process.kill()
 
 
+@pytest.mark.slow
 def test_two_ranks(tmp_path):
     for output, status in run_ranks(["-m", "tests.test_torch"], tmp_path):
         assert status == 0, output

@@ -99,14 +99,28 @@ def add_packed(rows: Any, start: int, counters: Any, table: Any, sheet: Any, ste
 @helper
 def count_row(sheet: Any, plan: Plan, margins: Any, counters: Any, weights: Any, row: int) -> bool:
     """Count one located row, unless it halts the kernel."""
-    stray = counters[0] == plan.stray
-    if stray and plan.halt:
+    if counters[0] == plan.stray:
         return False
     if weights is None:
         add(sheet, margins, counters, plan.step)
-    elif counters[0] <= plan.stray:
+    elif counters[0] < plan.stray:
         weight = weights[uint64(row)]
         if not 0 <= weight < np.inf:
             return False
-        add(sheet, margins, counters, plan.step if stray else weight * plan.step)
+        add(sheet, margins, counters, weight * plan.step if counters[0] < plan.dropped else plan.step)
     return True
+
+
+@helper
+def _weight(weights: Any, row: int) -> Any:
+    if weights is None:
+        return 1
+    return weights[uint64(row)]
+
+
+@helper
+def add_near_misses(sheet: Any, plan: Plan, ranks: Any, weights: Any, rows: int) -> None:
+    if ranks is not None:
+        for row in range(rows):
+            if ranks[row]:
+                sheet[uint64(plan.near_misses + ranks[row] - 1)] += _weight(weights, row) * plan.step

@@ -71,16 +71,6 @@ def lowest_bit(_: Any, mask: Any) -> Any:
 
 
 @intrinsic
-def pointer_at(_: Any, array: Any, start: Any) -> Any:
-    """The items of `array` from `start` on, or None for None."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return args[0] if array == types.none else Emitter(context, builder, 1).address(array, args[0], args[1])
-
-    return (array if array == types.none else types.CPointer(array.dtype))(array, types.intp), emit
-
-
-@intrinsic
 def pointer_to(_: Any, address: Any, kind: Any) -> Any:
     """The items of type `kind` that start at `address`."""
     pointer = types.CPointer(kind.dtype)

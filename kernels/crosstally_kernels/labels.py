@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import from_dtype, int64, types, uint64
 
-from .increments import BLOCK, add_block, add_packed, add_paired, add_spread, count_row, fold_pairs
+from .increments import BLOCK, add_block, add_near_misses, add_packed, add_paired, add_spread, count_row, fold_pairs
 from .intrinsics import LANES, stack_buffer
 from .jit import PLAN_TYPE, array_type, compile_kernel
 from .locate import locate_block, locate_row
@@ -34,8 +34,8 @@ class Variant(NamedTuple):
 
     truth_bytes: int
     pred_bytes: int
-    #: 0 without groups.
-    group_bytes: int
+    #: 0 without slices.
+    slice_bytes: int
     counter_bytes: int
     margins: bool
     binary: bool
@@ -44,6 +44,7 @@ class Variant(NamedTuple):
     masked: bool
     truth_table: bool
     pred_table: bool
+    ranked: bool
     weighted: bool
     float_sheet: bool
 
@@ -51,7 +52,7 @@ class Variant(NamedTuple):
 def _define(variant: Variant) -> Callable[..., int]:
     # Numba drops the branches that these constants rule out, before it compiles them.
     binary, paired, packed, weighted = variant.binary, variant.paired, variant.packed, variant.weighted
-    margins, skippable = variant.margins or None, not (weighted or variant.group_bytes)
+    margins, skippable = variant.margins or None, not (weighted or variant.slice_bytes)
     counter_type = from_dtype(np.dtype(f"u{variant.counter_bytes}"))
 
     def count_labels(rows: Any, weights: Any, sheet: Any, scratch: Any, plan: Plan) -> int:
@@ -74,12 +75,13 @@ def _define(variant: Variant) -> Callable[..., int]:
                 for j in range(size):
                     located = (int64(counters[j]), int64(counters[size + j]))
                     if not count_row(sheet, plan, margins, located, weights, start + j):
+                        add_near_misses(sheet, plan, rows[6], weights, start + j)
                         return start + j
             else:
                 if at_home < BLOCK // 4:
                     home = locate_row(rows, plan, margins, start)[0]
                 strays, at_home = locate_block(rows, plan, margins, start, size, home, counters)
-                if strays and plan.halt:
+                if strays:
                     break
                 sheet[uint64(home)] += at_home * step
                 skewed = (size - at_home) * LANES <= size * ENTER_SKEWED
@@ -103,6 +105,7 @@ def _define(variant: Variant) -> Callable[..., int]:
                 sheet[uint64(j)] += scratch[uint64(j)] * step
         while start < end and count_row(sheet, plan, margins, locate_row(rows, plan, margins, start), weights, start):
             start += 1
+        add_near_misses(sheet, plan, rows[6], weights, start)
         return start
 
     return count_labels
@@ -117,7 +120,8 @@ def _compiled(variant: Variant) -> Callable[..., int]:
         array_type("u1") if variant.masked else types.none,
         array_type("u4") if variant.truth_table else types.none,
         array_type("u4") if variant.pred_table else types.none,
-        array_type(f"u{variant.group_bytes}") if variant.group_bytes else types.none,
+        array_type(f"u{variant.slice_bytes}") if variant.slice_bytes else types.none,
+        array_type("u4") if variant.ranked else types.none,
     )
     signature = (
         types.Tuple(rows),
@@ -134,14 +138,14 @@ def _choose(
     size: int, item_bytes: tuple[int, int, int], margins: bool, two_classes: bool, *given: bool
 ) -> tuple[Callable[..., int], str, int]:
     """The kernel for a sheet of `size` counters, and the type and length of its scratch table."""
-    masked, truth_table, pred_table, weighted, float_sheet = given
+    masked, truth_table, pred_table, ranked, weighted, float_sheet = given
     binary = two_classes and not (weighted or item_bytes[2])
     dense = not (weighted or margins or binary)
     paired, packed = dense and size <= PAIRED_SHEET, dense and size > PACKED_SHEET
     counter_bytes = 1 if size <= PAIRED_SHEET else 2 if size <= 2**16 else 4
     loops = (margins, binary, paired, packed)
     kernel = _compiled(
-        Variant(*item_bytes, counter_bytes, *loops, masked, truth_table, pred_table, weighted, float_sheet)
+        Variant(*item_bytes, counter_bytes, *loops, masked, truth_table, pred_table, ranked, weighted, float_sheet)
     )
     return (kernel, "u4", size * size) if paired else (kernel, "u1", size if packed else 0)
 
@@ -149,7 +153,7 @@ def _choose(
 def count_labels(rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan) -> int:
     """Count fewer than 2**32 rows onto `sheet`, and return how many were counted before any halt."""
     done = 0
-    if len(rows.truth) >= CODE_ROWS and weights is None and not margins and rows.groups is None and not plan.ignoring:
+    if len(rows.truth) >= CODE_ROWS and weights is rows.slices is rows.ranks is None and not (margins or plan.ignoring):
         done = _count_codes(rows, sheet, plan)
         if done == len(rows.truth):
             return done
@@ -171,8 +175,9 @@ def _count_codes(rows: Rows, sheet: Array, plan: Plan) -> int:
     )
     if max(row.max(), column.max()) >= plan.classes:
         return 0
-    codes = np.zeros(width * (width + 1) + SINKS, np.int64)
-    plain = plan._replace(classes=width, stray=len(codes) - SINKS, truth_shift=0, pred_shift=0, unanswered=0, halt=1)
+    end = width * (width + 1)
+    codes = np.zeros(end + SINKS, np.int64)
+    plain = plan._replace(classes=width, dropped=end, stray=end, truth_shift=0, pred_shift=0, unanswered=0, drop=0)
     done = _count(Rows(rows.truth, rows.pred, rows.where, None, None), None, codes, False, plain)
     cells = codes[: width * width].reshape(width, width)[: len(row), : len(column)]
     np.add.at(sheet, (row[:, None] * plan.classes + column).ravel(), cells.ravel())
@@ -180,18 +185,19 @@ def _count_codes(rows: Rows, sheet: Array, plan: Plan) -> int:
 
 
 def _count(rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan) -> int:
-    truth, pred, where, truth_table, pred_table, groups = rows
+    truth, pred, where, truth_table, pred_table, slices, ranks = rows
     two_classes = plan.truth_span == plan.pred_span == 1 and all(
         table is None or table[:2].max() < plan.classes for table in (truth_table, pred_table)
     )
     kernel, dtype, entries = _choose(
         len(sheet),
-        (truth.itemsize, pred.itemsize, 0 if groups is None else groups.itemsize),
+        (truth.itemsize, pred.itemsize, 0 if slices is None else slices.itemsize),
         margins,
         two_classes,
         where is not None,
         truth_table is not None,
         pred_table is not None,
+        ranks is not None,
         weights is not None,
         sheet.dtype.kind == "f",
     )

@@ -1,6 +1,6 @@
 """From a row to its counters on the sheet: `plan`'s rules as branch-free code, for one row or for a block.
 
-`rows` is a tuple like `plan.Rows`, which may leave out ``groups``. `margins` is True or None, so that its type
+`rows` is a tuple like `plan.Rows`, which may end before ``slices``. `margins` is True or None, so that its type
 settles it at compile time. A row has two counters: its own, and on margins its false alarm.
 """
 
@@ -23,7 +23,7 @@ class _Rules:
         self.code, self.item = code, item
         arrays = zip(signature.args[0], cgutils.unpack_tuple(code.builder, args[0]), strict=True)
         given = [None if kind == types.none else (kind, array) for kind, array in arrays]
-        self.truth, self.pred, self.where, *self.tables, self.groups = [*given, None][:6]
+        self.truth, self.pred, self.where, *self.tables, self.slices = [*given, None][:6]
         self.plan: Any = Plan(*cgutils.unpack_tuple(code.builder, args[1]))
         self.margins = signature.args[2] != types.none
         self.sink = code.cycle(SINKS - 1, item) + self.plan.stray + 1
@@ -44,10 +44,10 @@ class _Rules:
 
     def at(self, index: Any) -> tuple[Vector, Vector]:
         masked = self.code.splat(0, I1) if self.where is None else self._load(self.where, index).equals(0)
-        group = None if self.groups is None else self._load(self.groups, index)
-        return self.of(self._load(self.truth, index), self._load(self.pred, index), masked, group)
+        key = None if self.slices is None else self._load(self.slices, index)
+        return self.of(self._load(self.truth, index), self._load(self.pred, index), masked, key)
 
-    def of(self, truth: Vector, pred: Vector, masked: Vector, group: Vector | None = None) -> tuple[Vector, Vector]:
+    def of(self, truth: Vector, pred: Vector, masked: Vector, key: Vector | None = None) -> tuple[Vector, Vector]:
         plan, code = self.plan, self.code
         k, stray = code.splat(plan.classes, self.item), code.splat(plan.stray, self.item)
         row, real = self._class(truth, plan.truth_first, plan.truth_span, plan.truth_shift, self.tables[0])
@@ -58,13 +58,14 @@ class _Rules:
 
         miss = ~row.equals(column)
         cell = miss.select(row + k, row) if self.margins else row * k + column
-        no_answer, false_alarm = stray - k + row, k + k + column
-        if group is not None:
-            index, known = self._class(group, plan.group_first, plan.group_span, 0, None)
+        dropped, drop = code.splat(plan.dropped, self.item), code.splat(plan.drop, I1)
+        no_answer, false_alarm = dropped - k + row, k + k + column
+        if key is not None:
+            index, known = self._class(key, plan.slice_first, plan.slice_span, 0, None)
             size = k * MARGIN_ROWS if self.margins else k * (k + 1)
-            base, real = index * size, real & known
+            base, real, drop, dropped = index * size, real & known, drop & known, dropped + index
             cell, no_answer, false_alarm = base + cell, base + size - k + row, base + false_alarm
-        other = (real & code.splat(plan.unanswered, I1)).select(no_answer, stray)
+        other = (real & code.splat(plan.unanswered, I1)).select(no_answer, drop.select(dropped, stray))
         counter = (real & answered).select(cell, other)
         alarm = (miss & real & answered & ~skipped).select(false_alarm, self.sink)
         return skipped.select(self.sink, counter), alarm
@@ -103,7 +104,7 @@ def _emit_block(rules: _Rules, block: Any, totals: list[Any]) -> None:
     sums = [cgutils.alloca_once_value(builder, code.splat(0, rules.item).value) for _ in totals]
     with cgutils.for_range_slice(builder, I64(0), size, I64(code.lanes)) as (offset, _):
         counters, alarms = rules.at(builder.add(start, offset))
-        for array in (rules.truth, rules.groups):
+        for array in (rules.truth, rules.slices):
             if array and isinstance(array[0], types.Array):
                 # The loop that adds this block fetches the next one's predictions, so memory is never idle.
                 code.prefetch(*array, builder.add(builder.add(start, offset), size), I64(0))
@@ -132,12 +133,13 @@ def locate_block(_: Any, rows: Any, plan: Any, margins: Any, start: Any, size: A
         code = Emitter(context, builder, max(16, 256 // widest))
         rules = _Rules(code, context.get_data_type(out.dtype), signature, args)
         totals = [cgutils.alloca_once(builder, I64) for _ in range(2)]
-        has_options = builder.trunc(builder.or_(rules.plan.ignoring, rules.plan.unanswered), I1)
+        plan = rules.plan
+        has_options = builder.trunc(builder.or_(builder.or_(plan.ignoring, plan.unanswered), plan.drop), I1)
         with builder.if_else(has_options) as (with_options, without):
             with with_options:
                 _emit_block(rules, args[3:], totals)
             with without:
-                rules.plan = rules.plan._replace(ignoring=0, unanswered=0)
+                rules.plan = plan._replace(ignoring=0, unanswered=0, drop=0)
                 _emit_block(rules, args[3:], totals)
         return context.make_tuple(builder, _PAIR, [builder.load(total) for total in totals])
 

@@ -54,13 +54,13 @@ def count_binary(rows: Any, plan: Plan, margins: Any, sheet: Any, start: int) ->
 
 @helper
 def count_skewed(rows: Any, plan: Plan, margins: Any, sheet: Any, start: int, counters: Any) -> int:
-    """Count on while most rows equal row `start`. Stops before a stretch that has a stray, if halting."""
+    """Count on while most rows equal row `start`. Stops before a stretch that has a stray."""
     truth, pred = rows[0], rows[1]
     masks, bases = stack_buffer(STRETCH, uint64), stack_buffer(STRETCH, int64)
     other_t, other_p = stack_buffer(MOST_OTHERS, truth), stack_buffer(MOST_OTHERS, pred)
     t, p = truth[start], pred[start]
     home = locate_values(rows, plan, margins, t, p)
-    if plan.halt and home[0] == plan.stray:
+    if home[0] == plan.stray:
         return start
     while True:
         at, stop = start, min(start + STRETCH * LANES, len(truth) - LANES + 1)
@@ -95,7 +95,7 @@ def count_skewed(rows: Any, plan: Plan, margins: Any, sheet: Any, start: int, co
             other_t[j], other_p[j] = t, p
         size = (others + LANES - 1) & -LANES
         strays, _ = locate_block((other_t, other_p, None, rows[3], rows[4]), plan, margins, 0, size, -1, counters)
-        if strays and plan.halt:
+        if strays:
             return start
         add_block(sheet, margins, counters, others, size, plan.step)
         add(sheet, margins, home, (live_rows - others) * plan.step)

@@ -1,18 +1,16 @@
 """The contract that every kernel implements: where each row is counted.
 
-A row's truth and prediction each map to a class index below K = ``classes``, or to none. The counters are one
-flat *sheet*, in one of two layouts:
+A row's truth and prediction each map to a class index below K = ``classes``, or to none. All the counters lie in one
+flat array, the *sheet*, in this order:
 
-====================  =============================================================
-cells                 K x K counts, then K unanswered, then the sinks
-margins               K hits, K misses, K false alarms, K unanswered, then the sinks
-====================  =============================================================
+1. A matrix for each slice, or just one. It has K x K cells, or else K hits, K misses and K false alarms, which are
+   the *margins*. After those it has K counters for unanswered rows.
+2. The dropped rows of each slice, which are never weighted.
+3. For top-k, the rows whose true class had the second highest score, the third highest, and so on.
+4. Five *sinks*, which are never read. They let every row land somewhere, so that the inner loops need no branch.
 
-Every row lands somewhere, so the inner loops need no branch. The first sink takes *strays* (rows with a bad
-label that are not counted as unanswered), unweighted. The others take skipped rows and are never read.
-
-With ``groups``, the sheet has these counters once for each group, and then the sinks. A row outside the groups is
-a stray. Only the label kernels of the CPU take groups.
+The first sink stands for a *stray*: a row with a value that the plan does not provide for. A kernel halts before a
+stray or a bad weight, and returns how many rows it has counted. The other sinks take the skipped rows.
 """
 
 from typing import Any, NamedTuple, TypeAlias
@@ -24,26 +22,25 @@ Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 #: One for strays, and several for skipped rows so that their increments do not wait on each other.
 SINKS = 5
 MARGIN_ROWS = 4
+#: A kernel adds up to this many rows to a longer sheet in one step, which Ctrl-C cannot split.
+ATOMIC_ROWS = 2**20
 
 
 class Rows(NamedTuple):
     """Contiguous, aligned vectors: integers or bools in native byte order, and the tables as uint32."""
 
     truth: Array
-    #: `Scores`, for a kernel that takes them.
-    pred: Any
+    pred: Array
     where: Array | None
     truth_table: Array | None
     pred_table: Array | None
-    groups: Array | None = None
+    slices: Array | None = None
+    #: For top-k, as uint32: how many classes come before the true one, or 0 if the row is no near miss.
+    ranks: Array | None = None
 
 
 class Scores(NamedTuple):
-    """Stands in for a vector of predictions: a row's prediction is the index of its first highest score.
-
-    A row with a NaN has no class. Where the truth has the n-th highest score, n > 1, a kernel also counts the row
-    in ``near_misses[n - 2]``, if there is one. A tie ranks the lower index first.
-    """
+    """Rows of scores, which a backend turns into predictions."""
 
     #: Floats as the signed integers with their bits. The classes run along the last axis.
     bits: Array
@@ -67,7 +64,9 @@ class Plan(NamedTuple):
     """
 
     classes: int
-    #: The index of the first sink.
+    #: Where the dropped rows, the near misses and the sinks begin on the sheet.
+    dropped: int
+    near_misses: int
     stray: int
     truth_first: int
     truth_span: int
@@ -77,12 +76,12 @@ class Plan(NamedTuple):
     pred_shift: int
     ignoring: int
     ignore: int
-    #: Count a bad prediction as unanswered instead of as a stray.
+    #: Count a row whose prediction has no class as unanswered.
     unanswered: int
-    #: Return before the first stray instead of counting it. A bad weight always halts.
-    halt: int
-    #: What a row adds, times its weight: 1 counts, -1 takes back, 0 only validates.
-    step: int
-    #: The values of ``groups`` run from the first to the first plus the span.
-    group_first: int = 0
-    group_span: int = 0
+    #: Count a row with no class on either side as dropped.
+    drop: int
+    #: What a row adds, times its weight: 1 counts, and 0 only validates.
+    step: int = 1
+    #: The values of ``slices`` run from the first to the first plus the span.
+    slice_first: int = 0
+    slice_span: int = 0

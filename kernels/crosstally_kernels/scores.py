@@ -1,22 +1,21 @@
-"""The Numba kernel for scores: the arg max and the count in one pass, a tile of rows at a time."""
+"""The Numba kernel for scores: the arg max of each row and the rank of its truth, a tile of rows at a time."""
 
 from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import from_dtype, int32, int64, types, uint32, uint64
+from numba import from_dtype, int32, int64, types, uint32
 
-from .increments import count_row
-from .intrinsics import LANES, never_inline, order_key, pointer_at, pointer_to, prefetch, stack_buffer
-from .jit import PLAN_TYPE, array_type, compile_kernel, helper, hot_loop
-from .locate import locate_row
-from .plan import Array, Plan, Rows
+from .intrinsics import LANES, never_inline, order_key, pointer_to, prefetch, stack_buffer
+from .jit import array_type, compile_kernel, helper, hot_loop
+from .plan import Array, Scores
 from .strides import merge_axes
 
 #: Rows whose best scores are held at once, and scores of one row that are searched for its best at once.
 TILE, SPAN = 1024, 256
 _AHEAD_BYTES = 4096
+_NONE = np.zeros(0, np.uint32)
 
 
 @hot_loop
@@ -74,86 +73,49 @@ def _rank(scores: Any, stride: int, classes: int, truth: int, infinity: Any) -> 
     return rank
 
 
-@helper
-def _weight(weights: Any, row: int) -> Any:
-    if weights is None:
-        return 1
-    return weights[uint64(row)]
-
-
 class Variant(NamedTuple):
     """Everything that a compiled kernel is specialised on."""
 
-    truth_bytes: int
     score_bytes: int
+    winner_bytes: int
     planes: bool
-    ranked: bool
-    margins: bool
-    masked: bool
-    truth_table: bool
-    weighted: bool
-    float_sheet: bool
 
 
 def _define(variant: Variant) -> Callable[..., int]:
-    planes, ranked, margins = variant.planes, variant.ranked, variant.margins or None
-    item = variant.score_bytes
+    planes, item = variant.planes, variant.score_bytes
     kind, largest = from_dtype(np.dtype(f"i{item}")), 2 ** (8 * item - 1) - 1
 
-    def count_scores(
-        truth: Any, where: Any, table: Any, weights: Any, sheet: Any, near_misses: Any, plan: Plan, axes: Any, at: Any
-    ) -> int:
-        address, first_row, class_stride, infinity = at[0], at[1], at[2], kind(at[3])
-        k, winners = plan.classes, stack_buffer(TILE, uint32)
-        start = 0
-        while start < len(truth):
+    def arg_max(winners: Any, truth: Any, ranks: Any, axes: Any, at: Any) -> int:
+        address, first_row, class_stride, infinity, k = at[0], at[1], at[2], kind(at[3]), at[4]
+        best, start = stack_buffer(TILE, uint32), 0
+        while start < len(winners):
             # A tile ends with the innermost axis. `axes` holds lengths and strides, innermost first.
             offset, outer = 0, first_row + start
-            size = min(TILE, len(truth) - start, axes[0] - outer % axes[0])
+            size = min(TILE, len(winners) - start, axes[0] - outer % axes[0])
             for axis in range(0, len(axes), 2):
                 offset += outer % axes[axis] * axes[axis + 1]
                 outer //= axes[axis]
-            rows = (pointer_at(truth, start), winners, pointer_at(where, start), table, None)
             if planes:
                 tile = pointer_to(address + offset * item, kind)
-                _best_of_planes(tile, class_stride, k, size, infinity, kind(largest), winners)
+                _best_of_planes(tile, class_stride, k, size, infinity, kind(largest), best)
             for j in range(size):
-                scores = pointer_to(address + (offset + j * axes[1]) * item, kind)
+                scores, row = pointer_to(address + (offset + j * axes[1]) * item, kind), uint32(start + j)
+                wanted = len(truth) == 0 or truth[row] <= k
                 if not planes:
-                    # The scores of a skipped row, such as padding, are not even read.
-                    winners[j] = 0
-                    if locate_row(rows, plan, margins, j)[0] <= plan.stray:
-                        winners[j] = _best_of_row(scores, k, infinity, kind(largest))
-                counters = locate_row(rows, plan, margins, j)
-                if not count_row(sheet, plan, margins, counters, weights, start + j):
-                    return start + j
-                if ranked and counters[0] < plan.stray - k:
-                    actual = counters[0] // k if margins is None else counters[0] % k
-                    if actual != winners[j]:
-                        rank = _rank(scores, class_stride if planes else 1, k, actual, infinity)
-                        if rank <= len(near_misses):
-                            near_misses[rank - 1] += plan.step * _weight(weights, start + j)
+                    best[j] = _best_of_row(scores, k, infinity, kind(largest)) if wanted else 0
+                winners[row] = best[j]
+                if len(ranks) and truth[row] < k and best[j] < k and best[j] != truth[row]:
+                    ranks[row] = _rank(scores, class_stride if planes else 1, k, int64(truth[row]), infinity)
             start += size
-        return start
+        return 0
 
-    return count_scores
+    return arg_max
 
 
 @cache
 def _compiled(variant: Variant) -> Callable[..., int]:
-    amount = "f8" if variant.float_sheet else "i8"
-    signature = (
-        array_type(f"u{variant.truth_bytes}"),
-        array_type("u1") if variant.masked else types.none,
-        array_type("u4") if variant.truth_table else types.none,
-        array_type(amount) if variant.weighted else types.none,
-        array_type(amount, writable=True),
-        array_type(amount, writable=True),
-        PLAN_TYPE,
-        array_type("i8"),
-        types.UniTuple(types.int64, 4),
-    )
-    return compile_kernel(_define(variant), variant, signature)
+    vectors = (array_type(f"u{variant.winner_bytes}", writable=True), array_type("u4"), array_type("u4", writable=True))
+    return compile_kernel(_define(variant), variant, (*vectors, array_type("i8"), types.UniTuple(types.int64, 5)))
 
 
 @lru_cache(64)
@@ -162,21 +124,14 @@ def _axes(shape: tuple[int, ...], strides: tuple[int, ...], item: int) -> Array:
     return np.array([lengths, [step // item for (step,) in steps]], np.int64).T[::-1].flatten()
 
 
-def count_scores(rows: Rows, weights: Array | None, sheet: Array, near_misses: Array, margins: bool, plan: Plan) -> int:
-    """Like `count_labels`. The scores must be consecutive along the classes, or along the innermost other axis."""
-    bits, infinity, first_row, _ = rows.pred
-    item = bits.itemsize
-    class_stride = bits.strides[-1] // item
-    variant = Variant(
-        rows.truth.itemsize,
-        item,
-        class_stride != 1,
-        len(near_misses) > 0,
-        margins,
-        rows.where is not None,
-        rows.truth_table is not None,
-        weights is not None,
-        sheet.dtype.kind == "f",
+def arg_max(scores: Scores, truth: Array | None, ranked: bool) -> tuple[Array, Array | None]:
+    """The scores must be consecutive along the classes, or along the innermost other axis."""
+    bits, infinity, start, stop = scores
+    item, k = bits.itemsize, bits.shape[-1]
+    class_stride, winners = bits.strides[-1] // item, np.empty(stop - start, np.uint8 if k < 256 else np.uint32)
+    ranks = np.zeros(stop - start, np.uint32) if ranked else _NONE
+    axes, at = _axes(bits.shape[:-1], bits.strides[:-1], item), (bits.ctypes.data, start, class_stride, infinity, k)
+    _compiled(Variant(item, winners.itemsize, class_stride != 1))(
+        winners, _NONE if truth is None else truth, ranks, axes, at
     )
-    axes, at = _axes(bits.shape[:-1], bits.strides[:-1], item), (bits.ctypes.data, first_row, class_stride, infinity)
-    return _compiled(variant)(rows.truth, rows.where, rows.truth_table, weights, sheet, near_misses, plan, axes, at)
+    return winners, ranks if ranked else None

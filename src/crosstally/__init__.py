@@ -3,13 +3,15 @@
 import sys as _sys
 
 from ._api.accumulator import Accumulator
+from ._api.compare import compare
 from ._api.count import count
 from ._api.count_by import count_by
 from ._api.count_files import count_files
 from ._api.load import load
 from ._backends import backends
 from ._bench.plot import plot_benchmark
-from ._results.comparison import Comparison, compare
+from ._core.errors import InputError
+from ._results.comparison import Comparison
 from ._results.groups import Groups
 from ._results.matrix import ConfusionMatrix
 from ._stats.baselines import BaselineTest
@@ -21,6 +23,7 @@ __all__ = [
     "Comparison",
     "ConfusionMatrix",
     "Groups",
+    "InputError",
     "Interval",
     "backends",
     "compare",

@@ -8,10 +8,10 @@ import torch
 from torch import distributed
 
 from ._api.accumulator import Accumulator
-from ._core.counts import Record, checked_total
-from ._core.sheet import Sheet, check_total
+from ._core.counts import Counts, check_total
+from ._core.errors import InputError
 from ._core.types import Array
-from ._engine.spec import Options
+from ._engine.dense import DenseCounter
 from ._results.matrix import ConfusionMatrix
 
 __all__ = ["all_reduce"]
@@ -41,21 +41,20 @@ def all_reduce(acc: Accumulator, group: Any = None) -> ConfusionMatrix:
     >>> all_reduce(acc).accuracy()
     0.5
     """
-    options = acc._options
-    if options.declared is None or options.declared.source:
-        raise ValueError("all_reduce needs declared classes, the same on every rank. Pass num_classes or labels.")
+    spec = acc._spec
+    if spec.declared is None or spec.declared.source:
+        raise InputError("all_reduce needs declared classes, the same on every rank. Pass num_classes or labels.")
     if not (distributed.is_available() and distributed.is_initialized()):
         return acc.compute()
     if (rank := distributed.get_rank(group)) < 0:
-        raise ValueError("This rank is not in the group. Call all_reduce on the group's ranks only.")
-    labels = tuple(options.declared.labels)
-    sheet = Sheet(len(labels), options.keeps_margins(len(labels)), np.float64, options.near_misses)
+        raise InputError("This rank is not in the group. Call all_reduce on the group's ranks only.")
+    layout = DenseCounter(spec).counts()
     slots = np.zeros((distributed.get_world_size(group), _SLOT_WORDS), np.uint32)
-    halves = np.zeros((2, sheet.stray + options.near_misses + 1))
-    slots[rank, 0] = _checksum(options, sheet)
+    halves = np.zeros((2, layout.stray))
+    slots[rank, 0] = _checksum(layout)
     try:
-        slots[rank, 1] = _split(acc.compute()._record, sheet, halves)
-    except ValueError as error:
+        slots[rank, 1] = _split(acc.compute()._counts, layout, halves)
+    except InputError as error:
         message = np.frombuffer(str(error).encode(errors="replace")[: 4 * (_SLOT_WORDS - 2)], np.uint8)
         slots[rank, 2:].view(np.uint8)[: len(message)] = message
 
@@ -67,27 +66,25 @@ def all_reduce(acc: Accumulator, group: Any = None) -> ConfusionMatrix:
 
     slots = summed[: slots.size].astype(np.uint32).reshape(slots.shape)
     _raise_for(slots)
-    counts = _join(summed[slots.size :].reshape(halves.shape), floats=bool((slots[:, 1] & _FLOATS).any()))
-    sheet = sheet.copy(counts.dtype)
-    sheet.flat[: sheet.stray], sheet.near_misses[:] = np.split(counts[:-1], [sheet.stray])
-    checked_total(sheet)
-    record = Record(labels, sheet, True, options.ignore, int(counts[-1]), options.top_k, bool(slots[:, 1].any()))
-    return ConfusionMatrix._from_record(record)
+    numbers = _join(summed[slots.size :].reshape(halves.shape), floats=bool((slots[:, 1] & _FLOATS).any()))
+    counts = layout.copy(numbers.dtype)
+    counts.sheet[: counts.stray], counts.weighted = numbers, bool(slots[:, 1].any())
+    counts.checked_total()
+    return ConfusionMatrix._of(counts)
 
 
-def _checksum(options: Options, sheet: Sheet) -> int:
-    labels = options.declared and (options.declared.consecutive or options.declared.labels)
-    return zlib.crc32(ascii((labels, options.ignore, options.top_k, sheet.margins)).encode())
+def _checksum(layout: Counts) -> int:
+    labels = layout.classes.consecutive or layout.classes.labels
+    return zlib.crc32(ascii((labels, layout.ignore_index, layout.top_k, layout.margins)).encode())
 
 
-def _split(record: Record, layout: Sheet, halves: Array) -> int:
+def _split(counts: Counts, layout: Counts, halves: Array) -> int:
     """Write counts as float64, and return their flags. Integers go in two halves, which add up exactly."""
-    sheet = record.sheet
-    if sheet.margins != layout.margins:
-        raise ValueError('This accumulator holds margins only, from a merge. Pass keep="margins" on every rank.')
-    counts = np.concatenate([sheet.table.ravel(), sheet.near_misses, [record.dropped]])
-    halves[:] = (0 * counts, counts) if sheet.is_float else divmod(counts, 2**32)
-    return _FLOATS * sheet.is_float + _WEIGHTED * record.weighted
+    if counts.margins != layout.margins:
+        raise InputError("This accumulator holds margins only, from a merge.", 'pass keep="margins" on every rank')
+    numbers = counts.sheet[: counts.stray]
+    halves[:] = (0 * numbers, numbers) if counts.is_float else divmod(numbers, 2**32)
+    return _FLOATS * counts.is_float + _WEIGHTED * counts.weighted
 
 
 def _join(halves: Array, floats: bool) -> Array:
@@ -101,6 +98,6 @@ def _join(halves: Array, floats: bool) -> Array:
 def _raise_for(slots: Array) -> None:
     for rank, slot in enumerate(slots):
         if message := slot[2:].tobytes().rstrip(b"\0"):
-            raise ValueError(f"On rank {rank}: {message.decode(errors='replace')}")
+            raise InputError(f"On rank {rank}: {message.decode(errors='replace')}")
     if len(set(slots[:, 0])) > 1:
-        raise ValueError("The ranks differ in their classes, ignore_index or top_k. Give all the same options.")
+        raise InputError("The ranks differ in their classes, ignore_index or top_k. Give all the same options.")

@@ -8,6 +8,7 @@ import torch
 from torchmetrics import Metric
 
 from ._api.accumulator import Accumulator
+from ._core.errors import InputError
 from ._inputs.shapes import squeezed
 from ._results.matrix import ConfusionMatrix
 from ._scoring.names import PER_CLASS
@@ -27,10 +28,21 @@ def _not_compiled(method: Method) -> Method:
 def _values(cm: ConfusionMatrix, name: str) -> dict[str, float]:
     metric = NamedMetric.parse(name)
     if name == "top_k_accuracy" or metric.method == "fbeta":
-        raise ValueError(f"There is no metric {name!r} without an argument. Name one such as 'f1' or 'top_5_accuracy'.")
+        raise InputError(f"There is no metric {name!r} without an argument. Name one such as 'f1' or 'top_5_accuracy'.")
     if metric.is_per_class:
         return {f"{name}_{label}": value for label, value in zip(cm.labels, metric(cm).tolist(), strict=True)}
     return {name: metric(cm)}
+
+
+def _note_new_rows(metric: Any, batch_scores: Any = None) -> None:
+    """Do the bookkeeping of `Metric.forward`, which only private attributes allow. Lightning logs the batch's scores.
+
+    tests/test_private_names.py fails if these attributes move.
+    """
+    metric._computed = None
+    if batch_scores is not None:
+        metric._update_count += 1
+        metric._forward_cache = batch_scores
 
 
 class ConfusionMetric(Metric):  # type: ignore[misc]
@@ -85,11 +97,11 @@ class ConfusionMetric(Metric):  # type: ignore[misc]
         **kwargs: Any,
     ) -> None:
         if kwargs.get("dist_sync_fn") is not None:
-            raise ValueError("ConfusionMetric syncs with one all_reduce, and takes no dist_sync_fn. Leave it out.")
+            raise InputError("ConfusionMetric syncs with one all_reduce, and takes no dist_sync_fn. Leave it out.")
         # With a cache, a rank that saw no new rows would skip the collective and leave the others waiting.
         super().__init__(**{"compute_with_cache": False, **kwargs})
         if num_classes is None and labels is None:
-            raise ValueError("ConfusionMetric needs num_classes or labels.")
+            raise InputError("ConfusionMetric needs num_classes or labels.")
         self._names, self._bare = [metrics] if isinstance(metrics, str) else list(metrics), isinstance(metrics, str)
         self._settings: dict[str, Any] = {
             "num_classes": num_classes,
@@ -108,7 +120,7 @@ class ConfusionMetric(Metric):  # type: ignore[misc]
         # Made on first use, for `forward`.
         self._batch: Accumulator | None = None
         if self._bare and metrics in PER_CLASS:
-            raise ValueError(f"{metrics!r} has a value for each class. Pass it in a list, or name an average.")
+            raise InputError(f"{metrics!r} has a value for each class. Pass it in a list, or name an average.")
         self._scores(self._counts.compute())
 
     def _scores(self, cm: ConfusionMatrix) -> Any:
@@ -143,15 +155,14 @@ class ConfusionMetric(Metric):  # type: ignore[misc]
         self._count(batch, preds, target, sample_weight, where)
         try:
             cm = batch.compute()
-        except ValueError as error:
+        except InputError as error:
             if not batch._defer_errors:
                 raise
-            self._counts._error, cm = self._counts._error or str(error), Accumulator(**self._settings).compute()
+            self._counts._error, cm = self._counts._error or error, Accumulator(**self._settings).compute()
         self._counts.merge(cm)
-        self._update_count += 1
-        self._computed = None
-        self._forward_cache = self._scores(all_reduce(batch, self.process_group) if self.dist_sync_on_step else cm)
-        return self._forward_cache
+        scores = self._scores(all_reduce(batch, self.process_group) if self.dist_sync_on_step else cm)
+        _note_new_rows(self, scores)
+        return scores
 
     @_not_compiled
     def confusion_matrix(self) -> ConfusionMatrix:
@@ -173,7 +184,7 @@ class ConfusionMetric(Metric):  # type: ignore[misc]
     def merge_state(self, incoming_state: "ConfusionMetric") -> None:
         """Add the counts of another `ConfusionMetric`."""
         self._counts.merge(incoming_state._counts)
-        self._computed = None
+        _note_new_rows(self)
 
     def persistent(self, mode: bool = False) -> None:
         """Choose whether this rank's counts go into the model's ``state_dict``."""
@@ -186,7 +197,7 @@ class ConfusionMetric(Metric):  # type: ignore[misc]
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
         if f"{prefix}counts" in state_dict:
             self._counts.load_state_dict(state_dict.pop(f"{prefix}counts"))
-            self._computed = None
+            _note_new_rows(self)
         super()._load_from_state_dict(state_dict, prefix, *args)
 
     def __getstate__(self) -> dict[str, Any]:

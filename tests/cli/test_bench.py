@@ -23,7 +23,7 @@ def test_the_table_names_each_backend(cli):
 
 def test_a_wrong_backend_is_caught(cli, monkeypatch):
     def doubling(rows, weights, sheet, scratch, plan):
-        return numpy_backend.count_labels(rows, weights, sheet, False, plan._replace(step=2))
+        return min(numpy_backend.NumpyBackend().count(rows, weights, sheet, False, plan) for _ in range(2))
 
     monkeypatch.setattr(labels, "_choose", lambda *settings: (doubling, "u1", 0))
     assert "numba backend's counts are wrong" in cli("bench", "--rows", 999, fails=True)

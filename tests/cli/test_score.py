@@ -1,11 +1,9 @@
 import csv
 import json
 import os
-import pty
 import signal
 import subprocess
 import sys
-import termios
 
 import numpy as np
 import pytest
@@ -95,7 +93,7 @@ TABLE = ["score", "a.csv", "--truth", "y", "--pred", "p"]
 def test_messages_name_flags_and_leave_the_users_text_alone(cli, folder):
     (folder / "a.csv").write_text("y,p\nA,A\nA,labels=\x1b[2J\n")
     error = cli(*TABLE, "--labels", "A,B", fails=True)
-    assert r"In 'a.csv', a value of the column 'p' is 'labels=\x1b[2J'" in error
+    assert r"In 'a.csv', row 2 of the column 'p' is 'labels=\x1b[2J'" in error
     assert error.endswith("pass --invalid wrong or --invalid drop.\n")
 
 
@@ -154,6 +152,7 @@ def test_standard_input():
 
 
 def test_a_terminal_shows_progress_and_ctrl_c_leaves_nothing(folder):
+    pty, termios = pytest.importorskip("pty", exc_type=ImportError), pytest.importorskip("termios")
     (folder / "a.csv").write_bytes(b"y,p\n" + b"0,1\n1,1\n" * 5_000_000)
     for copy in range(200):
         os.link(folder / "a.csv", folder / f"{copy}.csv")

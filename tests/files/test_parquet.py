@@ -87,11 +87,11 @@ def test_the_threshold_is_rounded_like_the_scores():
 
 
 @pytest.mark.usefixtures("small_parts")
-@pytest.mark.parametrize(("by", "place"), [(None, "row 778"), ("y", "a value")])
-def test_a_bad_label_names_its_file_and_column(by, place):
+@pytest.mark.parametrize("by", [None, "y"])
+def test_a_bad_label_names_its_file_and_column(by):
     write("1.parquet", y=[0], p=[0])
     write("2.parquet", 100, y=[0] * 1000, p=[0] * 777 + [5] * 223)
-    with pytest.raises(ValueError, match=rf"In '2\.parquet', {place} of the column 'p' is 5, but num_classes=2"):
+    with pytest.raises(ValueError, match=r"In '2\.parquet', row 778 of the column 'p' is 5, but num_classes=2"):
         ct.count_files(".", **COLUMNS, num_classes=2, by=by)
 
 

@@ -10,7 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import crosstally as ct
-from crosstally._files import engine
 from tests.helpers import contents, reference
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -183,8 +182,8 @@ ZIPPED = gzip.compress(table(*(f"{i % 7},{i % 11}" for i in range(9000))).encode
         (CLEAN, {"truth": "y"}, "'a.csv' has no column 'y'. Its columns are 'id', 'label', 'prediction', 'note'"),
         ("y,p\nA,B\nA,A\nB,B\n", {"truth": "A", "pred": "B"}, "has no column 'A'"),
         ("Label,LABEL,prediction\n1,1,1\n", {}, "2 columns named like 'label'"),
-        (CLEAN + "4,cat", {}, "'a.csv' is truncated or malformed.*Line: 5"),
-        (CLEAN + "4,cat,cat,x,y\n", {}, "'a.csv' is truncated or malformed.*Line: 5"),
+        (CLEAN + "4,cat", {}, "'a.csv' is truncated or malformed: line 5 has"),
+        (CLEAN + "4,cat,cat,x,y\n", {}, "'a.csv' is truncated or malformed: line 5 has"),
         (CLEAN.replace("x", '"x'), {}, "'a.csv' is truncated or malformed"),
         (ZIPPED[:-9], {}, "'a.csv' is truncated"),
         (ZIPPED[:-8] + b"0000" + ZIPPED[-4:], {}, "'a.csv' is truncated or corrupt: CRC"),
@@ -195,10 +194,10 @@ ZIPPED = gzip.compress(table(*(f"{i % 7},{i % 11}" for i in range(9000))).encode
         (table("A,0"), {"labels": ["A"], "invalid": "wrong"}, "share no label"),
         (table("0,A"), {"labels": ["A"], "invalid": "drop"}, "All 1 rows were dropped"),
         (table("0,0", "1,0.25"), {}, "column 'prediction' is 0.25, which is not a whole number"),
-        (table("0,0", "1,NA"), {}, "In 'a.csv', a value of the column 'prediction' is missing"),
-        (table("0,0", "x,1"), {"num_classes": 2}, "In 'a.csv', a value of the column 'label' is 'x'"),
+        (table("0,0", "1,NA"), {}, "In 'a.csv', row 2 of the column 'prediction' is missing"),
+        (table("0,0", "x,1"), {"num_classes": 2}, "In 'a.csv', row 2 of the column 'label' is 'x'"),
         (table("0,high"), {"pred": None, "score": "prediction", "threshold": 0}, "'high', but a score is a number"),
-        ("label,prediction,w\n1,1,-2\n1,1,5\n", {"weight": "w"}, "column 'w' is '-2', but a weight"),
+        ("label,prediction,w\n1,1,-2\n1,1,5\n", {"weight": "w"}, "column 'w' is -2, but a weight"),
         ("label,prediction,w\n1,1,\n", {"weight": "w"}, "column 'w' is missing"),
         ("label,prediction,w\n" + f"1,1,{2**62}\n" * 2, {"weight": "w"}, "limit of int64"),
         ('{"label": 1, "prediction": 1}\n{"label": 1, "pre', {"name": "a.jsonl"}, "'a.jsonl' is truncated"),
@@ -215,10 +214,9 @@ def test_ids_are_refused_at_the_limit(monkeypatch):
     text = table(*(f"{i},1" for i in range(600_000)))
     with pytest.raises(ValueError, match="250,000 distinct values in 'label', the limit on discovered classes"):
         count(text)
-    monkeypatch.setattr(engine, "TABLE_MB", 24)
-    monkeypatch.setattr(engine, "_THREAD_MB", 0)
-    with pytest.raises(ValueError, match=r"'a\.csv' has too many distinct values"):
-        count(text, threads=2)
+    monkeypatch.setattr("crosstally._engine.combinations.MAX_COMBINATIONS", 1000)
+    with pytest.raises(ValueError, match="more than 1,000 combinations"):
+        count(table(*(f"{i % 100},{i // 100}" for i in range(2000))), threads=2)
 
 
 WORDS = st.sampled_from(["a", "B b", 'say "c"', "d,e;f", "two\nlines", "#", "'", None])

@@ -13,13 +13,18 @@ from tests.gpu import fake_cupy
 
 
 def forget_cupy():
-    _backends._load.cache_clear()
+    _backends._status.cache_clear()
     device.device_at.cache_clear()
 
 
 @pytest.fixture(scope="session")
 def build_folder(tmp_path_factory):
     return tmp_path_factory.mktemp("shim")
+
+
+def pytest_itemcollected(item):
+    if "shim" in item.fixturenames:
+        item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture
@@ -48,7 +53,12 @@ def card():
     return device.library()
 
 
-@pytest.fixture(params=["address", "thread", pytest.param("card", marks=pytest.mark.card)])
+@pytest.fixture(
+    params=[
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("address", "thread")),
+        pytest.param("card", marks=pytest.mark.card),
+    ]
+)
 def cupy(request):
     if request.param == "card":
         return request.getfixturevalue("card")

@@ -60,6 +60,7 @@ def nvrtc(code, names, architecture):
     return nvrtc.getPTX(program).decode()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", cuda.FILES)
 def test_every_variant_compiles_and_takes_the_hosts_arguments(kernel):
     names = sorted({name for name in variants() if name.startswith(kernel)})
@@ -72,6 +73,7 @@ def test_every_variant_compiles_and_takes_the_hosts_arguments(kernel):
             assert re.fullmatch(rf"\.param \.align 8 \.b8 \w+\[{arguments.Arguments().pack().nbytes}\]", signature)
 
 
+@pytest.mark.slow
 def test_each_field_lies_where_the_host_packs_it():
     numbers, expected = itertools.count(1), []
 
@@ -95,6 +97,7 @@ def test_each_field_lies_where_the_host_packs_it():
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not installed")
 @pytest.mark.parametrize("file", cuda.FILES.values())
 def test_each_file_compiles_alone_under_nvcc(file, tmp_path):

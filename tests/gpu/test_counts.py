@@ -5,6 +5,7 @@ import pytest
 
 import crosstally as ct
 from crosstally._backends.cuda import device, launch, streaming
+from tests.routes import POOLS, by_a_plain_loop, generate, outcome
 
 INTEGERS = [f"{sign}{size}" for sign in "iu" for size in (1, 2, 4, 8)]
 
@@ -217,3 +218,15 @@ def test_the_benchmark_runs_and_checks_its_results(cupy):
     assert {"cupy, on the device", "cupy.bincount", "read limit"} <= set(seconds)
     with pytest.raises(RuntimeError, match="counts are wrong"):
         compare_on_device(truth, pred, ct.count(pred, truth), repeats=1)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_rows_of_every_other_route(cupy, seed):
+    """As in tests/test_one_answer.py. On a device a missing label is NaN, so the labels are floats."""
+    case = generate(seed, POOLS[:3])
+
+    def moved(values):
+        return cupy.asarray(np.array(values, float if None in values else None))
+
+    assert outcome(lambda case: ct.count(**case.arguments(moved)), case) == by_a_plain_loop(case)
+    assert outcome(lambda case: ct.count(**case.arguments(), backend="cupy"), case) == by_a_plain_loop(case)

@@ -37,8 +37,6 @@ def test_bfloat16(cupy, monkeypatch):
 
     truth, scores = draw((90, 300))
     tensor = torch.from_numpy(scores).bfloat16()
-    options = {"invalid": "wrong", "top_k": 3}
-    assert_same(ct.count(truth, scores=tensor, backend="cupy", **options), ct.count(truth, scores=tensor, **options))
 
     # CuPy has this format only with ml_dtypes, so name the bits as the torch adapter would.
     def as_bfloat16(*given):
@@ -47,6 +45,10 @@ def test_bfloat16(cupy, monkeypatch):
 
     device_batch, column = dispatch.device_batch, tensor.flatten()[:90].contiguous()
     monkeypatch.setattr(dispatch, "device_batch", as_bfloat16)
+    options = {"invalid": "wrong", "top_k": 3}
+    cm = ct.count(cupy.asarray(truth), scores=cupy.asarray(tensor.view(torch.int16).numpy()), **options)
+    assert_same(cm, ct.count(truth, scores=tensor, **options))
+    assert_same(ct.count(truth, scores=tensor, backend="cupy", **options), cm)
     for threshold in (-2.001, 0, 1.001):
         options = {"threshold": threshold, "invalid": "wrong", "num_classes": 2}
         cm = ct.count(cupy.asarray(truth % 2), scores=cupy.asarray(column.view(torch.int16).numpy()), **options)

@@ -32,18 +32,21 @@ VARIANTS = [
     ("i2", "i2", 40, "margins"),
     ("i8", "i8", 20_000, "margins"),
     ("i8", "i8", 3, "weights"),
-    ("i8", "i8", 70, "weights margins where"),
+    ("i8", "i8", 70, "weights margins where slices"),
+    ("i4", "i4", 2, "slices"),
+    ("i8", "u1", 5, "ranks"),
 ]
 
 
 def expected_sheet(rows, weights, margins, plan):
-    """The sheet up to and including its strays, after all of `rows`; and the first row that halts."""
-    k, sheet, halt = plan.classes, np.zeros(plan.stray + 1), None
+    """The sheet without its sinks, after all of `rows`; and the first row that halts."""
+    k, sheet, halt = plan.classes, np.zeros(plan.stray), None
+    size = plan.dropped // (plan.slice_span + 1)
 
-    def index(value, first, span, table):
+    def index(value, first, span, table, none=k):
         if table is not None:
             return int(table[value - first if 0 <= value - first <= span else span + 1])
-        return value - first if 0 <= value - first <= span else k
+        return value - first if 0 <= value - first <= span else none
 
     for i, (t, p) in enumerate(zip(rows.truth.tolist(), rows.pred.tolist(), strict=True)):
         row = index(t, plan.truth_first, plan.truth_span, rows.truth_table)
@@ -51,17 +54,20 @@ def expected_sheet(rows, weights, margins, plan):
         if (rows.where is not None and not rows.where[i]) or (plan.ignoring and t == plan.ignore) or row > k:
             continue
         weight = 1 if weights is None else weights[i]
-        stray = row == k or (column == k and not plan.unanswered)
-        if halt is None and ((stray and plan.halt) or not weight >= 0):
-            halt = i
-        if stray:
-            sheet[-1] += 1
+        key = 0 if rows.slices is None else index(int(rows.slices[i]), plan.slice_first, plan.slice_span, None, -1)
+        bad, base = row == k or (column == k and not plan.unanswered), key * size
+        if key < 0 or (bad and not plan.drop) or not weight >= 0:
+            halt = i if halt is None else halt
+        elif bad:
+            sheet[plan.dropped + key] += 1
         elif column == k:
-            sheet[plan.stray - k + row] += weight
+            sheet[base + size - k + row] += weight
         elif not margins:
-            sheet[row * k + column] += weight
+            sheet[base + row * k + column] += weight
         else:
-            sheet[[row] if row == column else [k + row, 2 * k + column]] += weight
+            sheet[[base + row] if row == column else [base + k + row, base + 2 * k + column]] += weight
+        if rows.ranks is not None and rows.ranks[i]:
+            sheet[plan.near_misses + rows.ranks[i] - 1] += weight
     return sheet, halt
 
 
@@ -79,7 +85,7 @@ def draw_rows(random, parts, k):
     seed=st.integers(0, 2**32),
     spoiled=st.sampled_from([0, 0, 1, 3, 2000]),
     flags=st.tuples(st.booleans(), st.booleans(), st.booleans()),
-    step=st.sampled_from([1, 1, -1]),
+    step=st.sampled_from([1, 1, 1, 0]),
 )
 def test_kernel_equals_reference(
     monkeypatch, backend, truth_type, pred_type, k, features, parts, seed, spoiled, flags, step
@@ -88,7 +94,7 @@ def test_kernel_equals_reference(
     monkeypatch.setattr(labels, "CODE_ROWS", 1 if seed % 5 else 2**16)
     monkeypatch.setattr(numpy_backend, "CHUNK", BLOCK)
     random, margins = np.random.default_rng(seed), "margins" in features
-    first = 0 if truth_type == "u1" else -1
+    first = 0 if "u1" in (truth_type, pred_type) else -1
     data = draw_rows(random, parts, k) + first
     size = data.shape[1]
     if size:
@@ -101,19 +107,31 @@ def test_kernel_equals_reference(
     weights = random.integers(0, 9, size) / 4 if "weights" in features else None
     if weights is not None and size and spoiled == 1:
         weights[random.integers(size)] = random.choice([np.nan, -1])
-    rows = Rows(data[0].astype(truth_type), data[1].astype(pred_type), where, *tables)
-    stray = k * (MARGIN_ROWS if margins else k + 1)
+    slices, last_slice, ranks = None, 0, None
+    if "slices" in features:
+        slices, last_slice = random.integers(3, 7, size).astype("i4"), 3
+        slices[random.integers(size + 1) :][: spoiled == 3] = 7
+    if "ranks" in features:
+        ranks = (random.integers(3, size=size) * ((data >= first) & (data < first + k)).all(0)).astype("u4")
+    rows = Rows(data[0].astype(truth_type), data[1].astype(pred_type), where, *tables, slices, ranks)
+    dropped = (last_slice + 1) * k * (MARGIN_ROWS if margins else k + 1)
+    near_misses, stray = dropped + last_slice + 1, dropped + last_slice + 3
     ignore = int(np.array(random.choice([first, -100])).astype(truth_type))
-    ignoring, unanswered, halt = map(int, flags)
-    plan = Plan(k, stray, first, k - 1, 0, first, k - 1, 0, ignoring, ignore, unanswered, halt, step)
+    ignoring, unanswered, drop = map(int, flags)
+    if ranks is not None:
+        ranks[rows.truth == ignore] = 0
+    lookup = (first, k - 1, 0)
+    plan = Plan(
+        k, dropped, near_misses, stray, *lookup, *lookup, ignoring, ignore, unanswered, drop, step, 3, last_slice
+    )
     room = np.zeros(stray + SINKS + 2 * GUARD, np.int64 if weights is None else np.float64)
 
-    done = require(backend).labels(rows, weights, room[GUARD:-GUARD], margins, plan)
+    done = require(backend).count(rows, weights, room[GUARD:-GUARD], margins, plan)
 
     _, halts_at = expected_sheet(rows, weights, margins, plan)
     assert done == (size if halts_at is None else halts_at)
     counted = rows._replace(truth=rows.truth[:done], pred=rows.pred[:done])
-    assert np.array_equal(room[GUARD : GUARD + stray + 1], step * expected_sheet(counted, weights, margins, plan)[0])
+    assert np.array_equal(room[GUARD : GUARD + stray], step * expected_sheet(counted, weights, margins, plan)[0])
     assert not room[:GUARD].any()
     assert not room[-GUARD:].any()
 

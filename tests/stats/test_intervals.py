@@ -94,7 +94,7 @@ def test_every_metric_has_an_interval_that_behaves(metric, arguments):
 )
 def test_a_resample_is_scored_like_a_matrix(counts, named):
     matrices, (metric, arguments) = [ct.ConfusionMatrix(c[:, :3], unanswered=c[:, 3]) for c in counts], named
-    stack = Resamples(matrices[0]._record, *np.indices((3, 4)).reshape(2, -1), counts.reshape(2, -1).astype(float))
+    stack = Resamples(matrices[0]._counts, *np.indices((3, 4)).reshape(2, -1), counts.reshape(2, -1).astype(float))
     expected = [getattr(cm, metric)(**arguments) for cm in matrices]
     assert getattr(stack, metric)(**arguments) == pytest.approx(expected, nan_ok=True)
 

@@ -1,5 +1,8 @@
 """`Accumulator`."""
 
+import copy
+import math
+import threading
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
@@ -7,25 +10,26 @@ import numpy as np
 
 from .._backends import UPDATE_COST, Backend, choose
 from .._core import storage
-from .._core.counts import Record
+from .._core.counts import Counts
+from .._core.errors import InputError
 from .._core.types import Invalid, Keep, Label
-from .._engine.arguments import prepare
-from .._engine.dense import Tally
-from .._engine.device import DeviceTally
-from .._engine.dispatch import AnyBatch, Call, tally_anywhere
-from .._engine.shortcut import Shortcut
-from .._engine.spec import Options
-from .._engine.threads import tally_batch, thread_count
+from .._engine.dense import DenseCounter
+from .._engine.device import DeviceCounter
+from .._engine.dispatch import AnyBatch, count_batch, count_on_host, thread_count
+from .._engine.prepare import prepare
+from .._engine.spec import CountSpec
+from .._inputs.arguments import Arguments
 from .._inputs.batch import Batch
 from .._inputs.device import DeviceBatch
 from .._inputs.lazy import is_lazy
+from .._inputs.plain import plain_block
 from .._results.matrix import ConfusionMatrix
 
 
 class Accumulator:
     """Count batch after batch. The result equals one `count` of all the rows.
 
-    An accumulator is for one thread at a time. Give each thread its own, and `merge` them.
+    Threads may share an accumulator, and then take turns. To count side by side, give each its own and `merge` them.
 
     Parameters
     ----------
@@ -63,24 +67,25 @@ class Accumulator:
         positive: Any = None,
         defer_errors: bool = False,
     ) -> None:
-        options = Options.check(num_classes, labels, ignore_index, invalid, keep, backend, threads, top_k)
+        spec = CountSpec.check(num_classes, labels, ignore_index, invalid, keep, backend, threads, top_k)
         self._class_axis, self._threshold, self._positive = class_axis, threshold, positive
         self._defer_errors = defer_errors
         self._history = 0
-        self._on_devices: dict[int, DeviceTally] = {}
-        self._error: str | None = None
-        self._hold(Tally(options))
+        self._counter = DenseCounter(spec)
+        self._on_devices: dict[int, DeviceCounter] = {}
+        self._error: InputError | None = None
+        self._lock = threading.RLock()
 
-    def _hold(self, tally: Tally) -> None:
-        self._tally, self._options = tally, tally.options
-        self._shortcut = Shortcut(tally) if tally.options.declared else None
+    @property
+    def _spec(self) -> CountSpec:
+        return self._counter.spec
 
     def reset(self) -> None:
         """Forget the counts, any discovered classes and any recorded error."""
-        self._hold(Tally(self._options))
-        self._error = None
-        for counters in self._on_devices.values():
-            counters.reset()
+        with self._lock:
+            self._counter, self._error = DenseCounter(self._spec), None
+            for counter in self._on_devices.values():
+                counter.reset()
 
     def update(
         self,
@@ -96,6 +101,8 @@ class Accumulator:
     ) -> None:
         """Add a batch, given as to `count`. If this raises, the accumulator is as it was.
 
+        Ctrl-C leaves all of the batch or none of it.
+
         On a GPU, with declared classes, this is one launch on the current stream and does not wait. A bad label is
         then only recorded, and `compute` raises.
         """
@@ -103,62 +110,65 @@ class Accumulator:
             threshold = self._threshold if threshold is None else threshold
             positive = self._positive if positive is None else positive
         class_axis = self._class_axis if class_axis is None else class_axis
-        if self._shortcut and sample_weight is where is threshold is positive is None:
-            scored = y_pred is None and class_axis in (1, -1)
-            predictions = scores if scored else y_pred
-            if (scored or scores is None) and self._shortcut.try_add(y_true, predictions, scored, self._backend):
+        with self._lock:
+            counter = self._counter
+            if sample_weight is where is threshold is positive is None and (classes := counter.spec.declared):
+                if scores is None:
+                    block = None if counter.spec.top_k else plain_block(y_true, y_pred, None)
+                else:
+                    block = (
+                        plain_block(y_true, scores, classes.size) if y_pred is None and class_axis in (1, -1) else None
+                    )
+                if block and counter.try_add(block, self._backend((y_pred if scores is None else scores).shape)):
+                    return
+            if threshold is not None and not counter.spec.declared and _is_empty(y_true) and _is_empty(scores):
+                # No rows say nothing of the two classes.
                 return
-        call = Call(y_true, y_pred, scores, where, sample_weight, None, class_axis, threshold, positive)
-        if threshold is not None and not self._options.declared and _is_empty(y_true) and _is_empty(scores):
-            # No rows say nothing of the two classes.
-            return
-        batch, options = prepare(call, self._options, self._tally.classes.labels)
-        tally = self._tally if options is self._options else self._under(options, self._tally.copy().record())
-        if isinstance(batch, DeviceBatch) and options.declared:
-            index = batch.truth.device
-            counters = self._on_devices.get(index) or DeviceTally(options, options.declared, index)
-            counters.add(batch)
-            self._on_devices[index] = counters
-        else:
-            try:
-                self._add(batch, tally)
-            except ValueError as error:
-                if not self._defer_errors:
-                    raise
-                self._error = self._error or str(error)
-        if tally is not self._tally:
-            self._hold(tally)
+            given = Arguments(y_true, y_pred, scores, where, sample_weight, None, class_axis)
+            batch, spec = prepare(given, counter.spec, threshold, positive, counter.classes.labels)
+            if spec is not counter.spec:
+                counter = _holding(counter.copy().counts(), spec)
+            self._add(batch, counter)
+            self._counter = counter
 
-    def _backend(self, work: int) -> Backend:
-        backend = choose(self._options.backend, work, self._history)
+    def _backend(self, shape: tuple[int, ...]) -> Backend:
+        work = math.prod(shape)
+        backend = choose(self._counter.spec.backend, work, self._history)
         self._history += work + UPDATE_COST
         return backend
 
-    def _add(self, batch: AnyBatch, tally: Tally) -> None:
-        if not isinstance(batch, Batch):
-            tally.merge(tally_anywhere(batch, tally.options))
+    def _add(self, batch: AnyBatch, counter: DenseCounter) -> None:
+        spec = counter.spec
+        if isinstance(batch, DeviceBatch) and spec.declared:
+            on_device = self._on_devices.get(index := batch.truth.device) or DeviceCounter(spec, spec.declared, index)
+            on_device.add(batch)
+            self._on_devices[index] = on_device
             return
-        backend, blocks = self._backend(batch.work), list(batch.blocks())
-        # Counting in place saves clearing and adding a whole sheet, which dwarfs a small batch.
-        in_place = len(blocks) == 1 and thread_count(batch, tally.options, tally.classes.size) == 1
-        if blocks and not (in_place and tally.try_add(batch.read(blocks[0]), backend)):
-            tally.merge(tally_batch(batch, tally.options, backend))
-
-    @staticmethod
-    def _under(options: Options, record: Record) -> Tally:
-        """A new tally that holds `record`."""
-        tally = Tally(options)
-        tally.merge_record(record)
-        return tally
+        try:
+            if not isinstance(batch, Batch):
+                counter.merge(count_batch(batch, spec))
+                return
+            backend, regions = self._backend((batch.work,)), list(batch.regions())
+            # Counting in place saves making and merging a second counter, which would dwarf a small batch.
+            small = len(regions) == 1 and thread_count(batch, spec, counter.size) == 1
+            if regions and not (small and counter.try_add(batch.read(regions[0], backend), backend)):
+                counter.merge(count_on_host(batch, spec, backend))
+        except InputError as error:
+            if not self._defer_errors:
+                raise
+            # Its traceback would keep the batch alive.
+            self._error = self._error or copy.copy(error)
 
     def compute(self) -> ConfusionMatrix:
         """The counts so far. Later updates do not change the result."""
-        if self._error:
-            raise ValueError(self._error)
-        tally = self._tally.copy()
-        for counters in self._on_devices.values():
-            counters.collect(tally)
-        return ConfusionMatrix._from_record(tally.record())
+        with self._lock:
+            if self._error:
+                raise copy.copy(self._error)
+            counter = self._counter.copy()
+            for on_device in self._on_devices.values():
+                for counts in on_device.counts():
+                    counter.add_counts(counts)
+        return ConfusionMatrix._of(counter.counts())
 
     def merge(self, other: "Accumulator | ConfusionMatrix") -> Self:
         """Add the counts of another accumulator, or of a result, to this one, and return it.
@@ -172,7 +182,8 @@ class Accumulator:
         matrix = other.compute() if isinstance(other, Accumulator) else other
         if not isinstance(matrix, ConfusionMatrix):
             raise TypeError(f"merge takes an Accumulator or a ConfusionMatrix, not {type(other).__name__}.")
-        self._tally.merge_record(matrix._record)
+        with self._lock:
+            self._counter.add_counts(matrix._counts)
         return self
 
     def state_dict(self) -> dict[str, Any]:
@@ -187,29 +198,42 @@ class Accumulator:
         >>> after.compute().total
         2
         """
-        return storage.to_document(self.compute()._record)
+        return storage.to_document(self.compute()._counts)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Replace the counts with those of a `state_dict`. The options must agree with it."""
-        tally = self._under(self._options, storage.from_document(dict(state), "The state dict"))
-        self.reset()
-        self._hold(tally)
+        counter = _holding(storage.from_document(dict(state), "The state dict"), self._spec)
+        with self._lock:
+            self.reset()
+            self._counter = counter
 
     def __getstate__(self) -> dict[str, Any]:
         # Public names only, so that a pickle outlives changes to the internals.
-        options = self._options
-        arguments = {name: getattr(options, name) for name in ("invalid", "keep", "backend", "threads", "top_k")}
+        spec = self._spec
+        arguments = {name: getattr(spec, name) for name in ("invalid", "keep", "backend", "threads", "top_k")}
         arguments |= {
             name: getattr(self, f"_{name}") for name in ("class_axis", "threshold", "positive", "defer_errors")
         }
-        if options.declared is not None:
-            labels = options.declared.labels
+        if spec.declared is not None:
+            labels = spec.declared.labels
             arguments |= {"num_classes": len(labels)} if isinstance(labels, range) else {"labels": labels}
-        return {"options": arguments | {"ignore_index": options.ignore}, "counts": self.compute()}
+        state: dict[str, Any] = {"options": arguments | {"ignore_index": spec.ignore}}
+        try:
+            return state | {"counts": self.compute()}
+        except InputError as error:
+            return state | {"error": error}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         Accumulator.__init__(self, **state["options"])
-        self.merge(state["counts"])
+        self._error = state.get("error")
+        if "counts" in state:
+            self.merge(state["counts"])
+
+
+def _holding(counts: Counts, spec: CountSpec) -> DenseCounter:
+    counter = DenseCounter(spec)
+    counter.add_counts(counts)
+    return counter
 
 
 def _is_empty(data: Any) -> bool:

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from .._core.types import Invalid, Keep, Label
-from .._engine.arguments import prepare
-from .._engine.dispatch import Call, tally_anywhere
-from .._engine.spec import Options
+from .._engine.dispatch import count_batch
+from .._engine.prepare import prepare
+from .._engine.spec import CountSpec
+from .._inputs.arguments import Arguments
 from .._results.matrix import ConfusionMatrix
 
 
@@ -80,6 +81,6 @@ def count(
     >>> cm.accuracy()
     0.75
     """
-    options = Options.check(num_classes, labels, ignore_index, invalid, keep, backend, threads, top_k)
-    call = Call(y_true, y_pred, scores, where, sample_weight, None, class_axis, threshold, positive)
-    return ConfusionMatrix._from_record(tally_anywhere(*prepare(call, options)).record())
+    spec = CountSpec.check(num_classes, labels, ignore_index, invalid, keep, backend, threads, top_k)
+    given = Arguments(y_true, y_pred, scores, where, sample_weight, None, class_axis)
+    return ConfusionMatrix._of(count_batch(*prepare(given, spec, threshold, positive)).counts())

@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
+from .._core.errors import InputError
 from .._core.types import Invalid, Keep, Label
-from .._engine.arguments import prepare
-from .._engine.dispatch import Call, cells_anywhere
-from .._engine.spec import Options
+from .._engine.dispatch import count_batch
+from .._engine.prepare import prepare
+from .._engine.spec import CountSpec
+from .._inputs.arguments import Arguments
 from .._results.groups import Groups
 
 
@@ -50,8 +52,7 @@ def count_by(
     (1.0, 0.75, 0.833)
     """
     if by is None:
-        raise ValueError("by is None. Pass each row's slice, or call count.")
-    options = Options.check(num_classes, labels, ignore_index, invalid, keep, backend, threads, None)
-    call = Call(y_true, y_pred, scores, where, sample_weight, by, class_axis, threshold, positive)
-    cells = cells_anywhere(*prepare(call, options))
-    return Groups._from_records(cells.pooled(), cells.by_slice())
+        raise InputError("by is None. Pass each row's slice, or call count.")
+    spec = CountSpec.check(num_classes, labels, ignore_index, invalid, keep, backend, threads, third="slices")
+    given = Arguments(y_true, y_pred, scores, where, sample_weight, by, class_axis)
+    return Groups._of(count_batch(*prepare(given, spec, threshold, positive)).counts())

@@ -3,22 +3,18 @@
 from collections.abc import Iterable
 from typing import Any, overload
 
-from .._core.counts import Record
+from .._core.counts import Counts
 from .._core.storage import PathLike
 from .._core.types import Invalid, Keep, Label
-from .._engine.cells import Cells
-from .._engine.spec import Options
+from .._engine.spec import CountSpec
 from .._files.fileset import open_files
-from .._files.request import request_for
+from .._files.request import Request
 from .._results.groups import Groups
 from .._results.matrix import ConfusionMatrix
 
 
-def as_result(counted: Record | Cells, sliced: bool) -> ConfusionMatrix | Groups:
-    if isinstance(counted, Record):
-        return ConfusionMatrix._from_record(counted)
-    pooled = counted.pooled()
-    return Groups._from_records(pooled, counted.by_slice()) if sliced else ConfusionMatrix._from_record(pooled)
+def as_result(counts: Counts) -> ConfusionMatrix | Groups:
+    return ConfusionMatrix._of(counts) if counts.slices is None else Groups._of(counts)
 
 
 @overload
@@ -44,6 +40,7 @@ def count_files(  # type: ignore[misc]
     threads: int | None = None,
     progress: bool = False,
     scheduler: Any = None,
+    quotes: bool | None = None,
 ) -> ConfusionMatrix | Groups:
     """Count the labels in files of any size, in one pass and in bounded memory.
 
@@ -66,6 +63,9 @@ def count_files(  # type: ignore[misc]
         Draw a progress bar on standard error.
     scheduler : str or distributed.Client, optional
         Count on this Dask cluster. Its workers must see the files under the same paths.
+    quotes : bool, optional
+        Whether double quotes enclose the cells of a CSV or TSV file. By default they do, unless a TSV can only be read
+        without them.
 
     Returns
     -------
@@ -79,6 +79,8 @@ def count_files(  # type: ignore[misc]
     >>> ct.count_files("preds.csv", truth="label", pred="prediction").accuracy()
     0.5
     """
-    options = Options.check(num_classes, labels, ignore_index, invalid, keep, backend, threads, None)
-    with open_files(paths, request_for(truth, pred, score, threshold, by, weight, False, options.threads)) as files:
-        return as_result(files.count(options, positive, progress, scheduler), by is not None)
+    third: Any = None if by is None else "slices"
+    spec = CountSpec.check(num_classes, labels, ignore_index, invalid, keep, backend, threads, third=third)
+    request = Request.check(truth, pred, score, threshold, by, weight, threads=spec.threads, quotes=quotes)
+    with open_files(paths, request) as files:
+        return as_result(files.count(spec, positive, progress, scheduler))

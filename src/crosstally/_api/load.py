@@ -26,5 +26,5 @@ def load(path: storage.PathLike) -> Any:
     source = repr(os.fspath(path))
     document = storage.read(path, source)
     if document["format"] == storage.SLICES_FORMAT:
-        return Groups._from_records(*storage.slices_from_document(document, source))
-    return ConfusionMatrix._from_record(storage.from_document(document, source))
+        return Groups._from_slices(*storage.slices_from_document(document, source))
+    return ConfusionMatrix._of(storage.from_document(document, source))

@@ -1,17 +1,16 @@
 """The dispatcher: which backends can run here, and which one takes a call."""
 
 import logging
-from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
-import numpy as np
-
-from crosstally_kernels.plan import Plan, Rows
-
-from .._core.types import Array
-from . import numpy_backend
-from .cuda import device, streaming
+from .._core.errors import InputError, Words
+from .cuda import device
+from .cuda.streaming import CupyBackend
+from .numba_backend import NumbaBackend
+from .numpy_backend import NumpyBackend
+from .protocol import Backend as Backend
+from .protocol import BackendStatus as BackendStatus  # Pickles name it by this module.
 
 logger = logging.getLogger("crosstally")
 
@@ -25,65 +24,13 @@ UPDATE_COST = 10_000
 _medium_rows = 0
 
 
-class Kernel(Protocol):
-    """Counts rows onto a sheet as `crosstally_kernels.plan` lays down."""
-
-    def __call__(self, rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan) -> int:
-        """Return how many rows were counted. A halt may come some rows before its cause."""
-
-
-class ScoreKernel(Protocol):
-    """The same, where ``rows.pred`` is `crosstally_kernels.plan.Scores`."""
-
-    def __call__(
-        self, rows: Rows, weights: Array | None, sheet: Array, near_misses: Array, margins: bool, plan: Plan
-    ) -> int: ...
-
-
-class Backend(NamedTuple):
-    name: str
-    version: str
-    labels: Kernel
-    scores: ScoreKernel
-
-
-class BackendStatus(NamedTuple):
-    """Whether a backend can run here. `reason` gives its version, or what is missing."""
-
-    usable: bool
-    reason: str
-
-
-def _load_numpy() -> Backend:
-    return Backend("numpy", f"NumPy {np.__version__}", numpy_backend.count_labels, numpy_backend.count_scores)
-
-
-def _load_numba() -> Backend | str:
-    try:
-        import numba
-
-        from crosstally_kernels.labels import count_labels
-        from crosstally_kernels.scores import count_scores
-    except ImportError as error:
-        return f"Numba cannot be imported ({error}). Install it with: pip install numba"
-    if numba.config.DISABLE_JIT:
-        return "NUMBA_DISABLE_JIT is set. Unset it."
-    return Backend("numba", f"Numba {numba.__version__}", count_labels, count_scores)
-
-
-def _load_cupy() -> Backend | str:
-    usable, reason = device.probe()
-    return Backend("cupy", reason, streaming.count_labels, streaming.count_scores) if usable else reason
-
-
-_LOADERS: dict[str, Callable[[], Backend | str]] = {"numpy": _load_numpy, "numba": _load_numba, "cupy": _load_cupy}
-NAMES = tuple(_LOADERS)
+_BACKENDS: dict[str, type[Backend]] = {"numpy": NumpyBackend, "numba": NumbaBackend, "cupy": CupyBackend}
+NAMES = tuple(_BACKENDS)
 
 
 @cache
-def _load(name: str) -> Backend | str:
-    """The backend, or why it cannot run."""
-    return _LOADERS[name]()
+def _status(name: str) -> BackendStatus:
+    return _BACKENDS[name].status()
 
 
 def backends() -> dict[str, BackendStatus]:
@@ -100,18 +47,14 @@ def backends() -> dict[str, BackendStatus]:
     >>> ct.backends()["numpy"].usable
     True
     """
-    loaded = {name: _load(name) for name in NAMES}
-    return {
-        name: BackendStatus(False, found) if isinstance(found, str) else BackendStatus(True, found.version)
-        for name, found in loaded.items()
-    }
+    return {name: _status(name) for name in NAMES}
 
 
 def require(name: str) -> Backend:
-    found = _load(name)
-    if isinstance(found, str):
-        raise RuntimeError(f'backend="{name}" cannot run: {found}')
-    return found
+    usable, reason = _status(name)
+    if not usable:
+        raise RuntimeError(Words("{backend:{}} cannot run: {}", name, reason))
+    return _BACKENDS[name]()
 
 
 def choose(requested: str, rows: int, history: int = 0) -> Backend:
@@ -126,9 +69,9 @@ def choose(requested: str, rows: int, history: int = 0) -> Backend:
     else:
         name, reason = "numpy", "the call is too small to load a compiler for"
         _medium_rows += rows if rows >= MEDIUM_CALL else 0
-    if isinstance(backend := _load(name), str):
-        name, reason = ("numpy", backend) if requested == "auto" else (name, reason)
-        backend = require(name)
+    if requested == "auto" and not _status(name).usable:
+        name, reason = "numpy", _status(name).reason
+    backend = require(name)
     if logger.isEnabledFor(logging.DEBUG):
         logger.debug("Counting %d rows with %s: %s", rows, name, reason)
     return backend
@@ -137,9 +80,10 @@ def choose(requested: str, rows: int, history: int = 0) -> Backend:
 def choose_for_device(requested: str) -> Any:
     """CuPy, for data that is on a CUDA device."""
     if requested not in ("auto", "cupy"):
-        raise ValueError(
-            f'backend="{requested}" counts on the host, but the data is on a CUDA device. '
-            "Leave backend out, or copy the data to the host yourself."
+        raise InputError(
+            f'backend="{requested}" counts on the host, but the data is on a CUDA device.',
+            "leave backend out",
+            "copy the data to the host yourself",
         )
     require("cupy")
     logger.debug("Counting with cupy: the data is on a CUDA device")

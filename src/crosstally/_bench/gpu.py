@@ -12,6 +12,7 @@ from crosstally_kernels.cuda.arguments import GROUP_BYTES
 from .._api.accumulator import Accumulator
 from .._backends.cuda import device, launch
 from .._core.types import Array
+from .._inputs.arguments import Arguments
 from .._inputs.device import device_batch
 from .._results.matrix import ConfusionMatrix
 from .timing import READ_LIMIT, best_times
@@ -33,7 +34,7 @@ def device_seconds(call: Callable[[], object]) -> float:
 
 def read_both(truth: Any, pred: Any) -> Callable[[], object]:
     """A call that XORs two device arrays of one size."""
-    batch = device_batch(device.library(), truth, pred)
+    batch = device_batch(device.library(), Arguments(truth, pred))
     card, groups = device.device_at(batch.truth.device), truth.nbytes // GROUP_BYTES
     out = card.allocate(8 * _XOR_WORDS)
     arguments = launch.describe(batch)._replace(groups=groups, sheet=out.ptr)

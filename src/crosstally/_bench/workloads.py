@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._core.errors import InputError
 from .._core.types import Array
 from .._inputs.lookups import value_range
 
@@ -28,7 +29,7 @@ class Workload(NamedTuple):
     def generate(self, seed: int = 0) -> tuple[Array, Array]:
         """The truth and the predictions. The seed also picks the class that dominates."""
         if self.classes - 1 not in value_range(np.dtype(self.dtype)):
-            raise ValueError(f"{self.dtype} cannot hold {self.classes:,} classes. Choose a wider dtype.")
+            raise InputError(f"{self.dtype} cannot hold {self.classes:,} classes. Choose a wider dtype.")
         random, k = np.random.default_rng(seed), self.classes
         dominant = random.integers(k)
         truth, pred = np.empty(self.rows, self.dtype), np.empty(self.rows, self.dtype)

@@ -3,9 +3,9 @@
 import argparse
 import json
 
-from .._engine.cells import Cells
-from .._files.request import request_for
-from .._results.comparison import compare_cells
+from .._core.errors import InputError
+from .._files.request import Request
+from .._results.comparison import compare_counts, third_column_for
 from . import inputs, metrics
 from .arguments import at_least
 from .summary import comparison_summary
@@ -23,14 +23,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> str:
     if len(arguments.pred) != 2:
-        raise ValueError("Give --pred twice: the predictions of model A, then those of model B.")
+        raise InputError("Give --pred twice: the predictions of model A, then those of model B.")
     if arguments.weight is not None and not arguments.frequencies:
-        raise ValueError("A test needs numbers of rows. If each weight counts identical rows, pass --frequencies.")
+        raise InputError("A test needs numbers of rows. If each weight counts identical rows, pass --frequencies.")
     a, b = arguments.pred
-    metrics.chosen(arguments, ())
-    request = request_for(arguments.truth, a, None, None, b, arguments.weight, compared=True, threads=arguments.threads)
-    cells = inputs.count(arguments, request)
-    assert isinstance(cells, Cells)
-    metric = metrics.chosen(arguments, cells.classes.labels)
-    result = compare_cells(cells, metric, arguments.level, arguments.resamples, arguments.seed, arguments.frequencies)
+    third, reading = (
+        third_column_for(metrics.chosen(arguments, ())),
+        {"threads": arguments.threads, "quotes": arguments.quotes},
+    )
+    request = Request.check(arguments.truth, a, third=b, weight=arguments.weight, paired=True, **reading)
+    counts = inputs.count(arguments, request, third)
+    metric = metrics.chosen(arguments, counts.a.classes.labels)
+    result = compare_counts(counts, metric, arguments.level, arguments.resamples, arguments.seed, arguments.frequencies)
     return json.dumps(comparison_summary(result), allow_nan=False) if arguments.json else result.report((a, b))

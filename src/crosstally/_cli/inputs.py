@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from .._backends import NAMES
-from .._core.counts import Record
-from .._engine.cells import Cells
-from .._engine.spec import Options
+from .._core.errors import InputError
+from .._engine.spec import CountSpec
 from .._files.fileset import open_files
 from .._files.request import Request
 from .._files.tokens import from_words
@@ -23,6 +22,9 @@ def add_files(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="Parquet, CSV, TSV or JSON Lines: files, globs, folders, or - for standard input. "
         "With no FILE, each COLUMN is a .npy file, or a text file with one value a line",
+    )
+    parser.add_argument(
+        "--quotes", action=argparse.BooleanOptionalAction, help="whether quotes enclose the cells of a CSV or TSV file"
     )
     parser.add_argument("--truth", required=True, metavar="COLUMN", help="the true labels")
 
@@ -46,22 +48,23 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--scheduler", metavar="ADDRESS", help="count on this Dask cluster")
 
 
-def count(arguments: argparse.Namespace, request: Request, positive: str | None = None) -> Record | Cells:
+def count(arguments: argparse.Namespace, request: Request, third: Any, positive: str | None = None) -> Any:
+    """The counts of the files, with `third` as for `CountSpec`."""
     if not arguments.files and (
         absent := [name for name in request.columns if name != "-" and not Path(name).exists()]
     ):
-        raise ValueError(f"No such file: {absent[0]!r}. If it is a column, name its FILE too, or - for standard input.")
+        raise InputError(f"No such file: {absent[0]!r}. If it is a column, name its FILE too, or - for standard input.")
     with open_files(arguments.files or None, request) as files:
         for output in filter(None, (getattr(arguments, flag, None) for flag in ("save", "plot"))):
             if Path(output).exists() and any(Path(output).samefile(source.path) for source in files.sources):
-                raise ValueError(f"{output!r} is one of the inputs, and would be overwritten. Choose another name.")
+                raise InputError(f"{output!r} is one of the inputs, and would be overwritten. Choose another name.")
         listed = [] if arguments.labels is None else arguments.labels.split(",")
         named = [word for word in (arguments.ignore_index, positive) if word is not None]
         words = [*listed, *named]
         text = False if arguments.num_classes and files.text is None else files.text
         typed: dict[Any, Any] = dict(zip(words, from_words(words, text), strict=True))
         labels, ignore = [typed[word] for word in listed] or None, typed.get(arguments.ignore_index)
-        options = Options.check(
+        spec = CountSpec.check(
             arguments.num_classes,
             labels,
             ignore,
@@ -69,7 +72,7 @@ def count(arguments: argparse.Namespace, request: Request, positive: str | None 
             arguments.keep,
             arguments.backend,
             arguments.threads,
-            None,
+            third=third,
         )
         progress = sys.stderr.isatty() and find_spec("tqdm") is not None
-        return files.count(options, typed.get(positive), progress, arguments.scheduler)
+        return files.count(spec, typed.get(positive), progress, arguments.scheduler)

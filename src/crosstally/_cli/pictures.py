@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from .._core.errors import InputError
 from .._core.storage import write_atomically
 from .._render.canvas import blank_axes
 
@@ -21,7 +22,7 @@ def _format(path: str) -> str:
 def check(path: str | None) -> None:
     """Fail before the work, not after it."""
     if path and _format(path) not in blank_axes().figure.canvas.get_supported_filetypes():
-        raise ValueError(f"The name {path!r} does not say what kind of picture to write. End it in .png, .svg or .pdf.")
+        raise InputError(f"The name {path!r} does not say what kind of picture to write. End it in .png, .svg or .pdf.")
 
 
 def write(path: str, draw: Callable[[Any], Any]) -> None:

@@ -4,6 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
+from .._core.errors import InputError
 from .._results.groups import Groups
 from .._results.matrix import ConfusionMatrix
 from . import metrics, pictures
@@ -29,16 +30,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def check(arguments: argparse.Namespace, sliced: bool) -> None:
     """Refuse what would otherwise fail, or do nothing, after a long count."""
     if not sliced and (arguments.metric or arguments.label):
-        raise ValueError("--metric and --label choose the score of each slice. Count with --by, or leave them out.")
+        raise InputError("--metric and --label choose the score of each slice. Count with --by, or leave them out.")
     if not arguments.diagnostic and (arguments.prevalence is not None or arguments.agreement):
-        raise ValueError("--prevalence and --agreement belong to --diagnostic. Pass that too.")
+        raise InputError("--prevalence and --agreement belong to --diagnostic. Pass that too.")
     if arguments.diagnostic and arguments.json:
-        raise ValueError("--diagnostic is a text report. Leave out either it or --json.")
+        raise InputError("--diagnostic is a text report. Leave out either it or --json.")
     metrics.chosen(arguments, ())
     pictures.check(arguments.plot)
     for path in filter(None, (arguments.save, arguments.plot)):
         if not Path(path).resolve().parent.is_dir():
-            raise ValueError(f"{path!r} cannot be written: its folder does not exist.")
+            raise InputError(f"{path!r} cannot be written: its folder does not exist.")
 
 
 def present(result: ConfusionMatrix | Groups, arguments: argparse.Namespace) -> str:

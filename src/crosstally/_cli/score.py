@@ -3,7 +3,7 @@
 import argparse
 
 from .._api.count_files import as_result
-from .._files.request import request_for
+from .._files.request import Request
 from . import inputs, results
 
 
@@ -22,6 +22,8 @@ def run(arguments: argparse.Namespace) -> str:
     sliced = arguments.by is not None
     results.check(arguments, sliced)
     columns = (arguments.truth, arguments.pred, arguments.score, arguments.threshold, arguments.by, arguments.weight)
-    request = request_for(*columns, compared=False, threads=arguments.threads)
+    request = Request.check(*columns, threads=arguments.threads, quotes=arguments.quotes)
     positive = None if arguments.diagnostic and arguments.threshold is None else arguments.positive
-    return results.present(as_result(inputs.count(arguments, request, positive), sliced), arguments)
+    return results.present(
+        as_result(inputs.count(arguments, request, "slices" if sliced else None, positive)), arguments
+    )

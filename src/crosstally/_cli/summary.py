@@ -32,7 +32,7 @@ def _counts(cm: ConfusionMatrix) -> dict[str, Any]:
 def matrix_summary(cm: ConfusionMatrix, frequencies: bool) -> dict[str, Any]:
     names = [name for name in _SCORES if not name.endswith("baseline")]
     found = shown_intervals(cm, list(map(Metric.parse, names)), frequencies)
-    test = cm.baseline_test(frequencies=True).p_value if has_rows(cm._record, frequencies) else None
+    test = cm.baseline_test(frequencies=True).p_value if has_rows(cm._counts, frequencies) else None
     spans = {name: None if math.isnan(i.low) else [i.low, i.high] for name, i in zip(names, found, strict=True)}
     return _counts(cm) | {"intervals": spans, "majority_p_value": _defined(test)}
 

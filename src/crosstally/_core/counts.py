@@ -1,124 +1,250 @@
-"""Everything that a result consists of: how it is checked, and how two are added."""
+"""Exact counts over labelled axes: how they are laid out, aligned and added."""
 
-import sys
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+import copy
+from typing import Any, Self
 
 import numpy as np
 
-from .checks import whole_number
-from .labels import declared_labels, show, show_some, sorted_union
-from .sheet import MAX_TOTAL, Sheet, check_total, exact_sum
+from crosstally_kernels.plan import MARGIN_ROWS, SINKS
+
+from .axis import Axis
+from .errors import InputError, Words, show
+from .labels import sorted_union
 from .types import Array, Label
 
-
-class Record(NamedTuple):
-    labels: tuple[Label, ...]
-    sheet: Sheet
-    #: Whether the order of the labels was declared.
-    ordered: bool
-    ignore_index: Label | None = None
-    dropped: int = 0
-    top_k: tuple[int, ...] = ()
-    #: Whether any row had a weight. Integer counts cannot show it themselves.
-    weighted: bool = False
+#: The largest total of integer counts.
+MAX_TOTAL = 2**63 - 1
 
 
-#: Each rank up to the largest `top_k` takes a counter.
-MAX_TOP_K = 1_000_000
+def check_total(total: float) -> None:
+    """Refuse a total, given as a Python number, that the counters cannot hold."""
+    if isinstance(total, int) and total > MAX_TOTAL:
+        raise InputError("The counts add up to more than 2**63 - 1, the limit of int64.", "use float weights or counts")
+    if total == np.inf:
+        raise InputError("The weights add up to more than float64 can hold.", "scale them down")
 
 
-def check_top_k(top_k: Any) -> tuple[int, ...]:
-    given = () if top_k is None else top_k if isinstance(top_k, Iterable) else [top_k]
-    values = tuple(sorted({whole_number("top_k", k, 1) for k in given}))
-    if values and values[-1] > MAX_TOP_K:
-        raise ValueError(f"top_k is {values[-1]:,}, but the limit is {MAX_TOP_K:,}.")
-    return values
+def exact_sum(values: Array) -> int:
+    """The sum of fewer than 2**32 non-negative int64 values, without overflow."""
+    if values.max(initial=0) <= MAX_TOTAL // max(values.size, 1):
+        return int(values.sum())
+    return (int((values >> 32).sum()) << 32) + int((values & 0xFFFFFFFF).sum(dtype=np.uint64))
 
 
-def near_misses(top_k: tuple[int, ...]) -> int:
+def matrix_size(classes: int, margins: bool) -> int:
+    """The counters of one matrix, with those for its unanswered rows."""
+    return classes * (MARGIN_ROWS if margins else classes + 1)
+
+
+def near_miss_size(top_k: tuple[int, ...]) -> int:
     """The counters that `top_k` needs. The first rank is the diagonal."""
     return top_k[-1] - 1 if top_k else 0
 
 
-def as_counts(values: Any, name: str) -> Array:
-    """Check counts that come from outside, and return them as int64 or float64."""
-    try:
-        counts = np.asarray(values)
-    except ValueError:
-        raise ValueError(f"{name} must be rectangular, but its rows differ in length.") from None
-    if counts.dtype.kind not in "iuf":
-        raise ValueError(f"{name} must hold integers below 2**63, or floats, not {counts.dtype}.")
-    bad = ~(np.isfinite(counts) & (counts >= 0))
-    if bad.any():
-        raise ValueError(f"{name} holds {counts[bad][0]}, but a count must be finite and not negative.")
-    if counts.dtype.kind == "f" and counts.size:
-        return counts.astype(np.float64, copy=False)
-    check_total(int(counts.max(initial=0)))
-    return counts.astype(np.int64, copy=False)
+class Counts:
+    """One matrix, or with `slices` one for each slice. A new one holds zeros.
+
+    All the numbers lie in one flat `sheet`, laid out as `crosstally_kernels.plan` describes. So a kernel counts
+    straight into it, and one NumPy operation, which Ctrl-C cannot split, adds two of them.
+    """
+
+    #: The cells of all slices together, where the slices themselves have only margins.
+    pooled: "Counts | None" = None
+
+    def __init__(
+        self,
+        classes: Axis,
+        margins: bool = False,
+        dtype: Any = np.int64,
+        slices: Axis | None = None,
+        *,
+        ordered: bool = False,
+        ignore_index: Label | None = None,
+        top_k: tuple[int, ...] = (),
+        weighted: bool = False,
+    ) -> None:
+        """`ordered` says that the order of the classes was declared, and `weighted` that some row had a weight."""
+        self.ordered, self.ignore_index, self.top_k, self.weighted = ordered, ignore_index, top_k, weighted
+        self._allocate(classes, margins, dtype, slices)
+
+    def _allocate(self, classes: Axis, margins: bool, dtype: Any, slices: Axis | None) -> None:
+        self.classes, self.margins, self.slices, self.pooled = classes, margins, slices, None
+        self.matrices = 1 if slices is None else slices.size
+        self.first_dropped = self.matrices * matrix_size(classes.size, margins)
+        self.stray = self.first_dropped + self.matrices + near_miss_size(self.top_k)
+        self.sheet: Array = np.zeros(self.stray + SINKS, dtype)
+
+    def blank(self, classes: Axis, margins: bool, dtype: Any, slices: Axis | None) -> Self:
+        """Zeros in another layout, counted under the same options."""
+        result = copy.copy(self)
+        result._allocate(classes, margins, dtype, slices)
+        return result
+
+    @property
+    def axes(self) -> list[Axis]:
+        return [self.classes] if self.slices is None else [self.slices, self.classes]
+
+    @property
+    def tables(self) -> Array:
+        """For each matrix: K rows of cells, or the hits, misses and false alarms; and then a row of the unanswered."""
+        k = self.classes.size
+        return self.sheet[: self.first_dropped].reshape(self.matrices, MARGIN_ROWS if self.margins else k + 1, k)
+
+    @property
+    def table(self) -> Array:
+        """`tables`, without the first axis unless there are slices."""
+        return self.tables[0] if self.slices is None else self.tables
+
+    @property
+    def body(self) -> Array:
+        """The cells, or the three margins."""
+        return self.table[..., :-1, :]
+
+    @property
+    def unanswered(self) -> Array:
+        return self.table[..., -1, :]
+
+    @property
+    def dropped_by_slice(self) -> Array:
+        return self.sheet[self.first_dropped : self.first_dropped + self.matrices]
+
+    @property
+    def dropped(self) -> int:
+        return int(self.dropped_by_slice.sum())
+
+    @property
+    def near_misses(self) -> Array:
+        """For top-k: the rows whose true class had the second highest score, the third highest, and so on."""
+        return self.sheet[self.first_dropped + self.matrices : self.stray]
+
+    @property
+    def is_float(self) -> bool:
+        return self.sheet.dtype.kind == "f"
+
+    def checked_total(self) -> int | float:
+        """The rows counted. Raises if they are too many, which a negative counter also shows."""
+        if self.table.min(initial=0) < 0:
+            check_total(MAX_TOTAL + 1)
+        parts = (self.tables[:, :2] if self.margins else self.body, self.unanswered)
+        with np.errstate(over="ignore"):
+            total = sum(float(part.sum()) if self.is_float else exact_sum(part) for part in parts)
+        check_total(total)
+        return total
+
+    def occurring(self) -> tuple[Array, Array]:
+        """Whether each class has a count on either side, and whether each slice has any row."""
+        # Counts are not negative, so a sum is zero only if all of it is. Integer sums are far faster than `any`.
+        table = self.tables[0] if self.matrices == 1 else np.einsum("src->rc", self.tables)
+        classes = table.max(axis=0, initial=0) > 0
+        if not self.margins:
+            unsure = np.flatnonzero(~classes)
+            classes[unsure] = table[unsure].any(axis=1)
+        if self.slices is None:
+            return classes, np.ones(1, bool)
+        return classes, (np.einsum("src->s", self.tables) != 0) | (self.dropped_by_slice != 0)
+
+    def copy(self, dtype: Any = None) -> Self:
+        result = copy.copy(self)
+        result.sheet = self.sheet.astype(dtype or self.sheet.dtype)
+        result.pooled = self.pooled and self.pooled.copy(dtype)
+        return result
+
+    def one_slice(self, position: int) -> "Counts":
+        result = self.blank(self.classes, self.margins, self.sheet.dtype, None)
+        result.tables[0], result.dropped_by_slice[0] = self.tables[position], self.dropped_by_slice[position]
+        return result
+
+    def total(self) -> "Counts":
+        """The counts of all slices together."""
+        if self.slices is None:
+            return self
+        source = self.pooled or self
+        result = self.blank(self.classes, source.margins, self.sheet.dtype, None)
+        result.tables[0], result.dropped_by_slice[0] = np.einsum("src->rc", source.tables), self.dropped
+        return result
+
+    def as_margins(self, pool: bool = False) -> "Counts":
+        """These counts without their cells. With `pool`, the cells of all slices together are kept."""
+        if self.margins:
+            return self
+        result, cells = self.blank(self.classes, True, self.sheet.dtype, self.slices), self.tables[:, :-1]
+        hits = cells.diagonal(0, 1, 2)
+        if self.is_float:
+            # Subtracting a heavy diagonal would round the errors away.
+            off = ~np.eye(self.classes.size, dtype=bool)
+            misses, alarms = cells.sum(2, where=off), cells.sum(1, where=off)
+        else:
+            misses, alarms = np.einsum("src->sr", cells) - hits, np.einsum("src->sc", cells) - hits
+        margins = result.tables
+        margins[:, 0], margins[:, 1], margins[:, 2], margins[:, 3] = hits, misses, alarms, self.tables[:, -1]
+        result.sheet[result.first_dropped :] = self.sheet[self.first_dropped :]
+        result.pooled = self.total() if pool else None
+        return result
+
+    def laid_out(self, classes: Axis, slices: Axis | None = None) -> "Counts":
+        """These counts on other axes. What is not on those is left out. The result may share this sheet."""
+        slices = slices or self.slices
+        if classes.equals(self.classes) and (slices is None or self.slices is None or slices.equals(self.slices)):
+            result = copy.copy(self)
+            result.classes, result.slices = classes, slices
+        else:
+            result = self.blank(classes, self.margins, self.sheet.dtype, slices)
+            (old, new), (was, now) = _moves(self.classes, classes), _moves(self.slices, slices)
+            old_rows, new_rows = (slice(0, 3),) * 2 if self.margins else (old, new)
+            result.tables[_outer(now, new_rows, new)] = self.tables[_outer(was, old_rows, old)]
+            result.tables[:, -1][_outer(now, new)] = self.tables[:, -1][_outer(was, old)]
+            result.dropped_by_slice[now], result.near_misses[:] = self.dropped_by_slice[was], self.near_misses
+        result.pooled = self.pooled and self.pooled.laid_out(classes)
+        return result
+
+    def add(self, other: "Counts") -> None:
+        """Add counts of the same layout, in place. The caller has checked that the total fits."""
+        self.weighted |= other.weighted
+        if self.pooled and other.pooled:
+            self.pooled.add(other.pooled)
+        self.sheet += other.sheet
+
+    def check_addable(self, other: "Counts") -> None:
+        for name in ("ignore_index", "top_k"):
+            if (ours := getattr(self, name)) != (theirs := getattr(other, name)):
+                template = f"Cannot add counts made with {{{name}!s}} {{}} and {{}}."
+                raise InputError(Words(template, show(ours), show(theirs)), "count both with the same value")
+
+    def __add__(self, other: "Counts") -> "Counts":
+        """The sum of two matrices, aligned on their labels. A declared order survives only if both sides have it."""
+        self.check_addable(other)
+        if self.classes.equals(other.classes) or not self.classes.size or not other.classes.size:
+            classes = self.classes if self.classes.size else other.classes
+            ordered = any(side.ordered and side.classes.size > 0 for side in (self, other))
+        else:
+            classes, ordered = Axis(sorted_union(self.classes.labels, other.classes.labels)), False
+        if not (self.is_float or other.is_float):
+            check_total(self.checked_total() + other.checked_total())
+        margins = self.margins or other.margins
+        first, second = ((side.as_margins() if margins else side).laid_out(classes) for side in (self, other))
+        result = first.copy(np.result_type(first.sheet, second.sheet))
+        result.add(second)
+        result.ordered = ordered
+        return result
 
 
-def checked_total(sheet: Sheet) -> int | float:
-    """The rows on a sheet. Raises if they are too many, which a negative counter also shows."""
-    if sheet.table.min(initial=0) < 0:
-        check_total(MAX_TOTAL + 1)
-    parts = (sheet.body[:2] if sheet.margins else sheet.body, sheet.unanswered)
-    with np.errstate(over="ignore"):
-        total = sum(float(part.sum()) if sheet.is_float else exact_sum(part) for part in parts)
-    check_total(total)
-    return total
+def _moves(old: Axis | None, new: Axis | None) -> tuple[slice | Array, slice | Array]:
+    """The positions on each axis of the labels that are on both."""
+    if old is None or new is None:
+        return slice(0, 1), slice(0, 1)
+    targets = new.positions(old.labels)
+    kept = np.flatnonzero(targets < new.size)
+    return _selector(kept), _selector(targets[kept])
 
 
-def _frame_labels(frame: Any, labels: Any) -> Any:
-    """A cross-tabulation names its classes, and lacks a row or column for one that occurs on one side only."""
-    rows, columns = frame.index.tolist(), frame.columns.tolist()
-    given = rows if labels is None else list(labels)
-    if rows != columns or rows not in (given, list(range(len(rows)))):
-        raise ValueError(
-            f"counts has the rows {show_some(rows)} and the columns {show_some(columns)}, but both must be the "
-            "classes, in order. Pass counts.reindex(index=classes, columns=classes, fill_value=0)."
-        )
-    return given
+def _selector(positions: Array) -> slice | Array:
+    """A slice where one will do, since it copies far faster."""
+    first = int(positions[0]) if len(positions) else 0
+    return slice(first, first + len(positions)) if (np.diff(positions) == 1).all() else positions
 
 
-def from_counts(counts: Any, labels: Any, unanswered: Any) -> Record:
-    pandas = sys.modules.get("pandas")
-    if pandas and isinstance(counts, pandas.DataFrame):
-        labels = _frame_labels(counts, labels)
-    cells = as_counts(counts, "counts")
-    if cells.ndim != 2 or cells.shape[0] != cells.shape[1]:
-        raise ValueError(f"counts has shape {cells.shape}, but must be square, with a row for each true class.")
-    size = len(cells)
-    names = tuple(range(size)) if labels is None else declared_labels(labels)
-    blank = np.zeros(size, np.int64) if unanswered is None else as_counts(unanswered, "unanswered")
-    for name, shape in (("labels", (len(names),)), ("unanswered", blank.shape)):
-        if shape != (size,):
-            raise ValueError(f"{name} has shape {shape}, but counts has {size} classes.")
-    sheet = Sheet(size, False, np.result_type(cells, blank))
-    sheet.body[...], sheet.unanswered[...] = cells, blank
-    checked_total(sheet)
-    return Record(names, sheet, ordered=True)
-
-
-def check_compatible(record: Record, ignore_index: Label | None, top_k: tuple[int, ...]) -> None:
-    for name, ours, theirs in (("ignore_index", ignore_index, record.ignore_index), ("top_k", top_k, record.top_k)):
-        if ours != theirs:
-            raise ValueError(
-                f"Cannot add counts made with {name}={show(ours)} and {name}={show(theirs)}. "
-                "Count both with the same value."
-            )
-
-
-def add(a: Record, b: Record) -> Record:
-    check_compatible(b, a.ignore_index, a.top_k)
-    if a.labels == b.labels or not a.labels or not b.labels:
-        labels, ordered = a.labels or b.labels, any(side.ordered and bool(side.labels) for side in (a, b))
-    else:
-        labels, ordered = sorted_union(a.labels, b.labels), False
-    if not (a.sheet.is_float or b.sheet.is_float):
-        check_total(checked_total(a.sheet) + checked_total(b.sheet))
-    margins = a.sheet.margins or b.sheet.margins
-    first, second = (side.sheet.laid_out(side.labels, labels, margins) for side in (a, b))
-    sheet = first.copy(np.result_type(first.flat, second.flat))
-    sheet.add(second)
-    return Record(labels, sheet, ordered, a.ignore_index, a.dropped + b.dropped, a.top_k, a.weighted or b.weighted)
+def _outer(*selectors: slice | Array) -> Any:
+    """An index that takes every combination of the selectors."""
+    if sum(not isinstance(selector, slice) for selector in selectors) < 2:
+        return selectors
+    return np.ix_(*(np.r_[selector] for selector in selectors))

@@ -4,10 +4,12 @@ import numbers
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set
 from decimal import Decimal
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from .errors import InputError, show
 from .extras import imported
 from .types import Label
 
@@ -32,16 +34,10 @@ def as_label(value: Any, name: str) -> Label | None:
         return None
     if getattr(value, "shape", None) == () and not isinstance(value, np.generic):
         return as_label(value.item(), name)
-    raise ValueError(
+    raise InputError(
         f"{name} holds {show(value)} ({type(value).__name__}), but a label is an integer, a bool or text. "
         "Convert the values first."
     )
-
-
-def show(value: object, width: int = 60) -> str:
-    """`value` for a message: quoted, without control characters, and not too long."""
-    text = repr(value)
-    return text if len(text) <= width else text[: width - 3] + "..."
 
 
 def show_some(labels: Iterable[object], most: int = 8, width: int = 30) -> str:
@@ -53,19 +49,20 @@ def with_type(label: Label) -> str:
     return f"{show(label)} ({type(label).__name__})"
 
 
-def check_one_kind(labels: Iterable[Label], name: str) -> None:
-    examples = {isinstance(label, str): label for label in labels}
-    if len(examples) > 1:
-        raise ValueError(
-            f"{name} mix text and numbers: {with_type(examples[True])} and {with_type(examples[False])}. "
-            "Convert them to one type."
+def check_one_kind(labels: Sequence[Label], name: str) -> None:
+    kinds = set(map(type, labels))
+    if str in kinds and len(kinds) > 1:
+        examples = {isinstance(label, str): label for label in labels}
+        raise InputError(
+            f"{name} mix text and numbers: {with_type(examples[True])} and {with_type(examples[False])}.",
+            "convert them to one type",
         )
 
 
 def declared_labels(values: Any) -> tuple[Label, ...]:
     """Check a ``labels=`` argument."""
     if isinstance(values, str | bytes | Set | Mapping) or not isinstance(values, Iterable):
-        raise ValueError(f"labels must be a list of the classes in order, not {type(values).__name__}.")
+        raise InputError(f"labels must be a list of the classes in order, not {type(values).__name__}.")
     for method in ("to_pylist", "tolist"):
         # NumPy's own scalars are kept, since a float32 widened by `tolist` no longer equals the data's label.
         if hasattr(values, method) and not isinstance(values, np.ndarray):
@@ -73,21 +70,23 @@ def declared_labels(values: Any) -> tuple[Label, ...]:
     found = [as_label(value, "labels") for value in values]
     labels = tuple(label for label in found if label is not None and label not in (np.inf, -np.inf))
     if len(labels) < len(found):
-        raise ValueError("labels holds a missing or infinite value, which cannot be a class. Remove it.")
+        raise InputError("labels holds a missing or infinite value, which cannot be a class. Remove it.")
     check_one_kind(labels, "labels")
     if len(set(labels)) < len(labels):
         duplicate = Counter(labels).most_common(1)[0][0]
-        raise ValueError(f"labels has the duplicate {show(duplicate)}. List each class once.")
+        raise InputError(f"labels has the duplicate {show(duplicate)}. List each class once.")
     return labels
 
 
 def sorted_union(*groups: Iterable[Label]) -> tuple[Label, ...]:
     """The distinct labels, sorted. Bools stay bools only if there is nothing else."""
-    labels = [label for group in groups for label in group]
-    check_one_kind(labels, "The labels")
-    if not all(isinstance(label, bool) for label in labels):
-        labels = [int(label) if isinstance(label, bool) else label for label in labels]
-    return tuple(sorted(set(labels)))
+    labels = list(chain(*groups))
+    if len(kinds := set(map(type, labels))) > 1:
+        check_one_kind(labels, "The labels")
+        if bool in kinds:
+            labels = [int(label) if isinstance(label, bool) else label for label in labels]
+    # A dict keeps the order, and sorting is far faster on groups that are sorted already.
+    return tuple(sorted(dict.fromkeys(labels)))
 
 
 def sorted_keys(values: Sequence[Label | None], name: str) -> tuple[Label | None, ...]:

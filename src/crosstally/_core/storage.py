@@ -11,10 +11,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .checks import whole_number
-from .counts import Record, as_counts, check_top_k, checked_total, near_misses
+from .axis import Axis
+from .checks import check_top_k, whole_number
+from .counts import Counts
+from .errors import InputError
 from .labels import as_label, declared_labels
-from .sheet import Sheet
+from .outside import checked_numbers
 from .types import Label
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -23,34 +25,33 @@ SLICES_FORMAT = "crosstally.groups"
 _MARGINS = ("hits", "misses", "false_alarms")
 
 
-def to_document(record: Record) -> dict[str, Any]:
-    sheet = record.sheet
-    if sheet.margins:
-        body = {"margins": dict(zip(_MARGINS, sheet.body.tolist(), strict=True))}
+def to_document(counts: Counts, with_labels: bool = True) -> dict[str, Any]:
+    if counts.margins:
+        body = {"margins": dict(zip(_MARGINS, counts.body.tolist(), strict=True))}
     else:
-        truth, pred = sheet.body.nonzero()
-        body = {"cells": {"truth": truth.tolist(), "pred": pred.tolist(), "count": sheet.body[truth, pred].tolist()}}
+        truth, pred = counts.body.nonzero()
+        body = {"cells": {"truth": truth.tolist(), "pred": pred.tolist(), "count": counts.body[truth, pred].tolist()}}
     return {
         "format": FORMAT,
         "version": VERSION,
-        "labels": list(record.labels),
-        "ordered": record.ordered,
-        "ignore_index": record.ignore_index,
-        "dropped": record.dropped,
-        "dtype": sheet.flat.dtype.name,
+        "labels": list(counts.classes.labels) if with_labels else [],
+        "ordered": counts.ordered,
+        "ignore_index": counts.ignore_index,
+        "dropped": counts.dropped,
+        "dtype": counts.sheet.dtype.name,
         **body,
-        "unanswered": sheet.unanswered.tolist(),
-        **({"top_k": list(record.top_k), "near_misses": sheet.near_misses.tolist()} if record.top_k else {}),
-        **({"weighted": True} if record.weighted else {}),
+        "unanswered": counts.unanswered.tolist(),
+        **({"top_k": list(counts.top_k), "near_misses": counts.near_misses.tolist()} if counts.top_k else {}),
+        **({"weighted": True} if counts.weighted else {}),
     }
 
 
 def _check_header(document: Any, source: str, *formats: str) -> None:
     if not isinstance(document, dict) or document.get("format") not in formats:
-        raise ValueError(f"{source} is not a saved crosstally result.")
+        raise InputError(f"{source} is not a saved crosstally result.")
     version = document.get("version")
     if isinstance(version, int) and version > VERSION:
-        raise ValueError(
+        raise InputError(
             f"{source} has format version {version}, which is newer than this release reads ({VERSION}). "
             "Upgrade crosstally."
         )
@@ -61,46 +62,49 @@ def _reading(document: Any, source: str, expected: str) -> Iterator[None]:
     _check_header(document, source, expected)
     try:
         yield
-    except (LookupError, TypeError, ValueError) as error:
-        raise ValueError(f"{source} is damaged: {type(error).__name__}: {error}") from None
+    except (LookupError, OverflowError, TypeError, ValueError) as error:
+        raise InputError(f"{source} is damaged: {type(error).__name__}: {error}") from None
 
 
-def from_document(document: Any, source: str) -> Record:
+def from_document(document: Any, source: str, classes: Axis | None = None) -> Counts:
     with _reading(document, source, FORMAT):
-        labels = declared_labels(document["labels"])
-        top_k, dtype = check_top_k(document.get("top_k")), {"int64": "i8", "float64": "f8"}[document["dtype"]]
-        sheet = Sheet(len(labels), "margins" in document, dtype, near_misses(top_k))
-        np.copyto(sheet.near_misses, as_counts(document.get("near_misses", []), "near_misses"))
-        if sheet.margins:
-            sheet.body[...] = as_counts([document["margins"][name] for name in _MARGINS], "margins")
+        counts = Counts(
+            classes or Axis(declared_labels(document["labels"])),
+            "margins" in document,
+            {"int64": "i8", "float64": "f8"}[document["dtype"]],
+            ordered=bool(document["ordered"]),
+            ignore_index=as_label(document["ignore_index"], "ignore_index"),
+            top_k=check_top_k(document.get("top_k")),
+            weighted=bool(document.get("weighted")),
+        )
+        if counts.margins:
+            counts.body[...] = checked_numbers([document["margins"][name] for name in _MARGINS], "margins")
         else:
-            cells = document["cells"]
-            truth, pred, counts = (as_counts(cells[name], name) for name in ("truth", "pred", "count"))
-            sheet.body[truth, pred] = counts
-        np.copyto(sheet.unanswered, as_counts(document["unanswered"], "unanswered"))
-        checked_total(sheet)
-        ignore = as_label(document["ignore_index"], "ignore_index")
-        dropped = whole_number("dropped", document["dropped"], 0)
-        return Record(labels, sheet, bool(document["ordered"]), ignore, dropped, top_k, bool(document.get("weighted")))
+            truth, pred, rows = (checked_numbers(document["cells"][name], name) for name in ("truth", "pred", "count"))
+            counts.body[truth, pred] = rows
+        np.copyto(counts.unanswered, checked_numbers(document["unanswered"], "unanswered"))
+        np.copyto(counts.near_misses, checked_numbers(document.get("near_misses", []), "near_misses"))
+        counts.dropped_by_slice[0] = whole_number("dropped", document["dropped"], 0)
+        counts.checked_total()
+        return counts
 
 
-def slices_to_document(pooled: Record, slices: Mapping[Label | None, Record]) -> dict[str, Any]:
+def slices_to_document(pooled: Counts, slices: Mapping[Label | None, Counts]) -> dict[str, Any]:
     """The slices share the classes, which are written once."""
-    documents = [to_document(record._replace(labels=())) for record in slices.values()]
     return {
         "format": SLICES_FORMAT,
         "version": VERSION,
         "total": to_document(pooled),
         "keys": list(slices),
-        "slices": documents,
+        "slices": [to_document(counts, with_labels=False) for counts in slices.values()],
     }
 
 
-def slices_from_document(document: Any, source: str) -> tuple[Record, dict[Label | None, Record]]:
+def slices_from_document(document: Any, source: str) -> tuple[Counts, dict[Label | None, Counts]]:
     with _reading(document, source, SLICES_FORMAT):
         pooled = from_document(document["total"], "Its total")
-        slices = [from_document(part | {"labels": pooled.labels}, "A slice") for part in document["slices"]]
-        return pooled, {as_label(key, "keys"): record for key, record in zip(document["keys"], slices, strict=True)}
+        slices = [from_document(part, "A slice", pooled.classes) for part in document["slices"]]
+        return pooled, {as_label(key, "keys"): counts for key, counts in zip(document["keys"], slices, strict=True)}
 
 
 def _checksum(document: dict[str, Any]) -> int:
@@ -131,8 +135,8 @@ def read(path: PathLike, source: str) -> Any:
     try:
         document = json.loads(Path(path).read_bytes())
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"{source} is damaged, or is not a saved crosstally result: {error}") from None
+        raise InputError(f"{source} is damaged, or is not a saved crosstally result: {error}") from None
     _check_header(document, source, FORMAT, SLICES_FORMAT)
     if document.pop("crc32", None) != _checksum(document):
-        raise ValueError(f"{source} is damaged or was edited: its checksum does not match.")
+        raise InputError(f"{source} is damaged or was edited: its checksum does not match.")
     return document

@@ -1,1 +1,1 @@
-"""From a call to its counts: one path for `count` and `Accumulator`, on every backend."""
+"""The one path from batches to counts."""

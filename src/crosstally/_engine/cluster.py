@@ -1,25 +1,45 @@
 """Spread counting over Dask. Tasks read their own rows, and only counters travel, in a tree."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, cast
+from dataclasses import dataclass
+from typing import Any
 
+from .._core.errors import InputError
 from .._core.extras import require
+from .._inputs.arguments import Arguments
 from .._inputs.lazy import LazyBatch
-from .threads import Counting
+from .threads import Merging
 
 _FAN_IN = 8
 
 
-def _merged(start: Callable[[], Counting], *parts: Counting) -> Counting:
+@dataclass
+class Outcome:
+    """What some tasks came to. They return their errors, so that the first can be raised and Dask logs none."""
+
+    counter: Any = None
+    error: Exception | None = None
+    #: The rows behind it, where later tasks cannot know how many come before theirs.
+    rows: int = 0
+
+
+def _merged(start: Callable[[], Merging], *outcomes: Outcome) -> Outcome:
+    errors, rows = [], 0
+    for outcome in outcomes:
+        if (error := outcome.error) is not None:
+            errors.append(error._moved(rows) if isinstance(error, InputError) else error)
+        rows += outcome.rows
+    if errors:
+        return Outcome(error=errors[0], rows=rows)
     # Into a new counter: a task that is run again, after a worker dies, must find its inputs unchanged.
     total = start()
-    for part in parts:
-        total.merge(part)
-    return total
+    for outcome in outcomes:
+        total.merge(outcome.counter)
+    return Outcome(total, rows=rows)
 
 
-def tree(tasks: Sequence[Any], start: Callable[[], Counting]) -> Any:
-    """The task that merges the counters of `tasks`."""
+def tree(tasks: Sequence[Any], start: Callable[[], Merging]) -> Any:
+    """The task that merges the outcomes of `tasks`."""
     merged = require("dask", "dask").delayed(_merged)
     while True:
         tasks = [merged(start, *tasks[first : first + _FAN_IN]) for first in range(0, len(tasks) or 1, _FAN_IN)]
@@ -27,14 +47,17 @@ def tree(tasks: Sequence[Any], start: Callable[[], Counting]) -> Any:
             return tasks[0]
 
 
-def _count_partition(count: Callable[[Sequence[Any]], Counting], number: int, columns: Sequence[Any]) -> Counting:
+def _count_partition(count: Callable[[Arguments], Any], are_frames: bool, arguments: Arguments) -> Outcome:
     try:
-        return count(columns)
-    except ValueError as error:
-        raise ValueError(f"In Dask partition {number}: {error}") from None
+        return Outcome(count(arguments), rows=len(arguments.truth) if are_frames else 0)
+    except InputError as error:
+        return Outcome(error=error)
 
 
-def count_lazy(batch: LazyBatch, count: Callable[[Sequence[Any]], Counting], start: Callable[[], Counting]) -> Counting:
+def count_lazy(batch: LazyBatch, count: Callable[[Arguments], Merging], start: Callable[[], Merging]) -> Merging:
     """Count each partition, with the scheduler that Dask is set to use."""
     task = require("dask", "dask").delayed(_count_partition)
-    return cast(Counting, tree([task(count, *part) for part in enumerate(batch.partitions())], start).compute())
+    outcome = tree([task(count, batch.are_frames, part) for part in batch.partitions()], start).compute()
+    if outcome.error is not None:
+        raise outcome.error
+    return outcome.counter  # type: ignore[no-any-return]

@@ -1,83 +1,155 @@
-"""The combinations of values that occur in some columns, and how often. No rule about classes applies yet."""
+"""Group equal rows. Memory follows the combinations of values that occur, and no rule about classes applies."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import count
-from typing import Any, NamedTuple
+from math import prod
 
 import numpy as np
 
-from .._core.sheet import check_total, exact_sum
+from crosstally_kernels.plan import SINKS, Plan, Rows
+
+from .._backends import Backend
+from .._core.counts import check_total, exact_sum, matrix_size
+from .._core.errors import InputError
 from .._core.types import Array, Label
-from .._inputs.codes import Codes, factorize
-from .._inputs.columns import Dictionary
-from .spec import Options
+from .._inputs.block import Block
+from .._inputs.codes import Codes, bad_weights, factorize
+from .._inputs.lookups import bit_pattern
+from .spec import CountSpec
 
 #: Each takes about 100 bytes while they are sorted.
 MAX_COMBINATIONS = 5_000_000
+#: The most rows that are sorted at a time.
+SORTED_ROWS = 2**22
+_FIRST_LOOK, _SMALL_SHEET, _PENDING = 2**14, 2**12, 2**18
+#: A kernel groups the rows if it has this many of them for each counter.
+_ROWS_PER_COUNTER = 4
 
 
-class Joint(NamedTuple):
-    """The truth, the predictions and any third column. Every code indexes its column's dictionary."""
+class Combinations:
+    """A counter whose result is a grouped block."""
 
-    codes: tuple[Array, ...]
-    values: tuple[Dictionary, ...]
-    rows: Array
-    #: The summed weights of the rows, if they have any.
-    weights: Array | None
+    def __init__(self, spec: CountSpec) -> None:
+        self._spec = spec
+        self._blocks: list[Block] = []
+        self._held = self._pending = 0
+        #: The rows that it was given, skipped ones included.
+        self.rows = 0
 
-    @classmethod
-    def of(cls, columns: Sequence[Codes], rows: Array, weights: Array | None) -> "Joint":
-        """Entries as they come, which may repeat. The dictionaries keep only what occurs."""
-        factors = [factorize(column) if len(rows) else (np.zeros(0, np.int32), ()) for column in columns]
-        return cls(tuple(codes for codes, _ in factors), tuple(values for _, values in factors), rows, weights)
+    def add(self, block: Block, backend: Backend) -> None:
+        self.rows += block.size
+        few = block if block.rows is not None else grouped_by_kernel(block, backend)
+        for start in range(0, (whole := few or block).size, SORTED_ROWS):
+            part = _without_skipped(whole.part(start, start + SORTED_ROWS))
+            if part.size:
+                self._keep(part.with_keys(list(map(factorize, part.keys))))
 
-    @property
-    def columns(self) -> list[Codes]:
-        return list(map(Codes, self.codes, self.values))
+    def merge(self, other: "Combinations") -> None:
+        self.rows += other.rows
+        for block in other._blocks:
+            self._keep(block)
 
-    def without_truth(self, ignored: Callable[[Any], bool]) -> "Joint":
-        """The entries whose truth is not `ignored`."""
-        kept = ~np.array(list(map(ignored, self.values[0])), bool)[self.codes[0]]
-        weights = None if self.weights is None else self.weights[kept]
-        return self.of([Codes(c.values[kept], c.dictionary) for c in self.columns], self.rows[kept], weights)
+    def _keep(self, block: Block) -> None:
+        self._blocks.append(block)
+        self._pending += block.size + 100
+        if self._pending > max(self._held, _PENDING):
+            self.counts()
 
-    def mapped(self, column: int, function: Callable[[Any], Label | None]) -> "Joint":
-        values = list(self.values)
-        values[column] = tuple(map(function, values[column]))
-        return self._replace(values=tuple(values))
+    def counts(self) -> Block | None:
+        """One entry for each combination. Its dictionaries hold only what occurs."""
+        if not self._blocks:
+            return None
+        block = _grouped(self._blocks, self._spec)
+        self._blocks, self._held, self._pending = [block], block.size, 0
+        return block
 
 
-def combined(joints: Sequence[Joint], options: Options, names: Sequence[str]) -> Joint:
-    """One entry for each combination in `joints`, of which there is at least one."""
-    codes, values = [], []
-    for column in range(len(joints[0].codes)):
+def _without_skipped(block: Block) -> Block:
+    kept = slice(None) if block.where is None else block.where
+    keys = [Codes(codes.values[kept], codes.dictionary) for codes in block.keys]
+    rows = np.ones(len(keys[0].values), np.int64) if block.rows is None else block.rows[kept]
+    weights = None if block.weights is None else block.weights[kept].copy()
+    return Block(keys[0], keys[1], weights=weights, rows=rows, names=block.names).with_keys(keys)
+
+
+def _grouped(blocks: Sequence[Block], spec: CountSpec) -> Block:
+    codes, dictionaries = [], []
+    for name, *columns in zip(blocks[0].names.keys, *(block.keys for block in blocks), strict=False):
         seen: defaultdict[Label | None, int] = defaultdict(count().__next__)
-        tables = [np.fromiter(map(seen.__getitem__, joint.values[column]), np.int32) for joint in joints]
-        options.check_distinct(len(seen), names[column])
-        codes.append(np.concatenate([table[joint.codes[column]] for table, joint in zip(tables, joints, strict=True)]))
-        values.append(tuple(seen))
-    shape = [max(1, len(dictionary)) for dictionary in values]
-    keys = np.ravel_multi_index(codes, shape)
-    rows = np.concatenate([joint.rows for joint in joints])
-    amounts = [joint.weights for joint in joints if joint.weights is not None]
-    weights = checked_weights(np.concatenate(amounts)) if amounts else None
-    if weights is None and (rows == 1).all():
+        codes.append(
+            np.concatenate([np.fromiter(map(seen.__getitem__, c.labels), np.int32)[c.values] for c in columns])
+        )
+        spec.check_distinct(len(seen), repr(name))
+        dictionaries.append(list(seen))
+    shape = [len(dictionary) for dictionary in dictionaries]
+    amounts = [np.concatenate([block.rows for block in blocks if block.rows is not None])]
+    if weights := [block.weights for block in blocks if block.weights is not None]:
+        given = np.concatenate(weights)
+        amounts += [_checked(np.where(bad := bad_weights(given), 0, given)), bad.astype(np.int64)]
+    distinct, (rows, *sums) = _sums_by_key(np.ravel_multi_index(codes, shape), prod(shape), amounts)
+    if len(distinct) > MAX_COMBINATIONS:
+        raise InputError(f"The columns have more than {MAX_COMBINATIONS:,} combinations of values. Is one an id?")
+    keys = [Codes(c.astype(np.int32), d) for c, d in zip(np.unravel_index(distinct, shape), dictionaries, strict=True)]
+    # One bad weight makes its entry's weight bad. The entry's rows share their truth, so all are ignored or none.
+    summed = np.where(sums[1], -1, sums[0]) if sums else None
+    return Block(keys[0], keys[1], weights=summed, rows=rows, names=blocks[0].names).with_keys(keys)
+
+
+def _sums_by_key(keys: Array, possible: int, amounts: Sequence[Array]) -> tuple[Array, list[Array]]:
+    """The distinct keys in order, and the sums of each amount. The first amount is never zero."""
+    if possible <= _ROWS_PER_COUNTER * len(keys):
+        tables = [np.zeros(possible, amount.dtype) for amount in amounts]
+        for table, amount in zip(tables, amounts, strict=True):
+            np.add.at(table, keys, amount)
+        distinct = np.flatnonzero(tables[0])
+        return distinct, [table[distinct] for table in tables]
+    if len(amounts) == 1 and (amounts[0] == 1).all():
         # A plain sort is several times as fast as one that carries positions.
         distinct, rows = np.unique(keys, return_counts=True)
-    else:
-        order = keys.argsort()
-        distinct, starts = np.unique(keys[order], return_index=True)
-        rows = np.add.reduceat(rows[order], starts)
-        with np.errstate(over="ignore"):
-            weights = None if weights is None else np.add.reduceat(weights[order], starts)
-    if len(distinct) > MAX_COMBINATIONS:
-        raise ValueError(f"The columns have more than {MAX_COMBINATIONS:,} combinations of values. Is one an id?")
-    return Joint(tuple(c.astype(np.int32) for c in np.unravel_index(distinct, shape)), tuple(values), rows, weights)
+        return distinct, [rows]
+    order = keys.argsort()
+    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    return keys[order[starts]], [np.add.reduceat(amount[order], starts) for amount in amounts]
 
 
-def checked_weights(weights: Array) -> Array:
+def _checked(weights: Array) -> Array:
     """Refuse non-negative weights whose sums would overflow."""
     with np.errstate(over="ignore"):
         check_total(float(weights.sum()) if weights.dtype.kind == "f" else exact_sum(weights))
     return weights
+
+
+def grouped_by_kernel(block: Block, backend: Backend) -> Block | None:
+    """The block grouped, if its codes lie in narrow ranges and its weights are sound."""
+    columns = [codes.values.view("u1") if codes.values.dtype.kind == "b" else codes.values for codes in block.keys]
+    # The first rows usually show the ranges. If they do not, the kernel halts, and all the rows are looked at.
+    for look in (_FIRST_LOOK, block.size):
+        lows = [int(values[:look].min()) for values in columns]
+        spans = [int(values[:look].max()) - low for values, low in zip(columns, lows, strict=True)]
+        k, slices = max(spans[:2]) + 1, sum(spans[2:]) + 1
+        end = slices * matrix_size(k, False)
+        if end > max(min(block.size // _ROWS_PER_COUNTER, SORTED_ROWS), _SMALL_SHEET):
+            return None
+        t, p, s = (*((bit_pattern(low), span) for low, span in zip(lows, spans, strict=True)), (0, 0))[:3]
+        plan = Plan(k, end, end, end, *t, 0, *p, 0, 0, 0, 0, 0, 1, *s)
+        rows, sheet = (
+            Rows(columns[0], columns[1], block.where, None, None, *columns[2:]),
+            np.zeros(end + SINKS, np.int64),
+        )
+        if backend.count(rows, None, sheet, False, plan) == block.size:
+            break
+    cells, weights = np.flatnonzero(sheet[:end]), None
+    if block.weights is not None:
+        if bad_weights(block.weights).any():
+            return None
+        weights = np.zeros(end + SINKS, block.weights.dtype)
+        backend.count(rows, _checked(block.weights), weights, False, plan)
+    third, row, column = np.unravel_index(cells, (slices, k + 1, k))
+    keys = [
+        Codes((offsets.astype(values.dtype) + values.dtype.type(low)).view(given.values.dtype), given.dictionary)
+        for given, values, offsets, low in zip(block.keys, columns, (row, column, third), lows, strict=False)
+    ]
+    return block._replace(
+        where=None, weights=weights if weights is None else weights[cells], rows=sheet[cells]
+    ).with_keys(keys)

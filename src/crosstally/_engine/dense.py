@@ -1,213 +1,223 @@
-"""Running counts on the host, and the loop that feeds a kernel.
+"""The counter that has a place for every cell, on the host.
 
-A kernel handles the classes known so far and halts at anything else. The rows after a halt are reviewed in
-NumPy, which raises or discovers classes, and the kernel goes on. Clean data is therefore read once.
+A kernel counts the labels known so far and halts at anything else. The rows after a halt are reviewed in NumPy,
+which raises or finds new labels, and the kernel goes on. Clean data is therefore read once.
 """
-
-import copy
-from collections.abc import Sequence
 
 import numpy as np
 
-from crosstally_kernels.plan import Plan, Rows, Scores
+from crosstally_kernels.plan import ATOMIC_ROWS, Scores
 
 from .._backends import Backend
-from .._core.counts import Record, check_compatible, checked_total
-from .._core.labels import show, sorted_union
-from .._core.sheet import MAX_TOTAL, Sheet, check_total, exact_sum
-from .._core.types import Array, Label
-from .._inputs.batch import Piece
-from .._inputs.codes import Codes, factorize
-from .._inputs.lookups import Classes, Lookup, ignore_pattern
-from .padding import padded
-from .review import Verdict, judge, review
-from .spec import Options
+from .._backends.numpy_backend import truth_positions
+from .._core.axis import Axis
+from .._core.counts import MAX_TOTAL, Counts, check_total, exact_sum, near_miss_size
+from .._core.errors import InputError, show
+from .._core.labels import sorted_keys
+from .._core.types import Array
+from .._inputs.block import Block
+from .._inputs.codes import Codes
+from .growth import aligned, trimmed, with_room_for
+from .padding import PADDING_ROWS
+from .planner import SLICES, Planner
+from .review import Findings, review
+from .spec import CountSpec
 
-REVIEW_ROWS = 2**15
+#: The fewest rows that are reviewed after a halt, and the most sparse integers that get a dictionary at a time.
+REVIEW_ROWS, SPARSE_ROWS = 2**15, 2**17
+#: A sheet of up to this many counters is cleared and added in no time.
+_SMALL_SHEET = 2**11
+#: From this many scores a row, it pays to leave those of skipped rows unread.
+_WIDE = 64
 
 
-def _plain_bools(codes: Codes) -> Codes:
-    # NumPy reads any byte but 0 as True, and some libraries write 255.
-    return Codes(codes.values.view("u1") != 0) if codes.values.dtype.kind == "b" else codes
+class DenseCounter:
+    """Counts truth against prediction, for each slice if the spec has slices."""
 
+    def __init__(self, spec: CountSpec, expected_rows: int = 0, sample: Findings | None = None) -> None:
+        """Where many rows are expected, the axes are padded with labels that may never occur."""
+        self.spec, self._planner = spec, Planner(spec)
+        self._counts = spec.zeros(spec.declared or Axis(()))
+        discovers = spec.declared is None or spec.third is not None
+        self._padded_for = expected_rows if discovers and expected_rows >= PADDING_ROWS else 0
+        #: Has the rows of blocks with a weight of zero, whose labels would otherwise be trimmed with the padding.
+        self._unweighted: DenseCounter | None = None
+        #: The integer weights counted so far, added up. The counters cannot tell if they have wrapped.
+        self._weight = 0
+        if sample is not None:
+            self._counts = with_room_for(sample, (), self._counts, spec, self._padded_for)
 
-class Tally:
-    """Classes and their counts. With `padding`, the classes may include some that never occur, until `trim`."""
+    @property
+    def classes(self) -> Axis:
+        return self._counts.classes
 
-    def __init__(self, options: Options, classes: Classes | None = None, padding: bool = False) -> None:
-        self.options, self.padding = options, padding
-        self.classes = classes or options.declared or Classes(())
-        self.sheet = Sheet(self.classes.size, options.counts_margins(self.classes.size), np.int64, options.near_misses)
-        self.dropped = 0
-        #: The integer weights counted so far, added up: the counters cannot tell if they have wrapped.
-        self.weight, self.weighted = 0, False
-        self._lookups: dict[bool, tuple[object, Classes, Lookup, bool]] = {}
+    @property
+    def size(self) -> int:
+        """The counters that it holds now."""
+        return self._counts.stray
 
-    def add(self, piece: Piece, backend: Backend) -> None:
-        """Count a piece. After an error the tally is of no further use."""
-        self._admit_weights(piece)
-        while (done := self._run(piece, backend) if self.classes.size else 0) < piece.size:
-            # Reviewing more rows as classes multiply keeps the cost of growing in proportion.
-            stop = done + max(REVIEW_ROWS, self.classes.size)
-            part, piece = piece.part(done, stop), piece.part(stop)
-            self._learn(review(part, self.classes, self.options))
-            pred = _plain_bools(part.pred) if isinstance(part.pred, Codes) else part.pred
-            self._run(part._replace(truth=_plain_bools(part.truth), pred=pred), backend, reviewed=True)
-            if piece.size == 0:
+    def add(self, block: Block, backend: Backend) -> None:
+        """After an error, the counter is of no further use."""
+        whole = block = self._with_predictions(block, backend)
+        self._admit_weights(block)
+        while block.size:
+            head = self._without_sparse(block, backend, SPARSE_ROWS)
+            done = self._run(head, backend) if self._counts.first_dropped and block.rows is None else 0
+            if done < head.size:
+                # Reviewing more rows as the labels multiply keeps the cost of growing in proportion.
+                part = block.part(done, done + max(REVIEW_ROWS, 2 * self.classes.size, 2 * self._counts.matrices))
+                self._add_reviewed(part, backend)
+                done += part.size
+            if done == block.size:
                 break
-        self.dropped += self.sheet.take_strays()
+            block = block.part(done)
+        if self._padded_for and whole.weights is not None and (whole.weights == 0).any():
+            self._unweighted = self._unweighted or DenseCounter(self.spec, self._padded_for)
+            self._unweighted.add(whole._replace(weights=None), backend)
 
-    def try_add(self, piece: Piece, backend: Backend) -> bool:
-        """Count all of a piece in place, or none of it if it needs a review."""
-        if self.classes.size == 0:
+    def try_add(self, block: Block, backend: Backend) -> bool:
+        """Count all of a small block, or none of it if it needs a review. Ctrl-C too leaves all of it or none."""
+        counts, size = self._counts, len(block.truth.values)
+        floats = block.weights is not None and block.weights.dtype.kind == "f"
+        if not counts.first_dropped or size > ATOMIC_ROWS or (floats and not counts.is_float):
             return False
-        if piece.weights is None and not self.sheet.is_float:
-            done = self._run(piece, backend)
-            if done < piece.size:
-                if done:
-                    self._run(piece.part(0, done), backend, step=-1)
-                return False
+        block = self._without_sparse(self._with_predictions(block, backend), backend, size)
+        (rows, plan), weights = self._planner.arguments(block, counts), self._amounts(block)
+        # Clearing and adding a large sheet would dwarf the count, so there the rows are checked first instead.
+        apart = np.zeros(len(counts.sheet), counts.sheet.dtype) if counts.stray <= max(size, _SMALL_SHEET) else None
+        if apart is not None:
+            done = backend.count(rows, weights, apart, counts.margins, plan)
         else:
-            # Subtraction does not undo a float sum, so look first.
-            if not self.sheet.is_float and piece.weights is not None and piece.weights.dtype.kind == "f":
-                return False
-            if self._run(piece, backend, step=0) < piece.size:
-                return False
-            self._admit_weights(piece)
-            self._run(piece, backend)
-        self.dropped += self.sheet.take_strays()
+            done = backend.count(rows, weights, counts.sheet, counts.margins, plan._replace(step=0))
+        if done < size:
+            return False
+        if weights is not None:
+            self._admit_weights(block)
+        if apart is not None:
+            counts.sheet += apart
+        else:
+            backend.count(rows, weights, counts.sheet, counts.margins, plan)
         return True
 
-    def copy(self) -> "Tally":
-        result = copy.copy(self)
-        result.sheet = self.sheet.copy()
+    def merge(self, other: "DenseCounter") -> None:
+        theirs, pairs = other._counts, zip(self._counts.axes, other._counts.axes, strict=True)
+        if other._unweighted or not (self._padded_for and all(mine.equals(its) for mine, its in pairs)):
+            # The union of two paddings could cross the limit on cells.
+            self._counts, theirs = self._unpadded(), other._unpadded()
+            self._padded_for, self._unweighted = 0, None
+        self._absorb(theirs, other._weight)
+
+    def add_counts(self, counts: Counts) -> None:
+        """Add a result. Nothing changes if this raises."""
+        self._counts.check_addable(counts)
+        if (declared := self.spec.declared) and counts.classes is not declared:
+            for at in np.flatnonzero(declared.positions(counts.classes.labels) == declared.size)[:1]:
+                label = show(counts.classes.labels[at])
+                raise InputError(f"Cannot merge the class {label}, which this accumulator does not declare.")
+        self._absorb(counts, 0 if counts.is_float else int(counts.checked_total()))
+
+    def copy(self) -> "DenseCounter":
+        result = DenseCounter(self.spec)
+        result._counts, result._weight = self._unpadded().copy(), self._weight
         return result
 
-    def merge(self, other: "Tally") -> None:
-        if self.classes.labels != other.classes.labels:
-            # The union of two paddings could cross the limit on cells.
-            self.trim()
-            other.trim()
-        self.absorb(other.classes.labels, other.sheet, other.dropped, other.weight)
-        self.weighted |= other.weighted
+    def counts(self) -> Counts:
+        """Hand over the counts. The counter is not used again."""
+        counts, spec = self._unpadded(), self.spec
+        if self._weight > MAX_TOTAL // 2:
+            # Unweighted rows on top of such weights are not in `_weight`, and may have been the last straw.
+            counts.checked_total()
+        if counts.slices is not None:
+            spec.check_slices(counts.classes.size, counts.matrices)
+            if not isinstance(counts.slices.labels, range):
+                counts = counts.laid_out(counts.classes, Axis(sorted_keys(counts.slices.labels, "by")))
+        return counts.as_margins() if spec.keeps_margins(counts.classes.size, counts.matrices) else counts
 
-    def merge_record(self, record: Record) -> None:
-        """Add a result. Nothing changes if this raises."""
-        declared = self.options.declared
-        check_compatible(record, self.options.ignore, self.options.top_k)
-        if declared and (extra := [label for label in record.labels if label not in declared.index]):
-            raise ValueError(f"Cannot merge the class {show(extra[0])}, which this accumulator does not declare.")
-        weight = 0 if record.sheet.is_float else int(checked_total(record.sheet))
-        self.absorb(record.labels, record.sheet, record.dropped, weight)
-        self.weighted |= record.weighted
+    def _with_predictions(self, block: Block, backend: Backend) -> Block:
+        """The block with the arg max in place of any scores."""
+        if not isinstance(scores := block.pred, Scores):
+            return block
+        near, classes, truth = near_miss_size(self.spec.top_k), self.classes, None
+        if near or (classes.size >= _WIDE and (block.where is not None or self.spec.ignore is not None)):
+            # The truth stands in for the predictions, which are not known yet.
+            labels = Block(_plain(block.truth), block.truth, where=block.where)
+            rows, plan = self._planner.arguments(self._without_sparse(labels, backend, block.size), self._counts)
+            truth = truth_positions(rows, slice(None), plan).astype(np.uint32)
+        winners, ranks = backend.arg_max(scores, truth, near > 0)
+        if ranks is not None:
+            ranks[ranks > near] = 0
+        return block._replace(pred=Codes(winners, classes.labels), ranks=ranks)
 
-    def record(self) -> Record:
-        """Hand over the counters of a tally that will not be used again."""
-        self.trim()
-        options, labels = self.options, tuple(self.classes.labels)
-        if self.weight > MAX_TOTAL // 2:
-            # Unweighted rows on top of such weights are not in `weight`, and may have been the last straw.
-            checked_total(self.sheet)
-        sheet = self.sheet.as_margins() if options.keeps_margins(len(labels)) else self.sheet
-        ordered = options.declared is not None
-        return Record(labels, sheet, ordered, options.ignore, self.dropped, options.top_k, self.weighted)
+    def _without_sparse(self, block: Block, backend: Backend, most: int) -> Block:
+        """The block; or if some integers are too sparse for a table, its first rows with a dictionary for those."""
+        if isinstance(self.classes.labels, range) and block.third is None:
+            return block
+        sparse = [self._planner.is_sparse(role, codes, self._counts) for role, codes in enumerate(block.keys)]
+        if not any(sparse):
+            return block
+        block = block.part(0, most)
+        columns = zip(block.keys, sparse, block.names.keys, strict=False)
+        return block.with_keys([backend.integers(c.values, name) if hashed else c for c, hashed, name in columns])
 
-    def absorb(self, labels: Sequence[Label], sheet: Sheet, dropped: int, weight: int) -> None:
-        """Add other counts, whose labels are among any declared ones. Nothing changes if this raises."""
-        classes = self.classes
-        if self.options.declared is None and labels is not classes.labels:
-            classes = Classes(sorted_union(classes.labels, labels))
-            self.options.check_classes(classes)
-        margins = self.sheet.margins or sheet.margins or self.options.counts_margins(classes.size)
-        mine = self.sheet.laid_out(self.classes.labels, classes.labels, margins)
-        theirs = sheet.laid_out(labels, classes.labels, margins)
-        if theirs.is_float and not mine.is_float:
-            mine = mine.copy(np.float64)
-        if not mine.is_float:
-            check_total(self.weight + weight)
-        mine.add(theirs)
-        self.classes, self.sheet = classes, mine
-        self.dropped += dropped
-        self.weight += weight
+    def _amounts(self, block: Block) -> Array | None:
+        amounts = block.rows if block.weights is None else block.weights
+        return None if amounts is None else amounts.astype(self._counts.sheet.dtype, copy=False)
 
-    def trim(self) -> None:
-        """Remove the padding."""
-        if self.padding:
-            self._move([self.classes.labels[index] for index in self.sheet.occurring()])
-            self.padding = False
+    def _run(self, block: Block, backend: Backend, reviewed: bool = False) -> int:
+        counts: Counts | None = self._counts
+        while counts is not None and block.size:
+            rows, plan = self._planner.arguments(block, counts, reviewed)
+            if (done := backend.count(rows, self._amounts(block), counts.sheet, counts.margins, plan)) < block.size:
+                block = block.part(0, done)
+            counts = counts.pooled
+        return block.size
 
-    def _learn(self, found: list[Label]) -> None:
-        if all(label in self.classes.index for label in found):
+    def _add_reviewed(self, block: Block, backend: Backend) -> None:
+        found = review(block, self.classes, self.spec)
+        counts = self._counts = with_room_for(found, block.keys, self._counts, self.spec, self._padded_for)
+        if counts.matrices == 0:
             return
-        window = self.padding and padded(sorted_union(self.classes.labels, found), self.options.ignore)
-        if not window:
-            self.trim()
-        self._move(window or sorted_union(self.classes.labels, found))
+        block = self._without_sparse(block.with_keys(list(map(_plain, block.keys))), backend, block.size)
+        self._run(block, backend, reviewed=True)
+        if block.rows is not None and found.dropped.any():
+            # The kernel has counted each dropped entry as one row.
+            more = (block.rows - 1) * found.dropped
+            at = np.zeros_like(more)
+            if block.third is not None and counts.slices is not None:
+                at = self._planner.positions(SLICES, block.third, counts.slices)
+            np.add.at(counts.dropped_by_slice, at[found.dropped], more[found.dropped])
 
-    def _move(self, labels: Sequence[Label]) -> None:
-        classes = Classes(tuple(labels))
-        self.options.check_classes(classes)
-        self.dropped += self.sheet.take_strays()
-        margins = self.sheet.margins or self.options.counts_margins(classes.size)
-        self.sheet = self.sheet.laid_out(self.classes.labels, classes.labels, margins)
-        self.classes = classes
-
-    def _admit_weights(self, piece: Piece) -> None:
-        if piece.weights is None:
+    def _admit_weights(self, block: Block) -> None:
+        if (weights := block.weights) is None:
             return
-        if not self.sheet.is_float and piece.weights.dtype.kind == "f":
-            self.sheet = self.sheet.copy(np.float64)
-        if not self.sheet.is_float:
-            weights = piece.weights if piece.where is None else piece.weights[piece.where]
-            total = self.weight + exact_sum(weights if weights.min(initial=0) >= 0 else weights.clip(0))
+        if not self._counts.is_float and weights.dtype.kind == "f":
+            self._counts = self._counts.copy(np.float64)
+        if not self._counts.is_float:
+            total = self._weight + exact_sum(weights if weights.min() >= 0 else weights.clip(0))
+            if total > MAX_TOTAL:
+                total = self._weight + exact_sum(weights[review(block, self.classes, self.spec).counted])
             check_total(total)
-            self.weight = total
-        self.weighted = True
+            self._weight = total
+        self._counts.weighted = True
 
-    def _run(self, piece: Piece, backend: Backend, reviewed: bool = False, step: int = 1) -> int:
-        rows, plan = self.prepare(piece.truth, piece.pred, piece.where, reviewed, step)
-        weights, sheet = piece.weights, self.sheet
-        if weights is not None:
-            weights = weights.astype(self.sheet.flat.dtype, copy=False)
-        if isinstance(piece.pred, Scores):
-            return backend.scores(rows, weights, sheet.flat, sheet.near_misses, sheet.margins, plan)
-        return backend.labels(rows, weights, sheet.flat, sheet.margins, plan)
+    def _unpadded(self) -> Counts:
+        counts = trimmed(self._counts, self.spec) if self._padded_for else self._counts
+        return aligned(counts, self._unweighted._unpadded(), self.spec)[0] if self._unweighted else counts
 
-    def prepare(
-        self, truth: Codes, pred: Codes | Scores, where: Array | None = None, reviewed: bool = False, step: int = 1
-    ) -> tuple[Rows, Plan]:
-        """A kernel's arguments for these codes."""
-        truth, t, truth_settled = self._map(truth, True)
-        p, pred_settled = Lookup(0, self.classes.size - 1, 0, None), True
-        if isinstance(pred, Codes):
-            pred, p, pred_settled = self._map(pred, False)
-        invalid = self.options.invalid
-        ignore = self.options.ignore if truth.dictionary is None else None
-        plan = Plan(
-            self.classes.size,
-            self.sheet.stray,
-            *t[:3],
-            *p[:3],
-            *ignore_pattern(ignore, truth.values.dtype),
-            unanswered=int(invalid == "wrong" and (reviewed or pred_settled)),
-            halt=int(not reviewed and not (invalid == "drop" and truth_settled and pred_settled)),
-            step=step,
-        )
-        return Rows(truth.values, pred.values if isinstance(pred, Codes) else pred, where, t.table, p.table), plan
+    def _absorb(self, other: Counts, weight: int) -> None:
+        """Add other counts in one step, so that none of them are added if this raises or is interrupted."""
+        ours, theirs = aligned(self._counts, other, self.spec)
+        if theirs.is_float and not ours.is_float:
+            ours = ours.copy(np.float64)
+        if not ours.is_float:
+            check_total(self._weight + weight)
+        self._weight += weight
+        if ours.sheet is self._counts.sheet:
+            self._counts = ours
+        ours.add(theirs)
+        self._counts = ours
 
-    def _map(self, codes: Codes, is_truth: bool) -> tuple[Codes, Lookup, bool]:
-        """Map codes to classes, and say whether every value without a class is simply invalid."""
-        classes, dtype = self.classes, codes.values.dtype
-        if codes.dictionary is None:
-            if (lookup := classes.integer_lookup(dtype)) is not None:
-                return codes, lookup, self.options.declared is not None and not classes.is_text and dtype.kind != "b"
-            codes = Codes(*factorize(codes))
-        assert codes.dictionary is not None
-        cached, key = self._lookups.get(is_truth), (codes.dictionary, codes.values.dtype)
-        if cached is None or cached[0] != key or cached[1] is not classes:
-            ignore = self.options.ignore if is_truth else None
-            lookup = classes.dictionary_lookup(codes.dictionary, codes.values.dtype, ignore)
-            verdicts = {judge(value, is_truth, classes, self.options) for value in codes.dictionary}
-            settled = verdicts.isdisjoint((Verdict.NEW, Verdict.REFUSED))
-            cached = self._lookups[is_truth] = (key, classes, lookup, settled)
-        return codes, cached[2], cached[3]
+
+def _plain(codes: Codes) -> Codes:
+    # NumPy reads any byte but 0 as True, and some libraries write 255.
+    return Codes(codes.values.view("u1") != 0) if codes.values.dtype.kind == "b" else codes

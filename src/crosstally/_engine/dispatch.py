@@ -1,74 +1,87 @@
 """Count where the data lives: on the host, on a CUDA device, or in Dask."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
-from .._backends import choose, choose_for_device
-from .._inputs.batch import Batch, Names
+from crosstally_kernels.plan import SINKS
+
+from .._backends import Backend, choose, choose_for_device
+from .._inputs.arguments import Arguments
+from .._inputs.batch import COPY_ROWS, Batch
+from .._inputs.columns import Region
 from .._inputs.device import DeviceBatch, device_batch, is_on_device
 from .._inputs.lazy import LazyBatch, is_lazy
-from .._inputs.scores import Threshold
-from .cells import Cells
 from .cluster import count_lazy
-from .crossing import Crossing, cross_batch
-from .dense import Tally
-from .device import tally_on_device
-from .spec import Options
-from .threads import tally_batch
+from .dense import DenseCounter
+from .device import count_on_device
+from .padding import sample_of
+from .paired import PairedCounter
+from .review import Findings
+from .spec import CountSpec
+from .threads import share_work, usable_cores
 
 AnyBatch: TypeAlias = Batch | DeviceBatch | LazyBatch
+#: A `DenseCounter`, or for two models a `PairedCounter`. Both have `add(block, backend)`, `merge` and `counts`.
+Counter: TypeAlias = Any
+
+#: A thread is started for no fewer rows than this, and than its sheet has counters.
+ROWS_PER_THREAD = 2**20
+#: Unless the caller names a number of threads, their counters and buffers stay within this many bytes.
+MEMORY_BUDGET = 48 * 2**20
+_CONVERSION_BYTES = 32 * COPY_ROWS
+#: The counters that are allowed for while no class is known.
+_UNKNOWN_SIZE = 256**2
 
 
-class Call(NamedTuple):
-    y_true: Any
-    y_pred: Any
-    scores: Any = None
-    where: Any = None
-    sample_weight: Any = None
-    third: Any = None
-    class_axis: int = -1
-    threshold: float | None = None
-    positive: Any = None
-    names: Names = Names()
+def new_counter(spec: CountSpec, expected_rows: int = 0, sample: Findings | None = None) -> Counter:
+    return PairedCounter(spec, expected_rows) if spec.paired else DenseCounter(spec, expected_rows, sample)
 
 
-def as_batch(call: Call, options: Options, threshold: Threshold | None) -> AnyBatch:
-    data = call[:6]
+def as_batch(arguments: Arguments, spec: CountSpec) -> AnyBatch:
+    data = [column for column in arguments.data if column is not None]
     if any(map(is_lazy, data)):
-        return LazyBatch(data, call.class_axis, threshold, call.names)
-    if not any(map(is_on_device, data)):
-        return Batch(*data, call.class_axis, threshold, call.names)
-    if call.third is not None:
-        raise ValueError("count_by and compare take arrays on the host, not on a CUDA device. Copy them there first.")
-    return device_batch(choose_for_device(options.backend), *call[:5], call.class_axis, threshold)
+        return LazyBatch(arguments)
+    return (
+        device_batch(choose_for_device(spec.backend), arguments) if any(map(is_on_device, data)) else Batch(arguments)
+    )
 
 
-def tally_anywhere(batch: AnyBatch, options: Options) -> Tally:
-    """Count a batch from nothing, wherever it lives."""
+def count_batch(batch: AnyBatch, spec: CountSpec) -> Counter:
+    """A new counter that holds the batch."""
     if isinstance(batch, DeviceBatch):
-        return tally_on_device(batch, options)
+        return count_on_device(batch, spec)
     if isinstance(batch, LazyBatch):
-        return count_lazy(
-            batch, partial(_on_partition, tally_anywhere, batch.settings, options), partial(Tally, options)
-        )
-    return tally_batch(batch, options, choose(options.backend, batch.work))
+        # The cluster's own threads run the partitions side by side.
+        each = partial(_count_arguments, replace(spec, threads=spec.threads or 1))
+        return count_lazy(batch, each, partial(new_counter, spec))
+    return count_on_host(batch, spec, choose(spec.backend, batch.work))
 
 
-def cells_anywhere(batch: AnyBatch, options: Options) -> Cells:
-    """Count a batch that has a third column."""
-    assert not isinstance(batch, DeviceBatch)
-    if isinstance(batch, LazyBatch):
-        count = partial(_on_partition, cross_batch, batch.settings, options)
-        crossing = count_lazy(batch, count, partial(Crossing, options, batch.names))
-    else:
-        crossing = cross_batch(batch, options)
-    return Cells.resolve(crossing.result(), options, batch.names)
+def _count_arguments(spec: CountSpec, arguments: Arguments) -> Counter:
+    return count_batch(as_batch(arguments, spec), spec)
 
 
-def _on_partition(count: Callable[[Any, Options], Any], settings: Any, options: Options, columns: Sequence[Any]) -> Any:
-    """Count one partition of a `LazyBatch`. The cluster's own threads run these side by side."""
-    class_axis, threshold, names = settings
-    call = Call(*columns)._replace(class_axis=class_axis, names=names)
-    return count(as_batch(call, options, threshold), replace(options, threads=options.threads or 1))
+def thread_count(batch: Batch, spec: CountSpec, counters: int) -> int:
+    useful = batch.work // max(ROWS_PER_THREAD, counters)
+    # A device has threads of its own, and which device is current is a setting of the calling thread.
+    if useful <= 1 or spec.backend == "cupy":
+        return 1
+    # A counter takes eight bytes, and one more in the kernel's scratch table.
+    footprint = 9 * (counters + SINKS) + (0 if batch.is_view else _CONVERSION_BYTES)
+    return max(1, min(useful, spec.threads or min(usable_cores(), MEMORY_BUDGET // footprint)))
+
+
+def count_on_host(batch: Batch, spec: CountSpec, backend: Backend) -> Counter:
+    start = partial(new_counter, spec, batch.size, sample_of(batch, spec))
+    counters, backends = [start()], [backend]
+    for _ in range(1, thread_count(batch, spec, counters[0].size if counters[0].size > 3 else _UNKNOWN_SIZE)):
+        counters.append(start())
+        backends.append(type(backend)())
+
+    def add(share: int, region: Region) -> Iterator[None]:
+        counters[share].add(batch.read(region, backends[share]), backends[share])
+        yield
+
+    return share_work(list(batch.regions(len(counters))), counters, add)

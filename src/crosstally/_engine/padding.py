@@ -1,18 +1,22 @@
-"""Guess undeclared integer classes generously, so that a large count runs at the declared speed.
+"""Guess undeclared classes and slices generously, so that a large count seldom halts and needs no tables.
 
-A guess decides only the speed: a class outside it is still discovered, and one that never occurs is trimmed.
+A guess decides only the speed. A label outside it is still discovered, and one that never occurs is trimmed.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
-
+from .._core.axis import Axis
+from .._core.errors import InputError
 from .._core.labels import sorted_union
 from .._core.types import Label
 from .._inputs.batch import Batch
-from .._inputs.lookups import Classes
+from .._inputs.codes import Codes
+from .._inputs.encoder import Encoder
+from .review import Findings, Status, review, status_of
+from .spec import CountSpec
 
-#: Batches from this size on are worth a guess.
+#: A count is worth a guess from this many rows on.
 PADDING_ROWS = 2**18
 _WIDEST = 1024
 #: Padding beyond this many classes costs nothing; up to it, it would rule out the kernel's table of pairs.
@@ -20,32 +24,53 @@ _TIGHT = 13
 _SAMPLE = 2048
 
 
-def padded(labels: Sequence[Label], ignore: Label | None) -> tuple[Label, ...] | None:
-    """A run of integers around sorted `labels`, or None if they are not close integers."""
-    if not labels or not isinstance(low := labels[0], int) or not isinstance(high := labels[-1], int):
+def sample_of(batch: Batch, spec: CountSpec) -> Findings | None:
+    """The labels in an even sample of the rows, which spares sorted data a series of growing kernels."""
+    if batch.size < PADDING_ROWS or spec.paired or (spec.declared and not spec.third):
         return None
+    try:
+        sample = batch.sample(_SAMPLE)
+        return review(next(sample.blocks(Encoder())), spec.declared or Axis(()), spec) if sample else None
+    except InputError:
+        # The count itself will name the first bad row.
+        return None
+
+
+def padded_classes(classes: Axis, columns: Sequence[Codes], spec: CountSpec) -> Axis:
+    """The classes with the rest of small dictionaries, and if they are close integers, with those around them."""
+    small = [label for codes in columns if len(codes.dictionary or ()) <= _WIDEST for label in codes.dictionary or ()]
+    more: list[Any] = [label for label in small if status_of(label, False, classes, spec) == Status.NEW]
+    labels = sorted_union(classes.labels, more) if more and classes.size and not spec.untyped else classes.labels
+    if not labels or not isinstance(low := labels[0], int) or not isinstance(high := labels[-1], int):
+        return Axis(labels)
     start = 0 if low >= 0 and high < _WIDEST else low
     width = max(2, high + 1 - start)
-    if width > _WIDEST:
-        return None
-    run = (False, True) if isinstance(low, bool) else range(start, start + width)
-    if width > _TIGHT:
+    if width > _WIDEST or spec.fractions:
+        return Axis(labels)
+    run: Sequence[Label] = (False, True) if isinstance(low, bool) else range(start, start + width)
+    if width > _TIGHT and not spec.third:
         run = range(start, start + 2 ** (width - 1).bit_length())
-    return tuple(label for label in run if label != ignore)
+    return Axis(tuple(label for label in run if label != spec.ignore))
 
 
-def first_guess(batch: Batch, ignore: Label | None) -> Classes | None:
-    """Classes for an even sample of the rows, which spares sorted data a series of growing kernels."""
-    if batch.where is not None or isinstance(ignore, str):
+def padded_slices(known: Axis, found: Sequence[Label | None], column: Codes | None, most: int) -> Axis | None:
+    """Up to `most` slices: the whole of a dictionary, or a run of integers that leaves room at both ends."""
+    ends = [*known.labels[:1], *known.labels[-1:]] if isinstance(known.labels, range) else known.labels
+    keys: list[Any] = [*ends, *found]
+    if set(map(type, keys)) == {int}:
+        low, high = min(keys), max(keys)
+        room = (high - low) // 16
+        if high - low + 2 * room < most:
+            return Axis(range(max(low - room, 0) if low >= 0 else low - room, high + room + 1))
+    if column is None or column.dictionary is None or known.size + len(column.dictionary) > most:
         return None
-    at = np.unravel_index(np.linspace(0, batch.size - 1, _SAMPLE).astype(np.intp), batch.shape)
-    samples = []
-    for column in batch.columns:
-        if column.array is None or column.array.dtype.kind not in "iub":
-            return None
-        if column.read(tuple(slice(0, 1) for _ in batch.shape)).dictionary is not None:
-            return None
-        samples.append(column.array[at].tolist())
-    rows = {row for row in zip(*samples, strict=True) if row[0] != ignore}
-    labels = padded(sorted_union(label for row in rows for label in row if label != ignore), ignore)
-    return Classes(labels) if labels else None
+    return joined(known, [*column.dictionary, *found])
+
+
+def joined(known: Axis, found: Sequence[Label | None]) -> Axis:
+    """The slices with more of them. Integers are kept in order, since consecutive ones need no table."""
+    keys: Any = dict.fromkeys([*known.labels, *found])
+    kinds = set(map(type, keys))
+    if bool in kinds and int in set(map(type, found)):
+        keys = [int(key) if isinstance(key, bool) else key for key in keys]
+    return Axis(tuple(sorted(keys) if kinds == {int} else keys))

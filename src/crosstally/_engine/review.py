@@ -1,130 +1,139 @@
-"""What happens to a value that is no class: rules 2 to 5 of the manual, and their error messages."""
+"""The rules for a value that is no class, and for a bad weight. Every route to counts decides these here."""
 
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
-from crosstally_kernels.plan import Scores
-
-from .._backends.numpy_backend import arg_max, bad_weights
-from .._core.labels import check_one_kind, show, show_some, with_type
-from .._core.types import Array, Label
-from .._inputs.batch import Piece
-from .._inputs.codes import MISSING_WEIGHT, Codes, factorize
-from .._inputs.lookups import Classes
-from .spec import Options
+from .._core.axis import Axis
+from .._core.errors import InputError, Place, Words, show
+from .._core.labels import check_one_kind, show_some, with_type
+from .._core.types import Array, Dictionary, Label
+from .._inputs.block import Block
+from .._inputs.codes import MISSING_WEIGHT, Codes, bad_weights, factorize
+from .spec import CountSpec
 
 
-class Verdict(IntEnum):
+class Status(IntEnum):
     KNOWN = 0
     #: A class that has not been seen yet.
     NEW = 1
     IGNORED = 2
-    #: Missing or unknown: `invalid=` decides.
+    #: Missing or unknown, so that `invalid=` decides.
     INVALID = 3
     #: A sign of a wrong argument, which no option excuses.
     REFUSED = 4
 
 
-def _is_other_kind(value: Label, classes: Classes, options: Options) -> bool:
-    return classes.size > 0 and isinstance(value, str) != classes.is_text and not options.untyped
+class Findings(NamedTuple):
+    """What a review found in rows that the options allow."""
+
+    #: The labels of the counted rows, which may repeat.
+    classes: list[Label]
+    #: The slices of the rows that are not skipped.
+    slices: list[Label | None]
+    #: For each row, whether it is counted, and whether it is dropped.
+    counted: Array
+    dropped: Array
 
 
-def judge(value: Label | None, is_truth: bool, classes: Classes, options: Options) -> Verdict:
+def _is_other_kind(value: Label, classes: Axis, spec: CountSpec) -> bool:
+    return classes.size > 0 and isinstance(value, str) != classes.is_text and not spec.untyped
+
+
+def status_of(value: Label | None, is_truth: bool, classes: Axis, spec: CountSpec) -> Status:
     if value is None:
-        return Verdict.INVALID
-    if is_truth and value == options.ignore:
-        return Verdict.IGNORED
-    if value in classes.index:
-        return Verdict.KNOWN
-    if isinstance(value, float) or _is_other_kind(value, classes, options):
-        return Verdict.REFUSED
-    return Verdict.NEW if options.declared is None and value != options.ignore else Verdict.INVALID
+        return Status.INVALID
+    if is_truth and value == spec.ignore:
+        return Status.IGNORED
+    if classes.position(value) < classes.size:
+        return Status.KNOWN
+    if spec.presumed or (isinstance(value, float) and not spec.fractions) or _is_other_kind(value, classes, spec):
+        return Status.REFUSED
+    return Status.NEW if spec.declared is None and value != spec.ignore else Status.INVALID
 
 
-def predictions(piece: Piece, classes: Classes) -> Codes:
-    return Codes(arg_max(piece.pred), tuple(classes.labels)) if isinstance(piece.pred, Scores) else piece.pred
+def statuses(values: Dictionary, is_truth: bool, classes: Axis, spec: CountSpec) -> Array:
+    """`status_of` each value. Of many integers or words, one unknown one speaks for all but `ignore_index`."""
+    if len(values) < 100 or set(map(type, values)) not in ({int}, {str}) or spec.ignore in values:
+        return np.array([status_of(value, is_truth, classes, spec) for value in values], np.int8)
+    unknown = classes.positions(values) == classes.size
+    return np.where(unknown, np.int8(status_of(values[unknown.argmax()], is_truth, classes, spec)), np.int8(0))
 
 
-def review(piece: Piece, classes: Classes, options: Options) -> list[Label]:
-    """Raise for the first row that the options do not allow; otherwise return the labels of the counted rows."""
-    names, sides = piece.batch.names, [factorize(piece.truth), factorize(predictions(piece, classes))]
-    if names.compared and piece.third is not None:
-        sides.append(factorize(piece.third))
-    truth, *preds = (
-        np.array([judge(value, side == 0, classes, options) for value in values], np.int8)[indices]
-        for side, (indices, values) in enumerate(sides)
-    )
-    live = truth != Verdict.IGNORED
-    if piece.where is not None:
-        live &= piece.where
+def review(block: Block, classes: Axis, spec: CountSpec) -> Findings:
+    """Raise for the first row that the options do not allow."""
+    columns = list(map(factorize, block.keys))
+    sides = columns if spec.paired else columns[:2]
+    truth, *preds = (statuses(side.labels, at == 0, classes, spec)[side.values] for at, side in enumerate(sides))
+    live = truth != Status.IGNORED.value
+    if block.where is not None:
+        live &= block.where
     faults = [
-        truth >= (Verdict.REFUSED if options.invalid == "drop" else Verdict.INVALID),
-        *(pred >= (Verdict.INVALID if options.invalid == "raise" else Verdict.REFUSED) for pred in preds),
+        truth >= (Status.REFUSED if spec.invalid == "drop" else Status.INVALID).value,
+        *(pred >= (Status.INVALID if spec.invalid == "raise" else Status.REFUSED).value for pred in preds),
+        *([] if block.weights is None else [bad_weights(block.weights)]),
     ]
-    at_fault = np.logical_or.reduce(faults)
-    if piece.weights is not None:
-        at_fault |= bad_weights(piece.weights)
-    at_fault &= live
-    if at_fault.any():
+    if (at_fault := np.logical_or.reduce(faults) & live).any():
         row = int(at_fault.argmax())
-        for side, (indices, values) in enumerate(sides):
-            if faults[side][row]:
-                place = names.place(names.columns[side], piece.position(row))
-                raise label_error(place, values[indices[row]], side == 0, classes, options)
-        assert piece.weights is not None
-        raise weight_error(names.place(names.weights, piece.position(row)), piece.weights[row].item())
+        for at, side in enumerate(sides):
+            if faults[at][row]:
+                place = block.place(block.names.keys[at], row)
+                raise label_error(place, side.labels[side.values[row]], at == 0, classes, spec)
+        assert block.weights is not None
+        raise weight_error(block.place(block.names.weights, row), block.weights[row].item())
 
-    valid = [verdicts < Verdict.IGNORED for verdicts in (truth, *preds)]
-    if options.invalid == "drop":
-        live &= np.logical_and.reduce(valid)
-    found = [label for side, rows in zip(sides, valid, strict=True) for label in _occurring(*side, live & rows)]
-    check_one_kind(found, " and ".join(names.columns[: len(sides)]))
-    return found
-
-
-def _occurring(indices: Array, values: tuple[Label | None, ...], rows: Array) -> list[Label]:
-    found = (values[index] for index in np.flatnonzero(np.bincount(indices[rows])))
-    return [label for label in found if label is not None]
+    valid = [found < Status.IGNORED.value for found in (truth, *preds)]
+    counted = live & np.logical_and.reduce(valid) if spec.invalid == "drop" else live
+    found = [_occurring(side, counted & rows) for side, rows in zip(sides, valid, strict=True)]
+    labels = [label for side in found for label in side if label is not None]
+    check_one_kind(labels, " and ".join(block.names.keys[: len(sides)]))
+    return Findings(labels, _occurring(columns[2], live) if len(columns) > len(sides) else [], counted, live ^ counted)
 
 
-def weight_error(place: str, weight: float | str) -> ValueError:
-    shown = "missing" if weight == MISSING_WEIGHT else weight
-    return ValueError(
-        f"{place} is {shown}, but a weight must be finite and not negative. Fix it, or leave the row out."
-    )
+def _occurring(codes: Codes, rows: Array) -> list[Label | None]:
+    if rows.all():
+        return list(codes.labels)
+    return list(map(codes.labels.__getitem__, np.flatnonzero(np.bincount(codes.values[rows])).tolist()))
 
 
-def label_error(place: str, value: Label | None, is_truth: bool, classes: Classes, options: Options) -> ValueError:
-    """Say what is wrong with `value`, and what to do."""
-    option = 'pass invalid="drop"' if is_truth else 'pass invalid="wrong" or invalid="drop"'
+def weight_error(place: Place, weight: float | str | None) -> InputError:
+    value = None if weight == MISSING_WEIGHT else weight
+    problem = f"is {'missing' if value is None else show(value)}, but a weight must be finite and not negative."
+    return InputError(problem, "fix it", "leave the row out", place=place, value=value)
+
+
+def label_error(place: Place, value: Label | None, is_truth: bool, classes: Axis, spec: CountSpec) -> InputError:
+    problem, *remedies = _diagnosis(place, value, is_truth, classes, spec)
+    return InputError(problem, *remedies, place=place, value=value)
+
+
+def _diagnosis(place: Place, value: Label | None, is_truth: bool, classes: Axis, spec: CountSpec) -> tuple[str, ...]:
+    """What is wrong with `value`, and then the remedies."""
+    excuse = Words("pass {invalid:drop}" if is_truth else "pass {invalid:wrong} or {invalid:drop}")
+    shown, listed = show(value), show_some(classes.labels)
     if value is None:
-        problem = "has a NaN score" if place.startswith("scores[") else "is missing (empty, None, NaN or null)"
-        return ValueError(f"{place} {problem}. Fill it in, or {option}.")
-    if _is_other_kind(value, classes, options):
-        return ValueError(
-            f"{place} is {with_type(value)}, but the classes are like {with_type(classes.labels[0])}. "
-            + (
-                "Name the classes in labels=."
-                if classes.source
-                else "Text never matches a number: convert them to one type."
-            )
-        )
+        is_score = place.argument == "scores" and not place.source
+        return "has a NaN score." if is_score else "is missing (empty, None, NaN or null).", "fill it in", excuse
+    if _is_other_kind(value, classes, spec):
+        problem = f"is {with_type(value)}, but the classes are like {with_type(classes.labels[0])}."
+        if classes.source:
+            return problem, Words("name the classes in {labels}")
+        return f"{problem} Text never matches a number.", "convert them to one type"
     if isinstance(value, float):
-        return ValueError(
-            f"{place} is {value}, which is not a whole number. Probabilities and logits go in scores=; "
-            "classes that are fractions must be listed in labels=."
+        return f"is {value}, which is not a whole number.", Words(
+            "probabilities and logits go in {scores}; classes that are fractions must be listed in {labels}"
         )
-    if value == options.ignore:
-        problem = f"which is ignore_index and so not a class. Declare it as a class, or {option}."
-    elif classes.source:
-        problem = f"but {classes.source} gave the classes {show_some(classes.labels)}. "
-        problem += f"Declare the classes, pass ignore_index, or {option}."
-    elif isinstance(classes.labels, range):
-        fix = "Raise num_classes" if isinstance(value, int) and value > 0 else "List the classes in labels="
-        if is_truth:
-            fix += f", pass ignore_index={value}"
-        problem = f"but num_classes={classes.size} allows 0 to {classes.size - 1}. {fix}, or {option}."
-    else:
-        problem = f"which is not in labels ({show_some(classes.labels)}). Add it there, or {option}."
-    return ValueError(f"{place} is {show(value)}, {problem}")
+    if spec.presumed:
+        problem = Words("is {}, but {threshold} needs two classes, and those so far are {}.", shown, listed)
+        return problem, Words("name both in {labels}")
+    if value == spec.ignore:
+        return Words("is {}, which is {ignore_index!s} and so not a class.", shown), "declare it as a class", excuse
+    if classes.source:
+        problem = Words("is {}, but {} gave the classes {}.", shown, classes.source, listed)
+        return problem, Words("declare the classes, pass {ignore_index!s}"), excuse
+    if not isinstance(classes.labels, range):
+        return f"is {shown}, which is not in labels ({listed}).", "add it there", excuse
+    fix = Words("raise {num_classes!s}" if isinstance(value, int) and value > 0 else "list the classes in {labels}")
+    problem = Words("is {}, but {num_classes:{}} allows 0 to {}.", shown, classes.size, classes.size - 1)
+    return problem, Words("{}, pass {ignore_index:{}}", fix, value) if is_truth else fix, excuse

@@ -1,37 +1,50 @@
-"""The options of a count, checked once."""
+"""What to count, and under which options, checked once."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
 
 from .._backends import NAMES
-from .._core.checks import check_choice, whole_number
-from .._core.counts import check_top_k, near_misses
+from .._core.axis import Axis
+from .._core.checks import check_choice, check_top_k, whole_number
+from .._core.counts import Counts, matrix_size
+from .._core.errors import InputError, Words
 from .._core.labels import as_label, check_one_kind, declared_labels
 from .._core.types import Invalid, Keep, Label
-from .._inputs.lookups import Classes
 
 #: ``keep="auto"`` keeps as many cells as one matrix of this many classes has.
 AUTO_CELLS = 4096
 #: The kernels index a sheet with 32 bits.
-MAX_CELLS, MAX_CLASSES = 65_000, 100_000_000
+MAX_CELLS = 65_000
+#: The metrics of this many classes can be computed in about 4 GB.
+MAX_CLASSES = 20_000_000
 #: More distinct values than this are taken for ids or scores.
 MAX_DISCOVERED = 1_000_000
-#: Up to this many classes, cells are faster to count than margins, and small enough to reduce afterwards.
-_CHEAP_CELLS = 64
+#: The counters of all slices together, which take 1 GB.
+MAX_COUNTERS = 2**27
+#: Up to this many cells are faster to count than margins, and few enough to reduce afterwards.
+_CHEAP_CELLS = 64**2
 
 
 @dataclass(frozen=True)
-class Options:
+class CountSpec:
     #: None if the classes are to be discovered.
-    declared: Classes | None
+    declared: Axis | None
     ignore: Label | None
     invalid: Invalid
     keep: Keep
     backend: str
     threads: int | None
     top_k: tuple[int, ...]
+    #: What a third column holds. Of a second model, either its matrix is wanted, or every combination with the first.
+    third: Literal["slices", "model", "model combinations"] | None = None
+    #: Whether a threshold's two classes came from the first rows only. A third one is then an error in any case.
+    presumed: bool = False
     #: Whether the labels come from a text file, where a word among numbers is merely unknown.
     untyped: bool = False
+    #: Whether fractions may be discovered as classes.
+    fractions: bool = False
     #: A lower limit on discovered classes.
     class_limit: int | None = None
 
@@ -45,60 +58,90 @@ class Options:
         keep: Keep,
         backend: str,
         threads: Any,
-        top_k: Any,
-    ) -> "Options":
+        top_k: Any = None,
+        third: Literal["slices", "model", "model combinations"] | None = None,
+    ) -> "CountSpec":
         check_choice("invalid", invalid, ("raise", "wrong", "drop"))
         check_choice("keep", keep, ("auto", "cells", "margins"))
         check_choice("backend", backend, ("auto", *NAMES))
         ignore = as_label(ignore_index, "ignore_index")
         if ignore_index is not None and not isinstance(ignore, int | str):
-            raise ValueError(f"ignore_index is {ignore_index!r}, but must be an integer or text.")
+            raise InputError(Words("{ignore_index!s} is {!r}, but must be an integer or text.", ignore_index))
         threads = None if threads is None else whole_number("threads", threads, 1)
-        options = cls(_declared(num_classes, labels), ignore, invalid, keep, backend, threads, check_top_k(top_k))
-        if options.declared is not None:
-            options.check_classes(options.declared)
-        return options
+        spec = cls(_declared(num_classes, labels), ignore, invalid, keep, backend, threads, check_top_k(top_k), third)
+        if spec.declared is not None:
+            spec.check_classes(spec.declared)
+        return spec
 
-    def check_classes(self, classes: Classes) -> None:
+    @property
+    def paired(self) -> bool:
+        return self.third in ("model", "model combinations")
+
+    def declaring(self, classes: Axis) -> "CountSpec":
+        if classes is self.declared:
+            return self
+        spec = replace(self, declared=classes)
+        spec.check_classes(classes)
+        return spec
+
+    def check_classes(self, classes: Axis) -> None:
         if self.ignore is not None:
-            check_one_kind([self.ignore, *classes.labels[:1]], "ignore_index and the labels")
+            check_one_kind([self.ignore, *classes.labels[:1]], Words("{ignore_index!s} and the labels"))
         if self.declared is None:
             self.check_distinct(classes.size, "the labels")
         if self.keep == "cells" and classes.size > MAX_CELLS:
-            raise ValueError(
-                f'keep="cells" holds at most {MAX_CELLS:,} classes, not {classes.size:,}. Pass keep="margins".'
-            )
+            problem = Words("{keep:cells} holds at most {:,} classes, not {:,}.", MAX_CELLS, classes.size)
+            raise InputError(problem, Words("pass {keep:margins}"))
 
     def check_distinct(self, values: int, name: str) -> None:
         if values > (limit := self.class_limit if self.class_limit and not self.declared else MAX_DISCOVERED):
-            raise ValueError(
+            raise InputError(
                 f"There are more than {limit:,} distinct values in {name}, the limit on discovered classes. "
-                "Are they ids or scores? If they are classes, pass num_classes or labels=."
+                "Are they ids or scores?",
+                Words("if they are classes, pass {num_classes!s} or {labels}"),
             )
 
-    @property
-    def near_misses(self) -> int:
-        return near_misses(self.top_k)
+    def check_slices(self, classes: int, slices: int) -> None:
+        self.check_distinct(slices, "the slices")
+        if self.counters(classes, slices) > MAX_COUNTERS:
+            remedy = "use fewer slices" if self.keeps_margins(classes, slices) else Words("pass {keep:margins}")
+            problem = f"{slices:,} slices of {classes:,} classes need more than {MAX_COUNTERS:,} counters, the limit."
+            raise InputError(problem, remedy)
 
     def keeps_margins(self, classes: int, slices: int = 1) -> bool:
         """Whether the result holds margins only."""
         return self.keep == "margins" or (self.keep == "auto" and slices * classes**2 > AUTO_CELLS**2)
 
-    def counts_margins(self, classes: int) -> bool:
+    def counts_margins(self, classes: int, slices: int = 1) -> bool:
         """Whether the kernels count margins only."""
-        return self.keeps_margins(classes) and classes > _CHEAP_CELLS
+        return self.keeps_margins(classes, slices) and slices * classes**2 > _CHEAP_CELLS
+
+    def counters(self, classes: int, slices: int = 1) -> int:
+        return slices * matrix_size(classes, self.counts_margins(classes, slices))
+
+    def zeros(self, classes: Axis, dtype: Any = np.int64) -> Counts:
+        """Counts of no rows."""
+        return Counts(
+            classes,
+            self.counts_margins(classes.size, 0 if self.third == "slices" else 1),
+            dtype,
+            Axis(()) if self.third == "slices" else None,
+            ordered=self.declared is not None,
+            ignore_index=self.ignore,
+            top_k=self.top_k,
+        )
 
 
-def _declared(num_classes: Any, labels: Any) -> Classes | None:
+def _declared(num_classes: Any, labels: Any) -> Axis | None:
     if num_classes is not None:
         num_classes = whole_number("num_classes", num_classes, 1)
         if num_classes > MAX_CLASSES:
-            raise ValueError(f"num_classes is {num_classes:,}, but the limit is {MAX_CLASSES:,}.")
+            raise InputError(Words("{num_classes!s} is {:,}, but the limit is {:,}.", num_classes, MAX_CLASSES))
     if labels is None:
-        return None if num_classes is None else Classes(range(num_classes))
+        return None if num_classes is None else Axis(range(num_classes))
     if num_classes is not None:
-        raise ValueError("Pass num_classes or labels, not both: num_classes=K means labels=range(K).")
-    classes = Classes(declared_labels(labels))
+        raise InputError("Pass num_classes or labels, not both: num_classes=K means labels=range(K).")
+    classes = Axis(declared_labels(labels))
     if classes.size == 0:
-        raise ValueError("labels is empty. List the classes, or leave it out to discover them.")
+        raise InputError("labels is empty.", "list the classes", "leave it out to discover them")
     return classes

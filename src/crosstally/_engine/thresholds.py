@@ -1,40 +1,76 @@
 """Which two classes a threshold decides between."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
-from .._core.labels import as_label, show, show_some, sorted_union
+from .._core.axis import Axis
+from .._core.errors import InputError, Words, show
+from .._core.labels import as_label, show_some, sorted_union
 from .._core.types import Label
-from .._inputs.lookups import Classes
-from .spec import Options
+from .._inputs.block import Block
+from .._inputs.scores import Threshold
+from .review import review
+from .spec import CountSpec
+
+#: The rows of the truth that are looked at first for the two classes.
+FIRST_ROWS = 2**14
 
 
-def check_positive(positive: Any, threshold: float | None) -> None:
+def check_positive(positive: Any, threshold: object) -> None:
     if positive is not None and threshold is None:
-        raise ValueError("positive= names the class that reaches threshold=. Pass threshold= too, or leave it out.")
+        problem = Words("{positive} names the class that reaches {threshold}.")
+        raise InputError(problem, Words("pass {threshold} too"), "leave it out")
 
 
-def binary_classes(
-    named: Any, options: Options, in_truth: Callable[[], Sequence[Label]], held: Sequence[Label] | None = None
-) -> tuple[Classes, tuple[Label, Label]]:
-    """The two classes of a thresholded count, in their order and as (negative, positive)."""
-    positive, classes = as_label(named, "positive"), options.declared
+def for_truth(spec: CountSpec) -> CountSpec:
+    """The spec under which the truth is counted against itself, to find its labels."""
+    return replace(spec, invalid="drop", third=None, top_k=())
+
+
+def truth_only(block: Block) -> Block:
+    return block._replace(
+        pred=block.truth, third=None, weights=None, names=block.names._replace(pred=block.names.truth)
+    )
+
+
+def labels_in_truth(block: Block, spec: CountSpec) -> list[Label]:
+    return review(truth_only(block), Axis(()), for_truth(spec)).classes
+
+
+def with_two_classes(
+    threshold: Threshold,
+    named: Any,
+    spec: CountSpec,
+    first: Iterable[Block],
+    whole_truth: Callable[[], Sequence[Label]],
+    held: Sequence[Label] | None = None,
+) -> tuple[Threshold, CountSpec]:
+    """The threshold with its sides named, and the spec that declares them.
+
+    Undeclared classes come from the first block, if that settles them, and otherwise from a pass over the whole truth.
+    An accumulator gives the classes that it has `held` so far.
+    """
+    positive, classes = as_label(named, "positive"), spec.declared
     if classes is None:
-        labels = sorted_union(in_truth(), held or ())
+        block = next(iter(first), None)
+        seen = {*labels_in_truth(block, spec)} if block else set()
+        presumed = len({*seen, positive} - {None}) > 1 or (positive is None and seen in ({0}, {1}))
+        labels = sorted_union(seen if presumed else whole_truth(), held or ())
         if positive is not None and positive not in labels:
             labels = sorted_union(labels, [positive])
         # Later batches would lose their negative rows without an error, if those turned out not to be 0 or 1.
-        risky = held is not None and positive is not None and options.invalid == "drop"
+        risky = held is not None and positive is not None and spec.invalid == "drop"
         if len(labels) < 2 and set(labels) <= {0, 1} and not risky:
             labels = (False, True) if labels and isinstance(labels[0], bool) else (0, 1)
-        classes = Classes(labels, "threshold= on the first batch")
+        classes, spec = Axis(labels, Words("{threshold} on the first batch")), replace(spec, presumed=presumed)
     listed = show_some(classes.labels)
     if classes.size != 2:
-        with_positive = "" if options.declared or positive is None else f", with positive={show(positive)},"
-        raise ValueError(f"threshold= needs two classes, but these{with_positive} are {listed}. Name both in labels=.")
+        with_positive = "" if spec.declared or positive is None else Words(", with {positive}{},", show(positive))
+        problem = Words("{threshold} needs two classes, but these{} are {}.", with_positive, listed)
+        raise InputError(problem, Words("name both in {labels}"))
     if positive is None and set(classes.labels) != {0, 1}:
-        raise ValueError(f"threshold= needs positive= to say which of {listed} a high score stands for.")
-    if positive is not None and positive not in classes.index:
-        raise ValueError(f"positive is {show(positive)}, which is not among the classes ({listed}).")
-    at = classes.index[1 if positive is None else positive]
-    return classes, (classes.labels[1 - at], classes.labels[at])
+        raise InputError(Words("{threshold} needs {positive} to say which of {} a high score stands for.", listed))
+    if (at := classes.position(1 if positive is None else positive)) == 2:
+        raise InputError(f"positive is {show(positive)}, which is not among the classes ({listed}).")
+    return Threshold(threshold.value, classes.labels[1 - at], classes.labels[at]), spec.declaring(classes)

@@ -1,1 +1,1 @@
-"""Labels in files: which files, how each format is read, and how their counts come together."""
+"""Files as sources of batches. A reader knows its format, and nothing of classes."""

@@ -6,22 +6,25 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .._core.counts import Record
+from .._core.counts import Counts
+from .._core.errors import InputError, Words, show
 from .._core.labels import show_some
-from .._engine.cells import Cells
-from .._engine.spec import Options
+from .._engine.paired import PairedCounts
+from .._engine.spec import CountSpec
 from .._engine.thresholds import check_positive
-from .._results.matrix import ConfusionMatrix
-from . import pairs, parquet, text
-from .ledger import Ledger
+from . import delimited, json_lines, pairs, parquet
+from .counting import count_parts
 from .listing import format_of, list_files, one_file
-from .request import CLASS_LIMIT, Part, Request, Source
-from .running import run_here, run_on_cluster
+from .request import Part, Request, Source
+from .running import runner
 from .tokens import case_notes
+
+#: A column of a table with more distinct values than this is taken for ids or scores.
+CLASS_LIMIT = 250_000
+_READERS = {"parquet": parquet.parts, "csv": delimited.parts, "json": json_lines.parts}
 
 
 class Files:
@@ -38,58 +41,56 @@ class Files:
             self.sources = list_files(names, scratch, self._notes)
             self._parts = [part for source in self.sources for part in _table_parts(source, request)]
         if not self.sources:
-            raise ValueError("There are no files to count.")
+            raise InputError("There are no files to count.")
         kinds = {part.text: part.source for part in self._parts if part.text is not None}
         if len(kinds) > 1:
-            raise ValueError(
-                f"The column {request.names.truth} is text in {kinds[True]} and numbers in {kinds[False]}. "
+            raise InputError(
+                f"The column {show(request.truth, 200)} is text in {kinds[True]} and numbers in {kinds[False]}. "
                 "Text never matches a number: convert them to one type."
             )
         #: Whether the truth is text, if any file has types.
         self.text = next(iter(kinds), None)
 
-    def count(self, options: Options, positive: Any, progress: bool, scheduler: Any) -> Record | Cells:
-        """A plain count of typed files gives a record. Every other count gives cells."""
+    def count(self, spec: CountSpec, positive: Any, progress: bool, scheduler: Any) -> Any:
+        """What the spec's counter gives: `Counts`, or for two models `PairedCounts`."""
         request, parts = self._request, self._parts
         check_positive(positive, request.threshold)
-        direct = request.third is None and request.threshold is None and not any(part.tokens for part in parts)
-        options = replace(options, class_limit=CLASS_LIMIT) if self._are_tables else options
-        start = partial(Ledger, request, options, direct, sum(part.rows for part in parts))
-        if scheduler is None:
-            ledger = run_here(parts, start, request.threads, progress)
-        elif any(Path(source.path).parent == self._scratch for source in self.sources):
-            raise ValueError("A cluster cannot read this machine's standard input. Save it where the workers can.")
-        else:
-            ledger = run_on_cluster(parts, start, scheduler, progress)
-        if ledger.rows == 0:
+        if scheduler is not None and any(Path(source.path).parent == self._scratch for source in self.sources):
+            raise InputError("A cluster cannot read this machine's standard input.", "save it where the workers can")
+        spec = replace(spec, class_limit=CLASS_LIMIT) if self._are_tables else spec
+        with runner(parts, request.threads, progress, scheduler) as running:
+            counter, notes = count_parts(parts, request, spec, positive, self.text, running)
+        if counter is None:
             more = f" and {len(self.sources) - 1:,} more" if len(self.sources) > 1 else ""
-            raise ValueError(f"There are no rows in {self.sources[0]}{more}.")
-        result = ledger.tally.record() if ledger.tally else ledger.cells(positive, self.text)
-        if request.threshold is None:
-            for record in map(result.pooled, range(len(result.preds))) if isinstance(result, Cells) else [result]:
-                self._check_overlap(ConfusionMatrix._from_record(record), direct)
+            raise InputError(f"There are no rows in {self.sources[0]}{more}.")
+        result = counter.counts()
+        matrices = [result.a, result.b] if isinstance(result, PairedCounts) else [result.total()]
+        for counts in matrices if request.threshold is None else ():
+            self._check_overlap(counts)
         if self.text and self._are_tables:
-            ledger.notes += case_notes(result.labels if isinstance(result, Record) else result.classes.labels)
-        for note in [*self._notes, *sorted(set(ledger.notes))]:
+            notes += case_notes(matrices[0].classes.labels)
+        for note in [*self._notes, *sorted(set(notes))]:
             warnings.warn(note, stacklevel=3)
         return result
 
-    def _check_overlap(self, cm: ConfusionMatrix, typed: bool) -> None:
-        actual, predicted = cm.support() > 0, cm.tp() + cm.fp() > 0
-        if (actual & predicted).any() or not (cm.total or cm.dropped) or (cm._record.ordered and predicted.any()):
+    def _check_overlap(self, counts: Counts) -> None:
+        hits, misses, false_alarms, unanswered = counts.as_margins().table > 0
+        actual, predicted = hits | misses | unanswered, hits | false_alarms
+        if (actual & predicted).any() or not (actual.any() or counts.dropped) or (counts.ordered and predicted.any()):
             return
-        truth, pred = (show_some(cm.labels[i] for i in side.nonzero()[0]) for side in (actual, predicted))
-        message = (
-            f"The truth ({truth}) and the predictions ({pred or 'all missing or unknown'}) share no label. "
-            "Are these the right columns, and coded alike? If so, list every class in labels=."
+        truth, pred = (show_some(counts.classes.where(side).labels) for side in (actual, predicted))
+        message: str = Words(
+            "The truth ({}) and the predictions ({}) share no label. Are these the right columns, and coded alike? "
+            "If so, list every class in {labels}.",
+            truth,
+            pred or "all missing or unknown",
         )
-        if not cm.total:
-            message = f"All {cm.dropped:,} rows were dropped: none has a known label as both truth and prediction."
+        if not actual.any():
+            message = f"All {counts.dropped:,} rows were dropped: none has a known label as both truth and prediction."
         # Two .npy files always give a result, which programs rely on.
-        if typed and not self._are_tables:
-            self._notes.append(message)
-        else:
-            raise ValueError(message)
+        if self._are_tables or self._request.third is not None or self.text is None:
+            raise InputError(message)
+        self._notes.append(message)
 
 
 @contextmanager
@@ -101,5 +102,5 @@ def open_files(paths: Any, request: Request) -> Iterator[Files]:
 def _table_parts(source: Source, request: Request) -> Sequence[Part]:
     kind = format_of(source)
     if kind == "npy":
-        raise ValueError(f"{source} has no columns. Give no table, and name a .npy file as the truth and as pred.")
-    return parquet.parts(source, request) if kind == "parquet" else text.parts(source, request, kind == "json")
+        raise InputError(f"{source} has no columns. Give no table, and name a .npy file as the truth and as pred.")
+    return _READERS[kind](source, request)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote
 
+from .._core.errors import InputError
 from .._core.labels import show_some
 from .request import Source
 from .tokens import typed_keys
@@ -41,9 +42,20 @@ def opened(source: Source, mode: str = "rt") -> Iterator[IO[Any]]:
         with opener(source.path, mode, encoding="utf-8-sig" if mode == "rt" else None) as file:
             yield file
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise ValueError(f"{source} is truncated or corrupt: {error}") from None
+        raise InputError(f"{source} is truncated or corrupt: {error}") from None
     except UnicodeDecodeError as error:
-        raise ValueError(f"{source} is not UTF-8 text ({error.reason}). Save it as UTF-8.") from None
+        raise InputError(f"{source} is not UTF-8 text ({error.reason}). Save it as UTF-8.") from None
+
+
+def is_empty(source: Source) -> bool:
+    """Whether a text file holds nothing but white space."""
+    with opened(source) as file:
+        return not any(text.strip() for text in iter(lambda: file.read(1024), ""))
+
+
+def share_read(file: IO[bytes]) -> float:
+    """How far the reading has come, in the bytes on disk."""
+    return os.lseek(file.fileno(), 0, os.SEEK_CUR) / max(os.fstat(file.fileno()).st_size, 1)
 
 
 def _named_format(path: str) -> str | None:
@@ -89,7 +101,7 @@ def _in_folder(folder: str, notes: list[str]) -> list[str]:
     found, others = [], []
     for parent, folders, files in os.walk(folder, onerror=_raise, followlinks=True):
         if "_delta_log" in folders:
-            raise ValueError(f"{parent!r} is a Delta table, whose folder also holds deleted rows. Export it first.")
+            raise InputError(f"{parent!r} is a Delta table, whose folder also holds deleted rows. Export it first.")
         others += [str(Path(parent, name)) for name in folders if name[0] == "_" and _is_bookkeeping(name)]
         folders[:] = [name for name in folders if not _is_bookkeeping(name)]
         for name in files:
@@ -99,7 +111,7 @@ def _in_folder(folder: str, notes: list[str]) -> list[str]:
             elif not name.startswith(".") and (is_table or not _is_bookkeeping(name)):
                 others.append(path)
     if not found:
-        raise ValueError(f"The folder {folder!r} has no .parquet, .csv, .tsv or .jsonl file. Name its files instead.")
+        raise InputError(f"The folder {folder!r} has no .parquet, .csv, .tsv or .jsonl file. Name its files instead.")
     if others:
         notes.append(f"Not read, because they are not named as data files: {show_some(sorted(others), 5, 200)}.")
     return sorted(found)

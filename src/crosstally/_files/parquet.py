@@ -1,4 +1,4 @@
-"""Parquet, through PyArrow. Text stays dictionary-encoded on its way to the kernels."""
+"""The reader for Parquet, through PyArrow. Text stays dictionary-encoded on its way to the kernels."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from .._core.errors import InputError
 from .._core.extras import require
 from .._inputs.columns import as_column, from_array
 from .request import Part, Request, Source, Step, locate
-from .typed import typed_batch
 
 BATCH_ROWS = 2**19
 #: A file is cut into parts of whole row groups: of about this many rows, and no more parts than the second.
@@ -28,7 +28,7 @@ def _reading(source: Source, columns: Sequence[str] = ()) -> Iterator[Any]:
                 file, read_dictionary=columns, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True
             )
     except (arrow.ArrowException, OSError) as error:
-        raise ValueError(f"{source} is truncated, corrupt or not Parquet: {error}") from None
+        raise InputError(f"{source} is truncated, corrupt or not Parquet: {error}") from None
 
 
 def _is_text(kind: Any) -> bool | None:
@@ -45,7 +45,7 @@ def parts(source: Source, request: Request) -> list[Part]:
     found = locate(request, schema.names, source)
     for at in found:
         if isinstance(at, int) and require("pyarrow", "files").types.is_nested(schema.types[at]):
-            raise ValueError(
+            raise InputError(
                 f"In {source}, the column {schema.names[at]!r} must hold one value a row, not a list or struct."
             )
     columns: list[Any] = [schema.names[at] if isinstance(at, int) else at for at in found]
@@ -62,23 +62,23 @@ def parts(source: Source, request: Request) -> list[Part]:
     for share in np.unique(shares[sizes > 0]):
         groups = np.flatnonzero(shares == share)
         rows = int(sizes[groups].sum())
-        steps = partial(_steps, source, request, columns, groups.tolist(), int(starts[groups[0]]), rows)
-        result.append(Part(source.name, size * rows / total, steps, text, rows=rows))
+        steps = partial(_steps, source, columns, groups.tolist(), int(starts[groups[0]]), rows)
+        result.append(Part(source.name, size * rows / total, steps, rows, text))
     return result
 
 
 def _steps(
-    source: Source, request: Request, columns: Sequence[Any], groups: list[int], first_row: int, rows: int
+    source: Source, columns: Sequence[Any], groups: list[int], first_row: int, rows: int, request: Request
 ) -> Iterator[Step]:
     stored, done = list(dict.fromkeys(name for name in columns if isinstance(name, str))), 0
     with _reading(source, stored) as file:
         for table in file.iter_batches(BATCH_ROWS, groups, stored, use_threads=False):
             data = [_column(table, column, slot, request) for slot, column in enumerate(columns)]
-            yield typed_batch(data, request, source.name, first_row + done)
+            yield request.batch(data, request.names("column", source.name, first_row + done))
             done += table.num_rows
             yield done / rows
     if done != rows:
-        raise ValueError(f"{source} is corrupt: row groups that should hold {rows:,} rows gave {done:,}.")
+        raise InputError(f"{source} is corrupt: row groups that should hold {rows:,} rows gave {done:,}.")
 
 
 def _column(table: Any, column: Any, slot: int, request: Request) -> Any:

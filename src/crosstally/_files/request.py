@@ -1,18 +1,17 @@
-"""What is asked of the files, and the parts in which a format answers."""
+"""What is asked of the files, and the parts in which a reader answers."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from enum import Enum
+from typing import Any, Literal, NamedTuple, TypeAlias
 
-from .._core.labels import show, show_some
+from .._core.errors import InputError, Words, show
+from .._core.labels import show_some
 from .._core.types import Label
-from .._engine.combinations import Joint
 from .._engine.threads import usable_cores
-from .._inputs.batch import Batch, Names
-from .._inputs.scores import check_threshold
-
-#: A column of a table with more distinct values than this is taken for ids or scores.
-CLASS_LIMIT = 250_000
+from .._inputs.arguments import Arguments, Names
+from .._inputs.batch import Batch
+from .._inputs.scores import Threshold, check_threshold
 
 
 class Request(NamedTuple):
@@ -23,10 +22,42 @@ class Request(NamedTuple):
     pred: str
     third: str | None
     weight: str | None
-    threshold: float | None
-    compared: bool
-    #: Threads for an engine that has its own.
+    threshold: Threshold | None
+    #: Whether the third column holds a second model's predictions.
+    paired: bool
     threads: int
+    #: Whether quotes enclose the cells of delimited text. None leaves that to the reader.
+    quotes: bool | None = None
+    #: A truth that marks a row as ignored, so that its score and weight need not be numbers.
+    ignore: Label | None = None
+
+    @classmethod
+    def check(
+        cls,
+        truth: Any,
+        pred: Any,
+        score: Any = None,
+        threshold: Any = None,
+        third: Any = None,
+        weight: Any = None,
+        *,
+        paired: bool = False,
+        threads: int | None,
+        quotes: bool | None,
+    ) -> "Request":
+        if (pred is None) == (score is None):
+            raise InputError(Words("Name either the predicted labels, in {pred}, or their scores, in {score}."))
+        if (score is None) != (threshold is None):
+            problem = "{score} and {threshold} go together: the positive class is predicted from the threshold up."
+            raise InputError(Words(problem))
+        named = [truth, score if pred is None else pred, third, weight]
+        if odd := [name for name in named if not isinstance(name, str | os.PathLike | None)]:
+            raise InputError(f"A column is named by one string, not by {odd[0]!r}.")
+        if quotes not in (None, True, False):
+            raise InputError(f"quotes is {quotes!r}, but must be True, False or None.")
+        columns: list[Any] = [name and os.fspath(name) for name in named]
+        value = None if threshold is None else Threshold(check_threshold(threshold))
+        return cls(columns[0], columns[1], columns[2], columns[3], value, paired, threads or usable_cores(), quotes)
 
     @property
     def keys(self) -> list[str]:
@@ -35,31 +66,32 @@ class Request(NamedTuple):
 
     @property
     def columns(self) -> list[str]:
+        """A column's position in this list is its *slot*."""
         return self.keys if self.weight is None else [*self.keys, self.weight]
 
     def is_number(self, slot: int) -> bool:
-        """Whether this one of the columns holds scores or weights."""
+        """Whether the column in this slot holds scores or weights."""
         return slot == len(self.keys) or (slot == 1 and self.threshold is not None)
 
-    @property
-    def names(self) -> Names:
-        truth, pred, third, weight = (show(name, 200) for name in (self.truth, self.pred, self.third, self.weight))
-        return Names(truth, pred, third, weight, self.compared)
+    def names(self, kind: Literal["column", "lines", "items"], source: str, first_row: int) -> Names:
+        return Names(self.truth, self.pred, self.third or "", self.weight or "", kind, source, (first_row,))
+
+    def batch(self, data: Sequence[Any], names: Names, where: Any = None) -> Batch:
+        """`data` has a column for each slot."""
+        pred, scores = (data[1], None) if self.threshold is None else (None, data[1])
+        third, weights = None if self.third is None else data[2], None if self.weight is None else data[-1]
+        try:
+            return Batch(
+                Arguments(data[0], pred, scores, where, weights, third, -1, self.threshold, names, self.paired)
+            )
+        except InputError as error:
+            raise in_files(error, names) from None
 
 
-def request_for(
-    truth: Any, pred: Any, score: Any, threshold: Any, third: Any, weight: Any, compared: bool, threads: int | None
-) -> Request:
-    if (pred is None) == (score is None):
-        raise ValueError("Name either the predicted labels, in pred=, or their scores, in score=.")
-    if (score is None) != (threshold is None):
-        raise ValueError("score= and threshold= go together: the positive class is predicted from the threshold up.")
-    named = [truth, score if pred is None else pred, third, weight]
-    if odd := [name for name in named if not isinstance(name, str | os.PathLike | None)]:
-        raise ValueError(f"A column is named by one string, not by {odd[0]!r}.")
-    columns: list[Any] = [name and os.fspath(name) for name in named]
-    value = None if threshold is None else check_threshold(threshold)
-    return Request(columns[0], columns[1], columns[2], columns[3], value, compared, threads or usable_cores())
+def in_files(error: InputError, names: Names) -> InputError:
+    """An error of the engine, which says what was being counted if it has no place."""
+    columns = " and ".join(show(name, 200) for name in names.keys[:2])
+    return error._within(f"In {names.source}, counting {columns}: " if names.source else f"In {columns}: ")
 
 
 class Source(NamedTuple):
@@ -73,27 +105,27 @@ class Source(NamedTuple):
         return self.name
 
 
-#: Typed rows; counted tokens; a warning; or the share of the part that is done.
-Step: TypeAlias = Batch | Joint | str | float
+class Signal(Enum):
+    #: The reader takes back what it has given, and reads the file in another way, such as without quotes.
+    START_AGAIN = 0
+
+
+#: Rows; a warning; the share of the part that is done; or a signal.
+Step: TypeAlias = Batch | str | float | Signal
 
 
 class Part(NamedTuple):
     """Work for one thread or one task. It pickles without any rows."""
 
-    #: For messages; empty where each column is a file of its own.
+    #: For messages. It is empty where each column is a file of its own.
     source: str
+    #: In bytes.
     size: float
-    steps: Callable[[], Iterator[Step]]
-    #: Whether its truth is text. None if it gives tokens, which are typed last.
+    read: Callable[[Request], Iterator[Step]]
+    #: The rows of a part whose columns have types. None for text, whose cells are typed last.
+    rows: int | None = None
+    #: Whether the truth of a part with types is text.
     text: bool | None = None
-    tokens: bool = False
-    #: Of a typed part.
-    rows: int = 0
-
-
-def place(source: str, column: str, row: str = "") -> str:
-    """How a message names a value in a file."""
-    return f"In {source}, {row or 'a value'} of the column {column}" if source else f"In {column}, {row or 'a value'}"
 
 
 def _folded(name: str) -> str:
@@ -112,9 +144,9 @@ def locate(request: Request, columns: Sequence[str], source: Source) -> list[int
     for name in request.columns:
         indices, constants = matches(name, columns), matches(name, list(source.constants))
         if len(indices) > 1:
-            raise ValueError(f"{source} has {len(indices)} columns named like {show(name)}. Rename one.")
+            raise InputError(f"{source} has {len(indices)} columns named like {show(name)}.", "rename one")
         if not indices and not constants:
             listed = show_some([*columns, *source.constants], 60, 80)
-            raise ValueError(f"{source} has no column {show(name)}. Its columns are {listed}.")
+            raise InputError(f"{source} has no column {show(name)}. Its columns are {listed}.")
         found.append(indices[0] if indices else (list(source.constants.values())[constants[0]],))
     return found

@@ -8,17 +8,12 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from .._core.labels import as_label, show
-from .._core.sheet import check_total
-from .._core.types import Label
-from .._engine.combinations import Joint
-from .._engine.review import weight_error
-from .._engine.spec import Options
-from .._inputs.codes import encode
-from .._inputs.columns import Dictionary, Values
-from .request import Request, place
+from .._core.errors import InputError, show
+from .._core.labels import as_label
+from .._core.types import Dictionary, Label
+from .._engine.spec import CountSpec
+from .._inputs.block import Block
+from .request import Request
 
 #: Among numbers these mean "no value". Among words only the first does.
 MISSING = frozenset(("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "None", r"\N"))
@@ -37,38 +32,9 @@ def number(token: str, finite: bool = True) -> Any:
     return _BOOLS.get(token.lower())
 
 
-def _cleaned(token: str | None) -> str | None:
-    text = (token or "").strip()
-    # After more than one space, the engine leaves a cell its quotes.
-    if token and token[0] == " " and len(text) > 1 and text[0] == text[-1] == '"':
-        text = text[1:-1].replace('""', '"').strip()
-    return unicodedata.normalize("NFC", text) or None
-
-
-def count_tokens(entries: Sequence[Sequence[Any]], request: Request, source: str) -> Joint:
-    """From entries of: a token for each key, any token that is no weight, the rows, and their weight.
-
-    A score comes as "0" or "1" for its side of the threshold, unless it is no number.
-    """
-    *keys, bad, rows, weights = zip(*entries, strict=True) if entries else [()] * (len(request.keys) + 3)
-    amounts = None
-    if request.weight is not None:
-        if (token := next((token for token in bad if token is not None), None)) is not None:
-            raise weight_error(
-                place(source, request.names.weights), show(token.strip()) if token.strip() else "missing"
-            )
-        check_total(total := sum(weights))
-        amounts = np.array(weights, np.int64 if isinstance(total, int) else np.float64)
-    joint = Joint.of([encode(Values(np.array(key, object)), "") for key in keys], np.array(rows, np.int64), amounts)
-    for column in range(len(keys)):
-        joint = joint.mapped(column, _cleaned)
-
-    def side(token: str | None) -> bool | None:
-        if token in ("0", "1") or token is None or token in MISSING:
-            return {"0": False, "1": True}.get(token or "")
-        raise ValueError(f"{place(source, request.names.pred)} is {show(token)}, but a score is a number such as 0.5.")
-
-    return joint if request.threshold is None else joint.mapped(1, side)
+def cleaned(token: Any) -> str | None:
+    """A cell without the spaces around it and with its accents composed, or None if it is empty."""
+    return unicodedata.normalize("NFC", (token or "").strip()) or None
 
 
 def typed_keys(tokens: Sequence[Any]) -> Dictionary:
@@ -83,35 +49,45 @@ def typed_keys(tokens: Sequence[Any]) -> Dictionary:
 
 def from_words(words: Sequence[str], text: bool | None) -> list[Label]:
     """Labels from the command line. They are numbers if they all spell different ones, unless the truth is `text`."""
-    tokens = [word.strip() if text else _cleaned(word) or "" for word in words]
+    tokens = [word.strip() if text else cleaned(word) or "" for word in words]
     numbers = list(map(number, tokens))
     if text is False and None in numbers:
-        raise ValueError(f"The label {show(tokens[numbers.index(None)])} is text, but the truth holds numbers.")
+        raise InputError(f"The label {show(tokens[numbers.index(None)])} is text, but the truth holds numbers.")
     distinct = None not in numbers and len(set(numbers)) == len(set(tokens))
     return numbers if text is False or (distinct and not text) else list(tokens)
 
 
 class Typing:
-    """The label for each token of the columns that hold labels, and the options that go with them."""
+    """The label for each spelling in the columns that hold labels, and the spec that goes with them."""
 
-    def __init__(self, joint: Joint, request: Request, options: Options, text: bool | None) -> None:
-        """`text` is given where typed files are counted beside these."""
-        self._sides = range(request.names.sides if request.threshold is None else 1)
-        self._names, ignore = request.names.columns, options.ignore
-        if ignore is not None:
-            joint = joint.without_truth(lambda token: token is not None and options.ignore in (token, number(token)))
-        self.joint, self.notes = joint, list[str]()
-        self._tokens = [sorted({str(t) for t in joint.values[side] if t is not None}) for side in self._sides]
+    def __init__(self, entries: Block | None, request: Request, spec: CountSpec, text: bool | None) -> None:
+        """`entries` has the rows that are not ignored. `text` is given where typed files are counted beside these."""
+        sides = [0] if request.threshold is not None else [0, 1, 2][: 2 + request.paired]
+        columns = [codes.labels for codes in entries.keys] if entries else [()] * len(request.keys)
+        self._names, self.notes, ignore = [show(name, 200) for name in request.keys], list[str](), spec.ignore
+        self._tokens = [sorted({str(token) for token in columns[side] if token is not None}) for side in sides]
         self._numbers = {token: number(token) for tokens in self._tokens for token in tokens}
         words = {token for token, value in self._numbers.items() if value is None}
-        if options.declared is not None:
-            text = options.declared.is_text
+        if spec.declared is not None:
+            text = spec.declared.is_text
         elif text is None:
             text = bool(words - MISSING - {ignore}) or (bool(words) and len(words) == len(self._numbers))
-        self.text = text
+        self.text, self._declared = text, spec.declared.labels if spec.declared else ()
         if ignore is not None and isinstance(ignore, str) != text:
             ignore = str(ignore) if text else number(str(ignore))
-        self.options = replace(options, ignore=ignore, untyped=True)
+        self._tables: dict[int, dict[Any, Label | None]] = {side: self._table(side) for side in sides}
+        labels = [set(table.values()) for table in self._tables.values()]
+        if text:
+            self.notes += case_notes({*map(str, set().union(*labels)), *self._declared})
+        # Probabilities are in one column only, so a fraction that both have is a class.
+        fractions = not spec.declared and len(sides) > 1 and any(isinstance(v, float) for v in labels[0] & labels[1])
+        self.spec = replace(spec, ignore=ignore, untyped=True, fractions=fractions)
+        if request.third is not None and not request.paired:
+            self._tables[2] = dict(zip(columns[2], typed_keys(columns[2]), strict=True))
+
+    def typed(self, block: Block) -> Block:
+        tables = map(self._tables.get, range(3))
+        return block.with_keys([c if t is None else c.mapped(t.get) for c, t in zip(block.keys, tables, strict=False)])
 
     def label(self, value: Any) -> Any:
         """A label that the caller named, typed like those in the files."""
@@ -121,28 +97,20 @@ class Typing:
             return next((token for token in self._tokens[0] if self._numbers[token] == value), str(value))
         return value if number(value) is None else number(value)
 
-    def table(self, side: int) -> dict[str, Label | None]:
+    def _table(self, side: int) -> dict[str, Label | None]:
         tokens = self._tokens[side]
         if not self.text:
             self._note(side, tokens, self._numbers.get, "spell one number, and are counted as one class")
             return {t: None if t in MISSING else t if self._numbers[t] is None else self._numbers[t] for t in tokens}
         self._note(side, tokens, self._numbers.get, "spell one number, but stay distinct because some labels are words")
         # A column of 1.0 beside one of 1 means the same classes, even if a word has made them text.
-        declared = self.options.declared
-        anchors = _grouped(map(str, declared.labels) if declared else self._tokens[0], number)
+        declared = self._declared
+        anchors = _grouped(map(str, declared) if declared else self._tokens[0], number)
         table: dict[str, Label | None] = {token: token for token in tokens}
         for value, spellings in _grouped(tokens, self._numbers.get).items():
             if len(anchors.get(value, ())) == 1 and (declared or len(spellings) == 1):
                 table.update(dict.fromkeys(spellings, anchors[value][0]))
         return table
-
-    def tables(self) -> list[dict[str, Label | None]]:
-        tables = list(map(self.table, self._sides))
-        if self.text:
-            declared = self.options.declared.labels if self.options.declared else ()
-            labels = {str(label) for table in tables for label in table.values()}
-            self.notes += case_notes({*labels, *declared})
-        return tables
 
     def _note(self, side: int, tokens: Sequence[str], key: Callable[[str], Hashable], verdict: str) -> None:
         self.notes += _alike(f"In {self._names[side]},", tokens, key, verdict)

@@ -1,14 +1,14 @@
-"""Turn a block of values into what a kernel reads: labels into integers, weights and masks into numbers."""
+"""What a kernel reads: labels as integer codes, and weights and masks as plain vectors."""
 
-from collections import defaultdict
-from itertools import count
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.labels import as_label, show
-from .._core.types import Array
-from .columns import Dictionary, Values
+from .._core.errors import InputError, show
+from .._core.labels import as_label
+from .._core.types import Array, Dictionary, Label
+from .columns import Values
 
 #: Integers that span less than this are told apart without sorting.
 _DENSE_SPAN = 2**12
@@ -28,6 +28,15 @@ class Codes(NamedTuple):
     def part(self, rows: slice) -> "Codes":
         return Codes(self.values[rows], self.dictionary)
 
+    @property
+    def labels(self) -> Dictionary:
+        """The dictionary of codes that have one."""
+        assert self.dictionary is not None
+        return self.dictionary
+
+    def mapped(self, function: Callable[[Any], Label | None]) -> "Codes":
+        return Codes(self.values, list(map(function, self.labels)))
+
 
 def vector(array: Array, dtype: Any = None) -> Array:
     """`array` flat, contiguous, aligned and in native byte order; a view if it already is."""
@@ -37,51 +46,8 @@ def vector(array: Array, dtype: Any = None) -> Array:
     return np.array(array, dtype or array.dtype.newbyteorder("="), order="C").reshape(-1)
 
 
-def encode(values: Values, name: str) -> Codes:
-    data = values.data
-    missing = values.missing.reshape(-1) if values.missing is not None and values.missing.any() else None
-    if data.dtype.kind in "iub":
-        codes = Codes(vector(data), values.dictionary)
-    elif data.dtype.kind == "f":
-        codes, missing = _encode_floats(vector(data), missing, name)
-    elif data.dtype.kind in "OUST":
-        codes = _encode_objects(data.reshape(-1), name)
-    else:
-        raise ValueError(
-            f"{name} has the dtype {data.dtype}, but a label is an integer, a bool or text. Convert it first."
-        )
-    if missing is None:
-        return codes
-    indices, dictionary = (codes.values, codes.dictionary) if codes.dictionary is not None else factorize(codes)
-    return Codes(np.where(missing, np.int32(-1), indices.astype(np.int32)), dictionary)
-
-
-def _encode_floats(data: Array, missing: Array | None, name: str) -> tuple[Codes, Array | None]:
-    with np.errstate(invalid="ignore"):
-        whole = data.astype(np.int32)
-    differs = whole != data
-    if not differs.any():
-        return Codes(whole), missing
-    if np.isnan(data[differs]).all():
-        whole[differs] = whole[differs.argmin()]
-        return Codes(whole), differs if missing is None else differs | missing
-    distinct, indices = np.unique(data, return_inverse=True)
-    return Codes(indices, tuple(as_label(value, name) for value in distinct)), missing
-
-
-def _encode_objects(data: Array, name: str) -> Codes:
-    seen: defaultdict[Any, int] = defaultdict(count().__next__)
-    items = data.tolist()
-    try:
-        indices = np.fromiter(map(seen.__getitem__, items), np.int32, len(items))
-    except TypeError:
-        # Something is unhashable. `as_label` either names it or replaces it.
-        return _encode_objects(np.fromiter((as_label(item, name) for item in items), object), name)
-    return Codes(indices, tuple(as_label(value, name) for value in seen))
-
-
-def factorize(codes: Codes) -> tuple[Array, Dictionary]:
-    """The distinct labels that occur, and each row's index among them."""
+def factorize(codes: Codes) -> Codes:
+    """The same labels, with a dictionary of just those that occur. Every code indexes it."""
     values = codes.values
     if values.dtype.kind == "b":
         values = values.view(np.uint8).clip(max=1)
@@ -95,8 +61,8 @@ def factorize(codes: Codes) -> tuple[Array, Dictionary]:
         unique, indices = np.unique(values, return_inverse=True)
         distinct = unique.tolist()
     if (dictionary := codes.dictionary) is not None:
-        return indices, tuple(dictionary[code] if 0 <= code < len(dictionary) else None for code in distinct)
-    return indices, tuple(map(bool, distinct) if codes.values.dtype.kind == "b" else distinct)
+        return Codes(indices, [dictionary[code] if 0 <= code < len(dictionary) else None for code in distinct])
+    return Codes(indices, list(map(bool, distinct)) if codes.values.dtype.kind == "b" else distinct)
 
 
 def without_objects(array: Array, name: str) -> Array:
@@ -107,15 +73,19 @@ def without_objects(array: Array, name: str) -> Array:
 
 
 def mask_error(dtype: object) -> ValueError:
-    return ValueError(f"where must hold bools, not {dtype}. For 0 and 1, pass where=(mask != 0).")
+    return InputError(f"where must hold bools, not {dtype}. For 0 and 1, pass where=(mask != 0).")
 
 
 def read_mask(values: Values) -> Array:
     if values.data.dtype.kind != "b" or values.dictionary is not None:
         raise mask_error(values.data.dtype)
     if values.missing is not None and values.missing.any():
-        raise ValueError("where has a missing value. Fill it with True or False.")
+        raise InputError("where has a missing value. Fill it with True or False.")
     return vector(values.data)
+
+
+def bad_weights(weights: Array) -> Array:
+    return ~((weights >= 0) & (weights < np.inf))
 
 
 def read_weights(values: Values) -> Array:
@@ -123,9 +93,9 @@ def read_weights(values: Values) -> Array:
     data = without_objects(values.data, "sample_weight")
     if data.dtype.kind not in "iubf" or values.dictionary is not None:
         example = (values.dictionary or data.reshape(-1)[:1].tolist() or [None])[0]
-        raise ValueError(f"sample_weight must be an array of numbers, but has {data.dtype} such as {show(example)}.")
+        raise InputError(f"sample_weight must be an array of numbers, but has {data.dtype} such as {show(example)}.")
     if data.dtype == np.uint64 and data.max() >= 2**63:
-        raise ValueError(f"sample_weight holds {data.max()}, which does not fit in int64. Pass float weights.")
+        raise InputError(f"sample_weight holds {data.max()}, which does not fit in int64. Pass float weights.")
     weights = vector(data, np.float64 if data.dtype.kind == "f" else np.int64)
     if values.missing is not None and values.missing.any():
         return np.where(values.missing.reshape(-1), np.nan if data.dtype.kind == "f" else MISSING_WEIGHT, weights)

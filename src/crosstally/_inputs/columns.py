@@ -8,12 +8,13 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from .._core.errors import InputError
 from .._core.extras import imported
 from .._core.labels import as_label
-from .._core.types import Array, Label
+from .._core.types import Array, Dictionary
 
-Block: TypeAlias = tuple[slice, ...]
-Dictionary: TypeAlias = tuple[Label | None, ...]
+#: A slice along each axis.
+Region: TypeAlias = tuple[slice, ...]
 
 
 class Values(NamedTuple):
@@ -25,14 +26,14 @@ class Values(NamedTuple):
 
 
 class Column(NamedTuple):
-    """An argument, read a block at a time so that no conversion touches all of it."""
+    """An argument, read a region at a time so that no conversion touches all of it."""
 
     name: str
     shape: tuple[int, ...]
-    read: Callable[[Block], Values]
+    read: Callable[[Region], Values]
     #: The array that `read` returns views of, if there is one.
     array: Array | None = None
-    #: Rows at which a block must end.
+    #: Rows at which a region must end.
     edges: Sequence[int] = ()
 
 
@@ -58,8 +59,8 @@ def from_array(array: Array, name: str, missing: Array | None = None, dictionary
     if array.ndim == 0:
         return from_array(array[None], name, None if missing is None else missing[None], dictionary)
 
-    def read(block: Block) -> Values:
-        return Values(array[block], None if missing is None else missing[block], dictionary)
+    def read(region: Region) -> Values:
+        return Values(array[region], None if missing is None else missing[region], dictionary)
 
     return Column(name, array.shape, read, array if missing is None else None)
 
@@ -68,9 +69,9 @@ def _to_array(data: Any, name: str) -> Array:
     try:
         array = np.asarray(data)
     except ValueError as error:
-        raise ValueError(f"{name} is not a rectangular array: {error}") from None
+        raise InputError(f"{name} is not a rectangular array: {error}") from None
     if array.ndim == 0 and array.dtype.kind in "OUS":
-        raise ValueError(f"{name} must be an array, a column or a list, not {type(data).__name__}.")
+        raise InputError(f"{name} must be an array, a column or a list, not {type(data).__name__}.")
     # From a list, NumPy makes text of a number or NaN among words, and rounds huge integers to floats.
     lossy = array.dtype.kind in "US" or (array.dtype.kind == "f" and (abs(array) >= 2**53).any())
     return np.array(data, dtype=object) if isinstance(data, Sequence) and lossy else array
@@ -86,8 +87,8 @@ def _from_chunks(chunks: Sequence[Any], name: str, reader: Callable[[Any], Calla
     readers = [reader(part) for part in parts]
     starts = [0, *accumulate(map(len, parts))]
 
-    def read(block: Block) -> Values:
-        (rows,) = block
+    def read(region: Region) -> Values:
+        (rows,) = region
         part = bisect_right(starts, rows.start) - 1
         return readers[part](slice(rows.start - starts[part], rows.stop - starts[part]))
 
@@ -126,7 +127,7 @@ def _from_arrow(data: Any, name: str) -> Column:
         if types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind):
             return lambda rows: numbers(chunk[rows])
         if types.is_nested(kind):
-            raise ValueError(f"{name} has the type {kind}, but must hold one value a row.")
+            raise InputError(f"{name} has the type {kind}, but must hold one value a row.")
         return lambda rows: reader(chunk[rows].dictionary_encode())(slice(None))
 
     return _from_chunks(getattr(data, "chunks", [data]), name, reader)
@@ -179,8 +180,8 @@ def _from_pandas(data: Any, name: str) -> Column:
     if isinstance(array, pandas.arrays.IntegerArray | pandas.arrays.BooleanArray | pandas.arrays.FloatingArray):
         dtype = array.dtype.numpy_dtype
 
-        def read(block: Block) -> Values:
-            part = array[block[0]]
+        def read(region: Region) -> Values:
+            part = array[region[0]]
             return Values(part.to_numpy(dtype, na_value=dtype.type(0)), part.isna())
 
         return Column(name, array.shape, read)
@@ -190,7 +191,7 @@ def _from_pandas(data: Any, name: str) -> Column:
 def _from_torch(tensor: Any, name: str) -> Column:
     if tensor.dtype == sys.modules["torch"].bfloat16:
         tensor = tensor.detach().reshape(tensor.shape or 1)
-        return Column(name, tuple(tensor.shape), lambda block: Values(tensor[block].float().numpy(force=True)))
+        return Column(name, tuple(tensor.shape), lambda region: Values(tensor[region].float().numpy(force=True)))
     return from_array(tensor.numpy(force=True), name)
 
 

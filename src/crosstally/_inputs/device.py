@@ -3,9 +3,11 @@
 import sys
 from typing import Any, NamedTuple
 
+from .._core.errors import InputError
+from .arguments import Arguments
 from .codes import mask_error
-from .scores import Threshold, check_one_score_a_row, class_axis_of
-from .shapes import check_shapes, check_spread, is_column
+from .scores import Threshold
+from .shapes import check_one_score_a_row, check_shapes, check_spread, class_axis_of, is_column
 
 _DLPACK_CUDA = (2, 13)
 
@@ -41,7 +43,7 @@ def as_device_array(data: Any, name: str, cupy: Any) -> DeviceArray:
         # Its `__cuda_array_interface__` names no stream, and refuses a tensor that requires grad.
         device, dtype = data.device.index, str(data.dtype).removeprefix("torch.")
         if data.data_ptr() == 0 and data.numel():
-            raise ValueError(
+            raise InputError(
                 f"{name} is a {type(data).__name__} that has no memory of its own. "
                 "Pass a plain tensor, such as its full_tensor() or to_local()."
             )
@@ -53,7 +55,7 @@ def as_device_array(data: Any, name: str, cupy: Any) -> DeviceArray:
     array = data if isinstance(data, cupy.ndarray) else cupy.from_dlpack(data)
     size, pointer, device = array.itemsize, array.data.ptr, array.device.id
     if not array.dtype.isnative or any(offset % size for offset in (pointer, *array.strides)):
-        raise ValueError(f"{name} is byte-swapped, or its items are not aligned in memory. Pass a plain copy.")
+        raise InputError(f"{name} is byte-swapped, or its items are not aligned in memory. Pass a plain copy.")
     strides, stream = tuple(stride // size for stride in array.strides), cupy.cuda.get_current_stream(device).ptr
     borrowed = None if array is data else array
     return DeviceArray(name, pointer, array.dtype.name, size, array.shape, strides, device, stream, borrowed)
@@ -84,22 +86,16 @@ class DeviceBatch(NamedTuple):
         return self.width > 1 or self.threshold is not None
 
 
-def device_batch(
-    cupy: Any,
-    y_true: Any,
-    y_pred: Any,
-    scores: Any = None,
-    where: Any = None,
-    weights: Any = None,
-    class_axis: int = -1,
-    threshold: Threshold | None = None,
-) -> DeviceBatch:
-    given = {"y_true": y_true, "y_pred": y_pred, "scores": scores, "where": where, "sample_weight": weights}
+def device_batch(cupy: Any, arguments: Arguments) -> DeviceBatch:
+    if arguments.third is not None:
+        raise InputError("count_by and compare take arrays on the host, not on a CUDA device.", "copy them there first")
+    scores, class_axis, threshold = arguments.scores, arguments.class_axis, arguments.threshold
+    given = dict(zip(("y_true", "y_pred", "scores", "where", "sample_weight"), arguments.data, strict=False))
     given = {name: data for name, data in given.items() if data is not None or name == "y_true"}
     arrays = {name: as_device_array(data, name, cupy) for name, data in given.items() if is_on_device(data)}
     if len(arrays) < len(given) or len({array.device for array in arrays.values()}) > 1:
         places = (f"{name} is on {f'cuda:{arrays[name].device}' if name in arrays else 'the host'}" for name in given)
-        raise ValueError(f"The inputs are on different devices: {', '.join(places)}. Move them to one.")
+        raise InputError(f"The inputs are on different devices: {', '.join(places)}. Move them to one.")
     truth, pred, width, stride = arrays["y_true"], arrays["y_pred" if scores is None else "scores"], 1, 0
     if scores is None:
         check_shapes(truth.shape, pred.shape)

@@ -1,13 +1,11 @@
-"""An ordered set of classes, and how a block's codes map onto it."""
+"""How the codes of a column map to positions on an axis."""
 
-from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.types import Array, Label
-from .columns import Dictionary
+from .._core.axis import Axis
+from .._core.types import Array, Dictionary, Label
 
 #: Integer classes that span more than this are too sparse for a table indexed by value.
 TABLE_SPAN = 2**20
@@ -20,6 +18,24 @@ class Lookup(NamedTuple):
     span: int
     shift: int
     table: Array | None
+
+    def positions(self, values: Array, unknown: int) -> Array:
+        """Each value's position. Without a table, that of a value outside the span is `unknown`."""
+        # The subtraction wraps, so one comparison tests both ends of the range.
+        values, first = unsigned(values, self.first)
+        offsets = values - first if first else values
+        found = offsets.astype(np.intp)
+        if offsets.max() > self.span:
+            found[offsets > self.span] = unknown - self.shift if self.table is None else self.span + 1
+        if self.table is not None:
+            return self.table.take(found).astype(np.intp)
+        if self.shift:
+            found += self.shift
+        return found
+
+
+def unsigned(values: Array, scalar: int) -> tuple[Array, int]:
+    return values.view(f"u{values.itemsize}"), scalar % 2 ** (8 * values.itemsize)
 
 
 def value_range(dtype: np.dtype[Any]) -> range:
@@ -41,60 +57,39 @@ def ignore_pattern(ignore: Label | None, dtype: np.dtype[Any]) -> tuple[int, int
     return (1, bit_pattern(int(ignore or 0))) if held else (0, 0)
 
 
-class Classes:
-    """Distinct labels, all text or all numbers. `source` says what fixed them, if the caller did not."""
+def integers_within(axis: Axis, held: range) -> dict[int, int]:
+    """The position of each integer label that is in `held`."""
+    low, stop = held.start, held.stop
+    return {int(label): at for at, label in enumerate(axis.labels) if isinstance(label, int) and low <= label < stop}
 
-    def __init__(self, labels: Sequence[Label], source: str = "") -> None:
-        self.labels, self.source = labels, source
-        self.size = len(labels)
-        self.is_text = self.size > 0 and isinstance(labels[0], str)
-        self._integer_lookups: dict[np.dtype[Any], Lookup | None] = {}
 
-    @cached_property
-    def index(self) -> dict[Label | None, int]:
-        return {label: index for index, label in enumerate(self.labels)}
+def integer_lookup(axis: Axis, dtype: np.dtype[Any]) -> Lookup | None:
+    """For values of `dtype` that are labels themselves. None if the labels are too sparse."""
+    # Only labels that the dtype can hold take part, so no label is ever narrowed to match a value.
+    held = value_range(dtype)
+    if (run := axis.consecutive) is not None:
+        first, stop = max(run.start, held.start), min(run.stop, held.stop)
+        if first < stop:
+            return Lookup(bit_pattern(first), stop - first - 1, first - run.start, None)
+    ends = [label for label in (*axis.labels[:1], *axis.labels[-1:]) if isinstance(label, int) and label in held]
+    if ends and abs(ends[-1] - ends[0]) >= TABLE_SPAN:
+        # This spares a look at every one of a million ids.
+        return None
+    reachable = integers_within(axis, held)
+    first, last = min(reachable, default=0), max(reachable, default=0)
+    if last - first >= TABLE_SPAN:
+        return None
+    table = np.full(last - first + 2, axis.size, np.uint32)
+    table[[label - first for label in reachable]] = list(reachable.values())
+    return Lookup(bit_pattern(first), last - first, 0, table)
 
-    @cached_property
-    def consecutive(self) -> range | None:
-        """The labels as a range, if they are consecutive integers in rising order."""
-        labels = self.labels
-        if isinstance(labels, range):
-            return labels
-        if self.size == 0 or not isinstance(labels[0], int):
-            return None
-        candidate = range(labels[0], labels[0] + self.size)
-        return candidate if tuple(candidate) == tuple(labels) else None
 
-    def integer_lookup(self, dtype: np.dtype[Any]) -> Lookup | None:
-        """For values of `dtype` that are labels themselves; None if the classes are too sparse."""
-        if dtype not in self._integer_lookups:
-            self._integer_lookups[dtype] = self._integer_lookup(value_range(dtype))
-        return self._integer_lookups[dtype]
-
-    def _integer_lookup(self, held: range) -> Lookup | None:
-        # Only classes that the dtype can hold take part, so no label is ever narrowed to match a value.
-        if (run := self.consecutive) is not None:
-            first, stop = max(run.start, held.start), min(run.stop, held.stop)
-            if first < stop:
-                return Lookup(bit_pattern(first), stop - first - 1, first - run.start, None)
-        reachable = self.integers_within(held)
-        first, last = min(reachable, default=0), max(reachable, default=0)
-        if last - first >= TABLE_SPAN:
-            return None
-        table = np.full(last - first + 2, self.size, np.uint32)
-        table[[label - first for label in reachable]] = list(reachable.values())
-        return Lookup(bit_pattern(first), last - first, 0, table)
-
-    def integers_within(self, held: range) -> dict[int, int]:
-        """The class index of each integer label in `held`."""
-        return {int(v): i for i, v in enumerate(self.labels) if isinstance(v, int) and int(v) in held}
-
-    def dictionary_lookup(self, dictionary: Dictionary, dtype: np.dtype[Any], ignore: Label | None) -> Lookup:
-        """For codes of `dtype` into `dictionary`."""
-        entries = dictionary[: value_range(dtype).stop] or (None,)
-        indices = [self.index.get(label, self.size) for label in entries]
-        if ignore is not None:
-            indices = [self.size + 1 if label == ignore else i for label, i in zip(entries, indices, strict=True)]
-        if indices == list(range(len(entries))) and len(entries) <= self.size:
-            return Lookup(0, len(entries) - 1, 0, None)
-        return Lookup(0, len(entries) - 1, 0, np.array([*indices, self.size], np.uint32))
+def dictionary_lookup(axis: Axis, dictionary: Dictionary, dtype: np.dtype[Any], ignore: Label | None) -> Lookup:
+    """For codes of `dtype` into `dictionary`. A code outside it is a missing value."""
+    entries = dictionary[: value_range(dtype).stop] or (None,)
+    found, missing = axis.positions(entries), axis.position(None)
+    if ignore is not None:
+        found[[at for at, label in enumerate(entries) if label == ignore]] = axis.size + 1
+    if missing == axis.size >= len(found) and np.array_equal(found, np.arange(len(found))):
+        return Lookup(0, len(found) - 1, 0, None)
+    return Lookup(0, len(found) - 1, 0, np.append(found, missing).astype(np.uint32))

@@ -1,7 +1,8 @@
-"""Scores in place of predicted labels: their formats and shapes, and thresholds."""
+"""Scores in place of predicted labels: their formats, and thresholds."""
 
 import math
 import sys
+from collections.abc import Callable
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -9,10 +10,11 @@ import numpy as np
 
 from crosstally_kernels.strides import merge_axes
 
+from .._core.errors import InputError
 from .._core.types import Array, Label
-from .codes import without_objects
-from .columns import Block, Column, Values, as_column
-from .shapes import Shape, squeezed
+from .codes import Codes, vector, without_objects
+from .columns import Region, Values
+from .shapes import Shape, class_axis_of, squeezed
 
 #: The bits of infinity in each format.
 INFINITY = {"float16": 0x7C00, "bfloat16": 0x7F80, "float32": 0xFF << 23, "float64": 0x7FF << 52}
@@ -20,15 +22,17 @@ _BY_SIZE = {2: "float16", 4: "float32", 8: "float64"}
 
 
 class Threshold(NamedTuple):
+    """Until the two classes are known, its sides are False and True."""
+
     value: float
-    negative: Label
-    positive: Label
+    negative: Label = False
+    positive: Label = True
 
 
 def check_threshold(value: Any) -> float:
     number = value.item() if getattr(value, "shape", None) == () else value
     if not isinstance(number, Real) or math.isnan(number):
-        raise ValueError(f"threshold is {value!r}, but must be a number.")
+        raise InputError(f"threshold is {value!r}, but must be a number.")
     return float(number)
 
 
@@ -44,37 +48,6 @@ def rounded(value: float, dtype: str) -> Array:
         return np.array([value], np.float32)
 
 
-def class_axis_of(scores: Shape, truth: Shape, class_axis: Any) -> int:
-    """Check that `scores` has the truth's axes and one for the classes, and return the index of that one."""
-    shapes = f"scores has shape {scores} and y_true has shape {truth}"
-    if squeezed(scores) == squeezed(truth):
-        raise ValueError(
-            f"{shapes}: one score a row needs threshold=, such as 0.5 for probabilities or 0 for logits. "
-            "Predicted labels go in y_pred."
-        )
-    if not hasattr(class_axis, "__index__") or not -len(scores) <= class_axis < len(scores):
-        raise ValueError(f"class_axis is {class_axis!r}, but {shapes}. Pass the axis along which the classes run.")
-
-    def fits(axis: int) -> bool:
-        return squeezed(scores[:axis] + scores[axis + 1 :]) == squeezed(truth)
-
-    if not fits(axis := int(class_axis) % len(scores)):
-        others = [f"Pass class_axis={other}." for other in range(len(scores)) if fits(other)]
-        fix = others[0] if others else "The scores need the shape of y_true, and one more axis for the classes."
-        raise ValueError(f"{shapes}, which do not match with class_axis={class_axis}. {fix}")
-    if scores[axis] < 2:
-        raise ValueError(f"{shapes}: an arg max needs two classes or more. One score a row needs threshold=.")
-    return axis
-
-
-def check_one_score_a_row(scores: Shape, truth: Shape) -> None:
-    if squeezed(scores) != squeezed(truth):
-        raise ValueError(
-            f"scores has shape {scores} and y_true has shape {truth}, but threshold= takes one score a row. "
-            "Pass the positive class's scores alone, or leave threshold out to take the arg max."
-        )
-
-
 def _format(dtype: np.dtype[Any]) -> str:
     """The name of the format in which scores of this type are compared."""
     if dtype.kind == "f" and dtype.itemsize in _BY_SIZE:
@@ -83,40 +56,35 @@ def _format(dtype: np.dtype[Any]) -> str:
         return "float64"
     if dtype.name == "bfloat16":
         return "bfloat16"
-    raise ValueError(f"scores has the dtype {dtype}, but must hold numbers of up to 64 bits.")
+    raise InputError(f"scores has the dtype {dtype}, but must hold numbers of up to 64 bits.")
 
 
 def _as_floats(array: Array, dtype: str) -> Array:
     if array.dtype.kind in "iu" and array.size and max(int(array.max()), -int(array.min())) > 2**53:
-        raise ValueError("scores holds integers beyond 2**53, which float64 would round. Scale them down.")
+        raise InputError("scores holds integers beyond 2**53, which float64 would round. Scale them down.")
     return array.astype(dtype, order="C")
 
 
-def thresholded(scores: Any, truth: Shape, threshold: Threshold) -> Column:
-    """The column of labels that one score a row stands for."""
-    column = as_column(scores, "scores")
-    check_one_score_a_row(column.shape, truth)
-    dictionary = (threshold.negative, threshold.positive)
-    # A column reads such a tensor as float32.
-    widened = str(getattr(scores, "dtype", "")) == "torch.bfloat16"
+def is_widened(scores: Any) -> bool:
+    """Whether these are bfloat16 scores, which a column reads as float32."""
+    torch = sys.modules.get("torch")
+    return torch is not None and getattr(scores, "dtype", None) is torch.bfloat16
 
-    def read(block: Block) -> Values:
-        data, missing, categories = column.read(block)
-        data = without_objects(data, "scores")
-        dtype = "bfloat16" if widened else _format(data.dtype if categories is None else np.dtype(str))
-        if data.dtype.kind != "f":
-            data = _as_floats(data, "float32" if dtype == "bfloat16" else dtype)
-        undefined = np.isnan(data) if missing is None else np.isnan(data) | missing
-        codes = (data >= rounded(threshold.value, dtype)[0]).view(np.uint8)
-        return Values(np.where(undefined, np.uint8(2), codes) if undefined.any() else codes, None, dictionary)
 
-    return Column(column.name, column.shape, read, None, column.edges)
+def read_sides(values: Values, threshold: Threshold, widened: bool, compare: Callable[[Array, Array], Array]) -> Codes:
+    """The labels that one score a row stands for. `compare` is an encoder's `sides`."""
+    data = without_objects(values.data, "scores")
+    dtype = "bfloat16" if widened else _format(data.dtype if values.dictionary is None else np.dtype(str))
+    if data.dtype.kind != "f":
+        data = _as_floats(data, "float32" if dtype == "bfloat16" else dtype)
+    codes = compare(vector(data), rounded(threshold.value, dtype))
+    if values.missing is not None:
+        codes[values.missing.reshape(-1)] = 2
+    return Codes(codes, threshold[1:])
 
 
 class ScoreTable:
     """Scores with the truth's axes, and the classes after them."""
-
-    name = "scores"
 
     def __init__(self, scores: Any, truth: Shape, class_axis: Any) -> None:
         array, self._format = _as_array(scores)
@@ -131,9 +99,9 @@ class ScoreTable:
     def is_view(self) -> bool:
         return self._is_bits and _is_readable(self._array)
 
-    def read(self, block: Block) -> Array:
-        """The bits of a block, in a layout that the kernels read."""
-        array = self._array[block]
+    def read(self, region: Region) -> Array:
+        """The bits of a region, in a layout that the kernels read."""
+        array = self._array[region]
         if not self._is_bits:
             array = _as_floats(array, self._format)
         elif not _is_readable(array):
@@ -161,6 +129,6 @@ def _as_array(scores: Any) -> tuple[Array, str]:
             np.ma.filled(scores.astype(float), np.nan) if isinstance(scores, np.ma.MaskedArray) else np.asarray(scores)
         )
     except ValueError as error:
-        raise ValueError(f"scores is not a rectangular array: {error}") from None
+        raise InputError(f"scores is not a rectangular array: {error}") from None
     array = without_objects(array, "scores")
     return array, _format(array.dtype)

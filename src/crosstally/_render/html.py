@@ -36,10 +36,9 @@ def _section(section: Section) -> str:
 
 def _cells(cm: Metrics) -> str:
     """The matrix, shaded by each row's shares."""
-    record = cm._record
-    if record.sheet.margins or not 0 < len(record.labels) <= _MOST_CLASSES:
+    if not (cm.has_cells and 0 < len(cm.labels) <= _MOST_CLASSES):
         return ""
-    names, counts = list(map(name, record.labels)), record.sheet.body
+    names, counts = list(map(name, cm.labels)), cm.counts
     rows = [[label, *map(amount, row)] for label, row in zip(names, counts.tolist(), strict=True)]
     shades = counts / np.maximum(cm.support(), np.finfo(float).tiny)[:, None]
     return _table([["truth \\ predicted", *names], *rows], shades=shades)

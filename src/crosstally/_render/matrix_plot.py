@@ -1,24 +1,23 @@
 """The matrix as a grid, or with many classes its worst confusions."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from .._core.errors import InputError
 from .._core.extras import require
 from .._scoring.outcomes import divide
+from .._scoring.overall_metrics import Metrics
 from .canvas import PLAIN, axes, bars
 from .text import amount, name, percent
-
-if TYPE_CHECKING:
-    from .._results.matrix import ConfusionMatrix
 
 _CONFUSIONS = 20
 
 
-def plot_matrix(cm: "ConfusionMatrix", ax: Any, normalize: bool, max_classes: int) -> Any:
+def plot_matrix(cm: Metrics, ax: Any, normalize: bool, max_classes: int) -> Any:
     cells = cm._cells("plot")
     if not cm.labels:
-        raise ValueError("There is nothing to plot: no rows were counted.")
+        raise InputError("There is nothing to plot: no rows were counted.")
     if len(cm.labels) > max_classes:
         ax = _confusions(cm, ax, normalize)
         subject = f"Most frequent confusions among {len(cm.labels):,} classes\n"
@@ -48,7 +47,7 @@ def _share(value: float) -> str:
     return f"{value:.1%}".replace("100.0", "100")
 
 
-def _grid(cm: "ConfusionMatrix", counts: Any, ax: Any, normalize: bool) -> Any:
+def _grid(cm: Metrics, counts: Any, ax: Any, normalize: bool) -> Any:
     colours, names = require("matplotlib.colors", "plot"), [name(label, 24) for label in cm.labels]
     values = np.nan_to_num(divide(counts, cm.support()[:, None])) if normalize else counts.astype(float)
     texts = {at: (_share if normalize else _short)(values[at]) for at in zip(*counts.nonzero(), strict=True)}
@@ -68,7 +67,7 @@ def _grid(cm: "ConfusionMatrix", counts: Any, ax: Any, normalize: bool) -> Any:
         image, ax=ax, shrink=0.8, format=lambda value, _: f"{value:.0%}" if normalize else _short(value)
     )
     bar.set_label(
-        "share of the true class" if normalize else "weight (log scale)" if cm._record.weighted else "rows (log scale)"
+        "share of the true class" if normalize else "weight (log scale)" if cm._counts.weighted else "rows (log scale)"
     )
     bar.minorticks_off()
     if size <= 5:
@@ -83,7 +82,7 @@ def _grid(cm: "ConfusionMatrix", counts: Any, ax: Any, normalize: bool) -> Any:
     return ax
 
 
-def _confusions(cm: "ConfusionMatrix", ax: Any, normalize: bool) -> Any:
+def _confusions(cm: Metrics, ax: Any, normalize: bool) -> Any:
     errors = [(truth, name(pred, 24), count) for truth, pred, count in cm.most_confused(_CONFUSIONS)]
     errors += [(cm.labels[i], "no answer", cm.unanswered[i].item()) for i in cm.unanswered.nonzero()[0]]
     errors = sorted(errors, key=lambda error: -error[2])[:_CONFUSIONS]

@@ -2,20 +2,17 @@
 
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from .._core.labels import show
+from .._core.errors import show
 from .._core.types import Label
 from .._scoring.names import Metric
+from .._scoring.overall_metrics import Metrics
 from .._stats.baselines import baseline_test
 from .._stats.intervals import FEW_ROWS, Interval, has_rows, shown_intervals
 from .text import WIDTH, amount, decimal, name, p_value, percent, span, table
-
-if TYPE_CHECKING:
-    from .._results.groups import Groups
-    from .._results.matrix import ConfusionMatrix
 
 #: The data is imbalanced when the largest class has this many times the rows of the smallest.
 _IMBALANCE = 1.5
@@ -60,7 +57,7 @@ def _sizes(title: str, sizes: Sequence[float], marked: bool) -> tuple[dict[str, 
     return {title: list(map(amount, sizes)), "": marks}, note
 
 
-def matrix_sections(cm: "ConfusionMatrix", max_classes: int, frequencies: bool) -> list[Section]:
+def matrix_sections(cm: Metrics, max_classes: int, frequencies: bool) -> list[Section]:
     sections = [Section(heading(cm))]
     if cm.total:
         sections += [_scores(cm, frequencies), Section([_warning(cm)]), _classes(cm, max_classes, frequencies)]
@@ -68,7 +65,7 @@ def matrix_sections(cm: "ConfusionMatrix", max_classes: int, frequencies: bool) 
     return sections
 
 
-def heading(cm: "ConfusionMatrix", unanswered: bool = True) -> list[str]:
+def heading(cm: Metrics, unanswered: bool = True) -> list[str]:
     size = f"{cm.total:,} rows" if isinstance(cm.total, int) else f"Total weight {amount(cm.total)}"
     lines = [f"{size}, {len(cm.labels):,} {'class' if len(cm.labels) == 1 else 'classes'}"]
     if unanswered and (missed := cm.unanswered.sum().item()):
@@ -78,10 +75,10 @@ def heading(cm: "ConfusionMatrix", unanswered: bool = True) -> list[str]:
     return lines
 
 
-def _scores(cm: "ConfusionMatrix", frequencies: bool) -> Section:
-    top = [f"top_{k}_accuracy" for k in cm._record.top_k if k > 1]
+def _scores(cm: Metrics, frequencies: bool) -> Section:
+    top = [f"top_{k}_accuracy" for k in cm._counts.top_k if k > 1]
     metrics = list(map(Metric.parse, ("accuracy", "balanced_accuracy", *top, "macro_f1", "mcc", "kappa")))
-    found, tested = shown_intervals(cm, metrics, frequencies), has_rows(cm._record, frequencies)
+    found, tested = shown_intervals(cm, metrics, frequencies), has_rows(cm._counts, frequencies)
     styles = [percent] * (len(metrics) - 3) + [decimal] * 3
     test = f" ({p_value(baseline_test(cm, 'majority').p_value)})" if tested else ""
     baselines = [
@@ -98,9 +95,9 @@ def _scores(cm: "ConfusionMatrix", frequencies: bool) -> Section:
     return Section((), rows, _without_intervals(cm, found, frequencies), (0, len(rows[0]) - 1))
 
 
-def _without_intervals(cm: "ConfusionMatrix", found: Sequence[Interval], frequencies: bool) -> list[str]:
+def _without_intervals(cm: Metrics, found: Sequence[Interval], frequencies: bool) -> list[str]:
     """Why some scores have no interval, if any lacks one."""
-    if not has_rows(cm._record, frequencies):
+    if not has_rows(cm._counts, frequencies):
         return ["Weighted counts get no intervals. If the weights count rows, pass frequencies=True or --frequencies."]
     if all(score.method for score in found):
         return []
@@ -109,7 +106,7 @@ def _without_intervals(cm: "ConfusionMatrix", found: Sequence[Interval], frequen
     return ["Intervals that need the bootstrap take long with this many cells. Ask interval() for each."]
 
 
-def _warning(cm: "ConfusionMatrix") -> str:
+def _warning(cm: Metrics) -> str:
     """Say in plain words how accuracy misleads here, if it does."""
     support, recall = cm.support(), cm.recall()
     accuracy, baseline, balanced = cm.accuracy(), cm.majority_baseline(), cm.balanced_accuracy()
@@ -139,7 +136,7 @@ def _warning(cm: "ConfusionMatrix") -> str:
     return ""
 
 
-def _classes(cm: "ConfusionMatrix", most: int, frequencies: bool) -> Section:
+def _classes(cm: Metrics, most: int, frequencies: bool) -> Section:
     support, recall = cm.support(), cm.recall()
     shown, lines = np.arange(len(cm.labels)), []
     if len(shown) > most:
@@ -147,8 +144,8 @@ def _classes(cm: "ConfusionMatrix", most: int, frequencies: bool) -> Section:
         shown = occurring[np.lexsort((-support[occurring], recall[occurring]))][:most]
         lines = [f"The {len(shown):,} of {len(cm.labels):,} classes with the lowest recall:"]
     labels = [cm.labels[i] for i in shown]
-    sizes, note = _sizes("support", support[shown].tolist(), has_rows(cm._record, frequencies))
-    columns = {"class": [name(label) + " (ignored)" * (label == cm._record.ignore_index) for label in labels], **sizes}
+    sizes, note = _sizes("support", support[shown].tolist(), has_rows(cm._counts, frequencies))
+    columns = {"class": [name(label) + " (ignored)" * (label == cm._counts.ignore_index) for label in labels], **sizes}
     if cm.unanswered.any():
         columns["unanswered"] = list(map(amount, cm.unanswered[shown].tolist()))
     for method in ("recall", "precision"):
@@ -158,7 +155,7 @@ def _classes(cm: "ConfusionMatrix", most: int, frequencies: bool) -> Section:
     return Section(lines, _columns(columns | {"F1": list(map(percent, cm.f1()[shown]))}), note)
 
 
-def _confusions(cm: "ConfusionMatrix") -> Section:
+def _confusions(cm: Metrics) -> Section:
     errors = cm.most_confused(_CONFUSIONS) if cm.has_cells and len(cm.labels) > 2 else []
     rows = [(name(truth), name(pred), amount(count)) for truth, pred, count in errors]
     return (
@@ -172,13 +169,21 @@ def slice_name(key: Label | None) -> str:
     return "(missing)" if key is None else name(key)
 
 
-def slices_section(groups: "Groups", metric: Metric, most: int, frequencies: bool) -> Section:
-    scores, pooled, (mean, defined) = groups._scores(metric, most, frequencies), groups.total(), groups._mean(metric)
-    matrices, style = [*map(groups.__getitem__, scores), pooled], percent if metric.limits == (0, 1) else decimal
+def slices_section(
+    slices: Mapping[Label | None, Metrics],
+    pooled: Metrics,
+    metric: Metric,
+    scores: Mapping[Label | None, Interval],
+    mean_over: tuple[float, int],
+    frequencies: bool,
+) -> Section:
+    """`scores` has the slices to show. `mean_over` is the mean of all slices, and for how many it is defined."""
+    mean, defined = mean_over
+    matrices, style = [*map(slices.__getitem__, scores), pooled], percent if metric.limits == (0, 1) else decimal
     sizes, notes = _sizes(
-        "weight" if pooled._record.weighted and not frequencies else "rows",
+        "weight" if pooled._counts.weighted and not frequencies else "rows",
         [cm.total for cm in matrices],
-        has_rows(pooled._record, frequencies),
+        has_rows(pooled._counts, frequencies),
     )
     columns = {"slice": [*map(slice_name, scores), "(pooled)"], **sizes}
     if pooled.unanswered.any():
@@ -191,6 +196,6 @@ def slices_section(groups: "Groups", metric: Metric, most: int, frequencies: boo
     if metric.method == "accuracy":
         columns["majority baseline"] = [percent(cm.majority_baseline()) for cm in matrices]
         columns["balanced"] = [percent(cm.balanced_accuracy()) for cm in matrices]
-    over = f"the {defined:,} slice{'s' * (defined != 1)}" + " for which it is defined" * (defined < len(groups))
-    before = [f"The {most:,} of {len(groups):,} slices with the lowest {metric}:"] * (len(scores) < len(groups))
+    over = f"the {defined:,} slice{'s' * (defined != 1)}" + " for which it is defined" * (defined < len(slices))
+    before = [f"The {len(scores):,} of {len(slices):,} slices with the lowest {metric}:"] * (len(scores) < len(slices))
     return Section(before, _columns(columns), [f"Mean {metric} over {over}: {style(mean)}", *notes])

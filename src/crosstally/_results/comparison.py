@@ -1,19 +1,12 @@
-"""`compare`."""
+"""The result of comparing two models."""
 
 import math
 import textwrap
-from collections.abc import Iterable
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any, Literal, NamedTuple
 
 from .._core.checks import whole_number
-from .._core.types import Invalid, Keep, Label
-from .._engine.arguments import prepare
-from .._engine.cells import Cells
-from .._engine.dispatch import Call, cells_anywhere
-from .._engine.spec import Options
-from .._inputs.batch import Names
+from .._core.errors import InputError
+from .._engine.paired import PairedCounts
 from .._render.report import heading
 from .._render.text import WIDTH, p_value, printable, span, table
 from .._scoring.names import Metric
@@ -21,6 +14,9 @@ from .._stats import proportions
 from .._stats.intervals import check_rows, in_range, tail_of
 from .._stats.resampling import Bootstrap, bounds
 from .matrix import ConfusionMatrix
+
+#: The metrics that get McNemar's test.
+_SHARES_RIGHT = ("accuracy", "error_rate", "top_k_accuracy")
 
 
 class Comparison(NamedTuple):
@@ -73,81 +69,33 @@ class Comparison(NamedTuple):
         return "\n".join(lines + textwrap.wrap(verdict, WIDTH, break_on_hyphens=False))
 
 
-def compare(
-    y_true: Any,
-    pred_a: Any,
-    pred_b: Any,
-    *,
-    metric: str = "accuracy",
-    level: float = 0.95,
-    resamples: int = 2000,
-    seed: Any = 0,
-    frequencies: bool = False,
-    num_classes: int | None = None,
-    labels: Iterable[Any] | None = None,
-    ignore_index: Label | None = None,
-    invalid: Invalid = "raise",
-    keep: Keep = "auto",
-    backend: str = "auto",
-    threads: int | None = None,
-    sample_weight: Any = None,
-    where: Any = None,
-    **arguments: Any,
-) -> Comparison:
-    """Do two models differ on the same rows, and by how much?
-
-    Accuracy gets the exact McNemar test, and any other metric a paired bootstrap. The options from `num_classes`
-    on are those of `count`; ``invalid="drop"`` leaves a row out for both models.
-
-    Parameters
-    ----------
-    y_true, pred_a, pred_b : array-like
-        Labels of one shape, on the host or in Dask.
-    metric, level, resamples, seed, frequencies, **arguments
-        As for `ConfusionMatrix.interval`.
-
-    Returns
-    -------
-    Comparison
-
-    Examples
-    --------
-    >>> import crosstally as ct
-    >>> result = ct.compare([0, 1] * 9, [0, 0] * 9, [0, 1] * 9)
-    >>> result.difference, result.p_value
-    (0.5, 0.00390625)
-    """
-    if pred_a is None or pred_b is None:
-        raise ValueError("compare needs the predicted labels of both models.")
-    measure = Metric.scalar(metric, **arguments)
-    options = Options.check(num_classes, labels, ignore_index, invalid, keep, backend, threads, None)
-    names = Names(pred="pred_a", third="pred_b", compared=True)
-    cells = cells_anywhere(*prepare(Call(y_true, pred_a, None, where, sample_weight, pred_b, names=names), options))
-    return compare_cells(cells, measure, level, resamples, seed, frequencies)
+def third_column_for(metric: Metric) -> Literal["model", "model combinations"]:
+    """What must be counted of the second model. Only the bootstrap needs every combination."""
+    return "model" if metric.method in _SHARES_RIGHT else "model combinations"
 
 
-def compare_cells(
-    cells: Cells, metric: Metric, level: float, resamples: int, seed: Any, frequencies: bool
+def compare_counts(
+    counts: PairedCounts, metric: Metric, level: float, resamples: int, seed: Any, frequencies: bool
 ) -> Comparison:
     tail, resamples = tail_of(level), whole_number("resamples", resamples, 2)
-    first, second = (ConfusionMatrix._from_record(cells.pooled(model)) for model in (0, 1))
-    check_rows(first._record, frequencies)
+    first, second = ConfusionMatrix._of(counts.a), ConfusionMatrix._of(counts.b)
+    check_rows(first._counts, frequencies)
     a, b = metric(first), metric(second)
-    right_a, right_b = (pred == cells.truth for pred in cells.preds)
-    only_a, only_b = (int(cells.amounts[rows].sum()) for rows in (right_a & ~right_b, right_b & ~right_a))
-    method = "mcnemar" if metric.method in ("accuracy", "error_rate", "top_k_accuracy") else "bootstrap"
+    only_a, only_b = (int(cm.tp().sum() - counts.both_right) for cm in (first, second))
+    method = "mcnemar" if metric.method in _SHARES_RIGHT else "bootstrap"
     if method == "bootstrap" and resamples * tail < 1:
-        raise ValueError(
+        raise InputError(
             f"A test at level={level} needs at least {math.ceil(1 / tail):,} resamples, not {resamples:,}."
         )
     low = high = p = math.nan
     if math.isfinite(b - a):
         if method == "mcnemar":
-            counts = (only_b, only_a) if metric.method == "error_rate" else (only_a, only_b)
-            (low, high), p = proportions.paired_difference(*counts, first.total, tail), proportions.mcnemar(*counts)
+            alone = (only_b, only_a) if metric.method == "error_rate" else (only_a, only_b)
+            (low, high), p = proportions.paired_difference(*alone, first.total, tail), proportions.mcnemar(*alone)
         else:
-            counted = cells.amounts > 0
-            bootstrap = Bootstrap(first, np.array([cells.truth, *cells.preds])[:, counted], cells.amounts[counted])
+            assert counts.cells is not None
+            assert counts.amounts is not None
+            bootstrap = Bootstrap(first, counts.cells, counts.amounts)
             (spread,) = bootstrap.spread([metric], resamples, seed)
             # The level at which the interval would just reach zero.
             beyond = spread[0] <= 0 if b > a else spread[1] >= 0

@@ -5,12 +5,14 @@ from typing import Any, Literal, NoReturn, Self
 
 import numpy as np
 
-from .._core import counts as _record
 from .._core import storage
 from .._core.checks import check_choice, whole_number
-from .._core.counts import Record
+from .._core.counts import Counts
+from .._core.errors import InputError
 from .._core.labels import show_some
-from .._core.types import Array, FloatArray, Label
+from .._core.outside import from_cells
+from .._core.types import FloatArray
+from .._render.diagnostic import diagnostic_report
 from .._render.html import to_html
 from .._render.matrix_plot import plot_matrix
 from .._render.report import as_text, matrix_sections
@@ -19,8 +21,8 @@ from .._render.text import name
 from .._scoring.names import COUNTS, Metric
 from .._scoring.outcomes import divide
 from .._scoring.overall_metrics import Metrics
-from .._stats import diagnostic
 from .._stats.baselines import BaselineTest, baseline_test
+from .._stats.diagnostic import predictive_values, two_by_two
 from .._stats.intervals import Interval, check_rows, intervals, shown_intervals
 
 
@@ -49,19 +51,19 @@ class ConfusionMatrix(Metrics):
     """
 
     def __init__(self, counts: Any, labels: Iterable[Any] | None = None, unanswered: Any = None) -> None:
-        self._adopt(_record.from_counts(counts, labels, unanswered))
+        self._adopt(from_cells(counts, labels, unanswered))
 
-    def _adopt(self, record: Record) -> None:
-        if record.sheet.is_float:
-            _record.checked_total(record.sheet)
-        record.sheet.flat.flags.writeable = False
-        vars(self)["_record"] = record
+    def _adopt(self, counts: Counts) -> None:
+        if counts.is_float:
+            counts.checked_total()
+        counts.sheet.flags.writeable = False
+        super().__init__(counts)
 
     @classmethod
-    def _from_record(cls, record: Record) -> Self:
-        """Wrap a record whose sheet nobody else will write to."""
+    def _of(cls, counts: Counts) -> Self:
+        """Wrap counts that nobody else will write to."""
         matrix = cls.__new__(cls)
-        matrix._adopt(record)
+        matrix._adopt(counts)
         return matrix
 
     @classmethod
@@ -78,36 +80,6 @@ class ConfusionMatrix(Metrics):
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("A ConfusionMatrix is immutable. Make a new one from changed counts.")
 
-    @property
-    def counts(self) -> Array:
-        """The read-only K x K cells: int64, or float64 under float weights. Rows are the truth."""
-        return self._cells("counts")
-
-    @property
-    def has_cells(self) -> bool:
-        """False if only margins were kept, in which case `counts` raises."""
-        return not self._record.sheet.margins
-
-    @property
-    def labels(self) -> tuple[Label, ...]:
-        """The classes, in the order of every array."""
-        return self._record.labels
-
-    @property
-    def total(self) -> int | float:
-        """The rows counted, or their weight. It includes `unanswered` and not `dropped`."""
-        return self._outcomes.total.item()  # type: ignore[no-any-return]
-
-    @property
-    def unanswered(self) -> Array:
-        """For each true class, the rows that ``invalid="wrong"`` counted as misses."""
-        return self._record.sheet.unanswered
-
-    @property
-    def dropped(self) -> int:
-        """The number of rows that ``invalid="drop"`` left out."""
-        return self._record.dropped
-
     def normalized(self, by: Literal["true", "pred", "all"] = "true") -> FloatArray:
         """The cells as shares of their true class, of their predicted class, or of all rows.
 
@@ -122,20 +94,6 @@ class ConfusionMatrix(Metrics):
         check_choice("by", by, ("true", "pred", "all"))
         t = self._outcomes
         return divide(self._cells("normalized"), {"true": t.actual[:, None], "pred": t.predicted, "all": t.total}[by])
-
-    def most_confused(self, n: int = 10) -> list[tuple[Label, Label, int | float]]:
-        """The `n` most frequent errors, as ``(truth, prediction, count)``. Ties keep the order of the classes.
-
-        Examples
-        --------
-        >>> cm.most_confused(1)
-        [('no', 'yes', 3)]
-        """
-        cells = self._cells("most_confused")
-        truth, pred = cells.nonzero()
-        truth, pred = truth[truth != pred], pred[truth != pred]
-        worst = np.argsort(-cells[truth, pred], kind="stable")[: whole_number("n", n, 0)]
-        return [(self.labels[truth[i]], self.labels[pred[i]], cells[truth[i], pred[i]].item()) for i in worst]
 
     def interval(
         self,
@@ -176,7 +134,7 @@ class ConfusionMatrix(Metrics):
         >>> round(found.low, 3), round(found.high, 3), found.method
         (0.208, 0.939, 'wilson')
         """
-        check_rows(self._record, frequencies)
+        check_rows(self._counts, frequencies)
         return intervals(self, [Metric.scalar(metric, **arguments)], level, method, resamples, seed)[0]
 
     def baseline_test(
@@ -194,7 +152,7 @@ class ConfusionMatrix(Metrics):
         >>> round(cm.baseline_test().p_value, 3)
         0.85
         """
-        check_rows(self._record, frequencies)
+        check_rows(self._counts, frequencies)
         return baseline_test(self, against)
 
     def predictive_values(
@@ -208,8 +166,8 @@ class ConfusionMatrix(Metrics):
         >>> round(ppv.estimate, 4)
         0.0155
         """
-        check_rows(self._record, frequencies)
-        return diagnostic.predictive_values(*diagnostic.two_by_two(self, positive), prevalence, level)
+        check_rows(self._counts, frequencies)
+        return predictive_values(*two_by_two(self, positive), prevalence, level)
 
     def diagnostic_report(
         self,
@@ -239,8 +197,8 @@ class ConfusionMatrix(Metrics):
         >>> " ".join(cm.diagnostic_report(positive="yes").splitlines()[7].split())
         'Sensitivity 66.67% 2/3 20.77% to 93.85%'
         """
-        check_rows(self._record, frequencies)
-        return diagnostic.diagnostic_report(self, positive, prevalence, reference, level, method)
+        check_rows(self._counts, frequencies)
+        return diagnostic_report(self, positive, prevalence, reference, level, method)
 
     def report(self, max_classes: int = 20, *, frequencies: bool = False) -> str:
         """The scores with intervals and baselines, a warning if imbalance inflates accuracy, and a table of classes.
@@ -276,7 +234,7 @@ class ConfusionMatrix(Metrics):
         'truth'
         """
         if normalize not in (True, False, None, "true"):
-            raise ValueError(f"normalize is {normalize!r}, but must be True, for shares of each true class, or False.")
+            raise InputError(f"normalize is {normalize!r}, but must be True, for shares of each true class, or False.")
         return plot_matrix(self, ax, bool(normalize), whole_number("max_classes", max_classes, 1))
 
     def plot_classes(
@@ -297,7 +255,7 @@ class ConfusionMatrix(Metrics):
         """
         measure = Metric.parse(metric, **arguments)
         if not measure.is_per_class or measure.method in COUNTS:
-            raise ValueError(f"{metric!r} is not a score of each class. Name one such as 'recall', or 'f1'.")
+            raise InputError(f"{metric!r} is not a score of each class. Name one such as 'recall', or 'f1'.")
         mean = Metric.scalar(metric, average="macro", **arguments)(self)
         occurring, support = np.flatnonzero(self._averaged), self.support()
         shown = occurring[measure(self)[occurring].argsort(kind="stable")][
@@ -314,7 +272,7 @@ class ConfusionMatrix(Metrics):
     def __add__(self, other: "ConfusionMatrix") -> "ConfusionMatrix":
         if not isinstance(other, ConfusionMatrix):
             return NotImplemented
-        return self._from_record(_record.add(self._record, other._record))
+        return self._of(self._counts + other._counts)
 
     def __radd__(self, other: int) -> "ConfusionMatrix":
         # `sum` starts from 0.
@@ -323,18 +281,16 @@ class ConfusionMatrix(Metrics):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, ConfusionMatrix):
             return NotImplemented
-        return self._identity() == other._identity() and np.array_equal(
-            self._record.sheet.table, other._record.sheet.table
-        )
+        return self._identity() == other._identity() and np.array_equal(self._counts.table, other._counts.table)
 
     def _identity(self) -> tuple[object, ...]:
         return (
             self.labels,
             self.has_cells,
             self.dropped,
-            self._record.ignore_index,
-            self._record.top_k,
-            *self._record.sheet.near_misses.tolist(),
+            self._counts.ignore_index,
+            self._counts.top_k,
+            *self._counts.near_misses.tolist(),
         )
 
     def __hash__(self) -> int:
@@ -347,7 +303,7 @@ class ConfusionMatrix(Metrics):
         return to_html(matrix_sections(self, 20, False), self)
 
     def __getstate__(self) -> dict[str, Any]:
-        return storage.to_document(self._record)
+        return storage.to_document(self._counts)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._adopt(storage.from_document(state, "The pickle"))

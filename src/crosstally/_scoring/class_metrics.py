@@ -5,37 +5,26 @@ from numbers import Real
 from typing import Any, TypeAlias
 
 from .._core.checks import check_choice
-from .._core.counts import Record
-from .._core.labels import as_label, show, show_some
+from .._core.errors import InputError, show
+from .._core.labels import as_label, show_some
 from .._core.types import Array, Average
-from .._inputs.lookups import Classes
 from . import per_class
-from .outcomes import Outcomes
+from .counted import Counted
 
 #: An array for every class; a Python number for one class or an average.
 Score: TypeAlias = Any
 
 
-class ClassMetrics:
+class ClassMetrics(Counted):
     """Each method returns an array over the classes, or one number for ``label=`` or ``average=``."""
-
-    _record: Record
-
-    @cached_property
-    def _outcomes(self) -> Outcomes:
-        return Outcomes.from_margins(*self._record.sheet.as_margins().table)
-
-    @cached_property
-    def _classes(self) -> Classes:
-        return Classes(self._record.labels)
 
     @cached_property
     def _averaged(self) -> Array:
         """The classes that enter an average."""
         included: Array = (self._outcomes.actual > 0) | (self._outcomes.predicted > 0)
-        ignore = self._record.ignore_index
-        if ignore is not None and ignore in self._classes.index:
-            included[..., self._classes.index[ignore]] = False
+        classes = self._counts.classes
+        if (ignored := classes.position(self._counts.ignore_index)) < classes.size:
+            included[..., ignored] = False
         return included
 
     def _number(self, value: Array) -> float:
@@ -45,11 +34,9 @@ class ClassMetrics:
         return values.copy() if label is None else self._number(values[..., self._position(label)])
 
     def _position(self, label: Any) -> int:
-        index = self._classes.index.get(as_label(label, "label"))
-        if index is None:
-            raise ValueError(
-                f"label is {show(label)}, which is not among the classes ({show_some(self._record.labels)})."
-            )
+        index = self._counts.classes.position(as_label(label, "label"))
+        if index == self._counts.classes.size:
+            raise InputError(f"label is {show(label)}, which is not among the classes ({show_some(self.labels)}).")
         return index
 
     def _score(
@@ -57,11 +44,11 @@ class ClassMetrics:
     ) -> Score:
         check_choice("average", average, (None, "macro", "micro", "weighted"))
         if zero_division is not None and not (isinstance(zero_division, Real) and not abs(zero_division - 0.5) > 0.5):
-            raise ValueError(f"zero_division is {zero_division!r}, but must be a number from 0 to 1, or NaN.")
+            raise InputError(f"zero_division is {zero_division!r}, but must be a number from 0 to 1, or NaN.")
         if average is None:
             return self._select(formula(self._outcomes), label)
         if label is not None:
-            raise ValueError("Pass label= for one class or average= for all of them, not both.")
+            raise InputError("Pass label= for one class or average= for all of them, not both.")
         return self._number(per_class.average(formula, self._outcomes, average, self._averaged, zero_division))
 
     def precision(self, *, label: Any = None, average: Average | None = None, zero_division: float = 0) -> Score:
@@ -110,7 +97,7 @@ class ClassMetrics:
         0.588
         """
         if not isinstance(beta, Real) or not beta >= 0:
-            raise ValueError(f"beta is {beta!r}, but must be a number of at least 0.")
+            raise InputError(f"beta is {beta!r}, but must be a number of at least 0.")
         return self._score(partial(per_class.fbeta, beta=float(beta)), label, average, zero_division)
 
     def f1(self, *, label: Any = None, average: Average | None = None, zero_division: float = 0) -> Score:

@@ -4,7 +4,7 @@ import inspect
 import re
 from typing import Any, NamedTuple
 
-from .._core.labels import show
+from .._core.errors import InputError, Words, show
 from .class_metrics import ClassMetrics
 from .overall_metrics import Metrics
 
@@ -32,7 +32,7 @@ class Metric(NamedTuple):
             return cls.parse(rest, weights=prefix, **arguments)
         if top := _TOP_K.fullmatch(str(name)):
             return cls.parse("top_k_accuracy", k=int(top[1]), **arguments)
-        raise ValueError(
+        raise InputError(
             f"There is no metric {name!r}. Name an overall one such as 'accuracy' or 'mcc', an average such as "
             "'macro_f1', a per-class one such as 'recall', 'quadratic_kappa' or 'top_5_accuracy'."
         )
@@ -42,13 +42,15 @@ class Metric(NamedTuple):
         """Like `parse`, for a metric that must be one score."""
         metric = cls.parse(name, **arguments)
         if metric.method in COUNTS:
-            raise ValueError(f"{name!r} is a count, not a score. Name a metric such as 'recall'.")
+            raise InputError(f"{name!r} is a count, not a score. Name a metric such as 'recall'.")
         if metric.is_per_class:
-            raise ValueError(f"{name!r} has a value for each class. Pass label=, or name an average: 'macro_{name}'.")
+            raise InputError(
+                f"{name!r} has a value for each class.", Words("pass {label}"), f"name an average: 'macro_{name}'"
+            )
         try:
             inspect.signature(getattr(Metrics, metric.method)).bind(None, **metric.arguments)
         except TypeError as error:
-            raise ValueError(f"The metric {name!r} does not fit its arguments: {error}.") from None
+            raise InputError(f"The metric {name!r} does not fit its arguments: {error}.") from None
         return metric
 
     @property

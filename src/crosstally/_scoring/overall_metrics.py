@@ -1,9 +1,10 @@
 """The methods of `ConfusionMatrix` that give one value for the whole matrix."""
 
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from .._core.checks import check_choice, whole_number
+from .._core.errors import InputError, Words
 from .._core.labels import show_some
 from .._core.types import Array
 from . import overall
@@ -12,15 +13,6 @@ from .class_metrics import ClassMetrics
 
 class Metrics(ClassMetrics):
     """Every metric."""
-
-    def _cells(self, wanted_by: str) -> Array:
-        sheet = self._record.sheet
-        if sheet.margins:
-            raise ValueError(
-                f"{wanted_by} needs the K x K cells, but only margins were kept for these {sheet.classes:,} classes. "
-                'Count again with keep="cells".'
-            )
-        return sheet.body
 
     @cached_property
     def _by_distance(self) -> Array:
@@ -105,9 +97,9 @@ class Metrics(ClassMetrics):
         >>> ct.count([1, 2], scores=[[0.5, 0.4, 0.1], [0.5, 0.4, 0.1]], top_k=2).top_k_accuracy(2)
         0.5
         """
-        if whole_number("k", k, 1) not in (1, *self._record.top_k):
-            raise ValueError(f"Top-{k} accuracy was not counted. Count scores= with top_k={k}.")
-        return self._number(overall.top_k_accuracy(self._outcomes, self._record.sheet.near_misses, k))
+        if whole_number("k", k, 1) not in (1, *self._counts.top_k):
+            raise InputError(f"Top-{k} accuracy was not counted. Count scores= with top_k={k}.")
+        return self._number(overall.top_k_accuracy(self._outcomes, self._counts.near_misses, k))
 
     def kappa(self, weights: Literal["linear", "quadratic"] | None = None) -> float:
         """Cohen's kappa: agreement beyond what the two sides' class shares would give.
@@ -126,10 +118,18 @@ class Metrics(ClassMetrics):
         check_choice("weights", weights, (None, "linear", "quadratic"))
         if weights is None:
             return self._number(overall.kappa(self._outcomes))
-        if self._record.labels and not self._record.ordered and self._classes.consecutive is None:
-            raise ValueError(
+        if self.labels and not self._counts.ordered and self._counts.classes.consecutive is None:
+            raise InputError(
                 f"Weighted kappa needs the order of the classes, but these were discovered and are not consecutive "
-                f"integers ({show_some(self._record.labels)}). Count with labels= or num_classes=."
+                f"integers ({show_some(self.labels)}).",
+                Words("count with {labels} or {num_classes}"),
             )
         power = 1 if weights == "linear" else 2
         return self._number(overall.weighted_kappa(self._outcomes, self._by_distance, power))
+
+
+class ManyMetrics(Metrics):
+    """The metrics of many matrices at once, such as slices. Each gives an array with a value for every matrix."""
+
+    def _number(self, value: Array) -> Any:
+        return value

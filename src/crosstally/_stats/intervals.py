@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .._core.checks import check_choice, whole_number
-from .._core.counts import Record
-from .._core.sheet import check_total
+from .._core.counts import Counts, check_total
+from .._core.errors import InputError, Words
 from .._scoring.names import Metric
 from .._scoring.overall_metrics import Metrics
 from . import proportions
@@ -56,24 +56,26 @@ class Interval(NamedTuple):
 
 def tail_of(level: Any) -> float:
     if not isinstance(level, Real) or not 0 < float(level) < 1:
-        raise ValueError(f"level is {level!r}, but must be between 0 and 1, such as 0.95.")
+        raise InputError(f"level is {level!r}, but must be between 0 and 1, such as 0.95.")
     return (1 - float(level)) / 2
 
 
-def has_rows(record: Record, frequencies: bool) -> bool:
+def has_rows(counts: Counts, frequencies: bool) -> bool:
     """Whether the counts are numbers of rows, which every interval and test assumes."""
-    if frequencies and record.sheet.is_float:
-        if (record.sheet.table % 1).any():
-            raise ValueError("frequencies=True says that the weights count rows, but they are not whole numbers.")
-        check_total(int(record.sheet.table.sum()))
-    return frequencies or not (record.weighted or record.sheet.is_float)
+    if frequencies and counts.is_float:
+        if (counts.table % 1).any():
+            raise InputError(
+                Words("{frequencies:True} says that the weights count rows, but they are not whole numbers.")
+            )
+        check_total(int(counts.table.sum()))
+    return frequencies or not (counts.weighted or counts.is_float)
 
 
-def check_rows(record: Record, frequencies: bool) -> None:
-    if not has_rows(record, frequencies):
-        raise ValueError(
-            "These counts are weighted, and weights do not tell how many rows stand behind them. "
-            "If each weight is a number of identical rows, pass frequencies=True."
+def check_rows(counts: Counts, frequencies: bool) -> None:
+    if not has_rows(counts, frequencies):
+        raise InputError(
+            "These counts are weighted, and weights do not tell how many rows stand behind them.",
+            Words("if each weight is a number of identical rows, pass {frequencies:True}"),
         )
 
 
@@ -85,7 +87,7 @@ def share(cm: Metrics, metric: Metric) -> tuple[float, float] | None:
         hits, *misses = (float(getattr(t, outcome)[among].sum()) for outcome in _SHARES[method])
         return hits, sum(misses)
     if method in ("accuracy", "error_rate", "top_k_accuracy", "majority_baseline"):
-        near = cm._record.sheet.near_misses[: metric.arguments.get("k", 1) - 1].sum()
+        near = cm._counts.near_misses[: metric.arguments.get("k", 1) - 1].sum()
         counted = {"error_rate": t.fn.sum(), "majority_baseline": t.actual.max(initial=0)}.get(
             method, t.tp.sum() + near
         )
@@ -164,13 +166,13 @@ def intervals(
         usable = [*formulas, *["bootstrap"] * (metric.method != "top_k_accuracy")]
         methods.append(usable[0] if method == "auto" else method)
         if methods[-1] not in usable:
-            raise ValueError(f"method={method!r} does not apply to {metric}. Use {' or '.join(map(repr, usable))}.")
+            raise InputError(f"method={method!r} does not apply to {metric}. Use {' or '.join(map(repr, usable))}.")
         if math.isnan(estimate):
             found[slot] = (math.nan, math.nan)
         elif methods[-1] in formulas:
             found[slot] = in_range(estimate, *formulas[methods[-1]](tail), metric.limits)
     if left := [slot for slot in range(len(metrics)) if slot not in found]:
-        cells = np.column_stack([cm._cells("The bootstrap"), cm._record.sheet.unanswered])
+        cells = np.column_stack([cm._cells("The bootstrap"), cm._counts.unanswered])
         spreads = Bootstrap(cm, np.array(cells.nonzero()), cells[cells > 0]).spread(
             [metrics[i] for i in left], resamples, seed
         )
@@ -182,9 +184,8 @@ def intervals(
 def shown_intervals(cm: Metrics, metrics: Sequence[Metric], frequencies: bool) -> list[Interval]:
     """The 95% intervals of a report or a plot. One that cannot be had, or not at once, has NaN for bounds."""
     found = [Interval(metric(cm), math.nan, math.nan, "", 0.95) for metric in metrics]
-    if has_rows(cm._record, frequencies):
-        sheet = cm._record.sheet
-        quick = not sheet.margins and np.count_nonzero(sheet.table) + 8 * sheet.classes <= SHOWN_CELLS
+    if has_rows(cm._counts, frequencies):
+        quick = cm.has_cells and np.count_nonzero(cm._counts.table) + 8 * len(cm.labels) <= SHOWN_CELLS
         slots = [slot for slot, metric in enumerate(metrics) if quick or _formulas(cm, metric, 0)]
         for slot, interval in zip(slots, intervals(cm, [metrics[slot] for slot in slots]), strict=True):
             found[slot] = interval

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .._core.counts import Record
+from .._core.counts import Counts
 from .._core.types import Array, FloatArray
 from .._scoring.names import Metric
 from .._scoring.outcomes import Outcomes
-from .._scoring.overall_metrics import Metrics
+from .._scoring.overall_metrics import ManyMetrics, Metrics
 
 #: The draws in memory at a time hold about this many numbers.
 _CHUNK = 2**19
@@ -20,26 +20,24 @@ _SMALLEST, _LARGEST = 6, 2
 _EXTRA = {1: 0.6, 2: 0.25}
 
 
-class Resamples(Metrics):
+class Resamples(ManyMetrics):
     """Many matrices with the same cells and classes. Each metric gives an array with a value for each.
 
     `counts` has a row for each matrix and a column for each cell. A prediction of K is no answer. The counts of
     any `base` are added.
     """
 
-    def __init__(self, like: Record, truth: Array, pred: Array, counts: Array, base: "Resamples | None" = None) -> None:
-        self._record, self._truth, self._pred, self._counts, self._base = like, truth, pred, counts, base
-
-    def _number(self, values: Array) -> Any:
-        return values
+    def __init__(self, like: Counts, truth: Array, pred: Array, counts: Array, base: "Resamples | None" = None) -> None:
+        super().__init__(like)
+        self._truth, self._pred, self._amounts, self._base = truth, pred, counts, base
 
     def _sums(self, index: Array, length: int) -> Array:
-        spread = index + length * np.arange(len(self._counts))[:, None]
-        return np.bincount(spread.ravel(), self._counts.ravel(), length * len(spread)).reshape(-1, length)
+        spread = index + length * np.arange(len(self._amounts))[:, None]
+        return np.bincount(spread.ravel(), self._amounts.ravel(), length * len(spread)).reshape(-1, length)
 
     @cached_property
     def _margins(self) -> Array:
-        k, truth, pred = len(self._record.labels), self._truth, self._pred
+        k, truth, pred = self._counts.classes.size, self._truth, self._pred
         margin = np.where(pred == k, 3, truth != pred)
         sums = self._sums(margin * k + truth, 4 * k).reshape(-1, 4, k)
         sums[:, 2] = self._sums(np.where(margin == 1, pred, k), k + 1)[:, :k]
@@ -51,7 +49,7 @@ class Resamples(Metrics):
 
     @cached_property
     def _by_distance(self) -> Array:
-        k = len(self._record.labels)
+        k = self._counts.classes.size
         sums = self._sums(np.where(self._pred == k, 0, abs(self._truth - self._pred)), k)
         return sums if self._base is None else sums + self._base._by_distance
 
@@ -92,7 +90,7 @@ class Bootstrap:
 
     def __init__(self, cm: Metrics, cells: Array, counts: Array) -> None:
         """`cells` has a row for the truth and one for each model."""
-        self._cm, self._cells, self._counts = cm, cells, counts
+        self._cm, self._cells, self._amounts = cm, cells, counts
         self._sample = self._resampled(counts[None].astype(float))
 
     def _score(self, metric: Metric, models: Sequence[Resamples]) -> FloatArray:
@@ -101,12 +99,12 @@ class Bootstrap:
             return np.asarray(second[0] - first if second else first)
 
     def _resampled(self, counts: Array) -> list[Resamples]:
-        return [Resamples(self._cm._record, self._cells[0], pred, counts) for pred in self._cells[1:]]
+        return [Resamples(self._cm._counts, self._cells[0], pred, counts) for pred in self._cells[1:]]
 
     def _outermost(self, metric: Metric) -> Array:
         """The two kinds of row that lower and raise the metric most."""
         rows = _unseen_rows(self._cm, metric, len(self._cells) - 1)
-        step = max(1, _CHUNK // (8 * len(self._cm._record.labels)))
+        step = max(1, _CHUNK // (8 * len(self._cm.labels)))
         parts = [rows[:, start : start + step] for start in range(0, rows.shape[1], step)]
         moved = np.concatenate(
             [self._score(metric, _plus(self._sample, part, np.eye(part.shape[1]))) for part in parts]
@@ -118,7 +116,7 @@ class Bootstrap:
         """For each metric, the values from which to read its lower bound, and those for its upper bound."""
         random, outermost = np.random.default_rng(seed), list(map(self._outermost, metrics))
         extra, scores = [], []
-        for counts in draws(self._counts, len(self._cm._record.labels), resamples, random):
+        for counts in draws(self._amounts, len(self._cm.labels), resamples, random):
             models, amounts = self._resampled(counts), random.gamma(_EXTRA[len(self._cells) - 1], size=(len(counts), 1))
             scores.append([self._score(metric, models) for metric in metrics])
             extra.append(
@@ -139,9 +137,7 @@ class Bootstrap:
 
 
 def _plus(models: Sequence[Resamples], rows: Array, counts: Array) -> list[Resamples]:
-    return [
-        Resamples(base._record, rows[0], pred, counts, base) for model, pred in zip(models, rows[1:], strict=True)
-    ]
+    return [Resamples(base._counts, rows[0], pred, counts, base) for base, pred in zip(models, rows[1:], strict=True)]
 
 
 def bounds(spread: tuple[FloatArray, FloatArray], tail: float) -> tuple[float, float]:

@@ -1,15 +1,18 @@
 """Errors and warnings of scikit-learn's types, which are its own classes if the caller has imported it."""
 
+import functools
 import sys
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from .._core.checks import check_choice
-from .._core.labels import show
+from .._core.errors import InputError, Words, show
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _theirs(module: str, ours: type) -> Any:
@@ -27,6 +30,20 @@ class UndefinedMetricWarning(UserWarning, metaclass=_AlsoTheirs):
 
 class InvalidParameterError(ValueError, TypeError):
     pass
+
+
+def plain_errors(function: Function) -> Function:
+    """Raise a plain ValueError for an InputError, without the remedies that name the options of `count`."""
+
+    @functools.wraps(function)
+    def wrapped(*arguments: Any, **options: Any) -> Any:
+        try:
+            return function(*arguments, **options)
+        except InputError as error:
+            remedies = [remedy for remedy in error.remedies if not isinstance(remedy, Words)]
+            raise ValueError(str(InputError(error.problem, *remedies, place=error._place))) from None
+
+    return cast(Function, wrapped)
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
@@ -50,7 +67,7 @@ def expect(holds: object, name: str, value: object, what: str) -> None:
 def choice(name: str, value: object, choices: Collection[object]) -> None:
     try:
         check_choice(name, value, choices)
-    except ValueError as error:
+    except InputError as error:
         raise _invalid(str(error)) from None
 
 

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.labels import as_label, show, show_some
+from .._core.errors import show
+from .._core.labels import as_label, show_some
 from .._core.types import Array
 from .._scoring.outcomes import Outcomes
 from .._scoring.per_class import Formula, weighted_mean

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from .._backends import choose_for_device
-from .._backends.numpy_backend import bad_weights
+from .._core.errors import Place
 from .._core.labels import declared_labels
 from .._core.types import Array
 from .._engine.review import weight_error
-from .._inputs.codes import without_objects
+from .._inputs.codes import bad_weights, without_objects
 from .._inputs.device import is_on_device
 from .._inputs.lazy import as_dask_array, is_lazy
 from .._scoring.outcomes import Outcomes
@@ -60,7 +60,7 @@ class Indicators:
         if weights.shape != (self.rows,) or weights.dtype.kind not in "biuf":
             raise ValueError(f"sample_weight must be {self.rows:,} numbers, not {weights.shape} of {weights.dtype}.")
         if (bad := bad_weights(weights)).any():
-            raise weight_error(f"sample_weight[{bad.argmax()}]", weights[bad][0].item())
+            raise weight_error(Place("sample_weight", (int(bad.argmax()),)), weights[bad][0].item())
         check_some_weight(weights.max())
         return weights
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._core.types import Array
 from .._results.matrix import ConfusionMatrix
-from ._arguments import choice, flag
+from ._arguments import choice, flag, plain_errors
 from ._targets import Targets, select, warn_of_one_class
 
 
@@ -18,6 +18,7 @@ def square(targets: Targets, labels: Any) -> Array:
     return cells
 
 
+@plain_errors
 def confusion_matrix(
     y_true: Any, y_pred: Any, *, labels: Any = None, sample_weight: Any = None, normalize: str | None = None
 ) -> Array:
@@ -35,6 +36,7 @@ def confusion_matrix(
     return cells.copy() if by is None else np.nan_to_num(ConfusionMatrix(cells).normalized(by))
 
 
+@plain_errors
 def multilabel_confusion_matrix(
     y_true: Any, y_pred: Any, *, sample_weight: Any = None, labels: Any = None, samplewise: bool = False
 ) -> Array:

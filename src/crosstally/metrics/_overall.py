@@ -8,7 +8,7 @@ import numpy as np
 
 from .._results.matrix import ConfusionMatrix
 from .._scoring.per_class import weighted_mean
-from ._arguments import UndefinedMetricWarning, choice, expect, flag, warn
+from ._arguments import UndefinedMetricWarning, choice, expect, flag, plain_errors, warn
 from ._matrices import square
 from ._targets import Targets, warn_of_one_class
 
@@ -26,6 +26,7 @@ def _right_or_wrong(y_true: Any, y_pred: Any, sample_weight: Any, right: bool, n
     return float((cm.tp() if right else cm.fn()).sum())
 
 
+@plain_errors
 def accuracy_score(y_true: Any, y_pred: Any, *, normalize: bool = True, sample_weight: Any = None) -> float:
     """The share of rows that are right, or their number. A multilabel row must be right in every column.
 
@@ -37,6 +38,7 @@ def accuracy_score(y_true: Any, y_pred: Any, *, normalize: bool = True, sample_w
     return _right_or_wrong(y_true, y_pred, sample_weight, True, normalize)
 
 
+@plain_errors
 def zero_one_loss(y_true: Any, y_pred: Any, *, normalize: bool = True, sample_weight: Any = None) -> float:
     """The share of rows that are wrong, or their number.
 
@@ -49,6 +51,7 @@ def zero_one_loss(y_true: Any, y_pred: Any, *, normalize: bool = True, sample_we
     return loss if normalize or sample_weight is None else np.float64(loss)
 
 
+@plain_errors
 def hamming_loss(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
     """The share of labels that are wrong.
 
@@ -71,6 +74,7 @@ def _single_label(y_true: Any, y_pred: Any, sample_weight: Any) -> ConfusionMatr
     return cm
 
 
+@plain_errors
 def balanced_accuracy_score(y_true: Any, y_pred: Any, *, sample_weight: Any = None, adjusted: bool = False) -> float:
     """The mean recall of the classes in the truth.
 
@@ -88,6 +92,7 @@ def balanced_accuracy_score(y_true: Any, y_pred: Any, *, sample_weight: Any = No
     return cm.balanced_accuracy(adjusted)
 
 
+@plain_errors
 def matthews_corrcoef(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
     """The Matthews correlation coefficient.
 
@@ -99,6 +104,7 @@ def matthews_corrcoef(y_true: Any, y_pred: Any, *, sample_weight: Any = None) ->
     return _single_label(y_true, y_pred, sample_weight).mcc()
 
 
+@plain_errors
 def cohen_kappa_score(
     y1: Any,
     y2: Any,
@@ -144,6 +150,7 @@ def _replacements(given: Any) -> tuple[float, float]:
     return float(plus), float(minus)
 
 
+@plain_errors
 def class_likelihood_ratios(
     y_true: Any, y_pred: Any, *, labels: Any = None, sample_weight: Any = None, replace_undefined_by: Any = np.nan
 ) -> tuple[float, float]:

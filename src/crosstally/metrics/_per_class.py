@@ -7,7 +7,7 @@ from numbers import Real
 from typing import Any, TypeAlias
 
 from .._scoring import per_class
-from ._arguments import expect, zero_value
+from ._arguments import expect, plain_errors, zero_value
 from ._averaging import Averaging
 
 #: A formula, and its name in a warning.
@@ -32,6 +32,7 @@ def _one(
     return averaging.score(score[0], zero_division, score[1])
 
 
+@plain_errors
 def precision_recall_fscore_support(
     y_true: Any,
     y_pred: Any,
@@ -62,6 +63,7 @@ def precision_recall_fscore_support(
     return precision, recall, f_score, averaging.outcomes.actual if average is None else None
 
 
+@plain_errors
 def precision_score(
     y_true: Any,
     y_pred: Any,
@@ -82,6 +84,7 @@ def precision_score(
     return _one(PRECISION, y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
 
 
+@plain_errors
 def recall_score(
     y_true: Any,
     y_pred: Any,
@@ -102,6 +105,7 @@ def recall_score(
     return _one(RECALL, y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
 
 
+@plain_errors
 def f1_score(
     y_true: Any,
     y_pred: Any,
@@ -122,6 +126,7 @@ def f1_score(
     return _one(F1, y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
 
 
+@plain_errors
 def fbeta_score(
     y_true: Any,
     y_pred: Any,
@@ -143,6 +148,7 @@ def fbeta_score(
     return _one(_f_score(beta), y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
 
 
+@plain_errors
 def jaccard_score(
     y_true: Any,
     y_pred: Any,

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arguments import array_like, expect, flag, warn, zero_value
+from ._arguments import array_like, expect, flag, plain_errors, warn, zero_value
 from ._averaging import Averaging
 from ._per_class import F1, PRECISION, RECALL
 from ._targets import Targets, chosen_labels, select
@@ -14,6 +14,7 @@ _COLUMNS = ("precision", "recall", "f1-score", "support")
 _CELL, _WIDEST_AVERAGE = 9, len("weighted avg")
 
 
+@plain_errors
 def classification_report(
     y_true: Any,
     y_pred: Any,

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._api.count import count
+from .._core.axis import Axis
+from .._core.errors import InputError
 from .._core.labels import check_one_kind, declared_labels
 from .._core.types import Array, Keep, Label
 from .._inputs.columns import as_column
@@ -84,14 +86,13 @@ class Targets(NamedTuple):
     def matrix(self, keep: Keep = "margins") -> ConfusionMatrix:
         try:
             cm = count(self.truth, self.pred, sample_weight=self.weights, keep=keep)
-        except ValueError as error:
-            # The remedies that follow are options of `count`.
-            problem = str(error).split(" Fill it in, or")[0].split(" Probabilities and logits go")[0]
-            # There it comes from sorting text with None.
-            among_text = " is missing (" in problem and "O" in (
-                getattr(getattr(s, "dtype", 0), "kind", 0) for s in self[:2]
-            )
-            raise (_MissingTextError if among_text else ValueError)(problem) from None
+        except InputError as error:
+            # In scikit-learn, a missing value among objects fails in a sort, with a TypeError.
+            is_missing = error.argument in ("y_true", "y_pred") and error.value is None
+            has_objects = "O" in (getattr(getattr(side, "dtype", 0), "kind", 0) for side in self[:2])
+            if is_missing and has_objects:
+                raise _MissingTextError(f"{error._place} {error.problem}") from None
+            raise
         if not cm.labels:
             raise ValueError("y_true is empty, but a score needs at least one row.")
         check_some_weight(cm.total)
@@ -110,10 +111,10 @@ class Targets(NamedTuple):
         if not wanted:
             raise ValueError("labels is empty. List the classes, or leave it out.")
         seen = self._unweighted(cm)
-        in_truth = any(label in seen._classes.index and seen.support(label=label) for label in wanted)
+        in_truth = any(label in seen._counts.classes.index and seen.support(label=label) for label in wanted)
         if not cm.has_cells:
             cm = count(self.truth, self.pred, sample_weight=self.weights, labels=wanted, invalid="drop", keep="cells")
-        return cm._record.sheet.laid_out(cm.labels, wanted, False).body, in_truth
+        return cm._counts.laid_out(Axis(wanted)).body, in_truth
 
     def names(self, cm: ConfusionMatrix) -> list[str]:
         """The classes as a report prints them: in the truth's type, unless the predictions add to them."""
@@ -137,11 +138,11 @@ def chosen_labels(labels: Any, present: tuple[Label, ...]) -> tuple[Label, ...]:
 def select(cm: ConfusionMatrix, labels: Any) -> Outcomes:
     """The outcomes of `labels`, against all rows. They are floats when weighted, and when no row is right."""
     t = cm._outcomes
-    if cm._record.weighted or not t.tp.any():
+    if cm._counts.weighted or not t.tp.any():
         t = Outcomes(*(counts.astype(float) for counts in t))
     if labels is None:
         return t
-    at = np.array([cm._classes.index.get(label, -1) for label in chosen_labels(labels, cm.labels)], np.intp)
+    at = np.array([cm._counts.classes.index.get(label, -1) for label in chosen_labels(labels, cm.labels)], np.intp)
     absent = Outcomes(0, 0, 0, t.total, 0)  # type: ignore[arg-type]
     return Outcomes(*(np.append(counts, last)[at] for counts, last in zip(t, absent, strict=True)))
 

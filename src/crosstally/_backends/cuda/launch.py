@@ -7,6 +7,7 @@ from typing import NamedTuple
 from crosstally_kernels.cuda.arguments import DIMS, GROUP_BYTES, MAX_THREADS, SHARED_NEAR_MISSES, Arguments, Column
 from crosstally_kernels.strides import merge_axes
 
+from ..._core.errors import InputError
 from ..._inputs.device import DeviceArray, DeviceBatch
 from ..._inputs.scores import rounded
 from .device import Device
@@ -45,7 +46,7 @@ def cuda_type(array: DeviceArray | None, types: dict[str, str]) -> str:
     if array is None:
         return "Absent"
     if array.dtype not in types:
-        raise ValueError(f"{array.name} has the dtype {array.dtype}, but must hold integers, bools or floats.")
+        raise InputError(f"{array.name} has the dtype {array.dtype}, but must hold integers, bools or floats.")
     return types[array.dtype]
 
 
@@ -58,7 +59,7 @@ def describe(batch: DeviceBatch) -> Arguments:
     arrays = batch.arrays
     shape, steps = merge_axes(batch.truth.shape, [array.strides for array in arrays])
     if (spare := DIMS - len(shape)) < 0:
-        raise ValueError(f"The inputs are strided along more than {DIMS} axes. Make them contiguous first.")
+        raise InputError(f"The inputs are strided along more than {DIMS} axes. Make them contiguous first.")
     by_array = iter(zip(*steps, strict=True))
 
     def column(array: DeviceArray | None) -> Column:
@@ -124,7 +125,7 @@ def _team(device: Device, batch: DeviceBatch, rows: int) -> int:
 
 def _score_launch(device: Device, batch: DeviceBatch, arguments: Arguments, margins: bool) -> Launch:
     if not is_float(batch.pred):
-        raise ValueError(f"scores has the dtype {batch.pred.dtype}, but on a GPU must hold floats. Convert it.")
+        raise InputError(f"scores has the dtype {batch.pred.dtype}, but on a GPU must hold floats. Convert it.")
     # Reading the scores is the work here, so shared memory is not allowed to crowd out a second block.
     reserved = 8 * SHARED_NEAR_MISSES + 16 * THREADS
     counters, shared_bytes = shared_counters(batch, arguments, DIAGONAL_BYTES)

@@ -1,0 +1,61 @@
+"""Counts that come from outside, typed in or loaded, and so must be checked."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from .axis import Axis
+from .counts import Counts, check_total
+from .errors import InputError
+from .labels import declared_labels, show_some
+from .types import Array
+
+
+def checked_numbers(values: Any, name: str) -> Array:
+    """`values` as int64 or float64, if they can be counts."""
+    try:
+        counts = np.asarray(values)
+    except ValueError:
+        raise InputError(f"{name} must be rectangular, but its rows differ in length.") from None
+    if counts.dtype.kind not in "iuf":
+        raise InputError(f"{name} must hold integers below 2**63, or floats, not {counts.dtype}.")
+    bad = ~(np.isfinite(counts) & (counts >= 0))
+    if bad.any():
+        raise InputError(f"{name} holds {counts[bad][0]}, but a count must be finite and not negative.")
+    if counts.dtype.kind == "f" and counts.size:
+        return counts.astype(np.float64, copy=False)
+    check_total(int(counts.max(initial=0)))
+    return counts.astype(np.int64, copy=False)
+
+
+def _frame_labels(frame: Any, labels: Any) -> Any:
+    """A cross-tabulation names its classes, and lacks a row or column for one that occurs on one side only."""
+    rows, columns = frame.index.tolist(), frame.columns.tolist()
+    given = rows if labels is None else list(labels)
+    if rows != columns or rows not in (given, list(range(len(rows)))):
+        raise InputError(
+            f"counts has the rows {show_some(rows)} and the columns {show_some(columns)}, but both must be the "
+            "classes, in order.",
+            "pass counts.reindex(index=classes, columns=classes, fill_value=0)",
+        )
+    return given
+
+
+def from_cells(given: Any, labels: Any, unanswered: Any) -> Counts:
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(given, pandas.DataFrame):
+        labels = _frame_labels(given, labels)
+    cells = checked_numbers(given, "counts")
+    if cells.ndim != 2 or cells.shape[0] != cells.shape[1]:
+        raise InputError(f"counts has shape {cells.shape}, but must be square, with a row for each true class.")
+    size = len(cells)
+    classes = Axis(range(size) if labels is None else declared_labels(labels))
+    no_answer = np.zeros(size, np.int64) if unanswered is None else checked_numbers(unanswered, "unanswered")
+    for name, shape in (("labels", (classes.size,)), ("unanswered", no_answer.shape)):
+        if shape != (size,):
+            raise InputError(f"{name} has shape {shape}, but counts has {size} classes.")
+    counts = Counts(classes, False, np.result_type(cells, no_answer), ordered=True)
+    counts.body[...], counts.unanswered[...] = cells, no_answer
+    counts.checked_total()
+    return counts

@@ -1,0 +1,106 @@
+"""From a block's codes and the labels known so far to the arguments of a kernel."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crosstally_kernels.plan import Plan, Rows
+
+from .._core.axis import Axis
+from .._core.counts import Counts
+from .._core.types import Array, Dictionary
+from .._inputs.block import Block
+from .._inputs.codes import Codes
+from .._inputs.lookups import Lookup, dictionary_lookup, ignore_pattern, integer_lookup
+from .review import Status, statuses
+from .spec import CountSpec
+
+TRUTH, PRED, SLICES = range(3)
+
+
+class _Mapping(NamedTuple):
+    axis: Axis
+    dictionary: Dictionary | None
+    #: None for integers that are too sparse, which must first be given a dictionary.
+    lookup: Lookup | None
+    #: Whether every value without a class is simply invalid, so that a kernel may deal with it unreviewed.
+    settled: bool
+
+
+class Planner:
+    """Remembers how each kind of column maps to its axis, for as long as that axis stays."""
+
+    def __init__(self, spec: CountSpec) -> None:
+        self._spec = spec
+        self._mappings: dict[tuple[int, np.dtype[Any]], _Mapping] = {}
+        self._last: tuple[object, Lookup, Lookup, Plan] | None = None
+
+    def _mapping(self, role: int, codes: Codes, axis: Axis) -> _Mapping:
+        spec, dtype, dictionary = self._spec, codes.values.dtype, codes.dictionary
+        known = self._mappings.get((role, dtype))
+        if known and known.axis is axis and (known.dictionary is dictionary or known.dictionary == dictionary):
+            return known
+        if dictionary is None:
+            lookup = integer_lookup(axis, dtype)
+            settled = spec.declared is not None and not (spec.presumed or axis.is_text or dtype.kind == "b")
+        elif dictionary is axis.labels and role == PRED:
+            lookup, settled = Lookup(0, axis.size - 1, 0, None), True
+        else:
+            lookup = dictionary_lookup(axis, dictionary, dtype, spec.ignore if role == TRUTH else None)
+            found = () if spec.invalid == "raise" or role == SLICES else statuses(dictionary, role == TRUTH, axis, spec)
+            settled = Status.NEW not in found and Status.REFUSED not in found
+        known = self._mappings[role, dtype] = _Mapping(axis, dictionary, lookup, settled)
+        return known
+
+    def is_sparse(self, role: int, codes: Codes, counts: Counts) -> bool:
+        axis = counts.slices if role == SLICES else counts.classes
+        return codes.dictionary is None and axis is not None and self._mapping(role, codes, axis).lookup is None
+
+    def positions(self, role: int, codes: Codes, axis: Axis) -> Array:
+        lookup = self._mapping(role, codes, axis).lookup
+        assert lookup is not None
+        return lookup.positions(codes.values, axis.size)
+
+    def arguments(self, block: Block, counts: Counts, reviewed: bool = False) -> tuple[Rows, Plan]:
+        """After a review, any value that still has no class is invalid, and excused."""
+        truth, pred = block.truth, block.pred
+        assert isinstance(pred, Codes)
+        key = (
+            counts.classes,
+            counts.stray,
+            truth.values.dtype,
+            truth.dictionary,
+            pred.values.dtype,
+            pred.dictionary,
+            reviewed,
+        )
+        if self._last is None or self._last[0] != key:
+            self._last = (key, *self._plan(truth, pred, counts, reviewed))
+        _, t, p, plan = self._last
+        slices = None
+        if block.third is not None and counts.slices is not None:
+            lookup, slices = self._mapping(SLICES, block.third, counts.slices).lookup, block.third.values
+            if lookup is None or lookup.table is not None or lookup.shift:
+                slices = self.positions(SLICES, block.third, counts.slices)
+                lookup = Lookup(0, counts.matrices - 1, 0, None)
+            plan = plan._replace(slice_first=lookup.first, slice_span=lookup.span)
+        return Rows(truth.values, pred.values, block.where, t.table, p.table, slices, block.ranks), plan
+
+    def _plan(self, truth: Codes, pred: Codes, counts: Counts, reviewed: bool) -> tuple[Lookup, Lookup, Plan]:
+        spec, classes = self._spec, counts.classes
+        _, _, t, truth_settled = self._mapping(TRUTH, truth, classes)
+        _, _, p, pred_settled = self._mapping(PRED, pred, classes)
+        assert t is not None
+        assert p is not None
+        plan = Plan(
+            classes.size,
+            counts.first_dropped,
+            counts.first_dropped + counts.matrices,
+            counts.stray,
+            *t[:3],
+            *p[:3],
+            *ignore_pattern(spec.ignore if truth.dictionary is None else None, truth.values.dtype),
+            unanswered=int(spec.invalid == "wrong" and (reviewed or pred_settled)),
+            drop=int(spec.invalid == "drop" and (reviewed or (truth_settled and pred_settled))),
+        )
+        return t, p, plan

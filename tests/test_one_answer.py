@@ -1,0 +1,274 @@
+"""The same rows and options give the same counts, or name the same bad row, by every route."""
+
+import csv
+import json
+import pickle
+import sys
+import threading
+import time
+from functools import partial
+from itertools import count, pairwise
+from pathlib import Path
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+import crosstally as ct
+from tests.helpers import contents, run_python
+from tests.routes import by_a_plain_loop, generate, outcome
+
+pytestmark = pytest.mark.usefixtures("folder")
+cases = st.integers(0, 2**32).map(generate)
+
+
+def arrays(case, backend):
+    return ct.count(**case.arguments(), backend=backend, threads=3)
+
+
+def accumulator(case):
+    acc = ct.Accumulator(**case.options, backend="numpy")
+    for start, stop in pairwise([0, 1, 5, 30, 200, 2000]):
+        try:
+            acc.update(**case.cut(slice(start, stop))._replace(options={}).arguments() | scores_of(case, start, stop))
+        except ct.InputError as error:
+            raise error._moved(start) from None
+    return acc.compute()
+
+
+def scores_of(case, start, stop):
+    return {"y_pred": None, "scores": case.pred[start:stop]} if "threshold" in case.options else {}
+
+
+def slices(case, backend):
+    groups = ct.count_by(**case.arguments(), by=case.slices, backend=backend, threads=3)
+    return checked(groups, case)
+
+
+def checked(groups, case):
+    for key, cm in groups.items():
+        assert contents(cm) == by_a_plain_loop(case, [found == key for found in case.slices])
+    assert sum(cm.total + cm.dropped for cm in groups.values()) == groups.total().total + groups.total().dropped
+    return groups.total()
+
+
+def comparison(case, metric):
+    assume("threshold" not in case.options and not isinstance((case.weights or [0])[0], float))
+    given = case.arguments()
+    truth, pred = given.pop("y_true"), given.pop("y_pred")
+    result = ct.compare(truth, pred, pred, metric=metric, resamples=40, frequencies=True, backend="numpy", **given)
+    assert (result.matrix_a, result.only_a, result.only_b) == (result.matrix_b, 0, 0)
+    return result.matrix_a
+
+
+def as_array(values):
+    return np.array(values, object if None in values else None)
+
+
+def dask_arrays(case):
+    return ct.count(**case.arguments(lambda values: da.from_array(as_array(values), 130)), backend="numpy")
+
+
+def dask_frame(case):
+    columns = case._replace(options={}).arguments(lambda values: pd.array(values) if None in values else values)
+    frame = dd.from_pandas(pd.DataFrame(columns), npartitions=4)
+    given = {name: frame[name] for name in columns}
+    if "threshold" in case.options:
+        given["scores"] = given.pop("y_pred")
+    return ct.count(**given, **case.options, backend="numpy")
+
+
+def write_csv(columns):
+    with Path("a.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([columns, *zip(*columns.values(), strict=True)])
+    return "a.csv"
+
+
+def write_json(columns):
+    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    Path("a.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    return "a.jsonl"
+
+
+def write_parquet(columns):
+    pq.write_table(pa.table(columns), "a.parquet", row_group_size=90)
+    return "a.parquet"
+
+
+def write_lines(columns):
+    for name, values in columns.items():
+        Path(f"{name}.txt").write_text("".join(f"{'' if v is None else v}\n" for v in values), encoding="utf-8")
+
+
+def write_npy(columns):
+    for name, values in columns.items():
+        assume(None not in values)
+        np.save(f"{name}.npy", values)
+
+
+def files(case, write, sliced=False):
+    """The id keeps a row without labels from being a blank line."""
+    columns = {"y": case.truth, "p": case.pred, "w": case.weights, "g": case.slices if sliced else None}
+    columns = {name: values for name, values in columns.items() if values is not None}
+    assume(write is not write_lines or all(set(row) != {None} for row in zip(*columns.values(), strict=True)))
+    path = write(columns | {"id": list(range(len(case.truth)))})
+    suffix = {write_lines: ".txt", write_npy: ".npy"}.get(write, "")
+    roles = {"y": "truth", "p": "score" if "threshold" in case.options else "pred", "w": "weight", "g": "by"}
+    result = ct.count_files(path, **{roles[name]: name + suffix for name in columns}, **case.options, backend="numpy")
+    return checked(result, case) if sliced else result
+
+
+ROUTES = {
+    "numpy": partial(arrays, backend="numpy"),
+    "numba": partial(arrays, backend="numba"),
+    "accumulator": accumulator,
+    "slices": partial(slices, backend="numpy"),
+    "slices on numba": partial(slices, backend="numba"),
+    "comparison": partial(comparison, metric="accuracy"),
+    "comparison by bootstrap": partial(comparison, metric="mcc"),
+    "dask arrays": dask_arrays,
+    "dask frame": dask_frame,
+    **{
+        f"{name}{', sliced' * sliced}": partial(files, write=write, sliced=sliced)
+        for name, write in {
+            "csv": write_csv,
+            "json": write_json,
+            "parquet": write_parquet,
+            "lines": write_lines,
+        }.items()
+        for sliced in (False, True)
+    },
+    "npy": partial(files, write=write_npy),
+}
+
+
+@pytest.mark.filterwarnings("ignore:The first lines")
+@pytest.mark.parametrize("route", ROUTES)
+@settings(max_examples=80)
+@given(case=cases)
+def test_every_route_agrees_with_a_plain_loop(small_blocks, monkeypatch, route, case):
+    """tests/gpu/test_counts.py takes the same rows to the CUDA kernels."""
+    monkeypatch.setattr("crosstally._files.records.CHUNK_BYTES", 2000)
+    monkeypatch.setattr("crosstally._files.parquet.PART_ROWS", 200)
+    monkeypatch.setattr("crosstally._files.pairs._LINES", 250)
+    if getattr(ROUTES[route], "func", None) is files:
+        case = case._replace(where=None)
+    assert outcome(ROUTES[route], case) == by_a_plain_loop(case)
+
+
+def test_a_dropped_row_of_a_file_brings_no_class():
+    Path("a.csv").write_text("y,p\n0.5,0.5\n1,1\n7,\n")
+    cm = ct.count_files("a.csv", truth="y", pred="p", invalid="drop")
+    assert (cm.labels, cm.dropped) == ((0.5, 1), 1)
+
+
+def test_an_ignored_row_of_a_file_may_hold_anything():
+    Path("a.csv").write_text("y,s,w\n1,0.9,2\n7,high,heavy\n0,0.1,3\n")
+    cm = ct.count_files("a.csv", truth="y", score="s", threshold=0.5, weight="w", ignore_index=7)
+    assert (cm.counts.tolist(), cm.counts.dtype) == ([[3, 0], [0, 2]], np.int64)
+
+
+@pytest.mark.parametrize("truth", ["t.npy", "t.txt"])
+def test_scores_keep_their_format_beside_any_truth(truth):
+    np.save("t.npy", [0, 1])
+    Path("t.txt").write_text("0\n1\n")
+    np.save("s.npy", np.float16([0.1, 0.3]))
+    assert ct.count_files(truth=truth, score="s.npy", threshold=0.3001).accuracy() == 1
+
+
+@pytest.mark.parametrize("write", [None, write_csv, write_parquet])
+def test_the_two_classes_of_a_threshold_may_come_late(small_blocks, monkeypatch, write):
+    monkeypatch.setattr("crosstally._files.parquet.BATCH_ROWS", 50)
+
+    def counted(truth):
+        options = {"threshold": 0.5, "positive": 1, "invalid": "drop"}
+        if write is None:
+            return ct.count(truth, scores=[0.0] * len(truth), **options)
+        return ct.count_files(write({"y": truth, "s": [0.0] * len(truth)}), truth="y", score="s", **options)
+
+    assert contents(counted([1] * 400 + [-1]))[:2] == ([-1, 1], [[1, 0], [400, 0]])
+    with pytest.raises(ct.InputError, match="needs two classes"):
+        counted([0, 1] * 400 + [2])
+
+
+def test_a_backend_that_cannot_run_is_refused_for_a_text_file():
+    Path("a.csv").write_text("y,p\n1,1\n")
+    code = """
+        import sys; sys.modules["cupy"] = None
+        import crosstally as ct
+        try:
+            ct.count_files("a.csv", truth="y", pred="p", backend="cupy")
+        except RuntimeError as error:
+            print(error)
+    """
+    assert 'backend="cupy" cannot run' in run_python(code)
+
+
+def test_a_deferred_error_survives_a_pickle():
+    acc = ct.Accumulator(num_classes=2, defer_errors=True)
+    acc.update([0, 0], [0, 5])
+    restored = pickle.loads(pickle.dumps(acc))
+    with pytest.raises(ct.InputError, match=r"y_pred\[1\] is 5, but num_classes=2") as caught:
+        restored.compute()
+    assert (caught.value.argument, caught.value.row, caught.value.value) == ("y_pred", 1, 5)
+    restored.reset()
+    assert restored.compute().total == 0
+
+
+@pytest.mark.parametrize(
+    ("rows", "k", "scored"), [(70_000, 3, False), (70_000, 300, False), (50, 70, True), (9, 0, False)]
+)
+def test_ctrl_c_at_any_line_leaves_all_of_a_batch_or_none(backend, rows, k, scored):
+    random = np.random.default_rng(0)
+    truth, pred = random.integers(k or 5, size=(2, rows))
+    batch = {"scores": random.random((rows, k))} if scored else {"y_pred": pred}
+    options = {"num_classes": k or None, "top_k": 3 if scored else None, "backend": backend}
+    whole = ct.count(truth, **batch, **options)
+    ct.Accumulator(**options).update(truth, **batch)
+    for interrupted_at in count():
+        acc, lines = ct.Accumulator(**options), count()
+
+        def trace(frame, event, _, lines=lines, at=interrupted_at):
+            if "crosstally" in frame.f_code.co_filename and event == "line" and next(lines) == at:
+                raise KeyboardInterrupt
+            return trace
+
+        sys.settrace(trace)
+        try:
+            acc.update(truth, **batch)
+            break
+        except KeyboardInterrupt:
+            assert acc.compute() == whole or acc.compute().total == 0
+        finally:
+            sys.settrace(None)
+    assert (interrupted_at > 20, acc.compute()) == (True, whole)
+
+
+def test_threads_may_share_an_accumulator(backend):
+    acc, labels = ct.Accumulator(num_classes=300, backend=backend), np.arange(30_000) % 7
+
+    def work():
+        for _ in range(100):
+            acc.update(labels, labels)
+            time.sleep(0)
+
+    threads = [threading.Thread(target=work) for _ in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert acc.compute().total == 12_000_000
+
+
+def test_comparing_by_accuracy_has_no_limit_on_combinations(monkeypatch):
+    monkeypatch.setattr("crosstally._engine.combinations.MAX_COMBINATIONS", 1000)
+    truth, a, b = np.random.default_rng(0).integers(1000, size=(3, 50_000))
+    a[::2] = truth[::2]
+    result = ct.compare(truth, a, b, backend="numpy")
+    assert (result.only_a, result.only_b) == (((a == truth) & (b != truth)).sum(), ((b == truth) & (a != truth)).sum())
