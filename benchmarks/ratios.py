@@ -5,6 +5,17 @@ from statistics import median
 from crosstally._bench.timing import wall_seconds
 
 
+def repeated(call, times):
+    """A call that is long enough to time."""
+
+    def loop():
+        for _ in range(times - 1):
+            call()
+        return call()
+
+    return loop
+
+
 def median_ratios(calls, base, repeats):
     """The median time of `base`, and for each other call the median of its time over that of `base` just before.
 

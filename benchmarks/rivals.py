@@ -6,12 +6,6 @@ import numpy as np
 from crosstally._engine.threads import run_shares
 
 
-def bincount(truth, pred, k):
-    # The narrowest type in which `truth * k` does not wrap is the fastest correct one.
-    wide = np.promote_types(truth.dtype, np.min_scalar_type(k * k - 1))
-    return np.bincount(truth.astype(wide, copy=False) * k + pred, minlength=k * k).reshape(k, k)
-
-
 @numba.njit(nogil=True)
 def _loop(truth, pred, k):
     counts = np.zeros((k, k), np.int64)

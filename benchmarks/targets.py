@@ -12,9 +12,10 @@ import numpy as np
 
 import crosstally as ct
 from benchmarks.ratios import median_ratios
-from benchmarks.rivals import bincount, plain_loop
+from benchmarks.rivals import plain_loop
 from benchmarks.workloads import LABEL_CASES, pair
-from crosstally._bench.measure import processor, read_both
+from crosstally._bench.inputs import bincount
+from crosstally._bench.measure import processor, read_all
 from crosstally._engine.threads import usable_cores
 
 
@@ -25,9 +26,8 @@ def measure(case, repeats):
         "ours": partial(ct.count, truth, pred, num_classes=k),
         "undeclared": partial(ct.count, truth, pred),
         "plain": partial(plain_loop, truth, pred, k, threads),
+        "limit": partial(read_all, [truth, pred], threads),
     }
-    if truth.dtype == pred.dtype:
-        calls["limit"] = partial(read_both, truth, pred, threads)
     results = {name: call() for name, call in calls.items()}
     assert np.array_equal(results["ours"].counts, results["plain"])
     assert results["undeclared"].accuracy() == results["ours"].accuracy()

@@ -8,7 +8,8 @@ import pytest
 import crosstally as ct
 from benchmarks import rivals
 from benchmarks.workloads import LABEL_CASES, pair
-from crosstally._bench.measure import read_both
+from crosstally._bench.inputs import bincount
+from crosstally._bench.measure import read_all
 from crosstally._engine.threads import usable_cores
 
 #: The slow libraries get this share of the rows, to bound their time and memory. Compare rows per second.
@@ -17,7 +18,7 @@ COUNTERS = {
     "numba": lambda t, p, k: ct.count(t, p, num_classes=k, backend="numba").counts,
     "numpy": lambda t, p, k: ct.count(t, p, num_classes=k, backend="numpy").counts,
     "plain loop": partial(rivals.plain_loop, threads=usable_cores()),
-    "bincount": rivals.bincount,
+    "bincount": bincount,
     "scikit-learn": rivals.scikit_learn,
     "torchmetrics": rivals.torchmetrics,
     "torchmetrics unvalidated": partial(rivals.torchmetrics, validate=False),
@@ -45,13 +46,11 @@ def test_count(benchmark, workload, counter):
         name = f"{name} (1/{SLOW_SHARE} of the rows)"
         truth, pred = truth[: len(truth) // SLOW_SHARE], pred[: len(pred) // SLOW_SHARE]
     counts = timed(benchmark, name, len(truth), partial(COUNTERS[counter], truth, pred, k))
-    assert np.array_equal(counts, rivals.bincount(truth, pred, k))
+    assert np.array_equal(counts, bincount(truth, pred, k))
 
 
 def test_read_limit(benchmark, workload):
     name, truth, pred, _ = workload
-    if truth.dtype != pred.dtype:
-        pytest.skip("the read limit is defined for arrays of one size")
-    result = timed(benchmark, name, len(truth), partial(read_both, truth, pred, usable_cores()))
+    result = timed(benchmark, name, len(truth), partial(read_all, [truth, pred], usable_cores()))
     words = [np.frombuffer(array, np.uint64, array.nbytes // 8) for array in (truth, pred)]
     assert result == np.bitwise_xor.reduce(words[0]) ^ np.bitwise_xor.reduce(words[1])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks import analysis, files
+from benchmarks import analysis, files, inputs
 from benchmarks.workloads import ARRAY_BYTES
 
 ROWS = ARRAY_BYTES // 8
@@ -13,6 +13,12 @@ ROWS = ARRAY_BYTES // 8
 def test_files(benchmark, tmp_path_factory, kind, name, engine):
     benchmark.group, shards = f"{kind}, {name}", files.generate(tmp_path_factory.getbasetemp(), kind, name, ROWS)
     assert benchmark.pedantic(files.ENGINES[engine], (shards,), rounds=3, warmup_rounds=1) == files.with_polars(shards)
+
+
+@pytest.mark.parametrize("name", [*inputs.CASES, *inputs.GRID])
+def test_inputs(benchmark, name):
+    race = (inputs.GRID.get(name) or inputs.CASES[name][1])()
+    benchmark.pedantic(inputs.checked(race).ours, rounds=3)
 
 
 def test_the_analysis_script_runs():

@@ -13,8 +13,8 @@ import torch
 from torchmetrics.classification import MulticlassConfusionMatrix
 
 import crosstally as ct
-from benchmarks.ratios import median_ratios
-from crosstally._bench.measure import processor, read_both
+from benchmarks.ratios import median_ratios, repeated
+from crosstally._bench.measure import processor, read_all
 from crosstally._engine.threads import usable_cores
 
 
@@ -74,14 +74,6 @@ def contenders(case, device="cpu"):
     return Contenders(ours, rival, preds, accuracy)
 
 
-def repeated(call, times):
-    def loop():
-        for _ in range(times):
-            call()
-
-    return loop
-
-
 def main():
     print(f"{processor()}, {usable_cores()} threads\n")
     print("| Batch | crosstally | Rival | Ratio | Reading the scores |\n|---|--:|--:|--:|--:|")
@@ -90,7 +82,7 @@ def main():
         ours, rival, preds, _ = contenders(case)
         calls = {"ours": repeated(ours, case.updates), "rival": repeated(rival, case.updates)}
         if case.updates == 1:
-            calls["read"] = partial(read_both, *np.split(preds.view(torch.uint8).numpy().ravel(), 2), usable_cores())
+            calls["read"] = partial(read_all, [preds.view(torch.uint8).numpy()], usable_cores())
         seconds, ratios = median_ratios(calls, "ours", 9)
         micros = {key: 1e6 * seconds * ratio / case.updates for key, ratio in (ratios | {"ours": 1}).items()}
         shown = {key: f"{time / 1e3:,.1f} ms" if time > 5000 else f"{time:,.1f} us" for key, time in micros.items()}

@@ -24,7 +24,10 @@ def count(backend):
 def small_blocks(monkeypatch):
     """Make a few thousand rows cross every boundary: blocks, threads, reviews and padded discovery."""
     monkeypatch.setattr(batch, "VIEW_ROWS", 700)
-    monkeypatch.setattr(batch, "COPY_ROWS", 300)
+    monkeypatch.setattr("crosstally._inputs.encoder.Encoder.block_rows", 300)
+    monkeypatch.setattr("crosstally._backends.numba_backend.NumbaBackend.block_rows", 300)
+    monkeypatch.setattr("crosstally._backends.numba_backend._FIRST_CAPACITY", 2)
+    monkeypatch.setattr("crosstally._inputs.chunked._SHORT_CHUNK", 200)
     monkeypatch.setattr(dispatch, "ROWS_PER_THREAD", 100)
     monkeypatch.setattr("crosstally._engine.combinations.SORTED_ROWS", 250)
     monkeypatch.setattr("crosstally._engine.combinations._FIRST_LOOK", 3)
@@ -34,7 +37,6 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr("crosstally._engine.padding.PADDING_ROWS", 500)
     monkeypatch.setattr("crosstally._engine.dense.PADDING_ROWS", 500)
     monkeypatch.setattr("crosstally._engine.dense.REVIEW_ROWS", 90)
-    monkeypatch.setattr("crosstally._engine.dense.SPARSE_ROWS", 130)
     monkeypatch.setattr("crosstally._engine.padding._SAMPLE", 4)
 
 

@@ -1,6 +1,8 @@
 """The Numba kernels that a backend calls. Importing this module imports Numba, and compiles nothing."""
 
+from .conversions import sides, whole_numbers
+from .hashing import Table
 from .labels import count_labels
 from .scores import arg_max
 
-__all__ = ["arg_max", "count_labels"]
+__all__ = ["Table", "arg_max", "count_labels", "sides", "whole_numbers"]

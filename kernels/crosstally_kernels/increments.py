@@ -12,6 +12,7 @@ from numba import uint8, uint16, uint64
 from .intrinsics import LANES, increment, never_inline, prefetch, stack_buffer
 from .jit import helper, hot_loop
 from .plan import Plan
+from .vectors import FOLLOWS_STREAMS
 
 BLOCK = 1024
 _HALF, _QUARTER = BLOCK // 2, BLOCK // 4
@@ -20,8 +21,9 @@ _AHEAD_BYTES = 2048
 
 @helper
 def read_ahead(truth: Any, pred: Any, start: int) -> None:
-    prefetch(truth, start, _AHEAD_BYTES)
-    prefetch(pred, start, _AHEAD_BYTES)
+    if not FOLLOWS_STREAMS:
+        prefetch(truth, start, _AHEAD_BYTES)
+        prefetch(pred, start, _AHEAD_BYTES)
 
 
 @helper

@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils
 
 from .jit import intrinsic
-from .vectors import I64, LINE_BYTES, Emitter
+from .vectors import LINE_BYTES, Emitter, Vector
 
 #: Rows compared at once: one per bit of a mask.
 LANES = 64
@@ -18,11 +18,33 @@ def equal_mask(_: Any, array: Any, start: Any, value: Any) -> Any:
     """Bit i is set where ``array[start + i] == value``, for `LANES` rows."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        code = Emitter(context, builder, LANES)
-        rows = code.load(array, args[0], args[1])
-        return builder.bitcast(rows.equals(args[2]).value, I64)
+        return Emitter(context, builder, LANES).load(array, args[0], args[1]).equals(args[2]).bits()
 
     return types.uint64(array, types.intp, value), emit
+
+
+@intrinsic
+def below_mask(_: Any, array: Any, start: Any, value: Any) -> Any:
+    """Bit i is set where ``array[start + i] < value``, for `LANES` rows."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return (Emitter(context, builder, LANES).load(array, args[0], args[1]) < args[2]).bits()
+
+    return types.uint64(array, types.intp, value), emit
+
+
+@intrinsic
+def pair_masks(_: Any, truth: Any, pred: Any, start: Any, t: Any, p: Any, other: Any) -> Any:
+    """Like `equal_mask`, from one reading of both sides: truth is `t`, `t + 1` or `other`; pred is `p` or `p + 1`."""
+    masks = types.UniTuple(types.uint64, 5)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        rows, columns = Emitter(context, builder, LANES).stream([(truth, args[0]), (pred, args[1])], args[2])
+        above = [builder.add(value, value.type(1)) for value in args[3:5]]
+        pairs = [(rows, args[3]), (rows, above[0]), (rows, args[5]), (columns, args[4]), (columns, above[1])]
+        return context.make_tuple(builder, masks, [a.equals(b).bits() for a, b in pairs])
+
+    return masks(truth, pred, types.intp, t, p, other), emit
 
 
 @intrinsic
@@ -82,17 +104,21 @@ def pointer_to(_: Any, address: Any, kind: Any) -> Any:
 
 
 @intrinsic
-def order_key(_: Any, bits: Any, infinity: Any) -> Any:
-    """An integer that sorts like the float with these bits: equal for both zeros, and the largest for NaN.
-
-    It lets one integer loop serve all four formats, and vectorise without `fastmath`, which would lose the NaNs.
-    """
+def read_at(_: Any, address: Any, kind: Any) -> Any:
+    """The item of type `kind` at `address`, which need not be aligned."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        largest = args[0].type(bits.maxval)
-        magnitude = builder.and_(args[0], largest)
-        key = builder.select(builder.icmp_signed("<", args[0], largest.type(0)), builder.neg(magnitude), magnitude)
-        return builder.select(builder.icmp_signed(">", magnitude, args[1]), largest, key)
+        return builder.load(builder.inttoptr(args[0], context.get_data_type(kind.dtype).as_pointer()), align=1)
+
+    return kind.dtype(types.intp, kind), emit
+
+
+@intrinsic
+def order_key(_: Any, bits: Any, infinity: Any) -> Any:
+    """`Vector.order_key` of one float's bits."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return Vector(Emitter(context, builder, 1), args[0]).order_key(args[1]).value
 
     return bits(bits, bits), emit
 

@@ -50,6 +50,12 @@ def array_type(dtype: str, *, writable: bool = False) -> Any:
     return numba.types.Array(numba.from_dtype(np.dtype(dtype)), 1, "C", readonly=not writable)
 
 
+def named(closure: Function, variant: tuple[int, ...]) -> Function:
+    """Closures share a name, and so could share a linker symbol when different processes cached them."""
+    closure.__name__ = closure.__qualname__ = "_".join([closure.__name__, *(str(int(v)) for v in variant)])
+    return closure
+
+
 def compile_kernel(
     function: Callable[..., int], variant: tuple[int, ...], signature: tuple[Any, ...]
 ) -> Callable[..., int]:
@@ -58,8 +64,7 @@ def compile_kernel(
     The result checks item sizes only. So one compilation serves signed, unsigned, bool and read-only arrays,
     and the caller answers for their layout.
     """
-    # Closures share a name, and so can share a linker symbol when different processes cached them.
-    function.__name__ = function.__qualname__ = "_".join([function.__name__, *(str(int(v)) for v in variant)])
+    function = named(function, variant)
     dispatcher = numba.njit(**_OPTIONS)(function)
     if not extending.is_jitted(dispatcher):
         raise RuntimeError('Numba cannot compile while NUMBA_DISABLE_JIT is set. Pass backend="numpy".')

@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import from_dtype, int64, types, uint64
+from numba import from_dtype, types, uint64
 
 from .increments import BLOCK, add_block, add_near_misses, add_packed, add_paired, add_spread, count_row, fold_pairs
 from .intrinsics import LANES, stack_buffer
@@ -18,6 +18,7 @@ from .jit import PLAN_TYPE, array_type, compile_kernel
 from .locate import locate_block, locate_row
 from .masks import ENTER_SKEWED, MOST_OTHERS, count_binary, count_skewed
 from .plan import SINKS, Array, Plan, Rows
+from .weights import add_weighted
 
 #: Sheets up to this size use `add_paired`; those above the second, `add_packed`.
 PAIRED_SHEET, PACKED_SHEET = 192, 2**16
@@ -44,14 +45,16 @@ class Variant(NamedTuple):
     masked: bool
     truth_table: bool
     pred_table: bool
+    slice_table: bool
     ranked: bool
-    weighted: bool
+    #: 0 without weights.
+    weight_bytes: int
     float_sheet: bool
 
 
 def _define(variant: Variant) -> Callable[..., int]:
     # Numba drops the branches that these constants rule out, before it compiles them.
-    binary, paired, packed, weighted = variant.binary, variant.paired, variant.packed, variant.weighted
+    binary, paired, packed, weighted = variant.binary, variant.paired, variant.packed, variant.weight_bytes > 0
     margins, skippable = variant.margins or None, not (weighted or variant.slice_bytes)
     counter_type = from_dtype(np.dtype(f"u{variant.counter_bytes}"))
 
@@ -70,16 +73,15 @@ def _define(variant: Variant) -> Callable[..., int]:
             size = min(BLOCK, (end - start) & -LANES)
             if size == 0:
                 break
+            if at_home < BLOCK // 4:
+                home = locate_row(rows, plan, margins, start)[0]
             if weighted:
-                locate_block(rows, plan, margins, start, size, -1, counters)
-                for j in range(size):
-                    located = (int64(counters[j]), int64(counters[size + j]))
-                    if not count_row(sheet, plan, margins, located, weights, start + j):
-                        add_near_misses(sheet, plan, rows[6], weights, start + j)
-                        return start + j
+                if locate_block(rows, plan, margins, start, size, -1, counters)[0]:
+                    break
+                at_home = add_weighted(sheet, plan, margins, counters, weights, start, size, home)
+                if at_home < 0:
+                    break
             else:
-                if at_home < BLOCK // 4:
-                    home = locate_row(rows, plan, margins, start)[0]
                 strays, at_home = locate_block(rows, plan, margins, start, size, home, counters)
                 if strays:
                     break
@@ -122,10 +124,11 @@ def _compiled(variant: Variant) -> Callable[..., int]:
         array_type("u4") if variant.pred_table else types.none,
         array_type(f"u{variant.slice_bytes}") if variant.slice_bytes else types.none,
         array_type("u4") if variant.ranked else types.none,
+        array_type("u4") if variant.slice_table else types.none,
     )
     signature = (
         types.Tuple(rows),
-        array_type(amount) if variant.weighted else types.none,
+        array_type(f"{amount[0]}{variant.weight_bytes}") if variant.weight_bytes else types.none,
         array_type(amount, writable=True),
         array_type("u4" if variant.paired else "u1", writable=True),
         PLAN_TYPE,
@@ -135,18 +138,19 @@ def _compiled(variant: Variant) -> Callable[..., int]:
 
 @lru_cache(256)
 def _choose(
-    size: int, item_bytes: tuple[int, int, int], margins: bool, two_classes: bool, *given: bool
+    size: int, item_bytes: tuple[int, int, int], margins: bool, two_classes: bool, *given: Any
 ) -> tuple[Callable[..., int], str, int]:
-    """The kernel for a sheet of `size` counters, and the type and length of its scratch table."""
-    masked, truth_table, pred_table, ranked, weighted, float_sheet = given
+    """The kernel for a sheet of `size` counters, and the type and length of its scratch table.
+
+    `given` holds the fields of `Variant` from ``masked`` on.
+    """
+    weighted = given[-2] > 0
     binary = two_classes and not (weighted or item_bytes[2])
     dense = not (weighted or margins or binary)
     paired, packed = dense and size <= PAIRED_SHEET, dense and size > PACKED_SHEET
     counter_bytes = 1 if size <= PAIRED_SHEET else 2 if size <= 2**16 else 4
     loops = (margins, binary, paired, packed)
-    kernel = _compiled(
-        Variant(*item_bytes, counter_bytes, *loops, masked, truth_table, pred_table, ranked, weighted, float_sheet)
-    )
+    kernel = _compiled(Variant(*item_bytes, counter_bytes, *loops, *given))
     return (kernel, "u4", size * size) if paired else (kernel, "u1", size if packed else 0)
 
 
@@ -177,7 +181,7 @@ def _count_codes(rows: Rows, sheet: Array, plan: Plan) -> int:
         return 0
     end = width * (width + 1)
     codes = np.zeros(end + SINKS, np.int64)
-    plain = plan._replace(classes=width, dropped=end, stray=end, truth_shift=0, pred_shift=0, unanswered=0, drop=0)
+    plain = Plan(width, end, end, end, plan.truth_first, plan.truth_span, 0, plan.pred_first, plan.pred_span, 0)
     done = _count(Rows(rows.truth, rows.pred, rows.where, None, None), None, codes, False, plain)
     cells = codes[: width * width].reshape(width, width)[: len(row), : len(column)]
     np.add.at(sheet, (row[:, None] * plan.classes + column).ravel(), cells.ravel())
@@ -185,7 +189,7 @@ def _count_codes(rows: Rows, sheet: Array, plan: Plan) -> int:
 
 
 def _count(rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan) -> int:
-    truth, pred, where, truth_table, pred_table, slices, ranks = rows
+    truth, pred, where, truth_table, pred_table, slices, ranks, slice_table = rows
     two_classes = plan.truth_span == plan.pred_span == 1 and all(
         table is None or table[:2].max() < plan.classes for table in (truth_table, pred_table)
     )
@@ -197,8 +201,9 @@ def _count(rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan:
         where is not None,
         truth_table is not None,
         pred_table is not None,
+        slice_table is not None,
         ranks is not None,
-        weights is not None,
+        0 if weights is None else weights.itemsize,
         sheet.dtype.kind == "f",
     )
     scratch = np.zeros(entries, dtype) if len(truth) >= ROWS_PER_SCRATCH * entries > 0 else _NO_SCRATCH[dtype]

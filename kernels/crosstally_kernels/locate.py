@@ -4,16 +4,19 @@
 settles it at compile time. A row has two counters: its own, and on margins its false alarm.
 """
 
+from functools import reduce
 from typing import Any
 
 from numba import types
 from numba.core import cgutils
 
 from .jit import intrinsic
-from .plan import MARGIN_ROWS, SINKS, Plan
+from .plan import MARGIN_ROWS, SINKS, Plan, Rows
 from .vectors import I1, I64, Emitter, Vector
 
 _PAIR = types.UniTuple(types.int64, 2)
+#: A block is located by shorter code if all of these are off.
+_OPTIONS = ("ignoring", "unanswered", "drop_truth", "drop_pred")
 
 
 class _Rules:
@@ -22,8 +25,9 @@ class _Rules:
     def __init__(self, code: Emitter, item: Any, signature: Any, args: Any) -> None:
         self.code, self.item = code, item
         arrays = zip(signature.args[0], cgutils.unpack_tuple(code.builder, args[0]), strict=True)
-        given = [None if kind == types.none else (kind, array) for kind, array in arrays]
-        self.truth, self.pred, self.where, *self.tables, self.slices = [*given, None][:6]
+        given: list[Any] = [None if kind == types.none else (kind, array) for kind, array in arrays]
+        given += [None] * (len(Rows._fields) - len(given))
+        self.truth, self.pred, self.where, *self.tables, self.slices, _, self.slice_table = given
         self.plan: Any = Plan(*cgutils.unpack_tuple(code.builder, args[1]))
         self.margins = signature.args[2] != types.none
         self.sink = code.cycle(SINKS - 1, item) + self.plan.stray + 1
@@ -31,8 +35,8 @@ class _Rules:
     def _load(self, array: Any, at: Any) -> Vector:
         return self.code.load(array[0], array[1], at)
 
-    def _class(self, values: Vector, first: Any, span: Any, shift: Any, table: Any) -> tuple[Vector, Vector]:
-        """The class index of each value, and whether it has one."""
+    def _class(self, values: Vector, first: Any, span: Any, shift: Any, table: Any, size: Any) -> tuple[Vector, Vector]:
+        """The position of each value on an axis of `size`, and whether it has one."""
         # The subtraction wraps, so one comparison tests both ends of the range.
         offset = values - first
         inside = offset <= span
@@ -40,28 +44,32 @@ class _Rules:
             return offset.to(self.item) + shift, inside
         entry = inside.select(offset.to(I64), self.code.splat(span, I64) + 1)
         index = self.code.gather(table[0], table[1], entry).to(self.item)
-        return index, index < self.plan.classes
+        return index, index < size
 
     def at(self, index: Any) -> tuple[Vector, Vector]:
         masked = self.code.splat(0, I1) if self.where is None else self._load(self.where, index).equals(0)
         key = None if self.slices is None else self._load(self.slices, index)
-        return self.of(self._load(self.truth, index), self._load(self.pred, index), masked, key)
+        truth, pred = self.code.stream([self.truth, self.pred], index)
+        return self.of(truth, pred, masked, key)
 
     def of(self, truth: Vector, pred: Vector, masked: Vector, key: Vector | None = None) -> tuple[Vector, Vector]:
         plan, code = self.plan, self.code
         k, stray = code.splat(plan.classes, self.item), code.splat(plan.stray, self.item)
-        row, real = self._class(truth, plan.truth_first, plan.truth_span, plan.truth_shift, self.tables[0])
-        column, answered = self._class(pred, plan.pred_first, plan.pred_span, plan.pred_shift, self.tables[1])
+        row, real = self._class(truth, plan.truth_first, plan.truth_span, plan.truth_shift, self.tables[0], k)
+        column, answered = self._class(pred, plan.pred_first, plan.pred_span, plan.pred_shift, self.tables[1], k)
         skipped = masked | (code.splat(plan.ignoring, I1) & truth.equals(plan.ignore))
         if self.tables[0] is not None:
             skipped |= k < row
 
         miss = ~row.equals(column)
         cell = miss.select(row + k, row) if self.margins else row * k + column
-        dropped, drop = code.splat(plan.dropped, self.item), code.splat(plan.drop, I1)
+        dropped = code.splat(plan.dropped, self.item)
+        drop = (real | code.splat(plan.drop_truth, I1)) & (answered | code.splat(plan.drop_pred, I1))
         no_answer, false_alarm = dropped - k + row, k + k + column
         if key is not None:
-            index, known = self._class(key, plan.slice_first, plan.slice_span, 0, None)
+            slices = code.splat(plan.near_misses, self.item) - plan.dropped
+            lookup = (plan.slice_first, plan.slice_span, plan.slice_shift, self.slice_table)
+            index, known = self._class(key, *lookup, slices)
             size = k * MARGIN_ROWS if self.margins else k * (k + 1)
             base, real, drop, dropped = index * size, real & known, drop & known, dropped + index
             cell, no_answer, false_alarm = base + cell, base + size - k + row, base + false_alarm
@@ -107,7 +115,7 @@ def _emit_block(rules: _Rules, block: Any, totals: list[Any]) -> None:
         for array in (rules.truth, rules.slices):
             if array and isinstance(array[0], types.Array):
                 # The loop that adds this block fetches the next one's predictions, so memory is never idle.
-                code.prefetch(*array, builder.add(builder.add(start, offset), size), I64(0))
+                code.prefetch(array[0], array[1], builder.add(builder.add(start, offset), size), I64(0))
         at_home = counters.equals(home)
         code.store(at_home.select(rules.sink, counters), out, offset)
         if rules.margins:
@@ -134,12 +142,12 @@ def locate_block(_: Any, rows: Any, plan: Any, margins: Any, start: Any, size: A
         rules = _Rules(code, context.get_data_type(out.dtype), signature, args)
         totals = [cgutils.alloca_once(builder, I64) for _ in range(2)]
         plan = rules.plan
-        has_options = builder.trunc(builder.or_(builder.or_(plan.ignoring, plan.unanswered), plan.drop), I1)
+        has_options = builder.trunc(reduce(builder.or_, (getattr(plan, name) for name in _OPTIONS)), I1)
         with builder.if_else(has_options) as (with_options, without):
             with with_options:
                 _emit_block(rules, args[3:], totals)
             with without:
-                rules.plan = plan._replace(ignoring=0, unanswered=0, drop=0)
+                rules.plan = plan._replace(**dict.fromkeys(_OPTIONS, 0))
                 _emit_block(rules, args[3:], totals)
         return context.make_tuple(builder, _PAIR, [builder.load(total) for total in totals])
 

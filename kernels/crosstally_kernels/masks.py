@@ -6,7 +6,7 @@ import numpy as np
 from numba import int64, uint64
 
 from .increments import add, add_block, read_ahead
-from .intrinsics import LANES, equal_mask, lowest_bit, popcount, stack_buffer
+from .intrinsics import LANES, equal_mask, lowest_bit, pair_masks, popcount, stack_buffer
 from .jit import helper
 from .locate import locate_block, locate_values
 from .plan import Plan
@@ -35,10 +35,11 @@ def count_binary(rows: Any, plan: Plan, margins: Any, sheet: Any, start: int) ->
     while start + LANES <= len(truth):
         read_ahead(truth, pred, start)
         live = _live_rows(rows[2], start)
+        low_t, high_t, ignored, low_p, high_p = pair_masks(truth, pred, start, t, p, plan.ignore)
         if plan.ignoring:
-            live &= ~equal_mask(truth, start, plan.ignore)
-        high_t, high_p = equal_mask(truth, start, t + 1) & live, equal_mask(pred, start, p + 1) & live
-        if live & ~((equal_mask(truth, start, t) | high_t) & (equal_mask(pred, start, p) | high_p)):
+            live &= ~ignored
+        high_t, high_p = high_t & live, high_p & live
+        if live & ~((low_t | high_t) & (low_p | high_p)):
             break
         total += popcount(live)
         actual += popcount(high_t)
@@ -68,7 +69,8 @@ def count_skewed(rows: Any, plan: Plan, margins: Any, sheet: Any, start: int, co
         while at < stop:
             read_ahead(truth, pred, at)
             live = _live_rows(rows[2], at)
-            mask = live & ~(equal_mask(truth, at, t) & equal_mask(pred, at, p))
+            same = pair_masks(truth, pred, at, t, p, t)
+            mask = live & ~(same[0] & same[3])
             if popcount(mask) > LEAVE_SKEWED:
                 break
             live_rows += popcount(live)

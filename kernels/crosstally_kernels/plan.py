@@ -11,6 +11,8 @@ flat array, the *sheet*, in this order:
 
 The first sink stands for a *stray*: a row with a value that the plan does not provide for. A kernel halts before a
 stray or a bad weight, and returns how many rows it has counted. The other sinks take the skipped rows.
+
+Weights have the type of the sheet, which is int64 or float64. On a float64 sheet they may also be float32.
 """
 
 from typing import Any, NamedTuple, TypeAlias
@@ -37,6 +39,7 @@ class Rows(NamedTuple):
     slices: Array | None = None
     #: For top-k, as uint32: how many classes come before the true one, or 0 if the row is no near miss.
     ranks: Array | None = None
+    slice_table: Array | None = None
 
 
 class Scores(NamedTuple):
@@ -74,14 +77,16 @@ class Plan(NamedTuple):
     pred_first: int
     pred_span: int
     pred_shift: int
-    ignoring: int
-    ignore: int
+    ignoring: int = 0
+    ignore: int = 0
     #: Count a row whose prediction has no class as unanswered.
-    unanswered: int
-    #: Count a row with no class on either side as dropped.
-    drop: int
+    unanswered: int = 0
+    #: Count a row as dropped if its truth has no class; and if its prediction has none. If neither has, it takes both.
+    drop_truth: int = 0
+    drop_pred: int = 0
     #: What a row adds, times its weight: 1 counts, and 0 only validates.
     step: int = 1
-    #: The values of ``slices`` run from the first to the first plus the span.
+    #: As for the classes. In a table, an entry past the last slice means none.
     slice_first: int = 0
     slice_span: int = 0
+    slice_shift: int = 0

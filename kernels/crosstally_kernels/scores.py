@@ -5,41 +5,22 @@ from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import from_dtype, int32, int64, types, uint32
+from numba import from_dtype, int64, types, uint32, uint64
 
+from .arg_max_rows import ACROSS_CLASSES, ACROSS_ROWS, best_across, best_of_row, row_lanes
 from .intrinsics import LANES, never_inline, order_key, pointer_to, prefetch, stack_buffer
 from .jit import array_type, compile_kernel, helper, hot_loop
 from .plan import Array, Scores
 from .strides import merge_axes
 
-#: Rows whose best scores are held at once, and scores of one row that are searched for its best at once.
-TILE, SPAN = 1024, 256
-_AHEAD_BYTES = 4096
+#: Rows whose best scores are held at once.
+TILE = 1024
 _NONE = np.zeros(0, np.uint32)
 
 
 @hot_loop
-def _best_of_row(scores: Any, classes: int, infinity: Any, nan: Any) -> int:
-    """The arg max of consecutive scores, or `classes` for NaN."""
-    never_inline()
-    best, best_start = order_key(scores[0], infinity), 0
-    for start in range(0, classes, SPAN):
-        highest, size = best, min(SPAN, classes - start)
-        for j in range(0, size, LANES):
-            prefetch(scores, start + j, _AHEAD_BYTES)
-        for j in range(size):
-            highest = max(highest, order_key(scores[start + j], infinity))
-        if highest > best:
-            best, best_start = highest, start
-    first = int32(SPAN)
-    for j in range(min(SPAN, classes - best_start)):
-        first = min(first, int32(j) if order_key(scores[best_start + j], infinity) == best else int32(SPAN))
-    return classes if best == nan else best_start + int64(first)
-
-
-@hot_loop
 def _best_of_planes(scores: Any, stride: int, classes: int, size: int, infinity: Any, nan: Any, winners: Any) -> None:
-    """The same for `size` consecutive rows, whose scores for one class are consecutive."""
+    """The arg max, or `classes` for NaN, of `size` rows whose scores for one class are consecutive."""
     never_inline()
     best = stack_buffer(TILE, scores)
     for j in range(size):
@@ -78,11 +59,14 @@ class Variant(NamedTuple):
 
     score_bytes: int
     winner_bytes: int
-    planes: bool
+    #: The classes, if they are few and the rows follow each other without a gap; otherwise 0.
+    across: int
+    #: The lanes of `best_of_row`, or 0 if the scores of a row are not consecutive.
+    lanes: int
 
 
 def _define(variant: Variant) -> Callable[..., int]:
-    planes, item = variant.planes, variant.score_bytes
+    planes, item, across, lanes = not variant.lanes, variant.score_bytes, variant.across, variant.lanes
     kind, largest = from_dtype(np.dtype(f"i{item}")), 2 ** (8 * item - 1) - 1
 
     def arg_max(winners: Any, truth: Any, ranks: Any, axes: Any, at: Any) -> int:
@@ -95,16 +79,23 @@ def _define(variant: Variant) -> Callable[..., int]:
             for axis in range(0, len(axes), 2):
                 offset += outer % axes[axis] * axes[axis + 1]
                 outer //= axes[axis]
+            tile, row_bytes = address + offset * item, axes[1] * item
             if planes:
-                tile = pointer_to(address + offset * item, kind)
-                _best_of_planes(tile, class_stride, k, size, infinity, kind(largest), best)
+                _best_of_planes(pointer_to(tile, kind), class_stride, k, size, infinity, kind(largest), best)
+            else:
+                done = 0
+                if across:
+                    while done + ACROSS_ROWS <= size:
+                        best_across(pointer_to(tile + done * row_bytes, kind), across, infinity, best, done)
+                        done += ACROSS_ROWS
+                for j in range(done, size):
+                    wanted = len(truth) == 0 or truth[uint64(start + j)] <= k
+                    best[j] = best_of_row(pointer_to(tile + j * row_bytes, kind), lanes, k, infinity) if wanted else 0
             for j in range(size):
-                scores, row = pointer_to(address + (offset + j * axes[1]) * item, kind), uint32(start + j)
-                wanted = len(truth) == 0 or truth[row] <= k
-                if not planes:
-                    best[j] = _best_of_row(scores, k, infinity, kind(largest)) if wanted else 0
-                winners[row] = best[j]
-                if len(ranks) and truth[row] < k and best[j] < k and best[j] != truth[row]:
+                winners[uint64(start + j)] = best[j]
+            for j in range(size if len(ranks) else 0):
+                row, scores = uint64(start + j), pointer_to(tile + j * row_bytes, kind)
+                if truth[row] < k and best[j] < k and best[j] != truth[row]:
                     ranks[row] = _rank(scores, class_stride if planes else 1, k, int64(truth[row]), infinity)
             start += size
         return 0
@@ -124,6 +115,13 @@ def _axes(shape: tuple[int, ...], strides: tuple[int, ...], item: int) -> Array:
     return np.array([lengths, [step // item for (step,) in steps]], np.int64).T[::-1].flatten()
 
 
+@lru_cache(64)
+def _choose(item: int, classes: int, planes: bool, gapless: bool) -> Callable[..., int]:
+    lanes = 0 if planes else row_lanes(classes, item)
+    across = classes if lanes and gapless and classes <= ACROSS_CLASSES else 0
+    return _compiled(Variant(item, 1 if classes < 256 else 4, across, lanes))
+
+
 def arg_max(scores: Scores, truth: Array | None, ranked: bool) -> tuple[Array, Array | None]:
     """The scores must be consecutive along the classes, or along the innermost other axis."""
     bits, infinity, start, stop = scores
@@ -131,7 +129,6 @@ def arg_max(scores: Scores, truth: Array | None, ranked: bool) -> tuple[Array, A
     class_stride, winners = bits.strides[-1] // item, np.empty(stop - start, np.uint8 if k < 256 else np.uint32)
     ranks = np.zeros(stop - start, np.uint32) if ranked else _NONE
     axes, at = _axes(bits.shape[:-1], bits.strides[:-1], item), (bits.ctypes.data, start, class_stride, infinity, k)
-    _compiled(Variant(item, winners.itemsize, class_stride != 1))(
-        winners, _NONE if truth is None else truth, ranks, axes, at
-    )
+    kernel = _choose(item, k, class_stride != 1, bool(axes[1] == k))
+    kernel(winners, _NONE if truth is None else truth, ranks, axes, at)
     return winners, ranks if ranked else None

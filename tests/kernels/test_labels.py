@@ -33,7 +33,9 @@ VARIANTS = [
     ("i8", "i8", 20_000, "margins"),
     ("i8", "i8", 3, "weights"),
     ("i8", "i8", 70, "weights margins where slices"),
+    ("u1", "u1", 10, "weights float32"),
     ("i4", "i4", 2, "slices"),
+    ("u1", "u1", 2, "slices lookup"),
     ("i8", "u1", 5, "ranks"),
 ]
 
@@ -54,9 +56,14 @@ def expected_sheet(rows, weights, margins, plan):
         if (rows.where is not None and not rows.where[i]) or (plan.ignoring and t == plan.ignore) or row > k:
             continue
         weight = 1 if weights is None else weights[i]
-        key = 0 if rows.slices is None else index(int(rows.slices[i]), plan.slice_first, plan.slice_span, None, -1)
+        key = (
+            0
+            if rows.slices is None
+            else index(int(rows.slices[i]), plan.slice_first, plan.slice_span, rows.slice_table, -1)
+        )
         bad, base = row == k or (column == k and not plan.unanswered), key * size
-        if key < 0 or (bad and not plan.drop) or not weight >= 0:
+        excused = (row < k or plan.drop_truth) and (column < k or plan.drop_pred or not bad)
+        if not 0 <= key <= plan.slice_span or not excused or not 0 <= weight < np.inf:
             halt = i if halt is None else halt
         elif bad:
             sheet[plan.dropped + key] += 1
@@ -84,7 +91,7 @@ def draw_rows(random, parts, k):
     parts=stretches,
     seed=st.integers(0, 2**32),
     spoiled=st.sampled_from([0, 0, 1, 3, 2000]),
-    flags=st.tuples(st.booleans(), st.booleans(), st.booleans()),
+    flags=st.tuples(*[st.booleans()] * 4),
     step=st.sampled_from([1, 1, 1, 0]),
 )
 def test_kernel_equals_reference(
@@ -106,7 +113,8 @@ def test_kernel_equals_reference(
     where = random.random(size) < random.choice([0.5, 0.99]) if "where" in features else None
     weights = random.integers(0, 9, size) / 4 if "weights" in features else None
     if weights is not None and size and spoiled == 1:
-        weights[random.integers(size)] = random.choice([np.nan, -1])
+        weights[random.integers(size)] = random.choice([np.nan, -1, np.inf])
+    weights = weights.astype("f4") if "float32" in features else weights
     slices, last_slice, ranks = None, 0, None
     if "slices" in features:
         slices, last_slice = random.integers(3, 7, size).astype("i4"), 3
@@ -114,16 +122,16 @@ def test_kernel_equals_reference(
     if "ranks" in features:
         ranks = (random.integers(3, size=size) * ((data >= first) & (data < first + k)).all(0)).astype("u4")
     rows = Rows(data[0].astype(truth_type), data[1].astype(pred_type), where, *tables, slices, ranks)
+    if "lookup" in features:
+        rows = rows._replace(slice_table=np.append(random.permutation(4), 4).astype("u4"))
     dropped = (last_slice + 1) * k * (MARGIN_ROWS if margins else k + 1)
     near_misses, stray = dropped + last_slice + 1, dropped + last_slice + 3
     ignore = int(np.array(random.choice([first, -100])).astype(truth_type))
-    ignoring, unanswered, drop = map(int, flags)
+    ignoring, *options = map(int, flags)
     if ranks is not None:
         ranks[rows.truth == ignore] = 0
     lookup = (first, k - 1, 0)
-    plan = Plan(
-        k, dropped, near_misses, stray, *lookup, *lookup, ignoring, ignore, unanswered, drop, step, 3, last_slice
-    )
+    plan = Plan(k, dropped, near_misses, stray, *lookup, *lookup, ignoring, ignore, *options, step, 3, last_slice)
     room = np.zeros(stray + SINKS + 2 * GUARD, np.int64 if weights is None else np.float64)
 
     done = require(backend).count(rows, weights, room[GUARD:-GUARD], margins, plan)

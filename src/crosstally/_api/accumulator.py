@@ -1,7 +1,6 @@
 """`Accumulator`."""
 
 import copy
-import math
 import threading
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
@@ -119,7 +118,7 @@ class Accumulator:
                     block = (
                         plain_block(y_true, scores, classes.size) if y_pred is None and class_axis in (1, -1) else None
                     )
-                if block and counter.try_add(block, self._backend((y_pred if scores is None else scores).shape)):
+                if block and counter.try_add(block, self._backend(block.size * (1 if scores is None else classes.size))):
                     return
             if threshold is not None and not counter.spec.declared and _is_empty(y_true) and _is_empty(scores):
                 # No rows say nothing of the two classes.
@@ -131,10 +130,9 @@ class Accumulator:
             self._add(batch, counter)
             self._counter = counter
 
-    def _backend(self, shape: tuple[int, ...]) -> Backend:
-        work = math.prod(shape)
-        backend = choose(self._counter.spec.backend, work, self._history)
-        self._history += work + UPDATE_COST
+    def _backend(self, cost: int) -> Backend:
+        backend = choose(self._counter.spec.backend, cost, self._history)
+        self._history += UPDATE_COST
         return backend
 
     def _add(self, batch: AnyBatch, counter: DenseCounter) -> None:
@@ -148,7 +146,8 @@ class Accumulator:
             if not isinstance(batch, Batch):
                 counter.merge(count_batch(batch, spec))
                 return
-            backend, regions = self._backend((batch.work,)), list(batch.regions())
+            backend = self._backend(batch.cost)
+            regions = list(batch.regions(backend.block_rows))
             # Counting in place saves making and merging a second counter, which would dwarf a small batch.
             small = len(regions) == 1 and thread_count(batch, spec, counter.size) == 1
             if regions and not (small and counter.try_add(batch.read(regions[0], backend), backend)):

@@ -1,6 +1,7 @@
 """The dispatcher: which backends can run here, and which one takes a call."""
 
 import logging
+import sys
 from functools import cache
 from typing import Any
 
@@ -14,15 +15,16 @@ from .protocol import BackendStatus as BackendStatus  # Pickles name it by this 
 
 logger = logging.getLogger("crosstally")
 
-#: Loading Numba takes most of a second, and compiling a few. From this many rows a call is worth it.
-LARGE_CALL = 1_000_000
-#: Smaller calls, from this size on, go to Numba once the process has given NumPy `REPEATED_ROWS` in them.
-MEDIUM_CALL, REPEATED_ROWS = 4096, 4_000_000
-#: The fixed cost of a NumPy update, in rows. It moves a long loop of tiny batches to Numba.
+#: Loading Numba and its cached kernels takes about as long as NumPy needs for this many rows of integer labels.
+LOADING_COST = 120_000_000
+#: Once someone has loaded Numba, a kernel is worth loading, or compiling, for this many.
+KERNEL_COST = 1_000_000
+#: A smaller call than this is left to NumPy, unless it is one of an accumulator's many updates.
+SMALL_CALL = 4096
+#: What an accumulator's small update counts for, so that a training loop reaches Numba after about 100 steps.
 UPDATE_COST = 10_000
-
-_medium_rows = 0
-
+#: The work that "auto" has given to NumPy in this process, small calls aside.
+_work_done = 0
 
 _BACKENDS: dict[str, type[Backend]] = {"numpy": NumpyBackend, "numba": NumbaBackend, "cupy": CupyBackend}
 NAMES = tuple(_BACKENDS)
@@ -58,22 +60,27 @@ def require(name: str) -> Backend:
 
 
 def choose(requested: str, rows: int, history: int = 0) -> Backend:
-    """The backend for `rows` on the host. `history` is the work, in rows, that the same accumulator has done."""
-    global _medium_rows
+    """The backend for a call on the host that takes NumPy as long as `rows` rows of integer labels.
+
+    `history` is the fixed cost of the updates that the same accumulator has had so far.
+    """
+    global _work_done
     if requested != "auto":
         name, reason = requested, "it was asked for"
-    elif rows >= LARGE_CALL:
-        name, reason = "numba", "the call is large"
-    elif history >= LARGE_CALL or (rows >= MEDIUM_CALL and _medium_rows >= REPEATED_ROWS):
-        name, reason = "numba", "calls keep coming"
+    elif history >= KERNEL_COST:
+        name, reason = "numba", "updates keep coming"
+    elif rows < SMALL_CALL:
+        name, reason = "numpy", "the call is small"
+    elif _work_done + rows >= (KERNEL_COST if "numba" in sys.modules else LOADING_COST):
+        name, reason, _work_done = "numba", "the work so far repays loading it", LOADING_COST
     else:
-        name, reason = "numpy", "the call is too small to load a compiler for"
-        _medium_rows += rows if rows >= MEDIUM_CALL else 0
+        name, reason = "numpy", "the work so far would not repay loading Numba"
+        _work_done += rows
     if requested == "auto" and not _status(name).usable:
         name, reason = "numpy", _status(name).reason
     backend = require(name)
     if logger.isEnabledFor(logging.DEBUG):
-        logger.debug("Counting %d rows with %s: %s", rows, name, reason)
+        logger.debug("Counting with %s: %s", name, reason)
     return backend
 
 

@@ -1,16 +1,49 @@
 """The compiled kernels. Numba is imported only when this backend is first asked for."""
 
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
+from crosstally_kernels.keys import Keys, Layout
 from crosstally_kernels.plan import Plan, Rows, Scores
 
-from .._core.types import Array
+from .._core.labels import as_label
+from .._core.types import Array, Dictionary
+from .._inputs.codes import Codes
+from .._inputs.columns import Region, Stored
 from .protocol import Backend, BackendStatus
+
+#: A hash table starts with room for this many keys, and is made this many times as large when it is full.
+_FIRST_CAPACITY, _GROWTH = 128, 4
+#: A table that has more keys than this is given up before the next block, so that free text takes bounded memory.
+_MOST_KEPT = 2**20
+#: Objects are told apart by their address while there are at most this many addresses.
+_MOST_ADDRESSES = 2**16
+#: This many strings stay in the cache while Python joins them.
+_JOINED = 2**11
+
+
+class _Numbering:
+    """The distinct values of one column so far. Its dictionary stays the same object for as long as none is new."""
+
+    def __init__(self, table: Any) -> None:
+        self.table = table
+        self.dictionary: Dictionary = ()
+        #: For objects: these keep the addresses from being used again.
+        self.values: list[Any] = []
 
 
 class NumbaBackend(Backend):
     name = "numba"
+    block_rows = 2**19
     _kernels: Any
+
+    def __init__(self) -> None:
+        self._numberings: dict[object, _Numbering] = {}
+        #: The columns whose floats did not fit a byte, and those whose objects are not shared.
+        self._wide: set[str] = set()
+        self._unshared: set[str] = set()
 
     @classmethod
     def status(cls) -> BackendStatus:
@@ -30,3 +63,73 @@ class NumbaBackend(Backend):
 
     def arg_max(self, scores: Scores, truth: Array | None, ranked: bool) -> tuple[Array, Array | None]:
         return self._kernels.arg_max(scores, truth, ranked)  # type: ignore[no-any-return]
+
+    def sides(self, scores: Array, threshold: Array) -> Array:
+        return self._kernels.sides(scores, threshold)  # type: ignore[no-any-return]
+
+    def whole_numbers(self, data: Array, name: str) -> tuple[Array, int]:
+        if data.itemsize > 8:
+            return super().whole_numbers(data, name)
+        data = data.astype(np.float32) if data.itemsize == 2 else data
+        whole, changed = self._kernels.whole_numbers(data, np.int32 if name in self._wide else np.uint8)
+        if changed and name not in self._wide and changed > np.count_nonzero(np.isnan(data)):
+            self._wide.add(name)
+            return self.whole_numbers(data, name)
+        return whole, changed
+
+    def distinct(self, values: Array, name: str) -> Codes:
+        def take(rows: Array) -> list[Any]:
+            # Floats keep their format, since a float32 that was widened is no longer the label that it spelled.
+            return list(values[rows]) if values.dtype.kind == "f" else values[rows].tolist()
+
+        kind, codes = values.dtype.kind, None
+        if kind not in "OT":
+            codes = self._numbered(Keys(Layout.FIXED, values), take, name)
+        elif kind == "O" and name not in self._unshared:
+            codes = self._numbered(Keys(Layout.FIXED, values), take, name, min(_MOST_ADDRESSES, len(values) // 4))
+        if codes is None:
+            self._unshared.add(name)
+            keys = _joined(values)
+            codes = keys and self._numbered(keys, take, name)
+        return codes or super().distinct(values, name)
+
+    def text(self, read: Callable[[Region], Stored], region: Region, name: str) -> Codes | None:
+        return self._numbered(*read(region), name)
+
+    def _numbered(
+        self, keys: Keys, take: Callable[[Array], list[Any]], name: str, most: int | None = None
+    ) -> Codes | None:
+        """`take` gives the values of some rows. Returns None if a table for more than `most` keys would be needed."""
+        column = (name, keys.layout, keys.items.dtype)
+        known = self._numberings.get(column)
+        if known is None or known.table.size > _MOST_KEPT:
+            known = _Numbering(self._kernels.Table(_FIRST_CAPACITY, 64 * _FIRST_CAPACITY))
+        while (found := known.table.number(keys)) is None:
+            table = known.table
+            capacity = table.capacity * (_GROWTH if table.size == table.capacity else 1)
+            if most is not None and capacity > most:
+                self._numberings.pop(column, None)
+                return None
+            key_bytes = 64 * capacity if capacity > table.capacity else _GROWTH * table.key_bytes
+            known = _Numbering(self._kernels.Table(capacity, max(key_bytes, table.key_bytes)))
+        codes, new_rows = found
+        # Should a value be no label, the table would be ahead of the dictionary.
+        self._numberings.pop(column, None)
+        if len(new_rows):
+            values = take(new_rows)
+            is_plain = set(map(type, values)) <= {int, str}
+            known.dictionary = (*known.dictionary, *(values if is_plain else (as_label(v, name) for v in values)))
+            known.values += values if keys.items.dtype.kind == "O" else ()
+        self._numberings[column] = known
+        return Codes(codes, known.dictionary)
+
+
+def _joined(items: Array) -> Keys | None:
+    """Python strings in one buffer, each with a zero after it. None unless all are strings that hold no zero."""
+    try:
+        parts = ["\0".join(items[start : start + _JOINED].tolist()) for start in range(0, len(items), _JOINED)]
+    except TypeError:
+        return None
+    text = np.frombuffer("\0".join([*parts, ""]).encode(errors="surrogatepass"), np.uint8)
+    ends = np.flatnonzero(text == 0) + 1
+    return Keys(Layout.OFFSETS, np.append(0, ends), (text,)) if len(ends) == len(items) else None

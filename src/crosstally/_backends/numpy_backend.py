@@ -6,7 +6,7 @@ from crosstally_kernels.plan import ATOMIC_ROWS, Plan, Rows
 
 from .._core.counts import matrix_size
 from .._core.types import Array
-from .._inputs.codes import bad_weights
+from .._inputs.codes import bad_weights, widened
 from .._inputs.lookups import Lookup, unsigned
 from .protocol import Backend, BackendStatus
 
@@ -28,7 +28,7 @@ class NumpyBackend(Backend):
             halts, amounts = counters[0] == plan.stray, None
             if weights is not None:
                 halts |= bad_weights(weights[part]) & (counters[0] < plan.stray)
-                amounts = np.where(counters[0] < plan.dropped, weights[part], 1)
+                amounts = np.where(counters[0] < plan.dropped, widened(weights[part]), 1)
             done = int(halts.argmax()) if halts.any() else len(halts)
             if plan.step:
                 _add(sheet, [each[:done] for each in counters], None if amounts is None else amounts[:done])
@@ -56,14 +56,23 @@ def _locate(rows: Rows, part: slice, margins: bool, plan: Plan) -> list[Array]:
     own = k * (row != column if margins else row)
     own += row if margins else column
     base: Array | int = 0
-    excused: Array | int = plan.dropped if plan.drop else plan.stray
+    dropped: Array | int = plan.dropped
     if rows.slices is not None:
-        key = Lookup(plan.slice_first, plan.slice_span, 0, None).positions(rows.slices[part], -1)
-        row, base = np.where(key < 0, np.maximum(row, k), row), size * key
-        own, excused = own + base, np.where(key < 0, plan.stray, excused + key * plan.drop)
+        key = Lookup(plan.slice_first, plan.slice_span, plan.slice_shift, rows.slice_table).positions(
+            rows.slices[part], -1
+        )
+        known = (key >= 0) & (key < plan.near_misses - plan.dropped)
+        row, base, dropped = (
+            np.where(known, row, np.maximum(row, k)),
+            size * key,
+            np.where(known, dropped + key, plan.stray),
+        )
+        own += base
     if column.max() == k:
-        own = np.where(column < k, own, base + size - k + row if plan.unanswered else excused)
+        no_answer = base + size - k + row if plan.unanswered else dropped if plan.drop_pred else plan.stray
+        own = np.where(column < k, own, no_answer)
     if row.max() >= k:
+        excused = np.where((column < k) | bool(plan.drop_pred), dropped, plan.stray) if plan.drop_truth else plan.stray
         own = np.where(row < k, own, np.where(row == k, excused, skipped))
     counters = [own]
     if margins:

@@ -2,7 +2,8 @@
 
 import platform
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
+from operator import xor
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,14 @@ from .._api.count import count
 from .._backends import backends
 from .._core.types import Array
 from .._engine.threads import run_shares, usable_cores
+from .._results.matrix import ConfusionMatrix
 from .gpu import compare_on_device
+from .inputs import Input, as_input
 from .timing import READ_LIMIT, best_times
 from .workloads import Workload
+
+#: How far sums of float weights may differ.
+_ROUNDING = 1e-9
 
 
 def processor() -> str:
@@ -24,54 +30,74 @@ def processor() -> str:
     return names[0].partition(":")[2].strip() if names else platform.processor() or platform.machine()
 
 
-def read_both(truth: Array, pred: Array, threads: int) -> int:
-    """XOR two arrays of one size as 64-bit words: about the least that reading them can cost."""
+def read_all(arrays: Sequence[Array], threads: int) -> int:
+    """XOR contiguous arrays as 64-bit words, two stretches at a time: about the least that reading them can cost."""
     from crosstally_kernels.read_limit import xor_kernel
 
     kernel = xor_kernel()
-    parts = [np.array_split(a.view(np.uint8)[: a.nbytes // 8 * 8].view(np.uint64), threads) for a in (truth, pred)]
-    return int(np.bitwise_xor.reduce(np.array(run_shares(lambda i: kernel(parts[0][i], parts[1][i]), threads), "u8")))
+    shares = [np.array_split(np.frombuffer(array.data, np.uint64, array.nbytes // 8), threads) for array in arrays]
+
+    def read(share: int) -> int:
+        result = 0
+        for words in (parts[share] for parts in shares):
+            half = len(words) // 2
+            result ^= kernel(words[:half], words[len(words) - half :]) ^ (int(words[half]) if len(words) % 2 else 0)
+        return result
+
+    return reduce(xor, run_shares(read, threads))
 
 
-def compare_backends(workload: Workload, names: Sequence[str], threads: int | None, repeats: int) -> dict[str, Any]:
+def compare_backends(
+    workload: Workload, kind: str, names: Sequence[str], threads: int | None, repeats: int
+) -> dict[str, Any]:
     """The document that ``crosstally bench --json`` prints. With no `names`, every usable backend runs."""
     status = backends()
     names = list(names) or [name for name in status if status[name].usable]
-    truth, pred = workload.generate()
-    counting = {n: partial(count, truth, pred, num_classes=workload.classes, backend=n, threads=threads) for n in names}
-
+    given = as_input(workload, kind)
+    counting = {name: partial(count, **given.arguments, backend=name, threads=threads) for name in names}
     # This run also compiles the kernels.
-    expected = count(truth, pred, num_classes=workload.classes, backend="numpy")
+    expected = count(**given.arguments, backend="numpy")
     for name, call in counting.items():
-        if (name != "numpy" and call() != expected) or expected.total != workload.rows:
+        if name != "numpy" and not _agree(call(), expected):
             raise RuntimeError(f"The {name} backend's counts are wrong for {workload}. Please report this.")
-    calls: dict[str, Callable[[], object]] = dict(counting)
+    for name, peer in given.peers.items():
+        if not np.isclose(np.trace(np.asarray(peer())), expected.tp().sum(), rtol=_ROUNDING, atol=0):
+            raise RuntimeError(f"{name} and crosstally disagree on {workload}. Please report this.")
+
+    calls: dict[str, Callable[[], object]] = {**counting, **given.peers}
     threads = threads or usable_cores()
     if status["numba"].usable:
-        calls[READ_LIMIT] = partial(read_both, truth, pred, threads)
+        calls[READ_LIMIT] = partial(read_all, given.arrays, threads)
         calls[READ_LIMIT]()
-
     on_gpu = None
-    if "cupy" in names:
-        on_gpu = {"device": status["cupy"].reason, **_figures(compare_on_device(truth, pred, expected, repeats), truth)}
+    if "cupy" in names and kind == "labels":
+        seconds = compare_on_device(given.arrays[0], given.arrays[1], expected, repeats)
+        on_gpu = {"device": status["cupy"].reason, **_figures(seconds, given)}
     return {
         "workload": workload._asdict(),
+        "input": kind,
         "processor": processor(),
         "threads": threads,
         "repeats": repeats,
-        **_figures(best_times(calls, repeats), truth),
+        **_figures(best_times(calls, repeats), given),
         "gpu": on_gpu,
         "unusable": {name: found.reason for name, found in status.items() if not found.usable},
     }
 
 
-def _figures(seconds: dict[str, float], truth: Array) -> dict[str, Any]:
-    limit = seconds.get(READ_LIMIT)
+def _agree(found: ConfusionMatrix, expected: ConfusionMatrix) -> bool:
+    if isinstance(expected.total, int):
+        return found == expected
+    return all(np.allclose(a, b, _ROUNDING, 0) for a, b in ((found.tp(), expected.tp()), (found.fp(), expected.fp())))
+
+
+def _figures(seconds: dict[str, float], given: Input) -> dict[str, Any]:
+    limit, arrays = seconds.get(READ_LIMIT), given.arrays
     rates = {
         name: {
             "seconds": time,
-            "rows_per_second": truth.size / time,
-            "gb_per_second": 2 * truth.nbytes / time / 1e9,
+            "rows_per_second": len(arrays[0]) / time,
+            "gb_per_second": sum(array.nbytes for array in arrays) / time / 1e9,
             "share_of_read_limit": limit and limit / time,
         }
         for name, time in seconds.items()

@@ -34,6 +34,10 @@ def plot_benchmark(result: Mapping[str, Any], ax: Any = None) -> Any:
     machine = f"{result['processor']}, {result['threads']} threads" + (
         f"\n{result['gpu']['device']}" if result["gpu"] else ""
     )
-    ax.set_title(f"{Workload(**result['workload'])}\n{machine}", fontsize="medium", **PLAIN)
+    ax.set_title(
+        f"{Workload(**result['workload']).describe(result.get('input', 'labels'))}\n{machine}",
+        fontsize="medium",
+        **PLAIN,
+    )
     ax.set_xlabel("million rows a second")
     return ax

@@ -23,8 +23,12 @@ class Workload(NamedTuple):
     skew: float
 
     def __str__(self) -> str:
+        return self.describe("labels")
+
+    def describe(self, kind: str) -> str:
+        form = {"labels": self.dtype, "text": "text"}.get(kind, f"{self.dtype} with float32 {kind}")
         mix = f"{self.skew * 100:g}% in one class" if self.skew else "balanced"
-        return f"{self.rows:,} rows, {self.classes:,} classes, {self.dtype}, {mix}"
+        return f"{self.rows:,} rows, {self.classes:,} classes, {form}, {mix}"
 
     def generate(self, seed: int = 0) -> tuple[Array, Array]:
         """The truth and the predictions. The seed also picks the class that dominates."""

@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 
 from .._backends import NAMES
+from .._bench.inputs import KINDS, widest_row
 from .._bench.measure import compare_backends
 from .._bench.plot import plot_benchmark
 from .._bench.timing import READ_LIMIT
 from .._bench.workloads import Workload
+from .._core.errors import InputError
+from .._engine.spec import AUTO_CELLS
 from .._render.text import table
 from . import pictures
 from .arguments import at_least
@@ -31,7 +34,13 @@ def _skew(text: str) -> float:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--rows", type=at_least(1), help="such as 1e9 (default: 256 MB per array)")
+    parser.add_argument(
+        "--input",
+        choices=KINDS,
+        default="labels",
+        help="integer labels (default), float32 logits, scores with a threshold, labels with weights, or NumPy text",
+    )
+    parser.add_argument("--rows", type=at_least(1), help="such as 1e9 (default: 256 MB in the widest array)")
     parser.add_argument("--classes", type=at_least(2), default=2, help="default: 2")
     parser.add_argument("--dtype", choices=_DTYPES, help="default: the narrowest that holds the classes")
     parser.add_argument(
@@ -49,16 +58,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> str:
     pictures.check(arguments.plot)
     dtype = np.dtype(arguments.dtype or np.min_scalar_type(arguments.classes - 1))
-    workload = Workload(
-        arguments.rows or _DEFAULT_BYTES // dtype.itemsize, arguments.classes, dtype.name, arguments.skew
-    )
-    result = compare_backends(workload, arguments.backend or [], arguments.threads, arguments.repeats)
+    if arguments.input == "scores" and arguments.classes != 2:
+        raise InputError("A threshold decides between two classes.", "leave --classes out", "pass --input logits")
+    if arguments.input != "labels" and arguments.classes > AUTO_CELLS:
+        raise InputError(
+            f"--input {arguments.input} takes at most {AUTO_CELLS:,} classes, since the peers count cells."
+        )
+    rows = arguments.rows or _DEFAULT_BYTES // widest_row(arguments.input, arguments.classes, dtype.itemsize)
+    workload = Workload(rows, arguments.classes, dtype.name, arguments.skew)
+    result = compare_backends(workload, arguments.input, arguments.backend or [], arguments.threads, arguments.repeats)
     if arguments.plot:
         pictures.write(arguments.plot, partial(plot_benchmark, result))
     if arguments.json:
         return json.dumps(result)
     lines = [
-        f"{workload}; best of {result['repeats']}",
+        f"{workload.describe(arguments.input)}; best of {result['repeats']}",
         "",
         f"In host memory: {result['processor']}, {result['threads']} threads",
     ]

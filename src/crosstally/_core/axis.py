@@ -9,6 +9,9 @@ import numpy as np
 
 from .types import Array
 
+#: Above this many labels, it pays to look for integers with NumPy.
+_MANY = 2**12
+
 
 class Axis:
     """Distinct labels in order: the classes, or the keys of the slices.
@@ -18,6 +21,20 @@ class Axis:
 
     def __init__(self, labels: Sequence[Any], source: str = "") -> None:
         self.labels, self.source, self.size = labels, source, len(labels)
+
+    @classmethod
+    def of_integers(cls, values: Array) -> "Axis":
+        axis = cls(tuple(values.tolist()))
+        axis.integers = values
+        return axis
+
+    @cached_property
+    def integers(self) -> Array | None:
+        """The labels as int64, if they all are such. NumPy sorts and finds many ids far faster than Python does."""
+        try:
+            return np.array(self.labels, np.int64) if set(map(type, self.labels)) == {int} else None
+        except OverflowError:
+            return None
 
     @property
     def is_text(self) -> bool:
@@ -49,6 +66,12 @@ class Axis:
         if isinstance(ours, range) and isinstance(labels, range) and abs(labels.start - ours.start) < 2**62:
             moved = np.arange(len(labels)) + (labels.start - ours.start)
             return np.where((moved >= 0) & (moved < self.size), moved, self.size)
+        if len(labels) > _MANY and self.integers is not None and (wanted := Axis(labels).integers) is not None:
+            # Both are sorted, so that the search goes through memory once.
+            order, ranks = self.integers.argsort(kind="stable"), wanted.argsort()
+            at = np.empty(len(wanted), np.intp)
+            at[ranks] = order[self.integers[order].searchsorted(wanted[ranks]).clip(max=self.size - 1)]
+            return np.where(self.integers[at] == wanted, at, self.size)
         found = (
             map(self.position, labels) if isinstance(ours, range) else map(self.index.get, labels, repeat(self.size))
         )

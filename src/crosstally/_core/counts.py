@@ -1,6 +1,5 @@
 """Exact counts over labelled axes: how they are laid out, aligned and added."""
 
-import copy
 from typing import Any, Self
 
 import numpy as np
@@ -74,9 +73,15 @@ class Counts:
         self.stray = self.first_dropped + self.matrices + near_miss_size(self.top_k)
         self.sheet: Array = np.zeros(self.stray + SINKS, dtype)
 
+    def _clone(self) -> Self:
+        # `copy.copy` takes several times as long, which shows in a small call.
+        result = object.__new__(type(self))
+        result.__dict__.update(self.__dict__)
+        return result
+
     def blank(self, classes: Axis, margins: bool, dtype: Any, slices: Axis | None) -> Self:
         """Zeros in another layout, counted under the same options."""
-        result = copy.copy(self)
+        result = self._clone()
         result._allocate(classes, margins, dtype, slices)
         return result
 
@@ -110,7 +115,7 @@ class Counts:
 
     @property
     def dropped(self) -> int:
-        return int(self.dropped_by_slice.sum())
+        return int(self.sheet[self.first_dropped] if self.slices is None else self.dropped_by_slice.sum())
 
     @property
     def near_misses(self) -> Array:
@@ -144,7 +149,7 @@ class Counts:
         return classes, (np.einsum("src->s", self.tables) != 0) | (self.dropped_by_slice != 0)
 
     def copy(self, dtype: Any = None) -> Self:
-        result = copy.copy(self)
+        result = self._clone()
         result.sheet = self.sheet.astype(dtype or self.sheet.dtype)
         result.pooled = self.pooled and self.pooled.copy(dtype)
         return result
@@ -169,12 +174,15 @@ class Counts:
             return self
         result, cells = self.blank(self.classes, True, self.sheet.dtype, self.slices), self.tables[:, :-1]
         hits = cells.diagonal(0, 1, 2)
-        if self.is_float:
+        if not self.is_float:
+            misses, alarms = _summed(cells, "src->sr") - hits, _summed(cells, "src->sc") - hits
+        elif self.slices is None:
             # Subtracting a heavy diagonal would round the errors away.
             off = ~np.eye(self.classes.size, dtype=bool)
             misses, alarms = cells.sum(2, where=off), cells.sum(1, where=off)
         else:
-            misses, alarms = np.einsum("src->sr", cells) - hits, np.einsum("src->sc", cells) - hits
+            errors = cells * ~np.eye(self.classes.size, dtype=bool)
+            misses, alarms = _summed(errors, "src->sr"), _summed(errors, "src->sc")
         margins = result.tables
         margins[:, 0], margins[:, 1], margins[:, 2], margins[:, 3] = hits, misses, alarms, self.tables[:, -1]
         result.sheet[result.first_dropped :] = self.sheet[self.first_dropped :]
@@ -185,10 +193,11 @@ class Counts:
         """These counts on other axes. What is not on those is left out. The result may share this sheet."""
         slices = slices or self.slices
         if classes.equals(self.classes) and (slices is None or self.slices is None or slices.equals(self.slices)):
-            result = copy.copy(self)
+            result = self._clone()
             result.classes, result.slices = classes, slices
         else:
             result = self.blank(classes, self.margins, self.sheet.dtype, slices)
+        if result.sheet is not self.sheet and (self.first_dropped or self.dropped):
             (old, new), (was, now) = _moves(self.classes, classes), _moves(self.slices, slices)
             old_rows, new_rows = (slice(0, 3),) * 2 if self.margins else (old, new)
             result.tables[_outer(now, new_rows, new)] = self.tables[_outer(was, old_rows, old)]
@@ -226,6 +235,11 @@ class Counts:
         result.add(second)
         result.ordered = ordered
         return result
+
+
+def _summed(tables: Array, axes: str) -> Array:
+    """Over many small tables `einsum` is far faster than `sum`, but it takes longer to start."""
+    return np.asarray(np.einsum(axes, tables) if len(tables) > 1 else tables.sum(2 if axes[-1] == "r" else 1))
 
 
 def _moves(old: Axis | None, new: Axis | None) -> tuple[slice | Array, slice | Array]:

@@ -14,7 +14,7 @@ from .._core.counts import check_total, exact_sum, matrix_size
 from .._core.errors import InputError
 from .._core.types import Array, Label
 from .._inputs.block import Block
-from .._inputs.codes import Codes, bad_weights, factorize
+from .._inputs.codes import Codes, bad_weights, factorize, widened
 from .._inputs.lookups import bit_pattern
 from .spec import CountSpec
 
@@ -69,7 +69,7 @@ def _without_skipped(block: Block) -> Block:
     kept = slice(None) if block.where is None else block.where
     keys = [Codes(codes.values[kept], codes.dictionary) for codes in block.keys]
     rows = np.ones(len(keys[0].values), np.int64) if block.rows is None else block.rows[kept]
-    weights = None if block.weights is None else block.weights[kept].copy()
+    weights = None if block.weights is None else widened(block.weights[kept]).copy()
     return Block(keys[0], keys[1], weights=weights, rows=rows, names=block.names).with_keys(keys)
 
 
@@ -132,7 +132,7 @@ def grouped_by_kernel(block: Block, backend: Backend) -> Block | None:
         if end > max(min(block.size // _ROWS_PER_COUNTER, SORTED_ROWS), _SMALL_SHEET):
             return None
         t, p, s = (*((bit_pattern(low), span) for low, span in zip(lows, spans, strict=True)), (0, 0))[:3]
-        plan = Plan(k, end, end, end, *t, 0, *p, 0, 0, 0, 0, 0, 1, *s)
+        plan = Plan(k, end, end, end, *t, 0, *p, 0)._replace(slice_first=s[0], slice_span=s[1])
         rows, sheet = (
             Rows(columns[0], columns[1], block.where, None, None, *columns[2:]),
             np.zeros(end + SINKS, np.int64),
@@ -143,8 +143,9 @@ def grouped_by_kernel(block: Block, backend: Backend) -> Block | None:
     if block.weights is not None:
         if bad_weights(block.weights).any():
             return None
-        weights = np.zeros(end + SINKS, block.weights.dtype)
-        backend.count(rows, _checked(block.weights), weights, False, plan)
+        given = _checked(widened(block.weights))
+        weights = np.zeros(end + SINKS, given.dtype)
+        backend.count(rows, given, weights, False, plan)
     third, row, column = np.unravel_index(cells, (slices, k + 1, k))
     keys = [
         Codes((offsets.astype(values.dtype) + values.dtype.type(low)).view(given.values.dtype), given.dictionary)

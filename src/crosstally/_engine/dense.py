@@ -23,8 +23,8 @@ from .planner import SLICES, Planner
 from .review import Findings, review
 from .spec import CountSpec
 
-#: The fewest rows that are reviewed after a halt, and the most sparse integers that get a dictionary at a time.
-REVIEW_ROWS, SPARSE_ROWS = 2**15, 2**17
+#: The fewest rows that are reviewed after a halt.
+REVIEW_ROWS = 2**15
 #: A sheet of up to this many counters is cleared and added in no time.
 _SMALL_SHEET = 2**11
 #: From this many scores a row, it pays to leave those of skipped rows unread.
@@ -61,11 +61,13 @@ class DenseCounter:
         whole = block = self._with_predictions(block, backend)
         self._admit_weights(block)
         while block.size:
-            head = self._without_sparse(block, backend, SPARSE_ROWS)
-            done = self._run(head, backend) if self._counts.first_dropped and block.rows is None else 0
+            head, done = block, 0
+            if self._counts.first_dropped and block.rows is None:
+                head = self._without_sparse(block, backend, backend.block_rows)
+                done = self._run(head, backend)
             if done < head.size:
                 # Reviewing more rows as the labels multiply keeps the cost of growing in proportion.
-                part = block.part(done, done + max(REVIEW_ROWS, 2 * self.classes.size, 2 * self._counts.matrices))
+                part = head.part(done, done + max(REVIEW_ROWS, 2 * self.classes.size))
                 self._add_reviewed(part, backend)
                 done += part.size
             if done == block.size:
@@ -150,18 +152,22 @@ class DenseCounter:
 
     def _without_sparse(self, block: Block, backend: Backend, most: int) -> Block:
         """The block; or if some integers are too sparse for a table, its first rows with a dictionary for those."""
-        if isinstance(self.classes.labels, range) and block.third is None:
+        if block.third is None and self.classes.consecutive is not None and self.classes.labels[0] == 0:
             return block
         sparse = [self._planner.is_sparse(role, codes, self._counts) for role, codes in enumerate(block.keys)]
         if not any(sparse):
             return block
         block = block.part(0, most)
         columns = zip(block.keys, sparse, block.names.keys, strict=False)
-        return block.with_keys([backend.integers(c.values, name) if hashed else c for c, hashed, name in columns])
+        return block.with_keys([backend.distinct(c.values, name) if hashed else c for c, hashed, name in columns])
 
     def _amounts(self, block: Block) -> Array | None:
         amounts = block.rows if block.weights is None else block.weights
-        return None if amounts is None else amounts.astype(self._counts.sheet.dtype, copy=False)
+        return (
+            amounts
+            if amounts is None or amounts.dtype.kind == "f"
+            else amounts.astype(self._counts.sheet.dtype, copy=False)
+        )
 
     def _run(self, block: Block, backend: Backend, reviewed: bool = False) -> int:
         counts: Counts | None = self._counts

@@ -9,14 +9,14 @@ from crosstally_kernels.plan import SINKS
 
 from .._backends import Backend, choose, choose_for_device
 from .._inputs.arguments import Arguments
-from .._inputs.batch import COPY_ROWS, Batch
+from .._inputs.batch import Batch
 from .._inputs.columns import Region
 from .._inputs.device import DeviceBatch, device_batch, is_on_device
 from .._inputs.lazy import LazyBatch, is_lazy
 from .cluster import count_lazy
 from .dense import DenseCounter
 from .device import count_on_device
-from .padding import sample_of
+from .padding import sample_of, suggests_ids
 from .paired import PairedCounter
 from .review import Findings
 from .spec import CountSpec
@@ -28,9 +28,11 @@ Counter: TypeAlias = Any
 
 #: A thread is started for no fewer rows than this, and than its sheet has counters.
 ROWS_PER_THREAD = 2**20
+#: Each thread finds the slices for itself, in Python. Where they are very many, it takes this many rows to repay that.
+_ROWS_PER_THREAD_OF_IDS = 2**24
 #: Unless the caller names a number of threads, their counters and buffers stay within this many bytes.
 MEMORY_BUDGET = 48 * 2**20
-_CONVERSION_BYTES = 32 * COPY_ROWS
+_CONVERSION_BYTES = 4 * 2**20
 #: The counters that are allowed for while no class is known.
 _UNKNOWN_SIZE = 256**2
 
@@ -56,7 +58,7 @@ def count_batch(batch: AnyBatch, spec: CountSpec) -> Counter:
         # The cluster's own threads run the partitions side by side.
         each = partial(_count_arguments, replace(spec, threads=spec.threads or 1))
         return count_lazy(batch, each, partial(new_counter, spec))
-    return count_on_host(batch, spec, choose(spec.backend, batch.work))
+    return count_on_host(batch, spec, choose(spec.backend, batch.cost))
 
 
 def _count_arguments(spec: CountSpec, arguments: Arguments) -> Counter:
@@ -74,9 +76,11 @@ def thread_count(batch: Batch, spec: CountSpec, counters: int) -> int:
 
 
 def count_on_host(batch: Batch, spec: CountSpec, backend: Backend) -> Counter:
-    start = partial(new_counter, spec, batch.size, sample_of(batch, spec))
+    sample = sample_of(batch, spec)
+    start = partial(new_counter, spec, batch.size, sample)
     counters, backends = [start()], [backend]
-    for _ in range(1, thread_count(batch, spec, counters[0].size if counters[0].size > 3 else _UNKNOWN_SIZE)):
+    threads = thread_count(batch, spec, counters[0].size if counters[0].size > 3 else _UNKNOWN_SIZE)
+    for _ in range(1, min(threads, batch.size // _ROWS_PER_THREAD_OF_IDS) if suggests_ids(sample) else threads):
         counters.append(start())
         backends.append(type(backend)())
 
@@ -84,4 +88,4 @@ def count_on_host(batch: Batch, spec: CountSpec, backend: Backend) -> Counter:
         counters[share].add(batch.read(region, backends[share]), backends[share])
         yield
 
-    return share_work(list(batch.regions(len(counters))), counters, add)
+    return share_work(list(batch.regions(backend.block_rows, len(counters))), counters, add)

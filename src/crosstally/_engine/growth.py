@@ -59,7 +59,7 @@ def aligned(ours: Counts, theirs: Counts, spec: CountSpec) -> tuple[Counts, Coun
 def _holds(axis: Axis, labels: Sequence[Any]) -> bool:
     if isinstance(axis.labels, range) and set(map(type, labels)) == {int}:
         return min(labels) in axis.labels and max(labels) in axis.labels
-    return all(map(axis.index.__contains__, labels))
+    return bool((axis.positions(labels) < axis.size).all()) if axis.size else not labels
 
 
 def _is_free(classes: Axis, slices: Axis | None, counts: Counts, spec: CountSpec) -> bool:

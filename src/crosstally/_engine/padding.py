@@ -6,6 +6,8 @@ A guess decides only the speed. A label outside it is still discovered, and one 
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from .._core.axis import Axis
 from .._core.errors import InputError
 from .._core.labels import sorted_union
@@ -13,6 +15,7 @@ from .._core.types import Label
 from .._inputs.batch import Batch
 from .._inputs.codes import Codes
 from .._inputs.encoder import Encoder
+from .._inputs.lookups import TABLE_SPAN
 from .review import Findings, Status, review, status_of
 from .spec import CountSpec
 
@@ -36,6 +39,12 @@ def sample_of(batch: Batch, spec: CountSpec) -> Findings | None:
         return None
 
 
+def suggests_ids(sample: Findings | None) -> bool:
+    """Whether nearly every sampled row has a slice of its own, and those are not a run of integers."""
+    keys: list[Any] = sample.slices if sample else []
+    return len(keys) > 0.9 * _SAMPLE and not (set(map(type, keys)) == {int} and max(keys) - min(keys) < TABLE_SPAN)
+
+
 def padded_classes(classes: Axis, columns: Sequence[Codes], spec: CountSpec) -> Axis:
     """The classes with the rest of small dictionaries, and if they are close integers, with those around them."""
     small = [label for codes in columns if len(codes.dictionary or ()) <= _WIDEST for label in codes.dictionary or ()]
@@ -55,20 +64,23 @@ def padded_classes(classes: Axis, columns: Sequence[Codes], spec: CountSpec) -> 
 
 def padded_slices(known: Axis, found: Sequence[Label | None], column: Codes | None, most: int) -> Axis | None:
     """Up to `most` slices: the whole of a dictionary, or a run of integers that leaves room at both ends."""
-    ends = [*known.labels[:1], *known.labels[-1:]] if isinstance(known.labels, range) else known.labels
-    keys: list[Any] = [*ends, *found]
-    if set(map(type, keys)) == {int}:
+    keys: list[Any] = [*known.labels[:1], *known.labels[-1:], *found]
+    if set(map(type, keys)) == {int} and (isinstance(known.labels, range) or not known.size or known.integers is not None):
         low, high = min(keys), max(keys)
         room = (high - low) // 16
         if high - low + 2 * room < most:
             return Axis(range(max(low - room, 0) if low >= 0 else low - room, high + room + 1))
-    if column is None or column.dictionary is None or known.size + len(column.dictionary) > most:
+    if column is None or column.dictionary is None or max(known.size, len(column.dictionary)) > most // 2:
         return None
     return joined(known, [*column.dictionary, *found])
 
 
 def joined(known: Axis, found: Sequence[Label | None]) -> Axis:
     """The slices with more of them. Integers are kept in order, since consecutive ones need no table."""
+    if known.integers is not None and (more := Axis(found).integers) is not None:
+        # `np.unique` hashes integers, which takes ten times as long.
+        both = np.sort(np.append(known.integers, more))
+        return Axis.of_integers(both[np.append(True, both[1:] != both[:-1])])
     keys: Any = dict.fromkeys([*known.labels, *found])
     kinds = set(map(type, keys))
     if bool in kinds and int in set(map(type, found)):

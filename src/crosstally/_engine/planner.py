@@ -77,14 +77,12 @@ class Planner:
         if self._last is None or self._last[0] != key:
             self._last = (key, *self._plan(truth, pred, counts, reviewed))
         _, t, p, plan = self._last
-        slices = None
-        if block.third is not None and counts.slices is not None:
-            lookup, slices = self._mapping(SLICES, block.third, counts.slices).lookup, block.third.values
-            if lookup is None or lookup.table is not None or lookup.shift:
-                slices = self.positions(SLICES, block.third, counts.slices)
-                lookup = Lookup(0, counts.matrices - 1, 0, None)
-            plan = plan._replace(slice_first=lookup.first, slice_span=lookup.span)
-        return Rows(truth.values, pred.values, block.where, t.table, p.table, slices, block.ranks), plan
+        if block.third is None or counts.slices is None:
+            return Rows(truth.values, pred.values, block.where, t.table, p.table, None, block.ranks), plan
+        s = self._mapping(SLICES, block.third, counts.slices).lookup
+        assert s is not None
+        rows = Rows(truth.values, pred.values, block.where, t.table, p.table, block.third.values, block.ranks, s.table)
+        return rows, plan._replace(slice_first=s.first, slice_span=s.span, slice_shift=s.shift)
 
     def _plan(self, truth: Codes, pred: Codes, counts: Counts, reviewed: bool) -> tuple[Lookup, Lookup, Plan]:
         spec, classes = self._spec, counts.classes
@@ -101,6 +99,7 @@ class Planner:
             *p[:3],
             *ignore_pattern(spec.ignore if truth.dictionary is None else None, truth.values.dtype),
             unanswered=int(spec.invalid == "wrong" and (reviewed or pred_settled)),
-            drop=int(spec.invalid == "drop" and (reviewed or (truth_settled and pred_settled))),
+            drop_truth=int(spec.invalid == "drop" and (reviewed or truth_settled)),
+            drop_pred=int(spec.invalid == "drop" and (reviewed or pred_settled)),
         )
         return t, p, plan

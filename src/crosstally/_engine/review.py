@@ -13,6 +13,9 @@ from .._inputs.block import Block
 from .._inputs.codes import MISSING_WEIGHT, Codes, bad_weights, factorize
 from .spec import CountSpec
 
+#: Up to this many rows, Python's sets find the labels sooner than NumPy does.
+FEW_ROWS = 512
+
 
 class Status(IntEnum):
     KNOWN = 0
@@ -63,6 +66,8 @@ def statuses(values: Dictionary, is_truth: bool, classes: Axis, spec: CountSpec)
 
 def review(block: Block, classes: Axis, spec: CountSpec) -> Findings:
     """Raise for the first row that the options do not allow."""
+    if block.size <= FEW_ROWS and (plain := _plain_findings(block, classes, spec)):
+        return plain
     columns = list(map(factorize, block.keys))
     sides = columns if spec.paired else columns[:2]
     truth, *preds = (statuses(side.labels, at == 0, classes, spec)[side.values] for at, side in enumerate(sides))
@@ -89,6 +94,16 @@ def review(block: Block, classes: Axis, spec: CountSpec) -> Findings:
     labels = [label for side in found for label in side if label is not None]
     check_one_kind(labels, " and ".join(block.names.keys[: len(sides)]))
     return Findings(labels, _occurring(columns[2], live) if len(columns) > len(sides) else [], counted, live ^ counted)
+
+
+def _plain_findings(block: Block, classes: Axis, spec: CountSpec) -> Findings | None:
+    """For two columns of integers that are all classes. It spares a small call a dozen NumPy calls."""
+    plain = block.third is None and block.where is None and block.weights is None
+    if plain and all(codes.dictionary is None for codes in block.keys):
+        labels = [label for codes in block.keys for label in set(codes.values.tolist())]
+        if all(status_of(label, True, classes, spec) <= Status.NEW for label in set(labels)):
+            return Findings(labels, [], np.ones(block.size, bool), np.zeros(block.size, bool))
+    return None
 
 
 def _occurring(codes: Codes, rows: Array) -> list[Label | None]:

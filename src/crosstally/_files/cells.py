@@ -14,7 +14,8 @@ from .._engine.review import weight_error
 from .._inputs.arguments import Names
 from .._inputs.batch import Batch
 from .._inputs.codes import MISSING_WEIGHT
-from .._inputs.columns import Values, as_column, from_array
+from .._inputs.columns import Values, from_array
+from .._inputs.libraries import as_column
 from .request import Request
 from .tokens import MISSING, cleaned, number
 

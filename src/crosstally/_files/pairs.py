@@ -64,7 +64,7 @@ def _rows(sources: Sequence[Source], request: Request) -> Iterator[list[Values]]
     with ExitStack() as files:
         readers, start = [_lines(source, files) for source in sources], 0
         while length := max(map(len, lines := [list(islice(reader, _LINES)) for reader in readers])):
-            codes = [Encoder().objects(np.array(each + [""] * (length - len(each)), object), "") for each in lines]
+            codes = [Encoder().distinct(np.array(each + [""] * (length - len(each)), object), "") for each in lines]
             filled = [np.array([bool(str(line).strip()) for line in c.labels])[c.values] for c in codes]
             shortest = min(range(len(lines)), key=lambda at: len(lines[at]))
             for source, has_value in zip(sources, filled, strict=True):

@@ -10,7 +10,8 @@ import numpy as np
 
 from .._core.errors import InputError
 from .._core.extras import require
-from .._inputs.columns import as_column, from_array
+from .._inputs.columns import from_array
+from .._inputs.libraries import as_column
 from .request import Part, Request, Source, Step, locate
 
 BATCH_ROWS = 2**19

@@ -12,14 +12,22 @@ from crosstally_kernels.plan import Scores
 
 from .arguments import Arguments
 from .block import Block
-from .codes import Codes, read_mask, read_weights
-from .columns import Column, Region, Values, as_column, from_array
+from .codes import Codes, factorize, read_mask, read_weights
+from .columns import Column, Region, Values, from_array
 from .encoder import Encoder
+from .libraries import as_column
+from .lookups import TABLE_SPAN
 from .scores import ScoreTable, is_widened, read_sides
-from .shapes import check_one_score_a_row, check_shapes, check_spread, is_column
+from .shapes import check_one_score_a_row, check_shapes, check_spread, is_column, squeezed
 
-#: The most rows in a block that is a view of the input, and in one that has to be converted.
-VIEW_ROWS, COPY_ROWS = 2**25, 2**17
+#: The most rows in a block that is a view of the input. For one that is converted, see `Encoder.block_rows`.
+VIEW_ROWS = 2**25
+#: The most rows whose arg max is held at a time.
+_SCORED_ROWS = 2**20
+#: Measured for `Batch.cost`: by the kind of a column; and for an arg max, for each row and for each score.
+_ENCODING_COST = {"f": 0.2, "stored": 2.5, "sparse": 5, "O": 11, "U": 28, "S": 20, "T": 28}
+_ARG_MAX_COST = (1.2, 0.075)
+_FEW_ROWS = 256
 
 
 class Batch:
@@ -58,7 +66,16 @@ class Batch:
     def _third(self, column: Column) -> Column:
         if self.given.paired:
             check_shapes(self.shape, column.shape, column.name)
-        return self._per_row(column)
+        if squeezed(column.shape) == self.shape:
+            return self._per_row(column)
+
+        def read(region: Region) -> Values:
+            # One value a sample is encoded before it is spread over the sample's rows.
+            values, dictionary = factorize(Encoder().labels(column.read(region), column.name))
+            shape = [rows.stop - rows.start for rows in region]
+            return Values(values.astype(np.min_scalar_type(len(dictionary or ()))).reshape(shape), None, dictionary)
+
+        return self._per_row(Column(column.name, column.shape, read, None, column.edges))
 
     def _per_row(self, given: Column) -> Column:
         check_spread(given.name, given.shape, self.shape)
@@ -88,13 +105,26 @@ class Batch:
             for column in self.columns
         )
 
-    def regions(self, shares: int = 1, most: int | None = None) -> Iterator[Region]:
-        """Cover the rows, in memory order, with regions that `shares` threads can divide evenly."""
+    @property
+    def cost(self) -> int:
+        """The rows of integer labels that NumPy counts in the time that it needs for this batch."""
+        if self.size < _FEW_ROWS:
+            return self.work
+        labels = [self.truth, self.third, self.pred if self.given.scores is None else None]
+        factor = 1 + sum(_extra_cost(column) for column in labels if isinstance(column, Column))
+        factor += (0 if self.third is None else 4 if self.given.paired else 1.5) + (self.weights is not None)
+        return int(self.size * (factor + (_ARG_MAX_COST[0] + _ARG_MAX_COST[1] * self.width if self.width > 1 else 0)))
+
+    def regions(self, converted: int, shares: int = 1, most: int | None = None) -> Iterator[Region]:
+        """Cover the rows, in memory order, with regions that `shares` threads can divide evenly.
+
+        A region has at most `most` rows, and if it must be converted, at most `converted`.
+        """
         if self.size == 0:
             return
-        limit = most or (COPY_ROWS if self.size <= COPY_ROWS or not self.is_view else VIEW_ROWS)
+        limit = most or (converted if self.size <= converted or not self.is_view else VIEW_ROWS)
         if isinstance(self.pred, ScoreTable):
-            limit = min(limit, 8 * COPY_ROWS, math.ceil((VIEW_ROWS if self.pred.is_view else COPY_ROWS) / self.width))
+            limit = min(limit, _SCORED_ROWS, math.ceil((VIEW_ROWS if self.pred.is_view else converted) / self.width))
         if self.size <= limit and shares == 1 and not any(column.edges for column in self.columns):
             yield tuple(slice(0, length) for length in self.shape)
             return
@@ -110,7 +140,7 @@ class Batch:
             yield tuple(chosen[self._order.index(axis)] for axis in range(len(chosen)))
 
     def blocks(self, encoder: Encoder, most: int | None = None) -> Iterator[Block]:
-        return (self.read(region, encoder) for region in self.regions(most=most))
+        return (self.read(region, encoder) for region in self.regions(encoder.block_rows, most=most))
 
     def read(self, region: Region, encoder: Encoder) -> Block:
         def values(column: Column) -> Values:
@@ -120,18 +150,22 @@ class Batch:
             missing = None if found.missing is None else found.missing.transpose(self._order)
             return Values(found.data.transpose(self._order), missing, found.dictionary)
 
-        truth = encoder.labels(values(self.truth), self.truth.name)
+        def codes(column: Column) -> Codes:
+            hashed = encoder.text(column.stored, region, column.name) if column.stored else None
+            return hashed or encoder.labels(values(column), column.name)
+
+        truth = codes(self.truth)
         pred: Codes | Scores
         if isinstance(self.pred, ScoreTable):
             pred = Scores(self.pred.read(region), self.pred.infinity, 0, len(truth.values))
         elif self.given.threshold is not None:
             pred = read_sides(values(self.pred), self.given.threshold, is_widened(self.given.scores), encoder.sides)
         else:
-            pred = encoder.labels(values(self.pred), self.pred.name)
+            pred = codes(self.pred)
         return Block(
             truth,
             pred,
-            None if self.third is None else encoder.labels(values(self.third), self.third.name),
+            None if self.third is None else codes(self.third),
             None if self.where is None else read_mask(values(self.where)),
             None if self.weights is None else read_weights(values(self.weights)),
             names=self.given.names,
@@ -148,6 +182,17 @@ class Batch:
         at = np.unravel_index(np.linspace(0, self.size - 1, rows).astype(np.intp), self.shape)
         truth, labels, where, third = (column and _taken(column, at) for column in columns)
         return Batch(Arguments(truth, labels, None, where, None, third))
+
+
+def _extra_cost(column: Column) -> float:
+    """What encoding a column adds for NumPy, where counting two columns of integers costs 1."""
+    if column.stored is not None:
+        return _ENCODING_COST["stored"]
+    if column.array is None:
+        return _ENCODING_COST["f"]
+    first = column.array.flat[:_FEW_ROWS]
+    is_sparse = first.dtype.kind in "iu" and int(first.max()) - int(first.min()) >= TABLE_SPAN
+    return _ENCODING_COST.get("sparse" if is_sparse else first.dtype.kind, 0)
 
 
 def _taken(column: Column, at: Any) -> Column:

@@ -61,7 +61,8 @@ def factorize(codes: Codes) -> Codes:
         unique, indices = np.unique(values, return_inverse=True)
         distinct = unique.tolist()
     if (dictionary := codes.dictionary) is not None:
-        return Codes(indices, [dictionary[code] if 0 <= code < len(dictionary) else None for code in distinct])
+        size = len(dictionary)
+        return Codes(indices, [dictionary[code] if 0 <= code < size else None for code in distinct])
     return Codes(indices, list(map(bool, distinct)) if codes.values.dtype.kind == "b" else distinct)
 
 
@@ -84,19 +85,24 @@ def read_mask(values: Values) -> Array:
     return vector(values.data)
 
 
+def widened(weights: Array) -> Array:
+    """Weights in the type in which they are added up."""
+    return weights.astype(np.float64, copy=False) if weights.dtype.kind == "f" else weights
+
+
 def bad_weights(weights: Array) -> Array:
     return ~((weights >= 0) & (weights < np.inf))
 
 
 def read_weights(values: Values) -> Array:
-    """int64 for integer weights and float64 for others. A missing one becomes a value that is refused."""
+    """int64 for integer weights, and float32 or float64 for others. A missing one becomes a value that is refused."""
     data = without_objects(values.data, "sample_weight")
     if data.dtype.kind not in "iubf" or values.dictionary is not None:
         example = (values.dictionary or data.reshape(-1)[:1].tolist() or [None])[0]
         raise InputError(f"sample_weight must be an array of numbers, but has {data.dtype} such as {show(example)}.")
     if data.dtype == np.uint64 and data.max() >= 2**63:
         raise InputError(f"sample_weight holds {data.max()}, which does not fit in int64. Pass float weights.")
-    weights = vector(data, np.float64 if data.dtype.kind == "f" else np.int64)
+    weights = vector(data, np.int64 if data.dtype.kind != "f" else np.float32 if data.itemsize <= 4 else np.float64)
     if values.missing is not None and values.missing.any():
         return np.where(values.missing.reshape(-1), np.nan if data.dtype.kind == "f" else MISSING_WEIGHT, weights)
     return weights

@@ -3,6 +3,8 @@
 import sys
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .._core.errors import InputError
 from .arguments import Arguments
 from .codes import mask_error
@@ -28,7 +30,7 @@ class DeviceArray(NamedTuple):
 
 
 def is_on_device(data: Any) -> bool:
-    if data is None:
+    if data is None or type(data) is np.ndarray:
         return False
     if (is_cuda := getattr(data, "is_cuda", None)) is True or is_cuda is False:
         return is_cuda

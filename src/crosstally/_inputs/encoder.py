@@ -1,6 +1,7 @@
 """Each way of reading a column as integer codes, in NumPy. A backend overrides the ones that it can do faster."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from itertools import count
 from typing import Any
 
@@ -12,14 +13,20 @@ from .._core.errors import InputError
 from .._core.labels import as_label
 from .._core.types import Array
 from .codes import Codes, factorize, vector
-from .columns import Values
+from .columns import Region, Stored, Values
+from .scores import INFINITY
 
 #: The arg max reads about this many scores at a time.
 SCORE_CHUNK = 2**17
+#: Beside missing values, integers from 0 to below this are their own codes.
+_SMALL_INTEGERS = 2**12
 
 
 class Encoder:
     """Serves one thread. `name` is the column's, for messages and for what an encoder remembers of that column."""
+
+    #: The most rows that are converted at a time. NumPy's temporary arrays should stay in the cache.
+    block_rows = 2**17
 
     def labels(self, values: Values, name: str) -> Codes:
         data, kind = values.data, values.data.dtype.kind
@@ -27,45 +34,67 @@ class Encoder:
         if kind in "iub":
             codes = Codes(vector(data), values.dictionary)
         elif kind == "f":
-            codes, missing = self.floats(vector(data), missing, name)
+            codes, missing = self._floats(vector(data), missing, name)
         elif kind in "OUST":
-            codes = self.objects(data.reshape(-1), name)
+            codes = self.distinct(data.reshape(-1), name)
         else:
             raise InputError(
                 f"{name} has the dtype {data.dtype}, but a label is an integer, a bool or text.", "convert it first"
             )
-        if missing is None:
-            return codes
-        indices, dictionary = codes if codes.dictionary is not None else self.integers(codes.values, name)
-        return Codes(np.where(missing, np.int32(-1), indices.astype(np.int32)), dictionary)
+        return codes if missing is None else self._with_missing(codes, missing, name)
 
-    def integers(self, values: Array, name: str) -> Codes:
-        """Codes with a dictionary, for integers that cannot serve as their own codes."""
-        return factorize(Codes(values))
-
-    def floats(self, data: Array, missing: Array | None, name: str) -> tuple[Codes, Array | None]:
+    def _floats(self, data: Array, missing: Array | None, name: str) -> tuple[Codes, Array | None]:
         """The codes, and the rows that are missing or NaN."""
+        whole, changed = self.whole_numbers(data, name)
+        if not changed:
+            return Codes(whole), missing
+        if changed == np.count_nonzero(undefined := np.isnan(data)):
+            return Codes(whole), undefined if missing is None else undefined | missing
+        return self.distinct(data, name), missing
+
+    def _with_missing(self, codes: Codes, missing: Array, name: str) -> Codes:
+        """The missing rows get a code that is outside the dictionary."""
+        values, dictionary = codes
+        if values.dtype.kind == "b":
+            values, dictionary = values.view(np.uint8) != 0, (False, True)
+        elif dictionary is None and values.min() >= 0 and (highest := int(values.max())) < _SMALL_INTEGERS:
+            dictionary = range(highest + 1)
+        elif dictionary is None:
+            values, dictionary = self.distinct(values, name)
+        assert dictionary is not None
+        # A code that is negative, and so is missing already, stays outside the dictionary when it is cut to a byte.
+        narrow: Array = values.astype(np.uint8 if len(dictionary) < 128 else np.uint32)
+        narrow |= np.negative(missing.view(np.uint8), dtype=narrow.dtype)
+        return Codes(narrow, dictionary)
+
+    def whole_numbers(self, data: Array, name: str) -> tuple[Array, int]:
+        """Floats as integers, and how many of them that changes. One that changes becomes 0."""
         with np.errstate(invalid="ignore"):
             whole = data.astype(np.int32)
         differs = whole != data
-        if not differs.any():
-            return Codes(whole), missing
-        if np.isnan(data[differs]).all():
-            whole[differs] = whole[differs.argmin()]
-            return Codes(whole), differs if missing is None else differs | missing
-        distinct, indices = np.unique(data, return_inverse=True)
-        return Codes(indices, tuple(as_label(value, name) for value in distinct)), missing
+        if changed := int(np.count_nonzero(differs)):
+            whole *= ~differs
+        return whole, changed
 
-    def objects(self, data: Array, name: str) -> Codes:
-        """For text and Python objects."""
+    def distinct(self, values: Array, name: str) -> Codes:
+        """Codes with a dictionary, for a vector whose values cannot serve as their own codes."""
+        if values.dtype.kind in "iu":
+            return factorize(Codes(values))
+        if values.dtype.kind == "f":
+            unique, indices = np.unique(values, return_inverse=True)
+            return Codes(indices, tuple(as_label(value, name) for value in unique))
         seen: defaultdict[Any, int] = defaultdict(count().__next__)
-        items = data.tolist()
+        items = values.tolist()
         try:
             indices = np.fromiter(map(seen.__getitem__, items), np.int32, len(items))
         except TypeError:
             # Something is unhashable. `as_label` either names it or replaces it.
-            return self.objects(np.fromiter((as_label(item, name) for item in items), object), name)
+            return Encoder.distinct(self, np.fromiter((as_label(item, name) for item in items), object), name)
         return Codes(indices, tuple(as_label(value, name) for value in seen))
+
+    def text(self, read: Callable[[Region], Stored], region: Region, name: str) -> Codes | None:
+        """Codes for text that another library stores, or None to let that library encode it."""
+        return None
 
     def sides(self, scores: Array, threshold: Array) -> Array:
         """0 for a score below the threshold, 1 for one that reaches it, and 2 for NaN."""
@@ -79,20 +108,27 @@ class Encoder:
         scores need not be read. A tie ranks the lower index first.
         """
         bits, size = scores.bits, scores.stop - scores.start
-        k, largest = bits.shape[-1], np.iinfo(bits.dtype).max
+        k, table = bits.shape[-1], bits.reshape(-1, bits.shape[-1]) if bits.flags.c_contiguous else None
         winners, ranks = np.empty(size, np.intp), np.zeros(size, np.uint32) if ranked else None
         for start in range(0, size, step := max(1, SCORE_CHUNK // k)):
             part = slice(start, min(start + step, size))
-            chunk = bits[np.unravel_index(np.arange(part.start, part.stop) + scores.start, bits.shape[:-1])]
-            # These integers sort like the floats whose bits they are.
-            keys, sign = chunk & largest, chunk >> 8 * bits.itemsize - 1
-            has_nan = keys.max(axis=1) > scores.infinity
-            keys ^= sign
-            keys -= sign
-            winners[part] = np.where(has_nan, k, keys.argmax(axis=1))
+            rows = slice(part.start + scores.start, part.stop + scores.start)
+            chunk = bits[np.unravel_index(np.r_[rows], bits.shape[:-1])] if table is None else table[rows]
+            chunk = _as_floats(chunk, scores.infinity)
+            winners[part] = chunk.argmax(axis=1)
+            if (undefined := np.isnan(chunk)).any():
+                winners[part][undefined.any(axis=1)] = k
             if ranks is not None and truth is not None:
-                missed = np.flatnonzero((truth[part] < k) & (winners[part] != truth[part]) & ~has_nan)
-                actual, rivals = truth[part][missed, None], keys[missed]
+                missed = np.flatnonzero((truth[part] < k) & (winners[part] != truth[part]) & (winners[part] < k))
+                actual, rivals = truth[part][missed, None], chunk[missed]
                 own = np.take_along_axis(rivals, actual, axis=1)
-                ranks[start + missed] = (rivals > own - (np.arange(k) < actual)).sum(axis=1)
+                ranks[start + missed] = np.where(np.arange(k) < actual, rivals >= own, rivals > own).sum(axis=1)
         return winners, ranks
+
+
+def _as_floats(bits: Array, infinity: int) -> Array:
+    """float32 or float64 numbers, from the bits of any format."""
+    if infinity == INFINITY["bfloat16"]:
+        return (bits.astype(np.int32) << 16).view(np.float32)
+    floats = bits.view(f"f{bits.itemsize}")
+    return floats.astype(np.float32) if bits.itemsize == 2 else floats

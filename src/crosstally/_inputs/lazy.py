@@ -11,7 +11,7 @@ import numpy as np
 
 from .._core.errors import InputError
 from .arguments import Arguments
-from .columns import as_column
+from .libraries import as_column
 from .shapes import check_one_score_a_row, check_shapes, check_spread, class_axis_of, squeezed
 
 _TRUTH, _PRED, _SCORES, _WHERE, _WEIGHTS, _THIRD = range(6)

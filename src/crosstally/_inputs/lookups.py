@@ -1,5 +1,6 @@
 """How the codes of a column map to positions on an axis."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +39,7 @@ def unsigned(values: Array, scalar: int) -> tuple[Array, int]:
     return values.view(f"u{values.itemsize}"), scalar % 2 ** (8 * values.itemsize)
 
 
+@cache
 def value_range(dtype: np.dtype[Any]) -> range:
     """The integers that `dtype` holds."""
     if dtype.kind == "b":
@@ -90,6 +92,6 @@ def dictionary_lookup(axis: Axis, dictionary: Dictionary, dtype: np.dtype[Any], 
     found, missing = axis.positions(entries), axis.position(None)
     if ignore is not None:
         found[[at for at, label in enumerate(entries) if label == ignore]] = axis.size + 1
-    if missing == axis.size >= len(found) and np.array_equal(found, np.arange(len(found))):
-        return Lookup(0, len(found) - 1, 0, None)
+    if missing == axis.size > found[-1] and np.array_equal(found, np.arange(len(found)) + found[0]):
+        return Lookup(0, len(found) - 1, int(found[0]), None)
     return Lookup(0, len(found) - 1, 0, np.append(found, missing).astype(np.uint32))

@@ -112,8 +112,8 @@ class Groups(Mapping[Label | None, ConfusionMatrix]):
 
     def _mean(self, metric: Metric) -> tuple[float, int]:
         values = self._values(metric)
-        defined = values[~np.isnan(values)].tolist()
-        return math.fsum(defined) / len(defined) if defined else math.nan, len(defined)
+        defined = values[~np.isnan(values)]
+        return float(defined.mean(dtype=np.longdouble)) if len(defined) else math.nan, len(defined)
 
     def _section(self, metric: Metric, most: int, frequencies: bool) -> Section:
         scores = self._scores(metric, most, frequencies)

@@ -21,7 +21,9 @@ class Counted:
 
     @cached_property
     def _outcomes(self) -> Outcomes:
-        return Outcomes.from_margins(*self._counts.as_margins().table.swapaxes(0, -2))
+        table = self._counts.as_margins().table
+        # With the slices innermost in memory, a sum over a few classes is a few long additions.
+        return Outcomes.from_margins(*(table if table.ndim == 2 else np.asfortranarray(table).swapaxes(0, 1)))
 
     def _cells(self, wanted_by: str) -> Array:
         if self._counts.margins:
@@ -45,7 +47,7 @@ class Counted:
         """The classes, in the order of every array."""
         return tuple(self._counts.classes.labels)
 
-    @property
+    @cached_property
     def total(self) -> int | float:
         """The rows counted, or their weight. It includes `unanswered` and not `dropped`."""
         return self._outcomes.total.item()  # type: ignore[no-any-return]

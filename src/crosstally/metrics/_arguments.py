@@ -80,9 +80,11 @@ def is_sparse(data: object) -> bool:
 
 
 def array_like(name: str, value: object, optional: bool = True, sparse: bool = False) -> None:
+    if type(value) is np.ndarray or (optional and value is None):
+        return
     sized = hasattr(type(value), "__len__") or hasattr(value, "shape") or hasattr(value, "__array__")
     plain = sized and not (np.isscalar(value) or (not sparse if is_sparse(value) else isinstance(value, Mapping)))
-    if not (plain or (optional and value is None)):
+    if not plain:
         raise _invalid(f"{name} must be {'an' if sparse else 'a dense'} array or a list, not {type(value).__name__}.")
 
 

@@ -56,13 +56,16 @@ class Averaging(NamedTuple):
         cm = targets.matrix()
         if average != "binary":
             return cls.of(select(cm, labels), average)
-        positive, listed = as_label(pos_label, "pos_label"), show_some(cm.labels)
-        if len(cm.labels) > 2:
+        positive, classes = as_label(pos_label, "pos_label"), cm.labels
+        if len(classes) > 2:
+            listed = show_some(classes)
             raise ValueError(f"average='binary' takes two classes, but there are {listed}. Pass 'macro' or another.")
-        if positive not in cm.labels and len(cm.labels) == 2:
-            raise ValueError(f"pos_label is {show(pos_label)}, which is not among the classes ({listed}).")
-        t = select(cm, [positive] if positive in cm.labels else [])
-        return cls(cls.of(t, "micro").outcomes, average)
+        if positive in classes:
+            at = classes.index(positive)
+            return cls(Outcomes(*np.array(cm._outcomes, np.float64)[:, at : at + 1]), average)
+        if len(classes) == 2:
+            raise ValueError(f"pos_label is {show(pos_label)}, which is not among the classes ({show_some(classes)}).")
+        return cls(Outcomes(*np.zeros((len(Outcomes._fields), 1))), average)
 
     def score(self, formula: Formula, zero_division: Any, warned_as: str | None) -> Any:
         values = formula(self.outcomes)
@@ -77,6 +80,8 @@ class Averaging(NamedTuple):
         values[undefined] = zero_value(zero_division)
         if self.average is None:
             return values
+        if len(values) == 1:
+            return float(values[0])
         weights = defined = ~np.isnan(values)
         # Weights that are all zero give the plain mean.
         if self.weights is not None and self.weights[defined].any():

@@ -9,7 +9,7 @@ from .._core.axis import Axis
 from .._core.errors import InputError
 from .._core.labels import check_one_kind, declared_labels
 from .._core.types import Array, Keep, Label
-from .._inputs.columns import as_column
+from .._inputs.libraries import as_column
 from .._results.matrix import ConfusionMatrix
 from .._scoring.outcomes import Outcomes
 from ._arguments import array_like, is_sparse, warn
@@ -142,9 +142,10 @@ def select(cm: ConfusionMatrix, labels: Any) -> Outcomes:
         t = Outcomes(*(counts.astype(float) for counts in t))
     if labels is None:
         return t
-    at = np.array([cm._counts.classes.index.get(label, -1) for label in chosen_labels(labels, cm.labels)], np.intp)
-    absent = Outcomes(0, 0, 0, t.total, 0)  # type: ignore[arg-type]
-    return Outcomes(*(np.append(counts, last)[at] for counts, last in zip(t, absent, strict=True)))
+    # A last column stands for the labels that do not occur.
+    table = np.zeros((len(t), len(cm.labels) + 1), t.tp.dtype)
+    table[:, :-1], table[t._fields.index("tn"), -1] = t, cm.total
+    return Outcomes(*table[:, [cm._counts.classes.position(label) for label in chosen_labels(labels, cm.labels)]])
 
 
 def warn_of_one_class(classes: int) -> None:

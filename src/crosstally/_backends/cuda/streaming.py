@@ -31,7 +31,7 @@ class CupyBackend(Backend):
         device, size = current_device(), len(rows.truth)
         tables = [None if table is None else device.upload(table) for table in (rows.truth_table, rows.pred_table)]
         truth_table, pred_table = (0 if table is None else table.ptr for table in tables)
-        counts, status = np.zeros(plan.dropped, np.int64 if weights is None else weights.dtype), np.zeros(1, STATUS)
+        counts, status = np.zeros(plan.dropped, np.int64 if weights is None else sheet.dtype), np.zeros(1, STATUS)
         device_counts, device_status = device.allocate(counts.nbytes), device.allocate(status.nbytes)
         settings: dict[str, Any] = {
             "truth_classes": Lookup(
@@ -41,7 +41,7 @@ class CupyBackend(Backend):
             "classes": plan.classes,
             "stray": plan.dropped,
             "unanswered": plan.unanswered,
-            "halt": int(not plan.drop),
+            "halt": int(not (plan.drop_truth and plan.drop_pred)),
             "sheet": device_counts.ptr,
             "status": device_status.ptr,
         }

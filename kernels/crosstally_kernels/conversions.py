@@ -1,0 +1,59 @@
+"""The Numba encoders that turn one float a row into a small integer."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numba import from_dtype, int32, int64, uint8
+
+from .intrinsics import order_key
+from .jit import array_type, compile_kernel
+from .plan import Array
+
+
+@cache
+def _sides_kernel(item: int) -> Callable[..., int]:
+    kind, nan = from_dtype(np.dtype(f"i{item}")), 2 ** (8 * item - 1) - 1
+
+    def sides(bits: Any, threshold: int, infinity: int, codes: Any) -> int:
+        lowest = order_key(kind(threshold), kind(infinity))
+        for i in range(len(bits)):
+            key = order_key(bits[i], kind(infinity))
+            codes[i] = uint8(key >= lowest) + uint8(key == kind(nan))
+        return 0
+
+    return compile_kernel(sides, (item,), (array_type(f"i{item}"), int64, int64, array_type("u1", writable=True)))
+
+
+def sides(scores: Array, threshold: Array) -> Array:
+    """0 for a score below the threshold, 1 for one that reaches it, and 2 for NaN."""
+    codes, bits = np.empty(len(scores), np.uint8), f"i{scores.itemsize}"
+    ends = np.array([threshold[0], np.inf], scores.dtype).view(bits).tolist()
+    _sides_kernel(scores.itemsize)(scores.view(bits), *ends, codes)
+    return codes
+
+
+@cache
+def _whole_kernel(item: int, code_bytes: int) -> Callable[..., int]:
+    kind = from_dtype(np.dtype(f"f{item}"))
+    low, high = (0, 256) if code_bytes == 1 else (-(2**31), 2**31)
+
+    def whole_numbers(values: Any, codes: Any) -> int:
+        others = int32(0)
+        for i in range(len(values)):
+            value = values[i]
+            # The conversion of a NaN, or of a value out of range, is undefined.
+            whole = int32(value if (value >= kind(low)) & (value < kind(high)) else kind(0))
+            codes[i] = whole
+            others = int32(others + int32(kind(whole) != value))
+        return int(others)
+
+    codes = array_type("u1" if code_bytes == 1 else "i4", writable=True)
+    return compile_kernel(whole_numbers, (item, code_bytes), (array_type(f"f{item}"), codes))
+
+
+def whole_numbers(values: Array, dtype: Any) -> tuple[Array, int]:
+    """float32 or float64 values as uint8 or int32, and how many of them that changes."""
+    codes = np.empty(len(values), dtype)
+    return codes, _whole_kernel(values.itemsize, codes.itemsize)(values, codes)

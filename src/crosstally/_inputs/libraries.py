@@ -1,0 +1,93 @@
+"""The arrays and columns of other libraries, and lists, as columns. None of those libraries is imported here."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._core.errors import InputError
+from .._core.extras import imported
+from .._core.labels import as_label
+from .._core.types import Array
+from .chunked import from_arrow, from_polars
+from .columns import Column, Region, Values, from_array
+
+
+def as_column(data: Any, name: str) -> Column:
+    """Wrap an argument. A library is looked for only if the caller has imported it."""
+    if type(data) is np.ndarray:
+        return from_array(data, name)
+    if isinstance(data, Column):
+        return data
+    for module, kinds, wrap in _ADAPTERS:
+        library = imported(module)
+        if library and isinstance(data, kinds(library)):
+            return wrap(data, name)
+    if isinstance(data, np.ma.MaskedArray):
+        return from_array(np.asarray(data.data), name, missing=np.broadcast_to(data.mask, data.shape))
+    array, missing = _to_array(data, name), None
+    if array.ndim > 1 and isinstance(data, Sequence) and any(isinstance(row, np.ma.MaskedArray) for row in data):
+        missing = np.array([np.ma.getmaskarray(row) for row in data])
+    return from_array(array, name, missing)
+
+
+def _to_array(data: Any, name: str) -> Array:
+    if isinstance(data, list) and data and type(data[0]) is str:
+        return np.fromiter(data, object, len(data))
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise InputError(f"{name} is not a rectangular array: {error}") from None
+    if array.ndim == 0 and array.dtype.kind in "OUS":
+        raise InputError(f"{name} must be an array, a column or a list, not {type(data).__name__}.")
+    # From a list, NumPy makes text of a number or NaN among words, and rounds huge integers to floats.
+    lossy = array.dtype.kind in "US" or (array.dtype.kind == "f" and (abs(array) >= 2**53).any())
+    return np.array(data, dtype=object) if isinstance(data, Sequence) and lossy else array
+
+
+def _from_polars(data: Any, name: str) -> Column:
+    if isinstance(data, sys.modules["polars"].Series):
+        return from_polars(data, name)
+    if data.width == 1:
+        return from_polars(data.to_series(), name)
+    # Nulls, or columns of different types, would otherwise be rounded through floats.
+    uniform = len(set(data.dtypes)) == 1 and not any(column.has_nulls() for column in data)
+    return as_column(data.to_numpy() if uniform else np.array(data.rows(), object), name)
+
+
+def _from_pandas(data: Any, name: str) -> Column:
+    pandas = sys.modules["pandas"]
+    if isinstance(data, pandas.DataFrame):
+        if data.shape[1] == 1:
+            return _from_pandas(data.iloc[:, 0], name)
+        return as_column((data if len(set(data.dtypes)) == 1 else data.astype(object)).to_numpy(), name)
+    array = getattr(data, "array", data)
+    if isinstance(array, pandas.Categorical):
+        return from_array(array.codes, name, dictionary=tuple(as_label(v, name) for v in array.categories.tolist()))
+    if isinstance(array, pandas.arrays.ArrowExtensionArray):
+        return from_arrow(array.__arrow_array__(), name)
+    if isinstance(array, pandas.arrays.IntegerArray | pandas.arrays.BooleanArray | pandas.arrays.FloatingArray):
+        dtype = array.dtype.numpy_dtype
+
+        def read(region: Region) -> Values:
+            part = array[region[0]]
+            return Values(part.to_numpy(dtype, na_value=dtype.type(0)), part.isna())
+
+        return Column(name, array.shape, read)
+    return from_array(np.asarray(array), name)
+
+
+def _from_torch(tensor: Any, name: str) -> Column:
+    if tensor.dtype == sys.modules["torch"].bfloat16:
+        tensor = tensor.detach().reshape(tensor.shape or 1)
+        return Column(name, tuple(tensor.shape), lambda region: Values(tensor[region].float().numpy(force=True)))
+    return from_array(tensor.numpy(force=True), name)
+
+
+_ADAPTERS: list[tuple[str, Callable[[Any], Any], Callable[[Any, str], Column]]] = [
+    ("torch", lambda torch: torch.Tensor, _from_torch),
+    ("pandas", lambda pd: (pd.Series, pd.Index, pd.DataFrame, pd.api.extensions.ExtensionArray), _from_pandas),
+    ("polars", lambda pl: (pl.Series, pl.DataFrame), _from_polars),
+    ("pyarrow", lambda pa: (pa.Array, pa.ChunkedArray), from_arrow),
+]
