@@ -1,9 +1,10 @@
 import logging
 
 import numpy as np
-import pytest
 
 import crosstally as ct
+from crosstally._inputs.arguments import Arguments
+from crosstally._inputs.batch import Batch
 from tests.helpers import run_python
 
 
@@ -20,12 +21,27 @@ def test_import_and_small_calls_load_numpy_only():
     assert run_python(code).split() == ["[]", "['scipy']"]
 
 
-@pytest.mark.parametrize(("rows", "name"), [(50, "numpy"), (2_000_000, "numba")])
-def test_choice_follows_size_and_is_logged(caplog, rows, name):
-    labels = np.zeros(rows, "u1")
-    with caplog.at_level(logging.DEBUG, "crosstally"):
-        ct.count(labels, labels, num_classes=2)
-    assert f"with {name}: the call is" in caplog.text
+def test_numba_is_loaded_once_the_work_would_repay_it():
+    code = """
+        import logging, sys, numpy as np, crosstally as ct
+        from crosstally import _backends
+        logging.basicConfig(stream=sys.stdout, format="%(message)s")
+        logging.getLogger("crosstally").setLevel("DEBUG")
+        _backends.LOADING_COST = 5_000_000
+        labels = np.zeros(2_000_000, "u1")
+        for rows in (2_000_000, 2_000_000, 2_000_000, 5000, 50):
+            ct.count(labels[:rows], labels[:rows], num_classes=2)
+            print("numba" in sys.modules)
+    """
+    lines = run_python(code).splitlines()
+    assert [line.split()[2] for line in lines[::2]] == ["numpy:", "numpy:", "numba:", "numba:", "numpy:"]
+    assert lines[1::2] == ["False", "False", "True", "True", "True"]
+
+
+def test_text_and_ids_repay_loading_sooner_than_plain_integers():
+    labels = np.arange(1000) % 3
+    plain, ids, words = (Batch(Arguments(y, y)).cost for y in (labels, labels << 40, labels.astype(str)))
+    assert 1000 == plain < ids < words
 
 
 def test_a_long_loop_of_small_batches_reaches_numba(caplog):

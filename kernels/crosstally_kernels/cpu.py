@@ -2,7 +2,7 @@
 
 from .conversions import sides, whole_numbers
 from .hashing import Table
-from .labels import count_labels
+from .labels import bind_labels, count_labels
 from .scores import arg_max
 
-__all__ = ["Table", "arg_max", "count_labels", "sides", "whole_numbers"]
+__all__ = ["Table", "arg_max", "bind_labels", "count_labels", "sides", "whole_numbers"]

@@ -16,14 +16,13 @@ from .vectors import FOLLOWS_STREAMS
 
 BLOCK = 1024
 _HALF, _QUARTER = BLOCK // 2, BLOCK // 4
-_AHEAD_BYTES = 2048
+_AHEAD_BYTES = 4096 if FOLLOWS_STREAMS else 2048
 
 
 @helper
 def read_ahead(truth: Any, pred: Any, start: int) -> None:
-    if not FOLLOWS_STREAMS:
-        prefetch(truth, start, _AHEAD_BYTES)
-        prefetch(pred, start, _AHEAD_BYTES)
+    prefetch(truth, start, _AHEAD_BYTES)
+    prefetch(pred, start, _AHEAD_BYTES)
 
 
 @helper

@@ -188,23 +188,38 @@ def _count_codes(rows: Rows, sheet: Array, plan: Plan) -> int:
     return done
 
 
-def _count(rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan) -> int:
+def _kernel_for(rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan) -> tuple[Any, str, int]:
     truth, pred, where, truth_table, pred_table, slices, ranks, slice_table = rows
     two_classes = plan.truth_span == plan.pred_span == 1 and all(
         table is None or table[:2].max() < plan.classes for table in (truth_table, pred_table)
     )
-    kernel, dtype, entries = _choose(
+    return _choose(
         len(sheet),
         (truth.itemsize, pred.itemsize, 0 if slices is None else slices.itemsize),
         margins,
         two_classes,
-        where is not None,
-        truth_table is not None,
-        pred_table is not None,
-        slice_table is not None,
-        ranks is not None,
+        *(given is not None for given in (where, truth_table, pred_table, slice_table, ranks)),
         0 if weights is None else weights.itemsize,
         sheet.dtype.kind == "f",
     )
-    scratch = np.zeros(entries, dtype) if len(truth) >= ROWS_PER_SCRATCH * entries > 0 else _NO_SCRATCH[dtype]
-    return kernel(rows, weights, sheet, scratch, plan)
+
+
+def _count(rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan) -> int:
+    kernel, dtype, entries = _kernel_for(rows, weights, sheet, margins, plan)
+    scratch = np.zeros(entries, dtype) if len(rows.truth) >= ROWS_PER_SCRATCH * entries > 0 else _NO_SCRATCH[dtype]
+    return kernel(rows, weights, sheet, scratch, plan)  # type: ignore[no-any-return]
+
+
+def bind_labels(rows: Rows, sheet: Array, margins: bool, plan: Plan) -> Callable[[Array, Array], bool]:
+    """A call that counts all of two short columns of the same types as in `rows`, or none if it would halt."""
+    kernel, dtype, _ = _kernel_for(rows, None, sheet, margins, plan)
+    rest, scratch, check = rows[2:], _NO_SCRATCH[dtype], plan._replace(step=0)
+
+    def count(truth: Array, pred: Array) -> bool:
+        given = (truth, pred, *rest)
+        if kernel(given, None, sheet, scratch, check) < len(truth):
+            return False
+        kernel(given, None, sheet, scratch, plan)
+        return True
+
+    return count

@@ -43,3 +43,17 @@ def test_workloads_have_the_stated_mix(skew, largest, right):
 def test_info_lists_the_backends(cli):
     assert json.loads(cli("info", "--json"))["backends"]["numba"]["usable"]
     assert "numba backend  usable: Numba" in cli("info")
+
+
+@pytest.mark.parametrize(
+    ("kind", "peer"),
+    [("logits", "torch.argmax"), ("scores", "np.bincount"), ("weights", "np.bincount"), ("text", "Polars group_by")],
+)
+def test_other_inputs_are_timed_beside_their_peers(cli, kind, peer):
+    result = json.loads(cli("bench", "--input", kind, "--rows", 5000, "--repeats", 1, "--json"))
+    assert result["input"] == kind
+    assert {"numpy", "numba", peer} <= {row["backend"] for row in result["results"]}
+
+
+def test_a_threshold_takes_two_classes(cli):
+    assert "two classes" in cli("bench", "--input", "scores", "--classes", 3, fails=True)

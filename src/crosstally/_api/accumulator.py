@@ -19,9 +19,11 @@ from .._engine.prepare import prepare
 from .._engine.spec import CountSpec
 from .._inputs.arguments import Arguments
 from .._inputs.batch import Batch
+from .._inputs.block import Block
+from .._inputs.codes import Codes
 from .._inputs.device import DeviceBatch
 from .._inputs.lazy import is_lazy
-from .._inputs.plain import plain_block
+from .._inputs.plain import plain_labels, plain_scores
 from .._results.matrix import ConfusionMatrix
 
 
@@ -111,15 +113,10 @@ class Accumulator:
         class_axis = self._class_axis if class_axis is None else class_axis
         with self._lock:
             counter = self._counter
-            if sample_weight is where is threshold is positive is None and (classes := counter.spec.declared):
-                if scores is None:
-                    block = None if counter.spec.top_k else plain_block(y_true, y_pred, None)
-                else:
-                    block = (
-                        plain_block(y_true, scores, classes.size) if y_pred is None and class_axis in (1, -1) else None
-                    )
-                if block and counter.try_add(block, self._backend(block.size * (1 if scores is None else classes.size))):
-                    return
+            if sample_weight is where is threshold is positive is None and self._try_plain(
+                y_true, y_pred, scores, class_axis
+            ):
+                return
             if threshold is not None and not counter.spec.declared and _is_empty(y_true) and _is_empty(scores):
                 # No rows say nothing of the two classes.
                 return
@@ -129,6 +126,20 @@ class Accumulator:
                 counter = _holding(counter.copy().counts(), spec)
             self._add(batch, counter)
             self._counter = counter
+
+    def _try_plain(self, y_true: Any, y_pred: Any, scores: Any, class_axis: int) -> bool:
+        """Count small plain arrays without making a `Batch` of them, which would dwarf a training step's count."""
+        counter = self._counter
+        if scores is None:
+            if counter.spec.top_k or (labels := plain_labels(y_true, y_pred)) is None:
+                return False
+            if counter.try_add_again(*labels):
+                return True
+            return counter.try_add(Block(Codes(labels[0]), Codes(labels[1])), self._backend(len(labels[0])))
+        if y_pred is not None or class_axis not in (1, -1) or (classes := counter.spec.declared) is None:
+            return False
+        block = plain_scores(y_true, scores, classes.size)
+        return block is not None and counter.try_add(block, self._backend(block.size * classes.size))
 
     def _backend(self, cost: int) -> Backend:
         backend = choose(self._counter.spec.backend, cost, self._history)

@@ -61,6 +61,9 @@ class NumbaBackend(Backend):
     def count(self, rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan) -> int:
         return self._kernels.count_labels(rows, weights, sheet, margins, plan)  # type: ignore[no-any-return]
 
+    def bind(self, rows: Rows, sheet: Array, margins: bool, plan: Plan) -> Callable[[Array, Array], bool]:
+        return self._kernels.bind_labels(rows, sheet, margins, plan)  # type: ignore[no-any-return]
+
     def arg_max(self, scores: Scores, truth: Array | None, ranked: bool) -> tuple[Array, Array | None]:
         return self._kernels.arg_max(scores, truth, ranked)  # type: ignore[no-any-return]
 

@@ -29,7 +29,7 @@ class NumpyBackend(Backend):
             if weights is not None:
                 halts |= bad_weights(weights[part]) & (counters[0] < plan.stray)
                 amounts = np.where(counters[0] < plan.dropped, widened(weights[part]), 1)
-            done = int(halts.argmax()) if halts.any() else len(halts)
+            done = int(halts.argmax()) if np.count_nonzero(halts) else len(halts)
             if plan.step:
                 _add(sheet, [each[:done] for each in counters], None if amounts is None else amounts[:done])
             if done < len(halts):

@@ -1,6 +1,7 @@
 """What a backend implements."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
 from crosstally_kernels.plan import Plan, Rows
@@ -29,3 +30,10 @@ class Backend(Encoder, ABC):
     @abstractmethod
     def count(self, rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan) -> int:
         """Count onto a sheet as `crosstally_kernels.plan` lays down, and return how many rows came before a halt."""
+
+    def bind(self, rows: Rows, sheet: Array, margins: bool, plan: Plan) -> Callable[[Array, Array], bool] | None:
+        """A quicker way, if there is one, to count more truths and predictions of the same types as in `rows`.
+
+        The call counts all of them or, if it would halt, none; and says which.
+        """
+        return None

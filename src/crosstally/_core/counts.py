@@ -172,7 +172,8 @@ class Counts:
         """These counts without their cells. With `pool`, the cells of all slices together are kept."""
         if self.margins:
             return self
-        result, cells = self.blank(self.classes, True, self.sheet.dtype, self.slices), self.tables[:, :-1]
+        result, tables = self.blank(self.classes, True, self.sheet.dtype, self.slices), self.tables
+        cells = tables[:, :-1]
         hits = cells.diagonal(0, 1, 2)
         if not self.is_float:
             misses, alarms = _summed(cells, "src->sr") - hits, _summed(cells, "src->sc") - hits
@@ -184,7 +185,7 @@ class Counts:
             errors = cells * ~np.eye(self.classes.size, dtype=bool)
             misses, alarms = _summed(errors, "src->sr"), _summed(errors, "src->sc")
         margins = result.tables
-        margins[:, 0], margins[:, 1], margins[:, 2], margins[:, 3] = hits, misses, alarms, self.tables[:, -1]
+        margins[:, 0], margins[:, 1], margins[:, 2], margins[:, 3] = hits, misses, alarms, tables[:, -1]
         result.sheet[result.first_dropped :] = self.sheet[self.first_dropped :]
         result.pooled = self.total() if pool else None
         return result

@@ -4,6 +4,8 @@ A kernel counts the labels known so far and halts at anything else. The rows aft
 which raises or finds new labels, and the kernel goes on. Clean data is therefore read once.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from crosstally_kernels.plan import ATOMIC_ROWS, Scores
@@ -27,6 +29,8 @@ from .spec import CountSpec
 REVIEW_ROWS = 2**15
 #: A sheet of up to this many counters is cleared and added in no time.
 _SMALL_SHEET = 2**11
+#: Up to this many rows, Python's fixed cost matters more than reading them twice.
+_BOUND_ROWS = 2**12
 #: From this many scores a row, it pays to leave those of skipped rows unread.
 _WIDE = 64
 
@@ -44,6 +48,7 @@ class DenseCounter:
         self._unweighted: DenseCounter | None = None
         #: The integer weights counted so far, added up. The counters cannot tell if they have wrapped.
         self._weight = 0
+        self._bound: tuple[Counts, object, object, Callable[[Array, Array], bool]] | None = None
         if sample is not None:
             self._counts = with_room_for(sample, (), self._counts, spec, self._padded_for)
 
@@ -99,7 +104,17 @@ class DenseCounter:
             counts.sheet += apart
         else:
             backend.count(rows, weights, counts.sheet, counts.margins, plan)
+        if block.where is None and weights is None and all(codes.dictionary is None for codes in block.keys):
+            bound = backend.bind(rows, counts.sheet, counts.margins, plan) if size <= _BOUND_ROWS else None
+            self._bound = bound and (counts, rows.truth.dtype, rows.pred.dtype, bound)
         return True
+
+    def try_add_again(self, truth: Array, pred: Array) -> bool:
+        """`try_add` for a few integers of the types that it last took, without working out the arguments again."""
+        if self._bound is None or len(truth) > _BOUND_ROWS:
+            return False
+        counts, truth_type, pred_type, count = self._bound
+        return counts is self._counts and truth.dtype is truth_type and pred.dtype is pred_type and count(truth, pred)
 
     def merge(self, other: "DenseCounter") -> None:
         theirs, pairs = other._counts, zip(self._counts.axes, other._counts.axes, strict=True)
@@ -134,6 +149,10 @@ class DenseCounter:
             if not isinstance(counts.slices.labels, range):
                 counts = counts.laid_out(counts.classes, Axis(sorted_keys(counts.slices.labels, "by")))
         return counts.as_margins() if spec.keeps_margins(counts.classes.size, counts.matrices) else counts
+
+    def __getstate__(self) -> dict[str, object]:
+        # Counters travel between the workers of a cluster, and machine code cannot.
+        return vars(self) | {"_bound": None}
 
     def _with_predictions(self, block: Block, backend: Backend) -> Block:
         """The block with the arg max in place of any scores."""

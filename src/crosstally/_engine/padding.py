@@ -65,7 +65,9 @@ def padded_classes(classes: Axis, columns: Sequence[Codes], spec: CountSpec) -> 
 def padded_slices(known: Axis, found: Sequence[Label | None], column: Codes | None, most: int) -> Axis | None:
     """Up to `most` slices: the whole of a dictionary, or a run of integers that leaves room at both ends."""
     keys: list[Any] = [*known.labels[:1], *known.labels[-1:], *found]
-    if set(map(type, keys)) == {int} and (isinstance(known.labels, range) or not known.size or known.integers is not None):
+    if set(map(type, keys)) == {int} and (
+        isinstance(known.labels, range) or not known.size or known.integers is not None
+    ):
         low, high = min(keys), max(keys)
         room = (high - low) // 16
         if high - low + 2 * room < most:

@@ -41,7 +41,13 @@ class Planner:
         if known and known.axis is axis and (known.dictionary is dictionary or known.dictionary == dictionary):
             return known
         if dictionary is None:
-            lookup = integer_lookup(axis, dtype)
+            # The other side has often just found the same.
+            other = self._mappings.get((TRUTH, dtype))
+            lookup = (
+                other.lookup
+                if other and other.axis is axis and other.dictionary is None
+                else integer_lookup(axis, dtype)
+            )
             settled = spec.declared is not None and not (spec.presumed or axis.is_text or dtype.kind == "b")
         elif dictionary is axis.labels and role == PRED:
             lookup, settled = Lookup(0, axis.size - 1, 0, None), True

@@ -15,6 +15,7 @@ from .spec import CountSpec
 
 #: Up to this many rows, Python's sets find the labels sooner than NumPy does.
 FEW_ROWS = 512
+_ALL, _NONE = np.broadcast_to([[True], [False]], (2, FEW_ROWS))
 
 
 class Status(IntEnum):
@@ -97,13 +98,13 @@ def review(block: Block, classes: Axis, spec: CountSpec) -> Findings:
 
 
 def _plain_findings(block: Block, classes: Axis, spec: CountSpec) -> Findings | None:
-    """For two columns of integers that are all classes. It spares a small call a dozen NumPy calls."""
-    plain = block.third is None and block.where is None and block.weights is None
-    if plain and all(codes.dictionary is None for codes in block.keys):
-        labels = [label for codes in block.keys for label in set(codes.values.tolist())]
-        if all(status_of(label, True, classes, spec) <= Status.NEW for label in set(labels)):
-            return Findings(labels, [], np.ones(block.size, bool), np.zeros(block.size, bool))
-    return None
+    """For integers where there is no class yet and no option to apply. It spares a small call a dozen NumPy calls."""
+    truth, pred = block.keys[:2]
+    options = (spec.ignore, block.third, block.where, block.weights, truth.dictionary, pred.dictionary)
+    if classes.size or any(option is not None for option in options):
+        return None
+    labels = [*set(truth.values.tolist()), *set(pred.values.tolist())]
+    return Findings(labels, [], _ALL[: block.size], _NONE[: block.size])
 
 
 def _occurring(codes: Codes, rows: Array) -> list[Label | None]:

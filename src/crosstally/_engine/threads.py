@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
@@ -48,6 +49,9 @@ def share_work(
     ``add(share, job)`` counts a job with ``counters[share]``, and yields wherever it can be stopped. The threads take
     the jobs in turn, which keeps float sums repeatable. If the jobs are `uneven`, they take them as they become free.
     """
+    if len(jobs) == len(counters) == 1:
+        deque(add(0, jobs[0]), 0)
+        return counters[0]
     queue, shares = iter(range(len(jobs))), len(counters)
     errors: dict[float, BaseException] = {}
 

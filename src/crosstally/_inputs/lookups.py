@@ -10,6 +10,7 @@ from .._core.types import Array, Dictionary, Label
 
 #: Integer classes that span more than this are too sparse for a table indexed by value.
 TABLE_SPAN = 2**20
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
 class Lookup(NamedTuple):
@@ -36,7 +37,7 @@ class Lookup(NamedTuple):
 
 
 def unsigned(values: Array, scalar: int) -> tuple[Array, int]:
-    return values.view(f"u{values.itemsize}"), scalar % 2 ** (8 * values.itemsize)
+    return values.view(_UNSIGNED[values.itemsize]), scalar % 2 ** (8 * values.itemsize)
 
 
 @cache

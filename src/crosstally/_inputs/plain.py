@@ -1,4 +1,4 @@
-"""Small plain arrays as a block, without the work of making a `Batch`, which would dwarf a training step's count."""
+"""Small plain arrays that a kernel can read as they are."""
 
 import sys
 from typing import Any
@@ -27,16 +27,22 @@ def _plain_array(data: Any) -> Array | None:
         except TypeError:
             # NumPy has no such dtype.
             return None
-    return data if 0 < data.size <= ATOMIC_ROWS and data.flags.c_contiguous and data.flags.aligned else None
+    return data if 0 < data.size <= ATOMIC_ROWS and (flags := data.flags).c_contiguous and flags.aligned else None
 
 
-def plain_block(y_true: Any, predictions: Any, width: int | None) -> Block | None:
-    """For a vector of integers beside another, or beside `width` floats a row. None for anything else."""
-    truth, pred = _plain_array(y_true), _plain_array(predictions)
-    if truth is None or pred is None or truth.ndim != 1 or truth.dtype not in _LABEL_TYPES:
+def plain_labels(y_true: Any, y_pred: Any) -> tuple[Array, Array] | None:
+    """Two vectors of integers. None for anything else."""
+    truth, pred = _plain_array(y_true), _plain_array(y_pred)
+    if truth is None or pred is None or truth.ndim != 1 or truth.shape != pred.shape:
         return None
-    if width is None:
-        return Block(Codes(truth), Codes(pred)) if pred.shape == truth.shape and pred.dtype in _LABEL_TYPES else None
-    if pred.shape != (len(truth), width) or width < 2 or pred.dtype not in _INFINITY:
+    return (truth, pred) if truth.dtype in _LABEL_TYPES and pred.dtype in _LABEL_TYPES else None
+
+
+def plain_scores(y_true: Any, scores: Any, width: int) -> Block | None:
+    """A vector of integers beside `width` floats a row. None for anything else."""
+    truth, table = _plain_array(y_true), _plain_array(scores)
+    if truth is None or table is None or truth.ndim != 1 or truth.dtype not in _LABEL_TYPES:
         return None
-    return Block(Codes(truth), Scores(pred.view(f"i{pred.itemsize}"), _INFINITY[pred.dtype], 0, len(truth)))
+    if table.shape != (len(truth), width) or width < 2 or table.dtype not in _INFINITY:
+        return None
+    return Block(Codes(truth), Scores(table.view(f"i{table.itemsize}"), _INFINITY[table.dtype], 0, len(truth)))

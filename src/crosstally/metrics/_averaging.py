@@ -70,6 +70,8 @@ class Averaging(NamedTuple):
     def score(self, formula: Formula, zero_division: Any, warned_as: str | None) -> Any:
         values = formula(self.outcomes)
         undefined = np.isnan(values)
+        if not np.count_nonzero(undefined) and self.average is not None and self.weights is None and len(values):
+            return float(values.sum() / len(values))
         if warned_as and zero_division == "warn" and undefined.any():
             among = "rows" if self.average == "samples" else "classes"
             warn(
@@ -80,8 +82,6 @@ class Averaging(NamedTuple):
         values[undefined] = zero_value(zero_division)
         if self.average is None:
             return values
-        if len(values) == 1:
-            return float(values[0])
         weights = defined = ~np.isnan(values)
         # Weights that are all zero give the plain mean.
         if self.weights is not None and self.weights[defined].any():

@@ -27,7 +27,7 @@ def _shape(data: Any) -> tuple[Any, ...]:
 
 def _check_labels(data: Any, name: str) -> None:
     shape, dtype = _shape(data), getattr(data, "dtype", None)
-    if not 1 <= len(shape) <= 2 or (is_sparse(data) and shape[1:] in ((), (1,))):
+    if not 1 <= len(shape) <= 2 or (shape[1:] in ((), (1,)) and type(data) is not np.ndarray and is_sparse(data)):
         kind = TypeError if is_sparse(data) or not shape else ValueError
         raise kind(f"{name} has shape {shape}, but must be a dense vector of labels, or a table of 0 and 1.")
     if any(isinstance(length, int) and length == 0 for length in shape):
@@ -95,7 +95,8 @@ class Targets(NamedTuple):
             raise
         if not cm.labels:
             raise ValueError("y_true is empty, but a score needs at least one row.")
-        check_some_weight(cm.total)
+        if self.weights is not None:
+            check_some_weight(cm.total)
         return cm
 
     def _unweighted(self, cm: ConfusionMatrix) -> ConfusionMatrix:
@@ -138,7 +139,7 @@ def chosen_labels(labels: Any, present: tuple[Label, ...]) -> tuple[Label, ...]:
 def select(cm: ConfusionMatrix, labels: Any) -> Outcomes:
     """The outcomes of `labels`, against all rows. They are floats when weighted, and when no row is right."""
     t = cm._outcomes
-    if cm._counts.weighted or not t.tp.any():
+    if cm._counts.weighted or not np.count_nonzero(t.tp):
         t = Outcomes(*(counts.astype(float) for counts in t))
     if labels is None:
         return t
