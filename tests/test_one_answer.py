@@ -149,7 +149,8 @@ ROUTES = {
 
 
 @pytest.mark.filterwarnings("ignore:The first lines")
-@pytest.mark.parametrize("route", ROUTES)
+# Slices multiply the kernels that Numba must compile.
+@pytest.mark.parametrize("route", [pytest.param(r, marks=[pytest.mark.slow] * (r == "slices on numba")) for r in ROUTES])
 @settings(max_examples=80)
 @given(case=cases)
 def test_every_route_agrees_with_a_plain_loop(small_blocks, monkeypatch, route, case):

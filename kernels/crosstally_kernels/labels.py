@@ -184,7 +184,7 @@ def _count_codes(rows: Rows, sheet: Array, plan: Plan) -> int:
     plain = Plan(width, end, end, end, plan.truth_first, plan.truth_span, 0, plan.pred_first, plan.pred_span, 0)
     done = _count(Rows(rows.truth, rows.pred, rows.where, None, None), None, codes, False, plain)
     cells = codes[: width * width].reshape(width, width)[: len(row), : len(column)]
-    np.add.at(sheet, (row[:, None] * plan.classes + column).ravel(), cells.ravel())
+    np.add.at(sheet, (row[:, None] * plan.classes + column).ravel(), cells.ravel() * plan.step)
     return done
 
 

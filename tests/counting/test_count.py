@@ -47,6 +47,7 @@ def test_every_combination_of_options_follows_the_rules(small_blocks, call, thre
         assert contents(ct.count(truth, pred, backend="numpy", threads=threads, **options)) == expected
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(calls(), st.integers(1, 3))
 def test_numba_follows_the_same_rules(small_blocks, call, threads):

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import crosstally as ct
-from crosstally_kernels.scores import SPAN, TILE
+from crosstally_kernels.scores import TILE
 from tests.helpers import contents, reference
 
 SPECIAL = [0.0, -0.0, np.inf, -np.inf, 1.0, 1.0, -2.0, 6e-8, 1e-40, -1e-40, 5e-324]
@@ -46,7 +46,7 @@ def draw(random, shape, dtype):
 @given(
     shape=st.one_of(
         st.tuples(st.just(2), st.sampled_from([1, 63, 64, 65, TILE - 1, TILE, TILE + 1]), st.integers(2, 5)),
-        st.tuples(st.just(3), st.integers(2, 9), st.sampled_from([31, 64, SPAN - 1, SPAN, SPAN + 1, 2 * SPAN + 3])),
+        st.tuples(st.just(3), st.integers(2, 9), st.sampled_from([31, 64, 255, 256, 257, 515])),
     ),
     seed=st.integers(0, 2**32),
 )
