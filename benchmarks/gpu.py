@@ -1,9 +1,11 @@
-"""Run the GPU tests and benchmarks on a card, and write the results as JSON.
+"""Run the GPU tests and then the benchmarks on a card, and write each result to a JSON file as it comes.
 
     PYTHONPATH=src:kernels python -m benchmarks.gpu [--out FILE]
 
-It needs CuPy, torch, torchmetrics, JAX and pytest, and about 40 GB on the card. No test may skip. The exit status
-is the tests'; a missed speed target is only marked in the results.
+It needs CuPy, torch, torchmetrics, JAX and pytest. The data is sized to the card. The tests and each case run in a
+process of their own with a time limit, so that one that fails or hangs costs only itself, and cases that no longer
+fit in `--minutes` are marked as skipped. The exit status is 1 if a test or a case failed. A missed speed target is
+only marked in the results.
 """
 
 import argparse
@@ -14,110 +16,58 @@ import sys
 import time
 from pathlib import Path
 
-import numpy as np
-
-import crosstally as ct
-from benchmarks.training import Case, contenders
-from crosstally._bench.gpu import ON_DEVICE, compare_on_device, device_seconds, read_both
-from crosstally._bench.timing import READ_LIMIT, best_times
-from crosstally._bench.workloads import Workload
-
 ROOT = Path(__file__).parent.parent
-PAIRS = [
-    ("uint8", 2),
-    ("uint8", 100),
-    ("int32", 10),
-    ("int32", 100),
-    ("int64", 100),
-    ("int32", 1000),
-    ("int32", 50_000),
-]
-UPDATES = 200
+#: The most important come first, since the last may be skipped.
+CASES = ["small updates", "labels int32 10", "logits images", "labels uint8 2", "logits tokens", "labels int64 100"]
+CASES += ["logits channels-last", "logits rows", "labels uint8 100", "labels int32 1000", "labels int32 50000"]
+#: The share of the time that the tests may take, and the most seconds for a case.
+TEST_SHARE, CASE_SECONDS = 0.5, 60
 
 
-def run_tests():
-    command = [sys.executable, "-m", "pytest", "tests/gpu", "-m", "card", "-q", "--confcutdir=tests/gpu", "-Wdefault"]
+def run_child(arguments, seconds):
+    """The exit status, which is None after the time limit, and the lines that were printed until then."""
     environment = os.environ | {"CROSSTALLY_REQUIRE_GPU": "1", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
-    done = subprocess.run(
-        command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-    )
-    print(done.stdout, flush=True)
-    return {"exit_status": done.returncode, "summary": done.stdout.strip().splitlines()[-1]}
+    options = {"cwd": ROOT, "env": environment, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    try:
+        done = subprocess.run([sys.executable, "-u", *arguments], timeout=seconds, **options)
+        status, output = done.returncode, done.stdout
+    except subprocess.TimeoutExpired as error:
+        status, output = None, error.output or b""
+    return status, output.decode(errors="replace").splitlines()
 
 
-def judged(name, seconds, floors):
-    """Our speed as a multiple of each rival's, beside its floor."""
-    ratios = {rival: time / seconds[ON_DEVICE] for rival, time in seconds.items() if rival != ON_DEVICE}
-    missed = [rival for rival, floor in floors.items() if ratios.get(rival, 0) < floor]
-    return {"case": name, "seconds": seconds, "ratios": ratios, "floors": floors, "missed": missed}
-
-
-def large_counts(rows):
-    import cupy
-    import torch
-
-    for dtype, k in PAIRS:
-        for skew in (0, 0.999):
-            workload = Workload(rows, k, dtype, skew)
-            truth, pred = workload.generate()
-            seconds = compare_on_device(truth, pred, ct.count(truth, pred, num_classes=k), repeats=3)
-            floors = {READ_LIMIT: 0.5 if dtype == "uint8" else 0.8, "cupy.bincount": 5, "torchmetrics": 10}
-            yield judged(str(workload), seconds, floors if k <= 100 else {})
-            cupy.get_default_memory_pool().free_all_blocks()
-            torch.cuda.empty_cache()
-
-
-def small_updates():
-    import torch
-    from torchmetrics.classification import MulticlassConfusionMatrix
-
-    truth, pred = (torch.as_tensor(side, device="cuda") for side in Workload(4096, 10, "int64", 0).generate())
-    acc, metric = ct.Accumulator(num_classes=10), MulticlassConfusionMatrix(10, validate_args=False).cuda()
-    calls = {
-        ON_DEVICE: lambda: [acc.update(truth, pred) for _ in range(UPDATES)],
-        "torchmetrics": lambda: [metric.update(pred, truth) for _ in range(UPDATES)],
-    }
-    seconds = {name: time / UPDATES for name, time in best_times(calls, 5, device_seconds).items()}
-    assert np.array_equal(acc.compute().counts, metric.compute().cpu())
-    yield judged("an update of 4,096 int64 rows, 10 classes", seconds, {"torchmetrics": 5})
-
-
-def large_logits():
-    import cupy
-    import torch
-
-    for shape, axis in [((8, 2048, 50_257), 2), ((32, 19, 1024, 1024), 1), ((500_000, 1000), 1)]:
-        for dtype in ("float32", "bfloat16"):
-            ours, arg_max, logits, _ = contenders(Case(shape, axis, "torch.argmax", None, dtype=dtype), "cuda")
-            reading = read_both(*cupy.split(cupy.from_dlpack(logits.view(torch.uint8).flatten()), 2))
-            seconds = best_times({ON_DEVICE: ours, "torch.argmax": arg_max, READ_LIMIT: reading}, 5, device_seconds)
-            yield judged(f"{shape} {dtype} logits", seconds, {READ_LIMIT: 0.7})
+def run_all(steps, minutes, out):
+    """`steps` has a name, the arguments of Python and a time limit for each step. Returns whether any failed."""
+    start, results = time.monotonic(), []
+    for name, arguments, limit in steps:
+        left = 60 * minutes - (time.monotonic() - start)
+        result = {"step": name, "outcome": "skipped for lack of time"}
+        if left > min(limit, 15):
+            status, lines = run_child(arguments, min(limit, left))
+            result["outcome"] = {0: "passed", None: "timed out"}.get(status, "failed")
+            result["figures"] = [json.loads(line) for line in lines if line.startswith('{"') and line.endswith("}")]
+            result["output"] = [line for line in lines if not line.startswith('{"')][-60:]
+        results.append(result)
+        out.write_text(json.dumps({"seconds": time.monotonic() - start, "steps": results}, indent=1))
+        print(json.dumps(result), flush=True)
+    return any(result["outcome"] in ("failed", "timed out") for result in results)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--out", type=Path, default=Path("gpu-results.json"))
-    parser.add_argument("--rows", type=float, default=1e9)
+    parser.add_argument("--rows", type=float, default=1e9, help="the most labels in a case")
+    parser.add_argument("--minutes", type=float, default=8.5)
     parser.add_argument("--only", choices=["tests", "benchmarks"])
     arguments = parser.parse_args()
-    usable, reason = ct.backends()["cupy"]
-    if not usable:
-        return reason
-    start = time.perf_counter()
-    results = {"device": reason, "tests": None if arguments.only == "benchmarks" else run_tests(), "benchmarks": []}
-
-    def write():
-        arguments.out.write_text(json.dumps(results | {"wall_seconds": time.perf_counter() - start}, indent=1))
-
-    write()
-    for cases in (
-        () if arguments.only == "tests" else (small_updates(), large_logits(), large_counts(int(arguments.rows)))
-    ):
-        for case in cases:
-            print(case, flush=True)
-            results["benchmarks"].append(case)
-            write()
-    return results["tests"] and results["tests"]["exit_status"]
+    pytest = ["-m", "pytest", "tests/gpu", "-m", "card", "-q", "--confcutdir=tests/gpu", "-Wdefault", "--tb=line"]
+    tests = [("tests", pytest, 60 * arguments.minutes * (1 if arguments.only == "tests" else TEST_SHARE))]
+    cases = [
+        (case, ["-m", "benchmarks.gpu_cases", str(int(arguments.rows)), *case.split()], CASE_SECONDS) for case in CASES
+    ]
+    return run_all(
+        {"tests": tests, "benchmarks": cases, None: tests + cases}[arguments.only], arguments.minutes, arguments.out
+    )
 
 
 if __name__ == "__main__":

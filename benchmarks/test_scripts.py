@@ -1,8 +1,10 @@
 """``pytest benchmarks``: the engines that the scripts time give the same results."""
 
+import json
+
 import pytest
 
-from benchmarks import analysis, files, inputs
+from benchmarks import analysis, files, gpu, gpu_host, inputs
 from benchmarks.workloads import ARRAY_BYTES
 
 ROWS = ARRAY_BYTES // 8
@@ -19,6 +21,17 @@ def test_files(benchmark, tmp_path_factory, kind, name, engine):
 def test_inputs(benchmark, name):
     race = (inputs.GRID.get(name) or inputs.CASES[name][1])()
     benchmark.pedantic(inputs.checked(race).ours, rounds=3)
+
+
+def test_the_host_time_of_a_gpu_update_is_measured():
+    assert min(gpu_host.microseconds(3).values()) > 0
+
+
+def test_the_gpu_run_goes_on_after_a_failure_or_a_hang(tmp_path):
+    programs = {"raise SystemExit(1)": 20, "print('{\"a\": 1}'); import time; time.sleep(60)": 2, "pass": 20}
+    assert gpu.run_all([(code, ["-c", code], limit) for code, limit in programs.items()], 1, tmp_path / "out")
+    steps = json.loads((tmp_path / "out").read_text())["steps"]
+    assert [(s["outcome"], s["figures"]) for s in steps] == [("failed", []), ("timed out", [{"a": 1}]), ("passed", [])]
 
 
 def test_the_analysis_script_runs():

@@ -1,4 +1,5 @@
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -19,12 +20,16 @@ SLOW = ("ddp.py", "lightning_module.py")
 
 
 @pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in EXPECTED])
-def test_example(tmp_path, name):
+@pytest.mark.parametrize("backend", ["auto", pytest.param("torch", marks=pytest.mark.slow)])
+def test_example(tmp_path, name, backend):
+    script = tmp_path / name
+    text = (ROOT / "examples" / name).read_text()
+    script.write_text(re.sub(r"((?:Accumulator|ConfusionMetric)\(.*?)\)", rf'\1, backend="{backend}")', text))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = str(listener.getsockname()[1])
     launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
     done = subprocess.run(
-        [sys.executable, *(launcher if name == "ddp.py" else []), ROOT / "examples" / name],
+        [sys.executable, *(launcher if name == "ddp.py" else []), script],
         cwd=tmp_path,
         env=os.environ | LOOPBACK,
         capture_output=True,

@@ -17,6 +17,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import torch
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
@@ -30,6 +31,19 @@ cases = st.integers(0, 2**32).map(generate)
 
 def arrays(case, backend):
     return ct.count(**case.arguments(), backend=backend, threads=3)
+
+
+def tensors(case):
+    """A missing label is NaN, so the labels are floats, which cannot hold the largest ids."""
+    assume(
+        all(
+            isinstance(label, int | None) and abs(label or 0) < 2**53
+            for label in [*case.truth, *case.options.get("labels", ())]
+        )
+    )
+    assume(all(isinstance(label, int | float | None) and abs(label or 0) < 2**53 for label in case.pred))
+    given = case.arguments(lambda values: torch.tensor(np.array(values, float if None in values else None)))
+    return ct.count(**given, backend="torch")
 
 
 def accumulator(case):
@@ -127,6 +141,9 @@ def files(case, write, sliced=False):
 ROUTES = {
     "numpy": partial(arrays, backend="numpy"),
     "numba": partial(arrays, backend="numba"),
+    "torch": partial(arrays, backend="torch"),
+    "torch tensors": tensors,
+    "slices on torch": partial(slices, backend="torch"),
     "accumulator": accumulator,
     "slices": partial(slices, backend="numpy"),
     "slices on numba": partial(slices, backend="numba"),
@@ -150,7 +167,9 @@ ROUTES = {
 
 @pytest.mark.filterwarnings("ignore:The first lines")
 # Slices multiply the kernels that Numba must compile.
-@pytest.mark.parametrize("route", [pytest.param(r, marks=[pytest.mark.slow] * (r == "slices on numba")) for r in ROUTES])
+@pytest.mark.parametrize(
+    "route", [pytest.param(r, marks=[pytest.mark.slow] * (r == "slices on numba")) for r in ROUTES]
+)
 @settings(max_examples=80)
 @given(case=cases)
 def test_every_route_agrees_with_a_plain_loop(small_blocks, monkeypatch, route, case):

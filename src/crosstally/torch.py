@@ -60,7 +60,8 @@ def all_reduce(acc: Accumulator, group: Any = None) -> ConfusionMatrix:
 
     tensor = torch.from_numpy(np.concatenate([slots.ravel(), halves.ravel()]))
     if "cpu:" not in distributed.get_backend_config(group):
-        tensor = tensor.cuda()
+        # The accumulator's own device, which need not be the current one.
+        tensor = tensor.to(next((device for _, device in acc._on_devices if device.startswith("cuda")), "cuda"))
     distributed.all_reduce(tensor, group=group)
     summed = tensor.cpu().numpy()
 

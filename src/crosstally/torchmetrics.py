@@ -9,6 +9,7 @@ from torchmetrics import Metric
 
 from ._api.accumulator import Accumulator
 from ._core.errors import InputError
+from ._inputs.device import is_on_device
 from ._inputs.shapes import squeezed
 from ._results.matrix import ConfusionMatrix
 from ._scoring.names import PER_CLASS
@@ -126,7 +127,12 @@ class ConfusionMetric(Metric):  # type: ignore[misc]
     def _scores(self, cm: ConfusionMatrix) -> Any:
         values = {key: value for name in self._names for key, value in _values(cm, name).items()}
         dtype = torch.float32 if self.device.type == "mps" else torch.float64
-        tensors = torch.tensor(list(values.values()), dtype=dtype, device=self.device).unbind()
+        # A blocking copy would wait for the device.
+        tensors = (
+            torch.tensor(list(values.values()), dtype=dtype)
+            .to(self.device, non_blocking=self.device.type == "cuda")
+            .unbind()
+        )
         return tensors[0] if self._bare else dict(zip(values, tensors, strict=True))
 
     def _count(self, acc: Accumulator, preds: Any, target: Any, sample_weight: Any, where: Any) -> None:
@@ -149,17 +155,29 @@ class ConfusionMetric(Metric):  # type: ignore[misc]
 
     @_not_compiled
     def forward(self, preds: Any, target: Any, sample_weight: Any = None, where: Any = None) -> Any:
-        """Add a batch, and return its own scores. On a GPU this waits for them, which `update` does not."""
-        batch = self._batch = self._batch or Accumulator(**self._settings)
-        batch.reset()
+        """Add a batch, and return its own scores. On a GPU this waits for them once; `update` does not."""
+        # On a GPU the batch is counted twice, since that costs less than fetching all its cells to add them here.
+        twice = not self.dist_sync_on_step and (is_on_device(target) or self._settings["backend"] == "torch")
+        if self._batch is None:
+            needs_cells = not twice or any(name.endswith("_kappa") for name in self._names)
+            self._batch = Accumulator(
+                **{**self._settings, "keep": self._settings["keep"] if needs_cells else "margins"}
+            )
+        batch = self._batch
+        twice |= batch._spec.keep != self._settings["keep"]
+        if not twice:
+            batch.reset()
         self._count(batch, preds, target, sample_weight, where)
         try:
-            cm = batch.compute()
+            cm = batch._result(and_clear=twice)
         except InputError as error:
             if not batch._defer_errors:
                 raise
             self._counts._error, cm = self._counts._error or error, Accumulator(**self._settings).compute()
-        self._counts.merge(cm)
+        if twice:
+            self._count(self._counts, preds, target, sample_weight, where)
+        else:
+            self._counts.merge(cm)
         scores = self._scores(all_reduce(batch, self.process_group) if self.dist_sync_on_step else cm)
         _note_new_rows(self, scores)
         return scores

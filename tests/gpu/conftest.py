@@ -55,6 +55,27 @@ def card():
 
 @pytest.fixture(
     params=[
+        pytest.param("address", marks=pytest.mark.slow),
+        pytest.param("card", marks=pytest.mark.card),
+        "torch",
+        pytest.param("torch on a card", marks=pytest.mark.card),
+    ]
+)
+def on_device(request):
+    """The name of a backend that counts on a device, and a function that puts a NumPy array there."""
+    if request.param in ("address", "card"):
+        return "cupy", (
+            request.getfixturevalue("card") if request.param == "card" else request.getfixturevalue("shim")()
+        ).asarray
+    import torch
+
+    if request.param != "torch":
+        request.getfixturevalue("card")
+    return "torch", lambda values: torch.tensor(values, device="cpu" if request.param == "torch" else "cuda")
+
+
+@pytest.fixture(
+    params=[
         *(pytest.param(name, marks=pytest.mark.slow) for name in ("address", "thread")),
         pytest.param("card", marks=pytest.mark.card),
     ]

@@ -22,7 +22,7 @@ def make(sanitizer, folder):
     """A module to stand in for ``cupy``. Its `log` lists launches, allocations, copies and waits."""
     regions, queues, handles = weakref.WeakValueDictionary(), defaultdict(list), itertools.count(100)
     cupy = ModuleType("cupy")
-    cupy.__version__, cupy.log, cupy.launches, cupy.edit = "14.0.0", [], [], lambda code: code
+    cupy.__version__, cupy.log, cupy.launches, cupy.edit = "14.2.0", [], [], lambda code: code
     current = SimpleNamespace(streams=[], devices=[0])
 
     def new_region(size):
@@ -61,6 +61,11 @@ def make(sanitizer, folder):
             cupy.log.append("allocate")
             self.region = new_region(size)
             self.ptr, self.size = self.region.ctypes.data, size
+
+    def alloc(size):
+        memory = Memory(size)
+        cupy.log[-1] = "take from the pool"
+        return memory
 
     class Device:
         def __init__(self, device=None):
@@ -159,6 +164,7 @@ def make(sanitizer, folder):
     runtime = SimpleNamespace(
         getDevice=lambda: current.devices[-1],
         getDeviceProperties=lambda device: {"name": b"the test shim"},
+        pointerGetAttributes=lambda pointer: SimpleNamespace(device=0),
         memcpyAsync=memcpyAsync,
         memsetAsync=memsetAsync,
         memcpyHostToDevice=1,
@@ -167,6 +173,7 @@ def make(sanitizer, folder):
     cupy.cuda = SimpleNamespace(
         runtime=runtime,
         Memory=Memory,
+        alloc=alloc,
         Device=Device,
         Event=Event,
         Stream=Stream,

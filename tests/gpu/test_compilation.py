@@ -5,7 +5,9 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -24,28 +26,33 @@ WEIGHTS = ["Absent", *sorted(set(launch.WEIGHT_TYPES.values()))]
 def variants():
     """Every branch of the templates: all flags for each kind of weight, and every type in every role.
 
-    The full product has 18,144 label kernels, in which the types of the three columns do not interact.
+    The full product has tens of thousands of kernels, in which the types of the columns do not interact.
     """
     flags = itertools.product([False, True], repeat=4)
     kinds = itertools.product(flags, ["Absent", "i64", "Single"])
     for (chosen, weights), (truth, pred) in zip(
         kinds, itertools.cycle(zip(LABELS, LABELS[4:] + LABELS[:4], strict=True))
     ):
-        yield launch.template("count_labels", truth, pred, weights, *chosen)
+        yield launch.template("count_labels", truth, pred, weights, *chosen, False)
     for labels, weights in zip(itertools.cycle(LABELS), WEIGHTS):
-        yield launch.template("count_labels", labels, labels, weights, False, False, False, True)
+        yield launch.template("count_labels", labels, labels, weights, False, False, False, True, False)
     for labels in LABELS:
-        yield launch.template("count_labels", labels, labels, "Absent", False, False, False, True)
+        yield launch.template("count_labels", labels, labels, "Absent", False, False, False, True, False)
         yield launch.template("discover_labels", labels, labels)
     formats = itertools.cycle(["Half", "BFloat", "Single", "Double", "Single"])
     kinds = itertools.product(itertools.product([False, True], repeat=3), ["Absent", "i64", "Single"])
     for (chosen, weights), truth, scores in zip(kinds, itertools.cycle(LABELS), formats):
-        yield launch.template("count_scores", truth, scores, weights, *chosen)
+        yield launch.template("count_scores", truth, scores, weights, *chosen, False, False)
+    for scores, weights, flags in zip(
+        formats, WEIGHTS[:8], itertools.cycle(itertools.product([False, True], repeat=3))
+    ):
+        yield launch.template("count_scores", "u8", scores, weights, *flags, not flags[0], weights != WEIGHTS[1])
+        yield launch.template("count_labels", "u64", scores, weights, False, *flags, True)
     yield "xor_words<Words>"
 
 
-def nvrtc(code, names, architecture):
-    """Compile as CuPy does, and return the PTX."""
+def nvrtc(code, names, architecture, binary=False):
+    """Compile as CuPy does, and return the PTX or the machine code."""
     from cupy_backends.cuda.libs import nvrtc
 
     program = nvrtc.createProgram(code, "kernel.cu", (), ())
@@ -57,7 +64,8 @@ def nvrtc(code, names, architecture):
         pytest.fail(nvrtc.getProgramLog(program))
     assert nvrtc.getCUBIN(program)
     assert all(nvrtc.getLoweredName(program, name) for name in names)
-    return nvrtc.getPTX(program).decode()
+    # CuPy takes the last byte for the end of a string, and cuts it off.
+    return nvrtc.getCUBIN(program) + b"\0" if binary else nvrtc.getPTX(program).decode()
 
 
 @pytest.mark.slow
@@ -65,12 +73,33 @@ def nvrtc(code, names, architecture):
 def test_every_variant_compiles_and_takes_the_hosts_arguments(kernel):
     names = sorted({name for name in variants() if name.startswith(kernel)})
     with ThreadPoolExecutor() as pool:
-        compiled = list(pool.map(lambda architecture: nvrtc(cuda.source(kernel), names, architecture), [80, 90]))
+        compiled = list(pool.map(lambda architecture: nvrtc(cuda.source(kernel), names, architecture), [75, 80, 90]))
     for ptx in compiled:
         signatures = re.findall(r"\.entry \w+\(\s*(.*?)\s*\)", ptx, re.DOTALL)
         assert len(signatures) == len(names) > 0
         for signature in signatures:
             assert re.fullmatch(rf"\.param \.align 8 \.b8 \w+\[{arguments.Arguments().pack().nbytes}\]", signature)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scores", ["Half", "BFloat", "Single", "Double"])
+@pytest.mark.parametrize(("planes", "loads"), [(True, 8), (False, 4)])
+def test_several_wide_loads_are_in_flight_before_any_is_used(tmp_path, scores, planes, loads):
+    disassembler = next(Path(sysconfig.get_path("purelib")).glob("nvidia/*/bin/nvdisasm"))
+    name = launch.template("count_scores", "u64", scores, "Absent", False, False, True, False, planes)
+    (tmp_path / "cubin").write_bytes(nvrtc(cuda.source(name), [name], 90, binary=True))
+    listing = subprocess.run(
+        [disassembler, "-c", tmp_path / "cubin"], capture_output=True, text=True, check=True
+    ).stdout
+    most, pending = 0, []
+    for line in listing.splitlines():
+        registers = [int(number) for number in re.findall(r"\bR(\d+)", line)]
+        if any(first <= register < first + 4 for first in pending for register in registers):
+            pending = []
+        if re.search(r"LDG\.E\.128", line):
+            pending.append(registers[0])
+            most = max(most, len(pending))
+    assert most >= loads
 
 
 @pytest.mark.slow

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import crosstally as ct
-from crosstally._backends.cuda import device, launch, streaming
+from crosstally._backends import device_protocol
+from crosstally._backends.cuda import device, launch
 from tests.routes import POOLS, by_a_plain_loop, generate, outcome
 
 INTEGERS = [f"{sign}{size}" for sign in "iu" for size in (1, 2, 4, 8)]
@@ -178,7 +179,7 @@ def test_an_accumulator_mixes_host_and_device_batches(cupy, options):
 
 
 def test_host_arrays_stream_in_chunks(cupy, monkeypatch):
-    monkeypatch.setattr(streaming, "CHUNK", 1000)
+    monkeypatch.setattr(device_protocol, "STREAMED_ROWS", 1000)
     truth, pred = labels(5)
     words = np.array(list("abcde"))
     for sides, options in [

@@ -89,9 +89,11 @@ def test_a_dlpack_array_is_kept_alive_until_it_is_counted(shim):
     cupy.from_dlpack = lambda data: (array := from_dlpack(data), imported.append(weakref.ref(array)))[0]
     acc = ct.Accumulator(num_classes=5)
     acc.update(foreign, foreign)
-    assert all(array() is not None for array in imported)
-    assert acc.compute().total == 4096
-    assert [array() for array in imported] == [None, None]
+    assert all(array() is not None for array in imported[:2])
+    acc.update(foreign, foreign)
+    assert all(array() is not None for array in imported[-2:])
+    assert acc.compute().total == 2 * 4096
+    assert all(array() is None for array in imported)
 
 
 @pytest.mark.parametrize("rows", [1, 2**32 + 5, 2**45])
@@ -149,11 +151,66 @@ def test_the_scikit_learn_functions_take_device_arrays(cupy):
         )
 
 
-def test_weights_on_a_device_rule_out_intervals_and_slices_are_refused(cupy):
+def test_weights_on_a_device_rule_out_intervals(cupy):
     labels = cupy.asarray(np.arange(1, 5))
     with pytest.raises(ValueError, match="weighted"):
         ct.count(labels, labels, sample_weight=labels).interval("accuracy")
-    with pytest.raises(ValueError, match="not on a CUDA device"):
-        ct.count_by(labels, labels, by=labels)
-    with pytest.raises(ValueError, match="does not count slices"):
-        ct.count_by([0], [0], by=[0], backend="cupy")
+
+
+def test_a_repeated_layout_is_not_worked_out_again(shim, monkeypatch):
+    cupy, acc = shim(), ct.Accumulator(num_classes=5)
+    first, second = cupy.asarray(LABELS), cupy.asarray(LABELS[::-1])
+    acc.update(first, first)
+    with monkeypatch.context() as patch:
+        patch.setattr(launch, "describe", None)
+        acc.update(first, second)
+    acc.update(first[1:], second[:-1])
+    assert acc.compute() == sum(
+        ct.count(*pair) for pair in [(LABELS, LABELS), (LABELS, LABELS[::-1]), (LABELS[1:], LABELS[:0:-1])]
+    )
+
+
+def test_a_count_takes_its_memory_from_the_pool(shim):
+    cupy = shim()
+    ct.count(cupy.asarray(LABELS), cupy.asarray(LABELS))
+    assert "take from the pool" in cupy.log
+    assert "allocate" not in cupy.log
+
+
+def test_forward_waits_once_and_fetches_margins(shim, monkeypatch):
+    from crosstally.torchmetrics import ConfusionMetric
+
+    cupy, metric = shim(), ConfusionMetric(300, "accuracy")
+    truth, pred = cupy.asarray(LABELS), cupy.asarray(LABELS % 4)
+    metric(truth, truth)
+    cupy.log.clear()
+    sizes, copy = [], cupy.cuda.runtime.memcpyAsync
+    monkeypatch.setattr(cupy.cuda.runtime, "memcpyAsync", lambda *given: (sizes.append(given[2]), copy(*given)))
+    assert metric(pred, truth) == (LABELS < 4).mean()
+    assert cupy.log.count("wait") == 1
+    assert sum(sizes) < 8 * 5 * 300
+    assert metric.confusion_matrix() == ct.count(np.tile(LABELS, 2), np.append(LABELS, LABELS % 4), num_classes=300)
+
+
+def test_a_column_with_only_the_cuda_array_interface(shim):
+    class Column:
+        def __init__(self, array, **more):
+            self.array, self.more = array, more
+
+        @property
+        def __cuda_array_interface__(self):
+            return {"shape": self.array.shape, "typestr": "<i4", "data": (self.array.data.ptr, False)} | self.more
+
+    cupy, acc = shim(), ct.Accumulator(num_classes=5)
+    column = Column(cupy.asarray(LABELS), stream=77)
+    acc.update(column, column)
+    assert cupy.launches[-1].stream == 77
+    held, column = weakref.ref(column), None
+    assert held() is not None
+    assert acc.compute().total == 4096
+    with pytest.raises(ValueError, match="y_true has a mask"):
+        acc.update(Column(cupy.asarray(LABELS), mask=object()), cupy.asarray(LABELS))
+    acc.update(column := Column(cupy.asarray(LABELS)), column)
+    held, column = weakref.ref(column), None
+    acc.reset()
+    assert held() is None

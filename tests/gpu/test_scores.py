@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import crosstally as ct
-from crosstally._backends.cuda import launch, streaming
+from crosstally._backends import device_protocol
+from crosstally._backends.cuda import launch
 from crosstally._engine import dispatch
 from tests.gpu.test_counts import assert_same
 
@@ -39,9 +40,11 @@ def test_bfloat16(cupy, monkeypatch):
     tensor = torch.from_numpy(scores).bfloat16()
 
     # CuPy has this format only with ml_dtypes, so name the bits as the torch adapter would.
-    def as_bfloat16(*given):
-        batch = device_batch(*given)
-        return batch._replace(pred=batch.pred._replace(dtype="bfloat16")) if batch.has_scores else batch
+    def as_bfloat16(describe, arguments):
+        def renamed(data, name):
+            return describe(data, name)._replace(dtype="bfloat16") if name == "scores" else describe(data, name)
+
+        return device_batch(renamed, arguments)
 
     device_batch, column = dispatch.device_batch, tensor.flatten()[:90].contiguous()
     monkeypatch.setattr(dispatch, "device_batch", as_bfloat16)
@@ -85,6 +88,15 @@ def test_thresholds(cupy, dtype):
     check(cupy, 2 * truth - 1, scores[:, None], threshold=0.1, positive=-1)
 
 
+@pytest.mark.parametrize(("dtype", "k"), [("f2", 19), ("f4", 8), ("f4", 3), ("f8", 9)])
+def test_planes_are_read_in_groups_of_rows(cupy, dtype, k):
+    truth, scores = draw((3, 16, 40, k), dtype)
+    images, where = np.ascontiguousarray(scores.transpose(0, 3, 1, 2)), truth != 1
+    check(cupy, truth, images, class_axis=1, top_k=2, where=where, sample_weight=truth + 1)
+    check(cupy, truth[:, 1:, 8:], images, lambda s: s[:, :, 1:, 8:], class_axis=1, ignore_index=0)
+    assert all(launched.name.endswith("true>") for launched in getattr(cupy, "launches", ()))
+
+
 def test_a_nan_is_reported_by_compute(cupy):
     scores, acc = np.zeros((2, 30, 5), "f4"), ct.Accumulator()
     scores[1, 2, 4] = np.nan
@@ -94,7 +106,7 @@ def test_a_nan_is_reported_by_compute(cupy):
 
 
 def test_host_scores_stream_in_chunks(cupy, monkeypatch):
-    monkeypatch.setattr(streaming, "CHUNK", 1000)
+    monkeypatch.setattr(device_protocol, "STREAMED_ROWS", 1000)
     truth, scores = draw((3, 200, 7))
     options = {"scores": scores.swapaxes(1, 2).copy(), "class_axis": 1, "top_k": 3}
     expected = ct.count(truth, invalid="wrong", **options)

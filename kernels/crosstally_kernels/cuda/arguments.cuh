@@ -12,11 +12,13 @@ using i64 = long long;
 constexpr int DIMS = 5;
 constexpr int MAX_THREADS = 512;
 constexpr int SHARED_NEAR_MISSES = 32;
+// What a third column holds. `Third` in arguments.py explains these.
+constexpr u64 SLICES = 1, MODEL = 2, AGREEMENT = 3;
 
 // One value for each row. Strides are in items, and may be zero or negative.
 struct Column {
     const void* data;
-    u64 dtype;  // Only echoed in a fault, for the host to decode the value.
+    u64 dtype;  // Its place in the host's list of types. Only the third column's is not a template parameter.
     i64 strides[DIMS];
 };
 
@@ -32,10 +34,9 @@ struct Lookup {
 };
 
 struct Status {
-    u64 dropped;
     u64 faults;
     u64 first_fault_inverted;  // ~row, so that cleared memory means none and the maximum is the first.
-    u64 fault_column;          // From here on, any one fault: 1 for the truth, 2 the prediction, 3 the weight.
+    u64 fault_column;          // From here on, any one fault: 1 for the truth, 2 the prediction, 3 the weight, 4 the third.
     u64 fault_dtype;
     u64 fault_value;
     u64 fault_row;
@@ -47,6 +48,7 @@ struct Arguments {
     Column pred;
     Column where;
     Column weights;
+    Column third;
     u64 dims;
     u64 shape[DIMS];
     u64 rows;
@@ -54,18 +56,23 @@ struct Arguments {
     u64 groups;  // The number of groups that can be read with one load per column.
     Lookup truth_classes;
     Lookup pred_classes;
+    Lookup third_positions;
+    u64 third_holds;
     u64 classes;
-    u64 stray;
+    u64 matrices;
+    u64 dropped;  // Where the counters of the dropped rows begin, after the matrices.
     u64 unanswered;
     u64 halt;
-    u64 shared_counters;  // `stray` if the whole sheet is in shared memory; otherwise that much of the diagonal.
+    u64 shared_counters;  // `dropped` if all the matrices are in shared memory; otherwise that much of the diagonal.
     u64 width;  // From here to `near_misses`, for scores only: how many a row has.
     i64 class_stride;
+    i64 first_score;  // The offsets between which memory belongs to the scores.
+    i64 end_of_scores;
     u64 team;  // The threads that share a row: a power of two.
     u64 thresholded;
     u64 threshold;  // Bits, in the format of the scores.
     u64 positive;
-    u64 near_misses;  // Their counters follow the first `stray` of the sheet.
+    u64 near_misses;  // Their counters follow those of the dropped rows.
     void* sheet;
     Status* status;
 };

@@ -1,6 +1,7 @@
 """The structs of ``arguments.cuh``, for the host."""
 
 import struct
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,18 @@ MAX_THREADS = 512
 SHARED_NEAR_MISSES = 32
 #: The bytes of the wider label column that a thread reads with one load.
 GROUP_BYTES = 16
+
+
+class Third(IntEnum):
+    """What a third column holds, and so which slice a row is counted in."""
+
+    NOTHING = 0
+    #: A NaN is in the last slice. Without a column, the slice is the row's position along an axis.
+    SLICES = 1
+    #: A second model's predictions. The slice is its class, or the last one for no answer.
+    MODEL = 2
+    #: The same, but the slice is 1 where that model is right, and 0 elsewhere.
+    AGREEMENT = 3
 
 
 class Column(NamedTuple):
@@ -37,6 +50,7 @@ class Arguments(NamedTuple):
     pred: Column = Column()
     where: Column = Column()
     weights: Column = Column()
+    third: Column = Column()
     dims: int = 1
     shape: tuple[int, ...] = (1,) * DIMS
     rows: int = 0
@@ -44,13 +58,18 @@ class Arguments(NamedTuple):
     groups: int = 0
     truth_classes: Lookup = Lookup()
     pred_classes: Lookup = Lookup()
+    third_positions: Lookup = Lookup()
+    third_holds: int = 0
     classes: int = 0
-    stray: int = 0
+    matrices: int = 1
+    dropped: int = 0
     unanswered: int = 0
     halt: int = 0
     shared_counters: int = 0
     width: int = 0
     class_stride: int = 0
+    first_score: int = 0
+    end_of_scores: int = 0
     team: int = 0
     thresholded: int = 0
     threshold: int = 0
@@ -73,5 +92,5 @@ class Arguments(NamedTuple):
         return np.frombuffer(packed, f"V{len(packed)}")
 
 
-_STATUS_WORDS = ("dropped", "faults", "first_fault_inverted", "fault_column", "fault_dtype", "fault_value", "fault_row")
+_STATUS_WORDS = ("faults", "first_fault_inverted", "fault_column", "fault_dtype", "fault_value", "fault_row")
 STATUS = np.dtype([*((name, "u8") for name in _STATUS_WORDS), ("weight", "f8")])

@@ -9,9 +9,16 @@ __device__ inline void* shared_memory() {
 }
 #endif
 
-// Whole: the sheet is in shared memory. Otherwise only the start of its diagonal is.
+// Only from sm_80 on does the hardware merge the lanes whose shared atomics hit one counter.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+constexpr bool MERGES_LANES = false;
+#else
+constexpr bool MERGES_LANES = true;
+#endif
+
+// Whole: the matrices are in shared memory. Otherwise only the start of the diagonal is, and with slices nothing.
 // The host gives a block fewer than 2^32 rows, so that 32-bit counters cannot wrap.
-template <class W, bool Margins, bool Whole>
+template <class W, bool Margins, bool Whole, bool Sliced>
 struct Counter {
     using Amount = decltype(as_weight(W{}).amount);
     using Total = decltype(Amount{} + u64{});
@@ -20,7 +27,7 @@ struct Counter {
     const u32 k;
     Amount* const shared;
     // The cell that this thread meets most is summed in registers, so that no one counter is fought over.
-    u32 held_row = 0, held_column = 0, credit = 0;
+    u32 held_base = 0, held_row = 0, held_column = 0, credit = 0;
     Amount held = 0;
     u32 dropped = 0, faults = 0;
     u64 first_fault = ~0ull;
@@ -33,50 +40,58 @@ struct Counter {
         __syncthreads();
     }
 
-    // Count a row whose sides are both classes.
-    __device__ void add(u32 row, u32 column, Amount amount) {
-        if constexpr (is_absent<W> && Whole) {
-            // With a literal 1, the hardware merges the lanes that hit one counter.
-            atomicAdd(shared + counter(row, column), 1u);
-            if (Margins && row != column) atomicAdd(shared + 2 * k + column, 1u);
-        } else if (row == held_row && column == held_column) {
+    // Count a row whose sides are both classes. `base` is where its slice's matrix begins.
+    __device__ void add(u32 row, u32 column, Amount amount, u32 base = 0) {
+        if constexpr (is_absent<W> && Whole && MERGES_LANES) {
+            // The lanes are merged only if this is a literal 1.
+            atomicAdd(shared + base + counter(row, column), 1u);
+            if (Margins && row != column) atomicAdd(shared + base + 2 * k + column, 1u);
+        } else if (row == held_row && column == held_column && (!Sliced || base == held_base)) {
             held += amount;
             credit += credit < 8;
         } else if (credit) {
             --credit;
-            emit(row, column, amount);
+            emit(base, row, column, amount);
         } else {
-            emit(held_row, held_column, held);
-            held_row = row, held_column = column, held = amount;
+            emit(held_base, held_row, held_column, held);
+            held_base = base, held_row = row, held_column = column, held = amount;
         }
         weigh(amount);
     }
 
     // Count any row, or record what is wrong with it. An ordinary row is passed over if already `counted`.
-    __device__ void take(u64 at, u32 row, u32 column, u64 truth_bits, u64 pred_bits, W given, bool counted) {
+    __device__ void take(u64 at, const Place& place, u32 row, u32 column, u64 truth_bits, u64 pred_bits, bool counted) {
         if (row == IGNORED) return;
+        const W given = item<W>(a.weights, place.weights);
         const auto w = as_weight(given);
-        const bool unanswered = row < k && column == INVALID && a.unanswered;
-        const bool halts = a.halt && !unanswered;
-        if (row < k && column < k && w.valid) {
-            if (!counted) add(row, column, w.amount);
-        } else if (row == REFUSED || (row == INVALID && halts)) {
+        const Key key = Sliced ? third_key(a, place.third) : Key{0, 0, false};
+        const bool is_model = Sliced && a.third_holds != SLICES, has_key = key.position < INVALID;
+        const bool strict = a.halt && !a.unanswered;
+        u32 slice = has_key ? key.position : u32(a.matrices) - 1;
+        if (Sliced && a.third_holds == AGREEMENT) slice = key.position == row;
+        const u32 size = Margins ? 4 * k : k * (k + 1), base = Sliced ? slice * size : 0;
+
+        if (row == REFUSED || (row == INVALID && a.halt)) {
             fault(at, 1, a.truth, truth_bits);
-        } else if (column == REFUSED || (column >= k && halts)) {
+        } else if (column == REFUSED || (column >= k && strict)) {
             fault(at, 2, a.pred, pred_bits);
+        } else if (!has_key && (is_model ? key.position == REFUSED || strict : !key.missing)) {
+            fault(at, 4, a.third, key.bits);
         } else if (!w.valid) {
             fault(at, 3, a.weights, raw_bits(given));
-        } else if (unanswered) {
-            bump(u32(a.stray) - k + row, w.amount);
+        } else if (row >= k || (!a.unanswered && (column >= k || (is_model && !has_key)))) {
+            if constexpr (Sliced) atomicAdd(sheet() + a.dropped + slice, Total(1)); else ++dropped;
+        } else if (column >= k) {
+            bump(base + size - k + row, w.amount);
             weigh(w.amount);
-        } else {
-            ++dropped;
+        } else if (!counted) {
+            add(row, column, w.amount, base);
         }
     }
 
     __device__ void finish() {
-        emit(held_row, held_column, held);
-        if (dropped) atomicAdd(&a.status->dropped, u64(dropped));
+        emit(held_base, held_row, held_column, held);
+        if (dropped) atomicAdd(sheet() + a.dropped, Total(dropped));
         if (faults) atomicAdd(&a.status->faults, u64(faults));
         if (faults) atomicMax(&a.status->first_fault_inverted, ~first_fault);
         if (weight != 0) atomicAdd(&a.status->weight, weight);
@@ -96,13 +111,13 @@ struct Counter {
         if constexpr (Whole) atomicAdd(shared + index, amount); else atomicAdd(sheet() + index, Total(amount));
     }
 
-    __device__ void emit(u32 row, u32 column, Amount amount) {
+    __device__ void emit(u32 base, u32 row, u32 column, Amount amount) {
         if (amount == 0) return;
         if (!Whole && row == column && row < a.shared_counters) {
             atomicAdd(shared + row, amount);
         } else {
-            bump(counter(row, column), amount);
-            if (Margins && row != column) bump(2 * k + column, amount);
+            bump(base + counter(row, column), amount);
+            if (Margins && row != column) bump(base + 2 * k + column, amount);
         }
     }
 

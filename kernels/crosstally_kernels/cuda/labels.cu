@@ -35,23 +35,23 @@ __device__ void count_row(u64 at, bool counted, const Arguments& a, C& counter) 
     const T truth = item<T>(a.truth, place.truth);
     const P pred = item<P>(a.pred, place.pred);
     const u32 column = class_of<Tables>(as_label(pred), a.pred_classes, counter.k);
-    counter.take(at, truth_class<Tables>(truth, a), column, raw_bits(truth), raw_bits(pred),
-                 item<W>(a.weights, place.weights), counted);
+    counter.take(at, place, truth_class<Tables>(truth, a), column, raw_bits(truth), raw_bits(pred), counted);
 }
 
-template <class T, class P, class W, bool Masked, bool Tables, bool Margins, bool Whole>
+template <class T, class P, class W, bool Masked, bool Tables, bool Margins, bool Whole, bool Sliced>
 __global__ void __launch_bounds__(MAX_THREADS, 2) count_labels(const Arguments a) {
     constexpr int ROWS = 16 / (sizeof(T) > sizeof(P) ? sizeof(T) : sizeof(P));
-    Counter<W, Margins, Whole> counter(a);
+    Counter<W, Margins, Whole, Sliced> counter(a);
 
     Group<T, ROWS> truth, next_truth;
     Group<P, ROWS> pred, next_pred;
     u64 group = grid_thread();
-    if (group < a.groups) {
+    // Rows with slices are read one at a time, below.
+    if (!Sliced && group < a.groups) {
         next_truth = load_group<T, ROWS>(a.truth, a.head + group * ROWS);
         next_pred = load_group<P, ROWS>(a.pred, a.head + group * ROWS);
     }
-    while (group < a.groups) {
+    while (!Sliced && group < a.groups) {
         const u64 start = a.head + group * ROWS;
         truth = next_truth, pred = next_pred;
         // The next group is on its way while this one is counted.

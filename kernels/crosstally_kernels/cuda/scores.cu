@@ -1,8 +1,13 @@
 // Find each row's class from its scores and count it, in one pass. plan.py gives the rules.
 //
-// A team of threads shares a row. Teams of one read a plane of rows together, as (N, C, H, W) needs; larger teams
-// read along the classes. They meet in shared memory, since the test shim could hide a race in a warp intrinsic.
+// Each thread issues several loads of 16 bytes before it compares anything, since a thread that waits for one load
+// at a time cannot fill the bus. Where neighbouring rows have their scores of one class side by side, as in
+// (N, C, H, W), a load holds one class of several rows. Otherwise it holds several classes of one row, and a team of
+// threads may share the row. They meet in shared memory, since the test shim could hide a race in a warp intrinsic.
 #include "counter.cuh"
+
+// The loads that a thread has in flight.
+constexpr u32 ROW_LOADS = 4, PLANE_LOADS = 8;
 
 // An integer that sorts like the float: equal for both zeros, and the largest for NaN.
 template <class S>
@@ -32,46 +37,86 @@ struct Search {
         rank += other.rank;
     }
 
+    // Search one row, whose first score is item `at`. A lane takes every `team`th part of it.
     __device__ void scan(const Arguments& a, i64 at, u32 lane, u32 truth) {
         constexpr u32 SIZE = 16 / sizeof(S);
         const u32 width = u32(a.width), team = u32(a.team);
-        const Key true_key = Ranked && truth < width ? order_key(item<S>(a.pred, at + truth * a.class_stride)) : 0;
-        u32 next = lane;
-        if (a.class_stride == 1 && width >= 2 * SIZE) {
-            const u32 head = u32(0 - (u64(a.pred.data) / sizeof(S) + at)) % SIZE, groups = (width - head) / SIZE;
-            for (u32 i = lane; i < head; i += team) see(item<S>(a.pred, at + i), i, true_key, truth);
-#pragma unroll 4
-            for (u32 g = lane; g < groups; g += team) {
-                const u32 first = head + g * SIZE;
-                const auto group = load_group<S, SIZE>(a.pred, at + first);
+        const Key true_key = key_of_truth(a, at, truth);
+        // The aligned groups that cover the row may begin before it and end after it, but not outside the array.
+        const u32 before = u32(u64(a.pred.data) / sizeof(S) + at) % SIZE, groups = (before + width + SIZE - 1) / SIZE;
+        const i64 start = at - before;
+        if (a.class_stride == 1 && start >= a.first_score && start + groups * SIZE <= a.end_of_scores) {
+            for (u32 g = lane; g < groups; g += ROW_LOADS * team) {
+                Group<S, SIZE> loaded[ROW_LOADS];
 #pragma unroll
-                for (u32 i = 0; i < SIZE; ++i) see(group[i], first + i, true_key, truth);
+                for (u32 j = 0; j < ROW_LOADS; ++j) {
+                    if (g + j * team < groups) loaded[j] = load_group<S, SIZE>(a.pred, start + (g + j * team) * SIZE);
+                }
+#pragma unroll
+                for (u32 j = 0; j < ROW_LOADS; ++j) {
+                    if (g + j * team >= groups) break;
+#pragma unroll
+                    for (u32 i = 0; i < SIZE; ++i) {
+                        const u32 index = (g + j * team) * SIZE + i - before;
+                        if (index < width) see(loaded[j][i], index, true_key, truth);
+                    }
+                }
             }
-            next += head + groups * SIZE;
+            return;
         }
-#pragma unroll 8
-        for (u32 i = next; i < width; i += team) see(item<S>(a.pred, at + i * a.class_stride), i, true_key, truth);
+        for (u32 first = lane; first < width; first += PLANE_LOADS * team) {
+            S loaded[PLANE_LOADS];
+#pragma unroll
+            for (u32 j = 0; j < PLANE_LOADS; ++j) {
+                if (first + j * team < width) loaded[j] = item<S>(a.pred, at + (first + j * team) * a.class_stride);
+            }
+#pragma unroll
+            for (u32 j = 0; j < PLANE_LOADS; ++j) {
+                if (first + j * team < width) see(loaded[j], first + j * team, true_key, truth);
+            }
+        }
+    }
+
+    __device__ static Key key_of_truth(const Arguments& a, i64 at, u32 truth) {
+        return Ranked && truth < a.width ? order_key(item<S>(a.pred, at + truth * a.class_stride)) : 0;
     }
 };
 
-template <class T, class S, class W, bool Ranked, bool Margins, bool Whole>
-__global__ void __launch_bounds__(MAX_THREADS, 2) count_scores(const Arguments a) {
-    using C = Counter<W, Margins, Whole>;
-    using Found = Search<S, Ranked>;
-    // Shared memory: the near misses, 16 bytes for each thread, then the counters.
-    auto* const near_misses = static_cast<typename C::Amount*>(shared_memory());
-    auto* const board = reinterpret_cast<Found*>(static_cast<u64*>(shared_memory()) + SHARED_NEAR_MISSES);
-    auto* const all_near_misses = static_cast<typename C::Total*>(a.sheet) + a.stray;
-    for (u32 i = threadIdx.x; i < SHARED_NEAR_MISSES; i += blockDim.x) near_misses[i] = 0;
-    C counter(a, SHARED_NEAR_MISSES + 2 * blockDim.x);
+template <class T>
+__device__ u32 class_of_row(const Arguments& a, const Place& place) {
+    return is_masked(a, place) ? IGNORED : truth_class<true>(item<T>(a.truth, place.truth), a);
+}
 
+// Count a row whose search is done.
+template <class T, class S, class W, bool Ranked, class C>
+__device__ void settle(const Arguments& a, u64 at, const Place& place, u32 row, Search<S, Ranked> found, C& counter) {
+    u32 column = found.winner;
+    if (a.thresholded) {
+        const bool reaches = found.best >= order_key(S{decltype(S::bits)(a.threshold)});
+        column = u32(reaches ? a.positive : 1 - a.positive);
+    }
+    if (found.best == ~decltype(found.best)(0)) column = INVALID;
+    counter.take(at, place, row, column, raw_bits(item<T>(a.truth, place.truth)), S::MAGNITUDE, false);
+    if (Ranked && row < counter.k && column < counter.k && found.rank - 1 < a.near_misses) {
+        const auto amount = as_weight(item<W>(a.weights, place.weights)).amount;
+        if (found.rank <= SHARED_NEAR_MISSES) {
+            atomicAdd(static_cast<typename C::Amount*>(shared_memory()) + found.rank - 1, amount);
+        } else {
+            atomicAdd(counter.sheet() + a.dropped + a.matrices + found.rank - 1, typename C::Total(amount));
+        }
+    }
+}
+
+template <class T, class S, class W, bool Ranked, class C>
+__device__ void count_in_teams(const Arguments& a, C& counter) {
+    using Found = Search<S, Ranked>;
+    auto* const board = reinterpret_cast<Found*>(static_cast<u64*>(shared_memory()) + SHARED_NEAR_MISSES);
     const u32 team = u32(a.team), teams = blockDim.x / team, lane = threadIdx.x % team;
     // The whole block takes the same number of turns, because each has barriers.
     for (u64 first = u64(blockIdx.x) * teams; first < a.rows; first += u64(gridDim.x) * teams) {
         const u64 at = first + threadIdx.x / team;
         const Place place(a, at < a.rows ? at : 0);
-        const T truth = item<T>(a.truth, place.truth);
-        const u32 row = at < a.rows && !is_masked(a, place) ? truth_class<true>(truth, a) : IGNORED;
+        const u32 row = at < a.rows ? class_of_row<T>(a, place) : IGNORED;
         Found found{0, 0, 0};
         if (row != IGNORED) found.scan(a, place.pred, lane, row);
         if (team > 1) {
@@ -82,22 +127,55 @@ __global__ void __launch_bounds__(MAX_THREADS, 2) count_scores(const Arguments a
             }
             __syncthreads();
         }
-        if (lane || row == IGNORED) continue;
-
-        u32 column = found.winner;
-        if (a.thresholded) column = u32(found.best >= order_key(S{decltype(S::bits)(a.threshold)}) ? a.positive : 1 - a.positive);
-        if (found.best == ~typename Found::Key(0)) column = INVALID;
-        const W given = item<W>(a.weights, place.weights);
-        counter.take(at, row, column, raw_bits(truth), S::MAGNITUDE, given, false);
-        if (Ranked && row < counter.k && column < counter.k && found.rank - 1 < a.near_misses) {
-            const auto amount = as_weight(given).amount;
-            if (found.rank <= SHARED_NEAR_MISSES) atomicAdd(near_misses + found.rank - 1, amount);
-            else atomicAdd(all_near_misses + found.rank - 1, typename C::Total(amount));
-        }
+        if (lane == 0) settle<T, S, W>(a, at, place, row, found, counter);
     }
+}
 
+// The host has checked that every group of rows is aligned, and lies within the innermost axis.
+template <class T, class S, class W, bool Ranked, class C>
+__device__ void count_planes(const Arguments& a, C& counter) {
+    constexpr u32 SIZE = 16 / sizeof(S);
+    using Found = Search<S, Ranked>;
+    const u32 width = u32(a.width);
+    for (u64 first = grid_thread() * SIZE; first < a.rows; first += grid_threads() * SIZE) {
+        const Place origin(a, first);
+        Found found[SIZE];
+        typename Found::Key true_keys[SIZE];
+        u32 rows[SIZE];
+#pragma unroll
+        for (u32 i = 0; i < SIZE; ++i) {
+            rows[i] = class_of_row<T>(a, origin.along(a, i));
+            found[i] = {0, 0, 0}, true_keys[i] = Found::key_of_truth(a, origin.pred + i, rows[i]);
+        }
+        for (u32 index = 0; index < width; index += PLANE_LOADS) {
+            Group<S, SIZE> loaded[PLANE_LOADS];
+#pragma unroll
+            for (u32 j = 0; j < PLANE_LOADS; ++j) {
+                if (index + j < width) loaded[j] = load_group<S, SIZE>(a.pred, origin.pred + (index + j) * a.class_stride);
+            }
+#pragma unroll
+            for (u32 j = 0; j < PLANE_LOADS; ++j) {
+                if (index + j >= width) break;
+#pragma unroll
+                for (u32 i = 0; i < SIZE; ++i) found[i].see(loaded[j][i], index + j, true_keys[i], rows[i]);
+            }
+        }
+#pragma unroll
+        for (u32 i = 0; i < SIZE; ++i) settle<T, S, W>(a, first + i, origin.along(a, i), rows[i], found[i], counter);
+    }
+}
+
+// Planes need the registers of two blocks.
+template <class T, class S, class W, bool Ranked, bool Margins, bool Whole, bool Sliced, bool Planes>
+__global__ void __launch_bounds__(MAX_THREADS, Planes ? 1 : 2) count_scores(const Arguments a) {
+    using C = Counter<W, Margins, Whole, Sliced>;
+    // Shared memory: the near misses, 16 bytes for each thread, then the counters.
+    auto* const near_misses = static_cast<typename C::Amount*>(shared_memory());
+    for (u32 i = threadIdx.x; i < SHARED_NEAR_MISSES; i += blockDim.x) near_misses[i] = 0;
+    C counter(a, SHARED_NEAR_MISSES + 2 * blockDim.x);
+    if constexpr (Planes) count_planes<T, S, W, Ranked>(a, counter); else count_in_teams<T, S, W, Ranked>(a, counter);
     counter.finish();
     for (u32 i = threadIdx.x; Ranked && i < SHARED_NEAR_MISSES; i += blockDim.x) {
-        if (near_misses[i] != 0) atomicAdd(all_near_misses + i, typename C::Total(near_misses[i]));
+        if (near_misses[i] != 0) atomicAdd(counter.sheet() + a.dropped + a.matrices + i, typename C::Total(near_misses[i]));
     }
 }

@@ -114,7 +114,7 @@ __device__ Weight<double> as_weight(Float<Bits, Mantissa> value) {
 
 // A row's place in every column, from its number in C order.
 struct Place {
-    i64 truth = 0, pred = 0, where = 0, weights = 0;
+    i64 truth = 0, pred = 0, where = 0, weights = 0, third = 0;
 
     __device__ Place(const Arguments& a, u64 row) {
 #pragma unroll
@@ -126,8 +126,22 @@ struct Place {
             pred += i * a.pred.strides[d];
             where += i * a.where.strides[d];
             weights += i * a.weights.strides[d];
+            third += i * a.third.strides[d];
             row = outer;
         }
+    }
+
+    // The place `steps` further along the innermost axis.
+    __device__ Place along(const Arguments& a, i64 steps) const {
+        Place moved = *this;
+#pragma unroll
+        for (int d = 0; d < DIMS; ++d) {
+            if (d != int(a.dims) - 1) continue;
+            moved.truth += steps * a.truth.strides[d], moved.pred += steps * a.pred.strides[d];
+            moved.where += steps * a.where.strides[d], moved.weights += steps * a.weights.strides[d];
+            moved.third += steps * a.third.strides[d];
+        }
+        return moved;
     }
 };
 
@@ -156,6 +170,36 @@ struct alignas(sizeof(T) * Size) Group<T, Size, true> {
 template <class T, int Size>
 __device__ Group<T, Size> load_group(const Column& column, i64 at) {
     return *reinterpret_cast<const Group<T, Size>*>(static_cast<const T*>(column.data) + at);
+}
+
+// A value of the third column. Its type is chosen at run time, so that slices do not multiply the kernels by ten.
+struct Key {
+    u32 position;
+    u64 bits;
+    bool missing;
+};
+
+template <class T>
+__device__ Key key_as(const Arguments& a, i64 at) {
+    const T value = item<T>(a.third, at);
+    const auto label = as_label(value);
+    const u32 size = u32(a.third_holds == SLICES ? a.matrices : a.classes);
+    return {class_of<true>(label, a.third_positions, size), raw_bits(value), label.problem == INVALID};
+}
+
+__device__ inline Key third_key(const Arguments& a, i64 at) {
+    if (!a.third.data) return {u32(at), 0, false};
+    switch (a.third.dtype) {
+        case 0: return key_as<Bool>(a, at);
+        case 1: case 5: return key_as<u8>(a, at);
+        case 2: case 6: return key_as<u16>(a, at);
+        case 3: case 7: return key_as<u32>(a, at);
+        case 4: case 8: return key_as<u64>(a, at);
+        case 9: return key_as<Half>(a, at);
+        case 10: return key_as<BFloat>(a, at);
+        case 11: return key_as<Single>(a, at);
+        default: return key_as<Double>(a, at);
+    }
 }
 
 __device__ inline bool is_masked(const Arguments& a, const Place& place) {

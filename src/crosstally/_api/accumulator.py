@@ -7,24 +7,32 @@ from typing import Any, Self
 
 import numpy as np
 
+from crosstally_kernels.cuda.arguments import GROUP_BYTES
+
 from .._backends import UPDATE_COST, Backend, choose
+from .._backends.device_protocol import DeviceBackend, Repeat
 from .._core import storage
 from .._core.counts import Counts
 from .._core.errors import InputError
 from .._core.types import Invalid, Keep, Label
 from .._engine.dense import DenseCounter
 from .._engine.device import DeviceCounter
-from .._engine.dispatch import AnyBatch, count_batch, count_on_host, thread_count
+from .._engine.dispatch import AnyBatch, OnDevice, as_batch, count_batch, count_on_host, thread_count
 from .._engine.prepare import prepare
 from .._engine.spec import CountSpec
 from .._inputs.arguments import Arguments
 from .._inputs.batch import Batch
 from .._inputs.block import Block
 from .._inputs.codes import Codes
-from .._inputs.device import DeviceBatch
+from .._inputs.device import DeviceArray, is_on_device
 from .._inputs.lazy import is_lazy
 from .._inputs.plain import plain_labels, plain_scores
+from .._inputs.shards import ShardedBatch, is_sharded
 from .._results.matrix import ConfusionMatrix
+
+#: Sequences of many lengths give many layouts, of which only the latest are remembered.
+_MOST_LAYOUTS = 256
+_ARGUMENTS = ("y_true", "y_pred", "scores", "where", "sample_weight")
 
 
 class Accumulator:
@@ -73,7 +81,10 @@ class Accumulator:
         self._defer_errors = defer_errors
         self._history = 0
         self._counter = DenseCounter(spec)
-        self._on_devices: dict[int, DeviceCounter] = {}
+        self._on_devices: dict[tuple[str, str], DeviceCounter] = {}
+        #: For each layout of GPU arrays that `update` has seen, the launch that counts it; and the backend of those.
+        self._repeats: dict[object, Repeat] = {}
+        self._device_backend: DeviceBackend | None = None
         self._error: InputError | None = None
         self._lock = threading.RLock()
 
@@ -113,6 +124,12 @@ class Accumulator:
         class_axis = self._class_axis if class_axis is None else class_axis
         with self._lock:
             counter = self._counter
+            if self._device_backend is not None:
+                columns = (y_true, y_pred, scores, where, sample_weight)
+                arrays, layout = _layout(self._device_backend, columns, (class_axis, threshold, positive))
+                if (repeat := self._repeats.get(layout)) is not None:
+                    repeat(arrays)
+                    return
             if sample_weight is where is threshold is positive is None and self._try_plain(
                 y_true, y_pred, scores, class_axis
             ):
@@ -124,12 +141,21 @@ class Accumulator:
             batch, spec = prepare(given, counter.spec, threshold, positive, counter.classes.labels)
             if spec is not counter.spec:
                 counter = _holding(counter.copy().counts(), spec)
-            self._add(batch, counter)
+            repeat = self._add(batch, counter)
             self._counter = counter
+            if repeat is not None and isinstance(batch, OnDevice):
+                if len(self._repeats) >= _MOST_LAYOUTS:
+                    self._repeats.clear()
+                columns, self._device_backend = (y_true, y_pred, scores, where, sample_weight), batch.backend
+                self._repeats[_layout(batch.backend, columns, (class_axis, threshold, positive))[1] or object()] = (
+                    repeat
+                )
 
     def _try_plain(self, y_true: Any, y_pred: Any, scores: Any, class_axis: int) -> bool:
         """Count small plain arrays without making a `Batch` of them, which would dwarf a training step's count."""
         counter = self._counter
+        if counter.spec.backend == "torch":
+            return False
         if scores is None:
             if counter.spec.top_k or (labels := plain_labels(y_true, y_pred)) is None:
                 return False
@@ -146,17 +172,21 @@ class Accumulator:
         self._history += UPDATE_COST
         return backend
 
-    def _add(self, batch: AnyBatch, counter: DenseCounter) -> None:
+    def _add(self, batch: AnyBatch, counter: DenseCounter) -> Repeat | None:
         spec = counter.spec
-        if isinstance(batch, DeviceBatch) and spec.declared:
-            on_device = self._on_devices.get(index := batch.truth.device) or DeviceCounter(spec, spec.declared, index)
-            on_device.add(batch)
-            self._on_devices[index] = on_device
-            return
+        if isinstance(batch, OnDevice) and spec.declared:
+            place = (batch.backend.name, batch.batch.truth.device)
+            on_device = self._on_devices.get(place) or DeviceCounter(spec, batch.backend, place[1], spec.declared)
+            repeat, self._on_devices[place] = on_device.add(batch.batch), on_device
+            return repeat
+        if isinstance(batch, ShardedBatch) and spec.declared and all(is_on_device(s.truth) for s in batch.shards):
+            for shard in [as_batch(shard, spec) for shard in batch.shards]:
+                self._add(shard, counter)
+            return None
         try:
             if not isinstance(batch, Batch):
                 counter.merge(count_batch(batch, spec))
-                return
+                return None
             backend = self._backend(batch.cost)
             regions = list(batch.regions(backend.block_rows))
             # Counting in place saves making and merging a second counter, which would dwarf a small batch.
@@ -168,15 +198,22 @@ class Accumulator:
                 raise
             # Its traceback would keep the batch alive.
             self._error = self._error or copy.copy(error)
+        return None
 
     def compute(self) -> ConfusionMatrix:
         """The counts so far. Later updates do not change the result."""
+        return self._result()
+
+    def _result(self, and_clear: bool = False) -> ConfusionMatrix:
+        """With `and_clear`, this also resets; and it waits for a GPU once, where `compute` and `reset` do often."""
         with self._lock:
-            if self._error:
-                raise copy.copy(self._error)
-            counter = self._counter.copy()
+            counter, error = self._counter.copy(), self._error
+            if and_clear:
+                self._counter, self._error = DenseCounter(self._spec), None
+            if error:
+                raise copy.copy(error)
             for on_device in self._on_devices.values():
-                for counts in on_device.counts():
+                for counts in on_device.counts(and_clear):
                     counter.add_counts(counts)
         return ConfusionMatrix._of(counter.counts())
 
@@ -238,6 +275,23 @@ class Accumulator:
         self._error = state.get("error")
         if "counts" in state:
             self.merge(state["counts"])
+
+
+def _layout(
+    backend: DeviceBackend, columns: tuple[Any, ...], options: tuple[Any, ...]
+) -> tuple[list[DeviceArray], object]:
+    """The arrays, and all that their launch depends on except their addresses. That is None unless all are on a GPU."""
+    arrays: list[DeviceArray] = []
+    layout = [option if type(option) in (int, float, str) or option is None else repr(option) for option in options]
+    for data, name in zip(columns, _ARGUMENTS, strict=True):
+        if data is None:
+            layout.append(None)
+        elif is_sharded(data) or (array := backend.describe(data, name)) is None:
+            return [], None
+        else:
+            arrays.append(array)
+            layout += (array[2:7], array.pointer % GROUP_BYTES)
+    return arrays, tuple(layout)
 
 
 def _holding(counts: Counts, spec: CountSpec) -> DenseCounter:

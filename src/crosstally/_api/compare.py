@@ -42,7 +42,7 @@ def compare(
     Parameters
     ----------
     y_true, pred_a, pred_b : array-like
-        Labels of one shape, on the host or in Dask.
+        Labels of one shape.
     metric, level, resamples, seed, frequencies, **arguments
         As for `ConfusionMatrix.interval`.
 

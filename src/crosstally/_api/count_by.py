@@ -33,7 +33,7 @@ def count_by(
 ) -> Groups:
     """Count a confusion matrix for each slice of the rows, in one pass. All have the same classes.
 
-    The other parameters are those of `count`. The arrays are on the host, or are Dask's.
+    The other parameters are those of `count`.
 
     Parameters
     ----------

@@ -2,16 +2,19 @@
 
 import logging
 import sys
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 from .._core.errors import InputError, Words
-from .cuda import device
-from .cuda.streaming import CupyBackend
+from .._inputs.device import is_tensor
+from .cuda.backend import CupyBackend
+from .device_protocol import DeviceBackend
 from .numba_backend import NumbaBackend
 from .numpy_backend import NumpyBackend
 from .protocol import Backend as Backend
 from .protocol import BackendStatus as BackendStatus  # Pickles name it by this module.
+from .torch_backend import TorchBackend
 
 logger = logging.getLogger("crosstally")
 
@@ -26,7 +29,12 @@ UPDATE_COST = 10_000
 #: The work that "auto" has given to NumPy in this process, small calls aside.
 _work_done = 0
 
-_BACKENDS: dict[str, type[Backend]] = {"numpy": NumpyBackend, "numba": NumbaBackend, "cupy": CupyBackend}
+_BACKENDS: dict[str, type[Backend]] = {
+    "numpy": NumpyBackend,
+    "numba": NumbaBackend,
+    "cupy": CupyBackend,
+    "torch": TorchBackend,
+}
 NAMES = tuple(_BACKENDS)
 
 
@@ -84,14 +92,21 @@ def choose(requested: str, rows: int, history: int = 0) -> Backend:
     return backend
 
 
-def choose_for_device(requested: str) -> Any:
-    """CuPy, for data that is on a CUDA device."""
-    if requested not in ("auto", "cupy"):
+def choose_for_device(requested: str, data: Sequence[Any]) -> DeviceBackend:
+    """The backend for data that is on a GPU, or for tensors that torch was asked to count."""
+    if requested not in ("auto", "cupy", "torch"):
         raise InputError(
             f'backend="{requested}" counts on the host, but the data is on a CUDA device.',
             "leave backend out",
             "copy the data to the host yourself",
         )
-    require("cupy")
-    logger.debug("Counting with cupy: the data is on a CUDA device")
-    return device.library()
+    name, reason = ("cupy", "the data is on a CUDA device") if requested == "auto" else (requested, "it was asked for")
+    if requested == "auto" and all(map(is_tensor, data)):
+        if sys.modules["torch"].version.hip:
+            name, reason = "torch", "the data is on a ROCm device"
+        elif not _status("cupy").usable:
+            name, reason = "torch", _status("cupy").reason
+    backend = require(name)
+    logger.debug("Counting with %s: %s", name, reason)
+    assert isinstance(backend, DeviceBackend)
+    return backend

@@ -11,6 +11,7 @@ from crosstally_kernels.cuda.arguments import GROUP_BYTES
 
 from .._api.accumulator import Accumulator
 from .._backends.cuda import device, launch
+from .._backends.cuda.backend import CupyBackend
 from .._core.types import Array
 from .._inputs.arguments import Arguments
 from .._inputs.device import device_batch
@@ -34,9 +35,9 @@ def device_seconds(call: Callable[[], object]) -> float:
 
 def read_both(truth: Any, pred: Any) -> Callable[[], object]:
     """A call that XORs two device arrays of one size."""
-    batch = device_batch(device.library(), Arguments(truth, pred))
-    card, groups = device.device_at(batch.truth.device), truth.nbytes // GROUP_BYTES
-    out = card.allocate(8 * _XOR_WORDS)
+    batch = device_batch(CupyBackend().describe, Arguments(truth, pred))
+    card, groups = device.device_named(batch.truth.device), truth.nbytes // GROUP_BYTES
+    out = card.allocate(8 * _XOR_WORDS, True)
     arguments = launch.describe(batch)._replace(groups=groups, sheet=out.ptr)
     reading = launch.Launch("xor_words<Words>", launch.grid(card, groups, 1), 0, arguments)
 

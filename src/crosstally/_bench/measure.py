@@ -52,7 +52,8 @@ def compare_backends(
 ) -> dict[str, Any]:
     """The document that ``crosstally bench --json`` prints. With no `names`, every usable backend runs."""
     status = backends()
-    names = list(names) or [name for name in status if status[name].usable]
+    # torch is for tensors that are on a GPU already, so it is timed on host arrays only on request.
+    names = list(names) or [name for name in status if status[name].usable and name != "torch"]
     given = as_input(workload, kind)
     counting = {name: partial(count, **given.arguments, backend=name, threads=threads) for name in names}
     # This run also compiles the kernels.

@@ -3,26 +3,27 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from crosstally_kernels.plan import SINKS
 
 from .._backends import Backend, choose, choose_for_device
+from .._backends.device_protocol import DeviceBackend
 from .._inputs.arguments import Arguments
 from .._inputs.batch import Batch
 from .._inputs.columns import Region
-from .._inputs.device import DeviceBatch, device_batch, is_on_device
+from .._inputs.device import DeviceBatch, device_batch, is_on_device, is_tensor
 from .._inputs.lazy import LazyBatch, is_lazy
+from .._inputs.shards import ShardedBatch, is_sharded, sharded_batch
 from .cluster import count_lazy
 from .dense import DenseCounter
-from .device import count_on_device
+from .device_once import count_on_device
 from .padding import sample_of, suggests_ids
 from .paired import PairedCounter
 from .review import Findings
 from .spec import CountSpec
 from .threads import share_work, usable_cores
 
-AnyBatch: TypeAlias = Batch | DeviceBatch | LazyBatch
 #: A `DenseCounter`, or for two models a `PairedCounter`. Both have `add(block, backend)`, `merge` and `counts`.
 Counter: TypeAlias = Any
 
@@ -41,19 +42,41 @@ def new_counter(spec: CountSpec, expected_rows: int = 0, sample: Findings | None
     return PairedCounter(spec, expected_rows) if spec.paired else DenseCounter(spec, expected_rows, sample)
 
 
+class OnDevice(NamedTuple):
+    """A batch, and the backend that has described it."""
+
+    batch: DeviceBatch
+    backend: DeviceBackend
+
+    @property
+    def width(self) -> int:
+        return self.batch.width
+
+
+AnyBatch: TypeAlias = Batch | OnDevice | LazyBatch | ShardedBatch
+
+
 def as_batch(arguments: Arguments, spec: CountSpec) -> AnyBatch:
     data = [column for column in arguments.data if column is not None]
     if any(map(is_lazy, data)):
         return LazyBatch(arguments)
-    return (
-        device_batch(choose_for_device(spec.backend), arguments) if any(map(is_on_device, data)) else Batch(arguments)
-    )
+    if any(map(is_sharded, data)):
+        return sharded_batch(arguments)
+    if any(map(is_on_device, data)) or (spec.backend == "torch" and all(map(is_tensor, data))):
+        backend = choose_for_device(spec.backend, data)
+        return OnDevice(device_batch(backend.describe, arguments), backend)
+    return Batch(arguments)
 
 
 def count_batch(batch: AnyBatch, spec: CountSpec) -> Counter:
     """A new counter that holds the batch."""
-    if isinstance(batch, DeviceBatch):
-        return count_on_device(batch, spec)
+    if isinstance(batch, OnDevice):
+        return count_on_device(batch.batch, spec, batch.backend)
+    if isinstance(batch, ShardedBatch):
+        total, *others = [_count_arguments(spec, shard) for shard in batch.shards] or [new_counter(spec)]
+        for counter in others:
+            total.merge(counter)
+        return total
     if isinstance(batch, LazyBatch):
         # The cluster's own threads run the partitions side by side.
         each = partial(_count_arguments, replace(spec, threads=spec.threads or 1))
@@ -68,7 +91,7 @@ def _count_arguments(spec: CountSpec, arguments: Arguments) -> Counter:
 def thread_count(batch: Batch, spec: CountSpec, counters: int) -> int:
     useful = batch.work // max(ROWS_PER_THREAD, counters)
     # A device has threads of its own, and which device is current is a setting of the calling thread.
-    if useful <= 1 or spec.backend == "cupy":
+    if useful <= 1 or spec.backend in ("cupy", "torch"):
         return 1
     # A counter takes eight bytes, and one more in the kernel's scratch table.
     footprint = 9 * (counters + SINKS) + (0 if batch.is_view else _CONVERSION_BYTES)

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._backends import choose_for_device
+from .._backends import require
+from .._backends.cuda.device import library
 from .._core.errors import Place
 from .._core.labels import declared_labels
 from .._core.types import Array
@@ -24,7 +25,8 @@ def check_some_weight(total: float) -> None:
 
 def _as_array(data: Any) -> Any:
     if is_on_device(data):
-        cupy = choose_for_device("auto")
+        require("cupy")
+        cupy = library()
         return data if isinstance(data, cupy.ndarray) else cupy.from_dlpack(getattr(data, "detach", lambda: data)())
     if isinstance(data, np.ma.MaskedArray):
         return np.ma.filled(data.astype(float), np.nan)
@@ -77,10 +79,10 @@ class Indicators:
             total, sums = truth.shape[by_row], [table.sum(axis=int(by_row)) for table in outcomes]
         else:
             weights = self.row_weights()
-            total, weights = (
-                weights.sum(),
-                choose_for_device("auto").asarray(weights) if is_on_device(truth) else weights,
-            )
+            total = weights.sum()
+            if is_on_device(truth):
+                with library().cuda.Device(truth.device.id):
+                    weights = library().asarray(weights)
             sums = [table.T @ weights for table in outcomes]
         tp, fp, fn = _on_host(*sums)
         if self.weights is not None and not by_row and not _on_host(truth.sum() + pred.sum())[0]:

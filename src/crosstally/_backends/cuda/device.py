@@ -1,7 +1,9 @@
 """Every call that needs a real device."""
 
+import re
 import threading
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -10,6 +12,7 @@ from crosstally_kernels.cuda import source
 from ..._core.types import Array
 
 INSTALL = 'In a clone of crosstally, run: pip install ".[cuda12]" (or ".[cuda13]" for CUDA 13)'
+_STAY = nullcontext()
 
 
 def probe() -> tuple[bool, str]:
@@ -18,8 +21,8 @@ def probe() -> tuple[bool, str]:
         import cupy
     except ImportError as error:
         return False, f"CuPy cannot be imported ({str(error).strip().splitlines()[-1]}). {INSTALL}"
-    if int(cupy.__version__.partition(".")[0]) < 14:
-        return False, f"CuPy {cupy.__version__} is older than 14. {INSTALL}"
+    if tuple(map(int, re.findall(r"\d+", cupy.__version__)[:2])) < (14, 2):
+        return False, f"CuPy {cupy.__version__} is older than 14.2. {INSTALL}"
     try:
         card = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.runtime.getDevice())["name"].decode()
     except RuntimeError as error:
@@ -51,52 +54,65 @@ class Device:
         attributes = self._card.attributes
         self.multiprocessors: int = attributes["MultiProcessorCount"]
         self.shared_bytes: int = attributes["MaxSharedMemoryPerBlockOptin"]
-        with self._card:
+        with self._current():
             self._own = self._cupy.cuda.Stream(non_blocking=True)
         self.stream: int = self._own.ptr
+        self._last_stream: tuple[int, Any] = (self.stream, self._own)
         self._kernels: dict[str, Any] = {}
         self._borrowed: list[tuple[Any, Sequence[object]]] = []
         self._lock = threading.Lock()
 
-    def allocate(self, size: int) -> Any:
+    def _current(self) -> AbstractContextManager[object]:
+        """Makes this the current device. Where it already is, no other device is touched."""
+        return _STAY if self._runtime.getDevice() == self.index else self._card
+
+    def allocate(self, size: int, lasting: bool) -> Any:
         """Cleared memory, at ``.ptr``.
 
-        It bypasses CuPy's pool, which would hand it out again while another library's stream still writes to it.
+        `lasting` memory bypasses CuPy's pool, which could hand it out again while another library's stream still
+        writes to it. Any other must be waited for before it is given up.
         """
-        with self._card:
-            memory = self._cupy.cuda.Memory(max(size, 1))
-        self.clear(memory)
+        with self._current(), self._own:
+            memory = (self._cupy.cuda.Memory if lasting else self._cupy.cuda.alloc)(max(size, 1))
+        self.clear(memory, size)
         return memory
 
-    def clear(self, memory: Any) -> None:
-        with self._card:
-            self._runtime.memsetAsync(memory.ptr, 0, memory.size, self.stream)
+    def clear(self, memory: Any, size: int) -> None:
+        with self._current():
+            self._runtime.memsetAsync(memory.ptr, 0, size, self.stream)
             self._own.synchronize()
 
-    def upload(self, values: Array, memory: Any = None) -> Any:
-        """Copy a contiguous array into `memory`, or into new memory."""
-        memory = memory or self.allocate(values.nbytes)
-        self._copy(memory.ptr, values.ctypes.data, values.nbytes, self._runtime.memcpyHostToDevice)
+    def upload(self, values: Array, lasting: bool) -> Any:
+        """New memory that holds a contiguous array."""
+        memory, direction = self.allocate(values.nbytes, lasting), self._runtime.memcpyHostToDevice
+        with self._current():
+            self._runtime.memcpyAsync(memory.ptr, values.ctypes.data, values.nbytes, direction, self.stream)
+            self._own.synchronize()
         return memory
 
-    def download(self, memory: Any, out: Array) -> Array:
-        self._copy(out.ctypes.data, memory.ptr, out.nbytes, self._runtime.memcpyDeviceToHost)
+    def download(self, memory: Any, out: Array, stream: int | None = None, and_clear: bool = False) -> Array:
+        """Copy once the work on `stream` is done, and wait for that."""
+        stream, direction = self.stream if stream is None else stream, self._runtime.memcpyDeviceToHost
+        with self._current():
+            self._runtime.memcpyAsync(out.ctypes.data, memory.ptr, out.nbytes, direction, stream)
+            if and_clear:
+                self._runtime.memsetAsync(memory.ptr, 0, out.nbytes, stream)
+            self._stream(stream).synchronize()
         return out
-
-    def _copy(self, target: int, origin: int, size: int, direction: int) -> None:
-        with self._card:
-            self._runtime.memcpyAsync(target, origin, size, direction, self.stream)
-            self._own.synchronize()
 
     def wait(self) -> None:
         """Wait for all streams. An event would miss the replays of a captured graph."""
         self._card.synchronize()
 
     def _stream(self, handle: int) -> Any:
-        return self._cupy.cuda.Stream.from_external(_ForeignStream(handle))
+        if handle != self._last_stream[0]:
+            self._last_stream = (handle, self._cupy.cuda.Stream.from_external(_ForeignStream(handle)))
+        known, stream = self._last_stream
+        # Another thread may have just replaced it.
+        return stream if known == handle else self._stream(handle)
 
     def launch(self, name: str, blocks: int, threads: int, shared: int, arguments: Array, stream: int) -> None:
-        with self._card:
+        with self._current():
             if (kernel := self._kernels.get(name)) is None:
                 module = self._cupy.RawModule(code=source(name), options=("--std=c++17",), name_expressions=(name,))
                 kernel = module.get_function(name)
@@ -106,20 +122,28 @@ class Device:
 
     def order(self, first: int, then: int) -> None:
         """Make later work on the stream `then` wait for what is queued on `first`."""
-        with self._card:
+        with self._current():
             self._stream(then).wait_event(self._stream(first).record())
 
     def keep_alive(self, owners: Sequence[object], stream: int) -> None:
         """Hold `owners` until the work now queued on `stream` is done."""
-        with self._card, self._lock:
+        self.release()
+        with self._current(), self._lock:
+            self._borrowed.append((self._stream(stream).record(), owners))
+
+    def release(self) -> None:
+        """Let go of the owners whose work is done."""
+        with self._lock:
             self._borrowed = [(event, held) for event, held in self._borrowed if not event.done]
-            if owners:
-                self._borrowed.append((self._stream(stream).record(), owners))
 
 
 @cache
 def device_at(index: int) -> Device:
     return Device(index)
+
+
+def device_named(name: str) -> Device:
+    return device_at(int(name.removeprefix("cuda:")))
 
 
 def current_device() -> Device:

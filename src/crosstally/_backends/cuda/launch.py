@@ -8,7 +8,8 @@ from crosstally_kernels.cuda.arguments import DIMS, GROUP_BYTES, MAX_THREADS, SH
 from crosstally_kernels.strides import merge_axes
 
 from ..._core.errors import InputError
-from ..._inputs.device import DeviceArray, DeviceBatch
+from ..._core.types import Array
+from ..._inputs.device import DTYPES, DeviceArray, DeviceBatch
 from ..._inputs.scores import rounded
 from .device import Device
 
@@ -28,7 +29,9 @@ _UNSIGNED = {f"{sign}int{bits}": f"u{bits}" for sign in ("", "u") for bits in (8
 #: Labels are compared as bit patterns, so that signed and unsigned ones share a kernel.
 LABEL_TYPES = {"bool": "Bool", **_UNSIGNED, **_FLOATS}
 WEIGHT_TYPES = LABEL_TYPES | _SIGNED
-DTYPES = tuple(LABEL_TYPES)
+PACKED = Arguments().pack().dtype
+#: The word of the packed arguments that holds each column's address.
+_POINTER_SLOTS = [slot * (2 + DIMS) for slot in range(5)]
 
 
 class Launch(NamedTuple):
@@ -38,16 +41,8 @@ class Launch(NamedTuple):
     arguments: Arguments
 
 
-def is_float(array: DeviceArray | None) -> bool:
-    return array is not None and array.dtype in _FLOATS
-
-
 def cuda_type(array: DeviceArray | None, types: dict[str, str]) -> str:
-    if array is None:
-        return "Absent"
-    if array.dtype not in types:
-        raise InputError(f"{array.name} has the dtype {array.dtype}, but must hold integers, bools or floats.")
-    return types[array.dtype]
+    return "Absent" if array is None else types[array.dtype]
 
 
 def template(name: str, *parameters: str | bool) -> str:
@@ -56,20 +51,24 @@ def template(name: str, *parameters: str | bool) -> str:
 
 def describe(batch: DeviceBatch) -> Arguments:
     """The arguments that say where the rows are."""
-    arrays = batch.arrays
-    shape, steps = merge_axes(batch.truth.shape, [array.strides for array in arrays])
+    strides = [array.strides for array in batch.arrays]
+    if batch.axis is not None:
+        # A column without data, whose "offset" of each row is its position along the axis.
+        strides.append(tuple(int(axis == batch.axis) for axis in range(len(batch.truth.shape))))
+    shape, steps = merge_axes(batch.truth.shape, strides)
     if (spare := DIMS - len(shape)) < 0:
         raise InputError(f"The inputs are strided along more than {DIMS} axes. Make them contiguous first.")
-    by_array = iter(zip(*steps, strict=True))
+    padded = (each + (0,) * spare for each in zip(*steps, strict=True))
+    truth, pred, where, weights, third = (
+        Column() if array is None else Column(array.pointer, DTYPES.index(array.dtype), next(padded))
+        for array in batch.columns
+    )
+    third = third if batch.axis is None else Column(0, 0, next(padded))
+    return Arguments(truth, pred, where, weights, third, len(shape), (*shape, *(1,) * spare), math.prod(shape))
 
-    def column(array: DeviceArray | None) -> Column:
-        if array is None:
-            return Column()
-        cuda_type(array, LABEL_TYPES)
-        return Column(array.pointer, DTYPES.index(array.dtype), next(by_array) + (0,) * spare)
 
-    truth, pred, where, weights = map(column, batch.columns)
-    return Arguments(truth, pred, where, weights, len(shape), (*shape, *(1,) * spare), math.prod(shape))
+def pointer_slots(batch: DeviceBatch) -> list[int]:
+    return [slot for slot, array in zip(_POINTER_SLOTS, batch.columns, strict=True) if array is not None]
 
 
 def grid(device: Device, rows: int, rows_per_thread: int) -> int:
@@ -81,15 +80,15 @@ def grid(device: Device, rows: int, rows_per_thread: int) -> int:
 def shared_counters(batch: DeviceBatch, arguments: Arguments, room: int) -> tuple[int, int]:
     """How many counters to keep in `room` bytes of shared memory, and the bytes that they take."""
     size = 4 if batch.weights is None else 8
-    whole = arguments.stray * size <= room
-    counters = arguments.stray if whole else min(arguments.classes, min(DIAGONAL_BYTES, room) // size)
+    diagonal = 0 if arguments.third_holds else min(arguments.classes, min(DIAGONAL_BYTES, room) // size)
+    counters = arguments.dropped if arguments.dropped * size <= room else diagonal
     return counters, counters * size
 
 
 def _groups(batch: DeviceBatch, arguments: Arguments, size: int) -> tuple[int, int]:
     """The rows before the first group of `size` that is aligned in every column, and the number of groups."""
     used = [column for column in arguments[:4] if column.data]
-    if arguments.dims > 1 or any(column.strides[0] != 1 for column in used):
+    if arguments.dims > 1 or arguments.third_holds or any(column.strides[0] != 1 for column in used):
         return 0, 0
     loaded = [array for array in (batch.truth, batch.pred, batch.where) if array is not None]
     head, *disagreeing = {-(array.pointer // array.itemsize) % size for array in loaded}
@@ -108,7 +107,8 @@ def _label_launch(device: Device, batch: DeviceBatch, arguments: Arguments, marg
         batch.where is not None,
         bool(arguments.truth_classes.table or arguments.pred_classes.table),
         margins,
-        counters == arguments.stray,
+        counters == arguments.dropped,
+        bool(arguments.third_holds),
     )
     arguments = arguments._replace(head=head, groups=groups, shared_counters=counters)
     return Launch(kernel, grid(device, arguments.rows, group), shared_bytes, arguments)
@@ -123,15 +123,34 @@ def _team(device: Device, batch: DeviceBatch, rows: int) -> int:
     return min(THREADS, 1 << wanted.bit_length() - 1)
 
 
+def _reads_planes(batch: DeviceBatch, arguments: Arguments) -> bool:
+    """Whether neighbouring rows have their scores of one class side by side, in aligned groups."""
+    group, (*outer, inner) = GROUP_BYTES // batch.pred.itemsize, arguments.pred.strides[: arguments.dims]
+    steps = math.gcd(*outer, batch.class_stride, arguments.shape[arguments.dims - 1], arguments.rows)
+    return inner == 1 and steps % group == 0 and batch.pred.pointer % GROUP_BYTES == 0
+
+
+def _extent(batch: DeviceBatch) -> tuple[int, int]:
+    """The offsets of the first score in memory and past the last. A wide load stays between them."""
+    axes = (*zip(batch.pred.shape, batch.pred.strides, strict=True), (batch.width, batch.class_stride))
+    reaches = [(length - 1) * stride for length, stride in axes]
+    return sum(reach for reach in reaches if reach < 0), sum(reach for reach in reaches if reach > 0) + 1
+
+
 def _score_launch(device: Device, batch: DeviceBatch, arguments: Arguments, margins: bool) -> Launch:
-    if not is_float(batch.pred):
-        raise InputError(f"scores has the dtype {batch.pred.dtype}, but on a GPU must hold floats. Convert it.")
     # Reading the scores is the work here, so shared memory is not allowed to crowd out a second block.
     reserved = 8 * SHARED_NEAR_MISSES + 16 * THREADS
     counters, shared_bytes = shared_counters(batch, arguments, DIAGONAL_BYTES)
     team = _team(device, batch, arguments.rows)
+    planes = team == 1 and _reads_planes(batch, arguments)
+    first, end = _extent(batch)
     arguments = arguments._replace(
-        shared_counters=counters, width=batch.width, class_stride=batch.class_stride, team=team
+        shared_counters=counters,
+        width=batch.width,
+        class_stride=batch.class_stride,
+        team=team,
+        first_score=first,
+        end_of_scores=end,
     )
     if batch.threshold is not None:
         value = rounded(batch.threshold.value, batch.pred.dtype)
@@ -144,14 +163,17 @@ def _score_launch(device: Device, batch: DeviceBatch, arguments: Arguments, marg
         cuda_type(batch.weights, WEIGHT_TYPES),
         arguments.near_misses > 0,
         margins,
-        counters == arguments.stray,
+        counters == arguments.dropped,
+        bool(arguments.third_holds),
+        planes,
     )
-    return Launch(kernel, grid(device, arguments.rows * team, 1), reserved + shared_bytes, arguments)
+    blocks = grid(device, arguments.rows * team, GROUP_BYTES // batch.pred.itemsize if planes else 1)
+    return Launch(kernel, blocks, reserved + shared_bytes, arguments)
 
 
-def count(device: Device, batch: DeviceBatch, arguments: Arguments, margins: bool) -> None:
-    """Queue a count. `arguments` say where the rows are, and where they are counted."""
-    run(device, (_score_launch if batch.has_scores else _label_launch)(device, batch, arguments, margins), batch.arrays)
+def counting(device: Device, batch: DeviceBatch, arguments: Arguments, margins: bool) -> Launch:
+    """`arguments` say where the rows are, and where they are counted."""
+    return (_score_launch if batch.has_scores else _label_launch)(device, batch, arguments, margins)
 
 
 def discover_labels(device: Device, batch: DeviceBatch, arguments: Arguments) -> Launch:
@@ -159,15 +181,16 @@ def discover_labels(device: Device, batch: DeviceBatch, arguments: Arguments) ->
     return Launch(kernel, grid(device, arguments.rows, 1), 0, arguments)
 
 
-def run(device: Device, launch: Launch, arrays: Sequence[DeviceArray]) -> None:
-    """Queue a kernel on the stream of the first of the `arrays` that it reads."""
+def run(device: Device, launch: Launch, arrays: Sequence[DeviceArray], packed: Array | None = None) -> None:
+    """Queue a kernel on the stream of the first of the `arrays` that it reads. `packed` replaces its arguments."""
     stream = arrays[0].stream
     others = {array.stream for array in arrays} - {stream}
     for other in others:
         device.order(other, stream)
-    device.launch(launch.kernel, launch.blocks, THREADS, launch.shared_bytes, launch.arguments.pack(), stream)
+    packed = launch.arguments.pack() if packed is None else packed
+    device.launch(launch.kernel, launch.blocks, THREADS, launch.shared_bytes, packed, stream)
     # Another library may reuse its array's memory as soon as its own stream gets there.
     for other in others:
         device.order(stream, other)
-    if borrowed := [array.borrowed for array in arrays if array.borrowed is not None]:
+    if borrowed := [array.owner for array in arrays if array.owner is not None]:
         device.keep_alive(borrowed, stream)

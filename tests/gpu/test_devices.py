@@ -1,0 +1,97 @@
+"""What both device backends do alike, against the NumPy backend."""
+
+import numpy as np
+import pytest
+
+import crosstally as ct
+from tests.gpu.test_counts import assert_same, labels
+from tests.gpu.test_scores import draw
+
+
+def both(on_device, function, *arrays, **options):
+    backend, move = on_device
+    moved = {name: move(value) if isinstance(value, np.ndarray) else value for name, value in options.items()}
+    return function(*map(move, arrays), backend=backend, **moved), function(*arrays, backend="numpy", **options)
+
+
+def assert_same_groups(ours, expected):
+    assert list(ours) == list(expected)
+    for key in expected:
+        assert_same(ours[key], expected[key])
+    assert_same(ours.total(), expected.total())
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u2", "u8", "f2"])
+@pytest.mark.parametrize("classes", [{}, {"labels": [1, 0, 70]}, {"labels": range(-2, 3)}, {"labels": [2**40, 0, 1]}])
+def test_labels(on_device, dtype, classes):
+    assert_same(*both(on_device, ct.count, *labels(2, dtype, 300), **classes))
+
+
+@pytest.mark.parametrize("invalid", ["wrong", "drop"])
+@pytest.mark.parametrize("k", [5, 70])
+def test_scores_with_every_option(on_device, invalid, k):
+    truth, scores = draw((4, 30, k))
+    truth[:, -3:] = -100
+    options = {"sample_weight": truth % 3, "where": np.arange(4) != 2, "ignore_index": -100, "top_k": (2, 4)}
+    assert_same(*both(on_device, ct.count, truth, scores=scores, invalid=invalid, keep="margins", **options))
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"invalid": "drop", "num_classes": 3}, {"ignore_index": 1, "invalid": "wrong"}, {"num_classes": 90}]
+)
+@pytest.mark.parametrize("weights", [None, np.arange(600) % 3 / 2])
+def test_slices(on_device, options, weights):
+    truth, pred = labels(4, rows=600)
+    by = np.random.default_rng(0).choice([7.0, -3, 2**30, np.nan], 600)
+    by[0], truth[0], by[3] = 5, 1, 6
+    assert_same_groups(*both(on_device, ct.count_by, truth, pred, by=by, sample_weight=weights, **options))
+
+
+def test_slices_of_samples_with_scores(on_device, monkeypatch):
+    monkeypatch.setattr("crosstally._engine.spec.AUTO_CELLS", 80)
+    truth, scores = draw((6, 8, 70))
+    ours, expected = both(
+        on_device, ct.count_by, truth, scores=scores, by=np.int32([4, 4, 9, 1, 9, 4]), invalid="wrong"
+    )
+    assert_same_groups(ours, expected)
+    assert (ours[4].has_cells, ours.total().has_cells) == (False, True)
+
+
+@pytest.mark.parametrize(("k", "metric"), [(4, "accuracy"), (4, "mcc"), (5000, "accuracy")])
+@pytest.mark.parametrize("invalid", ["wrong", "drop"])
+def test_comparison(on_device, k, metric, invalid):
+    (truth, a), b = labels(k, "f4", 900), labels(k, "f4", 900, seed=1)[0]
+    b[::3] = truth[::3]
+    a[::50], b[7::40], a[7] = np.nan, np.nan, k + 1
+    ours, expected = both(on_device, ct.compare, truth, a, b, metric=metric, invalid=invalid, resamples=40)
+    assert ours == expected
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "message"),
+    [
+        ("y_true", 9, r"y_true\[41\] is 9,"),
+        ("pred_a", 0.5, r"pred_a\[41\] is 0.5,"),
+        ("pred_b", np.nan, r"pred_b\[41\] is missing"),
+        ("sample_weight", -2, r"sample_weight\[41\] is -2"),
+    ],
+)
+def test_the_first_bad_row_is_named(on_device, column, value, message):
+    backend, move = on_device
+    given = {name: np.ones(300, "f4") for name in ("y_true", "pred_a", "pred_b", "sample_weight")}
+    given[column][[41, 200, 299]] = value
+    with pytest.raises(ct.InputError, match=message + r".*: 3\.\)"):
+        ct.compare(**{name: move(array) for name, array in given.items()}, num_classes=2, backend=backend)
+
+
+def test_an_update_only_records_a_bad_row(on_device):
+    backend, move = on_device
+    acc, good = ct.Accumulator(num_classes=2, backend=backend), move(np.int64([0, 1, 1]))
+    acc.update(good, good)
+    acc.update(good, move(np.int64([0, 1, -5])))
+    acc.update(good, scores=move(np.eye(2)[[0, 1, 1]]))
+    with pytest.raises(ct.InputError, match=r"\[2\] is -5"):
+        acc.compute()
+    acc.reset()
+    acc.update(good, good)
+    assert acc.compute().total == 3
