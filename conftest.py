@@ -28,4 +28,5 @@ def _doctest_setting(request):
         names = request.getfixturevalue("doctest_namespace")
         names["cm"] = ct.ConfusionMatrix([[4, 3], [1, 2]], labels=["no", "yes"])
         names["groups"] = ct.count_by([1, 0, 1, 1], [1, 0, 0, 1], by=["law", "law", "law", "art"])
+        names["sw"] = ct.sweep([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
         request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))

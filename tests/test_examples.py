@@ -24,7 +24,7 @@ SLOW = ("ddp.py", "lightning_module.py")
 def test_example(tmp_path, name, backend):
     script = tmp_path / name
     text = (ROOT / "examples" / name).read_text()
-    script.write_text(re.sub(r"((?:Accumulator|ConfusionMetric)\(.*?)\)", rf'\1, backend="{backend}")', text))
+    script.write_text(re.sub(r"((?:Accumulator|ConfusionMetric)\(.*)\)", rf'\1, backend="{backend}")', text))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = str(listener.getsockname()[1])
     launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]

@@ -76,6 +76,35 @@ def check_the_metric(rank):
             metric.compute()
 
 
+def check_sync(rank):
+    metric, one = ConfusionMetric(2, "accuracy", sync_on_compute=False), torch.tensor([1])
+    metric.update(one * rank, one)
+    with metric.sync_context():
+        assert metric.confusion_matrix().total == 2
+    assert metric.confusion_matrix().total == 1
+    metric.sync()
+    assert metric.confusion_matrix().accuracy() == 0.5
+
+
+def check_slices(rank):
+    images, keyed = ct.Accumulator(num_classes=2, axis=0), ct.Accumulator(num_classes=2)
+    images.update([[1, 1]] * (rank + 1), [[1, rank]] * (rank + 1))
+    if rank:
+        keyed.update([0, 1], [0, 0], by=["a", "b"])
+    for groups in (all_reduce(images), all_reduce(images.groups())):
+        assert {key: cm.accuracy() for key, cm in groups.items()} == {0: 0.5, 1: 1, 2: 1}
+    assert all_reduce(keyed) == ct.count_by([0, 1], [0, 0], by=["a", "b"])
+
+
+def check_sweeps(rank):
+    acc = ct.SweepAccumulator(positive="yes", defer_errors=True)
+    acc.update(["yes", "no"][rank : rank + 1], [1.0 - rank])
+    assert all_reduce(acc) == ct.sweep(["yes", "no"], [1.0, 0.0], positive="yes")
+    acc.update(["no"], [[0.5, float("nan")][rank]])
+    with pytest.raises(ValueError, match="On rank 1"):
+        all_reduce(acc)
+
+
 def run_ranks(arguments, tmp_path):
     processes = [
         subprocess.Popen(
@@ -99,7 +128,7 @@ def run_ranks(arguments, tmp_path):
 def test_two_ranks(tmp_path):
     for output, status in run_ranks(["-m", "tests.test_torch"], tmp_path):
         assert status == 0, output
-        assert output.count("passed check_") == 6
+        assert output.count("passed check_") == 9
 
 
 def test_classes_must_be_declared_before_any_rows():

@@ -1,8 +1,10 @@
 """The Numba kernels that a backend calls. Importing this module imports Numba, and compiles nothing."""
 
+from .bins import add_bins
 from .conversions import sides, whole_numbers
 from .hashing import Table
 from .labels import bind_labels, count_labels
 from .scores import arg_max
+from .sorting import count_scores
 
-__all__ = ["Table", "arg_max", "bind_labels", "count_labels", "sides", "whole_numbers"]
+__all__ = ["Table", "add_bins", "arg_max", "bind_labels", "count_labels", "count_scores", "sides", "whole_numbers"]

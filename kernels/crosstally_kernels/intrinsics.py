@@ -134,3 +134,13 @@ def stack_buffer(_: Any, size: Any, kind: Any) -> Any:
         return buffer
 
     return types.CPointer(item)(size, kind), emit
+
+
+@intrinsic
+def float_bits(_: Any, value: Any) -> Any:
+    """The bits of a float64, as an int64."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], ir.IntType(64))
+
+    return types.int64(types.float64), emit

@@ -3,35 +3,47 @@
 import sys as _sys
 
 from ._api.accumulator import Accumulator
-from ._api.compare import compare
+from ._api.compare import compare, leaderboard
 from ._api.count import count
 from ._api.count_by import count_by
 from ._api.count_files import count_files
 from ._api.load import load
+from ._api.scan import scan
+from ._api.sweep import sweep
+from ._api.sweep_accumulator import SweepAccumulator
 from ._backends import backends
 from ._bench.plot import plot_benchmark
 from ._core.errors import InputError
 from ._results.comparison import Comparison
 from ._results.groups import Groups
+from ._results.leaderboard import BySlice, Leaderboard
 from ._results.matrix import ConfusionMatrix
+from ._results.sweep import Sweep
 from ._stats.baselines import BaselineTest
 from ._stats.intervals import Interval
 
 __all__ = [
     "Accumulator",
     "BaselineTest",
+    "BySlice",
     "Comparison",
     "ConfusionMatrix",
     "Groups",
     "InputError",
     "Interval",
+    "Leaderboard",
+    "Sweep",
+    "SweepAccumulator",
     "backends",
     "compare",
     "count",
     "count_by",
     "count_files",
+    "leaderboard",
     "load",
     "plot_benchmark",
+    "scan",
+    "sweep",
 ]
 __version__ = "0.1.0"
 

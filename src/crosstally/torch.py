@@ -1,6 +1,7 @@
 """Exact metrics across the ranks of a ``torch.distributed`` run."""
 
 import zlib
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,30 +9,37 @@ import torch
 from torch import distributed
 
 from ._api.accumulator import Accumulator
+from ._api.sweep_accumulator import SweepAccumulator
 from ._core.counts import Counts, check_total
 from ._core.errors import InputError
 from ._core.types import Array
 from ._engine.dense import DenseCounter
+from ._results.groups import Groups
 from ._results.matrix import ConfusionMatrix
 
 __all__ = ["all_reduce"]
 
 #: Each rank has a slot of 32-bit words: a checksum of its options, flags for its counts, then its error.
 _SLOT_WORDS = 128
-_FLOATS, _WEIGHTED = 1, 2
+_FLOATS, _WEIGHTED, _SLICED = 1, 2, 4
 
 
-def all_reduce(acc: Accumulator, group: Any = None) -> ConfusionMatrix:
-    """The counts of all ranks, on every rank, from one collective. `acc` is left as it is.
+def all_reduce(acc: Accumulator | SweepAccumulator | Groups, group: Any = None) -> Any:
+    """The counts of all ranks, on every rank. `acc` is left as it is.
 
     Every rank must call this, with an accumulator that declares the same classes; it need not have seen any rows.
     If one rank has recorded an error, all of them raise it. Outside a distributed run this is ``acc.compute()``.
 
     Parameters
     ----------
-    acc : Accumulator
+    acc : Accumulator, SweepAccumulator or Groups
     group : torch.distributed.ProcessGroup, optional
         By default, all ranks.
+
+    Returns
+    -------
+    ConfusionMatrix, from one collective; or Groups if the accumulator has slices; or Sweep
+        Samples along ``axis=0`` are numbered rank after rank.
 
     Examples
     --------
@@ -41,19 +49,23 @@ def all_reduce(acc: Accumulator, group: Any = None) -> ConfusionMatrix:
     >>> all_reduce(acc).accuracy()
     0.5
     """
+    if isinstance(acc, SweepAccumulator):
+        return acc._joined([each._counts for each in _gathered(acc.compute, group)])
+    if isinstance(acc, Groups):
+        options = {"labels": acc.total().labels} if acc.total()._counts.ordered else {}
+        return _all_slices(lambda: acc, Accumulator(ignore_index=acc.total()._counts.ignore_index, **options), group)  # type: ignore[arg-type]
     spec = acc._spec
     if spec.declared is None or spec.declared.source:
         raise InputError("all_reduce needs declared classes, the same on every rank. Pass num_classes or labels.")
     if not (distributed.is_available() and distributed.is_initialized()):
-        return acc.compute()
-    if (rank := distributed.get_rank(group)) < 0:
-        raise InputError("This rank is not in the group. Call all_reduce on the group's ranks only.")
+        return acc._saved()
+    rank = _rank_in(group)
     layout = DenseCounter(spec).counts()
     slots = np.zeros((distributed.get_world_size(group), _SLOT_WORDS), np.uint32)
     halves = np.zeros((2, layout.stray))
     slots[rank, 0] = _checksum(layout)
     try:
-        slots[rank, 1] = _split(acc.compute()._counts, layout, halves)
+        slots[rank, 1] = _split(acc.compute()._counts, layout, halves) if acc._slices is None else _SLICED
     except InputError as error:
         message = np.frombuffer(str(error).encode(errors="replace")[: 4 * (_SLOT_WORDS - 2)], np.uint8)
         slots[rank, 2:].view(np.uint8)[: len(message)] = message
@@ -67,11 +79,43 @@ def all_reduce(acc: Accumulator, group: Any = None) -> ConfusionMatrix:
 
     slots = summed[: slots.size].astype(np.uint32).reshape(slots.shape)
     _raise_for(slots)
+    if (slots[:, 1] & _SLICED).any():
+        return _all_slices(acc.groups, Accumulator(**acc._options()), group)
     numbers = _join(summed[slots.size :].reshape(halves.shape), floats=bool((slots[:, 1] & _FLOATS).any()))
     counts = layout.copy(numbers.dtype)
     counts.sheet[: counts.stray], counts.weighted = numbers, bool(slots[:, 1].any())
     counts.checked_total()
     return ConfusionMatrix._of(counts)
+
+
+def _rank_in(group: Any) -> int:
+    if (rank := distributed.get_rank(group)) < 0:
+        raise InputError("This rank is not in the group. Call all_reduce on the group's ranks only.")
+    return int(rank)
+
+
+def _gathered(compute: Callable[[], Any], group: Any) -> list[Any]:
+    """Every rank's result. These differ in size, so they cannot be summed in place."""
+    if not (distributed.is_available() and distributed.is_initialized()):
+        return [compute()]
+    _rank_in(group)
+    try:
+        own = compute()
+    except InputError as error:
+        own = error
+    found: list[Any] = [None] * distributed.get_world_size(group)
+    distributed.all_gather_object(found, own, group)
+    for rank, result in enumerate(found):
+        if isinstance(result, InputError):
+            raise InputError(f"On rank {rank}: {result}")
+    return found
+
+
+def _all_slices(compute: Callable[[], Groups], total: Accumulator, group: Any) -> Groups:
+    for groups, are_samples in _gathered(lambda: (own := compute(), own._are_samples), group):
+        groups._are_samples = are_samples
+        total.merge(groups)
+    return total.groups()
 
 
 def _checksum(layout: Counts) -> int:

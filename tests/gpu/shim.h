@@ -23,6 +23,7 @@ thread_local void* block_memory;
 constexpr auto relaxed = std::memory_order_relaxed;
 void* shared_memory() { return block_memory; }
 void __syncthreads() { block_barrier->arrive_and_wait(); }
+long long __double_as_longlong(double value) { return std::bit_cast<long long>(value); }
 double __longlong_as_double(long long bits) { return std::bit_cast<double>(bits); }
 template <class T> T __ldca(T* at) { return std::atomic_ref(*at).load(relaxed); }
 template <class T> T __ldcg(T* at) { return __ldca(at); }

@@ -39,6 +39,8 @@ def variants():
     for labels in LABELS:
         yield launch.template("count_labels", labels, labels, "Absent", False, False, False, True, False)
         yield launch.template("discover_labels", labels, labels)
+    for truth, scores, weights in zip(itertools.cycle(LABELS), itertools.cycle(launch._FLOATS.values()), WEIGHTS):
+        yield launch.template("count_bins", truth, scores, weights)
     formats = itertools.cycle(["Half", "BFloat", "Single", "Double", "Single"])
     kinds = itertools.product(itertools.product([False, True], repeat=3), ["Absent", "i64", "Single"])
     for (chosen, weights), truth, scores in zip(kinds, itertools.cycle(LABELS), formats):

@@ -95,3 +95,42 @@ def test_an_update_only_records_a_bad_row(on_device):
     acc.reset()
     acc.update(good, good)
     assert acc.compute().total == 3
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+@pytest.mark.parametrize("width", [(), (3,)])
+def test_sweeps(on_device, dtype, width):
+    random = np.random.default_rng(0)
+    truth, scores = random.integers(-1, 2, 200), random.normal(size=(200, *width)) ** 9
+    scores.flat[:9] = [0, -0.0, 1, 0.5, np.inf, -np.inf, np.nan, 1e-44, np.finfo(dtype).min]
+    with np.errstate(over="ignore"):
+        scores = scores.astype(dtype)
+    options = {"ignore_index": -1, "invalid": "drop", "exact": False, "where": np.arange(200) != 20}
+    ours, expected = both(on_device, ct.sweep, truth, scores, sample_weight={"f2": None, "f4": truth + 1, "f8": truth / 4 + 1}[dtype], **options)
+    assert ours == expected
+    assert ours.total > 90
+
+
+def test_a_sweeps_update_only_records_a_bad_row(on_device):
+    backend, move = on_device
+    acc, truth = ct.SweepAccumulator(num_classes=2, backend=backend), move(np.int64([0, 1, 1]))
+    acc.update(truth, move(np.float32([0.1, np.nan, 0.3])))
+    with pytest.raises(ct.InputError, match=r"scores\[1\] has a NaN"):
+        acc.compute()
+    acc.reset()
+    acc.update(truth, move(np.float32([0.2, 0.1, 0.3])))
+    assert (acc.compute().roc_auc(), acc.compute().exact) == (0.5, False)
+    with pytest.raises(ct.InputError, match="on a GPU"):
+        ct.sweep(truth, move(np.float32([0.2, 0.1, 0.3])), exact=True, backend=backend)
+
+
+@pytest.mark.parametrize("axis", [0, -1, None])
+def test_an_accumulator_of_slices(on_device, axis, monkeypatch):
+    monkeypatch.setattr("crosstally._engine.running_slices._ROOM", 60)
+    (backend, move), (truth, scores) = on_device, draw((9, 4, 3))
+    acc, by = ct.Accumulator(num_classes=3, axis=axis, invalid="wrong", backend=backend), np.arange(9) % 2
+    for part in (slice(2), slice(2, 4), slice(4, 9)):
+        acc.update(move(truth[part]), scores=move(scores[part]), by=move(by[part]) if axis is None else None)
+    ours, expected = both(on_device, ct.count_by, truth, scores=scores, axis=axis, by=by if axis is None else None, invalid="wrong")
+    assert_same_groups(ours, expected)
+    assert_same_groups(acc.groups(), expected)

@@ -5,6 +5,7 @@ from importlib import resources
 
 #: The file of each kernel.
 FILES = {
+    "count_bins": "bins.cu",
     "count_labels": "labels.cu",
     "count_scores": "scores.cu",
     "discover_labels": "discover.cu",

@@ -19,6 +19,7 @@ constexpr u64 SLICES = 1, MODEL = 2, AGREEMENT = 3;
 struct Column {
     const void* data;
     u64 dtype;  // Its place in the host's list of types. Only the third column's is not a template parameter.
+                // A third column without data stands for the positions along an axis, and this is then the first.
     i64 strides[DIMS];
 };
 

@@ -188,7 +188,7 @@ __device__ Key key_as(const Arguments& a, i64 at) {
 }
 
 __device__ inline Key third_key(const Arguments& a, i64 at) {
-    if (!a.third.data) return {u32(at), 0, false};
+    if (!a.third.data) return {u32(a.third.dtype + at), 0, false};
     switch (a.third.dtype) {
         case 0: return key_as<Bool>(a, at);
         case 1: case 5: return key_as<u8>(a, at);

@@ -3,36 +3,34 @@
 import copy
 import threading
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
-
-from crosstally_kernels.cuda.arguments import GROUP_BYTES
-
 from .._backends import UPDATE_COST, Backend, choose
-from .._backends.device_protocol import DeviceBackend, Repeat
-from .._core import storage
+from .._backends.device_protocol import Repeat
+from .._core.axis import Axis
 from .._core.counts import Counts
 from .._core.errors import InputError
 from .._core.types import Invalid, Keep, Label
 from .._engine.dense import DenseCounter
 from .._engine.device import DeviceCounter
 from .._engine.dispatch import AnyBatch, OnDevice, as_batch, count_batch, count_on_host, thread_count
-from .._engine.prepare import prepare
+from .._engine.prepare import is_empty, prepare
+from .._engine.relaunch import Relauncher
+from .._engine.running_slices import RunningSlices
 from .._engine.spec import CountSpec
 from .._inputs.arguments import Arguments
 from .._inputs.batch import Batch
 from .._inputs.block import Block
 from .._inputs.codes import Codes
-from .._inputs.device import DeviceArray, is_on_device
-from .._inputs.lazy import is_lazy
+from .._inputs.device import is_on_device
+from .._inputs.layouts import with_axis
 from .._inputs.plain import plain_labels, plain_scores
-from .._inputs.shards import ShardedBatch, is_sharded
+from .._inputs.shards import ShardedBatch
+from .._results.groups import Groups
 from .._results.matrix import ConfusionMatrix
-
-#: Sequences of many lengths give many layouts, of which only the latest are remembered.
-_MOST_LAYOUTS = 256
-_ARGUMENTS = ("y_true", "y_pred", "scores", "where", "sample_weight")
+from .counting import with_slices
+from .load import from_document
 
 
 class Accumulator:
@@ -46,6 +44,8 @@ class Accumulator:
         As for `count`. Without declared classes, the first batch of scores declares them for good.
     class_axis, threshold, positive
         Defaults for `update`.
+    axis : int, optional
+        As for `count_by`. Along axis 0, the samples are numbered on from batch to batch. `groups` gives the slices.
     defer_errors : bool
         Make `update` only record a bad label or weight, as it does on a GPU. `compute` then raises, until `reset`.
         Use it in a distributed run, where an error on one rank would leave the others waiting.
@@ -74,6 +74,7 @@ class Accumulator:
         class_axis: int = -1,
         threshold: float | None = None,
         positive: Any = None,
+        axis: int | None = None,
         defer_errors: bool = False,
     ) -> None:
         spec = CountSpec.check(num_classes, labels, ignore_index, invalid, keep, backend, threads, top_k)
@@ -82,9 +83,9 @@ class Accumulator:
         self._history = 0
         self._counter = DenseCounter(spec)
         self._on_devices: dict[tuple[str, str], DeviceCounter] = {}
-        #: For each layout of GPU arrays that `update` has seen, the launch that counts it; and the backend of those.
-        self._repeats: dict[object, Repeat] = {}
-        self._device_backend: DeviceBackend | None = None
+        self._relauncher: Relauncher | None = None
+        #: The rows that came with slices, and the names of the columns of those. The two counters above have the rest.
+        self._axis, self._slices, self._names = axis, None if axis is None else self._new_slices(), tuple[str, ...]()
         self._error: InputError | None = None
         self._lock = threading.RLock()
 
@@ -92,12 +93,19 @@ class Accumulator:
     def _spec(self) -> CountSpec:
         return self._counter.spec
 
+    def _new_slices(self) -> RunningSlices:
+        if self._spec.top_k:
+            raise InputError("top_k is not counted for slices. Leave it out, or use a second accumulator.")
+        return RunningSlices(self._spec)
+
     def reset(self) -> None:
         """Forget the counts, any discovered classes and any recorded error."""
         with self._lock:
             self._counter, self._error = DenseCounter(self._spec), None
             for counter in self._on_devices.values():
                 counter.reset()
+            if self._slices is not None:
+                self._slices.reset()
 
     def update(
         self,
@@ -110,46 +118,68 @@ class Accumulator:
         positive: Any = None,
         sample_weight: Any = None,
         where: Any = None,
+        by: Any = None,
     ) -> None:
-        """Add a batch, given as to `count`. If this raises, the accumulator is as it was.
+        """Add a batch, given as to `count` or `count_by`. If this raises, the accumulator is as it was.
 
         Ctrl-C leaves all of the batch or none of it.
 
         On a GPU, with declared classes, this is one launch on the current stream and does not wait. A bad label is
-        then only recorded, and `compute` raises.
+        then only recorded, and `compute` raises. With `by` it does wait, to find the slices.
         """
         if scores is not None:
             threshold = self._threshold if threshold is None else threshold
             positive = self._positive if positive is None else positive
         class_axis = self._class_axis if class_axis is None else class_axis
         with self._lock:
-            counter = self._counter
-            if self._device_backend is not None:
-                columns = (y_true, y_pred, scores, where, sample_weight)
-                arrays, layout = _layout(self._device_backend, columns, (class_axis, threshold, positive))
-                if (repeat := self._repeats.get(layout)) is not None:
-                    repeat(arrays)
-                    return
-            if sample_weight is where is threshold is positive is None and self._try_plain(
-                y_true, y_pred, scores, class_axis
-            ):
+            counter, is_sliced = self._counter, by is not None or self._axis is not None
+            columns, options = (y_true, y_pred, scores, where, sample_weight), (class_axis, threshold, positive)
+            if not is_sliced and self._relauncher is not None and self._relauncher.try_add(columns, options):
                 return
-            if threshold is not None and not counter.spec.declared and _is_empty(y_true) and _is_empty(scores):
+            is_plain = not is_sliced and sample_weight is where is threshold is positive is None
+            if is_plain and self._try_plain(y_true, y_pred, scores, class_axis):
+                return
+            if threshold is not None and not counter.spec.declared and is_empty(y_true) and is_empty(scores):
                 # No rows say nothing of the two classes.
                 return
-            given = Arguments(y_true, y_pred, scores, where, sample_weight, None, class_axis)
+            given = Arguments(y_true, y_pred, scores, where, sample_weight, None, class_axis, axis=self._axis)
+            if is_sliced:
+                self._add_slices(given, by, threshold, positive)
+                return
             batch, spec = prepare(given, counter.spec, threshold, positive, counter.classes.labels)
             if spec is not counter.spec:
                 counter = _holding(counter.copy().counts(), spec)
             repeat = self._add(batch, counter)
             self._counter = counter
             if repeat is not None and isinstance(batch, OnDevice):
-                if len(self._repeats) >= _MOST_LAYOUTS:
-                    self._repeats.clear()
-                columns, self._device_backend = (y_true, y_pred, scores, where, sample_weight), batch.backend
-                self._repeats[_layout(batch.backend, columns, (class_axis, threshold, positive))[1] or object()] = (
-                    repeat
-                )
+                self._relauncher = self._relauncher or Relauncher(batch.backend)
+                self._relauncher.remember(columns, options, repeat)
+
+    def _add_slices(self, given: Arguments, by: Any, threshold: Any, positive: Any) -> None:
+        if by is not None and self._axis is not None:
+            raise InputError("This accumulator slices along an axis, so update takes no by=.")
+        counter, slices, (given, names) = (
+            self._counter,
+            self._slices or self._new_slices(),
+            with_slices(given, by, False),
+        )
+        if self._names and names != self._names:
+            raise InputError(f"by has the columns {names}, but earlier batches had {self._names}.")
+        are_samples = self._axis is not None and with_axis(given)[0].axis == 0
+        batch, spec = prepare(given, replace(counter.spec, third="slices"), threshold, positive, counter.classes.labels)
+        if spec.declared is not counter.spec.declared:
+            counter = _holding(counter.copy().counts(), replace(spec, third=None, positions=None))
+        try:
+            slices.add(batch, spec, are_samples)
+        except InputError as error:
+            self._record(error, isinstance(batch, OnDevice) and error.row is not None)
+        self._counter, self._slices, self._names = counter, slices, names
+
+    def _record(self, error: InputError, always: bool = False) -> None:
+        if not (self._defer_errors or always):
+            raise error
+        # Its traceback would keep the batch alive.
+        self._error = self._error or copy.copy(error)
 
     def _try_plain(self, y_true: Any, y_pred: Any, scores: Any, class_axis: int) -> bool:
         """Count small plain arrays without making a `Batch` of them, which would dwarf a training step's count."""
@@ -194,15 +224,30 @@ class Accumulator:
             if regions and not (small and counter.try_add(batch.read(regions[0], backend), backend)):
                 counter.merge(count_on_host(batch, spec, backend))
         except InputError as error:
-            if not self._defer_errors:
-                raise
-            # Its traceback would keep the batch alive.
-            self._error = self._error or copy.copy(error)
+            self._record(error)
         return None
 
     def compute(self) -> ConfusionMatrix:
-        """The counts so far. Later updates do not change the result."""
-        return self._result()
+        """The counts so far, of all slices together. Later updates do not change the result."""
+        return self._result() if self._slices is None else self.groups().total()
+
+    def groups(self) -> Groups:
+        """The slices so far. Rows that came without any form the slice None.
+
+        Examples
+        --------
+        >>> import crosstally as ct
+        >>> acc = ct.Accumulator(num_classes=2, axis=0)
+        >>> acc.update([[0, 1], [1, 1]], [[0, 1], [0, 0]])
+        >>> acc.update([[1, 1]], [[1, 0]])
+        >>> [cm.accuracy() for cm in acc.groups().values()]
+        [1.0, 0.0, 0.5]
+        """
+        with self._lock:
+            slices = self._slices or self._new_slices()
+            groups = Groups._of(slices.counts(self._spec, self._result()._counts), self._names)
+            groups._are_samples = slices.samples > 0
+            return groups
 
     def _result(self, and_clear: bool = False) -> ConfusionMatrix:
         """With `and_clear`, this also resets; and it waits for a GPU once, where `compute` and `reset` do often."""
@@ -217,8 +262,10 @@ class Accumulator:
                     counter.add_counts(counts)
         return ConfusionMatrix._of(counter.counts())
 
-    def merge(self, other: "Accumulator | ConfusionMatrix") -> Self:
+    def merge(self, other: "Accumulator | ConfusionMatrix | Groups") -> Self:
         """Add the counts of another accumulator, or of a result, to this one, and return it.
+
+        With ``axis=0``, the other's samples are numbered after these.
 
         Examples
         --------
@@ -226,12 +273,34 @@ class Accumulator:
         >>> ct.Accumulator().merge(ct.count([1, 2], [1, 1])).compute().total
         2
         """
-        matrix = other.compute() if isinstance(other, Accumulator) else other
-        if not isinstance(matrix, ConfusionMatrix):
-            raise TypeError(f"merge takes an Accumulator or a ConfusionMatrix, not {type(other).__name__}.")
+        result = other._saved() if isinstance(other, Accumulator) else other
+        if not isinstance(result, ConfusionMatrix | Groups):
+            raise TypeError(f"merge takes an Accumulator or a ConfusionMatrix, or Groups, not {type(other).__name__}.")
         with self._lock:
-            self._counter.add_counts(matrix._counts)
+            if isinstance(result, ConfusionMatrix):
+                self._counter.add_counts(result._counts)
+                return self
+            slices, counts = self._slices or self._new_slices(), result._as_counts()
+            samples = len(result) - (None in result) if self._axis == 0 or result._are_samples else 0
+            if samples and tuple(result)[:samples] != tuple(range(samples)):
+                raise InputError("With axis=0 the slices are numbered from 0, but these have other keys.")
+            slices.add_counts(
+                counts.laid_out(counts.classes, Axis(range(samples))) if samples else counts, self._spec, samples > 0
+            )
+            if samples and None in result:
+                self._counter.add_counts(result[None]._counts)
+            self._slices, self._names = slices, self._names or result._names
         return self
+
+    def _saved(self, and_clear: bool = False) -> ConfusionMatrix | Groups:
+        """All that it holds. For `and_clear`, see `_result`."""
+        if self._slices is None:
+            return self._result(and_clear)
+        try:
+            return self.groups()
+        finally:
+            if and_clear:
+                self.reset()
 
     def state_dict(self) -> dict[str, Any]:
         """The counts as plain Python values, which ``torch.load(weights_only=True)`` accepts.
@@ -245,28 +314,35 @@ class Accumulator:
         >>> after.compute().total
         2
         """
-        return storage.to_document(self.compute()._counts)
+        return self._saved().__getstate__()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Replace the counts with those of a `state_dict`. The options must agree with it."""
-        counter = _holding(storage.from_document(dict(state), "The state dict"), self._spec)
+        loaded = Accumulator(**self._options()).merge(from_document(dict(state), "The state dict", sweeps=False))
         with self._lock:
             self.reset()
-            self._counter = counter
+            self._counter, self._slices, self._names = (
+                _holding(loaded._counter.counts(), self._spec),
+                loaded._slices,
+                loaded._names,
+            )
 
-    def __getstate__(self) -> dict[str, Any]:
-        # Public names only, so that a pickle outlives changes to the internals.
+    def _options(self) -> dict[str, Any]:
+        """Public names only, so that a pickle outlives changes to the internals."""
         spec = self._spec
         arguments = {name: getattr(spec, name) for name in ("invalid", "keep", "backend", "threads", "top_k")}
         arguments |= {
-            name: getattr(self, f"_{name}") for name in ("class_axis", "threshold", "positive", "defer_errors")
+            name: getattr(self, f"_{name}") for name in ("class_axis", "threshold", "positive", "axis", "defer_errors")
         }
         if spec.declared is not None:
             labels = spec.declared.labels
             arguments |= {"num_classes": len(labels)} if isinstance(labels, range) else {"labels": labels}
-        state: dict[str, Any] = {"options": arguments | {"ignore_index": spec.ignore}}
+        return arguments | {"ignore_index": spec.ignore}
+
+    def __getstate__(self) -> dict[str, Any]:
+        state: dict[str, Any] = {"options": self._options()}
         try:
-            return state | {"counts": self.compute()}
+            return state | {"counts": self._saved()}
         except InputError as error:
             return state | {"error": error}
 
@@ -277,28 +353,7 @@ class Accumulator:
             self.merge(state["counts"])
 
 
-def _layout(
-    backend: DeviceBackend, columns: tuple[Any, ...], options: tuple[Any, ...]
-) -> tuple[list[DeviceArray], object]:
-    """The arrays, and all that their launch depends on except their addresses. That is None unless all are on a GPU."""
-    arrays: list[DeviceArray] = []
-    layout = [option if type(option) in (int, float, str) or option is None else repr(option) for option in options]
-    for data, name in zip(columns, _ARGUMENTS, strict=True):
-        if data is None:
-            layout.append(None)
-        elif is_sharded(data) or (array := backend.describe(data, name)) is None:
-            return [], None
-        else:
-            arrays.append(array)
-            layout += (array[2:7], array.pointer % GROUP_BYTES)
-    return arrays, tuple(layout)
-
-
 def _holding(counts: Counts, spec: CountSpec) -> DenseCounter:
     counter = DenseCounter(spec)
     counter.add_counts(counts)
     return counter
-
-
-def _is_empty(data: Any) -> bool:
-    return not is_lazy(data) and 0 in np.shape(data)

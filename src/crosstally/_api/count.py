@@ -4,11 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from .._core.types import Invalid, Keep, Label
-from .._engine.dispatch import count_batch
-from .._engine.prepare import prepare
 from .._engine.spec import CountSpec
 from .._inputs.arguments import Arguments
 from .._results.matrix import ConfusionMatrix
+from .counting import counted
 
 
 def count(
@@ -29,6 +28,7 @@ def count(
     threads: int | None = None,
     sample_weight: Any = None,
     where: Any = None,
+    data: Any = None,
 ) -> ConfusionMatrix:
     """Count the confusion matrix of true and predicted labels.
 
@@ -66,6 +66,9 @@ def count(
         A finite, non-negative weight for each label, or for each sample along the first axis.
     where : array-like of bool, optional
         Count only the rows where it is True. Shaped like `sample_weight`.
+    data : optional
+        A table, in which the array arguments are then the names of columns, and `scores` may be a list of them. It is a
+        path, glob, folder or URL, a list of those, a DataFrame, an Arrow stream, or a `scan`.
 
     Returns
     -------
@@ -83,4 +86,4 @@ def count(
     """
     spec = CountSpec.check(num_classes, labels, ignore_index, invalid, keep, backend, threads, top_k)
     given = Arguments(y_true, y_pred, scores, where, sample_weight, None, class_axis)
-    return ConfusionMatrix._of(count_batch(*prepare(given, spec, threshold, positive)).counts())
+    return ConfusionMatrix._of(counted(given, spec, threshold, positive, data))

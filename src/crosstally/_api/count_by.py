@@ -5,18 +5,18 @@ from typing import Any
 
 from .._core.errors import InputError
 from .._core.types import Invalid, Keep, Label
-from .._engine.dispatch import count_batch
-from .._engine.prepare import prepare
 from .._engine.spec import CountSpec
 from .._inputs.arguments import Arguments
 from .._results.groups import Groups
+from .counting import counted, with_slices
 
 
 def count_by(
     y_true: Any,
     y_pred: Any = None,
     *,
-    by: Any,
+    by: Any = None,
+    axis: int | None = None,
     scores: Any = None,
     class_axis: int = -1,
     threshold: float | None = None,
@@ -30,6 +30,7 @@ def count_by(
     threads: int | None = None,
     sample_weight: Any = None,
     where: Any = None,
+    data: Any = None,
 ) -> Groups:
     """Count a confusion matrix for each slice of the rows, in one pass. All have the same classes.
 
@@ -37,8 +38,12 @@ def count_by(
 
     Parameters
     ----------
-    by : array-like
-        Each row's slice, as numbers or text; shaped like `sample_weight`. Rows with none form the slice None.
+    by : array-like, or dict of those
+        Each row's slice, as numbers, text or dates; shaped like `sample_weight`. Rows with none form the slice None.
+        With a dict of columns, or with `data` a list of their names, the slices are tuples.
+    axis : int
+        In place of `by`: a slice for each position along this axis of `y_true`. 0 gives one for each image, and -1 one
+        for each label of a multilabel table.
 
     Returns
     -------
@@ -51,8 +56,13 @@ def count_by(
     >>> groups["art"].accuracy(), groups.total().accuracy(), round(groups.mean("accuracy"), 3)
     (1.0, 0.75, 0.833)
     """
-    if by is None:
-        raise InputError("by is None. Pass each row's slice, or call count.")
+    if (by is None) == (axis is None):
+        raise InputError(
+            "by is None. Pass each row's slice or an axis, or call count."
+            if by is None
+            else "Pass by or axis, not both."
+        )
     spec = CountSpec.check(num_classes, labels, ignore_index, invalid, keep, backend, threads, third="slices")
-    given = Arguments(y_true, y_pred, scores, where, sample_weight, by, class_axis)
-    return Groups._of(count_batch(*prepare(given, spec, threshold, positive)).counts())
+    given = Arguments(y_true, y_pred, scores, where, sample_weight, None, class_axis, axis=axis)
+    given, names = with_slices(given, by, data is not None)
+    return Groups._of(counted(given, spec, threshold, positive, data), names)

@@ -1,20 +1,23 @@
 """`count_files`."""
 
+import os
 from collections.abc import Iterable
 from typing import Any, overload
 
-from .._core.counts import Counts
+from .._core.errors import InputError, Words
 from .._core.storage import PathLike
 from .._core.types import Invalid, Keep, Label
-from .._engine.spec import CountSpec
-from .._files.fileset import open_files
-from .._files.request import Request
 from .._results.groups import Groups
 from .._results.matrix import ConfusionMatrix
+from .count import count
+from .count_by import count_by
+from .scan import scan
 
 
-def as_result(counts: Counts) -> ConfusionMatrix | Groups:
-    return ConfusionMatrix._of(counts) if counts.slices is None else Groups._of(counts)
+def check_score(score: object, threshold: object) -> None:
+    if (score is None) != (threshold is None):
+        problem = "{score} and {threshold} go together: the positive class is predicted from the threshold up."
+        raise InputError(Words(problem))
 
 
 @overload
@@ -43,6 +46,8 @@ def count_files(  # type: ignore[misc]
     quotes: bool | None = None,
 ) -> ConfusionMatrix | Groups:
     """Count the labels in files of any size, in one pass and in bounded memory.
+
+    This is `count` or `count_by` with ``data=scan(paths)``, which has more options.
 
     Parameters
     ----------
@@ -79,8 +84,14 @@ def count_files(  # type: ignore[misc]
     >>> ct.count_files("preds.csv", truth="label", pred="prediction").accuracy()
     0.5
     """
-    third: Any = None if by is None else "slices"
-    spec = CountSpec.check(num_classes, labels, ignore_index, invalid, keep, backend, threads, third=third)
-    request = Request.check(truth, pred, score, threshold, by, weight, threads=spec.threads, quotes=quotes)
-    with open_files(paths, request) as files:
-        return as_result(files.count(spec, positive, progress, scheduler))
+    if (pred is None) == (score is None):
+        raise InputError(Words("Name either the predicted labels, in {pred}, or their scores, in {score}."))
+    check_score(score, threshold)
+    listed = paths if paths is None or isinstance(paths, str | os.PathLike) else [os.fspath(path) for path in paths]
+    options: dict[str, Any] = {"num_classes": num_classes, "labels": labels, "ignore_index": ignore_index}
+    options |= {"invalid": invalid, "keep": keep, "backend": backend, "threads": threads, "sample_weight": weight}
+    options |= {"scores": score, "threshold": threshold, "positive": positive}
+    data = scan(listed, progress=progress, scheduler=scheduler, quotes=quotes)
+    return (
+        count(truth, pred, data=data, **options) if by is None else count_by(truth, pred, by=by, data=data, **options)
+    )

@@ -3,13 +3,14 @@
 import os
 from typing import Any
 
-from .._core import storage
+from .._core import storage, sweep_storage
 from .._results.groups import Groups
 from .._results.matrix import ConfusionMatrix
+from .._results.sweep import Sweep
 
 
 def load(path: storage.PathLike) -> Any:
-    """Read the `ConfusionMatrix` or the `Groups` that its `save` wrote.
+    """Read the `ConfusionMatrix`, `Groups` or `Sweep` that its `save` wrote.
 
     Raises
     ------
@@ -24,7 +25,12 @@ def load(path: storage.PathLike) -> Any:
     True
     """
     source = repr(os.fspath(path))
-    document = storage.read(path, source)
-    if document["format"] == storage.SLICES_FORMAT:
+    return from_document(storage.read(path, source), source)
+
+
+def from_document(document: Any, source: str, sweeps: bool = True) -> Any:
+    if sweeps and document.get("format") == storage.SWEEP_FORMAT:
+        return Sweep._of(sweep_storage.from_document(document, source))
+    if document.get("format") == storage.SLICES_FORMAT:
         return Groups._from_slices(*storage.slices_from_document(document, source))
     return ConfusionMatrix._of(storage.from_document(document, source))

@@ -52,6 +52,9 @@ class DevicePlan:
     positive: int = 0
     third: DeviceLookup | None = None
     third_holds: Third = Third.NOTHING
+    #: Count the scores on the grid of a sweep, and pass over bad rows. `pred` has the directory as its table, and
+    #: the bits of mantissa as its shift.
+    binned: bool = False
 
     @property
     def first_dropped(self) -> int:

@@ -67,6 +67,16 @@ class NumbaBackend(Backend):
     def arg_max(self, scores: Scores, truth: Array | None, ranked: bool) -> tuple[Array, Array | None]:
         return self._kernels.arg_max(scores, truth, ranked)  # type: ignore[no-any-return]
 
+    def add_bins(
+        self, scores: Array, truth: Array, weights: Array | None, directory: Array, sheet: Array, bits: int, start: int
+    ) -> int:
+        return self._kernels.add_bins(scores, truth, weights, directory, sheet, bits, start)  # type: ignore[no-any-return]
+
+    def count_scores(
+        self, scores: Array, is_positive: Array, side_by_side: Callable[[Callable[[int], Array]], list[Array]]
+    ) -> tuple[Array, Array, Array]:
+        return self._kernels.count_scores(scores, is_positive, side_by_side)  # type: ignore[no-any-return]
+
     def sides(self, scores: Array, threshold: Array) -> Array:
         return self._kernels.sides(scores, threshold)  # type: ignore[no-any-return]
 

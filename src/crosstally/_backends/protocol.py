@@ -4,6 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
+import numpy as np
+
+from crosstally_kernels.grid import PAGES, bins_of
 from crosstally_kernels.plan import Plan, Rows
 
 from .._core.types import Array
@@ -37,3 +40,36 @@ class Backend(Encoder, ABC):
         The call counts all of them or, if it would halt, none; and says which.
         """
         return None
+
+    def add_bins(
+        self, scores: Array, truth: Array, weights: Array | None, directory: Array, sheet: Array, bits: int, start: int
+    ) -> int:
+        """Count (N, K) scores from the flat index `start` on, onto the pages of `crosstally_kernels.grid`.
+
+        A row is positive in the column whose number is its `truth`: uint8 for one column, and otherwise uint32. Weights
+        have the type of the sheet. Returns the index at which the sheet had no room for another page, or the end.
+        """
+        width, flat = scores.shape[1], scores.reshape(-1)
+        for first in range(start, len(flat), self.block_rows):
+            bins = bins_of(flat[first : first + self.block_rows], bits)
+            new = np.flatnonzero((np.bincount(bins >> bits, minlength=PAGES) > 0) & (directory[:PAGES] < 0))
+            if (int(directory[PAGES]) + len(new)) * width << (bits + 1) > len(sheet):
+                return first
+            directory[new], directory[PAGES] = directory[PAGES] + np.arange(len(new)), directory[PAGES] + len(new)
+            row, column = divmod(np.arange(first, first + len(bins)), width)
+            at = ((directory[bins >> bits].astype(np.int64) * width + column) << bits) + (bins & (1 << bits) - 1)
+            np.add.at(sheet, 2 * at + (truth[row] == column), sheet.dtype.type(1) if weights is None else weights[row])
+        return len(flat)
+
+    def count_scores(
+        self, scores: Array, is_positive: Array, side_by_side: Callable[[Callable[[int], Array]], list[Array]]
+    ) -> tuple[Array, Array, Array]:
+        """The distinct scores in rising order, with the negatives and the positives that have each.
+
+        ``side_by_side(work)`` gives ``[work(0), work(1)]``, from two threads if it may.
+        """
+        both, positive = side_by_side(lambda side: np.sort(scores[is_positive] if side else scores))
+        starts = np.flatnonzero(np.append(True, both[1:] != both[:-1]))
+        distinct = both[starts] + both.dtype.type(0)
+        positives = np.bincount(distinct.searchsorted(positive), minlength=len(distinct))
+        return distinct, np.diff(starts, append=len(both)) - positives, positives

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from crosstally_kernels import grid
 from crosstally_kernels.cuda.arguments import Third
 
 from .._core.counts import matrix_size
@@ -112,12 +113,17 @@ class TorchSheet(DeviceSheet):
         pred = _view(batch.pred, (batch.width,), (batch.class_stride,)) if scored else _view(batch.pred)
         columns = [_view(batch.truth), pred, *(array and _view(array) for array in batch.columns[2:])]
         if batch.axis is not None:
-            along = [length if axis == batch.axis else 1 for axis, length in enumerate(shape)]
-            columns[-1] = _torch().arange(shape[batch.axis], device=self._device).view(along).expand(shape)
-        step = max(1, PART_ROWS * shape[0] // rows)
+            along, first = [n if axis == batch.axis else 1 for axis, n in enumerate(shape)], batch.first_position
+            columns[-1] = (
+                _torch().arange(first, first + math.prod(along), device=self._device).view(along).expand(shape)
+            )
+        step = max(1, PART_ROWS * shape[0] // (rows * (batch.width if plan.binned else 1)))
         for start in range(0, shape[0], step):
             part = columns if step >= shape[0] else [c if c is None else c[start : start + step] for c in columns]
-            self._add(batch, plan, start * (rows // shape[0]), *part)
+            if plan.binned:
+                self._add_bins(batch, plan, *part[:4])
+            else:
+                self._add(batch, plan, start * (rows // shape[0]), *part)
 
     def _add(
         self, batch: DeviceBatch, plan: DevicePlan, first_row: int, y: Any, p: Any, where: Any, weights: Any, by: Any
@@ -166,6 +172,26 @@ class TorchSheet(DeviceSheet):
             self._increment(rank.clamp(1, plan.near_misses) + (plan.first_dropped + plan.matrices - 1), near, weights)
         if weights is not None and not weights.is_floating_point():
             self._weight += (weights if counted is None else weights * counted).sum(dtype=torch.float64)
+
+    def _add_bins(self, batch: DeviceBatch, plan: DevicePlan, y: Any, scores: Any, where: Any, weights: Any) -> None:
+        torch, bits, truth = _torch(), plan.pred.shift, self._labels(y, batch.truth, plan, plan.truth, plan.classes)
+        scores = (scores if batch.width > 1 else scores.unsqueeze(-1)).double()
+        counted = _both(_both(where, None if truth.ignored is None else ~truth.ignored), truth.known)
+        counted = (counted & ~scores.isnan().any(-1)).unsqueeze(-1).expand(scores.shape)
+        if batch.weights is not None:
+            weights = weights.double() if batch.weights.is_float else _whole(weights, DeviceLookup(), batch.weights)[0]
+            weights = weights.unsqueeze(-1)
+        scores, tables = torch.where(counted, scores, 0), self._tables.setdefault(plan, {})
+        folded = (scores >= 0.5) & (scores < 2)
+        word = torch.where(folded, scores - 1, scores).view(torch.int64)
+        key = torch.where(word < 0, -(word & grid.MAGNITUDE), word) >> (grid.MANTISSA - bits)
+        key = key + torch.where(folded, grid.FOLDED << bits, grid.PLAIN << bits)
+        bins, column = key.masked_fill(scores == 0, grid.ZERO << bits), torch.arange(batch.width, device=self._device)
+        if 0 not in tables:
+            tables[0] = torch.tensor(np.asarray(plan.pred.table, np.int64), device=self._device)
+        at = ((tables[0].take(bins >> bits) * batch.width + column) << bits) + (bins & (1 << bits) - 1)
+        is_positive = truth.position.unsqueeze(-1) == (column if batch.width > 1 else plan.positive)
+        self._increment(2 * at + is_positive, counted, weights)
 
     def _labels(self, values: Any, array: DeviceArray, plan: DevicePlan, lookup: DeviceLookup, size: int) -> _Side:
         side = _whole(values, lookup, array)

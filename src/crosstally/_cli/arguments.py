@@ -1,8 +1,33 @@
-"""Argument types that several commands share."""
+"""Argument types and actions that several commands share."""
 
 import argparse
+import warnings
 from collections.abc import Callable
 from decimal import Decimal, InvalidOperation
+from typing import Any
+
+
+class UsageError(Exception):
+    """Flags that do not go together, which argparse cannot tell. The exit status is the same as for its errors."""
+
+
+class Once(argparse.Action):
+    """A flag that is given again keeps its last value, with a warning."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, value: Any, flag: str | None = None) -> None:
+        if getattr(namespace, self.dest) not in (None, value):
+            advice = " To score several models, use crosstally compare." * (self.dest in ("pred", "score"))
+            warnings.warn(
+                f"{flag} was given more than once, and only the last, {value!r}, is used.{advice}", stacklevel=1
+            )
+        setattr(namespace, self.dest, value)
+
+
+def pair(text: str) -> tuple[str, str]:
+    name, sign, value = text.partition("=")
+    if not (name and sign):
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form NAME=VALUE")
+    return name, value
 
 
 def at_least(least: int) -> Callable[[str], int]:

@@ -1,38 +1,64 @@
-"""Test whether two models differ on the same rows."""
+"""Test whether two models differ on the same rows, or rank three or more."""
 
 import argparse
 import json
 
+from .._api.compare import contest, contest_spec, judged
+from .._api.count_files import check_score
 from .._core.errors import InputError
-from .._files.request import Request
-from .._results.comparison import compare_counts, third_column_for
-from . import inputs, metrics
+from .._engine.lineup import Lineup
+from .._render.page import page
+from .._render.report import as_text
+from .._results.comparison import Testing
+from . import inputs, metrics, outputs
 from .arguments import at_least
-from .summary import comparison_summary
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     inputs.add_files(parser)
-    parser.add_argument("--pred", action="append", required=True, metavar="COLUMN", help="twice: model A, then model B")
+    models = parser.add_mutually_exclusive_group(required=True)
+    models.add_argument("--pred", action="append", metavar="COLUMN", help="a model's predictions; once for each model")
+    models.add_argument(
+        "--score", action="append", metavar="COLUMN", help="or a model's one score a row, with --threshold"
+    )
+    parser.add_argument("--threshold", action="append", type=float, metavar="T", help="once, or once for each --score")
+    parser.add_argument("--positive", metavar="LABEL", help="the class that a high score stands for")
+    inputs.add_slices(parser)
     metrics.add_arguments(parser, "to compare by")
     parser.add_argument("--level", type=float, default=0.95, help="of the interval (default: 0.95)")
     parser.add_argument("--resamples", type=at_least(2), default=2000, metavar="N", help="default: 2000")
     parser.add_argument("--seed", type=at_least(0), default=0, help="default: 0")
+    outputs.add_html(parser)
     inputs.add_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> str:
-    if len(arguments.pred) != 2:
-        raise InputError("Give --pred twice: the predictions of model A, then those of model B.")
+    names, thresholds, sliced = arguments.pred or arguments.score, arguments.threshold, arguments.by is not None
+    if len(names) < 2:
+        raise InputError("Give --pred twice, for model A and then model B, or more often for a ranking.")
+    if len(set(names)) < len(names) > 2:
+        raise InputError("A column is named twice among the models. Name each once.")
     if arguments.weight is not None and not arguments.frequencies:
         raise InputError("A test needs numbers of rows. If each weight counts identical rows, pass --frequencies.")
-    a, b = arguments.pred
-    third, reading = (
-        third_column_for(metrics.chosen(arguments, ())),
-        {"threads": arguments.threads, "quotes": arguments.quotes},
+    check_score(arguments.score, thresholds)
+    outputs.check(arguments)
+    testing = Testing.check(
+        metrics.chosen(arguments, ()), arguments.level, arguments.resamples, arguments.seed, arguments.frequencies
     )
-    request = Request.check(arguments.truth, a, third=b, weight=arguments.weight, paired=True, **reading)
-    counts = inputs.count(arguments, request, third)
-    metric = metrics.chosen(arguments, counts.a.classes.labels)
-    result = compare_counts(counts, metric, arguments.level, arguments.resamples, arguments.seed, arguments.frequencies)
-    return json.dumps(comparison_summary(result), allow_nan=False) if arguments.json else result.report((a, b))
+    models, ranked = [(name, name) for name in names], len(names) > 2
+    counts = inputs.count(
+        arguments,
+        contest(arguments.truth, models, inputs.slices(arguments), bool(thresholds), arguments.weight, None, True),
+        thresholds[0] if thresholds and len(thresholds) == 1 else thresholds,
+        arguments.positive,
+        lambda spec: contest_spec(spec, len(names), sliced, testing, ranked),
+    )
+    labels = (counts.matrix(0) if isinstance(counts, Lineup) else counts.a).classes.labels
+    result = judged(
+        counts, testing._replace(metric=metrics.chosen(arguments, labels)), names if ranked else None, sliced
+    )
+    sections = result._sections((names[0], names[1]))
+    if arguments.html:
+        title = "Leaderboard" if ranked else "Two models"
+        outputs.write_html(arguments.html, page(title, sections, result._plots(), inputs.about(arguments)))
+    return json.dumps(result.to_dict(), allow_nan=False) if arguments.json else as_text(sections)

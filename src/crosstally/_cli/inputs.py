@@ -1,18 +1,22 @@
-"""The flags that say what to count, which `score` and `compare` share."""
+"""The flags that say what to count, which `score`, `compare` and `sweep` share."""
 
 import argparse
 import sys
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from .._api.scan import scan
 from .._backends import NAMES
 from .._core.errors import InputError
 from .._engine.spec import CountSpec
-from .._files.fileset import open_files
 from .._files.request import Request
+from .._files.scoring import open_rows
+from .._files.stores import is_url, without_secrets
 from .._files.tokens import from_words
-from .arguments import at_least
+from .._inputs.arguments import Arguments
+from .arguments import Once, at_least, pair
 
 
 def add_files(parser: argparse.ArgumentParser) -> None:
@@ -20,59 +24,139 @@ def add_files(parser: argparse.ArgumentParser) -> None:
         "files",
         nargs="*",
         metavar="FILE",
-        help="Parquet, CSV, TSV or JSON Lines: files, globs, folders, or - for standard input. "
-        "With no FILE, each COLUMN is a .npy file, or a text file with one value a line",
+        help="Parquet, CSV, TSV, JSON Lines, Feather, .xlsx or .npz: files, globs, folders, s3:// or gs:// URLs, or - "
+        "for standard input. With no FILE, each COLUMN is a .npy file, or a text file with one value a line",
     )
     parser.add_argument(
+        "--truth", action=Once, required=True, metavar="COLUMN", help="the true labels, such as label or doc.answer"
+    )
+
+
+def add_options(parser: argparse.ArgumentParser, invalid: tuple[str, ...] = ("raise", "wrong", "drop")) -> None:
+    group = parser.add_argument_group("reading")
+    group.add_argument(
+        "--truth-from", action="append", metavar="FILE", help="the table that has the truth; may be repeated"
+    )
+    pairing = group.add_mutually_exclusive_group()
+    pairing.add_argument(
+        "--on", action=Once, metavar="ID[=ID]", help="the id that pairs the rows: FILE's, and the truth's if it differs"
+    )
+    pairing.add_argument("--by-position", action="store_true", help="pair the rows in their order instead")
+    group.add_argument(
+        "--where",
+        action="append",
+        type=pair,
+        default=[],
+        metavar="COLUMN=VALUE",
+        help="count only these rows; may be repeated",
+    )
+    group.add_argument(
+        "--sep", metavar="CHARACTER", help="between the cells of a text file (default: found from the header)"
+    )
+    group.add_argument("--no-header", action="store_true", help="the columns are then 1, 2, ... and -1 is the last")
+    group.add_argument("--encoding", default="utf-8", help="of text files (default: utf-8)")
+    group.add_argument(
         "--quotes", action=argparse.BooleanOptionalAction, help="whether quotes enclose the cells of a CSV or TSV file"
     )
-    parser.add_argument("--truth", required=True, metavar="COLUMN", help="the true labels")
+    group.add_argument("--sheet", metavar="NAME", help="of a workbook")
 
-
-def add_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("counting")
-    group.add_argument("--weight", metavar="COLUMN", help="each row's weight, or the count of a grouped row")
+    group.add_argument(
+        "--weight", action=Once, metavar="COLUMN", help="each row's weight, or the count of a grouped row"
+    )
     classes = group.add_mutually_exclusive_group()
     classes.add_argument("--num-classes", type=at_least(1), metavar="K", help="the classes are 0 to K-1")
     classes.add_argument("--labels", metavar="A,B,C", help="the classes, in order (default: those that occur)")
     group.add_argument("--ignore-index", metavar="LABEL", help="skip the rows whose truth is this")
     group.add_argument(
         "--invalid",
-        choices=("raise", "wrong", "drop"),
+        choices=invalid,
         default="raise",
-        help="for a missing or unknown label: stop, count the prediction as wrong, or leave the row out",
+        help="for a missing or unknown label: raise stops, drop leaves the row out"
+        + ", wrong counts the prediction as a miss" * ("wrong" in invalid),
     )
-    group.add_argument("--keep", choices=("auto", "cells", "margins"), default="auto", help="what is counted")
+    if "wrong" in invalid:
+        group.add_argument("--keep", choices=("auto", "cells", "margins"), default="auto", help="what is counted")
     group.add_argument("--backend", choices=("auto", *NAMES), default="auto")
     group.add_argument("--threads", type=at_least(1), metavar="N", help="default: all cores")
     group.add_argument("--scheduler", metavar="ADDRESS", help="count on this Dask cluster")
 
 
-def count(arguments: argparse.Namespace, request: Request, third: Any, positive: str | None = None) -> Any:
-    """The counts of the files, with `third` as for `CountSpec`."""
+def add_slices(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--by", action="append", metavar="COLUMN", help="also score each value of this column apart; may be repeated"
+    )
+
+
+def slices(arguments: argparse.Namespace) -> Any:
+    """`by`, as the library takes it."""
+    return arguments.by[0] if arguments.by and len(set(arguments.by)) == 1 else arguments.by
+
+
+def count(
+    arguments: argparse.Namespace,
+    given: Arguments,
+    threshold: Any,
+    positive: str | None,
+    adapt: Callable[[CountSpec], CountSpec],
+) -> Any:
+    """The counts of the files. `given` has the names of the columns, and `adapt` says what to count of them."""
+    request, where = Request.of(given, threshold, arguments.threads), dict[str, list[str | None]]()
     if not arguments.files and (
-        absent := [name for name in request.columns if name != "-" and not Path(name).exists()]
+        absent := [n for n in request.columns if n != "-" and not is_url(n) and not Path(n).exists()]
     ):
         raise InputError(f"No such file: {absent[0]!r}. If it is a column, name its FILE too, or - for standard input.")
-    with open_files(arguments.files or None, request) as files:
-        for output in filter(None, (getattr(arguments, flag, None) for flag in ("save", "plot"))):
-            if Path(output).exists() and any(Path(output).samefile(source.path) for source in files.sources):
+    for column, value in arguments.where:
+        where.setdefault(column, []).append(value or None)
+    data = scan(
+        arguments.files or None,
+        separator=arguments.sep,
+        header=not arguments.no_header,
+        encoding=arguments.encoding,
+        quotes=arguments.quotes,
+        sheet=arguments.sheet,
+        where=where,
+        truth_from=arguments.truth_from,
+        on=pair(arguments.on) if "=" in (arguments.on or "") else arguments.on,
+        by_position=arguments.by_position,
+        progress=sys.stderr.isatty() and find_spec("tqdm") is not None,
+        scheduler=arguments.scheduler,
+    )
+    with open_rows(data, request) as rows:
+        for output in filter(None, (getattr(arguments, flag, None) for flag in ("save", "plot", "html"))):
+            if Path(output).exists() and any(not s.store and Path(output).samefile(s.path) for s in rows.sources):
                 raise InputError(f"{output!r} is one of the inputs, and would be overwritten. Choose another name.")
         listed = [] if arguments.labels is None else arguments.labels.split(",")
-        named = [word for word in (arguments.ignore_index, positive) if word is not None]
-        words = [*listed, *named]
-        text = False if arguments.num_classes and files.text is None else files.text
+        words = [*listed, *(word for word in (arguments.ignore_index, positive) if word is not None)]
+        text = False if arguments.num_classes and rows.text is None else rows.text
         typed: dict[Any, Any] = dict(zip(words, from_words(words, text), strict=True))
-        labels, ignore = [typed[word] for word in listed] or None, typed.get(arguments.ignore_index)
         spec = CountSpec.check(
             arguments.num_classes,
-            labels,
-            ignore,
+            [typed[word] for word in listed] or None,
+            typed.get(arguments.ignore_index),
             arguments.invalid,
-            arguments.keep,
+            getattr(arguments, "keep", "margins"),
             arguments.backend,
             arguments.threads,
-            third=third,
         )
-        progress = sys.stderr.isatty() and find_spec("tqdm") is not None
-        return files.count(spec, typed.get(positive), progress, arguments.scheduler)
+        return rows.count(adapt(spec), typed.get(positive), may_differ=bool(getattr(arguments, "map", None)))
+
+
+def about(arguments: argparse.Namespace) -> dict[str, str]:
+    """What was scored, for a page."""
+    titles = {"files": "Files", "truth_from": "Truth from", "on": "Paired on", "sheet": "Sheet", "truth": "Truth"}
+    titles |= {"pred": "Predictions", "score": "Score", "scores": "Scores", "threshold": "Threshold"}
+    titles |= {"positive": "Positive class", "weight": "Weights", "by": "Slices", "where": "Only where"}
+    titles |= {"ignore_index": "Ignored", "invalid": "Bad labels", "map": "Renamed"}
+    given = {
+        title: value
+        for flag, title in titles.items()
+        if (value := getattr(arguments, flag, None)) not in (None, [], "raise")
+    }
+
+    def spelled(value: Any) -> str:
+        return "=".join(value) if isinstance(value, tuple) else without_secrets(str(value))
+
+    return {
+        title: ", ".join(map(spelled, value if isinstance(value, list) else [value])) for title, value in given.items()
+    }

@@ -7,27 +7,39 @@ from pathlib import Path
 from .._api.load import load
 from .._core.errors import InputError
 from .._results.groups import Groups
-from . import results
+from .._results.sweep import Sweep
+from . import results, sweep_results
+from .arguments import UsageError
+from .outputs import Outcome
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="results from --save")
     results.add_arguments(parser)
+    sweep_results.add_arguments(parser)
 
 
-def run(arguments: argparse.Namespace) -> str:
+def run(arguments: argparse.Namespace) -> Outcome:
     first, *others = arguments.files
     path, times = Counter(Path(name).resolve() for name in arguments.files).most_common(1)[0]
     if times > 1:
         raise InputError(f"{str(path)!r} is named {times} times, so its rows would be counted again.")
     total = load(first)
-    results.check(arguments, isinstance(total, Groups))
+    if isinstance(total, Sweep):
+        if arguments.map or arguments.metric or arguments.diagnostic:
+            raise UsageError(f"--map, --metric and --diagnostic apply to matrices, but {first!r} is a sweep.")
+        sweep_results.check(arguments)
+    elif sweep_results.has_choice(arguments) or arguments.at_least or arguments.at_most or arguments.curve:
+        raise UsageError(f"A threshold can be chosen only from a sweep, and {first!r} is none.")
+    else:
+        results.check(arguments, isinstance(total, Groups))
     for name in others:
         shard = load(name)
         if type(shard) is not type(total):
-            raise InputError(f"Of {first!r} and {name!r}, only one was counted with --by.")
+            what = "is a sweep" if Sweep in (type(shard), type(total)) else "was counted with --by"
+            raise InputError(f"Of {first!r} and {name!r}, only one {what}.")
         try:
             total += shard
         except InputError as error:
             raise error._within(f"{name!r} does not fit the files before it. ") from None
-    return results.present(total, arguments)
+    return sweep_results.present(total, arguments) if isinstance(total, Sweep) else results.present(total, arguments)

@@ -7,7 +7,7 @@ from .._render.text import printable
 
 
 def as_flag(name: str, value: str | None) -> str:
-    flag = "score" if name == "scores" else name.replace("_", "-")
+    flag = "sep" if name == "separator" else name.replace("_", "-")
     if value == "False":
         return f"--no-{flag}"
     return f"--{flag} {value}" if value not in (None, "", "True") else f"--{flag}"

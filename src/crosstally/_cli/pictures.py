@@ -1,14 +1,13 @@
 """``--plot FILE``."""
 
 import argparse
-import io
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from .._core.errors import InputError
 from .._core.storage import write_atomically
-from .._render.canvas import blank_axes
+from .._render.canvas import blank_axes, picture
 
 
 def add_arguments(parser: argparse._ActionsContainer, what: str) -> None:
@@ -26,6 +25,4 @@ def check(path: str | None) -> None:
 
 
 def write(path: str, draw: Callable[[Any], Any]) -> None:
-    picture = io.BytesIO()
-    draw(blank_axes()).figure.savefig(picture, format=_format(path), bbox_inches="tight")
-    write_atomically(path, picture.getvalue())
+    write_atomically(path, picture(draw, _format(path)))

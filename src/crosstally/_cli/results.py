@@ -2,23 +2,42 @@
 
 import argparse
 import json
-from pathlib import Path
+import warnings
+from typing import Any
 
 from .._core.errors import InputError
+from .._core.labels import show_some
+from .._files.tokens import from_words
 from .._results.groups import Groups
 from .._results.matrix import ConfusionMatrix
-from . import metrics, pictures
-from .arguments import at_least
-from .summary import matrix_summary, slices_summary
+from . import inputs, metrics, outputs, pictures, rules
+from .arguments import at_least, pair
+from .outputs import Outcome
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_shared(parser: argparse.ArgumentParser, drawn: str) -> argparse._ArgumentGroup:
+    """The flags that a sweep has too."""
     parser.add_argument("--positive", metavar="LABEL", help="the class that a high score or a positive test stands for")
     group = parser.add_argument_group("output")
     group.add_argument("--save", metavar="FILE", help="also save the result, for merge or crosstally.load")
-    pictures.add_arguments(group, "the matrix, or the slices")
-    group.add_argument("--normalize", action="store_true", help="draw the matrix as shares of each true class")
+    pictures.add_arguments(group, drawn)
+    outputs.add_html(group)
+    rules.add_arguments(group)
     group.add_argument("--max-classes", type=at_least(1), default=20, metavar="N", help="rows in the table of classes")
+    return group
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    group = add_shared(parser, "the matrix, or the slices")
+    group.add_argument(
+        "--map",
+        action="append",
+        type=pair,
+        default=[],
+        metavar="OLD=NEW",
+        help="rename a class, merging those of one name; may be repeated",
+    )
+    group.add_argument("--normalize", action="store_true", help="draw the matrix as shares of each true class")
     group.add_argument("--max-slices", type=at_least(1), default=100, metavar="N", help="rows in the table of slices")
     metrics.add_arguments(group, "of each slice")
     group.add_argument("--diagnostic", action="store_true", help="report two classes as a diagnostic test")
@@ -36,13 +55,23 @@ def check(arguments: argparse.Namespace, sliced: bool) -> None:
     if arguments.diagnostic and arguments.json:
         raise InputError("--diagnostic is a text report. Leave out either it or --json.")
     metrics.chosen(arguments, ())
-    pictures.check(arguments.plot)
-    for path in filter(None, (arguments.save, arguments.plot)):
-        if not Path(path).resolve().parent.is_dir():
-            raise InputError(f"{path!r} cannot be written: its folder does not exist.")
+    rules.check(arguments.require, True, False)
+    outputs.check(arguments)
 
 
-def present(result: ConfusionMatrix | Groups, arguments: argparse.Namespace) -> str:
+def _mapped(result: Any, renamed: list[tuple[str, str]]) -> Any:
+    labels = (result.total() if isinstance(result, Groups) else result).labels
+    olds = [metrics.among(old, labels) for old, _ in renamed]
+    # The classes that get no name keep theirs, as text if the new names are words.
+    words = [dict(zip(olds, (new for _, new in renamed), strict=True)).get(label, str(label)) for label in labels]
+    names = dict(zip(labels, from_words(words, None), strict=True))
+    if absent := [old for old in olds if old not in labels]:
+        warnings.warn(f"--map names {show_some(absent)}, but the classes are {show_some(labels)}.", stacklevel=1)
+    return result.relabel(names)
+
+
+def present(result: ConfusionMatrix | Groups, arguments: argparse.Namespace) -> Outcome:
+    result = _mapped(result, arguments.map) if arguments.map else result
     if arguments.save:
         result.save(arguments.save)
     cm, frequencies = result.total() if isinstance(result, Groups) else result, arguments.frequencies
@@ -54,9 +83,21 @@ def present(result: ConfusionMatrix | Groups, arguments: argparse.Namespace) -> 
         )
     elif arguments.plot:
         pictures.write(arguments.plot, lambda ax: cm.plot(ax, normalize=arguments.normalize))
+    if arguments.html and isinstance(result, Groups):
+        page = result.to_html(metric.method, about=inputs.about(arguments), max_slices=arguments.max_slices, **asked)
+        outputs.write_html(arguments.html, page)
+    elif arguments.html:
+        page = cm.to_html(about=inputs.about(arguments), max_classes=arguments.max_classes, frequencies=frequencies)
+        outputs.write_html(arguments.html, page)
+
+    unmet = rules.unmet(arguments.require, cm, None, frequencies)
     if arguments.json:
-        slices = slices_summary(result, metric, frequencies) if isinstance(result, Groups) else {}
-        return json.dumps(matrix_summary(cm, frequencies) | slices, allow_nan=False)
+        summary = (
+            result.to_dict(metric.method, **asked)
+            if isinstance(result, Groups)
+            else cm.to_dict(frequencies=frequencies)
+        )
+        return Outcome(json.dumps(summary, allow_nan=False), unmet)
     if arguments.diagnostic:
         text = cm.diagnostic_report(
             positive=metrics.among(arguments.positive, cm.labels),
@@ -68,4 +109,4 @@ def present(result: ConfusionMatrix | Groups, arguments: argparse.Namespace) -> 
         text = cm.report(arguments.max_classes, frequencies=frequencies)
     if isinstance(result, Groups):
         text += "\n\n" + result.table(metric.method, max_slices=arguments.max_slices, **asked)
-    return text
+    return Outcome(text, unmet)

@@ -1,29 +1,62 @@
 """Score predictions against the truth."""
 
 import argparse
+from dataclasses import replace
 
-from .._api.count_files import as_result
-from .._files.request import Request
+from .._api.count_files import check_score
+from .._api.counting import with_slices
+from .._core.checks import check_top_k
+from .._core.errors import InputError
+from .._inputs.arguments import Arguments
+from .._results.groups import Groups
+from .._results.matrix import ConfusionMatrix
 from . import inputs, results
+from .arguments import Once, at_least
+from .outputs import Outcome
+
+
+def _ranks(text: str) -> list[int]:
+    return list(map(at_least(1), text.split(",")))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     inputs.add_files(parser)
     predictions = parser.add_mutually_exclusive_group(required=True)
-    predictions.add_argument("--pred", metavar="COLUMN", help="the predicted labels")
-    predictions.add_argument("--score", metavar="COLUMN", help="or one score a row, with --threshold")
+    predictions.add_argument("--pred", action=Once, metavar="COLUMN", help="the predicted labels")
+    predictions.add_argument("--score", action=Once, metavar="COLUMN", help="or one score a row, with --threshold")
+    predictions.add_argument(
+        "--scores", action=Once, metavar="A,B,C", help="or a column of scores for each class, or one of lists"
+    )
     parser.add_argument("--threshold", type=float, metavar="T", help="predict --positive where the score is T or more")
-    parser.add_argument("--by", metavar="COLUMN", help="also score each value of this column apart")
+    parser.add_argument(
+        "--top-k",
+        action="extend",
+        type=_ranks,
+        metavar="K",
+        help="with --scores: also the top-K accuracy; may be repeated",
+    )
+    inputs.add_slices(parser)
     inputs.add_options(parser)
     results.add_arguments(parser)
 
 
-def run(arguments: argparse.Namespace) -> str:
-    sliced = arguments.by is not None
+def run(arguments: argparse.Namespace) -> Outcome:
+    sliced, top_k = arguments.by is not None, check_top_k(arguments.top_k)
     results.check(arguments, sliced)
-    columns = (arguments.truth, arguments.pred, arguments.score, arguments.threshold, arguments.by, arguments.weight)
-    request = Request.check(*columns, threads=arguments.threads, quotes=arguments.quotes)
-    positive = None if arguments.diagnostic and arguments.threshold is None else arguments.positive
-    return results.present(
-        as_result(inputs.count(arguments, request, "slices" if sliced else None, positive)), arguments
+    if arguments.scores is None:
+        check_score(arguments.score, arguments.threshold)
+    if top_k and sliced:
+        raise InputError("--top-k is not counted for slices. Leave out either it or --by.")
+    scores = arguments.score if arguments.scores is None else arguments.scores.split(",")
+    given, names = with_slices(
+        Arguments(arguments.truth, arguments.pred, scores, None, arguments.weight), inputs.slices(arguments), True
     )
+    positive = None if arguments.diagnostic and arguments.threshold is None else arguments.positive
+    counts = inputs.count(
+        arguments,
+        given,
+        arguments.threshold,
+        positive,
+        lambda spec: replace(spec, third="slices" if sliced else None, top_k=top_k),
+    )
+    return results.present(Groups._of(counts, names) if sliced else ConfusionMatrix._of(counts), arguments)

@@ -1,5 +1,7 @@
 """Exact counts over labelled axes: how they are laid out, aligned and added."""
 
+from collections import Counter
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +15,8 @@ from .types import Array, Label
 
 #: The largest total of integer counts.
 MAX_TOTAL = 2**63 - 1
+#: Of twice as many offending values, only this many of the commonest are kept.
+_MOST_OFFENDERS = 2**14
 
 
 def check_total(total: float) -> None:
@@ -49,6 +53,8 @@ class Counts:
 
     #: The cells of all slices together, where the slices themselves have only margins.
     pooled: "Counts | None" = None
+    #: The rows of the values that made rows unanswered or dropped, as far as those are known. It is never changed.
+    offenders: Mapping[Label | None, int] = {}
 
     def __init__(
         self,
@@ -157,6 +163,12 @@ class Counts:
     def one_slice(self, position: int) -> "Counts":
         result = self.blank(self.classes, self.margins, self.sheet.dtype, None)
         result.tables[0], result.dropped_by_slice[0] = self.tables[position], self.dropped_by_slice[position]
+        result.offenders = {}
+        return result
+
+    def as_slice(self, key: Any) -> "Counts":
+        result = self._clone()
+        result.slices = Axis((key,))
         return result
 
     def total(self) -> "Counts":
@@ -213,6 +225,13 @@ class Counts:
         if self.pooled and other.pooled:
             self.pooled.add(other.pooled)
         self.sheet += other.sheet
+        self.add_offenders(other.offenders)
+
+    def add_offenders(self, more: Mapping[Label | None, int]) -> None:
+        if more:
+            both = Counter(self.offenders)
+            both.update(more)
+            self.offenders = dict(both.most_common(_MOST_OFFENDERS)) if len(both) > 2 * _MOST_OFFENDERS else both
 
     def check_addable(self, other: "Counts") -> None:
         for name in ("ignore_index", "top_k"):

@@ -68,8 +68,9 @@ class Place(NamedTuple):
 
     argument: str
     position: tuple[int, ...]
-    #: An array; an array taken as flat; a table's column; or a whole file of lines or of array items.
-    kind: Literal["array", "flat", "column", "lines", "items"] = "array"
+    #: An array; an array taken as flat; a table's column; a whole file of lines or of array items; or a column of
+    #: a join, whose `source` then gives the row's id.
+    kind: Literal["array", "flat", "column", "lines", "items", "id"] = "array"
     #: The table that holds the column, as messages name it.
     source: str = ""
 
@@ -79,6 +80,7 @@ class Place(NamedTuple):
             "array": f"{self.argument}[{index}]",
             "flat": f"{self.argument}[flat index {index}]",
             "column": f"In {self.source}, {row} of the column {name}",
+            "id": f"In {self.source}, the column {name}",
             "lines": f"In {name}, {row}",
             "items": f"In {name}, item [{index}]",
         }[self.kind]
@@ -123,7 +125,7 @@ class InputError(ValueError):
 
     @property
     def row(self) -> int | tuple[int, ...] | None:
-        if self._place is None:
+        if self._place is None or self._place.kind == "id":
             return None
         return self._place.position if len(self._place.position) > 1 else self._place.position[0]
 

@@ -3,6 +3,7 @@
 import numbers
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set
+from datetime import date, datetime
 from decimal import Decimal
 from itertools import chain
 from typing import Any
@@ -13,9 +14,11 @@ from .errors import InputError, show
 from .extras import imported
 from .types import Label
 
+_KINDS: dict[type, str] = {str: "text", date: "dates", datetime: "times", tuple: "tuples"}
+
 
 def as_label(value: Any, name: str) -> Label | None:
-    """The plain Python value that stands for `value`, or None if it is missing."""
+    """The plain Python value that stands for `value`, or None if it is missing. A date can only be a slice."""
     if value is None or type(value) in (int, str, bool):
         return value  # type: ignore[no-any-return]
     if isinstance(value, str):
@@ -32,6 +35,10 @@ def as_label(value: Any, name: str) -> Label | None:
     pandas = imported("pandas")
     if value is np.ma.masked or (pandas and (value is pandas.NA or value is pandas.NaT)):
         return None
+    if pandas and isinstance(value, pandas.Period | pandas.Interval):
+        return str(value)
+    if isinstance(value, date | np.datetime64):
+        return _as_date(value, name)  # type: ignore[no-any-return]
     if getattr(value, "shape", None) == () and not isinstance(value, np.generic):
         return as_label(value.item(), name)
     raise InputError(
@@ -40,9 +47,27 @@ def as_label(value: Any, name: str) -> Label | None:
     )
 
 
+def _as_date(value: Any, name: str) -> Any:
+    """A Python date or datetime, or None for NaT."""
+    plain = value.to_pydatetime(warn=False) if hasattr(value, "to_pydatetime") else value
+    if isinstance(value, np.datetime64):
+        plain = value.item() if not isinstance(value.item(), int) else value.astype("M8[us]").item()
+    is_exact = (
+        isinstance(plain, date) and (np.datetime64(plain) if isinstance(value, np.datetime64) else plain) == value
+    )
+    if plain is not None and not is_exact:
+        raise InputError(f"{name} holds {value}, which a Python datetime cannot hold.", "round it to days or seconds")
+    return plain
+
+
 def show_some(labels: Iterable[object], most: int = 8, width: int = 30) -> str:
     shown = [show(label, width) for label, _ in zip(labels, range(most + 1), strict=False)]
     return ", ".join(shown[:most] + ["..."] * (len(shown) > most))
+
+
+def commonest(rows: Mapping[Label | None, int], most: int) -> list[tuple[Label | None, int]]:
+    """Of values with as many rows, the order does not depend on which thread met them first."""
+    return sorted(rows.items(), key=lambda item: (-item[1], repr(item[0])))[:most]
 
 
 def with_type(label: Label) -> str:
@@ -51,11 +76,10 @@ def with_type(label: Label) -> str:
 
 def check_one_kind(labels: Sequence[Label], name: str) -> None:
     kinds = set(map(type, labels))
-    if str in kinds and len(kinds) > 1:
-        examples = {isinstance(label, str): label for label in labels}
+    if len(kinds) > 1 and len(examples := {_KINDS.get(type(label), "numbers"): label for label in labels}) > 1:
+        (first, one), (second, other), *_ = sorted(examples.items(), key=lambda example: example[0], reverse=True)
         raise InputError(
-            f"{name} mix text and numbers: {with_type(examples[True])} and {with_type(examples[False])}.",
-            "convert them to one type",
+            f"{name} mix {first} and {second}: {with_type(one)} and {with_type(other)}.", "convert them to one type"
         )
 
 
@@ -71,6 +95,8 @@ def declared_labels(values: Any) -> tuple[Label, ...]:
     labels = tuple(label for label in found if label is not None and label not in (np.inf, -np.inf))
     if len(labels) < len(found):
         raise InputError("labels holds a missing or infinite value, which cannot be a class. Remove it.")
+    if any(isinstance(label, date) for label in labels[:1]):
+        raise InputError("labels holds dates, but a label is an integer, a bool or text.", "convert them first")
     check_one_kind(labels, "labels")
     if len(set(labels)) < len(labels):
         duplicate = Counter(labels).most_common(1)[0][0]
@@ -93,4 +119,15 @@ def sorted_keys(values: Sequence[Label | None], name: str) -> tuple[Label | None
     """The distinct slices in order, with the missing one last."""
     present = [value for value in values if value is not None]
     check_one_kind(present, f"The values of {name}")
+    if present and isinstance(present[0], tuple):
+        return _sorted_tuples(present, name)
     return (*sorted_union(present), *[None] * (len(present) < len(values)))
+
+
+def _sorted_tuples(keys: Sequence[Any], name: str) -> tuple[Any, ...]:
+    if len(lengths := set(map(len, keys))) > 1:
+        raise InputError(
+            f"The slices of {name} come from {min(lengths)} columns in some rows and {max(lengths)} in others."
+        )
+    ranks = [{key: at for at, key in enumerate(sorted_keys(part, name))} for part in zip(*keys, strict=True)]
+    return tuple(sorted(set(keys), key=lambda key: tuple(map(dict.__getitem__, ranks, key))))

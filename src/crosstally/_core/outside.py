@@ -59,3 +59,21 @@ def from_cells(given: Any, labels: Any, unanswered: Any) -> Counts:
     counts.body[...], counts.unanswered[...] = cells, no_answer
     counts.checked_total()
     return counts
+
+
+def checked_costs(given: Any, counts: Counts) -> Array:
+    """A cost for each cell, and then for each class's unanswered rows."""
+    size, pandas = counts.classes.size, sys.modules.get("pandas")
+    if pandas and isinstance(given, pandas.DataFrame):
+        _frame_labels(given.iloc[:, :size], counts.classes.labels)
+    try:
+        costs = np.asarray(given, np.float64)
+    except (TypeError, ValueError):
+        costs = np.array(np.nan)
+    if not np.isfinite(costs).all() or costs.shape not in ((size, size), (size, size + 1)):
+        raise InputError(f"costs must be {size} x {size} finite numbers, with a row for each true class.")
+    if costs.shape[1] == size and counts.unanswered.any():
+        raise InputError(
+            "Some rows are unanswered, and costs does not say what that costs.", "add a last column for them"
+        )
+    return np.pad(costs, ((0, 0), (0, size + 1 - costs.shape[1])))

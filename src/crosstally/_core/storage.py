@@ -1,11 +1,14 @@
 """The saved form of a result: versioned JSON. Pickles hold the same document. See docs/saving.md."""
 
+import errno
 import json
 import os
+import stat
 import uuid
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -15,13 +18,15 @@ from .axis import Axis
 from .checks import check_top_k, whole_number
 from .counts import Counts
 from .errors import InputError
-from .labels import as_label, declared_labels
+from .labels import as_label, commonest, declared_labels
 from .outside import checked_numbers
-from .types import Label
 
 PathLike: TypeAlias = str | os.PathLike[str]
 FORMAT, VERSION = "crosstally.confusion-matrix", 1
-SLICES_FORMAT = "crosstally.groups"
+SLICES_FORMAT, SWEEP_FORMAT = "crosstally.groups", "crosstally.sweep"
+#: The newest version of each format.
+_NEWEST = {FORMAT: 1, SLICES_FORMAT: 2, SWEEP_FORMAT: 1}
+_SAVED_OFFENDERS = 100
 _MARGINS = ("hits", "misses", "false_alarms")
 
 
@@ -43,6 +48,7 @@ def to_document(counts: Counts, with_labels: bool = True) -> dict[str, Any]:
         "unanswered": counts.unanswered.tolist(),
         **({"top_k": list(counts.top_k), "near_misses": counts.near_misses.tolist()} if counts.top_k else {}),
         **({"weighted": True} if counts.weighted else {}),
+        **({"offenders": list(map(list, commonest(counts.offenders, _SAVED_OFFENDERS)))} if counts.offenders else {}),
     }
 
 
@@ -50,15 +56,15 @@ def _check_header(document: Any, source: str, *formats: str) -> None:
     if not isinstance(document, dict) or document.get("format") not in formats:
         raise InputError(f"{source} is not a saved crosstally result.")
     version = document.get("version")
-    if isinstance(version, int) and version > VERSION:
+    if isinstance(version, int) and version > (newest := _NEWEST[document["format"]]):
         raise InputError(
-            f"{source} has format version {version}, which is newer than this release reads ({VERSION}). "
+            f"{source} has format version {version}, which is newer than this release reads ({newest}). "
             "Upgrade crosstally."
         )
 
 
 @contextmanager
-def _reading(document: Any, source: str, expected: str) -> Iterator[None]:
+def reading(document: Any, source: str, expected: str) -> Iterator[None]:
     _check_header(document, source, expected)
     try:
         yield
@@ -67,7 +73,7 @@ def _reading(document: Any, source: str, expected: str) -> Iterator[None]:
 
 
 def from_document(document: Any, source: str, classes: Axis | None = None) -> Counts:
-    with _reading(document, source, FORMAT):
+    with reading(document, source, FORMAT):
         counts = Counts(
             classes or Axis(declared_labels(document["labels"])),
             "margins" in document,
@@ -85,26 +91,44 @@ def from_document(document: Any, source: str, classes: Axis | None = None) -> Co
         np.copyto(counts.unanswered, checked_numbers(document["unanswered"], "unanswered"))
         np.copyto(counts.near_misses, checked_numbers(document.get("near_misses", []), "near_misses"))
         counts.dropped_by_slice[0] = whole_number("dropped", document["dropped"], 0)
+        counts.offenders = {
+            as_label(value, "offenders"): whole_number("offenders", rows, 1)
+            for value, rows in document.get("offenders", ())
+        }
         counts.checked_total()
         return counts
 
 
-def slices_to_document(pooled: Counts, slices: Mapping[Label | None, Counts]) -> dict[str, Any]:
-    """The slices share the classes, which are written once."""
+def _stored_key(key: Any) -> Any:
+    if isinstance(key, date):
+        return {"datetime" if isinstance(key, datetime) else "date": key.isoformat()}
+    return list(map(_stored_key, key)) if isinstance(key, tuple) else key
+
+
+def _loaded_key(stored: Any) -> Any:
+    if isinstance(stored, dict):
+        return date.fromisoformat(stored["date"]) if "date" in stored else datetime.fromisoformat(stored["datetime"])
+    return tuple(map(_loaded_key, stored)) if isinstance(stored, list) else as_label(stored, "keys")
+
+
+def slices_to_document(pooled: Counts, slices: Mapping[Any, Counts], names: Sequence[str]) -> dict[str, Any]:
+    """The slices share the classes, which are written once. Version 2 is used only for keys that version 1 lacks."""
     return {
         "format": SLICES_FORMAT,
-        "version": VERSION,
+        "version": 2 if any(isinstance(key, tuple | date) for key in slices) else 1,
         "total": to_document(pooled),
-        "keys": list(slices),
+        "keys": list(map(_stored_key, slices)),
+        **({"names": list(names)} if names else {}),
         "slices": [to_document(counts, with_labels=False) for counts in slices.values()],
     }
 
 
-def slices_from_document(document: Any, source: str) -> tuple[Counts, dict[Label | None, Counts]]:
-    with _reading(document, source, SLICES_FORMAT):
+def slices_from_document(document: Any, source: str) -> tuple[Counts, dict[Any, Counts], tuple[str, ...]]:
+    with reading(document, source, SLICES_FORMAT):
         pooled = from_document(document["total"], "Its total")
         slices = [from_document(part, "A slice", pooled.classes) for part in document["slices"]]
-        return pooled, {as_label(key, "keys"): counts for key, counts in zip(document["keys"], slices, strict=True)}
+        keys = map(_loaded_key, document["keys"])
+        return pooled, dict(zip(keys, slices, strict=True)), tuple(map(str, document.get("names", ())))
 
 
 def _checksum(document: dict[str, Any]) -> int:
@@ -115,8 +139,17 @@ def write_atomically(path: PathLike, content: bytes) -> None:
     """Leave either the old file or the whole new one, whatever interrupts the write."""
     target = Path(path).resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    if Path(path).exists() and not Path(path).is_file():
+        # A pipe or a device must be written to, not replaced.
+        Path(path).write_bytes(content)
+        return
     try:
+        mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
+        if mode is not None and not (mode & 0o222 and os.access(target, os.W_OK)):
+            raise PermissionError(errno.EACCES, "The file is read-only")
         with draft.open("xb") as file:
+            if mode is not None:
+                draft.chmod(mode)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
@@ -124,7 +157,8 @@ def write_atomically(path: PathLike, content: bytes) -> None:
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from None
     finally:
-        draft.unlink(missing_ok=True)
+        if draft.exists():
+            draft.unlink()
 
 
 def save(document: dict[str, Any], path: PathLike) -> None:
@@ -136,7 +170,7 @@ def read(path: PathLike, source: str) -> Any:
         document = json.loads(Path(path).read_bytes())
     except (ValueError, RecursionError) as error:
         raise InputError(f"{source} is damaged, or is not a saved crosstally result: {error}") from None
-    _check_header(document, source, FORMAT, SLICES_FORMAT)
+    _check_header(document, source, *_NEWEST)
     if document.pop("crc32", None) != _checksum(document):
         raise InputError(f"{source} is damaged or was edited: its checksum does not match.")
     return document

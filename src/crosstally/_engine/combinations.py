@@ -1,9 +1,8 @@
 """Group equal rows. Memory follows the combinations of values that occur, and no rule about classes applies."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
-from math import prod
 
 import numpy as np
 
@@ -66,11 +65,31 @@ class Combinations:
 
 
 def _without_skipped(block: Block) -> Block:
-    kept = slice(None) if block.where is None else block.where
-    keys = [Codes(codes.values[kept], codes.dictionary) for codes in block.keys]
-    rows = np.ones(len(keys[0].values), np.int64) if block.rows is None else block.rows[kept]
-    weights = None if block.weights is None else widened(block.weights[kept]).copy()
-    return Block(keys[0], keys[1], weights=weights, rows=rows, names=block.names).with_keys(keys)
+    kept = block.taken(slice(None) if block.where is None else block.where)
+    weights = None if kept.weights is None else widened(kept.weights).copy()
+    return kept._replace(weights=weights, rows=np.ones(kept.size, np.int64) if kept.rows is None else kept.rows)
+
+
+def _as_one_key(codes: Sequence[Array], shape: Sequence[int]) -> tuple[Array, int, Callable[[Array], list[Array]]]:
+    """An integer for each row's codes, how many such are possible, and a function that takes them apart again."""
+    key, possible, steps = codes[0].astype(np.int64), shape[0], []
+    for column, size in zip(codes[1:], shape[1:], strict=True):
+        earlier = None
+        if possible * size >= 2**62:
+            earlier, key = np.unique(key, return_inverse=True)
+            possible = len(earlier)
+        key, possible = key * size + column, possible * size
+        steps.append((size, earlier))
+
+    def apart(keys: Array) -> list[Array]:
+        columns = []
+        for size, earlier in reversed(steps):
+            keys, column = divmod(keys, size)
+            keys = keys if earlier is None else earlier[keys]
+            columns.append(column)
+        return [keys, *reversed(columns)]
+
+    return key, possible, apart
 
 
 def _grouped(blocks: Sequence[Block], spec: CountSpec) -> Block:
@@ -87,10 +106,11 @@ def _grouped(blocks: Sequence[Block], spec: CountSpec) -> Block:
     if weights := [block.weights for block in blocks if block.weights is not None]:
         given = np.concatenate(weights)
         amounts += [_checked(np.where(bad := bad_weights(given), 0, given)), bad.astype(np.int64)]
-    distinct, (rows, *sums) = _sums_by_key(np.ravel_multi_index(codes, shape), prod(shape), amounts)
+    key, possible, apart = _as_one_key(codes, shape)
+    distinct, (rows, *sums) = _sums_by_key(key, possible, amounts)
     if len(distinct) > MAX_COMBINATIONS:
         raise InputError(f"The columns have more than {MAX_COMBINATIONS:,} combinations of values. Is one an id?")
-    keys = [Codes(c.astype(np.int32), d) for c, d in zip(np.unravel_index(distinct, shape), dictionaries, strict=True)]
+    keys = [Codes(c.astype(np.int32), d) for c, d in zip(apart(distinct), dictionaries, strict=True)]
     # One bad weight makes its entry's weight bad. The entry's rows share their truth, so all are ignored or none.
     summed = np.where(sums[1], -1, sums[0]) if sums else None
     return Block(keys[0], keys[1], weights=summed, rows=rows, names=blocks[0].names).with_keys(keys)
@@ -122,6 +142,8 @@ def _checked(weights: Array) -> Array:
 
 def grouped_by_kernel(block: Block, backend: Backend) -> Block | None:
     """The block grouped, if its codes lie in narrow ranges and its weights are sound."""
+    if block.more:
+        return None
     columns = [codes.values.view("u1") if codes.values.dtype.kind == "b" else codes.values for codes in block.keys]
     # The first rows usually show the ranges. If they do not, the kernel halts, and all the rows are looked at.
     for look in (_FIRST_LOOK, block.size):

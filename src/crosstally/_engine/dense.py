@@ -5,6 +5,7 @@ which raises or finds new labels, and the kernel goes on. Clean data is therefor
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
@@ -20,8 +21,10 @@ from .._core.types import Array
 from .._inputs.block import Block
 from .._inputs.codes import Codes
 from .growth import aligned, trimmed, with_room_for
+from .offenders import may_have_offenders, offenders
 from .padding import PADDING_ROWS
 from .planner import SLICES, Planner
+from .positions import grouped_columns, has_long_runs, runs
 from .review import Findings, review
 from .spec import CountSpec
 
@@ -42,7 +45,7 @@ class DenseCounter:
         """Where many rows are expected, the axes are padded with labels that may never occur."""
         self.spec, self._planner = spec, Planner(spec)
         self._counts = spec.zeros(spec.declared or Axis(()))
-        discovers = spec.declared is None or spec.third is not None
+        discovers = spec.declared is None or (spec.third is not None and spec.positions is None)
         self._padded_for = expected_rows if discovers and expected_rows >= PADDING_ROWS else 0
         #: Has the rows of blocks with a weight of zero, whose labels would otherwise be trimmed with the padding.
         self._unweighted: DenseCounter | None = None
@@ -61,9 +64,35 @@ class DenseCounter:
         """The counters that it holds now."""
         return self._counts.stray
 
-    def add(self, block: Block, backend: Backend) -> None:
+    @property
+    def dropped(self) -> int:
+        return self._counts.dropped
+
+    def add(self, block: Block, backend: Backend, with_offenders: bool = True) -> None:
         """After an error, the counter is of no further use."""
-        whole = block = self._with_predictions(block, backend)
+        block = self._with_predictions(block, backend)
+        before = self._excused() if with_offenders and may_have_offenders(block, self.spec) else None
+        if block.positions is None or has_long_runs(block.positions, self._counts):
+            self._add(block, backend)
+        else:
+            self._add_short_runs(block, backend)
+        if before is not None and self._excused() != before:
+            self._counts.add_offenders(offenders(block, self.classes, self.spec, backend))
+
+    def _excused(self) -> float:
+        return float(self._counts.unanswered.sum()) + self._counts.dropped
+
+    def _add_short_runs(self, block: Block, backend: Backend) -> None:
+        if (entries := grouped_columns(block)) is not None:
+            # An entry has no row to name. The rows themselves raise the same error below, with its place.
+            with suppress(InputError):
+                self._add(entries, backend)
+                return
+        for start in range(0, block.size, backend.block_rows):
+            self._add(block.part(start, start + backend.block_rows).with_slices(), backend)
+
+    def _add(self, block: Block, backend: Backend) -> None:
+        whole = block
         self._admit_weights(block)
         while block.size:
             head, done = block, 0
@@ -73,7 +102,7 @@ class DenseCounter:
             if done < head.size:
                 # Reviewing more rows as the labels multiply keeps the cost of growing in proportion.
                 part = head.part(done, done + max(REVIEW_ROWS, 2 * self.classes.size))
-                self._add_reviewed(part, backend)
+                self._add_reviewed(part.with_slices(), backend)
                 done += part.size
             if done == block.size:
                 break
@@ -86,7 +115,12 @@ class DenseCounter:
         """Count all of a small block, or none of it if it needs a review. Ctrl-C too leaves all of it or none."""
         counts, size = self._counts, len(block.truth.values)
         floats = block.weights is not None and block.weights.dtype.kind == "f"
-        if not counts.first_dropped or size > ATOMIC_ROWS or (floats and not counts.is_float):
+        if (
+            not counts.first_dropped
+            or size > ATOMIC_ROWS
+            or counts.slices is not None
+            or (floats and not counts.is_float)
+        ):
             return False
         block = self._without_sparse(self._with_predictions(block, backend), backend, size)
         (rows, plan), weights = self._planner.arguments(block, counts), self._amounts(block)
@@ -100,6 +134,8 @@ class DenseCounter:
             return False
         if weights is not None:
             self._admit_weights(block)
+        if self.classes.is_text and may_have_offenders(block, self.spec):
+            counts.add_offenders(offenders(block, self.classes, self.spec, backend))
         if apart is not None:
             counts.sheet += apart
         else:
@@ -154,16 +190,22 @@ class DenseCounter:
         # Counters travel between the workers of a cluster, and machine code cannot.
         return vars(self) | {"_bound": None}
 
+    def true_classes(self, block: Block, backend: Backend, all_counted: bool = False) -> Array:
+        """The position of each row's true class: K if it has none, and K + 1 if the row is skipped."""
+        truth, run = _plain(block.truth), self.classes.consecutive
+        if all_counted and truth.dictionary is None and run is not None and run.start == 0:
+            return truth.values.view(f"u{truth.values.itemsize}")
+        labels = self._without_sparse(Block(truth, block.truth, where=block.where), backend, block.size)
+        rows, plan = self._planner.arguments(labels, self._counts)
+        return truth_positions(rows, slice(None), plan)
+
     def _with_predictions(self, block: Block, backend: Backend) -> Block:
         """The block with the arg max in place of any scores."""
         if not isinstance(scores := block.pred, Scores):
             return block
         near, classes, truth = near_miss_size(self.spec.top_k), self.classes, None
         if near or (classes.size >= _WIDE and (block.where is not None or self.spec.ignore is not None)):
-            # The truth stands in for the predictions, which are not known yet.
-            labels = Block(_plain(block.truth), block.truth, where=block.where)
-            rows, plan = self._planner.arguments(self._without_sparse(labels, backend, block.size), self._counts)
-            truth = truth_positions(rows, slice(None), plan).astype(np.uint32)
+            truth = self.true_classes(block, backend).astype(np.uint32)
         winners, ranks = backend.arg_max(scores, truth, near > 0)
         if ranks is not None:
             ranks[ranks > near] = 0
@@ -191,10 +233,27 @@ class DenseCounter:
     def _run(self, block: Block, backend: Backend, reviewed: bool = False) -> int:
         counts: Counts | None = self._counts
         while counts is not None and block.size:
-            rows, plan = self._planner.arguments(block, counts, reviewed)
-            if (done := backend.count(rows, self._amounts(block), counts.sheet, counts.margins, plan)) < block.size:
+            if block.positions is not None and counts.slices is not None:
+                done = self._run_by_run(block, counts, backend)
+            else:
+                rows, plan = self._planner.arguments(block, counts, reviewed)
+                done = backend.count(rows, self._amounts(block), counts.sheet, counts.margins, plan)
+            if done < block.size:
                 block = block.part(0, done)
             counts = counts.pooled
+        return block.size
+
+    def _run_by_run(self, block: Block, counts: Counts, backend: Backend) -> int:
+        """Count each long run of one slice as if there were no slices, which lets the fastest loops take it."""
+        one, amounts = counts.blank(counts.classes, counts.margins, counts.sheet.dtype, None), self._amounts(block)
+        (rows, plan), tables = self._planner.arguments(block, one), counts.tables.reshape(counts.matrices, -1)
+        for position, part, run in runs(block, rows):
+            done = backend.count(run, None if amounts is None else amounts[part], one.sheet, one.margins, plan)
+            tables[position] += one.sheet[: one.first_dropped]
+            counts.sheet[counts.first_dropped + position] += one.sheet[one.first_dropped]
+            one.sheet.fill(0)
+            if done < len(run.truth):
+                return int(part.start + done)
         return block.size
 
     def _add_reviewed(self, block: Block, backend: Backend) -> None:

@@ -71,14 +71,18 @@ class DeviceCounter:
         self._names, self._flat, self._weighted = ["y_true", "y_pred", "sample_weight", "by"], False, False
 
     def add(self, batch: DeviceBatch, first_rows: int | None = None) -> Repeat | None:
-        kind = (batch.truth.dtype, batch.pred.dtype, batch.third and batch.third.dtype, batch.width, batch.threshold)
-        plan = self._plans[kind] = self._plans.get(kind) or self._plan(batch)
+        plan = self.plan(batch)
         if (floats := batch.weights is not None and batch.weights.is_float) not in self._sheets:
             self._sheets[floats] = self._backend.sheet(self._device, plan.size, floats, self._lasting)
         self._weighted |= batch.weights is not None and 0 not in batch.truth.shape
         self._flat |= len(batch.truth.shape) > 1
         self._names[1], self._names[3] = batch.pred.name, batch.third.name if batch.third else ""
         return self._sheets[floats].add(batch, plan, first_rows)
+
+    def plan(self, batch: DeviceBatch) -> DevicePlan:
+        kind = (batch.truth.dtype, batch.pred.dtype, batch.third and batch.third.dtype, batch.width, batch.threshold)
+        self._plans[kind] = self._plans.get(kind) or self._plan(batch)
+        return self._plans[kind]
 
     def _plan(self, batch: DeviceBatch) -> DevicePlan:
         spec, classes = self.spec, self._classes

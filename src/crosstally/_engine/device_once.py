@@ -1,6 +1,7 @@
 """Count one batch on its device from nothing, and wait: find its classes and slices first where need be."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from .._core.labels import sorted_union
 from .._inputs.device import DeviceArray, DeviceBatch
 from .dense import DenseCounter
 from .device import DeviceCounter, ignoring
+from .device_sweeping import DeviceSweepCounter
 from .paired import PairedCounts
 from .spec import MAX_COUNTERS, MAX_DISCOVERED, CountSpec
 
@@ -32,7 +34,14 @@ def _discover(batch: DeviceBatch, spec: CountSpec, backend: DeviceBackend, *othe
     return axis
 
 
-def count_on_device(batch: DeviceBatch, spec: CountSpec, backend: DeviceBackend) -> "DenseCounter | CountedPair":
+def count_on_device(batch: DeviceBatch, spec: CountSpec, backend: DeviceBackend) -> "DenseCounter | Counted":
+    if spec.sweep:
+        sweeping = DeviceSweepCounter(spec, backend, batch.truth.device, lasting=False)
+        sweeping.rules.count_once(batch)
+        sweeping.add_bins(batch)
+        return Counted(sweeping.counts())
+    if spec.third == "lineup":
+        raise InputError("On a GPU, two models are compared at a time, without slices.", "copy the labels to the host")
     if spec.paired:
         return _count_pair(batch, spec, backend)
     classes, counter = spec.declared or _discover(batch, spec, backend), DenseCounter(spec)
@@ -60,27 +69,30 @@ def count_on_device(batch: DeviceBatch, spec: CountSpec, backend: DeviceBackend)
 def _slices(batch: DeviceBatch, spec: CountSpec, backend: DeviceBackend) -> Axis:
     """The values of the third column, and last the slice of the rows that have none."""
     if batch.third is None:
-        return Axis(range(batch.truth.shape[batch.axis or 0]))
+        assert spec.positions is not None
+        return spec.positions
     keys = _discover(
         DeviceBatch(batch.third, batch.third, batch.where), replace(spec, ignore=None, declared=None), backend
     )
     return Axis((*keys.labels, None))
 
 
-class CountedPair:
-    """Stands in for a `PairedCounter`."""
+class Counted:
+    """Stands in for a counter whose counts are final."""
 
-    def __init__(self, result: PairedCounts) -> None:
+    def __init__(self, result: Any) -> None:
         self._result = result
 
-    def merge(self, other: "CountedPair") -> None:
-        raise InputError("compare takes the arrays of one GPU.", "gather them on one device")
+    def merge(self, other: "Counted") -> None:
+        if isinstance(self._result, PairedCounts):
+            raise InputError("compare takes the arrays of one GPU.", "gather them on one device")
+        self._result += other._result
 
-    def counts(self) -> PairedCounts:
+    def counts(self) -> Any:
         return self._result
 
 
-def _count_pair(batch: DeviceBatch, spec: CountSpec, backend: DeviceBackend) -> CountedPair:
+def _count_pair(batch: DeviceBatch, spec: CountSpec, backend: DeviceBackend) -> Counted:
     """Each model is counted in two slices: where the other one is wrong, and where it is right."""
     assert batch.third is not None
     classes, single = spec.declared or _discover(batch, spec, backend, batch.third), replace(spec, third="slices")
@@ -115,4 +127,4 @@ def _count_pair(batch: DeviceBatch, spec: CountSpec, backend: DeviceBackend) -> 
         found = np.array([np.where(row < k, row, column), np.where(row < k, column, k), second])
         order, positions = np.lexsort(found[::-1]), np.append(classes.positions(counted.labels), classes.size)
         cells, amounts = positions[found[:, order]], tables[second, row, column][order]
-    return CountedPair(PairedCounts(a.laid_out(classes), b.laid_out(classes), both_right, cells, amounts))
+    return Counted(PairedCounts(a.laid_out(classes), b.laid_out(classes), both_right, cells, amounts))

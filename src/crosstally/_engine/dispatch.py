@@ -18,13 +18,15 @@ from .._inputs.shards import ShardedBatch, is_sharded, sharded_batch
 from .cluster import count_lazy
 from .dense import DenseCounter
 from .device_once import count_on_device
+from .lineup import LineupCounter
 from .padding import sample_of, suggests_ids
 from .paired import PairedCounter
 from .review import Findings
 from .spec import CountSpec
+from .sweeping import SweepCounter
 from .threads import share_work, usable_cores
 
-#: A `DenseCounter`, or for two models a `PairedCounter`. Both have `add(block, backend)`, `merge` and `counts`.
+#: Any of the counters on the host. All have `add(block, backend)`, `merge` and `counts`.
 Counter: TypeAlias = Any
 
 #: A thread is started for no fewer rows than this, and than its sheet has counters.
@@ -39,6 +41,10 @@ _UNKNOWN_SIZE = 256**2
 
 
 def new_counter(spec: CountSpec, expected_rows: int = 0, sample: Findings | None = None) -> Counter:
+    if spec.sweep:
+        return SweepCounter(spec, expected_rows)
+    if spec.third == "lineup":
+        return LineupCounter(spec)
     return PairedCounter(spec, expected_rows) if spec.paired else DenseCounter(spec, expected_rows, sample)
 
 

@@ -39,9 +39,8 @@ def with_room_for(
 def trimmed(counts: Counts, spec: CountSpec) -> Counts:
     """The counts without the labels that have no count."""
     has_class, has_slice = counts.occurring()
-    return counts.laid_out(
-        spec.declared or counts.classes.where(has_class), counts.slices and counts.slices.where(has_slice)
-    )
+    slices = counts.slices and (spec.positions or counts.slices.where(has_slice))
+    return counts.laid_out(spec.declared or counts.classes.where(has_class), slices)
 
 
 def aligned(ours: Counts, theirs: Counts, spec: CountSpec) -> tuple[Counts, Counts]:

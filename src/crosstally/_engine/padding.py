@@ -29,7 +29,7 @@ _SAMPLE = 2048
 
 def sample_of(batch: Batch, spec: CountSpec) -> Findings | None:
     """The labels in an even sample of the rows, which spares sorted data a series of growing kernels."""
-    if batch.size < PADDING_ROWS or spec.paired or (spec.declared and not spec.third):
+    if batch.size < PADDING_ROWS or spec.sides > 2 or (spec.declared and (spec.positions or not spec.third)):
         return None
     try:
         sample = batch.sample(_SAMPLE)

@@ -63,14 +63,13 @@ class PairedCounter:
         truth, a, b = block.keys
         if self.spec.invalid == "drop" and (dropped := review(block, known, self.spec).dropped).any():
             # A row without a truth is dropped for both models.
-            codes, labels = factorize(truth)
-            truth = Codes(np.where(dropped, -1, codes), labels)
+            truth = blanked(truth, dropped)
         self._a.add(block.with_keys([truth, a]), backend)
         self._b.add(block.with_keys([truth, b]), backend)
         agree = _agree(a, b) if block.where is None else _agree(a, b) & block.where
         self._agreed.add(block.with_keys([truth, a])._replace(where=agree), backend)
         if self._combinations is not None:
-            preds = (_without_junk(side, known, self.spec) for side in (a, b))
+            preds = (without_junk(side, known, self.spec) for side in (a, b))
             self._combinations.add(block.with_keys([truth, *preds]), backend)
 
     def merge(self, other: "PairedCounter") -> None:
@@ -82,6 +81,9 @@ class PairedCounter:
 
     def counts(self) -> PairedCounts:
         a, b = aligned(self._a.counts(), self._b.counts(), self.spec)
+        if self.spec.invalid == "drop":
+            # The truths that were blanked are no offenders.
+            a.offenders = b.offenders = {}
         both_right = self._agreed.counts().body[0].sum().item()
         if self._combinations is None or (entries := self._combinations.counts()) is None:
             return PairedCounts(a, b, both_right, None, None)
@@ -95,7 +97,13 @@ class PairedCounter:
         return PairedCounts(a, b, both_right, cells[:, order], amounts[order])
 
 
-def _without_junk(codes: Codes, known: Axis, spec: CountSpec) -> Codes:
+def blanked(codes: Codes, rows: Array) -> Codes:
+    """The labels, with those of some rows made missing."""
+    values, labels = factorize(codes)
+    return Codes(np.where(rows, -1, values), labels)
+
+
+def without_junk(codes: Codes, known: Axis, spec: CountSpec) -> Codes:
     """Predictions that are no class are all alike, however many spellings they have."""
     return factorize(codes).mapped(lambda v: None if status_of(v, False, known, spec) >= Status.INVALID else v)
 

@@ -1,6 +1,7 @@
 """From the arguments of a call to a batch, and to the classes that its scores imply."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,9 @@ from .._core.types import Label
 from .._inputs.arguments import Arguments
 from .._inputs.batch import Batch
 from .._inputs.encoder import Encoder
-from .._inputs.scores import Threshold, check_threshold
+from .._inputs.layouts import warn_if_one_hot, with_axis, without_channel
+from .._inputs.lazy import is_lazy
+from .._inputs.scores import Threshold, thresholds_of
 from .dispatch import AnyBatch, as_batch, count_batch
 from .spec import CountSpec
 from .thresholds import FIRST_ROWS, check_positive, for_truth, with_two_classes
@@ -25,32 +28,59 @@ def prepare(
     An accumulator gives the classes that it has `held` so far.
     """
     _check_combination(given, spec, threshold, positive)
+    if given.axis is not None:
+        given, length = with_axis(given)
+        spec = replace(spec, positions=Axis(range(length)))
+        spec.check_slices(spec.declared.size if spec.declared else 1, length)
+    sides = None if threshold is None else thresholds_of(threshold, given.models)
+    given = without_channel(given._replace(threshold=sides) if sides else given)
     if given.scores is None:
-        return as_batch(given, spec), spec
-    given = given._replace(names=given.names._replace(pred="scores"))
-    if threshold is not None:
-        sides, spec = _name_sides(given, Threshold(check_threshold(threshold)), positive, spec, held)
+        if isinstance(batch := as_batch(given, spec), Batch):
+            warn_if_one_hot(batch)
+        return batch, spec
+    if given.names.pred == "y_pred":
+        given = given._replace(names=given.names._replace(pred="scores"))
+    if sides is not None:
+        sides, spec = _name_sides(given, sides, positive, spec, held)
         return as_batch(given._replace(threshold=sides), spec), spec
     batch = as_batch(given, spec)
-    classes = spec.declared or Axis(range(batch.width), "the first scores")
-    if batch.width != classes.size:
+    return batch, with_score_classes(
+        spec, batch.width, f"scores has shape {tuple(np.shape(given.scores))}, with", given.class_axis
+    )
+
+
+def is_empty(data: Any) -> bool:
+    return not is_lazy(data) and (
+        0 in data.shape if hasattr(data, "shape") else hasattr(data, "__len__") and not len(data)
+    )
+
+
+def with_score_classes(spec: CountSpec, width: int, subject: str, class_axis: int | None = None) -> CountSpec:
+    """The spec that declares a class for each of a row's scores."""
+    classes = spec.declared or Axis(range(width), "the first scores")
+    if width != classes.size:
+        along = "" if class_axis is None else f" along class_axis={class_axis}"
         raise InputError(
-            f"scores has shape {tuple(np.shape(given.scores))}, with {batch.width} classes along class_axis="
-            f"{given.class_axis}, but {classes.source or 'num_classes or labels'} gave {classes.size}.",
+            f"{subject} {width} classes{along}, but {classes.source or 'num_classes or labels'} gave {classes.size}.",
             "pass one score for each class, in their order",
         )
-    return batch, spec.declaring(classes)
+    return spec.declaring(classes)
 
 
 def _name_sides(
     given: Arguments, threshold: Threshold, positive: Any, spec: CountSpec, held: Sequence[Label] | None
 ) -> tuple[Threshold, CountSpec]:
-    truth: Any = None if spec.declared else as_batch(Arguments(given.truth, given.truth, where=given.where), spec)
+    truth: Any = None if spec.declared else as_batch(_truth_only(given), for_truth(spec))
     # An accumulator's first batch declares the classes for good, so all of it is looked at.
     first = truth.blocks(Encoder(), FIRST_ROWS) if isinstance(truth, Batch) and held is None else ()
     return with_two_classes(
         threshold, positive, spec, first, lambda: count_batch(truth, for_truth(spec)).counts().classes.labels, held
     )
+
+
+def _truth_only(given: Arguments) -> Arguments:
+    names = given.names._replace(pred=given.names.truth, more=())
+    return Arguments(given.truth, given.truth, where=given.where, names=names)
 
 
 def _check_combination(given: Arguments, spec: CountSpec, threshold: Any, positive: Any) -> None:

@@ -1,5 +1,6 @@
 """The rules for a value that is no class, and for a bad weight. Every route to counts decides these here."""
 
+from datetime import date
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -52,7 +53,8 @@ def status_of(value: Label | None, is_truth: bool, classes: Axis, spec: CountSpe
         return Status.IGNORED
     if classes.position(value) < classes.size:
         return Status.KNOWN
-    if spec.presumed or (isinstance(value, float) and not spec.fractions) or _is_other_kind(value, classes, spec):
+    is_odd = isinstance(value, date) or (isinstance(value, float) and not spec.fractions)
+    if spec.presumed or is_odd or _is_other_kind(value, classes, spec):
         return Status.REFUSED
     return Status.NEW if spec.declared is None and value != spec.ignore else Status.INVALID
 
@@ -70,7 +72,7 @@ def review(block: Block, classes: Axis, spec: CountSpec) -> Findings:
     if block.size <= FEW_ROWS and (plain := _plain_findings(block, classes, spec)):
         return plain
     columns = list(map(factorize, block.keys))
-    sides = columns if spec.paired else columns[:2]
+    sides = columns[: spec.sides]
     truth, *preds = (statuses(side.labels, at == 0, classes, spec)[side.values] for at, side in enumerate(sides))
     live = truth != Status.IGNORED.value
     if block.where is not None:
@@ -94,7 +96,7 @@ def review(block: Block, classes: Axis, spec: CountSpec) -> Findings:
     found = [_occurring(side, counted & rows) for side, rows in zip(sides, valid, strict=True)]
     labels = [label for side in found for label in side if label is not None]
     check_one_kind(labels, " and ".join(block.names.keys[: len(sides)]))
-    return Findings(labels, _occurring(columns[2], live) if len(columns) > len(sides) else [], counted, live ^ counted)
+    return Findings(labels, _occurring(columns[-1], live) if len(columns) > len(sides) else [], counted, live ^ counted)
 
 
 def _plain_findings(block: Block, classes: Axis, spec: CountSpec) -> Findings | None:
@@ -131,6 +133,8 @@ def _diagnosis(place: Place, value: Label | None, is_truth: bool, classes: Axis,
     if value is None:
         is_score = place.argument == "scores" and not place.source
         return "has a NaN score." if is_score else "is missing (empty, None, NaN or null).", "fill it in", excuse
+    if isinstance(value, date):
+        return f"is {with_type(value)}, but a label is an integer, a bool or text.", "convert it first"
     if _is_other_kind(value, classes, spec):
         problem = f"is {with_type(value)}, but the classes are like {with_type(classes.labels[0])}."
         if classes.source:
@@ -138,10 +142,11 @@ def _diagnosis(place: Place, value: Label | None, is_truth: bool, classes: Axis,
         return f"{problem} Text never matches a number.", "convert them to one type"
     if isinstance(value, float):
         return f"is {value}, which is not a whole number.", Words(
-            "probabilities and logits go in {scores}; classes that are fractions must be listed in {labels}"
+            "probabilities and logits go in {scores}, or one a row with {threshold}; "
+            "classes that are fractions must be listed in {labels}"
         )
     if spec.presumed:
-        problem = Words("is {}, but {threshold} needs two classes, and those so far are {}.", shown, listed)
+        problem = Words("is {}, but a threshold needs two classes, and those so far are {}.", shown, listed)
         return problem, Words("name both in {labels}")
     if value == spec.ignore:
         return Words("is {}, which is {ignore_index!s} and so not a class.", shown), "declare it as a class", excuse

@@ -1,7 +1,7 @@
 """What to count, and under which options, checked once."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -26,6 +26,8 @@ MAX_COUNTERS = 2**27
 #: Up to this many cells are faster to count than margins, and few enough to reduce afterwards.
 _CHEAP_CELLS = 64**2
 
+Third: TypeAlias = Literal["slices", "model", "model combinations", "lineup"]
+
 
 @dataclass(frozen=True)
 class CountSpec:
@@ -38,7 +40,16 @@ class CountSpec:
     threads: int | None
     top_k: tuple[int, ...]
     #: What a third column holds. Of a second model, either its matrix is wanted, or every combination with the first.
-    third: Literal["slices", "model", "model combinations"] | None = None
+    #: A lineup has any number of `models`, and may have slices after them.
+    third: Third | None = None
+    models: int = 1
+    #: The slices, where they are the positions along an axis.
+    positions: Axis | None = None
+    #: Whether to count every threshold, and how.
+    sweep: Literal["auto", "exact", "grid"] | None = None
+    #: For a sweep of one score a row: the position of the positive class, and whether the other one is a stand-in.
+    positive: int | None = None
+    provisional: bool = False
     #: Whether a threshold's two classes came from the first rows only. A third one is then an error in any case.
     presumed: bool = False
     #: Whether the labels come from a text file, where a word among numbers is merely unknown.
@@ -59,7 +70,7 @@ class CountSpec:
         backend: str,
         threads: Any,
         top_k: Any = None,
-        third: Literal["slices", "model", "model combinations"] | None = None,
+        third: Third | None = None,
     ) -> "CountSpec":
         check_choice("invalid", invalid, ("raise", "wrong", "drop"))
         check_choice("keep", keep, ("auto", "cells", "margins"))
@@ -72,6 +83,11 @@ class CountSpec:
         if spec.declared is not None:
             spec.check_classes(spec.declared)
         return spec
+
+    @property
+    def sides(self) -> int:
+        """The columns that hold labels: the truth, and each model's predictions."""
+        return 2 if self.third in (None, "slices") else 1 + self.models if self.third == "lineup" else 3
 
     @property
     def paired(self) -> bool:
@@ -121,11 +137,12 @@ class CountSpec:
 
     def zeros(self, classes: Axis, dtype: Any = np.int64) -> Counts:
         """Counts of no rows."""
+        slices = (self.positions or Axis(())) if self.third == "slices" else None
         return Counts(
             classes,
-            self.counts_margins(classes.size, 0 if self.third == "slices" else 1),
+            self.counts_margins(classes.size, 1 if slices is None else slices.size),
             dtype,
-            Axis(()) if self.third == "slices" else None,
+            slices,
             ordered=self.declared is not None,
             ignore_index=self.ignore,
             top_k=self.top_k,

@@ -25,12 +25,17 @@ def check_positive(positive: Any, threshold: object) -> None:
 
 def for_truth(spec: CountSpec) -> CountSpec:
     """The spec under which the truth is counted against itself, to find its labels."""
-    return replace(spec, invalid="drop", third=None, top_k=())
+    return replace(spec, invalid="drop", third=None, top_k=(), sweep=None)
 
 
 def truth_only(block: Block) -> Block:
     return block._replace(
-        pred=block.truth, third=None, weights=None, names=block.names._replace(pred=block.names.truth)
+        pred=block.truth,
+        third=None,
+        more=(),
+        scores=None,
+        weights=None,
+        names=block.names._replace(pred=block.names.truth),
     )
 
 
@@ -52,6 +57,7 @@ def with_two_classes(
     An accumulator gives the classes that it has `held` so far.
     """
     positive, classes = as_label(named, "positive"), spec.declared
+    subject = "A sweep of one score a row" if spec.sweep else Words("{threshold}")
     if classes is None:
         block = next(iter(first), None)
         seen = {*labels_in_truth(block, spec)} if block else set()
@@ -61,16 +67,22 @@ def with_two_classes(
             labels = sorted_union(labels, [positive])
         # Later batches would lose their negative rows without an error, if those turned out not to be 0 or 1.
         risky = held is not None and positive is not None and spec.invalid == "drop"
+        if spec.sweep and len(labels) < 2 and (positive is not None or set(labels) <= {1}):
+            # A shard or a batch may well hold no negative. Its sweep takes that class from one that it is added to.
+            spec, risky = replace(spec, provisional=True), False
+            if not set(labels) <= {0, 1}:
+                labels = (f"not {positive}" if isinstance(positive, str) else 0, *labels)
         if len(labels) < 2 and set(labels) <= {0, 1} and not risky:
             labels = (False, True) if labels and isinstance(labels[0], bool) else (0, 1)
-        classes, spec = Axis(labels, Words("{threshold} on the first batch")), replace(spec, presumed=presumed)
+        classes, spec = Axis(labels, Words("{} on the first batch", subject)), replace(spec, presumed=presumed)
     listed = show_some(classes.labels)
     if classes.size != 2:
         with_positive = "" if spec.declared or positive is None else Words(", with {positive}{},", show(positive))
-        problem = Words("{threshold} needs two classes, but these{} are {}.", with_positive, listed)
+        problem = Words("{} needs two classes, but these{} are {}.", subject, with_positive, listed)
         raise InputError(problem, Words("name both in {labels}"))
     if positive is None and set(classes.labels) != {0, 1}:
-        raise InputError(Words("{threshold} needs {positive} to say which of {} a high score stands for.", listed))
+        raise InputError(Words("{} needs {positive} to say which of {} a high score stands for.", subject, listed))
     if (at := classes.position(1 if positive is None else positive)) == 2:
         raise InputError(f"positive is {show(positive)}, which is not among the classes ({listed}).")
-    return Threshold(threshold.value, classes.labels[1 - at], classes.labels[at]), spec.declaring(classes)
+    spec = replace(spec, positive=at) if spec.sweep else spec
+    return threshold._replace(negative=classes.labels[1 - at], positive=classes.labels[at]), spec.declaring(classes)

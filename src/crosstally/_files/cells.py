@@ -1,40 +1,82 @@
-"""The cells of a text file as a batch. Labels stay as they are spelled, and scores and weights become numbers."""
+"""The cells of a text file as columns. Labels stay as they are spelled, and scores and weights become numbers."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from .._core.counts import check_total
-from .._core.errors import InputError, show
+from .._core.errors import InputError, Place, show
 from .._core.extras import require
-from .._core.types import Array, Label
+from .._core.types import Array
 from .._engine.review import weight_error
-from .._inputs.arguments import Names
-from .._inputs.batch import Batch
+from .._inputs.chunked import is_list
 from .._inputs.codes import MISSING_WEIGHT
-from .._inputs.columns import Values, from_array
+from .._inputs.columns import Values
 from .._inputs.libraries import as_column
-from .request import Request
+from .request import Constant
 from .tokens import MISSING, cleaned, number
 
+#: This could as well be a whole number with a comma between its thousands.
+_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 
-def constant_cells(value: Label | None, rows: int) -> Values:
-    return Values(np.zeros(rows, np.uint8), None, (None if value is None else str(value),))
+
+def as_cells(column: Any, rows: int, is_number: bool) -> tuple[Values, Array | None]:
+    """Numbers, where they should be and plainly are, and otherwise codes of the text. For lists, their lengths too."""
+    lengths = None
+    if isinstance(column, Constant):
+        column = Values(np.zeros(rows, np.uint8), None, (None if column.value is None else str(column.value),))
+    elif not isinstance(column, Values):
+        arrow = require("pyarrow", "files")
+        column = column.combine_chunks() if isinstance(column, arrow.ChunkedArray) else column
+        if is_list(column.type):
+            lengths, column = np.asarray(column.value_lengths().fill_null(0)), column.flatten()
+        column = _arrow_cells(column, is_number)
+    cells: Values = column
+    return cells if cells.dictionary is None else cells._replace(
+        dictionary=list(map(cleaned, cells.dictionary))
+    ), lengths
 
 
-def arrow_cells(array: Any, is_number: bool) -> Values:
-    """An Arrow array of text as numbers, where it should be and plainly is, and otherwise as codes of its cells."""
-    arrow, compute = require("pyarrow", "files"), require("pyarrow.compute", "files")
+def _arrow_cells(array: Any, is_number: bool) -> Values:
+    arrow = require("pyarrow", "files")
+    if not len(array):
+        return Values(np.zeros(0, np.uint8), None, None if is_number else ())
+    if is_number and (arrow.types.is_floating(array.type) or arrow.types.is_integer(array.type)):
+        return _values(array)
+    if not is_number and arrow.types.is_dictionary(array.type) and arrow.types.is_string(array.type.value_type):
+        return _values(array)
+    array = array.cast(arrow.string())
     if is_number:
-        array = array.cast(arrow.string())
         with suppress(arrow.ArrowInvalid):
             return _values(_as_numbers(array))
-        trimmed = compute.utf8_trim_whitespace(array)
+        compute = require("pyarrow.compute", "files")
+        trimmed = _with_points(compute.utf8_trim_whitespace(array))
         with suppress(arrow.ArrowInvalid):
             return _values(_as_numbers(compute.if_else(compute.is_in(trimmed, arrow.array(MISSING)), None, trimmed)))
+        array = trimmed
     return _values(array.dictionary_encode())
+
+
+def _with_points(cells: Any) -> Any:
+    """Decimal commas as points, unless the cells leave open whether a comma or a point groups thousands."""
+    compute = require("pyarrow.compute", "files")
+
+    def count(pattern: str) -> int:
+        return int(compute.sum(compute.match_substring_regex(cells, pattern)).as_py() or 0)
+
+    is_decimal = count(",") > count(_THOUSANDS) and not count(_THOUSANDS.replace(",", r"\."))
+    return compute.replace_substring(cells, ",", ".", max_replacements=1) if is_decimal else cells
+
+
+def with_points(cells: Values) -> Values:
+    """`_with_points`, for the lines of a file of numbers."""
+    tokens = [token and str(token) for token in cells.dictionary or ()]
+    if not any("," in token for token in tokens if token):
+        return cells
+    return cells._replace(dictionary=_with_points(require("pyarrow", "files").array(tokens)).to_pylist())
 
 
 def _as_numbers(array: Any) -> Any:
@@ -48,51 +90,39 @@ def _values(array: Any) -> Values:
     return as_column(array, "A column").read((slice(0, len(array)),))
 
 
-def text_batch(columns: Sequence[Values], request: Request, names: Names) -> Batch:
-    """`columns` has numbers, or codes of the cells' text, for each slot. Ignored rows are masked."""
-    columns = [c if c.dictionary is None else c._replace(dictionary=list(map(cleaned, c.dictionary))) for c in columns]
-    where = None
-    if (ignore := request.ignore) is not None:
-        where = _each(columns[0], lambda token: token is None or ignore not in (token, number(token)), bool)
-    data = [
-        _numbers(c, slot, request, names, where) if request.is_number(slot) else c for slot, c in enumerate(columns)
-    ]
-    wrapped = [from_array(c.data, show(name, 200), *c[1:]) for c, name in zip(data, request.columns, strict=True)]
-    return request.batch(wrapped, names, where)
-
-
-def _each(cells: Values, function: Any, dtype: Any) -> Array:
+def each_cell(cells: Values, function: Any, dtype: Any) -> Array:
     """A function of each cell's text, which is called once for each distinct text."""
     table = np.array([*map(function, cells.dictionary or ()), function(None)], dtype)
-    return table[cells.data if cells.missing is None else np.where(cells.missing, -1, cells.data)]
+    return table[cells.data if cells.missing is None else np.where(cells.missing, np.intp(-1), cells.data)]
 
 
-def _numbers(cells: Values, slot: int, request: Request, names: Names, where: Array | None) -> Values:
-    is_weight = slot == len(request.keys)
+def numbers(cells: Values, is_weight: bool, place: Callable[[int], Place], where: Array | None) -> Values:
+    """Scores as floats. Weights that are whole give exact integer counts, however they are spelled."""
     if cells.dictionary is None:
         values = cells.data
         if is_weight and values.dtype.kind == "f":
-            # Whole weights give exact integer counts, however they are spelled.
             sound = np.isfinite(values) if where is None else np.isfinite(values) & where
-            if (
-                not (values[sound] % 1).any()
-                and abs(values[sound]).max(initial=0) < 2**53
-                and not np.isinf(values).any()
-            ):
+            is_whole = not (values[sound] % 1).any() and abs(values[sound]).max(initial=0) < 2**53
+            if is_whole and not np.isinf(values).any():
                 missing = ~sound if cells.missing is None else ~sound | cells.missing
                 return Values(np.where(sound, values, 0).astype(np.int64), missing)
         return cells if is_weight or values.dtype.kind == "f" else cells._replace(data=values.astype(np.float64))
-    found: dict[Any, Any] = {token: number(str(token), finite=False) for token in cells.dictionary if token is not None}
-    unreadable = _each(cells, lambda token: token is not None and token not in MISSING and found[token] is None, bool)
+
+    cells = with_points(cells)
+    tokens = [str(token) for token in cells.dictionary or () if token is not None]
+    found: dict[Any, Any] = {token: number(token, finite=False) for token in tokens}
+    unreadable = each_cell(cells, lambda token: token in found and token not in MISSING and found[token] is None, bool)
     if (unreadable := unreadable if where is None else unreadable & where).any():
         row = int(unreadable.argmax())
-        place, token = names.place(request.columns[slot], (row,)), cells.dictionary[cells.data[row]]
+        token = str((cells.dictionary or ())[cells.data[row]])
+        if re.fullmatch(r"[+-]?\d[\d.]*,[\d,.]+", token):
+            problem = f"is {show(token)}, in which a comma or a point may mark either decimals or thousands."
+            raise InputError(problem, "write the numbers with a decimal point alone", place=place(row), value=token)
         if is_weight:
-            raise weight_error(place, str(token))
-        raise InputError(f"is {show(token)}, but a score is a number such as 0.5.", place=place, value=token)
+            raise weight_error(place(row), token)
+        raise InputError(f"is {show(token)}, but a score is a number such as 0.5.", place=place(row), value=token)
     if is_weight and not any(isinstance(value, float) for value in found.values()):
         check_total(max(filter(None, found.values()), default=0))
-        return Values(
-            _each(cells, lambda t: MISSING_WEIGHT if found.get(t) is None else max(found[t], -(2**62)), np.int64)
-        )
-    return Values(_each(cells, lambda token: np.nan if found.get(token) is None else found[token], np.float64))
+        weights = {token: max(value, -(2**62)) for token, value in found.items() if value is not None}
+        return Values(each_cell(cells, lambda token: weights.get(token, MISSING_WEIGHT), np.int64))
+    return Values(each_cell(cells, lambda token: np.nan if found.get(token) is None else found[token], np.float64))

@@ -4,20 +4,18 @@ import codecs
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from functools import partial
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core.errors import InputError, Words
-from .._core.types import Array, Label
-from .._inputs.columns import Values
+from .._core.types import Array
 from . import records
-from .cells import arrow_cells, constant_cells, text_batch
-from .header import HEADER_LINES, find_header
-from .listing import is_empty, opened, share_read
+from .fields import Found, NoColumnError, locate, matches
+from .header import HEADER_LINES, find_header, numbered_columns
+from .opening import is_empty, on_this_machine, opened, share_read
 from .records import Dialect, MalformedError, Records
-from .request import Part, Request, Signal, Source, Step, locate, matches
+from .request import Constant, Part, Request, Rows, Signal, Source, Step
 
 _NO_QUOTES = Words("if its quotes are ordinary characters, pass {quotes:False}")
 
@@ -27,13 +25,13 @@ class _Layout(NamedTuple):
     start: int
     names: list[str]
     #: As `locate` gives them.
-    found: list[int | tuple[Label | None]]
+    found: list[Found | Constant]
     #: The ways of quoting to try, in turn.
     dialects: list[Dialect]
 
 
 def parts(source: Source, request: Request) -> list[Part]:
-    return [Part(source.name, Path(source.path).stat().st_size, partial(_steps, source))]
+    return [Part(source.name, source.size, partial(steps, source))]
 
 
 def _layout(source: Source, request: Request) -> _Layout:
@@ -45,20 +43,44 @@ def _layout(source: Source, request: Request) -> _Layout:
         top = top[: min(2 * HEADER_LINES, len(top) - cut_off)]
         lines = [top[0].removeprefix(codecs.BOM_UTF8).decode(), *(line.decode() for line in top[1:])]
     wanted = [name for name in request.columns if not matches(name, list(source.constants))]
-    header = find_header(lines, wanted, request.quotes is not False)
+    reading = request.reading
+    header = find_header(lines, wanted, reading) if reading.header else numbered_columns(lines, reading)
     names = header.columns
-    found = locate(request, names, source)
-    usual = Dialect(header.separator, len(names), request.quotes is not False)
-    if not header.is_whole(lines):
+    found = _locate(request, names, source)
+    usual = Dialect(header.separator, len(names), reading.quotes is not False)
+    if reading.header and not header.is_whole(lines):
         raise InputError(
             f"{source} is truncated or malformed: its header opens a quote that is not closed.", _NO_QUOTES
         )
     dialects = [usual]
     if usual.quotes:
         dialects.append(usual._replace(backslashes=True))
-    if request.quotes is None and header.separator == "\t" and '"' not in lines[header.above]:
+    if reading.quotes is None and header.separator in "\t " and not (reading.header and '"' in lines[header.above]):
         dialects.append(usual._replace(quotes=False))
-    return _Layout(sum(map(len, top[: header.above + header.height])), names, found, dialects)
+    start = sum(map(len, top[: header.above + header.height])) or len(codecs.BOM_UTF8) * top[0].startswith(
+        codecs.BOM_UTF8
+    )
+    return _Layout(start, names, found, dialects)
+
+
+def _locate(request: Request, names: list[str], source: Source) -> list[Found | Constant]:
+    if not request.reading.header:
+        from_the_end = {str(number - len(names)): name for number, name in enumerate(names)}
+        request = request._replace(
+            fields=tuple(f._replace(name=from_the_end.get(f.name, f.name)) for f in request.fields)
+        )
+    try:
+        return locate(request, names, source)
+    except NoColumnError as error:
+        remedies = [Words("if another character separates them, name it in {separator}")] * (len(names) == 1)
+        if request.reading.header:
+            remedies.append(Words("if it has no header, pass {header:False} and name the columns 1, 2 and so on"))
+        raise NoColumnError(error.problem, *remedies) from None
+
+
+def steps(source: Source, request: Request) -> Iterator[Step]:
+    with on_this_machine(source, request.reading.encoding) as local:
+        yield from _steps(local, request)
 
 
 def _steps(source: Source, request: Request) -> Iterator[Step]:
@@ -73,7 +95,7 @@ def _steps(source: Source, request: Request) -> Iterator[Step]:
         try:
             if first is not None:
                 yield Signal.START_AGAIN
-            spans_lines = yield from _rows(source, request, layout, dialect, skip_repeats=True)
+            spans_lines = yield from _rows(source, request, layout, dialect, skip_repeats=request.reading.header)
         except MalformedError as error:
             first = first or error
         else:
@@ -89,12 +111,16 @@ def _steps(source: Source, request: Request) -> Iterator[Step]:
 
 def _records(source: Source, request: Request, layout: _Layout, dialect: Dialect) -> Iterator[tuple[Records, float]]:
     """The records of each chunk, and the share of the file that has been read."""
-    stored = [(request.is_number(slot), at) for slot, at in enumerate(layout.found) if isinstance(at, int)]
-    labels, numbers = (sorted({at for is_number, at in stored if is_number == kind}) for kind in (False, True))
+    stored = [
+        (field.repeats, p.at) for field, p in zip(request.fields, layout.found, strict=True) if isinstance(p, Found)
+    ]
+    labels, numbers = (sorted({at for repeats, at in stored if repeats == kind}) for kind in (True, False))
     with opened(source, "rb") as file:
         file.read(layout.start)
         text = records.chunks(file)
-        with closing(records.read_records(text, dialect, labels or [0], numbers, request.threads)) as found:
+        with closing(
+            records.read_records(text, dialect, labels or numbers[:1] or [0], numbers, request.threads)
+        ) as found:
             yield from ((each, share_read(file)) for each in found)
 
 
@@ -105,27 +131,21 @@ def _rows(
 
     A row whose labels spell the header is taken for a repeat of it, unless those names are labels in other rows too.
     """
-    labels = [slot for slot, at in enumerate(layout.found) if isinstance(at, int) and not request.is_number(slot)]
-    header = [
-        layout.names[at].strip() for slot, at in enumerate(layout.found) if slot in labels and isinstance(at, int)
-    ]
+    stored = [(field, p.at) for field, p in zip(request.fields, layout.found, strict=True) if isinstance(p, Found)]
+    labels = [at for field, at in stored if field.repeats]
+    header = [layout.names[at].strip() for at in labels]
     done, repeats, names_are_labels, spans_lines = 0, 0, False, False
     for (arrays, rows, spans, _), share in _records(source, request, layout, dialect):
         spans_lines |= spans
         if rows == 0:
             continue
-        columns = [
-            arrow_cells(arrays[at], request.is_number(slot)) if isinstance(at, int) else constant_cells(at[0], rows)
-            for slot, at in enumerate(layout.found)
-        ]
-        if skip_repeats and (named := _header_names([columns[slot] for slot in labels], header)) is not None:
+        if skip_repeats and (named := _header_names([arrays[at] for at in labels], header)) is not None:
             kept = (named != np.array([header.index(name) for name in header])[:, None]).any(axis=0)
             names_are_labels |= bool((named[:, kept] >= 0).any())
-            columns = [
-                Values(c.data[kept], None if c.missing is None else c.missing[kept], c.dictionary) for c in columns
-            ]
+            arrays = {at: array.filter(kept) for at, array in arrays.items()}
             repeats, rows = repeats + rows - int(kept.sum()), int(kept.sum())
-        yield text_batch(columns, request, request.names("column", source.name, done))
+        columns = [arrays[place.at] if isinstance(place, Found) else place for place in layout.found]
+        yield Rows(columns, rows, request.names("column", source.name, done))
         yield share
         done += rows
     if repeats and names_are_labels:
@@ -136,13 +156,14 @@ def _rows(
     return spans_lines
 
 
-def _header_names(columns: list[Values], header: list[str]) -> Array | None:
+def _header_names(arrays: list[Any], header: list[str]) -> Array | None:
     """For each cell of each column, which name of the header it spells, or -1. None if no cell spells one."""
-    cells = [[str(cell).strip().lstrip("\ufeff") for cell in column.dictionary or ()] for column in columns]
+    columns = [array.dictionary_encode() for array in arrays]
+    cells = [[cell.strip().lstrip("\ufeff") for cell in column.dictionary.to_pylist()] for column in columns]
     if all(set(header).isdisjoint(column) for column in cells):
         return None
     tables = (np.array([header.index(cell) if cell in header else -1 for cell in column]) for column in cells)
-    return np.array([table[column.data] for table, column in zip(tables, columns, strict=True)])
+    return np.array([table[column.indices.to_numpy()] for table, column in zip(tables, columns, strict=True)])
 
 
 def _refuse_if_ambiguous(source: Source, request: Request, layout: _Layout) -> Iterator[Step]:

@@ -1,12 +1,14 @@
 """Where the header of delimited text is, and what separates its cells."""
 
 import csv
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from .fields import matches
 from .records import Dialect, closes_properly
-from .request import matches
+from .request import Reading
 
 #: The header is looked for in this many lines.
 HEADER_LINES = 100
@@ -33,11 +35,42 @@ class Header(NamedTuple):
         """The names, after an empty one if the rows begin with R's row names, above which it writes nothing."""
         rows = self.below[:-1] or self.below
         longer = all(len(row) == len(self.names) + 1 for row in rows) and any(row[-1].strip() for row in rows)
-        return ["", *self.names] if longer and len({row[0] for row in rows}) == len(rows) else self.names
+        return ["", *self.names] if longer and len({row[0] for row in rows}) == len(rows) else self._trimmed(rows)
+
+    def _trimmed(self, rows: list[list[str]]) -> list[str]:
+        """The names, without the empty ones that a last separator leaves over rows that lack it."""
+        width = max(map(len, rows), default=len(self.names))
+        return self.names[:width] if not "".join(self.names[width:]).strip() else self.names
 
 
-def find_header(lines: Sequence[str], wanted: Sequence[str], quotes: bool) -> Header:
+def numbered_columns(lines: Sequence[str], reading: Reading) -> Header:
+    """For text without a header: the separator that cuts most lines alike, and the columns' numbers from 1."""
+
+    def shape(separator: str) -> tuple[bool, int, int]:
+        quoting: Any = csv.QUOTE_NONE if reading.quotes is False else csv.QUOTE_MINIMAL
+        widths: Counter[int] = Counter()
+        for line in filter(str.strip, lines):
+            with suppress(csv.Error):
+                widths[
+                    len(
+                        next(
+                            csv.reader(
+                                [line.rstrip(" \r\n")], delimiter=separator, skipinitialspace=True, quoting=quoting
+                            )
+                        )
+                    )
+                ] += 1
+        width, times = max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
+        return width > 1, times, width
+
+    separator = reading.separator or max(_SEPARATORS, key=shape)
+    return Header(separator, 0, 0, [str(number + 1) for number in range(shape(separator)[2])], [])
+
+
+def find_header(lines: Sequence[str], wanted: Sequence[str], reading: Reading) -> Header:
     """The first line that names the columns, under any separator. Failing that, the likeliest, for the message."""
+
+    quotes, separators = reading.quotes is not False, reading.separator or _SEPARATORS
 
     def candidate(above: int, separator: str, rows: int) -> Header:
         # Each line is read on its own merits, since a title may open a quote that it never closes.
@@ -55,7 +88,7 @@ def find_header(lines: Sequence[str], wanted: Sequence[str], quotes: bool) -> He
     filled = [above for above, line in enumerate(lines[:HEADER_LINES]) if line.strip()]
     broken = None
     for above in filled:
-        for separator in _SEPARATORS:
+        for separator in separators:
             if all(matches(name, candidate(above, separator, 0).names) for name in wanted):
                 header = candidate(above, separator, HEADER_LINES)
                 at = [matches(name, header.names)[0] for name in wanted]
@@ -73,5 +106,5 @@ def find_header(lines: Sequence[str], wanted: Sequence[str], quotes: bool) -> He
         return fits and all(len(row) == len(header.names) for row in header.below), -header.above
 
     return max(
-        (candidate(above, separator, 4) for above in filled[:5] or [0] for separator in _SEPARATORS), key=likeness
+        (candidate(above, separator, 4) for above in filled[:5] or [0] for separator in separators), key=likeness
     )

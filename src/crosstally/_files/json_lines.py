@@ -4,110 +4,164 @@ import codecs
 import glob
 import json
 import re
-import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .._core.errors import InputError, show
 from .._core.extras import require
-from .._inputs.columns import Values
-from .cells import arrow_cells, constant_cells, text_batch
-from .listing import is_empty, is_gzip, opened
-from .request import Part, Request, Source, Step, locate, matches
+from .._inputs.chunked import is_list
+from . import duck
+from .fields import Found, candidates, leaves_of, locate, matches, no_column, not_one_value
+from .opening import OTHER_ENCODING, is_empty, is_gzip, on_this_machine, opened, scratch_file
+from .request import Part, Request, Rows, Signal, Source, Step
 
-BATCH_ROWS = 2**17
-_PORTION = 2**23
-#: A file's name is never part of the SQL.
-_FILE = "$path, compression = $compression, format = 'auto', hive_partitioning = false"
+BATCH_ROWS, RECORD_BYTES = 2**17, 2**24
+_PORTION, _FIRST_RECORDS = 2**23, 2048
+#: An escape that is sound, or else half of a surrogate pair.
+_ESCAPE = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..)|(\\ud[89a-f])", re.IGNORECASE)
+
+
+class _HalfPairError(InputError):
+    pass
 
 
 def parts(source: Source, request: Request) -> list[Part]:
-    return [Part(source.name, Path(source.path).stat().st_size, partial(_steps, source))]
+    return [Part(source.name, source.size, partial(_steps, source))]
 
 
-def _steps(source: Source, request: Request) -> Iterator[Step]:
-    if is_empty(source):
-        yield f"{source} is empty."
-        return
-    with _without_mark(source) as plain, _connect(source, request.threads) as connection:
-        yield from _rows(connection, plain, request)
-    yield from _check_the_end(source)
-
-
-@contextmanager
-def _without_mark(source: Source) -> Iterator[Source]:
-    """DuckDB refuses a byte-order mark, so it gets a temporary copy of a file that has one."""
-    with opened(source, "rb") as file:
-        if file.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
-            yield source
+def _steps(given: Source, request: Request) -> Iterator[Step]:
+    with on_this_machine(given, request.reading.encoding) as source:
+        if is_empty(source):
+            yield f"{source} is empty."
             return
-        with tempfile.TemporaryDirectory(prefix="crosstally-") as scratch:
-            with Path(scratch, "copy").open("wb") as copy:
-                shutil.copyfileobj(file, copy)
-            yield source._replace(path=copy.name)
+        with opened(source, "rb") as file:
+            has_mark = file.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8
+        try:
+            yield from _rows(source, request, has_mark)
+        except _HalfPairError:
+            yield Signal.START_AGAIN
+            yield from _rows(source, request, True)
+        yield from _check_the_end(source)
 
 
 @contextmanager
-def _connect(source: Source, threads: int) -> Iterator[Any]:
-    duckdb, arrow = require("duckdb", "files"), require("pyarrow", "files")
-    try:
-        with duckdb.connect(config={"threads": threads, "autoinstall_known_extensions": False}) as connection:
-            connection.execute("SET enable_progress_bar_print = false; SET enable_progress_bar = true")
-            yield connection
-    except (duckdb.Error, arrow.ArrowException, OSError) as error:
-        # What follows these words is advice on DuckDB's own options.
-        reason = " ".join(re.split(r"\bTry [\w-]+ing|\nLINE \d", str(error))[0].split())
-        raise InputError(f"{source} is truncated or malformed: {reason.rpartition('Error: ')[2][:500]}") from None
+def _repaired(source: Source, is_needed: bool) -> Iterator[Source]:
+    """DuckDB refuses a byte-order mark and half a surrogate pair. A copy lacks the one, and spells out the other."""
+    if not is_needed:
+        yield source
+        return
+    with scratch_file() as copy:
+        with opened(source, "rb") as file, copy.open("wb") as target:
+            while lines := b"".join(file.readlines(_PORTION)).removeprefix(codecs.BOM_UTF8):
+                target.write(_ESCAPE.sub(lambda escape: b"\\" * bool(escape[1]) + escape[0], lines))
+        yield source._replace(path=str(copy))
 
 
-def _rows(connection: Any, source: Source, request: Request) -> Iterator[Step]:
-    values = {"path": glob.escape(source.path), "compression": "gzip" if is_gzip(source) else "uncompressed"}
-    objects = f"(FROM read_json_objects({_FILE}) LIMIT $rows)"
-    probe = f"SELECT DISTINCT unnest(json_keys(json)) AS key FROM {objects} ORDER BY key"
+def _error(source: Source, reason: str) -> InputError:
+    if "maximum_object_size" in reason:
+        return InputError(
+            f"{source} has a record that is unfinished, or longer than {RECORD_BYTES >> 20} MB, the limit."
+        )
+    if "UTF-8" in reason.upper():
+        return InputError(f"{source} is not UTF-8 text.", OTHER_ENCODING)
+    return (_HalfPairError if "surrogate" in reason else InputError)(f"{source} is truncated or malformed: {reason}")
+
+
+def _within(column: str, steps: tuple[str | int, ...]) -> str:
+    """SQL for a field within a column of JSON."""
+    for step in steps:
+        pointer = "/" + str(step).replace("~", "~0").replace("/", "~1")
+        path = pointer if isinstance(step, str) else f"$[{'#' * (step < 0)}{step}]"
+        column = f"json_extract({column}, {duck.literal(path)})"
+    return column
+
+
+def _rows(given: Source, request: Request, repair: bool) -> Iterator[Step]:
+    with _repaired(given, repair) as source, duck.connection(request.threads, partial(_error, given)) as connection:
+        options = {"compression": "gzip" if is_gzip(source) else "uncompressed", "maximum_object_size": RECORD_BYTES}
+        read = partial(
+            connection.read_json, glob.escape(source.path), format="auto", hive_partitioning=False, **options
+        )
+        objects = read(columns={"json": "JSON"}, records="false")
+        found, paths, lists = _survey(objects, source, request)
+        roots = list(dict.fromkeys(path[0] for path in paths.values())) or ["json"]
+        if len({str(root).casefold() for root in roots}) == len(roots):
+            table = read(columns=dict.fromkeys(roots, "JSON"), records="true")
+            values = {slot: _within(f"#{roots.index(path[0]) + 1}", path[1:]) for slot, path in paths.items()}
+        else:
+            # DuckDB's names of columns ignore letter case.
+            table, values = objects, {slot: _within("json", path) for slot, path in paths.items()}
+        cells = [_as_text(value, slot in lists, request.fields[slot].repeats) for slot, value in values.items()]
+        done = 0
+        for batch in table.project(", ".join(cells) or "1").to_arrow_reader(BATCH_ROWS >> 4 * bool(lists)):
+            names, columns = request.names("column", source.name, done), list[Any](found)
+            for slot, array in zip(values, batch.columns, strict=False):
+                field = request.fields[slot]
+                columns[slot] = _decoded(array, partial(names.place, field.name)) if field.repeats else array
+            yield Rows(columns, batch.num_rows, names)
+            yield max(0.0, connection.query_progress() / 100)
+            done += batch.num_rows
+
+
+def _as_text(value: str, is_sequence: bool, stays_json: bool) -> str:
+    """Labels stay JSON until they are codes, which tells NaN from "NaN", and a list from text."""
+    text = "{}::VARCHAR" if stays_json else "json_extract_string({}, '$')"
+    if not is_sequence:
+        return text.format(value)
+    items = f"CASE WHEN json_type({value}) = 'ARRAY' THEN json_extract({value}, '$[*]') ELSE [{value}] END"
+    return (
+        f"CASE WHEN json_type({value}) <> 'NULL' THEN list_transform({items}, lambda item: {text.format('item')}) END"
+    )
+
+
+def _survey(objects: Any, source: Source, request: Request) -> tuple[list[Any], dict[int, Any], set[int]]:
+    """Where each field is; the keys and indices that lead to each that is stored; and which of those hold lists."""
     # A key may first appear late in the file.
-    for rows in (2048, None):
-        names = [name for (name,) in connection.execute(probe, values | {"rows": rows}).fetchall()]
-        if all(matches(name, [*names, *source.constants]) for name in request.columns):
+    for records in (objects.limit(_FIRST_RECORDS), objects):
+        keys = sorted(key for (key,) in records.project("unnest(json_keys(json))").distinct().fetchall())
+        if all(candidates(name, keys, True) or matches(name, list(source.constants)) for name in request.columns):
             break
-    found = locate(request, names, source)
-    used = sorted({at for at in found if isinstance(at, int)} or {0})
-    # Labels stay JSON until they are codes, which tells NaN from "NaN", and a list from text.
-    labels = {at for slot, at in enumerate(found) if not request.is_number(slot)}
-    types = {names[at]: "JSON" if at in labels else "VARCHAR" for at in used}
-    options = {"compression": values["compression"], "format": "auto", "records": "true", "hive_partitioning": False}
-    relation = connection.read_json(values["path"], columns=types, **options).project("COLUMNS(*)::VARCHAR")
-    done = 0
-    for table in relation.to_arrow_reader(BATCH_ROWS):
-        where = request.names("column", source.name, done)
-        columns = []
-        for slot, at in enumerate(found):
-            if isinstance(at, tuple):
-                columns.append(constant_cells(at[0], table.num_rows))
-                continue
-            cells = arrow_cells(table.column(used.index(at)), request.is_number(slot))
-            columns.append(_decoded(cells, partial(where.place, request.columns[slot])) if at in labels else cells)
-        yield text_batch(columns, request, where)
-        yield max(0.0, connection.query_progress() / 100)
-        done += table.num_rows
+
+    def leaves() -> list[str]:
+        first = objects.project("json::VARCHAR").limit(1).fetchall()
+        record = next((value for (text,) in first if text and isinstance(value := json.loads(text), dict)), {})
+        return list(leaves_of(dict.fromkeys(keys) | record)) if keys else []
+
+    found = locate(request, keys, source, leaves)
+    paths = {slot: (keys[place.at], *place.steps) for slot, place in enumerate(found) if isinstance(place, Found)}
+    kinds: dict[int, Any] = {}
+    for records in (objects.limit(_FIRST_RECORDS), objects):
+        if left := [slot for slot in paths if not kinds.get(slot) and (records is not objects or len(paths[slot]) > 1)]:
+            asked = ", ".join(
+                f"list_distinct(list(DISTINCT json_type({_within('json', paths[slot])})))" for slot in left
+            )
+            kinds |= zip(left, records.aggregate(asked).fetchall()[0], strict=True)
+    for slot, kind in kinds.items():
+        if not kind and len(paths[slot]) > 1:
+            raise no_column(request.columns[slot], leaves(), source)
+        if set(kind or ()) - {"NULL"} == {"OBJECT"}:
+            raise not_one_value(request.columns[slot], leaves(), source)
+    return found, paths, {slot for slot, kind in kinds.items() if set(kind or ()) - {"NULL"} == {"ARRAY"}}
 
 
-def _decoded(cells: Values, place: Any) -> Values:
-    """JSON values as the text that they hold."""
-    if cells.dictionary is None:
-        return cells
-    tokens = []
-    for code, text in enumerate(map(str, cells.dictionary)):
+def _decoded(array: Any, place: Any) -> Any:
+    """JSON values as codes of the text that they hold."""
+    arrow = require("pyarrow", "files")
+    if is_list(array.type):
+        ends = array.offsets.to_numpy()
+        flat = _decoded(array.values, lambda index: place((int(ends.searchsorted(index[0], "right")) - 1,)))
+        return type(array).from_arrays(array.offsets, flat)
+    codes, tokens = array.dictionary_encode(), []
+    for code, text in enumerate(codes.dictionary.to_pylist()):
         if text[0] in "[{":
-            rows = cells.data == code if cells.missing is None else (cells.data == code) & ~cells.missing
-            raise InputError(f"is {show(text)}, not one value a row.", place=place((int(np.argmax(rows)),)), value=text)
+            row = int(np.argmax(codes.indices.fill_null(-1).to_numpy() == code))
+            raise InputError(f"is {show(text)}, not one value a row.", place=place((row,)), value=text)
         tokens.append(None if text in ("null", "NaN") else json.loads(text) if text[0] == '"' else text)
-    return cells._replace(dictionary=tokens)
+    return arrow.DictionaryArray.from_arrays(codes.indices, arrow.array(tokens, arrow.string()), safe=False)
 
 
 def _check_the_end(source: Source) -> Iterator[Step]:

@@ -3,92 +3,82 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
 from .._core.errors import InputError
 from .._core.extras import require
-from .._inputs.columns import from_array
-from .._inputs.libraries import as_column
-from .request import Part, Request, Source, Step, locate
+from .arrow_tables import Selection, batch_rows
+from .opening import arrow_file
+from .request import Constant, Part, Request, Source, Step
 
-BATCH_ROWS = 2**19
 #: A file is cut into parts of whole row groups: of about this many rows, and no more parts than the second.
 PART_ROWS, _MOST_PARTS = 2**22, 256
+_WITHOUT_DICTIONARY = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
 
 
 @contextmanager
-def _reading(source: Source, columns: Sequence[str] = ()) -> Iterator[Any]:
-    arrow, parquet = require("pyarrow", "files"), require("pyarrow.parquet", "files")
-    try:
+def _reading(source: Source, **options: Any) -> Iterator[Any]:
+    with arrow_file(source, "Parquet") as file:
         # Without a buffer, a column's whole row group is read at once, however large.
-        with arrow.OSFile(source.path) as file:
-            yield parquet.ParquetFile(
-                file, read_dictionary=columns, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True
-            )
-    except (arrow.ArrowException, OSError) as error:
-        raise InputError(f"{source} is truncated, corrupt or not Parquet: {error}") from None
-
-
-def _is_text(kind: Any) -> bool | None:
-    types = require("pyarrow", "files").types
-    kind = kind.value_type if types.is_dictionary(kind) else kind
-    numeric = (types.is_integer, types.is_floating, types.is_boolean, types.is_decimal)
-    return None if types.is_null(kind) else not any(test(kind) for test in numeric)
+        yield require("pyarrow.parquet", "files").ParquetFile(
+            file,
+            buffer_size=2**20 << 3 * bool(source.store),
+            pre_buffer=False,
+            page_checksum_verification=True,
+            **options,
+        )
 
 
 def parts(source: Source, request: Request) -> list[Part]:
     with _reading(source) as file:
-        schema, metadata = file.schema_arrow, file.metadata
-        sizes = np.array([metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)], np.int64)
-    found = locate(request, schema.names, source)
-    for at in found:
-        if isinstance(at, int) and require("pyarrow", "files").types.is_nested(schema.types[at]):
-            raise InputError(
-                f"In {source}, the column {schema.names[at]!r} must hold one value a row, not a list or struct."
-            )
-    columns: list[Any] = [schema.names[at] if isinstance(at, int) else at for at in found]
-    sides = [0] if request.threshold is not None else [0, 1]
-    kinds = [_is_text(schema.types[at]) for side in sides if isinstance(at := found[side], int)]
-    for side in sides:
-        # A folder's name has no type, so it takes that of the labels beside it.
-        if any(kinds) and isinstance(at := found[side], tuple) and at[0] is not None:
-            columns[side] = (str(at[0]),)
-    text = kinds[0] if isinstance(found[0], int) else None if columns[0][0] is None else isinstance(columns[0][0], str)
-    starts, total, size = sizes.cumsum() - sizes, int(sizes.sum()), Path(source.path).stat().st_size
-    shares = starts // max(PART_ROWS, total // _MOST_PARTS)
-    result = []
+        selection, metadata = Selection.of(file.schema_arrow, request, source), file.metadata
+    sizes = np.array([metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)], np.int64)
+    starts, total, result = sizes.cumsum() - sizes, int(sizes.sum()), []
+    shares = starts // max(PART_ROWS // max(1, len(selection.columns) // 2), total // _MOST_PARTS)
     for share in np.unique(shares[sizes > 0]):
         groups = np.flatnonzero(shares == share)
         rows = int(sizes[groups].sum())
-        steps = partial(_steps, source, columns, groups.tolist(), int(starts[groups[0]]), rows)
-        result.append(Part(source.name, size * rows / total, steps, rows, text))
+        steps = partial(_steps, source, groups.tolist(), int(starts[groups[0]]), rows)
+        result.append(Part(source.name, source.size * rows / total, steps, True, rows, selection.text))
     return result
 
 
-def _steps(
-    source: Source, columns: Sequence[Any], groups: list[int], first_row: int, rows: int, request: Request
-) -> Iterator[Step]:
-    stored, done = list(dict.fromkeys(name for name in columns if isinstance(name, str))), 0
-    with _reading(source, stored) as file:
-        for table in file.iter_batches(BATCH_ROWS, groups, stored, use_threads=False):
-            data = [_column(table, column, slot, request) for slot, column in enumerate(columns)]
-            yield request.batch(data, request.names("column", source.name, first_row + done))
+def plain_columns(source: Source, request: Request) -> tuple[str, ...] | None:
+    """The columns that the fields name, if DuckDB can read them by those names."""
+    with _reading(source) as file:
+        places, names = Selection.of(file.schema_arrow, request, source).places, file.schema_arrow.names
+    plain = tuple(place[0] for place in places if not isinstance(place, Constant) and not place[1])
+    return plain if len(plain) == len(places) and len(set(map(str.casefold, names))) == len(names) else None
+
+
+def _wanted(selection: Selection, stored: Sequence[str]) -> list[str]:
+    """The columns to read. Of a struct, that is only the field that was named."""
+    wanted = []
+    for place in selection.places:
+        if not isinstance(place, Constant):
+            path = ".".join([place[0], *map(str, takewhile(lambda step: isinstance(step, str), place[1]))])
+            wanted.append(path if any(f"{each}.".startswith(f"{path}.") for each in stored) else place[0])
+    return list(dict.fromkeys(wanted))
+
+
+def _steps(source: Source, groups: list[int], first_row: int, rows: int, request: Request) -> Iterator[Step]:
+    with _reading(source) as file:
+        selection, metadata = Selection.of(file.schema_arrow, request, source), file.metadata
+    paths = [metadata.schema.column(at).path for at in range(metadata.num_columns)]
+    wanted, done = _wanted(selection, paths), 0
+    leaves = [at for at, path in enumerate(paths) if any(f"{path}.".startswith(f"{name}.") for name in wanted)]
+    chunks = [metadata.row_group(group).column(at) for group in groups for at in leaves]
+    plain = {chunk.path_in_schema for chunk in chunks if _WITHOUT_DICTIONARY & set(chunk.encodings)}
+    repeating = {place[0] for place, field in zip(selection.places, request.fields, strict=True) if field.repeats}
+    coded = [name for name in wanted if name in repeating and name not in plain]
+    with _reading(source, metadata=metadata, read_dictionary=coded) as file:
+        size = batch_rows(sum(chunk.num_values for chunk in chunks) / rows)
+        for table in file.iter_batches(size, groups, wanted, use_threads=False):
+            yield selection.rows(table, request.names("column", source.name, first_row + done))
             done += table.num_rows
             yield done / rows
     if done != rows:
         raise InputError(f"{source} is corrupt: row groups that should hold {rows:,} rows gave {done:,}.")
-
-
-def _column(table: Any, column: Any, slot: int, request: Request) -> Any:
-    name = request.columns[slot]
-    if isinstance(column, tuple):
-        return from_array(np.zeros(table.num_rows, np.uint8), name, dictionary=column)
-    arrow, array = require("pyarrow", "files"), table.column(column)
-    if arrow.types.is_temporal(array.type):
-        array = array.cast(arrow.string())
-    elif request.is_number(slot) and arrow.types.is_decimal(array.type):
-        array = array.cast(arrow.float64())
-    return as_column(array, name)

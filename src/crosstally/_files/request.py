@@ -1,97 +1,143 @@
-"""What is asked of the files, and the parts in which a reader answers."""
+"""What is asked of a table, and the parts in which a reader answers."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from enum import Enum
+from enum import Enum, auto
+from numbers import Integral
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from .._core.errors import InputError, Words, show
-from .._core.labels import show_some
 from .._core.types import Label
 from .._engine.threads import usable_cores
 from .._inputs.arguments import Arguments, Names
-from .._inputs.batch import Batch
-from .._inputs.scores import Threshold, check_threshold
+from .._inputs.scores import Threshold, thresholds_of
+
+
+class Role(Enum):
+    TRUTH = auto()
+    #: A model's predicted labels, or its one score a row.
+    PRED = auto()
+    SCORE = auto()
+    #: The scores of one class, or a list of those of all classes.
+    CLASS_SCORES = auto()
+    SLICE = auto()
+    WEIGHT = auto()
+    #: Only rows that have one of the field's `accepted` values are counted.
+    FILTER = auto()
+    #: Only rows that have True are counted.
+    MASK = auto()
+    ID = auto()
+
+
+class Field(NamedTuple):
+    """A column that is asked for, or where there is no table, a file that holds one."""
+
+    name: str
+    role: Role
+    accepted: tuple[Any, ...] = ()
+
+    @property
+    def is_number(self) -> bool:
+        return self.role in (Role.SCORE, Role.CLASS_SCORES, Role.WEIGHT)
+
+    @property
+    def repeats(self) -> bool:
+        """Whether it has few distinct values, so that a reader should give it as codes."""
+        return not self.is_number and self.role is not Role.ID
+
+
+class Reading(NamedTuple):
+    """How the files are written. None leaves a choice to the reader."""
+
+    separator: str | None = None
+    header: bool = True
+    encoding: str = "utf-8"
+    quotes: bool | None = None
+    sheet: str | None = None
+
+
+def column_name(name: Any) -> str:
+    if isinstance(name, bool) or not isinstance(name, str | os.PathLike | Integral):
+        shown = show(name) if isinstance(name, list | tuple | None) else f"a {type(name).__name__}"
+        raise InputError(f"A column is named by one string, not by {shown}.")
+    return str(name) if isinstance(name, Integral) else str(os.fspath(name))
+
+
+def filters(where: Any) -> tuple[Field, ...]:
+    """From a mapping of columns to a value, or to several."""
+    if not isinstance(where, Mapping):
+        raise InputError(f"where is {show(where)}, but must map columns to values, as in {{'split': 'test'}}.")
+    listed = {
+        name: given if isinstance(given, list | tuple | set | range) else [given] for name, given in where.items()
+    }
+    return tuple(Field(column_name(name), Role.FILTER, tuple(values)) for name, values in listed.items())
 
 
 class Request(NamedTuple):
-    """Names of columns, or of files that hold one each."""
-
-    truth: str
-    #: Labels, or scores if there is a threshold.
-    pred: str
-    third: str | None
-    weight: str | None
-    threshold: Threshold | None
-    #: Whether the third column holds a second model's predictions.
-    paired: bool
+    #: The truth comes first, then the predictions or scores, and then the slices.
+    fields: tuple[Field, ...]
     threads: int
-    #: Whether quotes enclose the cells of delimited text. None leaves that to the reader.
-    quotes: bool | None = None
+    threshold: Threshold | None = None
+    #: As for `Arguments`.
+    tupled: bool = False
+    swept: bool = False
+    reading: Reading = Reading()
     #: A truth that marks a row as ignored, so that its score and weight need not be numbers.
     ignore: Label | None = None
+    #: Whether the rows will be read again, so that a stream has to keep them.
+    again: bool = False
 
     @classmethod
-    def check(
-        cls,
-        truth: Any,
-        pred: Any,
-        score: Any = None,
-        threshold: Any = None,
-        third: Any = None,
-        weight: Any = None,
-        *,
-        paired: bool = False,
-        threads: int | None,
-        quotes: bool | None,
-    ) -> "Request":
-        if (pred is None) == (score is None):
-            raise InputError(Words("Name either the predicted labels, in {pred}, or their scores, in {score}."))
-        if (score is None) != (threshold is None):
-            problem = "{score} and {threshold} go together: the positive class is predicted from the threshold up."
-            raise InputError(Words(problem))
-        named = [truth, score if pred is None else pred, third, weight]
-        if odd := [name for name in named if not isinstance(name, str | os.PathLike | None)]:
-            raise InputError(f"A column is named by one string, not by {odd[0]!r}.")
-        if quotes not in (None, True, False):
-            raise InputError(f"quotes is {quotes!r}, but must be True, False or None.")
-        columns: list[Any] = [name and os.fspath(name) for name in named]
-        value = None if threshold is None else Threshold(check_threshold(threshold))
-        return cls(columns[0], columns[1], columns[2], columns[3], value, paired, threads or usable_cores(), quotes)
-
-    @property
-    def keys(self) -> list[str]:
-        """The columns whose combinations are counted."""
-        return [name for name in (self.truth, self.pred, self.third) if name is not None]
+    def of(cls, given: Arguments, threshold: Any, threads: int | None) -> "Request":
+        """From arguments that hold names in place of data."""
+        if (given.pred is None) == (given.scores is None):
+            raise InputError(Words("Name either the predicted labels, in {pred}, or their scores, in {scores}."))
+        if given.scores is None and threshold is not None:
+            raise InputError(Words("{threshold} applies to scores, but predicted labels were named."))
+        if given.axis is not None:
+            raise InputError("axis= applies to arrays, not to data=.", "name a column in by=")
+        several = list(given.scores) if isinstance(given.scores, list | tuple) else [given.scores]
+        if threshold is not None and len(several) != 1:
+            raise InputError(Words("{threshold} takes one column of scores, not {}.", len(several)))
+        role = Role.PRED if given.scores is None else Role.CLASS_SCORES if threshold is None else Role.SCORE
+        named = [
+            (given.truth, Role.TRUTH),
+            *((name, role) for name in ([given.pred] if role is Role.PRED else several)),
+        ]
+        further = [] if given.third is None else [given.third, *given.more]
+        named += [(name, role if at < given.models else Role.SLICE) for at, name in enumerate(further, 1)]
+        named += [] if given.weights is None else [(given.weights, Role.WEIGHT)]
+        named += [] if given.where is None or isinstance(given.where, Mapping) else [(given.where, Role.MASK)]
+        fields = tuple(Field(column_name(name), role) for name, role in named)
+        fields += filters(given.where) if isinstance(given.where, Mapping) else ()
+        sides = None if threshold is None else thresholds_of(threshold, given.models)
+        return cls(fields, threads or usable_cores(), sides, given.tupled, given.swept)
 
     @property
     def columns(self) -> list[str]:
-        """A column's position in this list is its *slot*."""
-        return self.keys if self.weight is None else [*self.keys, self.weight]
+        return [field.name for field in self.fields]
 
-    def is_number(self, slot: int) -> bool:
-        """Whether the column in this slot holds scores or weights."""
-        return slot == len(self.keys) or (slot == 1 and self.threshold is not None)
+    @property
+    def truth(self) -> str:
+        return self.fields[0].name
+
+    def slots(self, *roles: Role) -> list[int]:
+        """The positions of the fields that have these roles."""
+        return [slot for slot, field in enumerate(self.fields) if field.role in roles]
+
+    @property
+    def keeps_scores(self) -> bool:
+        """Whether the counter needs the scores themselves, so that rows cannot be grouped first."""
+        return self.swept or bool(self.slots(Role.CLASS_SCORES))
+
+    def without_scores(self) -> "Request":
+        """The truth in place of the scores, and no weights."""
+        rest = [field for field in self.fields[1:] if not field.is_number]
+        return self._replace(fields=(self.fields[0], self.fields[0], *rest), threshold=None, swept=False)
 
     def names(self, kind: Literal["column", "lines", "items"], source: str, first_row: int) -> Names:
-        return Names(self.truth, self.pred, self.third or "", self.weight or "", kind, source, (first_row,))
-
-    def batch(self, data: Sequence[Any], names: Names, where: Any = None) -> Batch:
-        """`data` has a column for each slot."""
-        pred, scores = (data[1], None) if self.threshold is None else (None, data[1])
-        third, weights = None if self.third is None else data[2], None if self.weight is None else data[-1]
-        try:
-            return Batch(
-                Arguments(data[0], pred, scores, where, weights, third, -1, self.threshold, names, self.paired)
-            )
-        except InputError as error:
-            raise in_files(error, names) from None
-
-
-def in_files(error: InputError, names: Names) -> InputError:
-    """An error of the engine, which says what was being counted if it has no place."""
-    columns = " and ".join(show(name, 200) for name in names.keys[:2])
-    return error._within(f"In {names.source}, counting {columns}: " if names.source else f"In {columns}: ")
+        """Where rows lie. The names of their columns are filled in later."""
+        return Names(kind=kind, source=source, first=(first_row,))
 
 
 class Source(NamedTuple):
@@ -100,9 +146,26 @@ class Source(NamedTuple):
     name: str
     path: str
     constants: Mapping[str, Label | None]
+    size: int = 0
+    #: The `Store` of a file that is not on this machine.
+    store: Any = None
 
     def __str__(self) -> str:
         return self.name
+
+
+class Constant(NamedTuple):
+    """A column that has one value in all rows."""
+
+    value: Label | None
+
+
+class Rows(NamedTuple):
+    """Some rows as they were read: for each field an Arrow array, a NumPy array, `Values` or a `Constant`."""
+
+    columns: Sequence[Any]
+    size: int
+    names: Names
 
 
 class Signal(Enum):
@@ -111,42 +174,20 @@ class Signal(Enum):
 
 
 #: Rows; a warning; the share of the part that is done; or a signal.
-Step: TypeAlias = Batch | str | float | Signal
+Step: TypeAlias = Rows | str | float | Signal
 
 
 class Part(NamedTuple):
-    """Work for one thread or one task. It pickles without any rows."""
+    """Work for one thread or one task. The part of a file pickles without any rows."""
 
     #: For messages. It is empty where each column is a file of its own.
     source: str
     #: In bytes.
     size: float
     read: Callable[[Request], Iterator[Step]]
-    #: The rows of a part whose columns have types. None for text, whose cells are typed last.
+    #: Whether its columns have types. If not, they are text, whose cells are typed last.
+    typed: bool = False
+    #: If that is known before they are read.
     rows: int | None = None
     #: Whether the truth of a part with types is text.
     text: bool | None = None
-
-
-def _folded(name: str) -> str:
-    return name.strip().casefold()
-
-
-def matches(name: str, columns: Sequence[str]) -> list[int]:
-    """The columns that `name` may mean. Letter case and spaces matter only where they tell two apart."""
-    exact = [index for index, column in enumerate(columns) if column == name]
-    return exact or [index for index, column in enumerate(columns) if _folded(column) == _folded(name)]
-
-
-def locate(request: Request, columns: Sequence[str], source: Source) -> list[int | tuple[Label | None]]:
-    """For each column asked for, its index in the file, or else its constant value in a tuple."""
-    found: list[int | tuple[Label | None]] = []
-    for name in request.columns:
-        indices, constants = matches(name, columns), matches(name, list(source.constants))
-        if len(indices) > 1:
-            raise InputError(f"{source} has {len(indices)} columns named like {show(name)}.", "rename one")
-        if not indices and not constants:
-            listed = show_some([*columns, *source.constants], 60, 80)
-            raise InputError(f"{source} has no column {show(name)}. Its columns are {listed}.")
-        found.append(indices[0] if indices else (list(source.constants.values())[constants[0]],))
-    return found

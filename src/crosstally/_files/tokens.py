@@ -13,7 +13,7 @@ from .._core.labels import as_label
 from .._core.types import Dictionary, Label
 from .._engine.spec import CountSpec
 from .._inputs.block import Block
-from .request import Request
+from .request import Request, Role
 
 #: Among numbers these mean "no value". Among words only the first does.
 MISSING = frozenset(("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "None", r"\N"))
@@ -47,6 +47,12 @@ def typed_keys(tokens: Sequence[Any]) -> Dictionary:
     return tuple(numbers.get(token) if isinstance(token, str) else token for token in tokens)
 
 
+def _typed_slices(keys: Sequence[Any], tupled: bool) -> dict[Any, Any]:
+    if not tupled:
+        return dict(zip(keys, typed_keys(keys), strict=True))
+    return dict(zip(keys, zip(*map(typed_keys, zip(*keys, strict=True)), strict=True), strict=True))
+
+
 def from_words(words: Sequence[str], text: bool | None) -> list[Label]:
     """Labels from the command line. They are numbers if they all spell different ones, unless the truth is `text`."""
     tokens = [word.strip() if text else cleaned(word) or "" for word in words]
@@ -62,9 +68,9 @@ class Typing:
 
     def __init__(self, entries: Block | None, request: Request, spec: CountSpec, text: bool | None) -> None:
         """`entries` has the rows that are not ignored. `text` is given where typed files are counted beside these."""
-        sides = [0] if request.threshold is not None else [0, 1, 2][: 2 + request.paired]
-        columns = [codes.labels for codes in entries.keys] if entries else [()] * len(request.keys)
-        self._names, self.notes, ignore = [show(name, 200) for name in request.keys], list[str](), spec.ignore
+        sides = [0, *request.slots(Role.PRED)]
+        columns = [codes.labels for codes in entries.keys] if entries else [()] * (len(sides) + 1)
+        self._names, self.notes, ignore = [show(name, 200) for name in request.columns], list[str](), spec.ignore
         self._tokens = [sorted({str(token) for token in columns[side] if token is not None}) for side in sides]
         self._numbers = {token: number(token) for tokens in self._tokens for token in tokens}
         words = {token for token, value in self._numbers.items() if value is None}
@@ -82,12 +88,15 @@ class Typing:
         # Probabilities are in one column only, so a fraction that both have is a class.
         fractions = not spec.declared and len(sides) > 1 and any(isinstance(v, float) for v in labels[0] & labels[1])
         self.spec = replace(spec, ignore=ignore, untyped=True, fractions=fractions)
-        if request.third is not None and not request.paired:
-            self._tables[2] = dict(zip(columns[2], typed_keys(columns[2]), strict=True))
+        if request.slots(Role.SLICE):
+            self._tables[max(len(request.slots(Role.PRED, Role.SCORE)), 1) + 1] = _typed_slices(
+                columns[-1], request.tupled
+            )
 
     def typed(self, block: Block) -> Block:
-        tables = map(self._tables.get, range(3))
-        return block.with_keys([c if t is None else c.mapped(t.get) for c, t in zip(block.keys, tables, strict=False)])
+        given: list[Any] = [block.truth, block.pred, block.third, *block.more]
+        keys = [c if (table := self._tables.get(at)) is None else c.mapped(table.get) for at, c in enumerate(given)]
+        return block._replace(truth=keys[0], pred=keys[1], third=keys[2], more=tuple(keys[3:]))
 
     def label(self, value: Any) -> Any:
         """A label that the caller named, typed like those in the files."""

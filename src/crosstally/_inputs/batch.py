@@ -10,14 +10,17 @@ import numpy as np
 
 from crosstally_kernels.plan import Scores
 
+from .._core.errors import InputError
+from .._core.types import Array
 from .arguments import Arguments
-from .block import Block
-from .codes import Codes, factorize, read_mask, read_weights
+from .block import Block, Positions
+from .codes import Codes, combined, factorize, read_mask, read_weights
 from .columns import Column, Region, Values, from_array
 from .encoder import Encoder
 from .libraries import as_column
 from .lookups import TABLE_SPAN
-from .scores import ScoreTable, is_widened, read_sides
+from .ragged import Sequences
+from .scores import ScoreTable, is_widened, read_scores, rounded
 from .shapes import check_one_score_a_row, check_shapes, check_spread, is_column, squeezed
 
 #: The most rows in a block that is a view of the input. For one that is converted, see `Encoder.block_rows`.
@@ -27,6 +30,7 @@ _SCORED_ROWS = 2**20
 #: Measured for `Batch.cost`: by the kind of a column; and for an arg max, for each row and for each score.
 _ENCODING_COST = {"f": 0.2, "stored": 2.5, "sparse": 5, "O": 11, "U": 28, "S": 20, "T": 28}
 _ARG_MAX_COST = (1.2, 0.075)
+_SWEEP_COST = 8
 _FEW_ROWS = 256
 
 
@@ -34,37 +38,52 @@ class Batch:
     """Truth, predictions, slices, mask and weights, brought to one shape without a copy."""
 
     def __init__(self, given: Arguments) -> None:
-        names = given.names
-        truth = as_column(given.truth, names.truth)
+        self.given, names = given, given.names
+        has_table = given.scores is not None and given.threshold is None
+        data = (given.truth, None if has_table else given.pred if given.scores is None else given.scores, None)
+        truth, pred, _, where, weights, *further = [
+            None if column is None and slot else as_column(column, name)
+            for slot, (column, name) in enumerate(zip((*data, *given.data[3:]), given.data_names, strict=True))
+        ]
+        assert truth is not None
+        self._sequences = None
+        if truth.lengths is not None or (pred and pred.lengths is not None):
+            sequences = self._sequences = Sequences(truth, names)
+            truth, pred = sequences.truth, pred and sequences.flat(pred, True)
+            where, weights = (column and sequences.flat(column, False) for column in (where, weights))
+            further = [column and sequences.flat(column, at < given.models) for at, column in enumerate(further, 1)]
+        elif ragged := [column for column in (where, weights, *further) if column and column.lengths is not None]:
+            raise InputError(f"{ragged[0].name} holds a sequence in each row, but the labels hold one value a row.")
+
         self.pred: Column | ScoreTable
-        if given.scores is None:
-            pred = as_column(given.pred, names.pred)
+        if pred is None:
+            self.pred = ScoreTable(given.scores, truth.shape, given.class_axis)
+        elif given.threshold is None:
             check_shapes(truth.shape, pred.shape, names.pred)
             self.pred = _squeezed(pred)
-        elif given.threshold is not None:
-            pred = as_column(given.scores, names.pred)
+        else:
             check_one_score_a_row(pred.shape, truth.shape)
             self.pred = _squeezed(pred)
-        else:
-            self.pred = ScoreTable(given.scores, truth.shape, given.class_axis)
-        self.truth, self.given = _squeezed(truth), given
+        self.truth = _squeezed(truth)
         self.shape = self.truth.shape
         self.size = math.prod(self.shape)
         #: The scores in a row, or 1; and the size of the batch in rows of labels that take as long.
         self.width = self.pred.width if isinstance(self.pred, ScoreTable) else 1
         self.work = self.size * self.width
-        self.where = None if given.where is None else self._per_row(as_column(given.where, "where"))
-        self.weights = None if given.weights is None else self._per_row(as_column(given.weights, names.weights))
-        self.third = None if given.third is None else self._third(as_column(given.third, names.third))
-        columns = (self.truth, self.pred, self.where, self.weights, self.third)
+
+        self.where, self.weights = where and self._per_row(where), weights and self._per_row(weights)
+        #: The predictions of any further models, and then the columns of slices.
+        self.further = [self._further(column, at < given.models) for at, column in enumerate(further, 1) if column]
+        columns = (self.truth, self.pred, self.where, self.weights, *self.further)
         self.columns = [column for column in columns if isinstance(column, Column)]
+
         # Follow the truth's layout in memory, so that Fortran order and transposes are read without a copy.
         self._order = list(range(len(self.shape)))
         if len(self.shape) > 1 and self.width == 1 and (array := self.truth.array) is not None:
             self._order.sort(key=lambda axis: -abs(array.strides[axis]))
 
-    def _third(self, column: Column) -> Column:
-        if self.given.paired:
+    def _further(self, column: Column, is_model: bool) -> Column:
+        if is_model:
             check_shapes(self.shape, column.shape, column.name)
         if squeezed(column.shape) == self.shape:
             return self._per_row(column)
@@ -95,7 +114,7 @@ class Batch:
     @property
     def is_view(self) -> bool:
         """Whether the kernels can read every column, tables of scores aside, where it lies."""
-        converted = self.weights is not None or self.given.threshold is not None
+        converted = self.weights is not None or self.given.threshold is not None or self.given.tupled
         return not converted and all(
             (array := column.array) is not None
             and array.dtype.kind in "iub"
@@ -110,9 +129,10 @@ class Batch:
         """The rows of integer labels that NumPy counts in the time that it needs for this batch."""
         if self.size < _FEW_ROWS:
             return self.work
-        labels = [self.truth, self.third, self.pred if self.given.scores is None else None]
+        labels = [self.truth, *self.further, self.pred if self.given.scores is None else None]
         factor = 1 + sum(_extra_cost(column) for column in labels if isinstance(column, Column))
-        factor += (0 if self.third is None else 4 if self.given.paired else 1.5) + (self.weights is not None)
+        factor += len(self.further) * (4 if self.given.models > 1 else 1.5) + (self.weights is not None)
+        factor += _SWEEP_COST * self.width * self.given.swept
         return int(self.size * (factor + (_ARG_MAX_COST[0] + _ARG_MAX_COST[1] * self.width if self.width > 1 else 0)))
 
     def regions(self, converted: int, shares: int = 1, most: int | None = None) -> Iterator[Region]:
@@ -154,29 +174,59 @@ class Batch:
             hashed = encoder.text(column.stored, region, column.name) if column.stored else None
             return hashed or encoder.labels(values(column), column.name)
 
-        truth = codes(self.truth)
+        given, truth, scores = self.given, codes(self.truth), None
+
+        def sides(column: Column, data: Any, lowest: float) -> tuple[Codes, tuple[Array, str]]:
+            assert given.threshold is not None
+            floats, dtype = read_scores(values(column), is_widened(data))
+            return Codes(encoder.sides(floats, rounded(lowest, dtype)), given.threshold[1:3]), (floats, dtype)
+
         pred: Codes | Scores
         if isinstance(self.pred, ScoreTable):
             pred = Scores(self.pred.read(region), self.pred.infinity, 0, len(truth.values))
-        elif self.given.threshold is not None:
-            pred = read_sides(values(self.pred), self.given.threshold, is_widened(self.given.scores), encoder.sides)
+        elif given.threshold is not None:
+            pred, scores = sides(self.pred, given.scores, given.threshold.value)
         else:
             pred = codes(self.pred)
+        lowest = given.threshold.others if given.threshold else ()
+        further = [
+            sides(column, given.data[5 + at], lowest[at])[0] if at < len(lowest) else codes(column)
+            for at, column in enumerate(self.further)
+        ]
+        if given.tupled:
+            further[given.models - 1 :] = [combined(further[given.models - 1 :])]
         return Block(
             truth,
             pred,
-            None if self.third is None else codes(self.third),
+            further[0] if further else None,
             None if self.where is None else read_mask(values(self.where)),
             None if self.weights is None else read_weights(values(self.weights)),
-            names=self.given.names,
-            index_of=partial(_index, region, self._order),
+            names=given.names,
+            index_of=partial(self._index, region),
+            more=tuple(further[1:]),
+            positions=None if given.axis is None else self._positions(region, given.axis),
+            scores=scores if given.swept else None,
         )
+
+    def _positions(self, region: Region, axis: int) -> Positions:
+        lengths = [region[each].stop - region[each].start for each in self._order]
+        if axis >= len(region):
+            # It is the second axis of (N, 1), which is counted as (N,).
+            return Positions(0, lengths[0], 1)
+        at, before = self._order.index(axis), sum(self.given.names.first[axis : axis + 1])
+        return Positions(before + region[axis].start, math.prod(lengths[at + 1 :]), lengths[at])
+
+    def _index(self, region: Region, row: int) -> tuple[int, ...]:
+        """The index in the caller's array of a row of `region`."""
+        within = np.unravel_index(row, [region[axis].stop - region[axis].start for axis in self._order])
+        index = tuple(rows.start + int(within[self._order.index(axis)]) for axis, rows in enumerate(region))
+        return index if self._sequences is None else self._sequences.index(index[0])
 
     def sample(self, rows: int) -> "Batch | None":
         """Evenly spaced rows, where the columns can be read at random. Scores and weights are left out."""
         pred = self.pred if isinstance(self.pred, Column) and self.given.threshold is None else self.truth
-        columns = (self.truth, pred, self.where, self.third)
-        if any(column is not None and column.array is None for column in columns):
+        columns = (self.truth, pred, self.where, self.further[0] if self.further else None)
+        if self.given.tupled or any(column is not None and column.array is None for column in columns):
             return None
         # Such a column takes arrays of positions as readily as slices.
         at = np.unravel_index(np.linspace(0, self.size - 1, rows).astype(np.intp), self.shape)
@@ -198,12 +248,6 @@ def _extra_cost(column: Column) -> float:
 def _taken(column: Column, at: Any) -> Column:
     data, missing, dictionary = column.read(at)
     return from_array(data, column.name, missing, dictionary)
-
-
-def _index(region: Region, order: list[int], row: int) -> tuple[int, ...]:
-    """The index in the caller's array of a row of `region`, whose axes were read in `order`."""
-    within = np.unravel_index(row, [region[axis].stop - region[axis].start for axis in order])
-    return tuple(rows.start + int(within[order.index(axis)]) for axis, rows in enumerate(region))
 
 
 def _squeezed(column: Column) -> Column:

@@ -3,6 +3,7 @@
 import sys
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from importlib.util import find_spec
 from itertools import accumulate
 from typing import Any, TypeAlias
@@ -92,6 +93,11 @@ def _arrow_text(array: Any) -> Stored:
     return Stored(keys, lambda rows: [array[row].as_py() for row in rows.tolist()])
 
 
+def is_list(kind: Any) -> bool:
+    """Whether an Arrow type is any of its kinds of list."""
+    return "list" in str(kind).partition("<")[0]
+
+
 def from_arrow(data: Any, name: str) -> Column:
     arrow, kind = sys.modules["pyarrow"], data.type
     types, chunks = arrow.types, getattr(data, "chunks", [data])
@@ -100,8 +106,12 @@ def from_arrow(data: Any, name: str) -> Column:
         if kind.extension_name == "arrow.uuid":
             return _column(name, data, chunks, arrow.ChunkedArray.combine_chunks, _uuids)
         return from_arrow(storage.cast(arrow.bool_()) if kind.extension_name == "arrow.bool8" else storage, name)
+    if is_list(kind) and not types.is_nested(kind.value_type):
+        compute = import_module("pyarrow.compute")
+        lengths = np.asarray(compute.list_value_length(data).fill_null(0))
+        return from_arrow(compute.list_flatten(data), name)._replace(lengths=lengths)
     if types.is_nested(kind):
-        raise InputError(f"{name} has the type {kind}, but must hold one value a row.")
+        raise InputError(f"{name} has the type {kind}, but must hold one value, or one list of values, in each row.")
     # The parts of a chunk share its dictionary, which is converted once.
     last: list[tuple[Any, Dictionary]] = [(None, ())]
 
@@ -136,6 +146,10 @@ def _polars_numbers(part: Any, dictionary: Dictionary | None = None) -> Values:
 
 def from_polars(series: Any, name: str) -> Column:
     polars, kind = sys.modules["polars"], series.dtype
+    if kind in (polars.List, polars.Array) and not kind.inner.is_nested():
+        rows = series.arr.to_list() if kind == polars.Array else series
+        lengths = rows.list.len().fill_null(0).to_numpy().astype(np.int64)
+        return from_polars(rows.filter(lengths > 0).explode(), name)._replace(lengths=lengths)
     categories = tuple(kind.categories.to_list()) if kind == polars.Enum else None
     # NumPy has no 128-bit integers.
     is_number = kind.is_float() or (kind.is_integer() and "128" not in str(kind))

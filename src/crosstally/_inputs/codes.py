@@ -1,6 +1,6 @@
 """What a kernel reads: labels as integer codes, and weights and masks as plain vectors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,6 +64,17 @@ def factorize(codes: Codes) -> Codes:
         size = len(dictionary)
         return Codes(indices, [dictionary[code] if 0 <= code < size else None for code in distinct])
     return Codes(indices, list(map(bool, distinct)) if codes.values.dtype.kind == "b" else distinct)
+
+
+def combined(columns: Sequence[Codes]) -> Codes:
+    """Codes for the tuples of the labels in each row."""
+    values: Any = 0
+    tuples: list[Any] = [()]
+    for column in map(factorize, columns):
+        labels, size = column.labels, len(column.labels)
+        values, pairs = factorize(Codes(np.asarray(values, np.int64) * size + column.values))
+        tuples = [(*tuples[pair // size], labels[pair % size]) for pair in map(int, pairs or ())]  # type: ignore[arg-type]
+    return Codes(values, tuples)
 
 
 def without_objects(array: Array, name: str) -> Array:

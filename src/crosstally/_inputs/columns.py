@@ -39,6 +39,8 @@ class Column(NamedTuple):
     edges: Sequence[int] = ()
     #: For text, another way to read a region.
     stored: Callable[[Region], Stored] | None = None
+    #: For a sequence in each row: their lengths. The rest of the column then describes their values, flat.
+    lengths: Array | None = None
 
 
 def from_array(array: Array, name: str, missing: Array | None = None, dictionary: Dictionary | None = None) -> Column:

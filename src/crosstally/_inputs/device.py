@@ -83,6 +83,8 @@ class DeviceBatch(NamedTuple):
     threshold: Threshold | None = None
     #: In place of `third`: the axis whose positions are the slices.
     axis: int | None = None
+    #: The slice of the first position.
+    first_position: int = 0
 
     @property
     def columns(self) -> tuple[DeviceArray | None, ...]:
@@ -100,6 +102,12 @@ class DeviceBatch(NamedTuple):
 def device_batch(describe: Callable[[Any, str], DeviceArray | None], arguments: Arguments) -> DeviceBatch:
     """`describe` is a backend's. It gives None for data that is on the host."""
     scores, class_axis, threshold, names = arguments.scores, arguments.class_axis, arguments.threshold, arguments.names
+    if arguments.more or arguments.tupled or (threshold and threshold.others):
+        raise InputError(
+            "On a GPU, a count takes one column of slices, or the labels of two models.",
+            "combine the columns or apply the thresholds there first",
+            "copy the data to the host",
+        )
     given = {slot: data for slot, data in enumerate(arguments.data) if data is not None or slot == 0}
     arrays = {slot: describe(data, _name(slot, names)) for slot, data in given.items()}
     places = {_name(slot, names): array.device if array else "the host" for slot, array in arrays.items()}
@@ -124,13 +132,14 @@ def device_batch(describe: Callable[[Any, str], DeviceArray | None], arguments: 
         width, stride = pred.shape[axis], pred.strides[axis]
         shape, strides = (sizes[:axis] + sizes[axis + 1 :] for sizes in (pred.shape, pred.strides))
         pred = pred._replace(shape=shape, strides=strides)
-    if arguments.paired and others[2]:
+    if arguments.models > 1 and others[2]:
         check_shapes(truth.shape, others[2].shape, others[2].name)
     truth, pred = _squeezed(truth), _squeezed(pred)
     mask, weights, third = (array and _per_row(array, truth.shape) for array in others)
     if mask is not None and mask.dtype != "bool":
         raise mask_error(mask.dtype)
-    return DeviceBatch(truth, pred, mask, weights, third, width, stride, threshold)
+    batch = DeviceBatch(truth, pred, mask, weights, third, width, stride, threshold)
+    return batch._replace(axis=arguments.axis, first_position=sum(names.first[arguments.axis or 0 :][:1]))
 
 
 def _name(slot: int, names: Names) -> str:

@@ -14,7 +14,7 @@ from .._core.labels import as_label
 from .._core.types import Array
 from .codes import Codes, factorize, vector
 from .columns import Region, Stored, Values
-from .scores import INFINITY
+from .scores import as_floats
 
 #: The arg max reads about this many scores at a time.
 SCORE_CHUNK = 2**17
@@ -37,6 +37,9 @@ class Encoder:
             codes, missing = self._floats(vector(data), missing, name)
         elif kind in "OUST":
             codes = self.distinct(data.reshape(-1), name)
+        elif kind == "M":
+            ticks = self.distinct(vector(data).view(np.int64), f"{name} as times")
+            codes = ticks.mapped(lambda tick: as_label(np.int64(tick).view(data.dtype.newbyteorder("=")), name))
         else:
             raise InputError(
                 f"{name} has the dtype {data.dtype}, but a label is an integer, a bool or text.", "convert it first"
@@ -114,7 +117,7 @@ class Encoder:
             part = slice(start, min(start + step, size))
             rows = slice(part.start + scores.start, part.stop + scores.start)
             chunk = bits[np.unravel_index(np.r_[rows], bits.shape[:-1])] if table is None else table[rows]
-            chunk = _as_floats(chunk, scores.infinity)
+            chunk = as_floats(chunk, scores.infinity)
             winners[part] = chunk.argmax(axis=1)
             if (undefined := np.isnan(chunk)).any():
                 winners[part][undefined.any(axis=1)] = k
@@ -124,11 +127,3 @@ class Encoder:
                 own = np.take_along_axis(rivals, actual, axis=1)
                 ranks[start + missed] = np.where(np.arange(k) < actual, rivals >= own, rivals > own).sum(axis=1)
         return winners, ranks
-
-
-def _as_floats(bits: Array, infinity: int) -> Array:
-    """float32 or float64 numbers, from the bits of any format."""
-    if infinity == INFINITY["bfloat16"]:
-        return (bits.astype(np.int32) << 16).view(np.float32)
-    floats = bits.view(f"f{bits.itemsize}")
-    return floats.astype(np.float32) if bits.itemsize == 2 else floats

@@ -14,7 +14,7 @@ from .arguments import Arguments
 from .libraries import as_column
 from .shapes import check_one_score_a_row, check_shapes, check_spread, class_axis_of, squeezed
 
-_TRUTH, _PRED, _SCORES, _WHERE, _WEIGHTS, _THIRD = range(6)
+_TRUTH, _PRED, _SCORES = range(3)
 
 
 def is_lazy(data: Any) -> bool:
@@ -34,6 +34,8 @@ class LazyBatch:
         if any(is_lazy(column) and not hasattr(type(column), "to_delayed") for column in given.values()):
             raise InputError("Of Dask's collections, only arrays and series can be counted.")
         self.are_frames = all(map(_is_frame, given.values())) and len({c.divisions for c in given.values()}) == 1
+        if self.are_frames and len({_origin(column) for column in given.values()}) > 1:
+            _refuse_if_shuffled(*given.values())
         if not self.are_frames:
             given = {slot: as_dask_array(column) for slot, column in given.items()}
         # A frame's length is not known, but a stand-in lets its other axis be checked.
@@ -49,13 +51,10 @@ class LazyBatch:
             if not self.are_frames:
                 scores = import_module("dask.array").moveaxis(given[_SCORES], axis, -1)
                 given[_SCORES], class_axis = scores.reshape(*squeezed(truth), self.width), -1
-        for slot, name in ((_WHERE, "where"), (_WEIGHTS, names.weights), (_THIRD, names.third)):
-            if slot in shapes:
-                check_spread(name, shapes[slot], squeezed(truth))
+        for slot in set(shapes) - {_TRUTH, _PRED, _SCORES}:
+            check_spread(arguments.data_names[slot], shapes[slot], squeezed(truth))
         self._given = given if self.are_frames else {slot: c.reshape(squeezed(c.shape)) for slot, c in given.items()}
-        self._settings = Arguments(
-            None, None, class_axis=class_axis, threshold=threshold, names=names, paired=arguments.paired
-        )
+        self._settings = arguments.with_data([None] * len(arguments.data))._replace(class_axis=class_axis)
 
     def partitions(self) -> list[Any]:
         """For each partition, a task that gives its `Arguments`. The rows of a frame's partition count from 0."""
@@ -86,13 +85,25 @@ def is_shuffled(frame: Any) -> bool:
     return any("Shuffle" in step or "P2P" in step for step in steps)
 
 
+def _origin(frame: Any) -> frozenset[str]:
+    """The joins, shuffles and sorts behind a frame. Frames with the same ones have their rows in the same order."""
+    kinds = ("Merge", "Join", "Shuffle", "Sort", "SetIndex", "DropDuplicates")
+    return frozenset(step._name for step in frame.expr.walk() if any(kind in type(step).__name__ for kind in kinds))
+
+
+def _refuse_if_shuffled(*frames: Any) -> None:
+    if any(map(is_shuffled, frames)):
+        raise InputError(
+            "A Dask series that was shuffled or merged has no fixed order, so it pairs only with columns of its "
+            "own DataFrame. Put every argument in that DataFrame."
+        )
+
+
 def as_dask_array(data: Any) -> Any:
     if _is_frame(data):
-        if is_shuffled(data):
-            raise InputError(
-                "A Dask series that was shuffled or merged has no fixed order, so it pairs only with columns of its "
-                "own DataFrame. Put every argument in that DataFrame."
-            )
+        _refuse_if_shuffled(data)
+        # Dask joins partitions when it drops columns, so their lengths are known only after it has optimised.
+        data = data.optimize()
         return data.to_dask_array(lengths=True)
     if not is_lazy(data):
         # From a list, NumPy would make text of a number among words.
@@ -112,5 +123,5 @@ def _unboxed(fill: Callable[..., Arguments], box: Any) -> Arguments:
 
 
 def _filled(settings: Arguments, slots: Sequence[int], columns: Sequence[Any], first: Sequence[int]) -> Arguments:
-    given = {Arguments._fields[slot]: column for slot, column in zip(slots, columns, strict=True)}
-    return settings._replace(**given, names=settings.names._replace(first=tuple(first)))
+    data = list(map(dict(zip(slots, columns, strict=True)).get, range(len(settings.data))))
+    return settings.with_data(data)._replace(names=settings.names._replace(first=tuple(first)))

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from .columns import Column, Region, Values, from_array
 def as_column(data: Any, name: str) -> Column:
     """Wrap an argument. A library is looked for only if the caller has imported it."""
     if type(data) is np.ndarray:
-        return from_array(data, name)
+        return _from_numpy(data, name)
     if isinstance(data, Column):
         return data
     for module, kinds, wrap in _ADAPTERS:
@@ -29,7 +30,24 @@ def as_column(data: Any, name: str) -> Column:
     array, missing = _to_array(data, name), None
     if array.ndim > 1 and isinstance(data, Sequence) and any(isinstance(row, np.ma.MaskedArray) for row in data):
         missing = np.array([np.ma.getmaskarray(row) for row in data])
-    return from_array(array, name, missing)
+    return _from_numpy(array, name) if missing is None else from_array(array, name, missing)
+
+
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
+
+
+def _from_numpy(array: Array, name: str) -> Column:
+    """Objects that are sequences are a sequence of labels in each row. None is an empty one."""
+    if array.dtype.kind != "O" or array.ndim != 1 or not _is_sequence(next((v for v in array if v is not None), 0)):
+        return from_array(array, name)
+    rows: list[Any] = [() if row is None else row for row in array]
+    if not all(map(_is_sequence, rows)):
+        raise InputError(f"{name} holds a sequence in some rows, and one value in others.")
+    flat = list(chain.from_iterable(row.tolist() if hasattr(row, "tolist") else row for row in rows))
+    if (column := as_column(flat, name)).lengths is not None or len(column.shape) > 1:
+        raise InputError(f"{name} is not a rectangular array, and holds sequences within sequences.")
+    return column._replace(lengths=np.fromiter(map(len, rows), np.int64, len(rows)))
 
 
 def _to_array(data: Any, name: str) -> Array:
@@ -38,6 +56,8 @@ def _to_array(data: Any, name: str) -> Array:
     try:
         array = np.asarray(data)
     except ValueError as error:
+        if isinstance(data, Sequence) and all(map(_is_sequence, data)):
+            return np.fromiter(data, object, len(data))
         raise InputError(f"{name} is not a rectangular array: {error}") from None
     if array.ndim == 0 and array.dtype.kind in "OUS":
         raise InputError(f"{name} must be an array, a column or a list, not {type(data).__name__}.")
@@ -75,7 +95,7 @@ def _from_pandas(data: Any, name: str) -> Column:
             return Values(part.to_numpy(dtype, na_value=dtype.type(0)), part.isna())
 
         return Column(name, array.shape, read)
-    return from_array(np.asarray(array), name)
+    return _from_numpy(np.asarray(array), name)
 
 
 def _from_torch(tensor: Any, name: str) -> Column:

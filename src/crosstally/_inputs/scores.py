@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable
+from itertools import pairwise
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -10,10 +10,11 @@ import numpy as np
 
 from crosstally_kernels.strides import merge_axes
 
-from .._core.errors import InputError
+from .._core.errors import InputError, Words
 from .._core.types import Array, Label
-from .codes import Codes, vector, without_objects
-from .columns import Region, Values
+from .codes import vector, without_objects
+from .columns import Column, Region, Values
+from .libraries import as_column
 from .shapes import Shape, class_axis_of, squeezed
 
 #: The bits of infinity in each format.
@@ -27,6 +28,8 @@ class Threshold(NamedTuple):
     value: float
     negative: Label = False
     positive: Label = True
+    #: The thresholds of any further models.
+    others: tuple[float, ...] = ()
 
 
 def check_threshold(value: Any) -> float:
@@ -34,6 +37,16 @@ def check_threshold(value: Any) -> float:
     if not isinstance(number, Real) or math.isnan(number):
         raise InputError(f"threshold is {value!r}, but must be a number.")
     return float(number)
+
+
+def thresholds_of(given: Any, models: int) -> Threshold:
+    """From one threshold, or for several models, one for each."""
+    if models == 1 or not isinstance(given, list | tuple):
+        given = [given] * models
+    if len(given) != models:
+        raise InputError(Words("There are {} models, but {threshold!s} has {} values.", models, len(given)))
+    first, *others = map(check_threshold, given)
+    return Threshold(first, others=tuple(others))
 
 
 def rounded(value: float, dtype: str) -> Array:
@@ -59,10 +72,18 @@ def _format(dtype: np.dtype[Any]) -> str:
     raise InputError(f"scores has the dtype {dtype}, but must hold numbers of up to 64 bits.")
 
 
-def _as_floats(array: Array, dtype: str) -> Array:
+def _converted(array: Array, dtype: str) -> Array:
     if array.dtype.kind in "iu" and array.size and max(int(array.max()), -int(array.min())) > 2**53:
         raise InputError("scores holds integers beyond 2**53, which float64 would round. Scale them down.")
     return array.astype(dtype, order="C")
+
+
+def as_floats(bits: Array, infinity: int) -> Array:
+    """float32 or float64 numbers, from the bits of any format."""
+    if infinity == INFINITY["bfloat16"]:
+        return (bits.astype(np.int32) << 16).view(np.float32)
+    floats = bits.view(f"f{bits.itemsize}")
+    return floats.astype(np.float32) if bits.itemsize == 2 else floats
 
 
 def is_widened(scores: Any) -> bool:
@@ -71,16 +92,31 @@ def is_widened(scores: Any) -> bool:
     return torch is not None and getattr(scores, "dtype", None) is torch.bfloat16
 
 
-def read_sides(values: Values, threshold: Threshold, widened: bool, compare: Callable[[Array, Array], Array]) -> Codes:
-    """The labels that one score a row stands for. `compare` is an encoder's `sides`."""
+def read_scores(values: Values, widened: bool = False) -> tuple[Array, str]:
+    """One score a row as floats, of which a missing one is NaN; and the name of their format."""
     data = without_objects(values.data, "scores")
     dtype = "bfloat16" if widened else _format(data.dtype if values.dictionary is None else np.dtype(str))
     if data.dtype.kind != "f":
-        data = _as_floats(data, "float32" if dtype == "bfloat16" else dtype)
-    codes = compare(vector(data), rounded(threshold.value, dtype))
-    if values.missing is not None:
-        codes[values.missing.reshape(-1)] = 2
-    return Codes(codes, threshold[1:])
+        data = _converted(data, "float32" if dtype == "bfloat16" else dtype)
+    if values.missing is not None and values.missing.any():
+        data = np.where(values.missing, data.dtype.type(np.nan), data)
+    return vector(data), dtype
+
+
+def as_table(column: Column) -> Array:
+    """A column of scores as floats: a vector, or for a sequence in each row, a table. A row without any is NaN."""
+    cuts = sorted({0, *column.edges, column.shape[0]})
+    parts = [read_scores(column.read((slice(*ends),)))[0] for ends in pairwise(cuts)]
+    flat = parts[0] if len(parts) == 1 else np.concatenate(parts or [np.zeros(0)])
+    if (lengths := column.lengths) is None:
+        return flat
+    if (width := int(lengths.max(initial=0))) * len(lengths) == len(flat):
+        return flat.reshape(len(lengths), width)
+    if odd := set(np.unique(lengths).tolist()) - {0, width}:
+        raise InputError(f"{column.name} has {min(odd):,} scores in one row and {width:,} in another.")
+    table = np.full((len(lengths), width), np.nan, flat.dtype)
+    table[lengths > 0] = flat.reshape(-1, width)
+    return table
 
 
 class ScoreTable:
@@ -103,7 +139,7 @@ class ScoreTable:
         """The bits of a region, in a layout that the kernels read."""
         array = self._array[region]
         if not self._is_bits:
-            array = _as_floats(array, self._format)
+            array = _converted(array, self._format)
         elif not _is_readable(array):
             array = array.copy(order="C")
         return array.view(f"i{array.itemsize}")
@@ -130,5 +166,7 @@ def _as_array(scores: Any) -> tuple[Array, str]:
         )
     except ValueError as error:
         raise InputError(f"scores is not a rectangular array: {error}") from None
+    if array.ndim == 1 and array.dtype.kind == "O" and (column := as_column(scores, "scores")).lengths is not None:
+        array = as_table(column)
     array = without_objects(array, "scores")
     return array, _format(array.dtype)

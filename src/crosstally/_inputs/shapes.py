@@ -48,8 +48,8 @@ def class_axis_of(scores: Shape, truth: Shape, class_axis: Any) -> int:
         return squeezed(scores[:axis] + scores[axis + 1 :]) == squeezed(truth)
 
     if not fits(axis := int(class_axis) % len(scores)):
-        others = [f"Pass class_axis={other}." for other in range(len(scores)) if fits(other)]
-        fix = others[0] if others else "The scores need the shape of y_true, and one more axis for the classes."
+        others = " or ".join(f"class_axis={other}" for other in range(len(scores)) if fits(other))
+        fix = f"Pass {others}." if others else "The scores need the shape of y_true, and one more axis for the classes."
         raise InputError(f"{shapes}, which do not match with class_axis={class_axis}. {fix}")
     if scores[axis] < 2:
         raise InputError(f"{shapes}: an arg max needs two classes or more. One score a row needs threshold=.")

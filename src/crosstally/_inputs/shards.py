@@ -29,7 +29,7 @@ def sharded_batch(given: Arguments) -> ShardedBatch:
         check_one_score_a_row(np.shape(scores), shape)
     else:
         axis = class_axis_of(np.shape(scores), shape, given.class_axis)
-    for name, data in zip(("where", given.names.weights, given.names.third), given.data[3:], strict=True):
+    for name, data in zip(given.data_names[3:], given.data[3:], strict=True):
         if data is not None:
             check_spread(name, np.shape(data), squeezed(shape))
 
@@ -51,6 +51,6 @@ def sharded_batch(given: Arguments) -> ShardedBatch:
     shards = []
     for index, device in pieces:
         first = tuple(rows.start or 0 for rows in index[: len(squeezed(shape))])
-        columns = dict(zip(Arguments._fields, (part(data, index, device) for data in given.data), strict=False))
-        shards.append(given._replace(**columns, names=given.names._replace(first=first)))
+        shard = given.with_data([part(data, index, device) for data in given.data])
+        shards.append(shard._replace(names=given.names._replace(first=first)))
     return ShardedBatch(shards, 1 if axis is None else np.shape(scores)[axis])

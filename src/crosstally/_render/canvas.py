@@ -1,6 +1,8 @@
 """What the plots share."""
 
-from collections.abc import Sequence
+import io
+import warnings
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._core.extras import require
@@ -24,6 +26,16 @@ def blank_axes() -> Any:
     figure = require("matplotlib.figure", "plot").Figure(layout="constrained", dpi=130)
     figure.set_label(__name__)
     return figure.subplots()
+
+
+def picture(draw: Callable[[Any], Any], format: str) -> bytes:
+    """The file of what a function draws on new Axes."""
+    file = io.BytesIO()
+    with warnings.catch_warnings():
+        # A name in a script that the font lacks is drawn as boxes, which needs no warning for each letter.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        draw(blank_axes()).figure.savefig(file, format=format, bbox_inches="tight")
+    return file.getvalue()
 
 
 def rows_axes(ax: Any, names: Sequence[str]) -> Any:

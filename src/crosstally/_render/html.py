@@ -1,4 +1,4 @@
-"""Results as notebooks show them. All text is escaped."""
+"""Results as HTML, for a notebook or a page. All text is escaped."""
 
 from collections.abc import Sequence
 from html import escape
@@ -7,7 +7,7 @@ import numpy as np
 
 from .._scoring.overall_metrics import Metrics
 from .report import Section
-from .text import amount, name
+from .text import amount, namer
 
 _MOST_CLASSES = 12
 
@@ -17,7 +17,9 @@ def _text(text: str) -> str:
     return escape(text).replace("$", "<span>$</span>")
 
 
-def _table(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,), shades: Sequence[Sequence[float]] = ()) -> str:
+def _table(section: Section) -> str:
+    rows, left, shades = section.rows, section.left, section.shades
+
     def cell(row: int, column: int, text: str) -> str:
         style = f"text-align:{'left' if column in left else 'right'}"
         if len(shades) and row and column:
@@ -26,24 +28,25 @@ def _table(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,), shades: Se
         return f'<{tag} style="{style}">{_text(text)}</{tag}>'
 
     lines = ("".join(cell(r, c, text) for c, text in enumerate(row)) for r, row in enumerate(rows))
-    return f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"
+    body = "".join(f"<tr>{line}</tr>" for line in lines)
+    return f'<div class="scrolls"><table>{body}</table></div>' if rows else ""
 
 
-def _section(section: Section) -> str:
-    before, after = ("".join(f"<p>{_text(line)}</p>" for line in lines) for lines in (section.before, section.after))
-    return before + (_table(section.rows, section.left) if section.rows else "") + after
+def _paragraphs(lines: Sequence[str]) -> str:
+    marks = (' class="warning"' * line.startswith("Warning:") for line in lines)
+    return "".join(f"<p{mark}>{_text(line)}</p>" for mark, line in zip(marks, lines, strict=True) if line)
 
 
-def _cells(cm: Metrics) -> str:
-    """The matrix, shaded by each row's shares."""
+def with_cells(sections: Sequence[Section], cm: Metrics) -> list[Section]:
+    """A matrix's sections, with its cells after the heading, shaded by each row's shares."""
     if not (cm.has_cells and 0 < len(cm.labels) <= _MOST_CLASSES):
-        return ""
-    names, counts = list(map(name, cm.labels)), cm.counts
+        return list(sections)
+    names, counts = list(map(namer(cm.labels), cm.labels)), cm.counts
     rows = [[label, *map(amount, row)] for label, row in zip(names, counts.tolist(), strict=True)]
     shades = counts / np.maximum(cm.support(), np.finfo(float).tiny)[:, None]
-    return _table([["truth \\ predicted", *names], *rows], shades=shades)
+    return [sections[0], Section((), [["truth \\ predicted", *names], *rows], shades=shades), *sections[1:]]
 
 
-def to_html(sections: Sequence[Section], cm: Metrics | None = None) -> str:
-    first, *rest = map(_section, sections)
-    return f'<div class="tex2jax_ignore mathjax_ignore">{first}{_cells(cm) if cm else ""}{"".join(rest)}</div>'
+def as_html(sections: Sequence[Section]) -> str:
+    body = "".join(_paragraphs(each.before) + _table(each) + _paragraphs(each.after) for each in sections)
+    return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'

@@ -9,7 +9,7 @@ from .._core.extras import require
 from .._scoring.outcomes import divide
 from .._scoring.overall_metrics import Metrics
 from .canvas import PLAIN, axes, bars
-from .text import amount, name, percent
+from .text import amount, namer, percent
 
 _CONFUSIONS = 20
 
@@ -48,7 +48,7 @@ def _share(value: float) -> str:
 
 
 def _grid(cm: Metrics, counts: Any, ax: Any, normalize: bool) -> Any:
-    colours, names = require("matplotlib.colors", "plot"), [name(label, 24) for label in cm.labels]
+    colours, names = require("matplotlib.colors", "plot"), list(map(namer(cm.labels, 24), cm.labels))
     values = np.nan_to_num(divide(counts, cm.support()[:, None])) if normalize else counts.astype(float)
     texts = {at: (_share if normalize else _short)(values[at]) for at in zip(*counts.nonzero(), strict=True)}
     size, longest = counts.shape[1], max(map(len, names))
@@ -83,11 +83,12 @@ def _grid(cm: Metrics, counts: Any, ax: Any, normalize: bool) -> Any:
 
 
 def _confusions(cm: Metrics, ax: Any, normalize: bool) -> Any:
-    errors = [(truth, name(pred, 24), count) for truth, pred, count in cm.most_confused(_CONFUSIONS)]
+    name = namer(cm._counts.classes.labels, 24)
+    errors = [(truth, name(pred), count) for truth, pred, count in cm.most_confused(_CONFUSIONS)]
     errors += [(cm.labels[i], "no answer", cm.unanswered[i].item()) for i in cm.unanswered.nonzero()[0]]
     errors = sorted(errors, key=lambda error: -error[2])[:_CONFUSIONS]
     values = [count / cm.support(label=truth) if normalize else count for truth, _, count in errors]
-    names = [f"{name(truth, 24)} \N{RIGHTWARDS ARROW} {pred}" for truth, pred, _ in errors]
+    names = [f"{name(truth)} \N{RIGHTWARDS ARROW} {pred}" for truth, pred, _ in errors]
     ax = bars(ax, names, values, list(map(_share if normalize else amount, values)))
     ax.set(xlabel="share of the true class" if normalize else "rows", ylabel="truth \N{RIGHTWARDS ARROW} predicted")
     if not errors:

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.errors import show
-from .._core.types import Label
+from .._core.labels import commonest, show_some
 from .._scoring.names import Metric
 from .._scoring.overall_metrics import Metrics
 from .._stats.baselines import baseline_test
 from .._stats.intervals import FEW_ROWS, Interval, has_rows, shown_intervals
-from .text import WIDTH, amount, decimal, name, p_value, percent, span, table
+from .text import WIDTH, amount, decimal, namer, p_value, percent, span, table
 
 #: The data is imbalanced when the largest class has this many times the rows of the smallest.
 _IMBALANCE = 1.5
@@ -20,7 +20,7 @@ _IMBALANCE = 1.5
 _NO_SKILL = 0.05
 #: Accuracy misleads when it exceeds balanced accuracy by this much.
 _INFLATED = 0.05
-_CONFUSIONS = 5
+_CONFUSIONS = _OFFENDERS = 5
 
 
 class Section(NamedTuple):
@@ -30,6 +30,8 @@ class Section(NamedTuple):
     rows: Sequence[Sequence[str]] = ()
     after: Sequence[str] = ()
     left: Sequence[int] = (0,)
+    #: For HTML: how dark each cell after the first row and column is, from 0 to 1.
+    shades: Sequence[Sequence[float]] = ()
 
 
 def as_text(sections: Sequence[Section]) -> str:
@@ -40,7 +42,7 @@ def as_text(sections: Sequence[Section]) -> str:
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
-def _columns(columns: Mapping[str, Sequence[str]]) -> list[tuple[str, ...]]:
+def columns_as_rows(columns: Mapping[str, Sequence[str]]) -> list[tuple[str, ...]]:
     """Rows, without the columns that are empty. Spaces after a title tell equal titles apart."""
     return list(zip(*([title.strip(), *cells] for title, cells in columns.items() if any(cells)), strict=True))
 
@@ -50,7 +52,7 @@ def _scored(title: str, found: Sequence[Interval], style: Callable[[float], str]
     return {title: [style(score.estimate) for score in found], "95% interval" + " " * len(title): spans}
 
 
-def _sizes(title: str, sizes: Sequence[float], marked: bool) -> tuple[dict[str, Sequence[str]], list[str]]:
+def sizes_column(title: str, sizes: Sequence[float], marked: bool) -> tuple[dict[str, Sequence[str]], list[str]]:
     """A column of sizes with the small ones marked, and the note that explains the mark."""
     marks = ["*" if marked and size < FEW_ROWS else "" for size in sizes]
     note = [f"* Fewer than {FEW_ROWS} rows: too few to trust the scores."] * any(marks)
@@ -62,7 +64,17 @@ def matrix_sections(cm: Metrics, max_classes: int, frequencies: bool) -> list[Se
     if cm.total:
         sections += [_scores(cm, frequencies), Section([_warning(cm)]), _classes(cm, max_classes, frequencies)]
         sections.append(_confusions(cm))
-    return sections
+    return [*sections, _offenders(cm)]
+
+
+def _offenders(cm: Metrics) -> Section:
+    known = cm._counts.offenders
+    if not known.keys() - {None}:
+        return Section()
+    is_whole = cm._counts.weighted or sum(known.values()) == cm.unanswered.sum() + cm.dropped
+    rows = [("(missing)" if value is None else show(value), amount(n)) for value, n in commonest(known, _OFFENDERS)]
+    title = "Commonest values that are no class" + f", of {len(known):,}" * (is_whole and len(known) > _OFFENDERS)
+    return Section([f"{title}:"], [("value", "rows" if is_whole else "rows, at least"), *rows])
 
 
 def heading(cm: Metrics, unanswered: bool = True) -> list[str]:
@@ -91,17 +103,22 @@ def _scores(cm: Metrics, frequencies: bool) -> Section:
         "95% interval": [span(score.low, score.high, style) for style, score in zip(styles, found, strict=True)],
         " ": baselines + [""] * (len(metrics) - 2),
     }
-    rows = _columns(columns)
-    return Section((), rows, _without_intervals(cm, found, frequencies), (0, len(rows[0]) - 1))
+    rows = columns_as_rows(columns)
+    return Section(
+        (),
+        rows,
+        without_intervals(cm, all(score.method for score in found), frequencies, cm.has_cells),
+        (0, len(rows[0]) - 1),
+    )
 
 
-def _without_intervals(cm: Metrics, found: Sequence[Interval], frequencies: bool) -> list[str]:
+def without_intervals(cm: Metrics, is_complete: bool, frequencies: bool, has_cells: bool) -> list[str]:
     """Why some scores have no interval, if any lacks one."""
     if not has_rows(cm._counts, frequencies):
         return ["Weighted counts get no intervals. If the weights count rows, pass frequencies=True or --frequencies."]
-    if all(score.method for score in found):
+    if is_complete:
         return []
-    if not cm.has_cells:
+    if not has_cells:
         return ["Intervals that need the bootstrap are left out, because only margins were kept."]
     return ["Intervals that need the bootstrap take long with this many cells. Ask interval() for each."]
 
@@ -112,6 +129,14 @@ def _warning(cm: Metrics) -> str:
     accuracy, baseline, balanced = cm.accuracy(), cm.majority_baseline(), cm.balanced_accuracy()
     largest = show(cm.labels[support.argmax()])
     guess = f"always predicting {largest} scores {percent(baseline)}"
+    actual, predicted = support > 0, cm.tp() + cm.fp() > 0
+    unmet, unreal = actual & ~predicted, predicted & ~actual
+    if unmet.sum() == unreal.sum() >= (actual & predicted).sum() and unmet.any() and actual.sum() > 1:
+        truth, pred = (show_some(cm._counts.classes.where(side).labels) for side in (actual, predicted))
+        return (
+            f"Warning: the truth ({truth}) and the predictions ({pred}) seem to be coded differently. "
+            "Give each class one name, with relabel() or --map."
+        )
     if np.count_nonzero(support) == 1:
         return f"Warning: the truth has only one class, so {guess}. Accuracy says nothing of any other."
     if support.max() < _IMBALANCE * support[support > 0].min():
@@ -143,8 +168,8 @@ def _classes(cm: Metrics, most: int, frequencies: bool) -> Section:
         occurring = np.flatnonzero(support + cm.fp())
         shown = occurring[np.lexsort((-support[occurring], recall[occurring]))][:most]
         lines = [f"The {len(shown):,} of {len(cm.labels):,} classes with the lowest recall:"]
-    labels = [cm.labels[i] for i in shown]
-    sizes, note = _sizes("support", support[shown].tolist(), has_rows(cm._counts, frequencies))
+    labels, name = [cm.labels[i] for i in shown], namer(cm._counts.classes.labels)
+    sizes, note = sizes_column("support", support[shown].tolist(), has_rows(cm._counts, frequencies))
     columns = {"class": [name(label) + " (ignored)" * (label == cm._counts.ignore_index) for label in labels], **sizes}
     if cm.unanswered.any():
         columns["unanswered"] = list(map(amount, cm.unanswered[shown].tolist()))
@@ -152,50 +177,15 @@ def _classes(cm: Metrics, most: int, frequencies: bool) -> Section:
         columns |= _scored(
             method, shown_intervals(cm, [Metric(method, {"label": v}) for v in labels], frequencies), percent
         )
-    return Section(lines, _columns(columns | {"F1": list(map(percent, cm.f1()[shown]))}), note)
+    return Section(lines, columns_as_rows(columns | {"F1": list(map(percent, cm.f1()[shown]))}), note)
 
 
 def _confusions(cm: Metrics) -> Section:
     errors = cm.most_confused(_CONFUSIONS) if cm.has_cells and len(cm.labels) > 2 else []
+    name = namer(cm._counts.classes.labels)
     rows = [(name(truth), name(pred), amount(count)) for truth, pred, count in errors]
     return (
         Section(["Most frequent confusions:"], [("truth", "predicted", "count"), *rows], (), (0, 1))
         if rows
         else Section()
     )
-
-
-def slice_name(key: Label | None) -> str:
-    return "(missing)" if key is None else name(key)
-
-
-def slices_section(
-    slices: Mapping[Label | None, Metrics],
-    pooled: Metrics,
-    metric: Metric,
-    scores: Mapping[Label | None, Interval],
-    mean_over: tuple[float, int],
-    frequencies: bool,
-) -> Section:
-    """`scores` has the slices to show. `mean_over` is the mean of all slices, and for how many it is defined."""
-    mean, defined = mean_over
-    matrices, style = [*map(slices.__getitem__, scores), pooled], percent if metric.limits == (0, 1) else decimal
-    sizes, notes = _sizes(
-        "weight" if pooled._counts.weighted and not frequencies else "rows",
-        [cm.total for cm in matrices],
-        has_rows(pooled._counts, frequencies),
-    )
-    columns = {"slice": [*map(slice_name, scores), "(pooled)"], **sizes}
-    if pooled.unanswered.any():
-        columns["unanswered"] = [amount(cm.unanswered.sum().item()) for cm in matrices]
-    if pooled.dropped:
-        columns["dropped"] = [amount(cm.dropped) for cm in matrices]
-    found = [*scores.values(), *shown_intervals(pooled, [metric], frequencies)]
-    columns |= _scored(str(metric), found, style)
-    notes += _without_intervals(matrices[0], found, frequencies)
-    if metric.method == "accuracy":
-        columns["majority baseline"] = [percent(cm.majority_baseline()) for cm in matrices]
-        columns["balanced"] = [percent(cm.balanced_accuracy()) for cm in matrices]
-    over = f"the {defined:,} slice{'s' * (defined != 1)}" + " for which it is defined" * (defined < len(slices))
-    before = [f"The {len(scores):,} of {len(slices):,} slices with the lowest {metric}:"] * (len(scores) < len(slices))
-    return Section(before, _columns(columns), [f"Mean {metric} over {over}: {style(mean)}", *notes])

@@ -17,9 +17,11 @@ def plot_scores(
     things: str,
     of: int,
     line: tuple[str, float],
+    in_order: bool = False,
 ) -> Any:
     """`scores` has a name, a number of rows and an interval for each of the `things` shown."""
-    scores = sorted(scores, key=lambda score: math.inf if math.isnan(score[2].estimate) else score[2].estimate)
+    if not in_order:
+        scores = sorted(scores, key=lambda score: math.inf if math.isnan(score[2].estimate) else score[2].estimate)
     ax = rows_axes(ax, [f"{name} ({amount(rows)})" for name, rows, _ in scores])
     bounded = any(not math.isnan(found.low) for _, _, found in scores)
     # An infinite bound is drawn to just past every finite one.
@@ -36,8 +38,12 @@ def plot_scores(
     if math.isfinite(line[1]):
         ax.axvline(line[1], color="0.3", linestyle="--", linewidth=1, label=f"{line[0]}: {line[1]:.4g}")
         ax.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderaxespad=0)
-    ax.set_xlabel(f"{metric}{', with 95% interval' * bounded}", **PLAIN)
-    shown = f"The {len(scores):,} lowest of {of:,} {things}" if len(scores) < of else f"{of:,} {things}"
+    ax.set_xlabel(f"{metric}{f', with {scores[0][2].level * 100:g}% interval' if bounded else ''}", **PLAIN)
+    shown = (
+        f"The {len(scores):,} {'lowest' if metric.direction > 0 else 'highest'} of {of:,} {things}"
+        if len(scores) < of
+        else f"{of:,} {things}"
+    )
     few = f"; hollow: under {FEW_ROWS} rows" if bounded and any(rows < FEW_ROWS for _, rows, _ in scores) else ""
     ax.set_title(shown + few, loc="left", fontsize="medium")
     return ax

@@ -2,7 +2,10 @@
 
 import math
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from itertools import repeat, takewhile
+from typing import Any
 
 #: Prose is wrapped at this many columns.
 WIDTH = 88
@@ -51,16 +54,34 @@ def name(label: object, most: int = 40) -> str:
     return text if len(text) <= most else f"{text[: most // 2 - 1]}...{text[2 - most // 2 :]}"
 
 
+def namer(labels: Sequence[Any], most: int = 40) -> Callable[[object], str]:
+    """Like `name`, except that labels which would be cut to the same text show the part in which they differ."""
+    alike, special = defaultdict(list), {}
+    for label in (
+        ()
+        if isinstance(labels, range)
+        else {each for each in labels if isinstance(each, str) and len(repr(each)) > most}
+    ):
+        alike[name(label, most)].append(label)
+    for group in (sorted(group) for group in alike.values() if len(group) > 1):
+        start = max(sum(1 for _ in takewhile(bool, map(str.__eq__, group[0], group[-1]))) - most // 5, 0)
+        parts = [printable(f"{text[: most // 4]}...{text[start : start + most // 2]}...") for text in group]
+        for number, (label, part) in enumerate(zip(group, parts, strict=True), 1):
+            special[label] = part if parts.count(part) == 1 else f"{part}({number})"
+    return lambda label: special.get(label) or name(label, most)  # type: ignore[call-overload]
+
+
 def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
     return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
 def table(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[str]:
     """Align the columns to the right, except those listed in `left`."""
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-
-    def pad(column: int, cell: str) -> str:
-        space = " " * (widths[column] - _width(cell))
-        return cell + space if column in left else space + cell
-
-    return ["  ".join(pad(column, cell) for column, cell in enumerate(row)).rstrip() for row in rows]
+    columns = []
+    for at, cells in enumerate(zip(*rows, strict=True)):
+        pad, is_plain = str.ljust if at in left else str.rjust, "".join(cells).isascii()
+        width = max(map(len if is_plain else _width, cells))
+        columns.append(map(pad, cells, repeat(width) if is_plain else [width + len(c) - _width(c) for c in cells]))
+    return ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]

@@ -1,14 +1,17 @@
 """The result of comparing two models."""
 
 import math
-import textwrap
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from .._core.checks import whole_number
 from .._core.errors import InputError
 from .._engine.paired import PairedCounts
-from .._render.report import heading
-from .._render.text import WIDTH, p_value, printable, span, table
+from .._render.html import as_html
+from .._render.page import page
+from .._render.report import Section, as_text, columns_as_rows, heading
+from .._render.summary import plain
+from .._render.text import p_value, printable, span
 from .._scoring.names import Metric
 from .._stats import proportions
 from .._stats.intervals import check_rows, in_range, tail_of
@@ -17,6 +20,7 @@ from .matrix import ConfusionMatrix
 
 #: The metrics that get McNemar's test.
 _SHARES_RIGHT = ("accuracy", "error_rate", "top_k_accuracy")
+_TEST_NAMES = {"mcnemar": "exact McNemar test", "bootstrap": "paired bootstrap"}
 
 
 class Comparison(NamedTuple):
@@ -50,39 +54,81 @@ class Comparison(NamedTuple):
         >>> print(ct.compare([0, 1] * 9, [0, 0] * 9, [0, 1] * 9).report(("old", "new")).splitlines()[-1])
         new has the higher accuracy (p = 0.0039, exact McNemar test).
         """
+        return as_text(self._sections(names))
+
+    def _sections(self, names: tuple[str, str] = ("A", "B")) -> list[Section]:
         (a, b), signed = map(printable, names), "{:+.4g}".format
-        rows = [
-            ("", self.metric, "alone right", "unanswered"),
-            (a, f"{self.a:.4f}", f"{self.only_a:,}", f"{self.matrix_a.unanswered.sum():,.0f}"),
-            (b, f"{self.b:.4f}", f"{self.only_b:,}", f"{self.matrix_b.unanswered.sum():,.0f}"),
-        ]
-        test = f"{p_value(self.p_value)}, {'exact McNemar test' if self.method == 'mcnemar' else 'paired bootstrap'}"
+        # Beside another metric, the rows that one model alone got right would seem to explain the difference.
+        alone = [f"{rows:,}" if self.method == "mcnemar" else "" for rows in (self.only_a, self.only_b)]
+        missed = [f"{cm.unanswered.sum():,.0f}" for cm in (self.matrix_a, self.matrix_b)]
+        columns = {
+            "": [a, b],
+            self.metric: [f"{self.a:.4f}", f"{self.b:.4f}"],
+            "alone right": alone,
+            "unanswered": missed,
+        }
+        test = f"{p_value(self.p_value)}, {_TEST_NAMES[self.method]}"
         if math.isnan(self.p_value):
             verdict = f"The {self.metric} is undefined or infinite, so the models cannot be compared by it."
         elif self.p_value < 1 - self.level:
             verdict = f"{b if self.difference > 0 else a} has the higher {self.metric} ({test})."
         else:
             verdict = f"These rows do not show a difference ({test})."
-        lines = [*heading(self.matrix_a, unanswered=False), "", *table(rows), ""]
         interval = f"{self.level * 100:g}% interval {span(self.low, self.high, signed)}"
-        lines.append(f"Difference, second less first: {signed(self.difference)}, {interval}")
-        return "\n".join(lines + textwrap.wrap(verdict, WIDTH, break_on_hyphens=False))
+        difference = f"Difference, second less first: {signed(self.difference)}, {interval}"
+        top = Section(heading(self.matrix_a, unanswered=False))
+        return [top, Section((), columns_as_rows(columns)), Section([difference, verdict])]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What ``crosstally compare --json`` prints for two models."""
+        figures = {name: plain(value) for name, value in self._asdict().items() if not name.startswith("matrix")}
+        return figures | {"total": self.matrix_a.total, "dropped": self.matrix_a.dropped}
+
+    def _plots(self) -> dict[str, Callable[[Any], Any]]:
+        return {}
+
+    def to_html(self, names: tuple[str, str] = ("A", "B"), *, about: Mapping[str, object] | None = None) -> str:
+        """The report as one self-contained page."""
+        return page("Two models", self._sections(names), {}, about)
+
+    def _repr_html_(self) -> str:
+        return as_html(self._sections())
 
 
-def third_column_for(metric: Metric) -> Literal["model", "model combinations"]:
-    """What must be counted of the second model. Only the bootstrap needs every combination."""
-    return "model" if metric.method in _SHARES_RIGHT else "model combinations"
+class Testing(NamedTuple):
+    """By what models are compared, and how."""
+
+    metric: Metric
+    level: float
+    resamples: int
+    seed: Any
+    frequencies: bool
+
+    @classmethod
+    def check(cls, metric: Metric, level: float, resamples: Any, seed: Any, frequencies: bool) -> "Testing":
+        tail_of(level)
+        return cls(metric, level, whole_number("resamples", resamples, 2), seed, frequencies)
+
+    @property
+    def method(self) -> str:
+        return "mcnemar" if self.metric.method in _SHARES_RIGHT else "bootstrap"
+
+    @property
+    def test_name(self) -> str:
+        return _TEST_NAMES[self.method]
+
+    @property
+    def third(self) -> Literal["model", "model combinations"]:
+        """What must be counted of the second model. Only the bootstrap needs every combination."""
+        return "model" if self.method == "mcnemar" else "model combinations"
 
 
-def compare_counts(
-    counts: PairedCounts, metric: Metric, level: float, resamples: int, seed: Any, frequencies: bool
-) -> Comparison:
-    tail, resamples = tail_of(level), whole_number("resamples", resamples, 2)
+def compare_counts(counts: PairedCounts, testing: Testing) -> Comparison:
+    (metric, level, resamples, seed, frequencies), method, tail = testing, testing.method, tail_of(testing.level)
     first, second = ConfusionMatrix._of(counts.a), ConfusionMatrix._of(counts.b)
     check_rows(first._counts, frequencies)
     a, b = metric(first), metric(second)
     only_a, only_b = (int(cm.tp().sum() - counts.both_right) for cm in (first, second))
-    method = "mcnemar" if metric.method in _SHARES_RIGHT else "bootstrap"
     if method == "bootstrap" and resamples * tail < 1:
         raise InputError(
             f"A test at level={level} needs at least {math.ceil(1 / tail):,} resamples, not {resamples:,}."

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,18 +12,22 @@ from .._core import storage
 from .._core.axis import Axis
 from .._core.checks import whole_number
 from .._core.counts import Counts
-from .._core.labels import show_some, sorted_keys
-from .._core.types import FloatArray, Label
-from .._render.html import to_html
-from .._render.report import Section, as_text, slice_name, slices_section
+from .._core.labels import as_label, show_some, sorted_keys
+from .._core.relabelling import relabelled
+from .._core.types import Array
+from .._render.html import as_html
+from .._render.page import page
+from .._render.report import Section, as_text
 from .._render.score_plot import plot_scores
+from .._render.slices import SliceScores, slice_names, slices_section
+from .._render.summary import counts_summary, plain
 from .._scoring.names import Metric
 from .._scoring.overall_metrics import ManyMetrics
-from .._stats.intervals import Interval, shown_intervals
+from .._stats.intervals import Interval, has_rows, many_bounds, shown_intervals
 from .matrix import ConfusionMatrix
 
 
-class Groups(Mapping[Label | None, ConfusionMatrix]):
+class Groups(Mapping[Any, ConfusionMatrix]):
     """A read-only mapping from each slice, in sorted order, to its matrix. `count_by` makes one.
 
     Examples
@@ -41,18 +46,22 @@ class Groups(Mapping[Label | None, ConfusionMatrix]):
     #: whose slices differ, for example in that some have float weights.
     _parts: list[tuple[Counts, Sequence[int]]]
     #: The matrices that have been asked for.
-    _matrices: dict[Label | None, ConfusionMatrix]
+    _matrices: dict[Any, ConfusionMatrix]
+    #: Where the keys are tuples, the names of their columns.
+    _names: tuple[str, ...] = ()
+    #: Whether the keys only number the samples, so that those of another rank are other samples.
+    _are_samples = False
 
     def __init__(self) -> None:
         raise TypeError("Groups come from count_by, count_files(by=) or load.")
 
     @classmethod
-    def _of(cls, counts: Counts) -> Self:
+    def _of(cls, counts: Counts, names: Sequence[str] = ()) -> Self:
         assert counts.slices is not None
-        return cls._new(counts.total(), counts.slices, [(counts, range(counts.matrices))])
+        return cls._new(counts.total(), counts.slices, [(counts, range(counts.matrices))], names)
 
     @classmethod
-    def _from_slices(cls, pooled: Counts, slices: Mapping[Label | None, Counts]) -> Self:
+    def _from_slices(cls, pooled: Counts, slices: Mapping[Any, Counts], names: Sequence[str]) -> Self:
         keys, alike, parts = list(slices), defaultdict(list), []
         for at, counts in enumerate(slices.values()):
             alike[counts.margins, counts.sheet.dtype].append(at)
@@ -61,22 +70,27 @@ class Groups(Mapping[Label | None, ConfusionMatrix]):
             for row, at in enumerate(positions):
                 part.tables[row], part.dropped_by_slice[row] = slices[keys[at]].table, slices[keys[at]].dropped
             parts.append((part, positions))
-        return cls._new(pooled, Axis(keys), parts)
+        return cls._new(pooled, Axis(keys), parts, names)
 
     @classmethod
-    def _new(cls, pooled: Counts, keys: Axis, parts: Sequence[tuple[Counts, Sequence[int]]]) -> Self:
+    def _new(
+        cls, pooled: Counts, keys: Axis, parts: Sequence[tuple[Counts, Sequence[int]]], names: Sequence[str]
+    ) -> Self:
         groups = cls.__new__(cls)
+        groups._names = tuple(names)
         groups._pooled, groups._keys, groups._parts, groups._matrices = ConfusionMatrix._of(pooled), keys, [*parts], {}
         return groups
 
     def __getitem__(self, key: Any) -> ConfusionMatrix:
+        if isinstance(key, np.datetime64):
+            key = as_label(key, "key")
         if key not in self._matrices:
             for counts, _ in self._parts:
                 if counts.slices is not None and key in counts.slices.index:
                     self._matrices[key] = ConfusionMatrix._of(counts.one_slice(counts.slices.index[key]))
         return self._matrices[key]
 
-    def __iter__(self) -> Iterator[Label | None]:
+    def __iter__(self) -> Iterator[Any]:
         return iter(self._keys.labels)
 
     def __len__(self) -> int:
@@ -102,29 +116,57 @@ class Groups(Mapping[Label | None, ConfusionMatrix]):
         """
         return self._mean(Metric.scalar(metric, **arguments))[0]
 
-    def _values(self, metric: Metric) -> FloatArray:
-        """The metric of each slice."""
-        metric(self._pooled)
-        values = np.empty(len(self))
+    def _each(self, function: Any, chosen: Array | slice = slice(None)) -> Array:
+        """A value for each slice, or for the `chosen` ones, from a function of many matrices."""
+        found = [function(many) for many in self._many]
+        if len(found) == 1:
+            return np.asarray(found[0][chosen])
+        order = np.argsort([at for _, positions in self._parts for at in positions])
+        return np.concatenate(found or [np.zeros(0)])[order][chosen]
+
+    @cached_property
+    def _many(self) -> list[ManyMetrics]:
+        return [ManyMetrics(counts) for counts, _ in self._parts]
+
+    def _as_counts(self) -> Counts:
+        """All slices in one layout."""
+        pooled, margins = self._pooled._counts, any(counts.margins for counts, _ in self._parts)
+        result = pooled.blank(pooled.classes, margins or pooled.margins, pooled.sheet.dtype, self._keys)
         for counts, positions in self._parts:
-            values[slice(None) if len(self._parts) == 1 else list(positions)] = metric(ManyMetrics(counts))
-        return values
+            part = counts.as_margins() if result.margins else counts
+            result.tables[list(positions)], result.dropped_by_slice[list(positions)] = (
+                part.tables,
+                part.dropped_by_slice,
+            )
+        result.pooled = pooled.copy() if result.margins and not pooled.margins else None
+        return result
 
     def _mean(self, metric: Metric) -> tuple[float, int]:
-        values = self._values(metric)
+        metric(self._pooled)
+        values = self._each(metric)
         defined = values[~np.isnan(values)]
         return float(defined.mean(dtype=np.longdouble)) if len(defined) else math.nan, len(defined)
 
     def _section(self, metric: Metric, most: int, frequencies: bool) -> Section:
-        scores = self._scores(metric, most, frequencies)
-        return slices_section(self, self._pooled, metric, scores, self._mean(metric), frequencies)
+        scores, title = self._scores(metric, most, frequencies), ", ".join(slice_names(self._names)) or "slice"
+        return slices_section(title, scores, len(self), self._pooled, metric, self._mean(metric), frequencies)
 
-    def _scores(self, metric: Metric, most: int | None, frequencies: bool) -> dict[Label | None, Interval]:
-        """The slices with their intervals: all in order, or if they are more than `most`, the lowest."""
-        keys = list(self)
+    def _scores(self, metric: Metric, most: int | None, frequencies: bool) -> SliceScores:
+        """The slices with their intervals: all in order, or if they are more than `most`, the worst."""
+        metric(self._pooled)
+        keys, chosen, values = self._keys.labels, np.arange(len(self)), self._each(metric)
         if most is not None and len(keys) > whole_number("max_slices", most, 1):
-            keys = [keys[at] for at in self._values(metric).argsort(kind="stable")[:most]]
-        return {key: shown_intervals(self[key], [metric], frequencies)[0] for key in keys}
+            chosen = (metric.direction * values).argsort(kind="stable")[:most]
+            keys = [keys[at] for at in chosen.tolist()]
+        if not has_rows(self._pooled._counts, frequencies):
+            bounds = np.full((len(keys), 2), np.nan)
+        elif len(self._many) == 1 and (both := many_bounds(self._many[0], metric, values)) is not None:
+            bounds = np.array(both).T[chosen]
+        else:
+            bounds = np.array([shown_intervals(self[key], [metric], frequencies)[0][1:3] for key in keys]).reshape(
+                -1, 2
+            )
+        return SliceScores(keys, partial(self._each, chosen=chosen), values[chosen], *bounds.T)
 
     def table(
         self, metric: str = "accuracy", *, max_slices: int = 100, frequencies: bool = False, **arguments: Any
@@ -136,7 +178,7 @@ class Groups(Mapping[Label | None, ConfusionMatrix]):
         metric, frequencies, **arguments
             As for `ConfusionMatrix.interval`. Weighted counts get no intervals.
         max_slices : int
-            With more slices than this, the table shows those with the lowest scores.
+            With more slices than this, the table shows those with the worst scores.
 
         Examples
         --------
@@ -156,9 +198,68 @@ class Groups(Mapping[Label | None, ConfusionMatrix]):
         import pandas
 
         scores = self._scores(Metric.scalar(metric, **arguments), None, frequencies)
-        rows = [(cm.total, cm.unanswered.sum(), cm.dropped, *scores[key][:3]) for key, cm in self.items()]
-        columns = ["total", "unanswered", "dropped", metric, "low", "high"]
-        return pandas.DataFrame(rows, pandas.Index(list(self), object if None in self else None, name="slice"), columns)
+        columns = {
+            "total": scores.of(lambda cm: cm._outcomes.total),
+            "unanswered": scores.of(lambda cm: cm.unanswered.sum(-1)),
+            "dropped": scores.of(lambda cm: cm._counts.dropped_by_slice.astype(np.int64)),
+            **dict(zip((metric, "low", "high"), scores[2:], strict=True)),
+        }
+        keys = list(self)
+        if keys and all(isinstance(key, tuple) for key in keys):
+            return pandas.DataFrame(columns, pandas.MultiIndex.from_tuples(keys, names=self._names or None))
+        return pandas.DataFrame(columns, pandas.Index(keys, object if None in keys else None, name="slice"))
+
+    def to_dict(self, metric: str = "accuracy", *, frequencies: bool = False, **arguments: Any) -> dict[str, Any]:
+        """What ``crosstally score --by COLUMN --json`` prints.
+
+        Examples
+        --------
+        >>> [each["group"] for each in groups.to_dict()["groups"]]
+        ['art', 'law']
+        """
+        measure = Metric.scalar(metric, **arguments)
+        scores = self._scores(measure, None, frequencies)
+        figures = zip(scores.keys, *(plain(values.tolist()) for values in scores[2:]), strict=True)
+        slices = [
+            {"group": plain(key), "score": score, "low": low, "high": high, **counts_summary(self[key])}
+            for key, score, low, high in figures
+        ]
+        found = {"metric": str(measure), "mean": plain(self._mean(measure)[0]), "groups": slices}
+        return self._pooled.to_dict(frequencies=frequencies) | found
+
+    def to_html(
+        self,
+        metric: str = "accuracy",
+        *,
+        about: Mapping[str, object] | None = None,
+        max_slices: int = 100,
+        frequencies: bool = False,
+        **arguments: Any,
+    ) -> str:
+        """The pooled report, the table of slices and their plots, as one self-contained page.
+
+        Examples
+        --------
+        >>> "law" in groups.to_html(about={"Model": "tree"})
+        True
+        """
+        table = self._section(Metric.scalar(metric, **arguments), max_slices, frequencies)
+        plots = {"Each slice's score": lambda ax: self.plot(metric, ax=ax, frequencies=frequencies, **arguments)}
+        sections = [*self._pooled._html_sections(20, frequencies), table]
+        return page(
+            "Classification report", sections, self._pooled._plots(frequencies) | (plots if self else {}), about
+        )
+
+    def relabel(self, names: Mapping[Any, Any]) -> "Groups":
+        """As for a matrix, in every slice.
+
+        Examples
+        --------
+        >>> groups.relabel({0: "no", 1: "yes"})["art"].labels
+        ('no', 'yes')
+        """
+        parts = [(relabelled(counts, names), positions) for counts, positions in self._parts]
+        return self._new(relabelled(self._pooled._counts, names), self._keys, parts, self._names)
 
     def plot(
         self,
@@ -177,9 +278,9 @@ class Groups(Mapping[Label | None, ConfusionMatrix]):
         'accuracy, with 95% interval'
         """
         measure = Metric.scalar(metric, **arguments)
-        scores = [
-            (slice_name(key), self[key].total, i) for key, i in self._scores(measure, max_slices, frequencies).items()
-        ]
+        found = self._scores(measure, max_slices, frequencies)
+        intervals = (Interval(value, low, high, "", 0.95) for value, low, high in zip(*found[2:], strict=True))
+        scores = list(zip(slice_names(found.keys), (self[key].total for key in found.keys), intervals, strict=True))
         return plot_scores(ax, scores, measure, "slices", len(self), ("pooled", measure(self._pooled)))
 
     def save(self, path: storage.PathLike) -> None:
@@ -194,7 +295,7 @@ class Groups(Mapping[Label | None, ConfusionMatrix]):
             first, *second = (side[key]._counts for side in (self, other) if key in side)
             counts = first + second[0] if second else first
             slices[key] = (counts.as_margins() if pooled.margins else counts).laid_out(pooled.classes)
-        return self._from_slices(pooled, slices)
+        return self._from_slices(pooled, slices, self._names or other._names)
 
     def __radd__(self, other: int) -> "Groups":
         # `sum` starts from 0.
@@ -204,10 +305,12 @@ class Groups(Mapping[Label | None, ConfusionMatrix]):
         return f"<Groups: {self._pooled.total:,} rows, {len(self):,} slices ({show_some(self)})>"
 
     def _repr_html_(self) -> str:
-        return to_html([self._section(Metric("accuracy", {}), 100, False)])
+        return as_html([self._section(Metric("accuracy", {}), 100, False)])
 
     def __getstate__(self) -> dict[str, Any]:
-        return storage.slices_to_document(self._pooled._counts, {key: cm._counts for key, cm in self.items()})
+        return storage.slices_to_document(
+            self._pooled._counts, {key: cm._counts for key, cm in self.items()}, self._names
+        )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(vars(self._from_slices(*storage.slices_from_document(state, "The pickle"))))

@@ -1,6 +1,6 @@
 """The result of a count."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, NoReturn, Self
 
 import numpy as np
@@ -10,14 +10,17 @@ from .._core.checks import check_choice, whole_number
 from .._core.counts import Counts
 from .._core.errors import InputError
 from .._core.labels import show_some
-from .._core.outside import from_cells
+from .._core.outside import checked_costs, from_cells
+from .._core.relabelling import relabelled
 from .._core.types import FloatArray
 from .._render.diagnostic import diagnostic_report
-from .._render.html import to_html
+from .._render.html import as_html, with_cells
 from .._render.matrix_plot import plot_matrix
-from .._render.report import as_text, matrix_sections
+from .._render.page import page
+from .._render.report import Section, as_text, matrix_sections
 from .._render.score_plot import plot_scores
-from .._render.text import name
+from .._render.summary import matrix_summary
+from .._render.text import namer
 from .._scoring.names import COUNTS, Metric
 from .._scoring.outcomes import divide
 from .._scoring.overall_metrics import Metrics
@@ -94,6 +97,33 @@ class ConfusionMatrix(Metrics):
         check_choice("by", by, ("true", "pred", "all"))
         t = self._outcomes
         return divide(self._cells("normalized"), {"true": t.actual[:, None], "pred": t.predicted, "all": t.total}[by])
+
+    def relabel(self, names: Mapping[Any, Any]) -> "ConfusionMatrix":
+        """The matrix with new names for some or all classes. Classes that get one name are merged, which needs cells.
+
+        The classes keep their order. A key that is no class is passed over, unless none of them is one.
+
+        Examples
+        --------
+        >>> masks = ConfusionMatrix([[5, 1, 0], [0, 0, 0], [1, 3, 0]], labels=[0, 1, 255])
+        >>> masks.relabel({0: "ok", 1: "bad", 255: "bad"}).counts
+        array([[5, 1],
+               [1, 3]])
+        """
+        return self._of(relabelled(self._counts, names))
+
+    def cost(self, costs: Any) -> float:
+        """The mean cost of a row, from the cost of one row in each cell, laid out as `counts` is.
+
+        If there are unanswered rows, `costs` needs one more column, for those.
+
+        Examples
+        --------
+        >>> cm.cost([[0, 1], [50, 0]])
+        5.3
+        """
+        rows = np.column_stack([self._cells("cost"), self.unanswered])
+        return float(divide((rows * checked_costs(costs, self._counts)).sum(), self.total))
 
     def interval(
         self,
@@ -246,7 +276,7 @@ class ConfusionMatrix(Metrics):
         frequencies: bool = False,
         **arguments: Any,
     ) -> Any:
-        """Draw a metric of each class with its 95% interval, and return the ``Axes``. Of many classes, the lowest.
+        """Draw a metric of each class with its 95% interval, and return the ``Axes``. Of many classes, the worst.
 
         Examples
         --------
@@ -258,12 +288,59 @@ class ConfusionMatrix(Metrics):
             raise InputError(f"{metric!r} is not a score of each class. Name one such as 'recall', or 'f1'.")
         mean = Metric.scalar(metric, average="macro", **arguments)(self)
         occurring, support = np.flatnonzero(self._averaged), self.support()
-        shown = occurring[measure(self)[occurring].argsort(kind="stable")][
+        shown = occurring[(measure.direction * measure(self)[occurring]).argsort(kind="stable")][
             : whole_number("max_classes", max_classes, 1)
         ]
         found = shown_intervals(self, [measure.given(label=self.labels[i]) for i in shown], frequencies)
+        name = namer(self._counts.classes.labels)
         scores = [(name(self.labels[i]), support[i].item(), score) for i, score in zip(shown, found, strict=True)]
         return plot_scores(ax, scores, measure, "classes", len(occurring), ("macro average", mean))
+
+    def to_dict(self, *, frequencies: bool = False) -> dict[str, Any]:
+        """What ``crosstally score --json`` prints. An undefined value is None.
+
+        Examples
+        --------
+        >>> cm.to_dict()["support"]
+        [7, 3]
+        """
+        return matrix_summary(self, frequencies)
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with a row for each class: its counts, and its main scores.
+
+        Examples
+        --------
+        >>> cm.to_pandas().loc["yes", ["tp", "precision"]].tolist()
+        [2.0, 0.4]
+        """
+        import pandas
+
+        columns = {
+            method: getattr(self, method)() for method in (*COUNTS, "precision", "recall", "f1", "iou", "specificity")
+        }
+        return pandas.DataFrame(columns | {"unanswered": self.unanswered}, pandas.Index(self.labels, name="class"))
+
+    def _html_sections(self, max_classes: int, frequencies: bool) -> list[Section]:
+        return with_cells(matrix_sections(self, max_classes, frequencies), self)
+
+    def _plots(self, frequencies: bool) -> dict[str, Callable[[Any], Any]]:
+        plots: dict[str, Callable[[Any], Any]] = {"The confusion matrix": self.plot} if self.has_cells else {}
+        plots["The recall of each class"] = lambda ax: self.plot_classes(ax=ax, frequencies=frequencies)
+        return plots if self.total else {}
+
+    def to_html(
+        self, *, about: Mapping[str, object] | None = None, max_classes: int = 20, frequencies: bool = False
+    ) -> str:
+        """The report and its plots as one self-contained page. `about` lists what was scored.
+
+        Examples
+        --------
+        >>> "tree" in cm.to_html(about={"Model": "tree"})
+        True
+        """
+        sections = self._html_sections(whole_number("max_classes", max_classes, 1), frequencies)
+        return page("Classification report", sections, self._plots(frequencies), about)
 
     def save(self, path: storage.PathLike) -> None:
         """Write the result as JSON, atomically. `load` reads it back."""
@@ -300,7 +377,7 @@ class ConfusionMatrix(Metrics):
         return f"<ConfusionMatrix: {self.total:,} rows, {len(self.labels):,} classes ({show_some(self.labels)})>"
 
     def _repr_html_(self) -> str:
-        return to_html(matrix_sections(self, 20, False), self)
+        return as_html(self._html_sections(20, False))
 
     def __getstate__(self) -> dict[str, Any]:
         return storage.to_document(self._counts)

@@ -1,5 +1,6 @@
 """The methods of `ConfusionMatrix` that give a value for each class."""
 
+from collections.abc import Iterable
 from functools import cached_property, partial
 from numbers import Real
 from typing import Any, TypeAlias
@@ -27,31 +28,49 @@ class ClassMetrics(Counted):
             included[..., ignored] = False
         return included
 
+    def _included(self, exclude: Any) -> Array:
+        """`_averaged`, without one class or several."""
+        if exclude is None:
+            return self._averaged
+        included = self._averaged.copy()
+        labels = exclude if isinstance(exclude, Iterable) and not isinstance(exclude, str | bytes) else [exclude]
+        included[..., [self._position(label, "A class in exclude") for label in labels]] = False
+        return included
+
     def _number(self, value: Array) -> float:
         return value.item()  # type: ignore[no-any-return]
 
     def _select(self, values: Array, label: Any) -> Score:
         return values.copy() if label is None else self._number(values[..., self._position(label)])
 
-    def _position(self, label: Any) -> int:
+    def _position(self, label: Any, name: str = "label") -> int:
         index = self._counts.classes.position(as_label(label, "label"))
         if index == self._counts.classes.size:
-            raise InputError(f"label is {show(label)}, which is not among the classes ({show_some(self.labels)}).")
+            raise InputError(f"{name} is {show(label)}, which is not among the classes ({show_some(self.labels)}).")
         return index
 
     def _score(
-        self, formula: per_class.Formula, label: Any, average: Average | None, zero_division: float | None = None
+        self,
+        formula: per_class.Formula,
+        label: Any,
+        average: Average | None,
+        exclude: Any,
+        zero_division: float | None = None,
     ) -> Score:
         check_choice("average", average, (None, "macro", "micro", "weighted"))
         if zero_division is not None and not (isinstance(zero_division, Real) and not abs(zero_division - 0.5) > 0.5):
             raise InputError(f"zero_division is {zero_division!r}, but must be a number from 0 to 1, or NaN.")
+        if average is None and exclude is not None:
+            raise InputError("exclude= leaves classes out of an average.", "pass average= too")
         if average is None:
             return self._select(formula(self._outcomes), label)
         if label is not None:
             raise InputError("Pass label= for one class or average= for all of them, not both.")
-        return self._number(per_class.average(formula, self._outcomes, average, self._averaged, zero_division))
+        return self._number(per_class.average(formula, self._outcomes, average, self._included(exclude), zero_division))
 
-    def precision(self, *, label: Any = None, average: Average | None = None, zero_division: float = 0) -> Score:
+    def precision(
+        self, *, label: Any = None, average: Average | None = None, zero_division: float = 0, exclude: Any = None
+    ) -> Score:
         """TP / (TP + FP): the share of a class's predictions that are right; the positive predictive value.
 
         Parameters
@@ -62,6 +81,8 @@ class ClassMetrics(Counted):
             Give the mean over classes, the value of their pooled counts, or the mean weighted by support.
         zero_division : float
             What an undefined value enters an average as; NaN leaves it out. For a class it is always NaN.
+        exclude : list, optional
+            Leave these classes, such as a background, out of the average. Their rows still count against the others.
 
         Examples
         --------
@@ -72,9 +93,11 @@ class ClassMetrics(Counted):
         >>> cm.precision(average="micro")
         0.6
         """
-        return self._score(per_class.precision, label, average, zero_division)
+        return self._score(per_class.precision, label, average, exclude, zero_division)
 
-    def recall(self, *, label: Any = None, average: Average | None = None, zero_division: float = 0) -> Score:
+    def recall(
+        self, *, label: Any = None, average: Average | None = None, zero_division: float = 0, exclude: Any = None
+    ) -> Score:
         """TP / (TP + FN): the share of a class's real cases that were found. Also named `sensitivity`.
 
         Examples
@@ -82,12 +105,18 @@ class ClassMetrics(Counted):
         >>> round(cm.recall(label="yes"), 3)
         0.667
         """
-        return self._score(per_class.recall, label, average, zero_division)
+        return self._score(per_class.recall, label, average, exclude, zero_division)
 
     sensitivity = recall
 
     def fbeta(
-        self, beta: float, *, label: Any = None, average: Average | None = None, zero_division: float = 0
+        self,
+        beta: float,
+        *,
+        label: Any = None,
+        average: Average | None = None,
+        zero_division: float = 0,
+        exclude: Any = None,
     ) -> Score:
         """The harmonic mean of precision and recall, with recall `beta` times as important.
 
@@ -98,19 +127,25 @@ class ClassMetrics(Counted):
         """
         if not isinstance(beta, Real) or not beta >= 0:
             raise InputError(f"beta is {beta!r}, but must be a number of at least 0.")
-        return self._score(partial(per_class.fbeta, beta=float(beta)), label, average, zero_division)
+        return self._score(partial(per_class.fbeta, beta=float(beta)), label, average, exclude, zero_division)
 
-    def f1(self, *, label: Any = None, average: Average | None = None, zero_division: float = 0) -> Score:
-        """2 TP / (2 TP + FP + FN): the harmonic mean of precision and recall; the Dice score.
+    def f1(
+        self, *, label: Any = None, average: Average | None = None, zero_division: float = 0, exclude: Any = None
+    ) -> Score:
+        """2 TP / (2 TP + FP + FN): the harmonic mean of precision and recall. Also named `dice`.
 
         Examples
         --------
         >>> round(cm.f1(label="yes"), 3)
         0.5
         """
-        return self._score(per_class.f1, label, average, zero_division)
+        return self._score(per_class.f1, label, average, exclude, zero_division)
 
-    def iou(self, *, label: Any = None, average: Average | None = None, zero_division: float = 0) -> Score:
+    dice = f1
+
+    def iou(
+        self, *, label: Any = None, average: Average | None = None, zero_division: float = 0, exclude: Any = None
+    ) -> Score:
         """TP / (TP + FP + FN): intersection over union; the Jaccard index.
 
         Examples
@@ -118,9 +153,9 @@ class ClassMetrics(Counted):
         >>> round(cm.iou(label="yes"), 3)
         0.333
         """
-        return self._score(per_class.iou, label, average, zero_division)
+        return self._score(per_class.iou, label, average, exclude, zero_division)
 
-    def specificity(self, *, label: Any = None, average: Average | None = None) -> Score:
+    def specificity(self, *, label: Any = None, average: Average | None = None, exclude: Any = None) -> Score:
         """TN / (TN + FP): the share of other classes' cases that were not taken for this one.
 
         Examples
@@ -128,9 +163,9 @@ class ClassMetrics(Counted):
         >>> round(cm.specificity(label="yes"), 3)
         0.571
         """
-        return self._score(per_class.specificity, label, average)
+        return self._score(per_class.specificity, label, average, exclude)
 
-    def npv(self, *, label: Any = None, average: Average | None = None) -> Score:
+    def npv(self, *, label: Any = None, average: Average | None = None, exclude: Any = None) -> Score:
         """TN / (TN + FN): the negative predictive value.
 
         Examples
@@ -138,9 +173,9 @@ class ClassMetrics(Counted):
         >>> round(cm.npv(label="yes"), 3)
         0.8
         """
-        return self._score(per_class.npv, label, average)
+        return self._score(per_class.npv, label, average, exclude)
 
-    def false_positive_rate(self, *, label: Any = None, average: Average | None = None) -> Score:
+    def false_positive_rate(self, *, label: Any = None, average: Average | None = None, exclude: Any = None) -> Score:
         """FP / (TN + FP).
 
         Examples
@@ -148,9 +183,9 @@ class ClassMetrics(Counted):
         >>> round(cm.false_positive_rate(label="yes"), 3)
         0.429
         """
-        return self._score(per_class.false_positive_rate, label, average)
+        return self._score(per_class.false_positive_rate, label, average, exclude)
 
-    def false_negative_rate(self, *, label: Any = None, average: Average | None = None) -> Score:
+    def false_negative_rate(self, *, label: Any = None, average: Average | None = None, exclude: Any = None) -> Score:
         """FN / (TP + FN).
 
         Examples
@@ -158,9 +193,9 @@ class ClassMetrics(Counted):
         >>> round(cm.false_negative_rate(label="yes"), 3)
         0.333
         """
-        return self._score(per_class.false_negative_rate, label, average)
+        return self._score(per_class.false_negative_rate, label, average, exclude)
 
-    def youden_j(self, *, label: Any = None, average: Average | None = None) -> Score:
+    def youden_j(self, *, label: Any = None, average: Average | None = None, exclude: Any = None) -> Score:
         """Youden's J: sensitivity + specificity - 1.
 
         Examples
@@ -168,9 +203,11 @@ class ClassMetrics(Counted):
         >>> round(cm.youden_j(label="yes"), 3)
         0.238
         """
-        return self._score(per_class.youden_j, label, average)
+        return self._score(per_class.youden_j, label, average, exclude)
 
-    def positive_likelihood_ratio(self, *, label: Any = None, average: Average | None = None) -> Score:
+    def positive_likelihood_ratio(
+        self, *, label: Any = None, average: Average | None = None, exclude: Any = None
+    ) -> Score:
         """Sensitivity over the false positive rate.
 
         Examples
@@ -178,9 +215,11 @@ class ClassMetrics(Counted):
         >>> round(cm.positive_likelihood_ratio(label="yes"), 3)
         1.556
         """
-        return self._score(per_class.positive_likelihood_ratio, label, average)
+        return self._score(per_class.positive_likelihood_ratio, label, average, exclude)
 
-    def negative_likelihood_ratio(self, *, label: Any = None, average: Average | None = None) -> Score:
+    def negative_likelihood_ratio(
+        self, *, label: Any = None, average: Average | None = None, exclude: Any = None
+    ) -> Score:
         """The false negative rate over specificity.
 
         Examples
@@ -188,9 +227,9 @@ class ClassMetrics(Counted):
         >>> round(cm.negative_likelihood_ratio(label="yes"), 3)
         0.583
         """
-        return self._score(per_class.negative_likelihood_ratio, label, average)
+        return self._score(per_class.negative_likelihood_ratio, label, average, exclude)
 
-    def diagnostic_odds_ratio(self, *, label: Any = None, average: Average | None = None) -> Score:
+    def diagnostic_odds_ratio(self, *, label: Any = None, average: Average | None = None, exclude: Any = None) -> Score:
         """(TP x TN) / (FP x FN).
 
         Examples
@@ -198,7 +237,7 @@ class ClassMetrics(Counted):
         >>> round(cm.diagnostic_odds_ratio(label="yes"), 3)
         2.667
         """
-        return self._score(per_class.diagnostic_odds_ratio, label, average)
+        return self._score(per_class.diagnostic_odds_ratio, label, average, exclude)
 
     def support(self, *, label: Any = None) -> Score:
         """The number of rows of each true class, unanswered ones included.

@@ -11,6 +11,7 @@ from .overall_metrics import Metrics
 OVERALL, PER_CLASS = (tuple(name for name in vars(cls) if not name.startswith("_")) for cls in (Metrics, ClassMetrics))
 COUNTS = ("support", "tp", "fp", "fn", "tn")
 _TOP_K = re.compile(r"top_([1-9]\d*)_accuracy")
+_ERRORS = ("error_rate", "false_positive_rate", "false_negative_rate", "negative_likelihood_ratio", "fp", "fn")
 _SIGNED = ("mcc", "kappa", "youden_j")
 
 
@@ -25,7 +26,7 @@ class Metric(NamedTuple):
         """Takes a method's name, or one that holds an argument too, such as "macro_f1"."""
         prefix, _, rest = str(name).partition("_")
         if name in OVERALL or name in PER_CLASS:
-            return cls("recall" if name == "sensitivity" else name, arguments)
+            return cls({"sensitivity": "recall", "dice": "f1"}.get(name, name), arguments)
         if prefix in ("macro", "micro", "weighted") and rest in PER_CLASS and rest not in COUNTS:
             return cls.parse(rest, average=prefix, **arguments)
         if name in ("linear_kappa", "quadratic_kappa"):
@@ -47,11 +48,19 @@ class Metric(NamedTuple):
             raise InputError(
                 f"{name!r} has a value for each class.", Words("pass {label}"), f"name an average: 'macro_{name}'"
             )
-        try:
-            inspect.signature(getattr(Metrics, metric.method)).bind(None, **metric.arguments)
-        except TypeError as error:
-            raise InputError(f"The metric {name!r} does not fit its arguments: {error}.") from None
+        metric.check_arguments()
         return metric
+
+    def check_arguments(self) -> None:
+        try:
+            inspect.signature(getattr(Metrics, self.method)).bind(None, **self.arguments)
+        except TypeError as error:
+            raise InputError(f"The metric {self.method!r} does not fit its arguments: {error}.") from None
+
+    @property
+    def direction(self) -> int:
+        """1 if a higher value is better, and -1 if a lower one is."""
+        return -1 if self.method in _ERRORS else 1
 
     @property
     def label(self) -> Any:
@@ -83,4 +92,6 @@ class Metric(NamedTuple):
         words |= {"top_k_accuracy": f"top-{given.get('k')} accuracy", "fbeta": f"F{given.get('beta')}"}
         kind = self.average or given.get("weights") or ("adjusted" if given.get("adjusted") else "")
         text = f"{kind} {words.get(self.method, self.method.replace('_', ' '))}".strip()
+        if given.get("exclude") is not None:
+            text += f" without {show(given['exclude'], 30)}"
         return text if self.label is None else f"{text} of {show(self.label, 30)}"

@@ -10,6 +10,7 @@ import numpy as np
 from .._core.checks import check_choice, whole_number
 from .._core.counts import Counts, check_total
 from .._core.errors import InputError, Words
+from .._core.types import Array
 from .._scoring.names import Metric
 from .._scoring.overall_metrics import Metrics
 from . import proportions
@@ -79,26 +80,44 @@ def check_rows(counts: Counts, frequencies: bool) -> None:
         )
 
 
-def share(cm: Metrics, metric: Metric) -> tuple[float, float] | None:
-    """The hits and misses of a metric that is a proportion of rows."""
+def share(cm: Metrics, metric: Metric) -> tuple[Any, Any] | None:
+    """The hits and misses of a metric that is a proportion of rows, as floats or for many matrices as arrays."""
     t, method = cm._outcomes, metric.method
-    if method in _SHARES and (metric.label is not None or (method, metric.average) in _POOLED_SHARES):
-        among = cm._averaged if metric.label is None else cm._position(metric.label)
-        hits, *misses = (float(getattr(t, outcome)[among].sum()) for outcome in _SHARES[method])
-        return hits, sum(misses)
-    if method in ("accuracy", "error_rate", "top_k_accuracy", "majority_baseline"):
+    if method in _SHARES and metric.label is not None:
+        hits, *misses = (getattr(t, outcome)[..., cm._position(metric.label)] for outcome in _SHARES[method])
+    elif (method, metric.average) in _POOLED_SHARES:
+        among = cm._included(metric.arguments.get("exclude"))
+        hits, *misses = ((getattr(t, outcome) * among).sum(-1) for outcome in _SHARES[method])
+    elif method in ("accuracy", "error_rate", "top_k_accuracy", "majority_baseline"):
         near = cm._counts.near_misses[: metric.arguments.get("k", 1) - 1].sum()
-        counted = {"error_rate": t.fn.sum(), "majority_baseline": t.actual.max(initial=0)}.get(
-            method, t.tp.sum() + near
-        )
-        return float(counted), float(t.total - counted)
-    return None
+        others = {"error_rate": t.fn.sum(-1), "majority_baseline": t.actual.max(-1, initial=0)}
+        hits = others.get(method, t.tp.sum(-1) + near)
+        misses = [t.total - hits]
+    else:
+        return None
+    return hits * 1.0, sum(misses) * 1.0
+
+
+def _as_f1(metric: Metric, low: Any, high: Any) -> tuple[Any, Any]:
+    return (2 * low / (1 + low), 2 * high / (1 + high)) if metric.method == "f1" else (low, high)
+
+
+def many_bounds(many: Metrics, metric: Metric, estimates: Array) -> tuple[Array, Array] | None:
+    """The 95% intervals of many matrices at once, if the metric is a proportion."""
+    if metric.method == "majority_baseline" or (counts := share(many, metric)) is None:
+        return None
+    with np.errstate(invalid="ignore"):
+        low, high = _as_f1(metric, *proportions.wilson(*counts, tail_of(0.95)))
+    return np.minimum(np.nan_to_num(low), estimates), np.maximum(np.nan_to_num(high, nan=1).clip(max=1), estimates)
 
 
 def _combined(cm: Metrics, metric: Metric, estimate: float) -> Bounds | None:
     """Score intervals for what is a mean of the classes' recalls, which are independent."""
     t, method = cm._outcomes, metric.method
-    hits, misses = (counts[t.actual > 0].astype(float) for counts in (t.tp, t.fn))
+    included = cm._included(metric.arguments.get("exclude"))
+    hits, misses = (
+        counts[(t.actual > 0) & (included | (metric.average is None))].astype(float) for counts in (t.tp, t.fn)
+    )
     if method == "chance_baseline":
         return lambda _: (estimate, estimate)
     if method == "g_mean":
@@ -107,7 +126,7 @@ def _combined(cm: Metrics, metric: Metric, estimate: float) -> Bounds | None:
         slope = len(hits) / max(1, len(hits) - 1) if metric.arguments.get("adjusted") else 1
     elif method in ("recall", "false_negative_rate") and metric.average == "macro":
         left_out = math.isnan(metric.arguments.get("zero_division", 0))
-        slope = 1 if left_out else len(hits) / max(1, cm._averaged.sum())
+        slope = 1 if left_out else len(hits) / max(1, included.sum())
         hits, misses = (hits, misses) if method == "recall" else (misses, hits)
     elif method == "youden_j" and metric.label is not None:
         at, slope = cm._position(metric.label), 2
@@ -132,7 +151,7 @@ def _formulas(cm: Metrics, metric: Metric, estimate: float) -> dict[str, Bounds]
                 if metric.method == "majority_baseline":
                     # Any class could have come out largest by luck.
                     low = method(*counts, tail / np.count_nonzero(cm._outcomes.actual))[0]
-                return (2 * low / (1 + low), 2 * high / (1 + high)) if metric.method == "f1" else (low, high)
+                return _as_f1(metric, low, high)
 
             return given if sum(counts) else lambda _: (0, 1)
 
@@ -179,6 +198,16 @@ def intervals(
         for slot, spread in zip(left, spreads, strict=True):
             found[slot] = in_range(estimates[slot], *bounds(spread, tail), metrics[slot].limits)
     return [Interval(estimates[slot], *found[slot], methods[slot], level) for slot in range(len(metrics))]
+
+
+def interval_if_possible(
+    cm: Metrics, metric: Metric, level: float, resamples: int, seed: Any, frequencies: bool
+) -> Interval:
+    """One that needs the cells has NaN for bounds if those were not kept."""
+    check_rows(cm._counts, frequencies)
+    if cm.has_cells or _formulas(cm, metric, 0):
+        return intervals(cm, [metric], level, "auto", resamples, seed)[0]
+    return Interval(metric(cm), math.nan, math.nan, "", level)
 
 
 def shown_intervals(cm: Metrics, metrics: Sequence[Metric], frequencies: bool) -> list[Interval]:

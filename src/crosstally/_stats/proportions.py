@@ -12,12 +12,12 @@ from .._core.types import Array
 _POOLED_BELOW = 20
 
 
-def _z(tail: float) -> float:
+def normal_quantile(tail: float) -> float:
     return -NormalDist().inv_cdf(tail)
 
 
 def wilson(hits: Any, misses: Any, tail: float) -> tuple[Any, Any]:
-    z, n = _z(tail), hits + misses
+    z, n = normal_quantile(tail), hits + misses
     centre = hits + z * z / 2 + z * np.sqrt(hits * (misses / n) + z * z / 4)
     # The product of the bounds is known, which gives the lower one without cancellation.
     return hits * (hits / n) / centre, np.where(misses > 0, centre / (n + z * z), 1.0)
@@ -42,10 +42,18 @@ def mcnemar(only_a: float, only_b: float) -> float:
     return min(1.0, 2 * at_least(max(only_a, only_b), min(only_a, only_b), 0.5))
 
 
+def holm(p_values: list[float]) -> list[float]:
+    """Adjusted so that the chance of any false finding stays at the level. A NaN is no test."""
+    given = np.array(p_values, float)
+    order = given.argsort()[: np.count_nonzero(~np.isnan(given))]
+    given[order] = np.maximum.accumulate(given[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    return list(map(float, given))
+
+
 def paired_difference(only_a: float, only_b: float, total: float, tail: float) -> tuple[float, float]:
     """Bonett and Price's interval for the difference b - a of two proportions of the same rows."""
     a, b = (only_a + 1) / (total + 2), (only_b + 1) / (total + 2)
-    margin = _z(tail) * math.sqrt((a + b - (b - a) ** 2) / (total + 2))
+    margin = normal_quantile(tail) * math.sqrt((a + b - (b - a) ** 2) / (total + 2))
     return b - a - margin, b - a + margin
 
 
@@ -57,7 +65,7 @@ def log_ratio(a: float, b: float, c: float, d: float, odds: bool, tail: float) -
         ratio, variance = a * d / (b * c), 1 / a + 1 / b + 1 / c + 1 / d
     else:
         ratio, variance = a * (c + d) / (c * (a + b)), b / (a * (a + b)) + d / (c * (c + d))
-    factor = math.exp(_z(tail) * math.sqrt(variance))
+    factor = math.exp(normal_quantile(tail) * math.sqrt(variance))
     return ratio / factor, ratio * factor
 
 
@@ -69,7 +77,7 @@ def mean_margins(hits: Array, misses: Array, tail: float) -> tuple[float, float]
     n = hits + misses
     strata = np.unique(np.where(n < _POOLED_BELOW, -n, np.arange(len(n))), return_inverse=True)[1]
     weights, hits, misses = np.bincount(strata) / len(n), np.bincount(strata, hits), np.bincount(strata, misses)
-    return _reach(hits, misses, weights, _z(tail)), _reach(misses, hits, weights, _z(tail))
+    return _reach(hits, misses, weights, normal_quantile(tail)), _reach(misses, hits, weights, normal_quantile(tail))
 
 
 def _reach(hits: Array, misses: Array, weights: Array, z: float) -> float:
@@ -89,6 +97,8 @@ def geometric_mean(hits: Array, misses: Array, tail: float) -> tuple[float, floa
     above = math.exp(logs.mean() + math.hypot(*(np.log(high) - logs)) / len(logs))
     # The log of a small class's recall is biased low, which adding a half undoes. Over many classes that decides.
     found_more, rows = hits + 0.5, hits + misses + 0.5
-    unbiased = np.log(found_more / rows).mean() + _z(tail) * math.sqrt((1 / found_more - 1 / rows).sum()) / len(logs)
+    unbiased = np.log(found_more / rows).mean() + normal_quantile(tail) * math.sqrt(
+        (1 / found_more - 1 / rows).sum()
+    ) / len(logs)
     above = max(above, math.exp(unbiased)) if len(logs) > 2 else above
     return math.exp(logs.mean() - math.hypot(*(np.log(low) - logs)) / len(logs)) if found.all() else 0, above

@@ -18,7 +18,12 @@ from ._indicators import Indicators, check_some_weight
 
 def _as_given(data: Any, name: str) -> Any:
     """Anything that has a shape, or is Arrow's, is left where it is."""
-    return data if hasattr(data, "shape") or hasattr(data, "null_count") else as_column(data, name).array
+    is_held = hasattr(data, "shape") or hasattr(data, "null_count")
+    if is_held and "list" not in str(getattr(data, "type", getattr(data, "dtype", ""))).lower():
+        return data
+    if (column := as_column(data, name)).lengths is not None:
+        raise ValueError(f"{name} is not a rectangular array: it holds a sequence in each row.")
+    return data if is_held else column.array
 
 
 def _shape(data: Any) -> tuple[Any, ...]:

@@ -38,7 +38,12 @@ class CudaSheet(DeviceSheet):
         if plan not in self._settings:
             self._settings[plan] = self._settings_for(plan)
         device = self._device
-        ready = launch.counting(device, batch, arguments._replace(rows=rows, **self._settings[plan]), plan.margins)
+        arguments = arguments._replace(rows=rows, **self._settings[plan])
+        ready = (
+            launch.binning(device, batch, arguments)
+            if plan.binned
+            else launch.counting(device, batch, arguments, plan.margins)
+        )
         packed, slots = ready.arguments.pack().view(np.int64), launch.pointer_slots(batch)
 
         def repeat(arrays: Sequence[DeviceArray]) -> None:

@@ -63,7 +63,7 @@ def describe(batch: DeviceBatch) -> Arguments:
         Column() if array is None else Column(array.pointer, DTYPES.index(array.dtype), next(padded))
         for array in batch.columns
     )
-    third = third if batch.axis is None else Column(0, 0, next(padded))
+    third = third if batch.axis is None else Column(0, batch.first_position, next(padded))
     return Arguments(truth, pred, where, weights, third, len(shape), (*shape, *(1,) * spare), math.prod(shape))
 
 
@@ -174,6 +174,13 @@ def _score_launch(device: Device, batch: DeviceBatch, arguments: Arguments, marg
 def counting(device: Device, batch: DeviceBatch, arguments: Arguments, margins: bool) -> Launch:
     """`arguments` say where the rows are, and where they are counted."""
     return (_score_launch if batch.has_scores else _label_launch)(device, batch, arguments, margins)
+
+
+def binning(device: Device, batch: DeviceBatch, arguments: Arguments) -> Launch:
+    types = (cuda_type(batch.truth, LABEL_TYPES), cuda_type(batch.pred, LABEL_TYPES))
+    kernel = template("count_bins", *types, cuda_type(batch.weights, WEIGHT_TYPES))
+    arguments = arguments._replace(width=batch.width, class_stride=batch.class_stride)
+    return Launch(kernel, grid(device, arguments.rows, 1), 0, arguments)
 
 
 def discover_labels(device: Device, batch: DeviceBatch, arguments: Arguments) -> Launch:

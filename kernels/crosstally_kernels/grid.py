@@ -1,0 +1,45 @@
+"""The fixed grid of a sweep, which every kernel implements: the floats' own, with fewer bits of mantissa.
+
+A score is taken as a float64 and rounded down to `bits` bits of mantissa, which gives the lower edge of its bin.
+From 0.5 to 2, ``score - 1`` is rounded instead, so that confident probabilities are told apart as finely as tiny ones.
+Exactly 0 has a bin to itself, and so has exactly 1.
+
+Bins are numbered so that those of one sign and exponent lie together, on a *page*. Of the `PAGES` that exist, data
+uses a few dozen, so a *directory* gives the place on the sheet of each page that is in use, and -1 for the others.
+A page has, for each class and each of its bins, a counter of negatives and then one of positives.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .plan import Array
+
+#: The pages of a score of zero's exponent, of exactly zero, and of a score of 1.
+PLAIN, ZERO, FOLDED = 2048, 4096, 5120
+PAGES = 6144
+MANTISSA = 52
+MAGNITUDE = 2**63 - 1
+
+
+def bins_of(scores: Array, bits: int) -> Array:
+    """The number of the bin of each score. None is NaN."""
+    wide = scores.astype(np.float64)
+    folded = (wide >= 0.5) & (wide < 2)
+    word = (wide - folded).view(np.int64)
+    # As a signed magnitude, a negative number is rounded down by a shift, as a positive one is.
+    key = np.where(word < 0, -(word & MAGNITUDE), word) >> (MANTISSA - bits)
+    return np.where(wide == 0, ZERO << bits, key + np.where(folded, FOLDED << bits, PLAIN << bits))
+
+
+def edges_of(bins: Array, bits: int) -> tuple[Array, Array]:
+    """The lowest score of each bin, and a bound that its scores stay below unless it holds just one."""
+    folded, is_zero = bins > ZERO << bits, bins == ZERO << bits
+    key = np.where(is_zero, 0, bins - np.where(folded, FOLDED << bits, PLAIN << bits))
+
+    def value(keys: Any) -> Any:
+        magnitude = np.minimum(abs(keys), 0x7FF << bits) << (MANTISSA - bits)
+        return np.copysign(magnitude.view(np.float64), keys) + folded
+
+    low = np.where(bins == PLAIN << bits, np.nextafter(0, 1), value(key))
+    return low, np.where(is_zero, 0, value(key + 1))

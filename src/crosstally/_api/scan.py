@@ -1,0 +1,70 @@
+"""`scan`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .._core.errors import InputError
+from .._files.request import filters
+from .._files.scan import Scan, checked_ids, checked_reading
+
+
+def scan(
+    paths: Any,
+    *,
+    separator: str | None = None,
+    header: bool = True,
+    encoding: str = "utf-8",
+    quotes: bool | None = None,
+    sheet: str | None = None,
+    where: Mapping[str, Any] | None = None,
+    truth_from: Any = None,
+    on: str | tuple[str, str] | None = None,
+    by_position: bool = False,
+    progress: bool = False,
+    scheduler: Any = None,
+) -> Scan:
+    """Say how a table is to be read, for ``data=``. Nothing is read yet.
+
+    Parameters
+    ----------
+    paths : path, list of paths, DataFrame or Arrow stream
+        Files, globs, folders and ``s3://`` or ``gs://`` URLs. ``"-"`` is standard input.
+    separator : str, optional
+        The character between the cells of delimited text. By default, the one under which the header has the columns.
+    header : bool
+        Without a header the columns are named 1, 2 and so on, and -1 is the last.
+    encoding : str
+        That of text files.
+    quotes : bool, optional
+        Whether double quotes enclose cells. By default they do, unless a TSV can only be read without them.
+    sheet : str, optional
+        The sheet of a workbook. Needed if several have the columns.
+    where : dict, optional
+        Count only the rows in which each of these columns has the value, or one of a list of values.
+    truth_from : optional
+        The table that has the truth. It is read like this one, unless it is a `scan` of its own.
+    on : str or pair of str, optional
+        The id that pairs the rows; or its name in this table and then in that one.
+    by_position : bool
+        Pair the rows in their order instead.
+    progress : bool
+        Draw a progress bar on standard error.
+    scheduler : str or distributed.Client, optional
+        Count on this Dask cluster. Its workers must see the files under the same paths.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import crosstally as ct
+    >>> _ = Path("gold.csv").write_text("id,label\\na,1\\nb,0\\n")
+    >>> _ = Path("run.csv").write_text("id,label\\nb,0\\na,1\\n")
+    >>> ct.count("label", "label", data=ct.scan("run.csv", truth_from="gold.csv", on="id")).accuracy()
+    1.0
+    """
+    if isinstance(paths, Scan) or (isinstance(truth_from, Scan) and truth_from.truth_from is not None):
+        raise InputError("A scan takes paths or a table, not another scan, and only one truth_from.")
+    reading = checked_reading(separator, header, encoding, quotes, sheet)
+    ids = checked_ids(truth_from is not None, on, by_position)
+    if truth_from is not None and not isinstance(truth_from, Scan):
+        truth_from = Scan(truth_from, reading)
+    return Scan(paths, reading, () if where is None else filters(where), progress, scheduler, truth_from, ids)

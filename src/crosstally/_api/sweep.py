@@ -1,0 +1,85 @@
+"""`sweep`."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, Literal
+
+from .._core.checks import check_choice
+from .._core.errors import InputError
+from .._core.types import Label
+from .._engine.spec import CountSpec
+from .._inputs.arguments import Arguments
+from .._inputs.layouts import has_class_axis
+from .._results.sweep import Sweep
+from .counting import counted
+
+
+def sweep_spec(
+    exact: Any, num_classes: Any, labels: Any, ignore_index: Any, invalid: Any, backend: str, threads: Any
+) -> CountSpec:
+    check_choice("invalid", invalid, ("raise", "drop"))
+    if exact is not True and exact is not False and not (isinstance(exact, str) and exact == "auto"):
+        raise InputError(f"exact is {exact!r}, but must be True, False or 'auto'.")
+    spec = CountSpec.check(num_classes, labels, ignore_index, invalid, "margins", backend, threads)
+    return replace(spec, sweep="auto" if exact == "auto" else "exact" if exact else "grid")
+
+
+def lowest_threshold(y_true: Any, scores: Any, positive: Any) -> float | None:
+    """The threshold at which the rules are applied to one score a row. A score for each class needs none."""
+    if scores is None:
+        raise InputError("scores is None. Pass a logit or a probability for each row.")
+    if not has_class_axis(y_true, scores):
+        return -math.inf
+    if positive is not None:
+        problem = "positive= goes with one score a row, but scores has one for each class."
+        raise InputError(problem, "pass that class's scores alone", "take sweep(...)[label]")
+    return None
+
+
+def sweep(
+    y_true: Any,
+    scores: Any,
+    *,
+    positive: Any = None,
+    exact: bool | Literal["auto"] = "auto",
+    class_axis: int = -1,
+    num_classes: int | None = None,
+    labels: Iterable[Any] | None = None,
+    ignore_index: Label | None = None,
+    invalid: Literal["raise", "drop"] = "raise",
+    backend: str = "auto",
+    threads: int | None = None,
+    sample_weight: Any = None,
+    where: Any = None,
+    data: Any = None,
+) -> Sweep:
+    """Count a confusion matrix at every threshold, for ROC, precision-recall and the choice of a threshold.
+
+    The other parameters are those of `count`. A NaN score is an error, unless ``invalid="drop"``.
+
+    Parameters
+    ----------
+    scores : array-like
+        A logit or a probability for each row; or one for each class, which is then swept against the rest.
+    positive : optional
+        The class that a high score stands for. Needed unless the classes are 0 and 1.
+    exact : bool or "auto"
+        True holds every distinct score. False counts on a fixed grid, in constant memory, and `Sweep.bounds` then says
+        how far the exact values can be. "auto" is exact up to 2**24 rows, except on a GPU.
+
+    Returns
+    -------
+    Sweep
+
+    Examples
+    --------
+    >>> import crosstally as ct
+    >>> sw = ct.sweep(["ok", "ok", "fraud", "fraud"], [0.1, 0.4, 0.35, 0.8], positive="fraud")
+    >>> sw.roc_auc(), sw.best("f1").threshold
+    (0.75, 0.35)
+    """
+    spec = sweep_spec(exact, num_classes, labels, ignore_index, invalid, backend, threads)
+    given = Arguments(y_true, None, scores, where, sample_weight, None, class_axis, swept=True)
+    threshold = None if data is not None or isinstance(y_true, str) else lowest_threshold(y_true, scores, positive)
+    return Sweep._of(counted(given, spec, threshold, positive, data))

@@ -1,0 +1,35 @@
+"""What a command writes beside its report, and the rules that its result must meet."""
+
+import argparse
+from pathlib import Path
+from typing import NamedTuple
+
+from .._core.errors import InputError
+from .._core.storage import write_atomically
+from . import pictures
+
+
+class Outcome(NamedTuple):
+    """What to print, and a line for each rule of ``--require`` that is not met."""
+
+    text: str
+    unmet: tuple[str, ...] = ()
+
+
+def add_html(group: argparse._ActionsContainer) -> None:
+    group.add_argument("--html", metavar="FILE", help="also write the report and its plots as one page")
+
+
+def check(arguments: argparse.Namespace) -> None:
+    """Refuse what would otherwise fail after a long count."""
+    paths = [path for flag in ("save", "plot", "html") if (path := getattr(arguments, flag, None))]
+    pictures.check(getattr(arguments, "plot", None))
+    for path in paths:
+        if not Path(path).resolve().parent.is_dir():
+            raise InputError(f"{path!r} cannot be written: its folder does not exist.")
+    if len({Path(path).resolve() for path in paths}) < len(paths):
+        raise InputError("Two outputs have the same name, so one would overwrite the other.")
+
+
+def write_html(path: str, page: str) -> None:
+    write_atomically(path, page.encode(errors="backslashreplace"))

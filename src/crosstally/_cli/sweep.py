@@ -1,0 +1,38 @@
+"""Score every threshold at once, and choose one."""
+
+import argparse
+from dataclasses import replace
+
+from .._inputs.arguments import Arguments
+from .._results.sweep import Sweep
+from . import inputs, sweep_results
+from .arguments import Once
+from .outputs import Outcome
+from .results import add_shared
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    inputs.add_files(parser)
+    scores = parser.add_mutually_exclusive_group(required=True)
+    scores.add_argument("--score", action=Once, metavar="COLUMN", help="a logit or a probability for each row")
+    scores.add_argument("--scores", action=Once, metavar="A,B,C", help="or a column for each class, or one of lists")
+    parser.add_argument(
+        "--exact",
+        action=argparse.BooleanOptionalAction,
+        help="hold every score, or use the grid (default: exact up to 2^24 rows)",
+    )
+    inputs.add_options(parser, ("raise", "drop"))
+    add_shared(parser, "a curve").add_argument(
+        "--frequencies", action="store_true", help="weights count rows, so the interval holds"
+    )
+    sweep_results.add_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> Outcome:
+    sweep_results.check(arguments)
+    given = Arguments(
+        arguments.truth, None, arguments.score or arguments.scores.split(","), None, arguments.weight, swept=True
+    )
+    kind = "auto" if arguments.exact is None else "exact" if arguments.exact else "grid"
+    counts = inputs.count(arguments, given, None, arguments.positive, lambda spec: replace(spec, sweep=kind))  # type: ignore[arg-type]
+    return sweep_results.present(Sweep._of(counts), arguments)

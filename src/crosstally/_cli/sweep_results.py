@@ -1,0 +1,116 @@
+"""How a command chooses a threshold, and prints, saves and draws a sweep."""
+
+import argparse
+import json
+from typing import Any
+
+from .._core.errors import InputError
+from .._render.page import page
+from .._render.report import Section, as_text, matrix_sections
+from .._render.summary import plain
+from .._render.sweep_plot import KINDS
+from .._render.sweep_report import threshold_text
+from .._results.sweep import Point, Sweep
+from .._scoring.names import Metric
+from . import inputs, outputs, pictures, rules
+from .arguments import UsageError, pair
+from .outputs import Outcome
+
+
+def _metric(name: str) -> str:
+    try:
+        Metric.parse(name).check_arguments()
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    return name
+
+
+def _constraint(text: str) -> tuple[str, float]:
+    name, value = pair(text)
+    try:
+        return _metric(name), float(value)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not like precision=0.9") from None
+
+
+def _costs(text: str) -> tuple[float, float]:
+    try:
+        false_alarm, miss = map(float, text.split(","))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not two numbers, such as 1,50") from None
+    return false_alarm, miss
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("choosing a threshold of a sweep")
+    choice = group.add_mutually_exclusive_group()
+    choice.add_argument(
+        "--best", type=_metric, metavar="METRIC", help="the threshold with the best f1, mcc, recall, ..."
+    )
+    choice.add_argument(
+        "--cheapest", type=_costs, metavar="FALSE_ALARM,MISS", help="the one with the lowest cost, given these two"
+    )
+    choice.add_argument("--at", type=float, metavar="T", help="this one")
+    for flag in ("--at-least", "--at-most"):
+        group.add_argument(
+            flag,
+            action="append",
+            type=_constraint,
+            default=[],
+            metavar="METRIC=VALUE",
+            help="a constraint on --best; may be repeated",
+        )
+    group.add_argument("--curve", choices=KINDS, help="what --plot draws (default: pr)")
+
+
+def has_choice(arguments: argparse.Namespace) -> bool:
+    return any(flag is not None for flag in (arguments.best, arguments.cheapest, arguments.at))
+
+
+def check(arguments: argparse.Namespace) -> None:
+    if (arguments.at_least or arguments.at_most) and arguments.best is None:
+        raise UsageError("--at-least and --at-most constrain --best. Pass that too.")
+    if arguments.curve and not arguments.plot:
+        raise UsageError("--curve says what --plot draws. Pass that too.")
+    rules.check(arguments.require, has_choice(arguments), True)
+    outputs.check(arguments)
+
+
+def _chosen(sweep: Sweep, arguments: argparse.Namespace) -> Point | None:
+    if has_choice(arguments) and sweep.positive is None:
+        raise InputError("A threshold is chosen for one class.", "name that class's column alone, in --score")
+    if arguments.best:
+        return sweep.best(arguments.best, at_least=dict(arguments.at_least), at_most=dict(arguments.at_most))
+    return (
+        sweep.cheapest(*arguments.cheapest)
+        if arguments.cheapest
+        else None
+        if arguments.at is None
+        else sweep.at(arguments.at)
+    )
+
+
+def present(sweep: Sweep, arguments: argparse.Namespace) -> Outcome:
+    if arguments.save:
+        sweep.save(arguments.save)
+    point, frequencies = _chosen(sweep, arguments), arguments.frequencies
+    threshold, sections = None if point is None else point.threshold, list[Section]()
+    if arguments.html or not arguments.json:
+        sections = sweep._sections(arguments.max_classes, frequencies)
+    chosen: dict[str, Any] = {}
+    if point is not None:
+        title = f"At the chosen threshold, {threshold_text(sweep._one, sweep._position(point.threshold))}:"
+        sections += [Section([title]), *matrix_sections(point.matrix, 2, frequencies)[1:]]
+        chosen = {"threshold": plain(point.threshold), "matrix": point.matrix.to_dict(frequencies=frequencies)}
+    if arguments.plot:
+        pictures.write(arguments.plot, lambda ax: sweep.plot(arguments.curve or "pr", ax, threshold=threshold))
+    if arguments.html:
+        outputs.write_html(
+            arguments.html, page("Every threshold", sections, sweep._plots(threshold), inputs.about(arguments))
+        )
+    text = (
+        json.dumps(sweep.to_dict(frequencies=frequencies) | chosen, allow_nan=False)
+        if arguments.json
+        else as_text(sections)
+    )
+    return Outcome(text, rules.unmet(arguments.require, point and point.matrix, sweep, frequencies))

@@ -1,0 +1,47 @@
+"""New names for classes, which merge those that get the same one."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .axis import Axis
+from .counts import Counts
+from .errors import InputError, Words, show
+from .labels import as_label, declared_labels, show_some
+
+
+def relabelled(counts: Counts, names: Any) -> Counts:
+    if not isinstance(names, Mapping):
+        raise InputError(f"relabel takes a dict from old names to new ones, not {show(names)}.")
+    new = {as_label(old, "relabel"): as_label(name, "relabel") for old, name in names.items()}
+    old = counts.classes.labels
+    if new and old and new.keys().isdisjoint(old):
+        raise InputError(f"None of {show_some(new)} is among the classes ({show_some(old)}).")
+    renamed = [new.get(label, label) for label in old]
+    if len({isinstance(label, str) for label in renamed}) > 1 and (left := [each for each in old if each not in new]):
+        raise InputError(f"The classes would mix text and numbers, because {show_some(left)} got no name.")
+    classes = Axis(declared_labels(list(dict.fromkeys(renamed))))
+
+    result = counts.copy() if classes.size == len(old) else _merged(counts, classes, classes.positions(renamed))
+    result.classes, result.pooled = classes, counts.pooled and relabelled(counts.pooled, names)
+    result.ordered = counts.ordered or counts.classes.consecutive is not None
+    ignored = new.get(counts.ignore_index, counts.ignore_index) if counts.ignore_index in old else counts.ignore_index
+    # A class that has real rows must not stay out of averages.
+    result.ignore_index = ignored if renamed.count(ignored) == (counts.ignore_index in old) else None
+    return result
+
+
+def _merged(counts: Counts, classes: Axis, targets: Any) -> Counts:
+    if counts.margins:
+        raise InputError(
+            "Merging classes needs the cells, but only margins were kept.", Words("count with {keep:cells}")
+        )
+    # The ranks of merged classes are not known.
+    like = Counts(Axis(()), ignore_index=counts.ignore_index, weighted=counts.weighted)
+    result = like.blank(classes, False, counts.sheet.dtype, counts.slices)
+    rows = np.append(targets, classes.size)
+    cells: Any = (slice(None), rows[:, None], targets)
+    np.add.at(result.tables, cells, counts.tables)
+    result.dropped_by_slice[:], result.offenders = counts.dropped_by_slice, counts.offenders
+    return result

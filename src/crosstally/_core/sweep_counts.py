@@ -1,0 +1,141 @@
+"""What a sweep holds: the negatives and positives between consecutive thresholds, and how such counts add."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from crosstally_kernels.grid import bins_of, edges_of
+
+from .axis import Axis
+from .counts import check_total, exact_sum
+from .errors import InputError, Words, show
+from .labels import show_some
+from .types import Array, Label
+
+#: For each format of scores, the bits of its mantissa and its lowest exponent.
+FORMATS = {"float16": (10, -14), "bfloat16": (7, -126), "float32": (23, -126), "float64": (52, -1022)}
+
+
+def grid_bits(width: int) -> int:
+    """The bits of mantissa in the grid for this many scores a row. They keep a page at 256 kB or less."""
+    return min(10, max(0, 14 - (width - 1).bit_length()))
+
+
+def common_format(*formats: str | None) -> str | None:
+    """The narrowest format that holds the scores of all of them. None is that of no scores."""
+    found = set(formats) - {None}
+    return found.pop() if len(found) == 1 else "float64" if "float64" in found else "float32" if found else None
+
+
+class Histogram(NamedTuple):
+    """For each threshold in rising order, the rows from it up to the next. Each threshold has some."""
+
+    thresholds: Array
+    negatives: Array
+    positives: Array
+
+    @classmethod
+    def of(cls, scores: Array, negatives: Array, positives: Array) -> "Histogram":
+        """From entries in any order, whose scores may repeat."""
+        kept = np.flatnonzero((negatives > 0) | (positives > 0))
+        order = kept[scores[kept].argsort(kind="stable")]
+        scores = scores[order] + scores.dtype.type(0)
+        starts = np.flatnonzero(np.append(True, scores[1:] != scores[:-1])[: len(scores)])
+        return cls(scores[starts], *(np.add.reduceat(side[order], starts) for side in (negatives, positives)))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Histogram"]) -> "Histogram":
+        return parts[0] if len(parts) == 1 else cls.of(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def on_grid(self, bits: int) -> "Histogram":
+        return Histogram.of(as_thresholds(bins_of(self.thresholds, bits), bits, self.thresholds.dtype), *self[1:])
+
+
+def as_thresholds(bins: Array, bits: int, dtype: object) -> Array:
+    """The lower edges of bins, in the type of their scores. That holds each exactly, unless it is below its range."""
+    with np.errstate(over="ignore"):
+        return np.asarray(edges_of(bins, bits)[0].astype(np.float64 if dtype == np.float64 else np.float32))
+
+
+@dataclass(frozen=True)
+class SweepCounts:
+    classes: Axis
+    #: For one score a row, the position of the positive class. Otherwise each class has a histogram against the rest.
+    positive: int | None
+    histograms: tuple[Histogram, ...]
+    exact: bool
+    format: str | None
+    dropped: int = 0
+    weighted: bool = False
+    ignore_index: Label | None = None
+    #: Whether the negative class is only a stand-in, because no row has had it and nobody has declared it.
+    provisional: bool = False
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it has had no batch, so that its classes say nothing."""
+        return self.format is None and not self.dropped
+
+    @property
+    def bits(self) -> int:
+        return grid_bits(len(self.histograms))
+
+    @property
+    def total(self) -> int | float:
+        sides = self.histograms[0][1:]
+        return sum(float(side.sum()) if side.dtype.kind == "f" else exact_sum(side) for side in sides)
+
+    def on_grid(self) -> "SweepCounts":
+        if not self.exact:
+            return self
+        return replace(self, histograms=tuple(each.on_grid(self.bits) for each in self.histograms), exact=False)
+
+    def upper_edges(self, histogram: Histogram) -> Array:
+        """A bound that the scores of each bin stay below. It is the threshold itself where they all equal that."""
+        low = histogram.thresholds.astype(np.float64)
+        if self.exact:
+            return low
+        high, (mantissa, lowest) = edges_of(bins_of(low, self.bits), self.bits)[1], FORMATS[self.format or "float64"]
+        nearest = np.minimum(abs(low), abs(high))
+        spacing = np.ldexp(1.0, np.where(nearest > 0, np.frexp(nearest)[1] - 1, lowest).clip(lowest) - mantissa)
+        with np.errstate(invalid="ignore"):
+            return np.where((high - low <= spacing) | (low == np.inf), low, high)
+
+    def __add__(self, other: "SweepCounts") -> "SweepCounts":
+        if self.ignore_index != other.ignore_index:
+            both = show(self.ignore_index), show(other.ignore_index)
+            raise InputError(Words("Cannot add sweeps made with {ignore_index!s} {} and {}.", *both))
+        if self.is_blank or other.is_blank:
+            return other if self.is_blank else self
+        named, rest = (other, self) if self.provisional else (self, other)
+        order = named._positions_in(rest)
+        check_total(named.total + rest.total)
+        if not (exact := named.exact and rest.exact):
+            named, rest = named.on_grid(), rest.on_grid()
+        pairs = zip(named.histograms, order, strict=True)
+        return replace(
+            named,
+            histograms=tuple(Histogram.joined([ours, rest.histograms[at]]) for ours, at in pairs),
+            exact=exact,
+            format=common_format(self.format, other.format),
+            dropped=self.dropped + other.dropped,
+            weighted=self.weighted or other.weighted,
+        )
+
+    def _positions_in(self, other: "SweepCounts") -> list[int]:
+        """Where `other` has the histogram that goes with each of these."""
+        ours, theirs = self.classes.labels, other.classes.labels
+        if self.positive is None or other.positive is None:
+            if self.positive is other.positive and set(ours) == set(theirs):
+                return list(other.classes.positions(ours))
+        elif ours[self.positive] == theirs[other.positive] and (other.provisional or set(ours) == set(theirs)):
+            return [0]
+        raise InputError(f"Cannot add a sweep of {self._subject()} and one of {other._subject()}.")
+
+    def _subject(self) -> str:
+        labels = self.classes.labels
+        if self.positive is None:
+            return f"each of {show_some(labels)}"
+        return f"{show(labels[self.positive])} against {show(labels[1 - self.positive])}"

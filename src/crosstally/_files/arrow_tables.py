@@ -1,0 +1,122 @@
+"""The fields of a table that has Arrow's types: in Parquet or Feather, in a stream, or in a DataFrame."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.extras import require
+from .._inputs.arguments import Names
+from .._inputs.chunked import is_list
+from .fields import Found, leaves_of, locate, matches, no_column, not_one_value
+from .request import Constant, Request, Role, Rows, Source
+
+BATCH_ROWS = 2**19
+#: Batches of many scores a row are shorter, so that they hold at most about this many.
+_BATCH_VALUES = 2**22
+
+
+def is_text(kind: Any) -> bool | None:
+    """Whether the labels of a type are text. None if it has no values."""
+    types = require("pyarrow", "files").types
+    while types.is_dictionary(kind) or is_list(kind):
+        kind = kind.value_type
+    numeric = (types.is_integer, types.is_floating, types.is_boolean, types.is_decimal)
+    is_number = any(test(kind) for test in numeric) or getattr(kind, "extension_name", "") == "arrow.bool8"
+    return None if types.is_null(kind) else not is_number
+
+
+def batch_rows(values_in_a_row: float) -> int:
+    return max(1, min(BATCH_ROWS, int(_BATCH_VALUES / max(values_in_a_row, 1))))
+
+
+def _sketch(kind: Any) -> Any:
+    """A record of dicts and lists with the shape of a type."""
+    if require("pyarrow", "files").types.is_struct(kind):
+        return {field.name: _sketch(field.type) for field in kind}
+    return [_sketch(kind.value_type)] if is_list(kind) else None
+
+
+def leaves(schema: Any) -> Iterator[str]:
+    return leaves_of({field.name: _sketch(field.type) for field in schema})
+
+
+def inner(array: Any, steps: Sequence[str | int]) -> Any:
+    """A nested field, which is null in the rows that lack it. None if the type has no such field."""
+    arrow, compute = require("pyarrow", "files"), require("pyarrow.compute", "files")
+    for step in steps:
+        if isinstance(step, int) and is_list(array.type):
+            lengths = np.asarray(compute.list_value_length(array).fill_null(0))
+            at = lengths.cumsum() + (step - lengths if step >= 0 else step)
+            array = compute.list_flatten(array).take(arrow.array(at, mask=lengths <= max(step, ~step)))
+        elif isinstance(step, str) and arrow.types.is_map(array.type) and is_text(array.type.key_type):
+            array = compute.map_lookup(array, arrow.scalar(step, array.type.key_type), "last")
+        elif isinstance(step, str) and arrow.types.is_struct(array.type):
+            if len(found := matches(step, [field.name for field in array.type])) != 1:
+                return None
+            array = compute.struct_field(array, found)
+        else:
+            return None
+    return array
+
+
+class Selection(NamedTuple):
+    """For each field, the name of its column and the steps within that; or its constant value."""
+
+    places: list[tuple[str, tuple[str | int, ...]] | Constant]
+    #: Whether the truth is text.
+    text: bool | None
+
+    @classmethod
+    def of(cls, schema: Any, request: Request, source: Source) -> "Selection":
+        arrow, found = require("pyarrow", "files"), locate(request, schema.names, source, lambda: leaves(schema))
+        kinds: dict[int, bool | None] = {}
+        for slot, (name, place) in enumerate(zip(request.columns, found, strict=True)):
+            if isinstance(place, Found):
+                kind = schema.types[place.at]
+                if place.steps:
+                    if (empty := inner(arrow.nulls(0, kind), place.steps)) is None:
+                        raise no_column(name, leaves(schema), source)
+                    kind = empty.type
+                if arrow.types.is_nested(kind.value_type if is_list(kind) else kind):
+                    raise not_one_value(name, leaves(schema), source)
+                kinds[slot] = is_text(kind)
+        places: list[Any] = [(schema.names[p.at], p.steps) if isinstance(p, Found) else p for p in found]
+        sides = request.slots(Role.TRUTH, Role.PRED)
+        for slot in sides:
+            # A folder's name has no type, so it takes that of the labels beside it.
+            if slot not in kinds and places[slot].value is not None:
+                kinds[slot] = isinstance(places[slot].value, str) or any(map(kinds.get, sides))
+                places[slot] = Constant(str(places[slot].value)) if kinds[slot] else places[slot]
+        return cls(places, kinds.get(0))
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that must be read."""
+        return list(dict.fromkeys(place[0] for place in self.places if not isinstance(place, Constant)))
+
+    def rows(self, table: Any, names: Names, dates_as_text: bool = True) -> Rows:
+        columns = [p if isinstance(p, Constant) else inner(table.column(p[0]), p[1]) for p in self.places]
+        return Rows(list(map(without_dates, columns)) if dates_as_text else columns, table.num_rows, names)
+
+
+def without_dates(column: Any) -> Any:
+    """In every format of file, a date is the text that spells it."""
+    arrow = require("pyarrow", "files")
+    if isinstance(column, Constant) or not arrow.types.is_temporal(column.type):
+        return column
+    return column.cast(arrow.string())
+
+
+def in_portions(batches: Iterable[Any]) -> Iterator[Any]:
+    """Short batches joined, since each has a fixed cost, and long ones cut."""
+    arrow, waiting, rows, size = require("pyarrow", "files"), [], 0, 0
+    for batch in batches:
+        for start in range(0, batch.num_rows, BATCH_ROWS):
+            waiting.append(part := batch.slice(start, BATCH_ROWS))
+            rows, size = rows + part.num_rows, size + part.nbytes
+            if rows >= BATCH_ROWS // 2 or size >= 8 * _BATCH_VALUES:
+                yield arrow.Table.from_batches(waiting)
+                waiting, rows, size = [], 0, 0
+    if waiting:
+        yield arrow.Table.from_batches(waiting)

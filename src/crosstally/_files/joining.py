@@ -1,0 +1,205 @@
+"""Pair predictions with their truth in another table, by an id or by position. DuckDB joins, and spills to disk.
+
+Nothing is checked ahead. A full join has as many rows as each side exactly if every id occurs once on each, so the
+ids are looked into only when the numbers disagree.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._core.errors import InputError, Words, show
+from .._engine.spec import CountSpec
+from .._inputs.chunked import is_list
+from . import duck
+from .arrow_tables import BATCH_ROWS, is_text, without_dates
+from .join_sides import Side, passing, side_of
+from .request import Constant, Field, Part, Request, Role, Rows, Step
+from .streams import Stream
+from .tables import Table
+
+MEMORY_LIMIT = "2700MB"
+_PREDICTED = (Role.PRED, Role.SCORE, Role.CLASS_SCORES)
+
+
+class Join:
+    """A field other than the truth is taken from the predictions' table if that has it."""
+
+    def __init__(self, ours: Table, theirs: Table, request: Request, scratch: Path, notes: list[str]) -> None:
+        self._request, self._scratch, self._on = request, scratch, ours.scan.on
+        self._are_files = bool(ours.sources and theirs.sources)
+        ids = [[Field(name, Role.ID)] for name in self._on] if self._on else [[], []]
+        fields = [[*(f for f in request.fields if f.role in _PREDICTED), *ids[0]], [request.fields[0], *ids[1]]]
+        tests: list[list[Field]] = [[], list(theirs.scan.filters)]
+        #: Filters that have been applied before the join.
+        self._applied = set()
+        for field in (field for field in request.fields[1:] if field.role not in _PREDICTED):
+            in_ours, in_theirs = (
+                table.has(field, own, request) for table, own in zip((ours, theirs), fields, strict=True)
+            )
+            if field.role is Role.FILTER and self._on and in_ours:
+                # Ids need to be unique only among the rows that pass, as for one model of several in one file.
+                tests[0].append(field)
+                tests[1] += [field] * in_theirs
+                self._applied.add(field)
+            else:
+                side = fields[in_theirs and not in_ours]
+                side.insert(len(side) - bool(self._on), field)
+        self._sides = [
+            side_of(t, f, each, request, scratch, notes)
+            for t, f, each in zip((ours, theirs), fields, tests, strict=True)
+        ]
+        self._fields, self._ids = fields, [f"c{len(own) - 1}" for own in fields]
+        self.typed, self._name = all(side.typed for side in self._sides), f"{ours} joined to {theirs}"
+        #: Set before the rows are read.
+        self.spec: CountSpec | None = None
+        with self._connection() as connection:
+            self._sizes = [
+                connection.sql(f"SELECT count(*) FROM {side.query}").fetchall()[0][0] for side in self._sides
+            ]
+            self._schemas = [
+                connection.sql(f"FROM {side.query} LIMIT 0").to_arrow_table().schema for side in self._sides
+            ]
+        if not self._on and self._sizes[0] != self._sizes[1]:
+            sizes = f"{ours} has {self._sizes[0]:,} rows and {theirs} has {self._sizes[1]:,}"
+            problem = f"{sizes}, so they do not pair by position."
+            raise InputError(problem, Words("name an id in {on}"))
+
+    def parts(self) -> list[Part]:
+        text = is_text(self._schemas[1].types[0]) if self.typed else None
+        return [
+            Part(self._name, 1, partial(self._steps, Stream(self._joined(), self._scratch)), self.typed, None, text)
+        ]
+
+    def _connection(self) -> Any:
+        settings = {"memory_limit": MEMORY_LIMIT, "temp_directory": str(self._scratch / "spilled")}
+        return duck.connection(
+            self._request.threads,
+            lambda reason: InputError(f"{self._name} could not be read: {reason}"),
+            preserve_insertion_order=not self._on,
+            **settings,
+        )
+
+    def _keys(self) -> list[str]:
+        """Text matches text as it is spelled, and a number by its value."""
+        ids = [f"{alias}.{column}" for alias, column in zip("pt", self._ids, strict=True)]
+        kinds = [schema.types[-1] for schema in self._schemas]
+        numeric = [is_text(kind) is False for kind in kinds]
+        if numeric[0] == numeric[1]:
+            return ids if numeric[0] or kinds[0] == kinds[1] else [f"{column}::VARCHAR" for column in ids]
+        text = f"{ids[numeric[0]]}::VARCHAR"
+        # A plain cast would round 1.5 to an integer.
+        whole = rf"TRY_CAST(nullif(regexp_extract({text}, '^([+-]?\d+)(\.0*)?$', 1), '') AS HUGEINT)"
+        ids[numeric[0]] = whole if "int" in str(kinds[numeric[1]]) else f"TRY_CAST({text} AS DOUBLE)"
+        return ids
+
+    def _tables(self) -> list[str]:
+        return [f"{side.query} {alias}" for side, alias in zip(self._sides, "pt", strict=True)]
+
+    def _joined(self) -> Iterator[Any]:
+        columns = [
+            f"{alias}.c{at} AS {alias}{at}"
+            for alias, own in zip("pt", self._fields, strict=True)
+            for at in range(len(own))
+        ]
+        how = (
+            "FULL JOIN {} ON {} = {}".format(self._tables()[1], *self._keys())
+            if self._on
+            else f"POSITIONAL JOIN {self._tables()[1]}"
+        )
+        rows = unanswered = 0
+        with self._connection() as connection:
+            for batch in connection.sql(f"SELECT {', '.join(columns)} FROM {self._tables()[0]} {how}").to_arrow_reader(
+                BATCH_ROWS
+            ):
+                rows += batch.num_rows
+                if self._on:
+                    ours, theirs = (
+                        batch.column(alias + column[1:]) for alias, column in zip("pt", self._ids, strict=True)
+                    )
+                    unanswered += ours.null_count
+                    if theirs.null_count or rows > self._sizes[1]:
+                        self._check_ids(connection.cursor())
+                    if ours.null_count and self._lacks_predictions(batch.filter(ours.is_null())).any():
+                        self._check_ids(connection.cursor())
+                        self._refuse_unanswered(connection.cursor(), columns)
+                yield batch
+            if self._on and (unanswered or rows != self._sizes[0] or rows != self._sizes[1]):
+                self._check_ids(connection.cursor())
+
+    def _lacks_predictions(self, batch: Any) -> Any:
+        """Of truths without a prediction, those that the options do not allow."""
+        assert self.spec is not None
+        needed = np.full(batch.num_rows, self.spec.invalid != "wrong")
+        for at, field in enumerate(self._fields[1]):
+            if field.role in (Role.FILTER, Role.MASK):
+                needed &= passing(batch.column(f"t{at}"), field, self.typed)
+        if self.spec.ignore is not None and not is_list(batch.column("t0").type):
+            needed &= ~passing(batch.column("t0"), Field("", Role.FILTER, (self.spec.ignore,)), self.typed)
+        return needed
+
+    def _refuse_unanswered(self, connection: Any, columns: list[str]) -> None:
+        (ours, theirs), own = self._tables(), ", ".join(column for column in columns if column[0] == "t")
+        query = "SELECT {} FROM {} ANTI JOIN {} ON {} = {}".format(own, theirs, ours, *self._keys())
+        count, examples = 0, list[Any]()
+        for batch in connection.sql(query).to_arrow_reader(BATCH_ROWS):
+            ids = batch.column(batch.num_columns - 1).filter(self._lacks_predictions(batch))
+            count, examples = count + len(ids), sorted([*examples, *ids.to_pylist()])[:1]
+        problem = _about(count, min(examples), self._sides[1], f"no prediction in {self._sides[0].name}")
+        remedies = [Words("count those rows as misses with {invalid:wrong}")] * (not self._request.swept)
+        raise InputError(problem, *remedies, Words("choose the rows to score with {where}"), value=min(examples))
+
+    def _check_ids(self, connection: Any) -> None:
+        """Raise for an id that is missing, is repeated or has no truth."""
+        assert self._on is not None
+        tables, keys = self._tables(), self._keys()
+        for side, table, key, column, name in zip(self._sides, tables, keys, self._ids, self._on, strict=True):
+            if missing := connection.sql(f"SELECT count(*) FROM {table} WHERE {column} IS NULL").fetchall()[0][0]:
+                raise InputError(
+                    f"In {side.name}, the id {show(name)} is missing in {missing:,} of the rows.", "fill it in"
+                )
+            repeated = (
+                f"SELECT min({column}) AS id FROM {table} WHERE {key} IS NOT NULL GROUP BY {key} HAVING count(*) > 1"
+            )
+            count, example = connection.sql(f"SELECT count(*), min(id) FROM ({repeated})").fetchall()[0]
+            if count:
+                remedy = Words("choose one row for each with {where}")
+                raise InputError(
+                    _about(count, example, side, "more than one row"), "remove the repeats", remedy, value=example
+                )
+        query = "SELECT count(*), min(p.{}) FROM {} ANTI JOIN {} ON {} = {}".format(self._ids[0], *tables, *keys)
+        count, example = connection.sql(query).fetchall()[0]
+        if count:
+            problem = _about(count, example, self._sides[0], f"no truth in {self._sides[1].name}")
+            raise InputError(problem, Words("check that {on} names the same id in both"), value=example)
+
+    def _steps(self, stream: Stream, request: Request) -> Iterator[Step]:
+        done = 0
+        for batch in stream.tables(request.again):
+            columns = []
+            for field in request.fields:
+                if field in self._applied:
+                    columns.append(Constant(field.accepted[0]))
+                    continue
+                side = int(field in self._fields[1])
+                column = batch.column(f"{'pt'[side]}{self._fields[side].index(field)}")
+                columns.append(without_dates(column) if self._are_files else column)
+            names = request.names("column", self._name, done)
+            if self._on:
+                names = names._replace(identify=partial(_id_at, batch.column(batch.num_columns - 1)))
+            yield Rows(columns, batch.num_rows, names)
+            done += batch.num_rows
+            yield done / self._sizes[1]
+
+
+def _id_at(ids: Any, row: int) -> object:
+    return ids[row].as_py()
+
+
+def _about(count: int, example: object, side: Side, what: str) -> str:
+    if count == 1:
+        return f"1 id in {side.name} has {what}: {show(example)}."
+    return f"{count:,} ids in {side.name} have {what}, such as {show(example)}."

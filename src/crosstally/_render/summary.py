@@ -1,0 +1,47 @@
+"""Results as the plain values of JSON. An undefined value is None."""
+
+import math
+from datetime import date
+from typing import Any
+
+from .._core.labels import commonest
+from .._scoring.names import Metric
+from .._scoring.overall_metrics import Metrics
+from .._stats.baselines import baseline_test
+from .._stats.intervals import has_rows, shown_intervals
+
+_SCORES = ("accuracy", "balanced_accuracy", "majority_baseline", "chance_baseline", "macro_f1", "mcc", "kappa")
+_OFFENDERS = 20
+
+
+def plain(value: Any) -> Any:
+    """Also for the key of a slice, and for lists."""
+    if isinstance(value, list | tuple):
+        return list(map(plain, value))
+    if isinstance(value, date):
+        return value.isoformat()
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def counts_summary(cm: Metrics) -> dict[str, Any]:
+    per_class = {"support": cm.support(), "precision": cm.precision(), "recall": cm.recall(), "f1": cm.f1()}
+    return {
+        "total": cm.total,
+        "dropped": cm.dropped,
+        **{name: plain(Metric.parse(name)(cm)) for name in _SCORES},
+        "labels": list(cm.labels),
+        "unanswered": cm.unanswered.tolist(),
+        **{name: plain(values.tolist()) for name, values in per_class.items()},
+        "counts": cm.counts.tolist() if cm.has_cells else None,
+    }
+
+
+def matrix_summary(cm: Metrics, frequencies: bool) -> dict[str, Any]:
+    names = [name for name in _SCORES if not name.endswith("baseline")]
+    found = shown_intervals(cm, list(map(Metric.parse, names)), frequencies)
+    test = baseline_test(cm, "majority").p_value if has_rows(cm._counts, frequencies) else None
+    spans = {name: None if math.isnan(i.low) else [i.low, i.high] for name, i in zip(names, found, strict=True)}
+    known = cm._counts.offenders
+    offenders = {"offenders": plain(commonest(known, _OFFENDERS))} if known.keys() - {None} else {}
+    top = {f"top_{k}_accuracy": plain(cm.top_k_accuracy(k)) for k in cm._counts.top_k}
+    return counts_summary(cm) | top | {"intervals": spans, "majority_p_value": plain(test)} | offenders

@@ -1,0 +1,180 @@
+"""The report of a sweep."""
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from .._core.errors import InputError, show
+from .._core.sweep_counts import SweepCounts
+from .._scoring import ranking
+from .._scoring.overall_metrics import Metrics
+from .._scoring.swept import Swept
+from .._stats.intervals import FEW_ROWS, Interval
+from .report import Section, columns_as_rows
+from .text import amount, decimal, namer, percent, span
+
+#: Bounds that are further apart than this are pointed out.
+WIDE = 0.001
+#: An AUC from here up looks good. It hides poor precision if the average precision is below the second.
+_HIGH_AUC, _POOR_PRECISION = 0.8, 0.5
+#: Operating points are looked for among at most about this many thresholds.
+_SEARCHED = 2**18
+
+
+def threshold_text(swept: Swept, position: int) -> str:
+    """The fewest digits that give the same matrix."""
+    value, lower = swept.threshold(position), swept.threshold(position - 1) if position else -math.inf
+    if swept.counts.exact and position:
+        for digits in range(4, 9):
+            if lower < swept.histogram.thresholds.dtype.type(short := f"{value:.{digits}g}") <= value:
+                return short
+    return str(swept.histogram.thresholds[position]) if position < swept.size else "inf"
+
+
+def heading(counts: SweepCounts) -> list[str]:
+    total, thresholds = counts.total, max(len(each.thresholds) for each in counts.histograms)
+    size = f"{total:,} rows" if isinstance(total, int) else f"Total weight {amount(total)}"
+    kind = "exact" if counts.exact else "on a grid"
+    if counts.positive is None:
+        lines = [f"{size}, {counts.classes.size:,} classes, each against the rest; {kind}"]
+    else:
+        positives, label = counts.histograms[0].positives.sum().item(), show(counts.classes.labels[counts.positive])
+        share = f" ({percent(positives / total)})" if total else ""
+        lines = [f"{size}, of which {amount(positives)}{share} are {label}; {thresholds:,} thresholds, {kind}"]
+    return lines + [f"{counts.dropped:,} dropped for a bad label or score, and in no figure here"] * bool(
+        counts.dropped
+    )
+
+
+def sections(swept: Swept, interval: Interval | None) -> list[Section]:
+    histogram, counts = swept.histogram, swept.counts
+    if not (histogram.positives.any() and histogram.negatives.any()):
+        warning = "Warning: the truth has only one class, so no threshold can be judged."
+        return [Section(heading(counts)), Section([warning] * bool(counts.total))]
+    auc, precision = ranking.roc_auc(histogram), ranking.average_precision(histogram)
+    bounds, prevalence = (
+        [swept.bounds("roc_auc"), swept.bounds("average_precision")],
+        histogram.positives.sum() / counts.total,
+    )
+    names, scores = ["ROC AUC", "Average precision"], [auc, precision]
+    if swept.are_probabilities:
+        chances = swept.probabilities
+        surprise = ranking.surprise(histogram.positives, chances) + ranking.surprise(histogram.negatives, 1 - chances)
+        names, scores = (
+            [*names, "Brier score", "Log loss"],
+            [*scores, ranking.squared_errors(histogram, chances) / counts.total, surprise / counts.total],
+        )
+    entropy = -prevalence * math.log(prevalence) - (1 - prevalence) * math.log1p(-prevalence)
+    baselines = ["chance 0.5", f"prevalence {prevalence:.4g}"]
+    baselines += [f"constant guess {value:.4g}" for value in (prevalence * (1 - prevalence), entropy)]
+    padding = [""] * (len(names) - 2)
+    rows = columns_as_rows(
+        {
+            "": names,
+            "score": [decimal(value) if value >= 0.01 else f"{value:.4g}" for value in scores],
+            "95% interval": [span(interval.low, interval.high, decimal) if interval else "", "", *padding],
+            "grid's bounds": ["" if counts.exact else span(*each, decimal) for each in bounds] + padding,
+            " ": [f" {text}" for text in baselines[: len(names)]],
+        }
+    )
+    notes = (
+        []
+        if interval
+        else ["Weighted counts get no interval. If the weights count rows, pass frequencies=True or --frequencies."]
+    )
+    points = _operating_points(swept)
+    return [
+        Section(heading(counts)),
+        Section((), rows, notes, (0, len(rows[0]) - 1)),
+        Section(_warnings(swept, auc, precision, bounds)),
+        points_section(swept, points, ["A threshold that is chosen on these rows does somewhat worse on new ones."]),
+    ]
+
+
+def _warnings(swept: Swept, auc: float, precision: float, bounds: Sequence[tuple[float, float]]) -> list[str]:
+    found = []
+    if auc >= _HIGH_AUC and precision < _POOR_PRECISION:
+        tp, fp, _, _ = swept.outcomes
+        half = int(np.count_nonzero(tp >= tp[0] / 2)) - 1
+        found.append(
+            f"Warning: the high ROC AUC hides poor precision. Where half of {show(swept.label)} is found, only "
+            f"{percent(tp[half] / (tp[half] + fp[half]))} of the alarms are right. Judge by average precision."
+        )
+    if auc < 0.5:
+        found.append(
+            f"Warning: {show(swept.label)} tends to have the lower scores. Is it the class that they stand for?"
+        )
+    if swept.histogram.positives.sum() < FEW_ROWS and not swept.counts.weighted:
+        found.append(f"Warning: fewer than {FEW_ROWS} positives are too few to trust these scores.")
+    return found + wide_bounds(bounds[0][1] - bounds[0][0], bounds[1][1] - bounds[1][0])
+
+
+def wide_bounds(auc: float, precision: float) -> list[str]:
+    warning = (
+        f"Warning: the grid's bounds are wide ({auc:.2g} for ROC AUC, {precision:.2g} for average precision), because "
+        "many scores share a bin. Subtract any large offset from the scores, or pass exact=True or --exact."
+    )
+    return [warning] * (auc > WIDE or precision > 10 * WIDE)
+
+
+def _operating_points(swept: Swept) -> dict[str, int]:
+    # Lowering a threshold past negatives alone never helps.
+    among = np.flatnonzero(swept.histogram.positives > 0)
+    among, points = among[:: max(1, len(among) // _SEARCHED)], {}
+    for title, name, limits in (
+        ("best F1", "f1", {}),
+        ("best balanced accuracy", "balanced_accuracy", {}),
+        ("precision of 90% or more", "recall", {"at_least": {"precision": 0.9}}),
+        ("recall of 90% or more", "precision", {"at_least": {"recall": 0.9}}),
+        ("false positives 1% or less", "recall", {"at_most": {"false_positive_rate": 0.01}}),
+    ):
+        with suppress(InputError):
+            points[title] = swept.best(swept.metric(name), among=among, **limits)
+    return points
+
+
+def points_section(swept: Swept, points: Mapping[str, int], after: Sequence[str] = ()) -> Section:
+    rows: list[tuple[str, ...]] = [("", "threshold", "precision", "recall", "F1", "false pos. rate")]
+    for title, position in points.items():
+        cm = Metrics(swept.matrix(position))
+        scores = (method(label=swept.label) for method in (cm.precision, cm.recall, cm.f1, cm.false_positive_rate))
+        rows.append((title, threshold_text(swept, position), *map(percent, scores)))
+    return Section((), rows, after)
+
+
+def class_sections(
+    counts: SweepCounts, each: Sequence[Swept], means: Mapping[str, Sequence[float]], most: int
+) -> list[Section]:
+    """`means` has the ROC AUC and the average precision of each kind of mean."""
+    if not counts.total:
+        return [Section(heading(counts))]
+    scores = np.array([[ranking.roc_auc(h), ranking.average_precision(h)] for h in counts.histograms])
+    shown = np.arange(len(each)) if len(each) <= most else scores[:, 1].argsort(kind="stable")[:most]
+    name = namer(counts.classes.labels)
+    rows: list[tuple[str, ...]] = [("class", "support", "ROC AUC", "average precision", "prevalence")]
+    for at in shown:
+        support = counts.histograms[at].positives.sum().item()
+        rows.append(
+            (
+                name(counts.classes.labels[at]),
+                amount(support),
+                *map(decimal, scores[at]),
+                decimal(support / counts.total),
+            )
+        )
+    rows += [(f"({kind})", "", decimal(auc), decimal(precision), "") for kind, (auc, precision) in means.items()]
+    before = [f"The {len(shown):,} of {len(each):,} classes with the lowest average precision:"] * (
+        len(shown) < len(each)
+    )
+    widths = (
+        np.nan_to_num([[np.ptp(one.bounds(metric)) for metric in ("roc_auc", "average_precision")] for one in each])
+        if not counts.exact
+        else np.zeros((1, 2))
+    )
+    hidden = int(np.count_nonzero((scores[:, 0] >= _HIGH_AUC) & (scores[:, 1] < _POOR_PRECISION)))
+    warnings = [f"Warning: in {hidden:,} of the classes, a high ROC AUC hides an average precision below 0.5."] * bool(
+        hidden
+    )
+    return [Section(heading(counts)), Section(before, rows), Section(warnings + wide_bounds(*widths.max(axis=0)))]

@@ -1,0 +1,463 @@
+"""The result of a sweep."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any, Literal, NamedTuple, NoReturn, Self
+
+import numpy as np
+
+from .._core import storage, sweep_storage
+from .._core.axis import Axis
+from .._core.checks import check_choice, whole_number
+from .._core.errors import InputError, show
+from .._core.labels import as_label, show_some
+from .._core.sweep_counts import SweepCounts
+from .._core.types import Array, Label
+from .._inputs.scores import check_threshold, rounded
+from .._render import sweep_report
+from .._render.html import as_html
+from .._render.page import page
+from .._render.report import Section, as_text
+from .._render.summary import plain
+from .._render.sweep_plot import KINDS, plot_sweep
+from .._render.text import namer
+from .._scoring import ranking
+from .._scoring.outcomes import divide
+from .._scoring.per_class import weighted_mean
+from .._scoring.ranking import Calibration
+from .._scoring.swept import Swept
+from .._stats import delong
+from .._stats.intervals import Interval, check_rows, has_rows, in_range, tail_of
+from .matrix import ConfusionMatrix
+
+_RANKED = ("roc_auc", "average_precision")
+_PLOTTED_CLASSES = 10
+
+
+class SweepScore(NamedTuple):
+    """A score of a whole sweep, given by name."""
+
+    method: str
+    average: str | None
+
+    @classmethod
+    def parse(cls, name: str) -> "SweepScore":
+        prefix, _, rest = str(name).partition("_")
+        if prefix in ("macro", "weighted") and rest in _RANKED:
+            return cls(rest, prefix)
+        check_choice("A metric of a sweep", name, (*_RANKED, "brier", "log_loss"))
+        return cls(name, None)
+
+    @property
+    def is_per_class(self) -> bool:
+        return self.method in _RANKED and self.average is None
+
+    def __call__(self, sweep: "Sweep") -> Any:
+        return getattr(sweep, self.method)(**{"average": self.average} if self.method in _RANKED else {})
+
+
+class Point(NamedTuple):
+    """A threshold, and the matrix of predicting the positive class from it up."""
+
+    threshold: float
+    matrix: ConfusionMatrix
+
+
+class Sweep:
+    """A confusion matrix at every threshold. Immutable. `sweep` makes one.
+
+    With a score for each class, ``sweep[label]`` is the sweep of one class, as True, against the rest.
+
+    Examples
+    --------
+    The examples of the methods use this sweep.
+
+    >>> import crosstally as ct
+    >>> sw = ct.sweep([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+    >>> sw.thresholds, (sw + sw).total
+    (array([0.1 , 0.35, 0.4 , 0.8 ]), 8)
+    """
+
+    _counts: SweepCounts
+
+    def __init__(self) -> None:
+        raise TypeError("A Sweep comes from sweep, SweepAccumulator or load.")
+
+    @classmethod
+    def _of(cls, counts: SweepCounts) -> Self:
+        sweep = cls.__new__(cls)
+        vars(sweep)["_counts"] = counts
+        return sweep
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError("A Sweep is immutable.")
+
+    @cached_property
+    def _one(self) -> Swept:
+        if self._counts.positive is None:
+            raise InputError(
+                f"This sweep has {len(self.labels):,} classes ({show_some(self.labels)}).", "take one with sweep[label]"
+            )
+        return Swept(self._counts)
+
+    def __getitem__(self, label: Any) -> "Sweep":
+        counts, at = self._counts, self._counts.classes.position(as_label(label, "label"))
+        if at == counts.positive:
+            return self
+        if at == counts.classes.size or counts.positive is not None:
+            swept = show_some(self.labels) if counts.positive is None else show(self.positive)
+            raise InputError(f"label is {show(label)}, but the scores are those of {swept}.")
+        return self._of(
+            replace(
+                counts,
+                classes=Axis((False, True)),
+                positive=1,
+                histograms=counts.histograms[at : at + 1],
+                ignore_index=None,
+            )
+        )
+
+    # Without this, Python would iterate by asking for the classes 0, 1, 2 and so on.
+    __iter__ = None
+
+    @property
+    def exact(self) -> bool:
+        """Whether the thresholds are the distinct scores, and not those of the grid."""
+        return self._counts.exact
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        """The classes."""
+        return tuple(self._counts.classes.labels)
+
+    @property
+    def positive(self) -> Label | None:
+        """The class that a high score stands for. None with a score for each class."""
+        return None if self._counts.positive is None else self.labels[self._counts.positive]
+
+    @property
+    def total(self) -> int | float:
+        """The rows counted, or their weight."""
+        return self._counts.total
+
+    @property
+    def dropped(self) -> int:
+        """The number of rows that ``invalid="drop"`` left out."""
+        return self._counts.dropped
+
+    @property
+    def thresholds(self) -> Array:
+        """The thresholds in rising order, read-only."""
+        view = self._one.histogram.thresholds.view()
+        view.flags.writeable = False
+        return view
+
+    def _by_class(self, score: Callable[[Swept], Any], label: Any, average: Any) -> Any:
+        """A mean leaves out the classes whose score is undefined."""
+        check_choice("average", average, (None, "macro", "weighted"))
+        if label is not None and average is not None:
+            raise InputError("Pass label= for one class or average= for all of them, not both.")
+        if label is not None or self._counts.positive is not None:
+            return score((self if label is None else self[label])._one)
+        values = np.array([score(self[each]._one) for each in self.labels], np.float64)
+        if average is None:
+            return values
+        support = np.array([histogram.positives.sum() for histogram in self._counts.histograms][: len(values)])
+        return weighted_mean(values.T, ~np.isnan(values.T) * (support if average == "weighted" else 1)).tolist()
+
+    def roc_auc(self, *, label: Any = None, average: Literal["macro", "weighted"] | None = None) -> Any:
+        """The chance that a positive has a higher score than a negative, with ties as half. NaN without both.
+
+        With a score for each class this is an array, or one number for `label` or `average`.
+
+        Examples
+        --------
+        >>> sw.roc_auc()
+        0.75
+        """
+        return self._by_class(lambda one: ranking.roc_auc(one.histogram), label, average)
+
+    def average_precision(self, *, label: Any = None, average: Literal["macro", "weighted"] | None = None) -> Any:
+        """The mean precision at the positives' scores. A guess scores the prevalence. NaN without a positive.
+
+        Examples
+        --------
+        >>> round(sw.average_precision(), 3)
+        0.833
+        """
+        return self._by_class(lambda one: ranking.average_precision(one.histogram), label, average)
+
+    def bounds(
+        self, metric: str, *, label: Any = None, average: Literal["macro", "weighted"] | None = None
+    ) -> tuple[Any, Any]:
+        """The lowest and highest value that the exact "roc_auc" or "average_precision" can have.
+
+        Examples
+        --------
+        >>> sw.bounds("roc_auc")
+        (0.75, 0.75)
+        """
+        check_choice("metric", metric, _RANKED)
+        found = self._by_class(lambda one: one.bounds(metric), label, average)
+        low, high = found.reshape(-1, 2).T if isinstance(found, np.ndarray) else found
+        return low, high
+
+    def interval(
+        self, metric: str = "roc_auc", *, label: Any = None, level: float = 0.95, frequencies: bool = False
+    ) -> Interval:
+        """ROC AUC with DeLong's confidence interval. On a grid, that is widened by the grid's bounds.
+
+        Examples
+        --------
+        >>> found = sw.interval("roc_auc")
+        >>> round(found.low, 2), round(found.high, 2), found.method
+        (0.07, 0.99, 'delong')
+        """
+        check_choice("metric", metric, ("roc_auc",))
+        one, tail = (self if label is None else self[label])._one, tail_of(level)
+        check_rows(one.matrix(0), frequencies)
+        if math.isnan(auc := ranking.roc_auc(one.histogram)):
+            return Interval(auc, auc, auc, "delong", level)
+        (low, high), (lowest, highest) = delong.bounds(one.histogram, auc, tail), one.bounds("roc_auc")
+        return Interval(auc, *in_range(auc, low - (auc - lowest), high + (highest - auc), (0, 1)), "delong", level)
+
+    def curve(self, metric: str, **arguments: Any) -> Array:
+        """Any metric of a matrix, at each of `thresholds`. One of each class is that of the positive class.
+
+        Examples
+        --------
+        >>> sw.curve("recall")
+        array([1. , 1. , 0.5, 0.5])
+        """
+        return self._one.curve(self._one.metric(metric, **arguments))
+
+    def _point(self, position: int) -> Point:
+        return Point(self._one.threshold(position), ConfusionMatrix._of(self._one.matrix(position)))
+
+    def _position(self, threshold: Any) -> int:
+        lowest = rounded(check_threshold(threshold), self._counts.format or "float64")
+        return int(self.thresholds.searchsorted(lowest[0]))
+
+    def at(self, threshold: float) -> Point:
+        """The lowest threshold held that is not below this one, which is first rounded to the scores' format.
+
+        Above them all, the point's threshold is infinity.
+
+        Examples
+        --------
+        >>> point = sw.at(0.3)
+        >>> point.threshold, point.matrix.accuracy()
+        (0.35, 0.75)
+        """
+        return self._point(self._position(threshold))
+
+    def best(
+        self,
+        metric: str,
+        *,
+        at_least: Mapping[str, float] | None = None,
+        at_most: Mapping[str, float] | None = None,
+        **arguments: Any,
+    ) -> Point:
+        """The point with the best value of a metric, among those that meet the constraints. Of equals, the highest.
+
+        The best error rate is the lowest. If never predicting the positive class beats every threshold, the point's
+        threshold is infinity. A threshold that is chosen on the test set flatters its score.
+
+        Raises
+        ------
+        ValueError
+            If no threshold meets a constraint. The message gives the nearest value.
+
+        Examples
+        --------
+        >>> sw.best("f1").threshold, sw.best("recall", at_least={"precision": 0.9}).threshold
+        (0.35, 0.8)
+        """
+        return self._point(self._one.best(self._one.metric(metric, **arguments), at_least, at_most))
+
+    def cheapest(self, false_alarm: float, miss: float) -> Point:
+        """The point with the lowest total cost, given that of one false positive and of one false negative.
+
+        Examples
+        --------
+        >>> sw.cheapest(false_alarm=1, miss=50).threshold
+        0.35
+        """
+        return self._point(self._one.cheapest(false_alarm, miss))
+
+    def brier(self) -> float:
+        """The mean squared error of scores that are probabilities. With several classes, its sum over them.
+
+        Examples
+        --------
+        >>> round(sw.brier(), 4)
+        0.1581
+        """
+        errors = self._by_class(lambda one: ranking.squared_errors(one.histogram, one.probabilities), None, None)
+        return float(divide(np.sum(errors), self.total))
+
+    def log_loss(self) -> float:
+        """The mean of minus the log of the true class's probability. It is infinite if one of those is 0.
+
+        Examples
+        --------
+        >>> round(sw.log_loss(), 4)
+        0.4723
+        """
+        total = np.sum(
+            self._by_class(lambda one: ranking.surprise(one.histogram.positives, one.probabilities), None, None)
+        )
+        if self._counts.positive is not None:
+            total += ranking.surprise(self._one.histogram.negatives, 1 - self._one.probabilities)
+        return float(divide(total, self.total))
+
+    def calibration(self, bins: int = 10) -> Calibration:
+        """The share of positives against the mean score, in equally wide bins. Empty bins are left out.
+
+        Returns
+        -------
+        Calibration
+            A named tuple of the arrays ``predicted``, ``observed`` and ``rows``, and the number ``error``.
+
+        Examples
+        --------
+        >>> sw.calibration(bins=2).rows
+        array([3, 1])
+        """
+        if whole_number("bins", bins, 1) > 10**6:
+            raise InputError(f"bins is {bins:,}, but the limit is 1,000,000.")
+        return ranking.calibration(self._one.histogram, self._one.probabilities, bins)
+
+    def _shown_interval(self, frequencies: bool) -> Interval | None:
+        return self.interval(frequencies=True) if has_rows(self._one.matrix(0), frequencies) else None
+
+    def _sections(self, max_classes: int = 20, frequencies: bool = False) -> list[Section]:
+        if self._counts.positive is not None:
+            return sweep_report.sections(self._one, self._shown_interval(frequencies))
+        means = {kind: [getattr(self, name)(average=kind) for name in _RANKED] for kind in ("macro", "weighted")}
+        return sweep_report.class_sections(self._counts, [self[each]._one for each in self.labels], means, max_classes)
+
+    def report(self, max_classes: int = 20, *, frequencies: bool = False) -> str:
+        """The scores beside their baselines, warnings where they mislead, and a few operating points.
+
+        Examples
+        --------
+        >>> sw.report().splitlines()[0]
+        '4 rows, of which 2 (50.00%) are 1; 4 thresholds, exact'
+        """
+        return as_text(self._sections(whole_number("max_classes", max_classes, 1), frequencies))
+
+    def plot(self, kind: str = "pr", ax: Any = None, *, threshold: float | None = None) -> Any:
+        """Draw "pr", "roc", "calibration" or "thresholds", and return the Matplotlib ``Axes``.
+
+        `threshold` is marked. Of many classes, the ten with the lowest average precision are drawn.
+
+        Examples
+        --------
+        >>> sw.plot("roc").get_xlabel()
+        'false positive rate'
+        """
+        check_choice("kind", kind, KINDS)
+        if not self.total:
+            raise InputError("There is nothing to plot: no rows were counted.")
+        marked = None if threshold is None else self._position(threshold)
+        if self._counts.positive is not None:
+            return plot_sweep({"": self._one}, kind, ax, f"{show(self.positive, 40)} as the positive class", marked)
+        shown, name = (
+            np.sort(self.average_precision().argsort(kind="stable")[:_PLOTTED_CLASSES]),
+            namer(self.labels, 24),
+        )
+        title = (
+            "Each class against the rest"
+            if len(shown) == len(self.labels)
+            else f"The {len(shown)} weakest of {len(self.labels):,} classes"
+        )
+        return plot_sweep({name(self.labels[at]): self[self.labels[at]]._one for at in shown}, kind, ax, title)
+
+    @property
+    def _has_probabilities(self) -> bool:
+        return bool(self.total) and all(0 <= h.thresholds[0] <= h.thresholds[-1] <= 1 for h in self._counts.histograms)
+
+    def to_dict(self, *, frequencies: bool = False) -> dict[str, Any]:
+        """What ``crosstally sweep --json`` prints. With several classes, the two main scores are macro means.
+
+        Examples
+        --------
+        >>> sw.to_dict()["roc_auc"]
+        0.75
+        """
+        found: dict[str, Any] = {"total": self.total, "dropped": self.dropped, "exact": self.exact}
+        found |= {name: plain(getattr(self, name)(average="macro")) for name in _RANKED}
+        found |= {"bounds": {name: plain(self.bounds(name, average="macro")) for name in _RANKED}}
+        found |= {
+            name: plain(getattr(self, name)()) if self._has_probabilities else None for name in ("brier", "log_loss")
+        }
+        found |= {"labels": list(self.labels), "positive": self.positive}
+        if self._counts.positive is None:
+            by_class = {name: plain(getattr(self, name)().tolist()) for name in _RANKED}
+            return found | {
+                "classes": by_class,
+                "weighted": {n: plain(getattr(self, n)(average="weighted")) for n in _RANKED},
+            }
+        interval, positives = self._shown_interval(frequencies), self._one.histogram.positives.sum()
+        return found | {
+            "prevalence": plain(float(divide(positives, self.total))),
+            "intervals": {"roc_auc": interval and plain(interval[1:3])},
+        }
+
+    def _plots(self, threshold: float | None = None) -> dict[str, Callable[[Any], Any]]:
+        titles = ("Precision against recall", "ROC curve", "Calibration", "Scores against the threshold")
+        return {
+            title: partial(self.plot, kind, threshold=threshold)
+            for title, kind in zip(titles, KINDS, strict=True)
+            if self.total and (kind != "calibration" or self._has_probabilities)
+        }
+
+    def to_html(self, *, about: Mapping[str, object] | None = None, frequencies: bool = False) -> str:
+        """The report and its plots as one self-contained page. `about` lists what was scored.
+
+        Examples
+        --------
+        >>> sw.to_html().startswith("<!doctype html>")
+        True
+        """
+        return page("Every threshold", self._sections(frequencies=frequencies), self._plots(), about)
+
+    def save(self, path: storage.PathLike) -> None:
+        """Write the sweep as JSON, atomically. `load` reads it back."""
+        storage.save(self.__getstate__(), path)
+
+    def __add__(self, other: "Sweep") -> "Sweep":
+        return self._of(self._counts + other._counts) if isinstance(other, Sweep) else NotImplemented
+
+    def __radd__(self, other: int) -> "Sweep":
+        # `sum` starts from 0.
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def _identity(self) -> tuple[object, ...]:
+        return self.labels, self.positive, self.exact, self.dropped, self._counts.ignore_index
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Sweep):
+            return NotImplemented
+        ours, theirs = ([array for each in side._counts.histograms for array in each] for side in (self, other))
+        return self._identity() == other._identity() and all(map(np.array_equal, ours, theirs))
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def __repr__(self) -> str:
+        subject = f"{len(self.labels):,} classes" if self.positive is None else f"{self._one.size:,} thresholds"
+        return f"<Sweep: {self.total:,} rows, {subject}, {'exact' if self.exact else 'on a grid'}>"
+
+    def _repr_html_(self) -> str:
+        return as_html(self._sections())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return sweep_storage.to_document(self._counts)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self)["_counts"] = sweep_storage.from_document(state, "The pickle")

@@ -1,0 +1,130 @@
+"""Scores of a whole sweep, from the negatives and positives at each threshold. Rows at one threshold are tied."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core.counts import Counts
+from .._core.errors import InputError
+from .._core.sweep_counts import Histogram
+from .._core.types import Array, FloatArray
+from .outcomes import Outcomes, divide
+from .overall_metrics import ManyMetrics
+
+#: From this many rows on, a sum of reciprocals is taken from a logarithm, since a difference of digammas would cancel.
+_MANY_ROWS = 1000
+
+
+def reaching(rows: Array) -> Array:
+    """For each threshold, the rows from it up; and last none, for a threshold above every score."""
+    result = np.zeros(len(rows) + 1, rows.dtype)
+    np.cumsum(rows[::-1], out=result[:-1][::-1])
+    return result
+
+
+def below(rows: Array) -> Array:
+    """For the same thresholds, the rows under each."""
+    result = np.zeros(len(rows) + 1, rows.dtype)
+    np.cumsum(rows, out=result[1:])
+    return result
+
+
+class Matrices(ManyMetrics):
+    """The matrices of two classes at many thresholds."""
+
+    def __init__(self, like: Counts, positive: int, tp: Array, fp: Array, fn: Array, tn: Array) -> None:
+        super().__init__(like)
+        pairs = ((tn, tp), (fn, fp), (fp, fn), (tp, tn), (0 * tp, 0 * tp))
+        vars(self)["_outcomes"] = Outcomes(*(np.array(pair if positive else pair[::-1]).T for pair in pairs))
+        vars(self)["_by_distance"] = np.array([0 * fp, fp + fn]).T
+
+
+def _won(histogram: Histogram) -> tuple[Array, FloatArray, float]:
+    """Where there are positives; the negatives that each of those outranks, with ties as half; and all negatives."""
+    at, lower = np.flatnonzero(histogram.positives > 0), histogram.negatives.cumsum()
+    return at, lower[at] - histogram.negatives[at] / 2, float(lower[-1:].sum())
+
+
+def roc_auc(histogram: Histogram) -> float:
+    """The chance that a positive outranks a negative."""
+    at, won, negatives = _won(histogram)
+    positives = histogram.positives[at]
+    return float(np.minimum(divide((divide(won, negatives) * positives).sum(), positives.sum()), 1))
+
+
+def roc_auc_bounds(histogram: Histogram, unordered: Array) -> tuple[float, float]:
+    """Within the `unordered` bins, the positives may lie all below the negatives, or all above."""
+    negatives, positives = (divide(side[unordered], side.sum()) for side in histogram[1:])
+    estimate, doubt = roc_auc(histogram), float((negatives * positives).sum() / 2)
+    return estimate - doubt, estimate + doubt
+
+
+def _steps(histogram: Histogram) -> tuple[Array, Array, Array, Array]:
+    """Where there are positives; how many; and the true and false positives at those thresholds."""
+    at = np.flatnonzero(histogram.positives > 0)
+    return at, histogram.positives[at], reaching(histogram.positives[at])[:-1], reaching(histogram.negatives)[at]
+
+
+def average_precision(histogram: Histogram) -> float:
+    """The mean, over the positives, of the precision at each one's score."""
+    _, positives, tp, fp = _steps(histogram)
+    return float(np.minimum(divide((positives * divide(tp, tp + fp)).sum(), positives.sum()), 1))
+
+
+def average_precision_bounds(histogram: Histogram, unordered: Array) -> tuple[float, float]:
+    """At best a bin's positives are tied above its negatives. At worst they come singly, after the negatives."""
+    from scipy.special import digamma
+
+    at, positives, tp, fp = _steps(histogram)
+    tied, highest = positives * divide(tp, tp + fp), positives * divide(tp, tp + fp - histogram.negatives[at])
+    ahead = (tp - positives + fp).astype(np.float64)
+    if positives.dtype.kind == "f":
+        # A weight can be cut into any parts.
+        reciprocals = np.log1p(divide(positives, np.where(fp > 0, ahead, 1)))
+    else:
+        exactly = digamma(ahead + positives + 1) - digamma(ahead + 1)
+        reciprocals = np.where(ahead < _MANY_ROWS, exactly, np.log1p(positives / (ahead + 0.5)))
+    lowest = np.minimum(positives - fp * reciprocals, tied)
+    low, high = (
+        float(divide(np.where(unordered[at], each, tied).sum(), positives.sum())) for each in (lowest, highest)
+    )
+    return low, high
+
+
+class Calibration(NamedTuple):
+    """For each bin of scores that has rows: their mean score, their share of positives, and their number."""
+
+    predicted: FloatArray
+    observed: FloatArray
+    rows: Array
+    #: The expected calibration error: the mean over the rows of the gap between `predicted` and `observed`.
+    error: float
+
+
+def probabilities(histogram: Histogram, upper_edges: Array) -> FloatArray:
+    """The score that stands for the rows of each threshold, which on a grid is the middle of their bin."""
+    ends = histogram.thresholds
+    if len(ends) and not 0 <= ends[0] <= ends[-1] <= 1:
+        raise InputError(
+            f"This needs probabilities, but the scores run from {ends[0]:.4g} to {ends[-1]:.4g}.",
+            "apply the sigmoid or softmax before the sweep",
+        )
+    return np.asarray((histogram.thresholds + upper_edges) / 2, np.float64)
+
+
+def squared_errors(histogram: Histogram, scores: FloatArray) -> float:
+    return float((histogram.negatives * scores**2 + histogram.positives * (1 - scores) ** 2).sum())
+
+
+def surprise(rows: Array, chances: FloatArray) -> float:
+    """The sum of minus the log of the chance that each row was given."""
+    with np.errstate(divide="ignore"):
+        return float((rows[rows > 0] * -np.log(chances[rows > 0])).sum()) + 0.0
+
+
+def calibration(histogram: Histogram, scores: FloatArray, bins: int) -> Calibration:
+    """The bins are equally wide. A score on an edge is in the lower one."""
+    starts = np.unique(np.append(0, scores.searchsorted(np.linspace(0, 1, bins + 1)[1:-1], "right")))
+    starts, rows = starts[starts < len(scores)], histogram.negatives + histogram.positives
+    rows, total, positives = (np.add.reduceat(each, starts) for each in (rows, rows * scores, histogram.positives))
+    return Calibration(total / rows, positives / rows, rows, float(divide(abs(total - positives).sum(), rows.sum())))

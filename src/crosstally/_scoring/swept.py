@@ -1,0 +1,142 @@
+"""One class's sweep: its matrix at each threshold, and the choice of a threshold."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .._core.counts import Counts
+from .._core.errors import InputError, show
+from .._core.sweep_counts import SweepCounts
+from .._core.types import Array, FloatArray
+from . import ranking
+from .names import Metric
+from .overall_metrics import Metrics
+
+#: The thresholds that are scored at a time.
+_PORTION = 2**16
+#: Scores that differ by less than this share are equal but for rounding.
+_ROUNDING = 1e-15
+
+
+class Swept:
+    """A position counts the thresholds from 0. One past the last stands for a threshold that no score reaches."""
+
+    def __init__(self, counts: SweepCounts) -> None:
+        assert counts.positive is not None
+        self.counts, self.positive, self.histogram = counts, counts.positive, counts.histograms[0]
+        self.label, self.size = counts.classes.labels[self.positive], len(self.histogram.thresholds)
+
+    @cached_property
+    def upper_edges(self) -> Array:
+        return self.counts.upper_edges(self.histogram)
+
+    @cached_property
+    def probabilities(self) -> FloatArray:
+        return ranking.probabilities(self.histogram, self.upper_edges)
+
+    @property
+    def are_probabilities(self) -> bool:
+        return self.size > 0 and 0 <= self.histogram.thresholds[0] <= self.histogram.thresholds[-1] <= 1
+
+    @cached_property
+    def outcomes(self) -> tuple[Array, Array, Array, Array]:
+        """The true and false positives, and the false and true negatives, at each position."""
+        _, negatives, positives = self.histogram
+        return (
+            ranking.reaching(positives),
+            ranking.reaching(negatives),
+            ranking.below(positives),
+            ranking.below(negatives),
+        )
+
+    def bounds(self, name: str) -> tuple[float, float]:
+        if self.counts.exact or not (unordered := self.upper_edges > self.histogram.thresholds).any():
+            return (value := getattr(ranking, name)(self.histogram)), value
+        low, high = getattr(ranking, f"{name}_bounds")(self.histogram, unordered)
+        # The margin is for rounding.
+        return float(np.maximum(low - 1e-14, 0)), float(np.minimum(high + 1e-14, 1))
+
+    def threshold(self, position: int) -> float:
+        return float(self.histogram.thresholds[position]) if position < self.size else math.inf
+
+    def matrix(self, position: int) -> Counts:
+        tp, fp, fn, tn = (each[position] for each in self.outcomes)
+        counts = self.counts
+        options: dict[str, Any] = {"ignore_index": counts.ignore_index, "weighted": counts.weighted}
+        result = Counts(counts.classes, False, tp.dtype, ordered=True, **options)
+        result.body[...] = [[tn, fp], [fn, tp]] if self.positive else [[tp, fn], [fp, tn]]
+        result.dropped_by_slice[0] = counts.dropped
+        return result
+
+    def metric(self, name: Any, **arguments: Any) -> Metric:
+        """A metric of each class is taken for the positive one, unless the arguments say otherwise."""
+        metric = Metric.parse(name, **arguments)
+        metric = metric.given(label=self.label) if metric.is_per_class else metric
+        metric.check_arguments()
+        metric(Metrics(self.matrix(0)))
+        return metric
+
+    def curve(self, metric: Metric, positions: Array | None = None) -> Array:
+        """By default, at every threshold that is held."""
+        size, like = self.size if positions is None else len(positions), self.matrix(0)
+
+        def portions() -> Iterator[Array]:
+            for start in range(0, size or 1, _PORTION):
+                part = slice(start, min(start + _PORTION, size))
+                chosen = part if positions is None else positions[part]
+                yield metric(ranking.Matrices(like, self.positive, *(each[chosen] for each in self.outcomes)))
+
+        return np.concatenate(list(portions()))
+
+    def best(self, metric: Metric, at_least: Any = None, at_most: Any = None, among: Array | None = None) -> int:
+        """`among` limits the search to some positions."""
+        positions = np.arange(self.size + self._can_say_no) if among is None else among
+        for limits, sign, words in ((at_least, 1, "at least"), (at_most, -1, "at most")):
+            for name, limit in _limits(limits, words).items():
+                values = sign * self.curve(bounded := self.metric(name), positions)
+                # Never predicting the positive class meets many a constraint, but is no answer to one.
+                if not (held := values[positions < self.size] >= sign * limit).any():
+                    others = " among those that meet the other constraints" * (len(held) < self.size and among is None)
+                    nearest = sign * np.fmax.reduce(values[positions < self.size].astype(float), initial=np.nan)
+                    found = "It is undefined." if math.isnan(nearest) else f"The nearest{others} is {nearest:.6g}."
+                    raise InputError(f"No threshold has a {bounded} of {words} {limit}. {found}", value=nearest)
+                positions = positions[values >= sign * limit]
+        return self._highest(positions, metric.direction * self.curve(metric, positions), lambda: str(metric))
+
+    def cheapest(self, false_alarm: Any, miss: Any) -> int:
+        for name, cost in (("false_alarm", false_alarm), ("miss", miss)):
+            if not isinstance(cost, Real) or not 0 <= float(cost) < math.inf:
+                raise InputError(f"{name} is {show(cost)}, but a cost is a finite number that is not negative.")
+        positions, (_, fp, fn, _) = np.arange(self.size + self._can_say_no), self.outcomes
+        return self._highest(positions, -(float(false_alarm) * fp + float(miss) * fn)[positions], lambda: "cost")
+
+    @property
+    def _can_say_no(self) -> bool:
+        return self.size > 0 and self.threshold(self.size - 1) < math.inf
+
+    def _highest(self, positions: Array, values: Array, name: Callable[[], str]) -> int:
+        """Of equal values, the highest threshold that is held."""
+        if math.isnan(top := np.fmax.reduce(values.astype(float), initial=np.nan)):
+            raise InputError(f"The {name()} is undefined at every threshold, so none can be chosen.")
+        equal = positions[values >= (top - abs(top) * _ROUNDING if math.isfinite(top) else top)]
+        return int(equal[-1 if len(equal) == 1 or equal[-1] < self.size else -2])
+
+    def thinned(self, most: int) -> Array:
+        """Positions that trace every curve closely: evenly spaced in each class, and dense at the highest scores."""
+        if self.size <= most:
+            return np.arange(self.size + 1)
+        shares = np.append(np.linspace(0, 1, most // 4), np.geomspace(1e-9, 1, most // 4))
+        found = [lower.searchsorted(lower[-1] * (1 - shares)).clip(1) for lower in self.outcomes[2:]]
+        return np.unique(np.concatenate([[0, self.size], *(each - 1 for each in found)]))
+
+
+def _limits(given: Any, words: str) -> Mapping[str, float]:
+    limits = {} if given is None else given
+    if not isinstance(limits, Mapping) or not all(isinstance(v, Real) and v == v for v in limits.values()):
+        name = words.replace(" ", "_")
+        raise InputError(f"{name} is {show(given)}, but must map metrics to numbers, as in {{'precision': 0.9}}.")
+    return limits

@@ -1,0 +1,181 @@
+"""torchmetrics' contract, for a metric whose counts live in an accumulator and not in tensors."""
+
+import copy
+import secrets
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar, cast
+
+import torch
+from torchmetrics import Metric
+
+from .._core.errors import InputError
+from ..torch import all_reduce
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def not_compiled(method: Method) -> Method:
+    """Keep `torch.compile` from tracing into NumPy and the kernels."""
+    return cast(Method, torch.compiler.disable(method))
+
+
+def note_new_rows(metric: Any, batch_scores: Any = None) -> None:
+    """Do the bookkeeping of `Metric.forward`, which only private attributes allow. Lightning logs the batch's scores.
+
+    tests/test_private_names.py fails if these attributes move.
+    """
+    metric._computed = None
+    if batch_scores is not None:
+        metric._update_count += 1
+        metric._forward_cache = batch_scores
+
+
+class CountingMetric(Metric):  # type: ignore[misc]
+    """Its only state is `handle`, a tensor that carries the accumulator as an attribute.
+
+    A compute group hands its first member's states to the others, which so get its counts. The handle's values are
+    random, so that a collection never groups two metrics by itself.
+    """
+
+    is_differentiable = False
+    # `forward` does not read this. It makes `Running`, which works by copying state tensors, refuse the metric.
+    full_state_update = True
+    _counts: Any
+    #: The result of all ranks, between `sync` and `unsync`.
+    _synced: Any = None
+    #: The metric whose accumulator this one has been handed.
+    _leader: Callable[[], Any] | None = None
+
+    def __init__(self, counts: Any, metrics: str | Sequence[str], **kwargs: Any) -> None:
+        if kwargs.get("dist_sync_fn") is not None:
+            raise InputError(f"{type(self).__name__} syncs with all_reduce, and takes no dist_sync_fn. Leave it out.")
+        # With a cache, a rank that saw no new rows would skip the collective and leave the others waiting.
+        super().__init__(**{"compute_with_cache": False, **kwargs})
+        self._names, self._bare = [metrics] if isinstance(metrics, str) else list(metrics), isinstance(metrics, str)
+        self._counts, self._checkpointed = counts, False
+        self._add_handle()
+
+    def _add_handle(self) -> None:
+        self.add_state("handle", torch.tensor([secrets.randbits(40) for _ in range(2)]), "max")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "handle":
+            if not hasattr(value, "counts"):
+                value = value.clone()
+                value.counts, value.leader = self._counts, weakref.ref(self)
+            self._counts, self._leader = value.counts, value.leader
+        super().__setattr__(name, value)
+
+    @property
+    def _follows(self) -> bool:
+        """Whether another metric adds each batch to the accumulator that this one reads."""
+        leader = self._leader and self._leader()
+        return leader is not None and leader is not self and leader._counts is self._counts
+
+    def _values(self, result: Any, name: str) -> tuple[Any, Sequence[Any] | None]:
+        """One number; or one for each class, and those classes."""
+        raise NotImplementedError
+
+    def _scores(self, result: Any) -> Any:
+        found: dict[str, Any] = {}
+        for name in self._names:
+            values, labels = self._values(result, name)
+            found |= (
+                {name: values}
+                if labels is None
+                else {f"{name}_{label}": v for label, v in zip(labels, values, strict=True)}
+            )
+        tensor = torch.tensor(list(found.values()), dtype=torch.float32 if self.device.type == "mps" else torch.float64)
+        # A blocking copy would wait for the device.
+        tensor = tensor.to(self.device, non_blocking=self.device.type == "cuda")
+        if self._bare:
+            return tensor[0] if labels is None else tensor
+        return dict(zip(found, tensor.unbind(), strict=True))
+
+    def _own_result(self) -> Any:
+        return self._counts.compute()
+
+    def _result(self) -> Any:
+        if self._synced is not None:
+            return self._synced
+        is_shared = self.sync_on_compute and self.distributed_available_fn()
+        return all_reduce(self._counts, self.process_group) if is_shared else self._own_result()
+
+    @not_compiled
+    def compute(self) -> Any:
+        """The chosen metrics, as tensors."""
+        return self._scores(self._result())
+
+    def sync(
+        self,
+        dist_sync_fn: Any = None,
+        process_group: Any = None,
+        should_sync: bool = True,
+        distributed_available: Callable[[], bool] | None = None,
+    ) -> None:
+        """Read the counts of all ranks, until `unsync`."""
+        total = self._synced
+        if total is None and should_sync and (distributed_available or self.distributed_available_fn)():
+            total = all_reduce(self._counts, process_group or self.process_group)
+        # The handle itself needs no collective.
+        super().sync(lambda state, group=None: [state], process_group, should_sync, distributed_available)
+        self._synced = total
+
+    def unsync(self, should_unsync: bool = True) -> None:
+        """Go back to this rank's own counts."""
+        super().unsync(should_unsync)
+        self._synced = None if should_unsync else self._synced
+
+    def _before_update(self) -> None:
+        if self._synced is not None:
+            raise InputError("The metric is synced, so new rows would not show. Call unsync() first.")
+
+    @not_compiled
+    def reset(self) -> None:
+        """Forget the counts."""
+        super().reset()
+        self._counts.reset()
+        self._synced = None
+
+    def merge_state(self, incoming_state: Any) -> None:
+        """Add the counts of another metric of this kind, or those in its `metric_state`."""
+        handle = (
+            incoming_state.get("handle")
+            if isinstance(incoming_state, Mapping)
+            else getattr(incoming_state, "handle", None)
+        )
+        if not hasattr(handle, "counts"):
+            raise InputError(f"merge_state takes a {type(self).__name__} or its metric_state.")
+        self._counts.merge(handle.counts)  # type: ignore[union-attr]
+        note_new_rows(self)
+
+    def persistent(self, mode: bool = False) -> None:
+        """Choose whether this rank's counts go into the model's ``state_dict``."""
+        self._checkpointed = mode
+
+    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        if self._checkpointed:
+            destination[f"{prefix}counts"] = self._counts.state_dict()
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
+        if f"{prefix}counts" in state_dict:
+            self._counts.load_state_dict(state_dict.pop(f"{prefix}counts"))
+            note_new_rows(self)
+        super()._load_from_state_dict(state_dict, prefix, *args)
+
+    def __getstate__(self) -> dict[str, Any]:
+        own = {"_counts": copy.deepcopy(self._counts)} if self._follows else {}
+        state = {**super().__getstate__(), **own, "_batch": None, "_leader": None, "handle": None}
+        # While the metric is synced, torchmetrics keeps the handle in a dict of its own.
+        return {
+            name: {"handle": self.handle.clone()} if _holds_handle(value) else value for name, value in state.items()
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._add_handle()
+
+
+def _holds_handle(value: Any) -> bool:
+    return isinstance(value, dict) and hasattr(value.get("handle"), "counts")
