@@ -76,4 +76,5 @@ def test_public_names():
     assert public == {
         *("Accumulator", "BaselineTest", "Comparison", "ConfusionMatrix", "Groups", "InputError", "Interval"),
         *("backends", "compare", "count", "count_by", "count_files", "load", "plot_benchmark"),
+        *("BySlice", "Leaderboard", "Sweep", "SweepAccumulator", "leaderboard", "scan", "sweep"),
     }

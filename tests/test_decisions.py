@@ -35,10 +35,16 @@ def test_relabel_equals_counting_the_new_names():
     names, by = np.array(["rest", "rare", "rest", "other"]), TRUTH % 2
     pred = np.where(RANDOM.random(500) < 0.1, 9, PRED)
     groups = ct.count_by(TRUTH, pred, by=by, num_classes=4, invalid="wrong").relabel(dict(enumerate(names)))
-    assert groups == ct.count_by(names[TRUTH], np.append(names, ["?"] * 6)[pred], by=by, labels=["rest", "rare", "other"], invalid="wrong")
+    assert groups == ct.count_by(
+        names[TRUTH], np.append(names, ["?"] * 6)[pred], by=by, labels=["rest", "rare", "other"], invalid="wrong"
+    )
     margins = ct.count(TRUTH, PRED, keep="margins")
     assert margins.relabel({0: 7}).recall(label=7) == CM.recall(label=0)
-    for cm, given, message in ((margins, {0: 1}, "needs the cells"), (CM, {0: "a"}, "got no name"), (CM, {"0": 1}, "None of")):
+    for cm, given, message in (
+        (margins, {0: 1}, "needs the cells"),
+        (CM, {0: "a"}, "got no name"),
+        (CM, {"0": 1}, "None of"),
+    ):
         with pytest.raises(ct.InputError, match=message):
             cm.relabel(given)
 
@@ -106,8 +112,13 @@ def test_pages_hold_everything_and_keep_text_as_text():
 
 
 def test_long_names_that_are_shortened_stay_distinct():
-    names = [f"{'a' * 40}-{middle}-{'z' * 40}" for middle in ("one", "two", "two" + "o" * 60 + "1", "two" + "o" * 60 + "2")]
+    names = [
+        f"{'a' * 40}-{middle}-{'z' * 40}" for middle in ("one", "two", "two" + "o" * 60 + "1", "two" + "o" * 60 + "2")
+    ]
     groups = ct.count_by(names, names, by=names)
-    for lines in (groups.table().splitlines()[1:5], [line for line in groups.total().report().splitlines() if line.startswith("aaa")]):
+    for lines in (
+        groups.table().splitlines()[1:5],
+        [line for line in groups.total().report().splitlines() if line.startswith("aaa")],
+    ):
         assert len({line.split()[0] for line in lines}) == 4
     assert len({label.get_text() for label in groups.total().plot().get_yticklabels()}) == 4

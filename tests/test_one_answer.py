@@ -204,7 +204,7 @@ def test_scores_keep_their_format_beside_any_truth(truth):
 
 @pytest.mark.parametrize("write", [None, write_csv, write_parquet])
 def test_the_two_classes_of_a_threshold_may_come_late(small_blocks, monkeypatch, write):
-    monkeypatch.setattr("crosstally._files.parquet.BATCH_ROWS", 50)
+    monkeypatch.setattr("crosstally._files.arrow_tables.BATCH_ROWS", 50)
 
     def counted(truth):
         options = {"threshold": 0.5, "positive": 1, "invalid": "drop"}

@@ -12,7 +12,7 @@ from numba.core import caching, compiler_lock, serialize
 from numba.core.options import DefaultOptions
 
 import crosstally as ct
-from crosstally._inputs.lazy import is_shuffled
+from crosstally._inputs.lazy import _origin, is_shuffled
 
 
 def test_what_the_kernel_cache_uses_of_numba():
@@ -32,10 +32,16 @@ def test_a_shuffle_shows_in_dasks_steps():
     assert found == [False, True, True], "Dask has changed. Mend is_shuffled in _inputs/lazy.py."
 
 
+def test_frames_from_one_merge_share_their_origin():
+    frame = dd.from_pandas(pd.DataFrame({"a": range(8), "b": range(8)}), npartitions=2)
+    one, other = frame.merge(frame[["a"]]), frame.merge(frame[["b"]])
+    assert _origin(one.a) == _origin(one.b) != _origin(other.b), "Dask has changed. Mend _origin in _inputs/lazy.py."
+
+
 def test_what_confusion_metric_uses_of_torchmetrics():
     missing = {"_update_count", "_computed", "_forward_cache"} - set(vars(torchmetrics.SumMetric()))
     missing |= {"_save_to_state_dict", "_load_from_state_dict"} - set(dir(torchmetrics.Metric))
-    assert not missing, "torchmetrics has changed. Mend src/crosstally/torchmetrics.py."
+    assert not missing, "torchmetrics has changed. Mend src/crosstally/torchmetrics/_base.py."
 
 
 def test_the_source_of_every_public_name_can_be_found():

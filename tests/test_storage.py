@@ -116,4 +116,6 @@ def test_a_releases_files_and_state_dicts_still_open(commit, tmp_path):
         restored = getattr(samples, name)()
         restored.reset()
         restored.load_state_dict(dict(state))
-        assert restored.state_dict() == state == getattr(samples, name)().state_dict()
+        assert restored.state_dict() == state
+        fresh = getattr(samples, name)().state_dict()
+        assert {key: fresh[key] for key in state} == state

@@ -43,8 +43,13 @@ def test_each_position_equals_a_plain_loop(backend, seed):
 def test_multilabel_equals_sklearn(wrap):
     random = np.random.default_rng(0)
     truth, scores = random.random((3000, 9)) < 0.2, random.random((3000, 9))
-    for groups in (ct.count_by(wrap(truth), wrap(scores >= 0.7), axis=-1), ct.count_by(wrap(truth), scores=wrap(scores), threshold=0.7, axis=1)):
-        assert np.array_equal([cm.counts for cm in groups.values()], metrics.multilabel_confusion_matrix(truth, scores >= 0.7))
+    for groups in (
+        ct.count_by(wrap(truth), wrap(scores >= 0.7), axis=-1),
+        ct.count_by(wrap(truth), scores=wrap(scores), threshold=0.7, axis=1),
+    ):
+        assert np.array_equal(
+            [cm.counts for cm in groups.values()], metrics.multilabel_confusion_matrix(truth, scores >= 0.7)
+        )
         assert groups.mean("f1", label=1) == pytest.approx(metrics.f1_score(truth, scores >= 0.7, average="macro"))
 
 
@@ -123,7 +128,9 @@ def test_many_slices_get_the_intervals_of_single_matrices():
 @pytest.mark.parametrize("wrap", [list, pa.array, pl.Series, pd.Series, lambda rows: [np.array(row) for row in rows]])
 def test_sequences_of_labels(wrap):
     truth, pred = wrap([["O", "B"], [], ["O"]]), wrap([["O", "O"], [], ["O"]])
-    assert ct.count(truth, pred, sample_weight=[1, 5, 2]) == ct.count(["O", "B", "O"], ["O"] * 3, sample_weight=[1, 1, 2])
+    assert ct.count(truth, pred, sample_weight=[1, 5, 2]) == ct.count(
+        ["O", "B", "O"], ["O"] * 3, sample_weight=[1, 1, 2]
+    )
     assert [cm.total for cm in ct.count_by(truth, pred, by=["a", "b", "c"]).values()] == [2, 1]
     with pytest.raises(ct.InputError, match=r"y_pred\[0\] has 1 values, but y_true has 2"):
         ct.count(truth, wrap([["O"], [], ["O", "O"]]))

@@ -12,8 +12,12 @@ import crosstally as ct
 
 pytestmark = pytest.mark.usefixtures("folder")
 RANDOM = np.random.default_rng(0)
-GOLD = pd.DataFrame({"qid": np.arange(60), "label": RANDOM.integers(2, size=60), "split": RANDOM.choice(["a", "b"], 60)})
-RUN = pd.DataFrame({"id": RANDOM.permutation(60), "label": RANDOM.integers(2, size=60), "s": RANDOM.integers(9, size=60) / 8})
+GOLD = pd.DataFrame(
+    {"qid": np.arange(60), "label": RANDOM.integers(2, size=60), "split": RANDOM.choice(["a", "b"], 60)}
+)
+RUN = pd.DataFrame(
+    {"id": RANDOM.permutation(60), "label": RANDOM.integers(2, size=60), "s": RANDOM.integers(9, size=60) / 8}
+)
 BOTH = RUN.merge(GOLD, left_on="id", right_on="qid", suffixes=("_run", ""))
 
 
@@ -26,25 +30,39 @@ def kept_as(kind, frame, name):
 
 
 @pytest.mark.parametrize(
-    ("ours", "theirs"), [("parquet", "parquet"), ("csv", "parquet"), ("parquet", "csv"), ("json", "csv"), ("frame", "stream"), ("feather", "frame")]
+    ("ours", "theirs"),
+    [
+        ("parquet", "parquet"),
+        ("csv", "parquet"),
+        ("parquet", "csv"),
+        ("json", "csv"),
+        ("frame", "stream"),
+        ("feather", "frame"),
+    ],
 )
 def test_a_join_equals_a_merge(ours, theirs):
     def joined(run=RUN, **options):
         pairing = {} if options.get("by_position") else {"on": ("id", "qid")}
         return ct.scan(kept_as(ours, run, "run"), truth_from=kept_as(theirs, GOLD, "gold"), **pairing, **options)
 
-    assert ct.count_by("label", "label", by="split", data=joined()) == ct.count_by(BOTH.label, BOTH.label_run, by=BOTH.split)
+    assert ct.count_by("label", "label", by="split", data=joined()) == ct.count_by(
+        BOTH.label, BOTH.label_run, by=BOTH.split
+    )
     assert ct.sweep("label", "s", data=joined()) == ct.sweep(BOTH.label, BOTH.s)
     assert ct.count("label", "label", data=joined(by_position=True)) == ct.count(GOLD.label, RUN.label)
     part = BOTH[BOTH.split == "a"]
     for run in (RUN, RUN[RUN.id.isin(part.id)].reset_index(drop=True)):
-        assert ct.count("label", "label", data=joined(run, where={"split": "a"})) == ct.count(part.label, part.label_run)
+        assert ct.count("label", "label", data=joined(run, where={"split": "a"})) == ct.count(
+            part.label, part.label_run
+        )
 
 
 def score(cli, run, gold, *flags, **outcome):
     Path("run.csv").write_text("id,p\n" + run.replace(" ", "\n"))
     Path("gold.csv").write_text("id,y\n" + gold.replace(" ", "\n"))
-    return cli("score", "run.csv", "--truth-from", "gold.csv", "--on", "id", "--truth", "y", "--pred", "p", *flags, **outcome)
+    return cli(
+        "score", "run.csv", "--truth-from", "gold.csv", "--on", "id", "--truth", "y", "--pred", "p", *flags, **outcome
+    )
 
 
 @pytest.mark.parametrize(
@@ -66,7 +84,10 @@ def test_ids_that_do_not_pair_are_named(cli, run, gold, message):
 def test_leaving_out_hard_rows_never_raises_a_score(cli):
     for invalid in ("raise", "drop"):
         message = score(cli, "a,1", "a,1 b,0 c,0", "--invalid", invalid, fails=True)
-        assert "2 ids in 'gold.csv' have no prediction in 'run.csv', such as 'b'. Count those rows as misses with --invalid wrong" in message
+        assert (
+            "2 ids in 'gold.csv' have no prediction in 'run.csv', such as 'b'. Count those rows as misses with --invalid wrong"
+            in message
+        )
     assert json.loads(score(cli, "a,1", "a,1 b,0 c,0", "--invalid", "wrong", "--json"))["accuracy"] == 1 / 3
     assert json.loads(score(cli, "a,1", "a,1 b,9", "--ignore-index", 9, "--json"))["total"] == 1
 

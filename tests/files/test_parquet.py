@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import crosstally as ct
-from crosstally._files import parquet
+from crosstally._files import arrow_tables, parquet
 from tests.helpers import bincount, contents, reference, run_python
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -20,7 +20,7 @@ def write(name, row_group_size=None, **columns):
 
 @pytest.fixture
 def small_parts(monkeypatch):
-    monkeypatch.setattr(parquet, "BATCH_ROWS", 70)
+    monkeypatch.setattr(arrow_tables, "BATCH_ROWS", 70)
     monkeypatch.setattr(parquet, "PART_ROWS", 200)
 
 

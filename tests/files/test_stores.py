@@ -34,18 +34,36 @@ def free_ports(count):
 def server(tmp_path_factory):
     """The port of the store, and a function that puts bytes into it."""
     if not shutil.which("weed"):
-        (pytest.fail if os.environ.get("CROSSTALLY_REQUIRE_S3") else pytest.skip)("needs SeaweedFS: no weed on the PATH")
+        (pytest.fail if os.environ.get("CROSSTALLY_REQUIRE_S3") else pytest.skip)(
+            "needs SeaweedFS: no weed on the PATH"
+        )
     folder, ports = tmp_path_factory.mktemp("store"), free_ports(8)
     identity = {"name": "test", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
     names = [f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
-    command = ["weed", "server", "-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", f"-dir={folder}", f"-s3.config={folder}/s3.json"]
+    command = [
+        "weed",
+        "server",
+        "-s3",
+        "-ip=127.0.0.1",
+        "-ip.bind=127.0.0.1",
+        f"-dir={folder}",
+        f"-s3.config={folder}/s3.json",
+    ]
     command += [f"-{name}={port}" for name, port in zip(names, ports, strict=True)]
     command += ["-s3.port.iceberg=0", "-master.telemetry=false", "-master.volumeSizeLimitMB=64"]
-    with (folder / "log").open("w") as log, subprocess.Popen(command, cwd=folder, stdout=log, stderr=log) as process, pytest.MonkeyPatch.context() as patch:
+    with (
+        (folder / "log").open("w") as log,
+        subprocess.Popen(command, cwd=folder, stdout=log, stderr=log) as process,
+        pytest.MonkeyPatch.context() as patch,
+    ):
         try:
             patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-            options = {"endpoint_override": f"http://127.0.0.1:{ports[0]}", "region": "us-east-1", "allow_bucket_creation": True}
+            options = {
+                "endpoint_override": f"http://127.0.0.1:{ports[0]}",
+                "region": "us-east-1",
+                "allow_bucket_creation": True,
+            }
             store, deadline = fs.S3FileSystem(access_key=KEY, secret_key=SECRET, **options), time.monotonic() + 90
 
             def put(path, data):
@@ -127,7 +145,9 @@ def test_failures_give_one_clear_line_without_secrets(cli, server, monkeypatch):
         return message
 
     assert "no bucket 'absent'" in error("s3://absent/whole.csv")
-    assert "No such file or folder: 's3://bucket/absent.csv'" in error(f"s3://{KEY}:test%2Fsecret%2B456@bucket/absent.csv")
+    assert "No such file or folder: 's3://bucket/absent.csv'" in error(
+        f"s3://{KEY}:test%2Fsecret%2B456@bucket/absent.csv"
+    )
     assert "'s3://bucket/whole.csv' could not be read" in error(f"s3://{KEY}:hunter2@bucket/whole.csv")
     assert "could not be read" in error(f"s3://{KEY}:hunter2@bucket/whole.csv?no_such_option=hunter2")
     assert "not an s3:// or gs:// URL" in error("ftp://me:hunter2@127.0.0.1/whole.csv")
@@ -140,9 +160,14 @@ def test_mmlu_pro_as_a_key_and_shuffled_nested_predictions(cli, server, shared_d
     frame = pd.read_json(shared_data / "mmlu/mmlu_pro_llama3_70b.jsonl", lines=True)
     server[1]("mmlu/key.csv", frame[["question_id", "answer"]].to_csv(index=False))
     rows = frame.sample(frac=1, random_state=0).itertuples()
-    lines = (json.dumps({"doc": {"id": row.question_id}, "resps": [row.pred if isinstance(row.pred, str) else None]}) for row in rows)
+    lines = (
+        json.dumps({"doc": {"id": row.question_id}, "resps": [row.pred if isinstance(row.pred, str) else None]})
+        for row in rows
+    )
     server[1]("mmlu/run.jsonl", "\n".join(lines))
     flags = ["s3://bucket/mmlu/run.jsonl", "--truth-from", "s3://bucket/mmlu/key.csv", "--on", "doc.id=question_id"]
     for invalid, total in (("wrong", 12_032), ("drop", 12_032 - 814)):
-        found = json.loads(cli("score", *flags, "--truth", "answer", "--pred", "resps[0]", "--invalid", invalid, "--json"))
+        found = json.loads(
+            cli("score", *flags, "--truth", "answer", "--pred", "resps[0]", "--invalid", invalid, "--json")
+        )
         assert (found["total"], found["accuracy"]) == (total, 6258 / total)

@@ -65,16 +65,26 @@ SOURCES = {
 def test_a_table_gives_what_its_columns_give(source, monkeypatch):
     monkeypatch.setattr("crosstally._files.arrow_tables.BATCH_ROWS", 32)
     f, test = FRAME, FRAME.split.eq("test") & FRAME.fold.isin([0, 2])
-    assert ct.count("y", "p", sample_weight="w", where="keep", data=source()) == ct.count(f.y, f.p, sample_weight=f.w, where=f.keep)
-    assert ct.count("y", "p", data=ct.scan(source(), where={"split": "test", "fold": ["0", 2]})) == ct.count(f.y, f.p, where=test)
+    assert ct.count("y", "p", sample_weight="w", where="keep", data=source()) == ct.count(
+        f.y, f.p, sample_weight=f.w, where=f.keep
+    )
+    assert ct.count("y", "p", data=ct.scan(source(), where={"split": "test", "fold": ["0", 2]})) == ct.count(
+        f.y, f.p, where=test
+    )
     assert ct.count_by("y", "p", by=["split", "fold"], data=source()) == ct.count_by(f.y, f.p, by=f[["split", "fold"]])
-    assert ct.compare("y", "p", "late", labels=CLASSES, invalid="wrong", data=source()) == ct.compare(f.y, f.p, f.late, labels=CLASSES, invalid="wrong")
+    assert ct.compare("y", "p", "late", labels=CLASSES, invalid="wrong", data=source()) == ct.compare(
+        f.y, f.p, f.late, labels=CLASSES, invalid="wrong"
+    )
     by_scores = ct.count(f.y, scores=f[CLASSES], labels=CLASSES, top_k=2)
     assert ct.count("y", scores=CLASSES, top_k=2, data=source()) == by_scores
     assert ct.count("y", scores=CLASSES[::-1], labels=CLASSES, top_k=2, data=source()) == by_scores
     # The first rows have only the positive class, so a stream is needed twice.
-    assert ct.count("late", scores="cat", threshold=0.3, positive="no", data=source()) == ct.count(f.late, scores=f.cat, threshold=0.3, positive="no")
-    assert ct.sweep("late", "cat", positive="no", sample_weight="w", data=source()) == ct.sweep(f.late, f.cat, positive="no", sample_weight=f.w)
+    assert ct.count("late", scores="cat", threshold=0.3, positive="no", data=source()) == ct.count(
+        f.late, scores=f.cat, threshold=0.3, positive="no"
+    )
+    assert ct.sweep("late", "cat", positive="no", sample_weight="w", data=source()) == ct.sweep(
+        f.late, f.cat, positive="no", sample_weight=f.w
+    )
     assert ct.sweep("y", CLASSES, data=source()) == ct.sweep(f.y, f[CLASSES], labels=CLASSES)
     with pytest.raises(ct.InputError, match="'nothing'. Its columns are"):
         ct.count("y", "nothing", data=source())
@@ -84,13 +94,17 @@ def test_a_table_gives_what_its_columns_give(source, monkeypatch):
 
 
 def test_a_dask_frame_and_one_whose_partitions_are_fused():
-    assert ct.count("y", scores=CLASSES, labels=CLASSES, data=dd.from_pandas(FRAME, 3)) == ct.count(FRAME.y, scores=FRAME[CLASSES], labels=CLASSES)
+    assert ct.count("y", scores=CLASSES, labels=CLASSES, data=dd.from_pandas(FRAME, 3)) == ct.count(
+        FRAME.y, scores=FRAME[CLASSES], labels=CLASSES
+    )
     dd.from_pandas(FRAME, 9).to_parquet("wide")
     assert ct.count(dd.read_parquet("wide").fold, FRAME.fold.to_numpy()).accuracy() == 1
 
 
 def test_dask_frames_that_were_merged_apart_are_refused():
-    keys, rows = (dd.from_pandas(pd.DataFrame({"id": ids, "y": ids % 2}), 3) for ids in (np.arange(30), np.arange(30)[::-1]))
+    keys, rows = (
+        dd.from_pandas(pd.DataFrame({"id": ids, "y": ids % 2}), 3) for ids in (np.arange(30), np.arange(30)[::-1])
+    )
     one, other = keys.merge(rows, on="id", broadcast=False), rows.merge(keys, on="id", broadcast=False)
     assert ct.count(one.y_x, one.y_y).accuracy() == 1
     with pytest.raises(ct.InputError, match="no fixed order"):
@@ -113,10 +127,14 @@ def nested(request):
 
 
 def test_nested_fields_and_lists(nested):
-    assert ct.count("doc.answer", "resps[0][0]", invalid="wrong", data=nested()) == ct.count(list("ABB"), ["A", "A", None], invalid="wrong")
+    assert ct.count("doc.answer", "resps[0][0]", invalid="wrong", data=nested()) == ct.count(
+        list("ABB"), ["A", "A", None], invalid="wrong"
+    )
     assert ct.count("doc.answer", "resps[-1][0]", invalid="drop", data=nested()).counts.tolist() == [[0, 1], [1, 0]]
     assert ct.count_by("tags", "guess", by="y", data=nested()) == ct.count_by(list("OBO"), list("OOO"), by=[0, 0, 1])
-    assert ct.count("y", scores="ps", invalid="wrong", data=nested()) == ct.count([0, 1, 1], [0, 0, None], invalid="wrong")
+    assert ct.count("y", scores="ps", invalid="wrong", data=nested()) == ct.count(
+        [0, 1, 1], [0, 0, None], invalid="wrong"
+    )
     assert ct.sweep("y", "ps", invalid="drop", data=nested()).roc_auc().tolist() == [1, 1]
     assert ct.sweep("y", "ps[1]", invalid="drop", data=nested()).roc_auc() == 1
     assert ct.count("y", "Y", data=nested()).counts.tolist() == [[0, 1], [1, 1]]
@@ -167,7 +185,9 @@ def test_parquet_text_without_a_dictionary(encoding):
 
 def test_unusual_types_in_parquet():
     flags = pa.array([1, 0], pa.int8()).view(pa.bool8())
-    pq.write_table(pa.table({"y": flags, "p": [True, True], "id": pa.array([uuid.UUID(int=1).bytes] * 2, pa.uuid())}), "t.parquet")
+    pq.write_table(
+        pa.table({"y": flags, "p": [True, True], "id": pa.array([uuid.UUID(int=1).bytes] * 2, pa.uuid())}), "t.parquet"
+    )
     assert ct.count_by("y", "p", by="id", data="t.parquet")[str(uuid.UUID(int=1))].accuracy() == 0.5
 
 
@@ -175,7 +195,9 @@ def test_sheets(cli):
     with pd.ExcelWriter("book.xlsx") as book:
         for name, part in (("notes", FRAME[["w"]]), ("first", FRAME[:10]), ("second", FRAME[["y", "p"]])):
             part.to_excel(book, sheet_name=name)
-    assert "'first', 'second'. Choose one with --sheet" in cli("score", "book.xlsx", "--truth", "y", "--pred", "p", fails=True)
+    assert "'first', 'second'. Choose one with --sheet" in cli(
+        "score", "book.xlsx", "--truth", "y", "--pred", "p", fails=True
+    )
     assert scored(cli, "book.xlsx", "--truth", "y", "--pred", "p", "--sheet", "Second", total=90)
     assert ct.count("fold", "w", data="book.xlsx").total == 10
 
@@ -186,7 +208,10 @@ def test_arrays_of_scores(cli):
     np.save("s.npy", scores)
     np.save("y.npy", truth)
     Path("y.txt").write_text("0\n1\n2\n")
-    for flags in (("both.npz", "--truth", "y", "--scores", "s"), *(("--truth", y, "--scores", "s.npy") for y in ("y.npy", "y.txt"))):
+    for flags in (
+        ("both.npz", "--truth", "y", "--scores", "s"),
+        *(("--truth", y, "--scores", "s.npy") for y in ("y.npy", "y.txt")),
+    ):
         assert scored(cli, *flags, "--top-k", 3, accuracy=2 / 3, top_3_accuracy=1)
         assert json.loads(cli("sweep", *flags, "--json"))["classes"]["roc_auc"] == [1, 0.75, 0.5]
 
@@ -198,7 +223,13 @@ def test_formats_that_are_not_read_are_named(cli):
         with zipfile.ZipFile(name, "w") as archive:
             archive.writestr("t.csv", "y,p\n1,1\n")
     Path("t.jsonl").write_text(json.dumps({"y": 1, "p": 1, "text": "x" * 2**26}))
-    for name, words in (("pkl", "a pickle"), ("npz", "pickled"), ("pt", "torch file"), ("zip", "Unzip"), ("jsonl", "16 MB, the limit")):
+    for name, words in (
+        ("pkl", "a pickle"),
+        ("npz", "pickled"),
+        ("pt", "torch file"),
+        ("zip", "Unzip"),
+        ("jsonl", "16 MB, the limit"),
+    ):
         assert words in cli("score", f"t.{name}", "--truth", "y", "--pred", "p", fails=True)
     for name in ("cut.xlsx", "cut.npz", "cut.feather"):
         Path(name).write_bytes(b"PK\x03\x04 and no more")
@@ -206,7 +237,12 @@ def test_formats_that_are_not_read_are_named(cli):
 
 
 def test_files_that_used_to_be_misread(cli):
-    for name, text in {"y.txt": "label\n1\n0\n", "p.txt": "0\n1\n1\n", "gold.csv": "id,label\n1,a\n", "t.csv": "y,p\n1,1\n0,1\n"}.items():
+    for name, text in {
+        "y.txt": "label\n1\n0\n",
+        "p.txt": "0\n1\n1\n",
+        "gold.csv": "id,label\n1,a\n",
+        "t.csv": "y,p\n1,1\n0,1\n",
+    }.items():
         Path(name).write_text(text)
     assert "headers" in cli("score", "--truth", "y.txt", "--pred", "p.txt", warns=True)
     assert "--truth-from" in cli("score", "--truth", "gold.csv", "--pred", "gold.csv", fails=True)

@@ -25,6 +25,7 @@ PER_CLASS = {
     "recall": lambda tp, fp, fn, tn: ratio(tp, tp + fn),
     "sensitivity": lambda tp, fp, fn, tn: ratio(tp, tp + fn),
     "specificity": lambda tp, fp, fn, tn: ratio(tn, tn + fp),
+    "dice": lambda tp, fp, fn, tn: ratio(2 * tp, 2 * tp + fp + fn),
     "npv": lambda tp, fp, fn, tn: ratio(tn, tn + fn),
     "false_positive_rate": lambda tp, fp, fn, tn: ratio(fp, tn + fp),
     "false_negative_rate": lambda tp, fp, fn, tn: ratio(fn, tp + fn),

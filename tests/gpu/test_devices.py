@@ -106,7 +106,14 @@ def test_sweeps(on_device, dtype, width):
     with np.errstate(over="ignore"):
         scores = scores.astype(dtype)
     options = {"ignore_index": -1, "invalid": "drop", "exact": False, "where": np.arange(200) != 20}
-    ours, expected = both(on_device, ct.sweep, truth, scores, sample_weight={"f2": None, "f4": truth + 1, "f8": truth / 4 + 1}[dtype], **options)
+    ours, expected = both(
+        on_device,
+        ct.sweep,
+        truth,
+        scores,
+        sample_weight={"f2": None, "f4": truth + 1, "f8": truth / 4 + 1}[dtype],
+        **options,
+    )
     assert ours == expected
     assert ours.total > 90
 
@@ -131,6 +138,8 @@ def test_an_accumulator_of_slices(on_device, axis, monkeypatch):
     acc, by = ct.Accumulator(num_classes=3, axis=axis, invalid="wrong", backend=backend), np.arange(9) % 2
     for part in (slice(2), slice(2, 4), slice(4, 9)):
         acc.update(move(truth[part]), scores=move(scores[part]), by=move(by[part]) if axis is None else None)
-    ours, expected = both(on_device, ct.count_by, truth, scores=scores, axis=axis, by=by if axis is None else None, invalid="wrong")
+    ours, expected = both(
+        on_device, ct.count_by, truth, scores=scores, axis=axis, by=by if axis is None else None, invalid="wrong"
+    )
     assert_same_groups(ours, expected)
     assert_same_groups(acc.groups(), expected)

@@ -182,10 +182,10 @@ def test_weights_and_masks_may_be_columns(convert):
     [
         ("ab", "not str"),
         (iter([0, 1]), "not list_iterator"),
-        ([[0], [1, 1]], "not a rectangular array"),
+        ([[0], [1, 1]], "holds a sequence in each row"),
         (np.array([1j, 2j]), "complex128"),
-        (np.array(["2026-01-01"] * 2, "M8[D]"), "datetime64"),
-        (pd.Series([[0], [1]]), r"\[0\] \(list\)"),
+        (np.array(["2026-01-01"] * 2, "M8[D]"), "a label is an integer, a bool or text"),
+        (pd.Series([[0], [1]]), "holds a sequence in each row"),
         (pa.array([[0], [1]]), "one value a row"),
         ([0, np.inf], "inf"),
         ([0, "1"], r"'1' \(str\).*\d \(int\)"),

@@ -1,6 +1,7 @@
 """Every function gives scikit-learn's result, type, exception type and warning categories."""
 
 import inspect
+import re
 import warnings
 
 import numpy as np
@@ -14,7 +15,9 @@ from scipy import sparse
 
 from crosstally import metrics
 
-NAMES = [name for name in metrics.__all__ if name.islower()]
+FUNCTIONS = [name for name in metrics.__all__ if name.islower()]
+#: Those that take predicted labels. test_scores.py has the rest.
+NAMES = [name for name in FUNCTIONS if not re.search("auc|curve|average_precision|top_k|log_loss|brier", name)]
 CLASSES = [[0, 1, 2, 3], [1, -1, 70_000, 5], [1.0, 0.0, 4.0, 2.0], ["b", "a", "a long class name", "c"], [True, False]]
 CONTAINERS = [list, np.array, pd.Series, pd.Categorical, lambda values: np.array(values)[:, None]]
 OPTIONS = {

@@ -31,7 +31,14 @@ def test_two_classes(seed, drop):
     truth, scores, weights = draw(seed, 2)
     for name in ("roc_curve", "precision_recall_curve", "det_curve"):
         is_safe = weights is None or weights.dtype.kind == "i"
-        assert_alike(name, np.array(["a", "b"])[truth], scores[:, 0], pos_label="a", sample_weight=weights, drop_intermediate=drop and is_safe)
+        assert_alike(
+            name,
+            np.array(["a", "b"])[truth],
+            scores[:, 0],
+            pos_label="a",
+            sample_weight=weights,
+            drop_intermediate=drop and is_safe,
+        )
     for name in ("roc_auc_score", "average_precision_score", "log_loss", "brier_score_loss", "top_k_accuracy_score"):
         assert_alike(name, 2 * truth - 1, scores[:, 1], sample_weight=weights, **{"k": 1} if "top" in name else {})
     assert_alike("roc_auc_score", truth, scores[:, 1], sample_weight=weights, max_fpr=0.3)

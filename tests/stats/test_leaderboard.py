@@ -11,11 +11,16 @@ import crosstally as ct
 
 RANDOM = np.random.default_rng(0)
 TRUTH, BY = RANDOM.integers(3, size=(2, 600))
-MODELS = {f"m{skill}": np.where(RANDOM.random(600) < skill / 100, TRUTH, RANDOM.integers(3, size=600)) for skill in (50, 70, 66, 40)}
+MODELS = {
+    f"m{skill}": np.where(RANDOM.random(600) < skill / 100, TRUTH, RANDOM.integers(3, size=600))
+    for skill in (50, 70, 66, 40)
+}
 
 
 def holm_by_statsmodels(truth, best, others):
-    tables = [[[np.sum(((best == truth) == a) & ((other == truth) == b)) for b in (0, 1)] for a in (0, 1)] for other in others]
+    tables = [
+        [[np.sum(((best == truth) == a) & ((other == truth) == b)) for b in (0, 1)] for a in (0, 1)] for other in others
+    ]
     return multipletests([mcnemar(table).pvalue for table in tables], method="holm")[:2]
 
 
@@ -36,7 +41,10 @@ def test_slices_equal_their_rows_alone():
     boards = ct.leaderboard(TRUTH, MODELS, by=BY, **options)
     pairs = ct.compare(TRUTH, MODELS["m50"], MODELS["m70"], by={"by": BY}, **options)
     for key, rows in ((key, np.equal(BY, key)) for key in range(3)):
-        assert boards[key].to_dict() == ct.leaderboard(TRUTH[rows], {n: p[rows] for n, p in MODELS.items()}, **options).to_dict()
+        assert (
+            boards[key].to_dict()
+            == ct.leaderboard(TRUTH[rows], {n: p[rows] for n, p in MODELS.items()}, **options).to_dict()
+        )
         assert pairs[key,] == ct.compare(TRUTH[rows], MODELS["m50"][rows], MODELS["m70"][rows], **options)
     assert pairs.total() == ct.compare(TRUTH, MODELS["m50"], MODELS["m70"], **options)
     assert "alone right" not in str(pairs)
@@ -65,16 +73,37 @@ def test_scores_with_thresholds(cli):
 def test_very_many_models_with_many_answers():
     answers = RANDOM.integers(300, size=(12, 400))
     board = ct.leaderboard(answers[0], dict(enumerate(answers)))
-    assert {name: each.score for name, each in board.items()} == {at: (row == answers[0]).mean() for at, row in enumerate(answers)}
+    assert {name: each.score for name, each in board.items()} == {
+        at: (row == answers[0]).mean() for at, row in enumerate(answers)
+    }
 
 
 def test_the_mmlu_leaderboard_comes_from_one_command(cli, shared_data):
     frame = pd.read_csv(path := shared_data / "mmlu/mmlu_redux_helm.csv", keep_default_na=False)
     flags = [word for model in frame.columns[4:] for word in ("--pred", model)]
-    found = json.loads(cli("compare", path, "--truth", "answer", *flags, "--labels", "A,B,C,D", "--invalid", "wrong", "--by", "subject", "--json"))
-    published = pd.read_csv(shared_data / "mmlu/mmlu_redux_published.csv").query("Condition == 'Overall'").set_index("Subject")
+    found = json.loads(
+        cli(
+            "compare",
+            path,
+            "--truth",
+            "answer",
+            *flags,
+            "--labels",
+            "A,B,C,D",
+            "--invalid",
+            "wrong",
+            "--by",
+            "subject",
+            "--json",
+        )
+    )
+    published = (
+        pd.read_csv(shared_data / "mmlu/mmlu_redux_published.csv").query("Condition == 'Overall'").set_index("Subject")
+    )
     boards = {"All": found} | {board["group"]: board for board in found["groups"]}
-    scores = {(subject, model["name"]): model["score"] for subject, board in boards.items() for model in board["models"]}
+    scores = {
+        (subject, model["name"]): model["score"] for subject, board in boards.items() for model in board["models"]
+    }
     assert len(scores) == 310
     assert scores == pytest.approx({key: published.loc[key[0], f"{key[1]}_correct"] for key in scores}, abs=1e-12)
     best, *rest = found["models"]

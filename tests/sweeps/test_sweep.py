@@ -52,9 +52,9 @@ def test_exact_equals_sklearn_and_the_grids_bounds_hold(backend, seed):
         low, high = grid.bounds(name)
         assert low - 1e-15 <= expected <= high + 1e-15
         assert low <= getattr(grid, name)() <= high
-    assert grid == ct.sweep(truth[:1], scores[:1], exact=False, sample_weight=None if weights is None else weights[:1]) + ct.sweep(
-        truth[1:], scores[1:], sample_weight=None if weights is None else weights[1:]
-    )
+    assert grid == ct.sweep(
+        truth[:1], scores[:1], exact=False, sample_weight=None if weights is None else weights[:1]
+    ) + ct.sweep(truth[1:], scores[1:], sample_weight=None if weights is None else weights[1:])
 
 
 @given(st.integers(0, 2**32), st.booleans())
@@ -71,7 +71,10 @@ def test_the_kernels_agree_on_many_pages_and_threads(monkeypatch, small_blocks):
     monkeypatch.setattr(sweeping, "_WAITING", 10)
     monkeypatch.setattr(sweeping, "_SHARED_SORT", 10)
     random = np.random.default_rng(0)
-    scores, truth = random.normal(size=(3000, 3)) * 10.0 ** random.integers(-30, 30, (3000, 3)), random.integers(3, size=3000)
+    scores, truth = (
+        random.normal(size=(3000, 3)) * 10.0 ** random.integers(-30, 30, (3000, 3)),
+        random.integers(3, size=3000),
+    )
     for given_scores, labels in ((scores, truth), (scores[:, 0].astype("f4"), truth == 0)):
         for exact in (True, False):
             sweeps = [ct.sweep(labels, given_scores, exact=exact, backend=b, threads=3) for b in ("numpy", "numba")]
@@ -79,7 +82,8 @@ def test_the_kernels_agree_on_many_pages_and_threads(monkeypatch, small_blocks):
 
 
 @pytest.mark.parametrize(
-    "squash", [lambda z: z, expit, lambda z: expit(z - 60), lambda z: expit(z + 12), lambda z: expit(z * 40), lambda z: z + 20]
+    "squash",
+    [lambda z: z, expit, lambda z: expit(z - 60), lambda z: expit(z + 12), lambda z: expit(z * 40), lambda z: z + 20],
 )
 @pytest.mark.parametrize("dtype", [torch.float64, torch.float32, torch.bfloat16])
 def test_the_bounds_are_narrow_on_logits_and_on_any_probabilities(squash, dtype):
@@ -106,7 +110,9 @@ def test_rules_for_rows():
         ct.sweep(truth, scores, positive="b", ignore_index="x", where=[True] * 3 + [False] + [True] * 2)
     sw = ct.sweep(truth, scores, positive="b", ignore_index="x", invalid="drop")
     assert (sw.total, sw.dropped, sw.thresholds.tolist()) == (3, 2, [0.1, 0.7, 0.9])
-    assert sw.at(0.7).matrix == ct.count(truth, scores=scores, threshold=0.7, positive="b", ignore_index="x", invalid="drop")
+    assert sw.at(0.7).matrix == ct.count(
+        truth, scores=scores, threshold=0.7, positive="b", ignore_index="x", invalid="drop"
+    )
     with pytest.raises(ct.InputError, match="needs positive="):
         ct.sweep(["a", "b"], [0.1, 0.2])
     assert math.isnan(ct.sweep([1, 1], [0.1, 0.2]).roc_auc())
@@ -139,7 +145,9 @@ def test_choices_equal_a_search_by_hand(seed):
     assert sw.best("false_positive_rate", at_least={"recall": 0.5}) == search(lambda cm: -cm.fp(label=1), sure)
     cheapest, costs = search(lambda cm: -cm.cost([[0, 2], [5, 0]])), [[0, 2], [5, 0]]
     never = 5 * truth.mean()
-    assert sw.cheapest(false_alarm=2, miss=5).threshold == (math.inf if never < cheapest[1].cost(costs) - 1e-12 else cheapest[0])
+    assert sw.cheapest(false_alarm=2, miss=5).threshold == (
+        math.inf if never < cheapest[1].cost(costs) - 1e-12 else cheapest[0]
+    )
 
 
 def test_a_constraint_that_nothing_meets_gives_the_nearest_value():
@@ -170,10 +178,16 @@ def test_several_classes():
     scores = softmax(random.normal(size=(600, 4)) + np.eye(4)[truth], axis=1)
     sw = ct.sweep(np.array(list("dcba"))[truth], scores, labels=list("dcba"))
     for average in (None, "macro", "weighted"):
-        assert sw.roc_auc(average=average) == pytest.approx(metrics.roc_auc_score(truth, scores, multi_class="ovr", average=average), abs=1e-12)
-        assert sw.average_precision(average=average) == pytest.approx(metrics.average_precision_score(truth, scores, average=average), abs=1e-12)
+        assert sw.roc_auc(average=average) == pytest.approx(
+            metrics.roc_auc_score(truth, scores, multi_class="ovr", average=average), abs=1e-12
+        )
+        assert sw.average_precision(average=average) == pytest.approx(
+            metrics.average_precision_score(truth, scores, average=average), abs=1e-12
+        )
     assert sw["b"] == ct.sweep(truth == 2, scores[:, 2])
-    assert (sw.log_loss(), sw.brier()) == pytest.approx((metrics.log_loss(truth, scores), metrics.brier_score_loss(truth, scores)))
+    assert (sw.log_loss(), sw.brier()) == pytest.approx(
+        (metrics.log_loss(truth, scores), metrics.brier_score_loss(truth, scores))
+    )
     images = ct.sweep(truth.reshape(6, 100), scores.reshape(6, 100, 4).swapaxes(1, 2), class_axis=1, exact=False)
     low, high = images.bounds("roc_auc", average="macro")
     assert low <= sw.roc_auc(average="macro") <= high < low + 0.001
@@ -194,7 +208,9 @@ def test_delongs_variance_is_that_of_the_definition():
 def test_delong_covers_with_30_positives(auc, negatives):
     random, truth, covered = np.random.default_rng(0), np.arange(30 + negatives) < 30, 0
     for _ in range(1000):
-        _, low, high, *_ = ct.sweep(truth, random.normal(truth * math.sqrt(2) * norm.ppf(auc)), labels=[0, 1]).interval()
+        _, low, high, *_ = ct.sweep(
+            truth, random.normal(truth * math.sqrt(2) * norm.ppf(auc)), labels=[0, 1]
+        ).interval()
         assert 0 <= low < high <= 1
         covered += low <= auc <= high
     assert covered >= 920
@@ -203,7 +219,10 @@ def test_delong_covers_with_30_positives(auc, negatives):
 def test_sweeps_add_save_and_pickle(tmp_path):
     scores = [np.inf, 0.25, -np.inf, 0.3]
     whole = ct.sweep(["yes", "yes", "no", "yes"], scores, positive="yes", sample_weight=[1, 2, 3, 4])
-    parts = [ct.sweep(y, s, positive="yes", sample_weight=w) for y, s, w in ((["yes"] * 2, scores[:2], [1, 2]), (["no", "yes"], scores[2:], [3, 4]))]
+    parts = [
+        ct.sweep(y, s, positive="yes", sample_weight=w)
+        for y, s, w in ((["yes"] * 2, scores[:2], [1, 2]), (["no", "yes"], scores[2:], [3, 4]))
+    ]
     parts[0].save(tmp_path / "part.json")
     assert sum([ct.load(tmp_path / "part.json"), parts[1]]) == whole == pickle.loads(pickle.dumps(whole))
     with pytest.raises(ct.InputError, match="Cannot add a sweep of 'yes' against 'no' and one of 1 against 0"):
@@ -244,12 +263,22 @@ def test_an_accumulator_copies_what_it_holds():
 @pytest.mark.parametrize("weight", [None, "weight"])
 def test_public_data(shared_data, weight):
     two, four = (shared_data / "yardstick" / name for name in ("two_class_example.csv", "hpc_cv.csv"))
-    frame, sw = pd.read_csv(two, float_precision="round_trip"), ct.sweep("truth", "Class1", positive="Class1", data=two, sample_weight=weight)
+    frame, sw = (
+        pd.read_csv(two, float_precision="round_trip"),
+        ct.sweep("truth", "Class1", positive="Class1", data=two, sample_weight=weight),
+    )
     for name in ("roc_auc", "average_precision"):
-        expected = getattr(metrics, f"{name}_score")(frame.truth == "Class1", frame.Class1, sample_weight=frame.get(weight))
+        expected = getattr(metrics, f"{name}_score")(
+            frame.truth == "Class1", frame.Class1, sample_weight=frame.get(weight)
+        )
         assert getattr(sw, name)() == pytest.approx(expected, abs=1e-12)
-    frame, sw = pd.read_csv(four, float_precision="round_trip"), ct.sweep("obs", ["VF", "F", "M", "L"], data=four, sample_weight=weight)
-    expected = metrics.roc_auc_score(frame.obs, frame[["F", "L", "M", "VF"]], multi_class="ovr", sample_weight=frame.get(weight))
+    frame, sw = (
+        pd.read_csv(four, float_precision="round_trip"),
+        ct.sweep("obs", ["VF", "F", "M", "L"], data=four, sample_weight=weight),
+    )
+    expected = metrics.roc_auc_score(
+        frame.obs, frame[["F", "L", "M", "VF"]], multi_class="ovr", sample_weight=frame.get(weight)
+    )
     assert sw.roc_auc(average="macro") == pytest.approx(expected, abs=1e-12)
 
 

@@ -73,7 +73,7 @@ def _steps(source: Source, groups: list[int], first_row: int, rows: int, request
     chunks = [metadata.row_group(group).column(at) for group in groups for at in leaves]
     plain = {chunk.path_in_schema for chunk in chunks if _WITHOUT_DICTIONARY & set(chunk.encodings)}
     repeating = {place[0] for place, field in zip(selection.places, request.fields, strict=True) if field.repeats}
-    coded = [name for name in wanted if name in repeating and name not in plain]
+    coded = [name for name in wanted if name in repeating and name in paths and name not in plain]
     with _reading(source, metadata=metadata, read_dictionary=coded) as file:
         size = batch_rows(sum(chunk.num_values for chunk in chunks) / rows)
         for table in file.iter_batches(size, groups, wanted, use_threads=False):

@@ -210,10 +210,11 @@ class Batch:
 
     def _positions(self, region: Region, axis: int) -> Positions:
         lengths = [region[each].stop - region[each].start for each in self._order]
+        before = sum(self.given.names.first[axis : axis + 1])
         if axis >= len(region):
             # It is the second axis of (N, 1), which is counted as (N,).
-            return Positions(0, lengths[0], 1)
-        at, before = self._order.index(axis), sum(self.given.names.first[axis : axis + 1])
+            return Positions(before, lengths[0], 1)
+        at = self._order.index(axis)
         return Positions(before + region[axis].start, math.prod(lengths[at + 1 :]), lengths[at])
 
     def _index(self, region: Region, row: int) -> tuple[int, ...]:

@@ -15,7 +15,8 @@ from ._scores import Scored
 
 def _probabilities(y_true: Any, y_proba: Any, weights: Any) -> Scored:
     given = Scored.check(y_true, y_proba, weights, "y_proba")
-    if not 0 <= (low := given.scores.min()) <= (high := given.scores.max()) <= 1:
+    low, high = given.scores.min(), given.scores.max()
+    if low < 0 or high > 1:
         side = f"greater than 1: {high}" if high > 1 else f"lower than 0: {low}"
         raise ValueError(f"y_proba contains values {side}.")
     scores = given.scores if given.scores.dtype.kind == "f" else given.scores.astype(np.float64)
@@ -40,9 +41,7 @@ def _tables(given: Scored, labels: Any) -> tuple[Array, Array]:
     if scores.shape[1] != len(classes):
         problem = f"There are {len(classes)} classes ({show_some(classes)}), but y_proba has {scores.shape[1]}."
         raise ValueError(f"{problem} List the class of each column in labels.")
-    return given.truth != 0 if given.truth.ndim > 1 else given.positions(classes)[:, None] == np.arange(
-        len(classes)
-    ), scores
+    return given.as_table(classes), scores
 
 
 @plain_errors
@@ -53,7 +52,7 @@ def log_loss(
     normalize: bool = True,
     sample_weight: Any = None,
     labels: Any = None,
-    y_pred: Any = None,
+    y_pred: Any = "deprecated",
 ) -> float:
     """The mean of minus the log of the true class's probability, which is first kept an epsilon away from 0 and 1.
 
@@ -65,9 +64,12 @@ def log_loss(
     0.6931
     """
     flag("normalize", normalize)
-    if y_pred is not None and y_proba is not None:
-        raise ValueError("Pass y_proba or y_pred, not both.")
-    given = _probabilities(y_true, y_proba if y_pred is None else y_pred, sample_weight)
+    if not isinstance(y_pred, str):
+        if y_proba is not None:
+            raise ValueError("Pass y_proba or y_pred, not both.")
+        warn("y_pred is an older name of y_proba, which scikit-learn is removing. Pass y_proba.", FutureWarning)
+        y_proba = y_pred
+    given = _probabilities(y_true, y_proba, sample_weight)
     assert given.weights is not None
     (truth, scores), epsilon = _tables(given, labels), np.finfo(given.scores.dtype).eps
     chances = scores[truth].clip(epsilon, 1 - epsilon).astype(np.float64)

@@ -50,10 +50,6 @@ def _averaged(score: _Score, truth: Array, given: Scored, average: str | None) -
     )
 
 
-def _one_hot(given: Scored, classes: tuple[Label, ...]) -> Array:
-    return np.asarray(given.positions(classes)[:, None] == np.arange(len(classes)))
-
-
 def _scored_classes(given: Scored, labels: Any) -> tuple[Label, ...]:
     """The class of each column of the scores."""
     array_like("labels", labels)
@@ -139,7 +135,7 @@ def roc_auc_score(
         raise ValueError(f"With multi_class={multi_class!r}, average must be one of {allowed}.")
     classes = _scored_classes(given, labels)
     if multi_class == "ovr":
-        return _averaged(_area, _one_hot(given, classes), given, average)
+        return _averaged(_area, given.as_table(classes), given, average)
     if average is None:
         raise NotImplementedError("average=None is not implemented for multi_class='ovo'.")
     if sample_weight is not None:
@@ -176,9 +172,7 @@ def average_precision_score(
         return _precision(given.rows_of(given.positive(pos_label)), given.scores, given.weights)
     if pos_label != 1:
         raise ValueError("pos_label applies to two classes only. Leave it out.")
-    return _averaged(
-        _precision, given.truth != 0 if given.truth.ndim > 1 else _one_hot(given, given.classes), given, average
-    )
+    return _averaged(_precision, given.as_table(given.classes), given, average)
 
 
 @plain_errors

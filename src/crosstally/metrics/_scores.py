@@ -13,7 +13,7 @@ from .._inputs.codes import factorize
 from .._inputs.columns import Values
 from .._inputs.device import is_on_device
 from .._inputs.encoder import Encoder
-from ._arguments import array_like, is_sparse
+from ._arguments import array_like
 from ._indicators import checked_weights
 from ._targets import Targets
 
@@ -55,10 +55,7 @@ class Scored(NamedTuple):
 
     @classmethod
     def check(cls, y_true: Any, scores: Any, weights: Any, name: str = "y_score") -> "Scored":
-        truth, scores = (
-            on_host(y_true.toarray() if is_sparse(y_true) else y_true, "y_true"),
-            finite_scores(scores, name),
-        )
+        truth, scores = on_host(y_true, "y_true"), finite_scores(scores, name)
         truth, targets = truth[:, 0] if truth.shape[1:] == (1,) else truth, Targets.check(truth, truth, None)
         if len(truth) != len(scores):
             raise ValueError(f"y_true has {len(truth):,} rows and {name} has {len(scores):,}. Pass one for each.")
@@ -76,6 +73,12 @@ class Scored(NamedTuple):
         """Each row's class among these, or their number if it is none of them."""
         codes = factorize(Encoder().labels(Values(self.truth), "y_true"))
         return np.asarray(Axis(classes).positions(codes.labels)[codes.values])
+
+    def as_table(self, classes: tuple[Label, ...]) -> Array:
+        """The truth as bools, with a column for each class."""
+        if self.truth.ndim > 1:
+            return np.asarray(self.truth != 0)
+        return np.asarray(self.positions(classes)[:, None] == np.arange(len(classes)))
 
     def rows_of(self, label: Label) -> Array:
         if self.truth.dtype.kind in "biuf" and not isinstance(label, str):
