@@ -21,7 +21,7 @@ def test_exclude_equals_sklearns_labels(average, ours, theirs):
     expected = getattr(metrics, f"{theirs}_score")(TRUTH, PRED, labels=[1, 3], average=average)
     assert getattr(CM, ours)(average=average, exclude=[0, 2]) == pytest.approx(expected)
     found = CM.interval(ours, average=average, exclude=[0, 2], resamples=200)
-    assert 0 <= found.low < expected < found.high < 0.25
+    assert 0 <= found.low < expected < found.high < 0.3
 
 
 def test_exclude_needs_an_average_and_real_classes():

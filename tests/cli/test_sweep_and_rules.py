@@ -73,7 +73,7 @@ def test_a_sweep_is_chosen_from_saved_merged_and_drawn(cli):
     )
     assert Path("c.png").read_bytes().startswith(b"\x89PNG")
     assert "a.json, b.json" in Path("c.html").read_text()
-    assert "nearest is 0.5" in cli(
+    assert "is 0.5." in cli(
         *SWEEP, "--best", "f1", "--at-least", "recall=0.5", "--at-most", "false_positive_rate=0.1", fails=True
     )
 

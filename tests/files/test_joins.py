@@ -84,10 +84,8 @@ def test_ids_that_do_not_pair_are_named(cli, run, gold, message):
 def test_leaving_out_hard_rows_never_raises_a_score(cli):
     for invalid in ("raise", "drop"):
         message = score(cli, "a,1", "a,1 b,0 c,0", "--invalid", invalid, fails=True)
-        assert (
-            "2 ids in 'gold.csv' have no prediction in 'run.csv', such as 'b'. Count those rows as misses with --invalid wrong"
-            in message
-        )
+        assert "2 ids in 'gold.csv' have no prediction in 'run.csv', such as 'b'." in message
+        assert "Count those rows as misses with --invalid wrong" in message
     assert json.loads(score(cli, "a,1", "a,1 b,0 c,0", "--invalid", "wrong", "--json"))["accuracy"] == 1 / 3
     assert json.loads(score(cli, "a,1", "a,1 b,9", "--ignore-index", 9, "--json"))["total"] == 1
 

@@ -28,6 +28,7 @@ FRAME = pd.DataFrame(
     {
         "y": RANDOM.choice(CLASSES, 90),
         "p": RANDOM.choice(CLASSES, 90),
+        "q": RANDOM.choice([*CLASSES, "no idea"], 90),
         "w": RANDOM.integers(1, 4, 90),
         "split": RANDOM.choice(["test", "train"], 90),
         "fold": RANDOM.integers(3, size=90),
@@ -72,8 +73,8 @@ def test_a_table_gives_what_its_columns_give(source, monkeypatch):
         f.y, f.p, where=test
     )
     assert ct.count_by("y", "p", by=["split", "fold"], data=source()) == ct.count_by(f.y, f.p, by=f[["split", "fold"]])
-    assert ct.compare("y", "p", "late", labels=CLASSES, invalid="wrong", data=source()) == ct.compare(
-        f.y, f.p, f.late, labels=CLASSES, invalid="wrong"
+    assert ct.compare("y", "p", "q", labels=CLASSES, invalid="wrong", data=source()) == ct.compare(
+        f.y, f.p, f.q, labels=CLASSES, invalid="wrong"
     )
     by_scores = ct.count(f.y, scores=f[CLASSES], labels=CLASSES, top_k=2)
     assert ct.count("y", scores=CLASSES, top_k=2, data=source()) == by_scores
@@ -86,10 +87,10 @@ def test_a_table_gives_what_its_columns_give(source, monkeypatch):
         f.late, f.cat, positive="no", sample_weight=f.w
     )
     assert ct.sweep("y", CLASSES, data=source()) == ct.sweep(f.y, f[CLASSES], labels=CLASSES)
-    with pytest.raises(ct.InputError, match="'nothing'. Its columns are"):
+    with pytest.raises(ct.InputError, match=r"'nothing'\. Its columns are"):
         ct.count("y", "nothing", data=source())
     with pytest.raises(ct.InputError) as caught:
-        ct.count("late", "late", labels=["no"], data=source())
+        ct.count("late", "p", labels=["no", *CLASSES], data=source())
     assert (caught.value.argument, caught.value.row, caught.value.value) == ("late", 80, "yes")
 
 
@@ -111,17 +112,32 @@ def test_dask_frames_that_were_merged_apart_are_refused():
         ct.count(one.y_x, other.y_y)
 
 
-RECORDS = [
-    {"doc": {"answer": "A", "a.b": 1}, "resps": [["A", "x"], ["B"]], "tags": ["O", "B"], "guess": ["O", "O"], "ps": [0.9, 0.1], "y": 0, "Y": 1, "note": "\ud83d"},
-    {"doc": {"answer": "B", "a.b": 1}, "resps": [["A"]], "tags": [], "guess": [], "ps": [0.8, 0.2], "y": 1, "Y": 1, "note": ""},
-    {"doc": {"answer": "B", "a.b": 1}, "resps": [], "tags": ["O"], "guess": ["O"], "ps": None, "y": 1, "Y": 0, "note": "\\ud83d"},
-]  # fmt: skip
+NESTED = {
+    "doc": [{"answer": answer, "a.b": 1} for answer in "ABB"],
+    "resps": [[["A", "x"], ["B"]], [["A"]], []],
+    "tags": [["O", "B"], [], ["O"]],
+    "guess": [["O", "O"], [], ["O"]],
+    "ps": [[0.9, 0.1], [0.8, 0.2], None],
+    "y": [0, 1, 1],
+    "Y": [1, 1, 0],
+    "note": ["\ud83d", "", "\\ud83d"],
+}
+RECORDS = [{name: values[row] for name, values in NESTED.items()} for row in range(3)]
+
+
+def test_a_file_may_begin_with_rows_that_have_no_scores():
+    kinds = pa.schema({"y": pa.int8(), "ps": pa.list_(pa.float32())})
+    pq.write_table(pa.table({"y": [1], "ps": [None]}, kinds), "a.parquet")
+    pq.write_table(pa.table({"y": [2], "ps": [[0, 0, 1]]}, kinds), "b.parquet")
+    assert ct.count("y", scores="ps", invalid="wrong", data="*.parquet").unanswered.tolist() == [0, 1, 0]
+    with pytest.raises(ct.InputError, match="holds no scores"):
+        ct.count("y", scores="ps", invalid="wrong", data="a.parquet")
 
 
 @pytest.fixture(params=["jsonl", "parquet", "frame", "stream"])
 def nested(request):
     Path("log.jsonl").write_text("\n".join(map(json.dumps, RECORDS)))
-    table = pa.Table.from_pylist([record | {"note": "", "doc.answer ": ""} for record in RECORDS]).drop(["doc.answer "])
+    table = pa.Table.from_pylist([record | {"note": ""} for record in RECORDS])
     pq.write_table(table, "log.parquet")
     return {"frame": table.to_pandas, "stream": table.to_reader}.get(request.param, lambda: f"log.{request.param}")
 

@@ -82,7 +82,7 @@ def check(data, name, truth, pred, rows, classes):
     assert ours[1] == theirs[1]
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", FUNCTIONS)
 def test_the_signature(name):
     ours, theirs = (
         inspect.signature(getattr(module, name)).parameters.values() for module in (metrics, sklearn.metrics)

@@ -13,7 +13,7 @@ RANDOM = np.random.default_rng(0)
 TRUTH, BY = RANDOM.integers(3, size=(2, 600))
 MODELS = {
     f"m{skill}": np.where(RANDOM.random(600) < skill / 100, TRUTH, RANDOM.integers(3, size=600))
-    for skill in (50, 70, 66, 40)
+    for skill in (50, 70, 69, 40)
 }
 
 
@@ -81,26 +81,12 @@ def test_very_many_models_with_many_answers():
 def test_the_mmlu_leaderboard_comes_from_one_command(cli, shared_data):
     frame = pd.read_csv(path := shared_data / "mmlu/mmlu_redux_helm.csv", keep_default_na=False)
     flags = [word for model in frame.columns[4:] for word in ("--pred", model)]
-    found = json.loads(
-        cli(
-            "compare",
-            path,
-            "--truth",
-            "answer",
-            *flags,
-            "--labels",
-            "A,B,C,D",
-            "--invalid",
-            "wrong",
-            "--by",
-            "subject",
-            "--json",
-        )
-    )
+    flags += ["--labels", "A,B,C,D", "--invalid", "wrong", "--by", "subject", "--json"]
+    found = json.loads(cli("compare", path, "--truth", "answer", *flags))
     published = (
         pd.read_csv(shared_data / "mmlu/mmlu_redux_published.csv").query("Condition == 'Overall'").set_index("Subject")
     )
-    boards = {"All": found} | {board["group"]: board for board in found["groups"]}
+    boards = {"All": found} | {board["group"].replace("_", " ").title(): board for board in found["groups"]}
     scores = {
         (subject, model["name"]): model["score"] for subject, board in boards.items() for model in board["models"]
     }

@@ -136,7 +136,7 @@ class InputError(ValueError):
 
     def _within(self, context: str) -> "InputError":
         """This error after some words on where it arose, unless it names its place itself."""
-        return self if self._place else InputError(Words("{}{}", context, self.problem), *self.remedies)
+        return self if self._place else type(self)(Words("{}{}", context, self.problem), *self.remedies)
 
     def _moved(self, rows: int) -> "InputError":
         """This error with `rows` more rows before its place."""

@@ -119,9 +119,9 @@ def sorted_keys(values: Sequence[Label | None], name: str) -> tuple[Label | None
     """The distinct slices in order, with the missing one last."""
     present = [value for value in values if value is not None]
     check_one_kind(present, f"The values of {name}")
-    if present and isinstance(present[0], tuple):
-        return _sorted_tuples(present, name)
-    return (*sorted_union(present), *[None] * (len(present) < len(values)))
+    are_tuples = bool(present) and isinstance(present[0], tuple)
+    keys = _sorted_tuples(present, name) if are_tuples else sorted_union(present)
+    return (*keys, None) if len(present) < len(values) else keys
 
 
 def _sorted_tuples(keys: Sequence[Any], name: str) -> tuple[Any, ...]:

@@ -23,6 +23,10 @@ from .request import Constant, Field, Request, Role, Rows
 from .tokens import number, typed_keys
 
 
+class NoScoresError(InputError):
+    """No row of a batch has a list of scores, so it does not show how long those are."""
+
+
 def as_batch(rows: Rows, request: Request, typed: bool) -> Batch:
     names = _named(rows.names, request)
     try:
@@ -69,7 +73,7 @@ def _arguments(columns: Sequence[Any], where: Any, request: Request, names: Name
     weights = next((columns[slot] for slot in request.slots(Role.WEIGHT)), None)
     given = Arguments(columns[0], None, None, where, weights, threshold=request.threshold, names=names)
     if table:
-        given = given._replace(scores=_score_table([columns[slot] for slot in table], names.pred))
+        given = given._replace(scores=_score_table([columns[slot] for slot in table], names.pred, request.width))
     else:
         given = given._replace(pred=columns[1]) if request.threshold is None else given._replace(scores=columns[1])
         _check_nesting(columns[:2], request)
@@ -93,7 +97,7 @@ def _check_nesting(sides: Sequence[Any], request: Request) -> None:
         raise InputError(problem, f"name one item, such as {show(name + '[0]')}", *remedies)
 
 
-def _score_table(columns: Sequence[Any], name: str) -> Any:
+def _score_table(columns: Sequence[Any], name: str, width: int) -> Any:
     if any(map(is_lazy, columns)):
         return sys.modules["dask.dataframe"].concat(list(columns), axis=1)
     if len(columns) == 1 and getattr(columns[0], "ndim", 1) > 1:
@@ -102,6 +106,10 @@ def _score_table(columns: Sequence[Any], name: str) -> Any:
     if len(tables) == 1 and tables[0].ndim == 1:
         problem = Words("{} holds one score a row, which needs {threshold}.", show(name))
         raise InputError(problem, Words("name a column for each class in {scores}"))
+    if len(tables) == 1 and tables[0].shape[1] == 0:
+        if not width:
+            raise NoScoresError(f"{show(name)} holds no scores.")
+        return np.full((len(tables[0]), width), np.nan)
     if len(tables) > 1 and any(table.ndim > 1 for table in tables):
         raise InputError("Of several columns of scores, each must hold one score a row.")
     # The kernels take one class at a time through many rows, so the columns are not interleaved.

@@ -184,6 +184,9 @@ class Join:
                 if field in self._applied:
                     columns.append(Constant(field.accepted[0]))
                     continue
+                if field.role is Role.SCORE and field not in self._fields[0]:
+                    # A sweep's column has turned out to hold one score a row.
+                    field = field._replace(role=Role.CLASS_SCORES)
                 side = int(field in self._fields[1])
                 column = batch.column(f"{'pt'[side]}{self._fields[side].index(field)}")
                 columns.append(without_dates(column) if self._are_files else column)

@@ -98,8 +98,12 @@ def on_this_machine(source: Source, encoding: str = "utf-8") -> Iterator[Source]
             source = source._replace(path=str(copy), store=None)
         if encoding != "utf-8":
             copy = stack.enter_context(scratch_file())
-            with opened(source, "rb", encoding) as file, copy.open("w", encoding="utf-8", newline="") as text:
-                shutil.copyfileobj(io.TextIOWrapper(file, encoding, newline=""), text)
+            with (
+                opened(source, "rb", encoding) as file,
+                io.TextIOWrapper(file, encoding, newline="") as text,
+                copy.open("w", encoding="utf-8", newline="") as recoded,
+            ):
+                shutil.copyfileobj(text, recoded)
             source = source._replace(path=str(copy))
         yield source
 

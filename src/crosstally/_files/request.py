@@ -86,6 +86,8 @@ class Request(NamedTuple):
     ignore: Label | None = None
     #: Whether the rows will be read again, so that a stream has to keep them.
     again: bool = False
+    #: The scores in a row, once the first rows have shown that.
+    width: int = 0
 
     @classmethod
     def of(cls, given: Arguments, threshold: Any, threads: int | None) -> "Request":

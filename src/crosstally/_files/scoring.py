@@ -23,7 +23,7 @@ from .._inputs.columns import Values
 from .._inputs.layouts import has_class_axis
 from .._inputs.lazy import is_lazy
 from . import pairs
-from .batches import as_arguments, as_batch, holds_lists
+from .batches import NoScoresError, as_arguments, as_batch, holds_lists
 from .class_scores import as_one_score, with_classes
 from .counting import count_parts
 from .joining import Join
@@ -133,16 +133,21 @@ class ScoredRows:
 
     def _with_scores(self, request: Request, spec: CountSpec) -> tuple[Request, CountSpec]:
         """The first rows tell how many scores a row has."""
-        if not request.slots(Role.CLASS_SCORES) or (first := self._first_rows(request)) is None:
-            return request, spec
-        rows, part = first
-        if _may_be_one_score(request) and not _has_class_axis(*rows.columns[:2]):
-            return as_one_score(request), spec
-        return with_classes(request, spec, as_batch(rows, request, part.typed), part.typed)
+        unscored = None
+        for rows, part in self._first_rows(request) if request.slots(Role.CLASS_SCORES) else ():
+            if _may_be_one_score(request) and not _has_class_axis(*rows.columns[:2]):
+                return as_one_score(request), spec
+            try:
+                return with_classes(request, spec, as_batch(rows, request, part.typed), part.typed)
+            except NoScoresError as error:
+                unscored = error
+        if unscored:
+            raise unscored
+        return request, spec
 
-    def _first_rows(self, request: Request) -> tuple[Rows, Part] | None:
+    def _first_rows(self, request: Request) -> Iterator[tuple[Rows, Part]]:
         steps = ((step, part) for part in self._parts for step in part.read(request._replace(again=True)))
-        return next(((step, part) for step, part in steps if isinstance(step, Rows) and step.size), None)
+        return ((step, part) for step, part in steps if isinstance(step, Rows) and step.size)
 
     def _checked(self, result: Any, request: Request, may_differ: bool) -> list[str]:
         """Raise for a result that cannot be what was meant, and return any warnings."""

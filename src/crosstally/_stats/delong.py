@@ -33,4 +33,8 @@ def bounds(histogram: Histogram, auc: float, tail: float) -> tuple[float, float]
         low, high = wilson(auc * fewest, (1 - auc) * fewest, tail)
         return float(low), float(high)
     odds, factor = auc / (1 - auc), math.exp(min(normal_quantile(tail) * spread / (auc * (1 - auc)), 700))
-    return odds / (odds + factor), 1 / (1 + 1 / (odds * factor))
+    low, high = odds / (odds + factor), 1 / (1 + 1 / (odds * factor))
+    # A good model's errors come from a few rows, which a small sample often lacks. The variance then cannot show them,
+    # so the end that is nearer to chance allows for half a row more that is ranked by chance.
+    allowance = (auc - 0.5) / fewest / 2
+    return low - max(allowance, 0), high - min(allowance, 0)
