@@ -13,8 +13,10 @@ RANDOM = np.random.default_rng(0)
 TRUTH, BY = RANDOM.integers(3, size=(2, 600))
 MODELS = {
     f"m{skill}": np.where(RANDOM.random(600) < skill / 100, TRUTH, RANDOM.integers(3, size=600))
-    for skill in (50, 70, 69, 40)
+    for skill in (50, 70, 40)
 }
+# Nearly as good as the best.
+MODELS["close"] = np.where(np.arange(600) < 8, MODELS["m40"], MODELS["m70"])
 
 
 def holm_by_statsmodels(truth, best, others):
@@ -86,7 +88,8 @@ def test_the_mmlu_leaderboard_comes_from_one_command(cli, shared_data):
     published = (
         pd.read_csv(shared_data / "mmlu/mmlu_redux_published.csv").query("Condition == 'Overall'").set_index("Subject")
     )
-    boards = {"All": found} | {board["group"].replace("_", " ").title(): board for board in found["groups"]}
+    published.index = published.index.str.lower().str.replace(" ", "_").str.rstrip(":")
+    boards = {"all": found} | {board["group"]: board for board in found["groups"]}
     scores = {
         (subject, model["name"]): model["score"] for subject, board in boards.items() for model in board["models"]
     }

@@ -43,9 +43,9 @@ def heading(counts: SweepCounts) -> list[str]:
         positives, label = counts.histograms[0].positives.sum().item(), show(counts.classes.labels[counts.positive])
         share = f" ({percent(positives / total)})" if total else ""
         lines = [f"{size}, of which {amount(positives)}{share} are {label}; {thresholds:,} thresholds, {kind}"]
-    return lines + [f"{counts.dropped:,} dropped for a bad label or score, and in no figure here"] * bool(
-        counts.dropped
-    )
+    if counts.dropped:
+        lines.append(f"{counts.dropped:,} dropped for a bad label or score, and in no figure here")
+    return lines
 
 
 def sections(swept: Swept, interval: Interval | None) -> list[Section]:
@@ -116,7 +116,7 @@ def wide_bounds(auc: float, precision: float) -> list[str]:
         f"Warning: the grid's bounds are wide ({auc:.2g} for ROC AUC, {precision:.2g} for average precision), because "
         "many scores share a bin. Subtract any large offset from the scores, or pass exact=True or --exact."
     )
-    return [warning] * (auc > WIDE or precision > 10 * WIDE)
+    return [warning] if auc > WIDE or precision > 10 * WIDE else []
 
 
 def _operating_points(swept: Swept) -> dict[str, int]:
