@@ -31,6 +31,35 @@ def slices(rows, classes, repeats):
     return median_ratios(calls, "sliced", repeats)[1]["plain"]
 
 
+def multilabel(rows, repeats):
+    """How many times as long NumPy's three sums take as our count, and as our `f1_score`."""
+    truth, pred = np.random.default_rng(0).random((2, rows, 100), "f4") < 0.1
+    calls = {
+        "NumPy": lambda: ((truth & pred).sum(0), truth.sum(0), pred.sum(0)),
+        "count_by": partial(ct.count_by, truth, pred, axis=-1),
+        "f1_score": partial(metrics.f1_score, truth, pred, average=None),
+    }
+    both, actual, predicted = calls["NumPy"]()
+    assert [cm.tp(label=True) for cm in calls["count_by"]().values()] == both.tolist()
+    assert np.allclose(calls["f1_score"](), 2 * both / (actual + predicted))
+    return {name: 1 / ratio for name, ratio in median_ratios(calls, "NumPy", repeats)[1].items()}
+
+
+def per_image(side, classes, dtype, skew, repeats):
+    """The speed with a matrix for each of 64 images, as a share of the speed without."""
+    truth, pred = (each.reshape(64, side, side) for each in Workload(64 * side**2, classes, dtype, skew).generate())
+    calls = {"sliced": partial(ct.count_by, truth, pred, axis=0), "plain": partial(ct.count, truth, pred)}
+    assert calls["sliced"]().total() == calls["plain"]()
+    return median_ratios(calls, "sliced", repeats)[1]["plain"]
+
+
+def table_of_slices(size, metric):
+    """The seconds for a DataFrame of every slice's score and interval, and for the printed table."""
+    truth, pred = Workload(100 * size, 2, "uint8", 0).generate()
+    groups = ct.count_by(truth, pred, by=np.random.default_rng(0).integers(size, size=100 * size))
+    return [wall_seconds(partial(method, metric)) for method in (groups.to_pandas, groups.table)]
+
+
 def bootstrap(cm, repeats):
     """The seconds and the peak megabytes of 2,000 resamples of macro F1."""
     call = partial(cm.interval, "macro_f1")
@@ -60,6 +89,11 @@ def main():
     arrays = parser.parse_args().arrays
     for classes in (2, 10, 19):
         print(f"100 slices, K={classes}: {slices(10**8, classes, 9):.0%} of the unsliced speed", flush=True)
+    print("Multilabel: {count_by:.1f}x NumPy, and f1_score {f1_score:.1f}x".format(**multilabel(10**6, 7)))
+    for classes, dtype, skew in ((2, "uint8", 0.9), (19, "uint8", 0), (19, "int64", 0), (150, "uint8", 0.9)):
+        print(f"Per image, {dtype}, K={classes}: {per_image(512, classes, dtype, skew, 21):.0%} of the pooled speed")
+    for metric in ("accuracy", "balanced_accuracy"):
+        print("100,000 slices, {}: DataFrame {:.2f} s, text {:.2f} s".format(metric, *table_of_slices(10**5, metric)))
     matrices = [
         ct.count(*Workload(10**6, 10, "uint8", 0).generate()),
         *([ct.count(*map(np.load, arrays))] if arrays else []),

@@ -1,12 +1,10 @@
 """Print the file tables of docs/performance.md. The files are generated in FOLDER, which needs about 13 GB."""
 
 import argparse
-import subprocess
-import sys
-import time
 from functools import partial
 from pathlib import Path
 
+from benchmarks.processes import in_a_new_process
 from benchmarks.ratios import median_ratios
 
 WORDS = ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"]
@@ -70,14 +68,6 @@ def compare(files, repeats):
     return median_ratios(calls, "crosstally", repeats)
 
 
-def in_a_new_process(engine, files):
-    """Seconds from start to exit, and the peak resident megabytes. Linux only."""
-    code = "from benchmarks.files import *; ENGINES[sys.argv[1]](sys.argv[2]); print(open('/proc/self/status').read())"
-    start = time.perf_counter()
-    status = subprocess.run([sys.executable, "-c", code, engine, files], capture_output=True, text=True, check=True)
-    return time.perf_counter() - start, int(status.stdout.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder")
@@ -92,7 +82,7 @@ def main():
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for (kind, name, rows), files in zip(plan, globs, strict=True):
         seconds, ratios = compare(files, arguments.repeats if rows < 10**9 else 3)
-        whole = " | ".join("{:.1f} s, {:,.0f} MB".format(*in_a_new_process(engine, files)) for engine in ENGINES)
+        whole = " | ".join(in_a_new_process("files", engine.__name__, files) for engine in ENGINES.values())
         speeds = f"{seconds:.2f} | {ratios['DuckDB']:.2f} | {ratios['Polars']:.2f}"
         print(f"| {kind}, {name} | {rows:.0e} | {speeds} | {whole} |", flush=True)
 

@@ -2,9 +2,10 @@
 
 import json
 
+import numpy as np
 import pytest
 
-from benchmarks import analysis, files, gpu, gpu_host, inputs
+from benchmarks import analysis, files, gpu, gpu_host, inputs, queries, sweeps
 from benchmarks.workloads import ARRAY_BYTES
 
 ROWS = ARRAY_BYTES // 8
@@ -23,6 +24,15 @@ def test_inputs(benchmark, name):
     benchmark.pedantic(inputs.checked(race).ours, rounds=3)
 
 
+@pytest.mark.parametrize("name", queries.QUERIES)
+def test_queries(benchmark, tmp_path, name):
+    benchmark.pedantic(queries.checked_calls(name, queries.QUERIES[name].files(tmp_path, ROWS))["crosstally"], rounds=3)
+
+
+def test_the_sweep_script_runs():
+    assert min(sweeps.against_the_limit(*sweeps.scored(np.random.default_rng(0), 0, ROWS, 0.5).values(), 1)) > 0
+
+
 def test_the_host_time_of_a_gpu_update_is_measured():
     assert min(gpu_host.microseconds(3).values()) > 0
 
@@ -36,4 +46,6 @@ def test_the_gpu_run_goes_on_after_a_failure_or_a_hang(tmp_path):
 
 def test_the_analysis_script_runs():
     assert analysis.slices(ROWS, 10, 1) > 0
+    assert min(*analysis.multilabel(1000, 1).values(), analysis.per_image(8, 3, "uint8", 0, 1)) > 0
+    assert min(analysis.table_of_slices(10, "accuracy")) > 0
     assert all(analysis.drop_in(name, 100, True, 1)[1] > 0 for name in analysis.FUNCTIONS)
