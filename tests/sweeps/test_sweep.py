@@ -291,3 +291,11 @@ def test_plots_stay_small(kind):
     assert 5 < max(len(line.get_xdata()) for line in lines) < 2100
     legend = ct.sweep(["_a", "$b$"], np.eye(2), labels=["_a", "$b$"]).plot(kind).get_legend()
     assert [text.get_text()[:3] for text in legend.get_texts()[:2]] == ["_a:", "$b$"]
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_the_report_of_several_classes(exact):
+    sw = ct.sweep([0, 1, 2, 2], [[0.6, 0.3, 0.1], [0.3, 0.3, 0.4], [0.1, 0.4, 0.5], [0.2, 0.2, 0.6]], exact=exact)
+    lines = [" ".join(line.split()) for line in sw.report(max_classes=1).splitlines()]
+    assert lines[2:5:2] == ["The 1 of 3 classes with the lowest average precision:", "1 1 0.5000 0.3333 0.2500"]
+    assert "(macro)" in sw.to_html()

@@ -158,11 +158,8 @@ class Accumulator:
     def _add_slices(self, given: Arguments, by: Any, threshold: Any, positive: Any) -> None:
         if by is not None and self._axis is not None:
             raise InputError("This accumulator slices along an axis, so update takes no by=.")
-        counter, slices, (given, names) = (
-            self._counter,
-            self._slices or self._new_slices(),
-            with_slices(given, by, False),
-        )
+        counter, slices = self._counter, self._slices or self._new_slices()
+        given, names = with_slices(given, by, False)
         if self._names and names != self._names:
             raise InputError(f"by has the columns {names}, but earlier batches had {self._names}.")
         are_samples = self._axis is not None and with_axis(given)[0].axis == 0
@@ -321,11 +318,8 @@ class Accumulator:
         loaded = Accumulator(**self._options()).merge(from_document(dict(state), "The state dict", sweeps=False))
         with self._lock:
             self.reset()
-            self._counter, self._slices, self._names = (
-                _holding(loaded._counter.counts(), self._spec),
-                loaded._slices,
-                loaded._names,
-            )
+            self._counter = _holding(loaded._counter.counts(), self._spec)
+            self._slices, self._names = loaded._slices, loaded._names
 
     def _options(self) -> dict[str, Any]:
         """Public names only, so that a pickle outlives changes to the internals."""

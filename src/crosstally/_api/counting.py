@@ -32,9 +32,10 @@ def with_slices(
     columns = _several(by, given.truth, are_names)
     if columns == {}:
         raise InputError("by is empty. Pass each row's slice.")
-    named = (
-        [("by", by)] * (by is not None) if columns is None else [(f"by[{name!r}]", c) for name, c in columns.items()]
-    )
+    if columns is not None:
+        named = [(f"by[{name!r}]", column) for name, column in columns.items()]
+    else:
+        named = [] if by is None else [("by", by)]
     given = given.with_further([*models, *named])._replace(models=1 + len(models), tupled=columns is not None)
     return given, tuple(map(str, columns or ()))
 

@@ -62,11 +62,8 @@ def _locate(rows: Rows, part: slice, margins: bool, plan: Plan) -> list[Array]:
             rows.slices[part], -1
         )
         known = (key >= 0) & (key < plan.near_misses - plan.dropped)
-        row, base, dropped = (
-            np.where(known, row, np.maximum(row, k)),
-            size * key,
-            np.where(known, dropped + key, plan.stray),
-        )
+        row, base = np.where(known, row, np.maximum(row, k)), size * key
+        dropped = np.where(known, dropped + key, plan.stray)
         own += base
     if column.max() == k:
         no_answer = base + size - k + row if plan.unanswered else dropped if plan.drop_pred else plan.stray

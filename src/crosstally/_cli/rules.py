@@ -104,16 +104,14 @@ def _value(rule: Rule, cm: Any, sweep: Any, frequencies: bool) -> Any:
     metric, label = rule.metric, among(rule.label, (sweep or cm).labels)
     if isinstance(metric, Metric):
         metric = metric.given(label=sweep.positive if label is None else label) if metric.is_per_class else metric
-        return (
-            getattr(cm.interval(metric.method, frequencies=frequencies, **metric.arguments), rule.end)
-            if rule.end
-            else metric(cm)
-        )
+        if rule.end:
+            return getattr(cm.interval(metric.method, frequencies=frequencies, **metric.arguments), rule.end)
+        return metric(cm)
     if rule.end:
         return getattr(sweep.interval(label=label, frequencies=frequencies), rule.end)
     if metric.method not in ("roc_auc", "average_precision"):
         return metric(sweep)
     # On a grid, the rule must hold for whatever the exact value is.
-    return sweep.bounds(metric.method, label=label, average=metric.average or (None if label is not None else "macro"))[
-        "<" in rule.sign
-    ]
+    average = metric.average or ("macro" if label is None else None)
+    low, high = sweep.bounds(metric.method, label=label, average=average)
+    return high if "<" in rule.sign else low

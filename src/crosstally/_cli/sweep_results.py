@@ -81,13 +81,9 @@ def _chosen(sweep: Sweep, arguments: argparse.Namespace) -> Point | None:
         raise InputError("A threshold is chosen for one class.", "name that class's column alone, in --score")
     if arguments.best:
         return sweep.best(arguments.best, at_least=dict(arguments.at_least), at_most=dict(arguments.at_most))
-    return (
-        sweep.cheapest(*arguments.cheapest)
-        if arguments.cheapest
-        else None
-        if arguments.at is None
-        else sweep.at(arguments.at)
-    )
+    if arguments.cheapest:
+        return sweep.cheapest(*arguments.cheapest)
+    return None if arguments.at is None else sweep.at(arguments.at)
 
 
 def present(sweep: Sweep, arguments: argparse.Namespace) -> Outcome:

@@ -155,10 +155,8 @@ def grouped_by_kernel(block: Block, backend: Backend) -> Block | None:
             return None
         t, p, s = (*((bit_pattern(low), span) for low, span in zip(lows, spans, strict=True)), (0, 0))[:3]
         plan = Plan(k, end, end + slices, end, *t, 0, *p, 0)._replace(slice_first=s[0], slice_span=s[1])
-        rows, sheet = (
-            Rows(columns[0], columns[1], block.where, None, None, *columns[2:]),
-            np.zeros(end + SINKS, np.int64),
-        )
+        rows = Rows(columns[0], columns[1], block.where, None, None, *columns[2:])
+        sheet = np.zeros(end + SINKS, np.int64)
         if backend.count(rows, None, sheet, False, plan) == block.size:
             break
     cells, weights = np.flatnonzero(sheet[:end]), None

@@ -44,9 +44,8 @@ def prepare(
         sides, spec = _name_sides(given, sides, positive, spec, held)
         return as_batch(given._replace(threshold=sides), spec), spec
     batch = as_batch(given, spec)
-    return batch, with_score_classes(
-        spec, batch.width, f"scores has shape {tuple(np.shape(given.scores))}, with", given.class_axis
-    )
+    subject = f"scores has shape {tuple(np.shape(given.scores))}, with"
+    return batch, with_score_classes(spec, batch.width, subject, given.class_axis)
 
 
 def is_empty(data: Any) -> bool:

@@ -93,7 +93,7 @@ def _check_nesting(sides: Sequence[Any], request: Request) -> None:
     if nested[0] != nested[1] and not holds_lists(sides[nested[0]]):
         name, other = request.columns[nested[1]], request.columns[nested[0]]
         problem = f"the column {show(name)} holds a list in each row, but {show(other)} holds one value a row."
-        remedies = [Words("if it has a score for each class, name it in {scores} alone")] * nested[1]
+        remedies = [Words("if it has a score for each class, name it in {scores} alone")] if nested[1] else []
         raise InputError(problem, f"name one item, such as {show(name + '[0]')}", *remedies)
 
 

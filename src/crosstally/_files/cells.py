@@ -35,9 +35,9 @@ def as_cells(column: Any, rows: int, is_number: bool) -> tuple[Values, Array | N
             lengths, column = np.asarray(column.value_lengths().fill_null(0)), column.flatten()
         column = _arrow_cells(column, is_number)
     cells: Values = column
-    return cells if cells.dictionary is None else cells._replace(
-        dictionary=list(map(cleaned, cells.dictionary))
-    ), lengths
+    if cells.dictionary is not None:
+        cells = cells._replace(dictionary=list(map(cleaned, cells.dictionary)))
+    return cells, lengths
 
 
 def _arrow_cells(array: Any, is_number: bool) -> Values:

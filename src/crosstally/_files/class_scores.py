@@ -37,9 +37,8 @@ def with_classes(request: Request, spec: CountSpec, first: Batch | None, typed: 
             table = (Field(name, Role.CLASS_SCORES) for name in order)
             request = request._replace(fields=(request.fields[0], *table, *request.fields[1 + len(slots) :]))
     width = len(names) if first is None else first.width
-    return request._replace(width=width), with_score_classes(
-        spec, width, f"The scores in {show(', '.join(names), 200)} are for"
-    )
+    subject = f"The scores in {show(', '.join(names), 200)} are for"
+    return request._replace(width=width), with_score_classes(spec, width, subject)
 
 
 def _has_words(batch: Batch, typed: bool, spec: CountSpec) -> bool:

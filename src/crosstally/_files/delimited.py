@@ -72,7 +72,7 @@ def _locate(request: Request, names: list[str], source: Source) -> list[Found | 
     try:
         return locate(request, names, source)
     except NoColumnError as error:
-        remedies = [Words("if another character separates them, name it in {separator}")] * (len(names) == 1)
+        remedies = [Words("if another character separates them, name it in {separator}")] if len(names) == 1 else []
         if request.reading.header:
             remedies.append(Words("if it has no header, pass {header:False} and name the columns 1, 2 and so on"))
         raise NoColumnError(error.problem, *remedies) from None
@@ -106,7 +106,7 @@ def _steps(source: Source, request: Request) -> Iterator[Step]:
     problem = (
         f"{source} is truncated or malformed: line {_line_at(source, layout.start + first.offset):,} {first.problem}."
     )
-    raise InputError(problem, *[_NO_QUOTES] * (b'"' in first.text))
+    raise InputError(problem, *([_NO_QUOTES] if b'"' in first.text else []))
 
 
 def _records(source: Source, request: Request, layout: _Layout, dialect: Dialect) -> Iterator[tuple[Records, float]]:

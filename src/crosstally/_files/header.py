@@ -50,16 +50,9 @@ def numbered_columns(lines: Sequence[str], reading: Reading) -> Header:
         quoting: Any = csv.QUOTE_NONE if reading.quotes is False else csv.QUOTE_MINIMAL
         widths: Counter[int] = Counter()
         for line in filter(str.strip, lines):
+            reader = csv.reader([line.rstrip(" \r\n")], delimiter=separator, skipinitialspace=True, quoting=quoting)
             with suppress(csv.Error):
-                widths[
-                    len(
-                        next(
-                            csv.reader(
-                                [line.rstrip(" \r\n")], delimiter=separator, skipinitialspace=True, quoting=quoting
-                            )
-                        )
-                    )
-                ] += 1
+                widths[len(next(reader))] += 1
         width, times = max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
         return width > 1, times, width
 

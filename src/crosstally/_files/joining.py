@@ -43,7 +43,7 @@ class Join:
             if field.role is Role.FILTER and self._on and in_ours:
                 # Ids need to be unique only among the rows that pass, as for one model of several in one file.
                 tests[0].append(field)
-                tests[1] += [field] * in_theirs
+                tests[1] += [field] if in_theirs else []
                 self._applied.add(field)
             else:
                 side = fields[in_theirs and not in_ours]
@@ -149,7 +149,7 @@ class Join:
             ids = batch.column(batch.num_columns - 1).filter(self._lacks_predictions(batch))
             count, examples = count + len(ids), sorted([*examples, *ids.to_pylist()])[:1]
         problem = _about(count, min(examples), self._sides[1], f"no prediction in {self._sides[0].name}")
-        remedies = [Words("count those rows as misses with {invalid:wrong}")] * (not self._request.swept)
+        remedies = [] if self._request.swept else [Words("count those rows as misses with {invalid:wrong}")]
         raise InputError(problem, *remedies, Words("choose the rows to score with {where}"), value=min(examples))
 
     def _check_ids(self, connection: Any) -> None:

@@ -78,20 +78,24 @@ def arrow_columns(rows: Rows) -> list[Any]:
     return list(map(_as_arrow, rows.columns))
 
 
+def _polars_batches(lazy: Any, columns: list[str]) -> Iterator[Any]:
+    for frame in lazy.select(columns).collect_batches():
+        yield from frame.to_arrow().to_batches()
+
+
+def _hugging_face_batches(dataset: Any, columns: list[str]) -> Iterator[Any]:
+    """The dataset's own table would ignore an earlier `filter` or `select`."""
+    for table in dataset.select_columns(columns).with_format("arrow").iter(_DATASET_ROWS):
+        yield from table.to_batches()
+
+
 def _batches_of(data: Any) -> tuple[Any, Callable[[list[str]], Iterable[Any]]]:
     """The schema, and a function that gives the batches of some columns."""
     arrow = require("pyarrow", "files")
     if hasattr(data, "collect_batches"):
-        return data.clear().collect().to_arrow().schema, lambda columns: (
-            batch for frame in data.select(columns).collect_batches() for batch in frame.to_arrow().to_batches()
-        )
+        return data.clear().collect().to_arrow().schema, partial(_polars_batches, data)
     if hasattr(data, "with_format") and getattr(data, "features", None):
-        # A Hugging Face dataset. Its own table would ignore an earlier `filter` or `select`.
-        return data.features.arrow_schema, lambda columns: (
-            batch
-            for table in data.select_columns(columns).with_format("arrow").iter(_DATASET_ROWS)
-            for batch in table.to_batches()
-        )
+        return data.features.arrow_schema, partial(_hugging_face_batches, data)
     if hasattr(data, "scanner"):
         return data.schema, lambda columns: data.scanner(columns=columns).to_reader()
     if not hasattr(data, "__arrow_c_stream__"):

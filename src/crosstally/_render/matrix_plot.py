@@ -22,10 +22,8 @@ def plot_matrix(cm: Metrics, ax: Any, normalize: bool, max_classes: int) -> Any:
         ax = _confusions(cm, ax, normalize)
         subject = f"Most frequent confusions among {len(cm.labels):,} classes\n"
     else:
-        ax, subject = (
-            _grid(cm, np.column_stack([cells, cm.unanswered]) if cm.unanswered.any() else cells, ax, normalize),
-            "",
-        )
+        shown = np.column_stack([cells, cm.unanswered]) if cm.unanswered.any() else cells
+        ax, subject = _grid(cm, shown, ax, normalize), ""
     scores = f"Accuracy {percent(cm.accuracy())}, balanced {percent(cm.balanced_accuracy())}"
     ax.set_title(
         subject + scores + (f"\n{cm.dropped:,} rows dropped" if cm.dropped else ""), fontsize="medium", **PLAIN

@@ -18,7 +18,7 @@ _STYLE = """
   :root { --text: #e4e8ec; --page: #15191e; --line: #39414a; --soft: #a2acb6; --warn: #43370f }
 }
 body { font: 15px/1.5 system-ui, sans-serif; color: var(--text); background: var(--page); margin: 0 auto;
-  padding: 1rem; max-width: 64rem; overflow-wrap: anywhere }
+  padding: 1rem; max-width: 72rem; overflow-wrap: anywhere }
 h1 { font-size: 1.4rem } h2 { font-size: 1.1rem; margin-top: 2rem }
 .scrolls { overflow-x: auto; margin: 1rem 0 }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
@@ -28,6 +28,9 @@ th, dt { color: var(--soft); font-weight: 600 }
 dl { display: grid; grid-template-columns: max-content 1fr; gap: .2rem 1rem } dd { margin: 0 }
 .plots { display: flex; flex-wrap: wrap; gap: 1rem; align-items: flex-start }
 img { max-width: 100%; height: auto; border-radius: 6px; zoom: .65 }
+@media (max-width: 36rem) {
+  table { font-size: 12px } th, td { padding: .25rem .35rem } th { white-space: normal; overflow-wrap: normal }
+}
 """
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 

@@ -75,7 +75,7 @@ def slices_section(
         columns["balanced"] = column(Metrics.balanced_accuracy, percent)
     over = f"the {defined:,} slice{'s' * (defined != 1)}" + " for which it is defined" * (defined < slices)
     worst, shown = "lowest" if metric.direction > 0 else "highest", len(scores.keys)
-    before = [f"The {shown:,} of {slices:,} slices with the {worst} {metric}:"] * (shown < slices)
+    before = [f"The {shown:,} of {slices:,} slices with the {worst} {metric}:"] if shown < slices else []
     return Section(before, columns_as_rows(columns), [f"Mean {metric} over {over}: {style(mean)}", *notes])
 
 

@@ -52,20 +52,14 @@ def sections(swept: Swept, interval: Interval | None) -> list[Section]:
     histogram, counts = swept.histogram, swept.counts
     if not (histogram.positives.any() and histogram.negatives.any()):
         warning = "Warning: the truth has only one class, so no threshold can be judged."
-        return [Section(heading(counts)), Section([warning] * bool(counts.total))]
+        return [Section(heading(counts)), Section([warning] if counts.total else [])]
     auc, precision = ranking.roc_auc(histogram), ranking.average_precision(histogram)
-    bounds, prevalence = (
-        [swept.bounds("roc_auc"), swept.bounds("average_precision")],
-        histogram.positives.sum() / counts.total,
-    )
+    bounds = [swept.bounds("roc_auc"), swept.bounds("average_precision")]
+    prevalence = histogram.positives.sum() / counts.total
     names, scores = ["ROC AUC", "Average precision"], [auc, precision]
     if swept.are_probabilities:
-        chances = swept.probabilities
-        surprise = ranking.surprise(histogram.positives, chances) + ranking.surprise(histogram.negatives, 1 - chances)
-        names, scores = (
-            [*names, "Brier score", "Log loss"],
-            [*scores, ranking.squared_errors(histogram, chances) / counts.total, surprise / counts.total],
-        )
+        names += ["Brier score", "Log loss"]
+        scores += [swept.brier(), swept.log_loss()]
     entropy = -prevalence * math.log(prevalence) - (1 - prevalence) * math.log1p(-prevalence)
     baselines = ["chance 0.5", f"prevalence {prevalence:.4g}"]
     baselines += [f"constant guess {value:.4g}" for value in (prevalence * (1 - prevalence), entropy)]
@@ -79,11 +73,8 @@ def sections(swept: Swept, interval: Interval | None) -> list[Section]:
             " ": [f" {text}" for text in baselines[: len(names)]],
         }
     )
-    notes = (
-        []
-        if interval
-        else ["Weighted counts get no interval. If the weights count rows, pass frequencies=True or --frequencies."]
-    )
+    no_interval = "Weighted counts get no interval. If the weights count rows, pass frequencies=True or --frequencies."
+    notes = [] if interval else [no_interval]
     points = _operating_points(swept)
     return [
         Section(heading(counts)),
@@ -156,25 +147,15 @@ def class_sections(
     rows: list[tuple[str, ...]] = [("class", "support", "ROC AUC", "average precision", "prevalence")]
     for at in shown:
         support = counts.histograms[at].positives.sum().item()
-        rows.append(
-            (
-                name(counts.classes.labels[at]),
-                amount(support),
-                *map(decimal, scores[at]),
-                decimal(support / counts.total),
-            )
-        )
+        figures = map(decimal, (*scores[at], support / counts.total))
+        rows.append((name(counts.classes.labels[at]), amount(support), *figures))
     rows += [(f"({kind})", "", decimal(auc), decimal(precision), "") for kind, (auc, precision) in means.items()]
-    before = [f"The {len(shown):,} of {len(each):,} classes with the lowest average precision:"] * (
-        len(shown) < len(each)
-    )
-    widths = (
-        np.nan_to_num([[np.ptp(one.bounds(metric)) for metric in ("roc_auc", "average_precision")] for one in each])
-        if not counts.exact
-        else np.zeros((1, 2))
-    )
-    hidden = int(np.count_nonzero((scores[:, 0] >= _HIGH_AUC) & (scores[:, 1] < _POOR_PRECISION)))
-    warnings = [f"Warning: in {hidden:,} of the classes, a high ROC AUC hides an average precision below 0.5."] * bool(
-        hidden
-    )
-    return [Section(heading(counts)), Section(before, rows), Section(warnings + wide_bounds(*widths.max(axis=0)))]
+    before, warnings = [], []
+    if len(shown) < len(each):
+        before.append(f"The {len(shown):,} of {len(each):,} classes with the lowest average precision:")
+    if hidden := int(np.count_nonzero((scores[:, 0] >= _HIGH_AUC) & (scores[:, 1] < _POOR_PRECISION))):
+        warnings.append(f"Warning: in {hidden:,} of the classes, a high ROC AUC hides an average precision below 0.5.")
+    if not counts.exact:
+        widths = [[np.ptp(one.bounds(metric)) for metric in ("roc_auc", "average_precision")] for one in each]
+        warnings += wide_bounds(*np.nan_to_num(widths).max(axis=0))
+    return [Section(heading(counts)), Section(before, rows), Section(warnings)]

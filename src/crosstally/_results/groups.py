@@ -134,10 +134,8 @@ class Groups(Mapping[Any, ConfusionMatrix]):
         result = pooled.blank(pooled.classes, margins or pooled.margins, pooled.sheet.dtype, self._keys)
         for counts, positions in self._parts:
             part = counts.as_margins() if result.margins else counts
-            result.tables[list(positions)], result.dropped_by_slice[list(positions)] = (
-                part.tables,
-                part.dropped_by_slice,
-            )
+            result.tables[list(positions)] = part.tables
+            result.dropped_by_slice[list(positions)] = part.dropped_by_slice
         result.pooled = pooled.copy() if result.margins and not pooled.margins else None
         return result
 

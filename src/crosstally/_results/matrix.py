@@ -288,9 +288,8 @@ class ConfusionMatrix(Metrics):
             raise InputError(f"{metric!r} is not a score of each class. Name one such as 'recall', or 'f1'.")
         mean = Metric.scalar(metric, average="macro", **arguments)(self)
         occurring, support = np.flatnonzero(self._averaged), self.support()
-        shown = occurring[(measure.direction * measure(self)[occurring]).argsort(kind="stable")][
-            : whole_number("max_classes", max_classes, 1)
-        ]
+        worst_first = (measure.direction * measure(self)[occurring]).argsort(kind="stable")
+        shown = occurring[worst_first[: whole_number("max_classes", max_classes, 1)]]
         found = shown_intervals(self, [measure.given(label=self.labels[i]) for i in shown], frequencies)
         name = namer(self._counts.classes.labels)
         scores = [(name(self.labels[i]), support[i].item(), score) for i, score in zip(shown, found, strict=True)]

@@ -296,8 +296,7 @@ class Sweep:
         >>> round(sw.brier(), 4)
         0.1581
         """
-        errors = self._by_class(lambda one: ranking.squared_errors(one.histogram, one.probabilities), None, None)
-        return float(divide(np.sum(errors), self.total))
+        return float(np.sum(self._by_class(Swept.brier, None, None)))
 
     def log_loss(self) -> float:
         """The mean of minus the log of the true class's probability. It is infinite if one of those is 0.
@@ -307,12 +306,10 @@ class Sweep:
         >>> round(sw.log_loss(), 4)
         0.4723
         """
-        total = np.sum(
-            self._by_class(lambda one: ranking.surprise(one.histogram.positives, one.probabilities), None, None)
-        )
         if self._counts.positive is not None:
-            total += ranking.surprise(self._one.histogram.negatives, 1 - self._one.probabilities)
-        return float(divide(total, self.total))
+            return self._one.log_loss()
+        by_class = self._by_class(lambda one: ranking.surprise(one.histogram.positives, one.probabilities), None, None)
+        return float(divide(by_class.sum(), self.total))
 
     def calibration(self, bins: int = 10) -> Calibration:
         """The share of positives against the mean score, in equally wide bins. Empty bins are left out.
@@ -366,15 +363,10 @@ class Sweep:
         marked = None if threshold is None else self._position(threshold)
         if self._counts.positive is not None:
             return plot_sweep({"": self._one}, kind, ax, f"{show(self.positive, 40)} as the positive class", marked)
-        shown, name = (
-            np.sort(self.average_precision().argsort(kind="stable")[:_PLOTTED_CLASSES]),
-            namer(self.labels, 24),
-        )
-        title = (
-            "Each class against the rest"
-            if len(shown) == len(self.labels)
-            else f"The {len(shown)} weakest of {len(self.labels):,} classes"
-        )
+        shown = np.sort(self.average_precision().argsort(kind="stable")[:_PLOTTED_CLASSES])
+        name, title = namer(self.labels, 24), "Each class against the rest"
+        if len(shown) < len(self.labels):
+            title = f"The {len(shown)} weakest of {len(self.labels):,} classes"
         return plot_sweep({name(self.labels[at]): self[self.labels[at]]._one for at in shown}, kind, ax, title)
 
     @property

@@ -14,6 +14,7 @@ from .._core.sweep_counts import SweepCounts
 from .._core.types import Array, FloatArray
 from . import ranking
 from .names import Metric
+from .outcomes import divide
 from .overall_metrics import Metrics
 
 #: The thresholds that are scored at a time.
@@ -59,6 +60,14 @@ class Swept:
         low, high = getattr(ranking, f"{name}_bounds")(self.histogram, unordered)
         # The margin is for rounding.
         return float(np.maximum(low - 1e-14, 0)), float(np.minimum(high + 1e-14, 1))
+
+    def brier(self) -> float:
+        return float(divide(ranking.squared_errors(self.histogram, self.probabilities), self.counts.total))
+
+    def log_loss(self) -> float:
+        (_, negatives, positives), chances = self.histogram, self.probabilities
+        total = ranking.surprise(positives, chances) + ranking.surprise(negatives, 1 - chances)
+        return float(divide(total, self.counts.total))
 
     def threshold(self, position: int) -> float:
         return float(self.histogram.thresholds[position]) if position < self.size else math.inf

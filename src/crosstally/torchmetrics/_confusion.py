@@ -88,10 +88,8 @@ class ConfusionMetric(CountingMetric):
             "axis": None if num_labels is None else class_axis,
         }
         super().__init__(Accumulator(**settings), metrics if isinstance(metrics, str) else names, **kwargs)
-        self._settings, self._num_labels = (
-            settings,
-            None if num_labels is None else whole_number("num_labels", num_labels, 1),
-        )
+        self._settings = settings
+        self._num_labels = None if num_labels is None else whole_number("num_labels", num_labels, 1)
         # Made on first use, for `forward`.
         self._batch: Accumulator | None = None
         self._scores(self._own_result())
