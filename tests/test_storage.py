@@ -1,5 +1,7 @@
 import json
+import math
 import pickle
+from datetime import date, datetime
 from pathlib import Path
 
 import pytest
@@ -119,3 +121,17 @@ def test_a_releases_files_and_state_dicts_still_open(commit, tmp_path):
         assert restored.state_dict() == state
         fresh = getattr(samples, name)().state_dict()
         assert {key: fresh[key] for key in state} == state
+
+
+NEWER_FORMATS = {
+    "v1-sweep": ct.sweep(["a", "b", "b", None], [-math.inf, 0.25, 0.1, 1], positive="b", invalid="drop"),
+    "v1-sweep-grid": ct.sweep([0, 2], [[0.6, 0.3, 0.1], [0.3, 0.3, 0.4]], exact=False, sample_weight=[0.5, 2]),
+    "v2-slices": ct.count_by(
+        [0, 1], [0, 0], by={"day": [date(2026, 1, 31), None], "at": [datetime(2026, 1, 31, 9)] * 2}
+    ),
+}
+
+
+@pytest.mark.parametrize("name", NEWER_FORMATS)
+def test_sweeps_and_slices_with_tuple_keys_still_open(name):
+    assert ct.load(STORED / f"{name}.json") == NEWER_FORMATS[name]
