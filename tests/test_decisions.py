@@ -122,3 +122,10 @@ def test_long_names_that_are_shortened_stay_distinct():
     ):
         assert len({line.split()[0] for line in lines}) == 4
     assert len({label.get_text() for label in groups.total().plot().get_yticklabels()}) == 4
+
+
+def test_numbers_that_are_renamed_to_numbers_give_the_count_of_the_recoded_rows():
+    sides, recoded = np.array([[0, 1, 2, 2, 1, 0, 0], [0, 2, 2, 1, 1, 1, 0]]), np.array([1, 0, 2])
+    found = ct.count(*sides).relabel({0: 1, 1: 0})
+    assert found == ct.count(*recoded[sides])
+    assert found.kappa("quadratic") == 0

@@ -112,8 +112,7 @@ def _gathered(compute: Callable[[], Any], group: Any) -> list[Any]:
 
 
 def _all_slices(compute: Callable[[], Groups], total: Accumulator, group: Any) -> Groups:
-    for groups, are_samples in _gathered(lambda: (own := compute(), own._are_samples), group):
-        groups._are_samples = are_samples
+    for groups in _gathered(compute, group):
         total.merge(groups)
     return total.groups()
 

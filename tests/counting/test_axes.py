@@ -155,3 +155,62 @@ def test_one_hot_tables_get_a_warning():
         ct.count(np.eye(3)[[0, 1, 2]], np.eye(3)[[0, 2, 1]])
     with warnings.catch_warnings(action="error"):
         assert ct.count(np.eye(3), np.tri(3)).total == ct.count_by(np.eye(3), np.eye(3), axis=1).total().total == 9
+
+
+@pytest.mark.parametrize("wrap", [pd.Series, pl.Series, lambda rows: pa.chunked_array([rows[:1], rows[1:]])])
+@pytest.mark.parametrize("axis", [0, -1])
+def test_columns_of_lists_are_tables(wrap, axis):
+    truth, scores = [[0, 1, 1], [1, 1, 0]], [[0.1, 0.2, 0.9], [0.8, 0.7, 0.6]]
+    options = {"axis": axis, "threshold": 0.5, "sample_weight": [1, 2]}
+    assert ct.count_by(wrap(truth), scores=wrap(scores), **options) == ct.count_by(truth, scores=scores, **options)
+    with pytest.raises(ct.InputError, match="rows of one length"):
+        ct.count_by(wrap([[0], [1, 1]]), wrap([[0], [1, 1]]), axis=axis)
+
+
+def test_slices_by_other_columns_do_not_add():
+    one, other = (ct.count_by([1], [1], by=by) for by in ({"a": [0], "b": [1]}, {"b": [1], "a": [0]}))
+    for add in (lambda: one + other, lambda: ct.Accumulator().merge(one).merge(other)):
+        with pytest.raises(ct.InputError, match="slices by 'b', 'a' to slices by 'a', 'b'"):
+            add()
+
+
+def test_a_mean_over_labels_takes_zero_division():
+    groups = ct.count_by([[1, 1], [0, 1], [1, 0]], [[1, 0], [0, 0], [1, 0]], axis=-1)
+    assert (groups.mean("precision", label=1), groups.mean("precision", label=1, zero_division=0)) == (1, 0.5)
+
+
+@pytest.mark.parametrize(
+    "keys", [pd.date_range("2024-10-27", periods=2, freq="h", tz="UTC").tz_convert("Europe/Berlin"), [1, np.inf]]
+)
+def test_a_repeated_hour_and_infinity_are_slices_that_survive_saving(keys, tmp_path):
+    groups = ct.count_by([1, 1], [1, 0], by=keys)
+    groups.save(tmp_path / "slices.json")
+    assert [cm.total for cm in (groups + ct.load(tmp_path / "slices.json")).values()] == [2, 2]
+
+
+@pytest.mark.parametrize(
+    ("axis", "first", "second"),
+    [
+        (None, {"by": ["a"]}, {"by": [1]}),
+        (None, {"by": {"c": [None], "d": ["a"]}}, {"by": {"c": [1], "d": [1]}}),
+        (None, {"by": [pd.Timestamp("2024")]}, {"by": [pd.Timestamp("2024", tz="UTC")]}),
+        (0, {}, {"y_true": ["a"], "y_pred": ["a"]}),
+    ],
+)
+def test_a_batch_that_does_not_go_with_earlier_ones_changes_nothing(axis, first, second):
+    acc, rows = ct.Accumulator(axis=axis), {"y_true": [1], "y_pred": [1]}
+    acc.update(**rows | first)
+    with pytest.raises(ct.InputError, match="mix"):
+        acc.update(**rows | second)
+    assert acc.compute().total == 1
+    acc.reset()
+    acc.update(**rows | second)
+    assert acc.compute().total == 1
+
+
+def test_images_are_numbered_on_after_a_checkpoint_however_the_axis_is_written():
+    acc, images = ct.Accumulator(axis=-3), np.zeros((2, 3, 3), int)
+    acc.update(images, images)
+    acc = pickle.loads(pickle.dumps(acc))
+    acc.update(images, images)
+    assert list(acc.groups()) == [0, 1, 2, 3]

@@ -194,7 +194,7 @@ def test_bad_input_names_the_fix_and_changes_nothing(backend, arguments, message
     [
         (["a", "b"], {}, "needs positive="),
         ([1, 2], {"invalid": "drop"}, "needs positive="),
-        (["a", "b"], {"positive": "B"}, "with positive='B', are 'B', 'a', 'b'"),
+        (["a", "b"], {"positive": "B"}, "with positive=.B., are 'B', 'a', 'b'"),
         (["a", "a"], {"positive": "a"}, "Name both in labels="),
         ([0, 1], {"positive": 2, "num_classes": 2}, "positive is 2"),
         ([0, 1], {"top_k": 2}, "top_k needs"),

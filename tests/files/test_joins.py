@@ -1,6 +1,7 @@
 """Predictions joined to their truth, against pandas' merge."""
 
 import json
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -111,3 +112,53 @@ def test_pairing_must_be_said_and_must_fit():
         ct.scan(RUN, truth_from=GOLD)
     with pytest.raises(ct.InputError, match="59 rows and the table has 60"):
         ct.count("label", "label", data=ct.scan(RUN[1:], truth_from=GOLD, by_position=True))
+
+
+def joined(cli, run, gold, *flags):
+    Path("run.csv").write_text(run.replace("/", "\n"))
+    Path("gold.csv").write_text(gold.replace("/", "\n"))
+    return json.loads(
+        cli("score", "run.csv", "--truth-from", "gold.csv", "--truth", "y", "--pred", "p", "--json", *flags)
+    )
+
+
+@pytest.mark.parametrize(("run", "gold"), [('p/a/""/b/a/', 'y/a/b/b/""/'), ("p/a//b/a///", "y,n/a,1/b,1/b,1/,1/,/,/")])
+def test_a_missing_value_keeps_its_position(cli, run, gold):
+    found = joined(cli, run, gold, "--by-position", "--invalid", "drop")
+    assert (found["total"], found["dropped"], found["accuracy"]) == (2, 2, 1)
+
+
+def test_a_row_that_was_left_out_is_a_miss_in_its_own_slice(cli):
+    run, gold = "id,p,cat,w/1,a,x,1/3,b,z,1", "id,y,cat,w/1,a,x,1/2,b,x,3/3,b,z,1/4,a,z,1"
+    found = joined(cli, run, gold, "--on", "id", "--invalid", "wrong", "--by", "cat", "--weight", "w")
+    assert [(each["group"], each["score"]) for each in found["groups"]] == [("x", 0.25), ("z", 0.5)]
+
+
+@pytest.mark.parametrize(("run", "accuracy"), [("1,a,test/2,b,train", 1 / 2), ("1,a,test/1,a,other/2,b,other", 1 / 3)])
+def test_a_filter_that_only_the_predictions_have(cli, run, accuracy):
+    flags = ["--on", "id", "--where", "part=test", "--invalid", "wrong"]
+    assert joined(cli, f"id,p,part/{run}", "id,y/1,a/2,b/3,b", *flags)["accuracy"] == accuracy
+
+
+def test_the_truth_may_be_written_in_another_way(cli):
+    flags = ["--no-header", "--sep", " ", "--truth-header", "--truth-sep", ",", "--on", "1=id", "--pred", "2"]
+    Path("run.txt").write_text("b é\na e\n", "cp1252")
+    Path("gold.csv").write_text("id,y\na,e\nb,é\n", "utf-8")
+    flags += ["--encoding", "cp1252", "--truth-encoding", "utf-8", "--truth", "y", "--json"]
+    assert json.loads(cli("score", "run.txt", "--truth-from", "gold.csv", *flags))["accuracy"] == 1
+
+
+@pytest.mark.parametrize("gold", ["gold.jsonl", "gold.parquet"])
+def test_ids_that_are_numbers_match_exactly_by_value(gold):
+    ids = [7, 2**60, 2**60 + 1]
+    Path("run.csv").write_text(f"id,p\n{ids[2]},2\n007,0\n{ids[1]}.0,1\n")
+    Path("gold.jsonl").write_text("\n".join(json.dumps({"id": key, "y": y}) for y, key in enumerate(ids)))
+    pd.DataFrame({"id": map(Decimal, ids), "y": range(3)}).to_parquet("gold.parquet")
+    assert ct.count("y", "p", data=ct.scan("run.csv", truth_from=gold, on="id")).tp().tolist() == [1, 1, 1]
+
+
+def test_a_sentence_that_was_left_out_is_a_miss_for_each_tag():
+    gold = {"id": [1, 2, 3], "y": [["O", "B"], ["B", "O", "O"], ["O"]]}
+    run = ct.scan({"id": [3, 1], "p": [["O"], ["O", "O"]]}, truth_from=gold, on="id")
+    cm = ct.count("y", "p", invalid="wrong", data=run)
+    assert (cm.counts.tolist(), cm.unanswered.tolist()) == ([[0, 1], [0, 2]], [1, 2])

@@ -300,3 +300,49 @@ def test_saving_respects_what_is_there():
 def test_four_probabilities_give_the_matrix_of_their_prediction(shared_data):
     path, classes = shared_data / "yardstick/hpc_cv.csv", ["VF", "F", "M", "L"]
     assert ct.count("obs", scores=classes, data=path) == ct.count("obs", "pred", labels=classes, data=path)
+
+
+def test_polars_own_types():
+    frame = pl.DataFrame(
+        {"y": pl.Series([-2, 2**70], dtype=pl.Int128), "p": [-2, 5], "r": [["A"], ["B"]], "a": ["A"] * 2}
+    )
+    frame.write_parquet("t.parquet")
+    for data in (frame, frame.lazy(), "t.parquet", ct.scan(frame.drop("y"), truth_from="t.parquet", by_position=True)):
+        assert ct.count("y", "p", data=data) == ct.count([-2, 2**70], [-2, 5])
+        assert ct.count("a", "r[0]", data=data).accuracy() == 0.5
+    assert ct.count("a", "r[0]", data=pa.table(frame.drop("y"))).accuracy() == 0.5
+
+
+def test_a_shard_whose_lists_are_all_empty():
+    Path("a.jsonl").write_text('{"y": 1, "r": []}')
+    Path("b.jsonl").write_text('{"y": 1, "r": [1]}')
+    assert ct.count("y", "r[0]", invalid="wrong", data="*.jsonl").accuracy() == 0.5
+
+
+def test_rows_without_any_prediction_in_columns_of_several_chunks():
+    truth, pred = pa.array([[1, 1], [0], [1, 0], [1]]), pa.chunked_array([[None, [0]], [[], [1]]], pa.list_(pa.int8()))
+    assert ct.count(truth, pred, invalid="wrong") == ct.count(
+        [1, 1, 0, 1, 0, 1], [None, None, 0, None, None, 1], invalid="wrong"
+    )
+
+
+@pytest.mark.parametrize("weights", [("1.500", "980,5"), ("1,500", "2.5")])
+def test_a_mark_that_may_group_thousands_is_refused(weights):
+    Path("t.csv").write_text("y;p;w\n1;1;{}\n0;1;{}\n".format(*weights))
+    with pytest.raises(ct.InputError, match="decimals or thousands"):
+        ct.count("y", "p", sample_weight="w", data="t.csv")
+
+
+def test_columns_of_scores_that_name_no_class_need_labels():
+    with pytest.raises(ct.InputError, match="class of each column in labels="):
+        ct.count("y", scores=["p_a", "p_b"], data={"y": ["a"], "p_a": [1], "p_b": [0]})
+
+
+def test_files_of_labels_that_are_cut_off_or_have_headers():
+    Path("t.txt").write_text("label\ncat\ndog\n")
+    Path("p.txt").write_text("0\ncat\ndog\n")
+    with pytest.warns(UserWarning, match="If they are headers"):
+        ct.count_files(truth="t.txt", pred="p.txt")
+    Path("p.txt").write_text("cat\ndog\n\0\0\0")
+    with pytest.raises(ct.InputError, match=r"'p\.txt' is truncated"):
+        ct.count_files(truth="t.txt", pred="p.txt")

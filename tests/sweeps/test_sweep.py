@@ -299,3 +299,43 @@ def test_the_report_of_several_classes(exact):
     lines = [" ".join(line.split()) for line in sw.report(max_classes=1).splitlines()]
     assert lines[2:5:2] == ["The 1 of 3 classes with the lowest average precision:", "1 1 0.5000 0.3333 0.2500"]
     assert "(macro)" in sw.to_html()
+
+
+def test_the_printed_threshold_gives_the_printed_matrix():
+    scores = np.array([10.046875, 10.0546875], "f2")
+    line = next(line for line in ct.sweep([0, 1], scores).report().splitlines() if line.startswith("best F1"))
+    assert ct.count([0, 1], scores=scores, threshold=float(line.split()[2])).accuracy() == 1
+
+
+def test_a_restored_accumulator_knows_its_classes():
+    acc = ct.SweepAccumulator(positive="a")
+    acc.update(["a", "b"], [0.2, 0.1])
+    loaded = ct.SweepAccumulator(positive="a")
+    loaded.load_state_dict(acc.state_dict())
+    for restored in (loaded, pickle.loads(pickle.dumps(acc))):
+        with pytest.raises(ct.InputError, match="is 'c'"):
+            restored.update(["a", "c"], [0.3, 0.4])
+        assert restored.compute() == acc.compute()
+    with pytest.raises(ct.InputError, match="into an accumulator that has 'a', 'z'"):
+        ct.SweepAccumulator(positive="a", labels=["a", "z"]).load_state_dict(acc.state_dict())
+
+
+def test_round_probabilities_fall_in_the_same_calibration_bins_on_the_grid():
+    for exact in (True, False):
+        assert ct.sweep(np.arange(11) % 2, np.arange(11) / 10, exact=exact).calibration().rows.tolist() == [2] + [1] * 9
+
+
+def test_a_nan_score_names_only_the_option_that_a_sweep_has():
+    with pytest.raises(ct.InputError, match=r'Fill it in, or pass invalid="drop"\.'):
+        ct.sweep([0, 1], [0.1, np.nan])
+
+
+def test_huge_integer_scores_in_a_text_file_are_refused_as_in_an_array(tmp_path):
+    (tmp_path / "big.csv").write_text("y,s\n0,-1700000000000000001\n1,-1700000000000000000\n")
+    with pytest.raises(ct.InputError, match="beyond 2"):
+        ct.sweep("y", "s", data=tmp_path / "big.csv")
+
+
+def test_extreme_weights_and_scores_still_give_a_page():
+    scores = np.nan_to_num([-np.inf, 0.4, 0.35, np.inf])
+    assert ct.sweep([0, 0, 1, 1], scores, sample_weight=[1e-20, 1e-20, 1, 1]).to_html().count("<img") == 3

@@ -11,6 +11,7 @@ from .._backends.device_protocol import Repeat
 from .._core.axis import Axis
 from .._core.counts import Counts
 from .._core.errors import InputError
+from .._core.labels import same_columns
 from .._core.types import Invalid, Keep, Label
 from .._engine.dense import DenseCounter
 from .._engine.device import DeviceCounter
@@ -101,7 +102,7 @@ class Accumulator:
     def reset(self) -> None:
         """Forget the counts, any discovered classes and any recorded error."""
         with self._lock:
-            self._counter, self._error = DenseCounter(self._spec), None
+            self._counter, self._error, self._names = DenseCounter(self._spec), None, ()
             for counter in self._on_devices.values():
                 counter.reset()
             if self._slices is not None:
@@ -160,8 +161,7 @@ class Accumulator:
             raise InputError("This accumulator slices along an axis, so update takes no by=.")
         counter, slices = self._counter, self._slices or self._new_slices()
         given, names = with_slices(given, by, False)
-        if self._names and names != self._names:
-            raise InputError(f"by has the columns {names}, but earlier batches had {self._names}.")
+        names = same_columns(self._names, names)
         are_samples = self._axis is not None and with_axis(given)[0].axis == 0
         batch, spec = prepare(given, replace(counter.spec, third="slices"), threshold, positive, counter.classes.labels)
         if spec.declared is not counter.spec.declared:
@@ -278,6 +278,7 @@ class Accumulator:
                 self._counter.add_counts(result._counts)
                 return self
             slices, counts = self._slices or self._new_slices(), result._as_counts()
+            names = same_columns(self._names, result._names)
             samples = len(result) - (None in result) if self._axis == 0 or result._are_samples else 0
             if samples and tuple(result)[:samples] != tuple(range(samples)):
                 raise InputError("With axis=0 the slices are numbered from 0, but these have other keys.")
@@ -286,7 +287,7 @@ class Accumulator:
             )
             if samples and None in result:
                 self._counter.add_counts(result[None]._counts)
-            self._slices, self._names = slices, self._names or result._names
+            self._slices, self._names = slices, names
         return self
 
     def _saved(self, and_clear: bool = False) -> ConfusionMatrix | Groups:

@@ -132,7 +132,9 @@ def leaderboard(
     if not hasattr(predictions, "keys") or len(names := list(predictions.keys())) < 2:
         raise InputError("leaderboard needs a dict from the names of two models or more to their predictions.")
     if isinstance(threshold, Mapping):
-        threshold = [threshold.get(name) for name in names]  # type: ignore[misc]
+        if lacking := [name for name in names if name not in threshold]:
+            raise InputError(f"threshold has no value for the model {lacking[0]!r}.")
+        threshold = [threshold[name] for name in names]
     testing = Testing.check(Metric.scalar(metric, **arguments), level, resamples, seed, frequencies)
     spec = CountSpec.check(num_classes, labels, ignore_index, invalid, keep, backend, threads)
     models = [(f"predictions[{name!r}]", predictions[name]) for name in names]

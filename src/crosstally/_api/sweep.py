@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Literal
 
+import numpy as np
+
 from .._core.checks import check_choice
 from .._core.errors import InputError
 from .._core.types import Label
@@ -19,22 +21,17 @@ def sweep_spec(
     exact: Any, num_classes: Any, labels: Any, ignore_index: Any, invalid: Any, backend: str, threads: Any
 ) -> CountSpec:
     check_choice("invalid", invalid, ("raise", "drop"))
-    if exact is not True and exact is not False and not (isinstance(exact, str) and exact == "auto"):
+    if not isinstance(exact, bool | np.bool_) and not (isinstance(exact, str) and exact == "auto"):
         raise InputError(f"exact is {exact!r}, but must be True, False or 'auto'.")
     spec = CountSpec.check(num_classes, labels, ignore_index, invalid, "margins", backend, threads)
-    return replace(spec, sweep="auto" if exact == "auto" else "exact" if exact else "grid")
+    return replace(spec, sweep="auto" if isinstance(exact, str) else "exact" if exact else "grid")
 
 
-def lowest_threshold(y_true: Any, scores: Any, positive: Any) -> float | None:
+def lowest_threshold(y_true: Any, scores: Any) -> float | None:
     """The threshold at which the rules are applied to one score a row. A score for each class needs none."""
     if scores is None:
         raise InputError("scores is None. Pass a logit or a probability for each row.")
-    if not has_class_axis(y_true, scores):
-        return -math.inf
-    if positive is not None:
-        problem = "positive= goes with one score a row, but scores has one for each class."
-        raise InputError(problem, "pass that class's scores alone", "take sweep(...)[label]")
-    return None
+    return None if has_class_axis(y_true, scores) else -math.inf
 
 
 def sweep(
@@ -81,5 +78,5 @@ def sweep(
     """
     spec = sweep_spec(exact, num_classes, labels, ignore_index, invalid, backend, threads)
     given = Arguments(y_true, None, scores, where, sample_weight, None, class_axis, swept=True)
-    threshold = None if data is not None or isinstance(y_true, str) else lowest_threshold(y_true, scores, positive)
+    threshold = None if data is not None or isinstance(y_true, str) else lowest_threshold(y_true, scores)
     return Sweep._of(counted(given, spec, threshold, positive, data))

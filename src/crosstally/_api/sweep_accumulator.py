@@ -9,7 +9,9 @@ from operator import add
 from typing import Any, Literal, Self
 
 from .._core import sweep_storage
+from .._core.axis import Axis
 from .._core.errors import InputError
+from .._core.labels import show_some
 from .._core.sweep_counts import SweepCounts
 from .._core.types import Label
 from .._engine.device_sweeping import DeviceSweepCounter
@@ -93,7 +95,7 @@ class SweepAccumulator:
         positive = self._options["positive"]
         given = Arguments(y_true, None, scores, where, sample_weight, None, self._options["class_axis"], swept=True)
         with self._lock:
-            threshold = lowest_threshold(y_true, scores, positive)
+            threshold = lowest_threshold(y_true, scores)
             try:
                 batch, spec = prepare(given, self._spec, threshold, positive, ())
                 self._add(batch, spec)
@@ -107,7 +109,10 @@ class SweepAccumulator:
 
     def _add(self, batch: AnyBatch, spec: CountSpec) -> None:
         kind = (spec.declared and tuple(spec.declared.labels), spec.positive, spec.provisional)
-        if any((each.spec.positive is None) != (spec.positive is None) for each in self._counters()):
+        earlier = [each.spec.positive for each in self._counters()] + [
+            c.positive for c in self._merged if not c.is_blank
+        ]
+        if any((positive is None) != (spec.positive is None) for positive in earlier):
             raise InputError("Some batches have one score a row, and others a score for each class.")
         if isinstance(batch, OnDevice):
             place = (batch.backend.name, batch.batch.truth.device, kind)
@@ -154,12 +159,13 @@ class SweepAccumulator:
         if not isinstance(sweep, Sweep):
             raise TypeError(f"merge takes a SweepAccumulator or a Sweep, not {type(other).__name__}.")
         with self._lock:
-            self._check_fits(sweep._counts)
+            spec = self._holding(sweep._counts, self._spec)
             self._joined([self.compute()._counts, sweep._counts])
-            self._merged = [reduce(add, self._merged, sweep._counts)]
+            self._spec, self._merged = spec, [reduce(add, self._merged, sweep._counts)]
         return self
 
-    def _check_fits(self, counts: SweepCounts) -> None:
+    def _holding(self, counts: SweepCounts, spec: CountSpec) -> CountSpec:
+        """The spec with the classes of counts that were made elsewhere. Raises if those do not fit."""
         given, positive = Sweep._of(counts), self._options["positive"]
         if not counts.is_blank and positive is not None and given.positive != positive:
             raise InputError(
@@ -169,6 +175,12 @@ class SweepAccumulator:
             raise InputError(
                 f"Cannot merge a sweep with ignore_index {counts.ignore_index!r} into one with {self._spec.ignore!r}."
             )
+        if counts.is_blank or counts.provisional:
+            return spec
+        if spec.declared is not None and set(spec.declared.labels) != set(given.labels):
+            ours, theirs = show_some(spec.declared.labels), show_some(given.labels)
+            raise InputError(f"Cannot merge a sweep of the classes {theirs} into an accumulator that has {ours}.")
+        return spec.declaring(spec.declared or Axis(given.labels, "the earlier rows"))
 
     def state_dict(self) -> dict[str, Any]:
         """The counts as plain Python values, which ``torch.load(weights_only=True)`` accepts."""
@@ -176,8 +188,9 @@ class SweepAccumulator:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Replace the counts with those of a `state_dict`. The options must agree with it."""
-        self._check_fits(counts := sweep_storage.from_document(dict(state), "The state dict"))
+        counts = sweep_storage.from_document(dict(state), "The state dict")
         with self._lock:
+            self._spec = self._holding(counts, self._spec)
             self.reset()
             self._merged = [counts]
 
@@ -190,4 +203,6 @@ class SweepAccumulator:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         SweepAccumulator.__init__(self, **state["options"])
-        self._error, self._merged = state.get("error"), [state["counts"]._counts] if "counts" in state else []
+        self._error = state.get("error")
+        if "counts" in state:
+            self.merge(state["counts"])

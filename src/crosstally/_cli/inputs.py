@@ -16,7 +16,7 @@ from .._files.scoring import open_rows
 from .._files.stores import is_url, without_secrets
 from .._files.tokens import from_words
 from .._inputs.arguments import Arguments
-from .arguments import Once, at_least, pair
+from .arguments import Once, UsageError, at_least, pair
 
 
 def add_files(parser: argparse.ArgumentParser) -> None:
@@ -59,6 +59,10 @@ def add_options(parser: argparse.ArgumentParser, invalid: tuple[str, ...] = ("ra
         "--quotes", action=argparse.BooleanOptionalAction, help="whether quotes enclose the cells of a CSV or TSV file"
     )
     group.add_argument("--sheet", metavar="NAME", help="of a workbook")
+    group.add_argument("--truth-sep", metavar="CHARACTER", help="for --truth-from, if it differs from --sep")
+    group.add_argument("--truth-header", action=argparse.BooleanOptionalAction, help="likewise")
+    group.add_argument("--truth-encoding", metavar="ENCODING", help="likewise")
+    group.add_argument("--truth-sheet", metavar="NAME", help="likewise")
 
     group = parser.add_argument_group("counting")
     group.add_argument(
@@ -93,6 +97,16 @@ def slices(arguments: argparse.Namespace) -> Any:
     return arguments.by[0] if arguments.by and len(set(arguments.by)) == 1 else arguments.by
 
 
+def _truth_table(arguments: argparse.Namespace, reading: dict[str, Any]) -> Any:
+    """It is read as the predictions are, but for the flags of its own."""
+    flags = {"separator": arguments.truth_sep, "header": arguments.truth_header}
+    flags |= {"encoding": arguments.truth_encoding, "sheet": arguments.truth_sheet}
+    own = {name: value for name, value in flags.items() if value is not None}
+    if own and not arguments.truth_from:
+        raise UsageError("--truth-sep, --truth-header, --truth-encoding and --truth-sheet go with --truth-from.")
+    return arguments.truth_from and scan(arguments.truth_from, **reading | own)
+
+
 def count(
     arguments: argparse.Namespace,
     given: Arguments,
@@ -108,15 +122,13 @@ def count(
         raise InputError(f"No such file: {absent[0]!r}. If it is a column, name its FILE too, or - for standard input.")
     for column, value in arguments.where:
         where.setdefault(column, []).append(value or None)
+    reading = {"separator": arguments.sep, "header": not arguments.no_header, "encoding": arguments.encoding}
+    reading |= {"quotes": arguments.quotes, "sheet": arguments.sheet}
     data = scan(
         arguments.files or None,
-        separator=arguments.sep,
-        header=not arguments.no_header,
-        encoding=arguments.encoding,
-        quotes=arguments.quotes,
-        sheet=arguments.sheet,
+        **reading,
         where=where,
-        truth_from=arguments.truth_from,
+        truth_from=_truth_table(arguments, reading),
         on=pair(arguments.on) if "=" in (arguments.on or "") else arguments.on,
         by_position=arguments.by_position,
         progress=sys.stderr.isatty() and find_spec("tqdm") is not None,

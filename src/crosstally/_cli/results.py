@@ -11,7 +11,7 @@ from .._files.tokens import from_words
 from .._results.groups import Groups
 from .._results.matrix import ConfusionMatrix
 from . import inputs, metrics, outputs, pictures, rules
-from .arguments import at_least, pair
+from .arguments import UsageError, at_least, pair
 from .outputs import Outcome
 
 
@@ -54,6 +54,10 @@ def check(arguments: argparse.Namespace, sliced: bool) -> None:
         raise InputError("--prevalence and --agreement belong to --diagnostic. Pass that too.")
     if arguments.diagnostic and arguments.json:
         raise InputError("--diagnostic is a text report. Leave out either it or --json.")
+    if arguments.diagnostic and arguments.html:
+        raise UsageError("--diagnostic is a text report. Leave out either it or --html.")
+    if len(set(arguments.map)) > len(dict(arguments.map)):
+        raise UsageError("--map gives one class two names.")
     metrics.chosen(arguments, ())
     rules.check(arguments.require, True, False)
     outputs.check(arguments)

@@ -80,7 +80,9 @@ def _chosen(sweep: Sweep, arguments: argparse.Namespace) -> Point | None:
     if has_choice(arguments) and sweep.positive is None:
         raise InputError("A threshold is chosen for one class.", "name that class's column alone, in --score")
     if arguments.best:
-        return sweep.best(arguments.best, at_least=dict(arguments.at_least), at_most=dict(arguments.at_most))
+        # Of two limits on one metric, the stricter comes last, and so is kept.
+        at_least, at_most = dict(sorted(arguments.at_least)), dict(sorted(arguments.at_most, reverse=True))
+        return sweep.best(arguments.best, at_least=at_least, at_most=at_most)
     if arguments.cheapest:
         return sweep.cheapest(*arguments.cheapest)
     return None if arguments.at is None else sweep.at(arguments.at)

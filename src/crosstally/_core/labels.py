@@ -3,7 +3,7 @@
 import numbers
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set
-from datetime import date, datetime
+from datetime import date, datetime, timezone
 from decimal import Decimal
 from itertools import chain
 from typing import Any
@@ -57,6 +57,9 @@ def _as_date(value: Any, name: str) -> Any:
     )
     if plain is not None and not is_exact:
         raise InputError(f"{name} holds {value}, which a Python datetime cannot hold.", "round it to days or seconds")
+    if isinstance(plain, datetime) and (offset := plain.utcoffset()) is not None:
+        # Within one zone, Python takes the two passes of an hour that a clock change repeats for equal.
+        return plain.astimezone(timezone(offset))
     return plain
 
 
@@ -74,9 +77,14 @@ def with_type(label: Label) -> str:
     return f"{show(label)} ({type(label).__name__})"
 
 
+def kind_of(label: Any) -> str:
+    """Labels of one kind can be sorted together."""
+    return "times with a zone" if getattr(label, "tzinfo", None) else _KINDS.get(type(label), "numbers")
+
+
 def check_one_kind(labels: Sequence[Label], name: str) -> None:
-    kinds = set(map(type, labels))
-    if len(kinds) > 1 and len(examples := {_KINDS.get(type(label), "numbers"): label for label in labels}) > 1:
+    types: set[type] = set(map(type, labels))
+    if (len(types) > 1 or datetime in types) and len(examples := {kind_of(label): label for label in labels}) > 1:
         (first, one), (second, other), *_ = sorted(examples.items(), key=lambda example: example[0], reverse=True)
         raise InputError(
             f"{name} mix {first} and {second}: {with_type(one)} and {with_type(other)}.", "convert them to one type"
@@ -124,10 +132,25 @@ def sorted_keys(values: Sequence[Label | None], name: str) -> tuple[Label | None
     return (*keys, None) if len(present) < len(values) else keys
 
 
+def one_of_each_kind(keys: Iterable[Any]) -> list[Any]:
+    """A few keys that can be sorted together only if all of them can."""
+    return list({tuple(map(_kind_or_none, key if isinstance(key, tuple) else [key])): key for key in keys}.values())
+
+
+def _kind_or_none(label: Any) -> str | None:
+    return None if label is None else kind_of(label)
+
+
+def same_columns(ours: Sequence[str], theirs: Sequence[str]) -> tuple[str, ...]:
+    """The names of the columns behind two sets of slices, of which one may have none yet."""
+    if ours and theirs and tuple(ours) != tuple(theirs):
+        problem = f"Cannot add slices by {show_some(theirs)} to slices by {show_some(ours)}."
+        raise InputError(problem, "count both by the same columns, in the same order")
+    return tuple(ours or theirs)
+
+
 def _sorted_tuples(keys: Sequence[Any], name: str) -> tuple[Any, ...]:
     if len(lengths := set(map(len, keys))) > 1:
-        raise InputError(
-            f"The slices of {name} come from {min(lengths)} columns in some rows and {max(lengths)} in others."
-        )
+        raise InputError(f"Some slices come from {min(lengths)} columns, and others from {max(lengths)}.")
     ranks = [{key: at for at, key in enumerate(sorted_keys(part, name))} for part in zip(*keys, strict=True)]
     return tuple(sorted(set(keys), key=lambda key: tuple(map(dict.__getitem__, ranks, key))))

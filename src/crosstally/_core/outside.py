@@ -29,15 +29,15 @@ def checked_numbers(values: Any, name: str) -> Array:
     return counts.astype(np.int64, copy=False)
 
 
-def _frame_labels(frame: Any, labels: Any) -> Any:
+def _frame_labels(frame: Any, labels: Any, name: str = "counts") -> Any:
     """A cross-tabulation names its classes, and lacks a row or column for one that occurs on one side only."""
     rows, columns = frame.index.tolist(), frame.columns.tolist()
     given = rows if labels is None else list(labels)
     if rows != columns or rows not in (given, list(range(len(rows)))):
         raise InputError(
-            f"counts has the rows {show_some(rows)} and the columns {show_some(columns)}, but both must be the "
+            f"{name} has the rows {show_some(rows)} and the columns {show_some(columns)}, but both must be the "
             "classes, in order.",
-            "pass counts.reindex(index=classes, columns=classes, fill_value=0)",
+            f"pass {name}.reindex(index=classes, columns=classes, fill_value=0)",
         )
     return given
 
@@ -65,7 +65,7 @@ def checked_costs(given: Any, counts: Counts) -> Array:
     """A cost for each cell, and then for each class's unanswered rows."""
     size, pandas = counts.classes.size, sys.modules.get("pandas")
     if pandas and isinstance(given, pandas.DataFrame):
-        _frame_labels(given.iloc[:, :size], counts.classes.labels)
+        _frame_labels(given.iloc[:, :size], counts.classes.labels, "costs")
     try:
         costs = np.asarray(given, np.float64)
     except (TypeError, ValueError):

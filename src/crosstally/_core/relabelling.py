@@ -8,7 +8,7 @@ import numpy as np
 from .axis import Axis
 from .counts import Counts
 from .errors import InputError, Words, show
-from .labels import as_label, declared_labels, show_some
+from .labels import as_label, declared_labels, show_some, sorted_union
 
 
 def relabelled(counts: Counts, names: Any) -> Counts:
@@ -23,13 +23,15 @@ def relabelled(counts: Counts, names: Any) -> Counts:
         raise InputError(f"The classes would mix text and numbers, because {show_some(left)} got no name.")
     classes = Axis(declared_labels(list(dict.fromkeys(renamed))))
 
+    # Numbers have an order of their own, which only a declared one overrides.
+    is_sorted = not (counts.ordered or classes.is_text)
     result = counts.copy() if classes.size == len(old) else _merged(counts, classes, classes.positions(renamed))
     result.classes, result.pooled = classes, counts.pooled and relabelled(counts.pooled, names)
-    result.ordered = counts.ordered or counts.classes.consecutive is not None
+    result.ordered = counts.ordered or (counts.classes.consecutive is not None and not is_sorted)
     ignored = new.get(counts.ignore_index, counts.ignore_index) if counts.ignore_index in old else counts.ignore_index
     # A class that has real rows must not stay out of averages.
     result.ignore_index = ignored if renamed.count(ignored) == (counts.ignore_index in old) else None
-    return result
+    return result.laid_out(Axis(sorted_union(classes.labels))) if is_sorted else result
 
 
 def _merged(counts: Counts, classes: Axis, targets: Any) -> Counts:

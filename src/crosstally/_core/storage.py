@@ -2,6 +2,7 @@
 
 import errno
 import json
+import math
 import os
 import stat
 import uuid
@@ -102,33 +103,46 @@ def from_document(document: Any, source: str, classes: Axis | None = None) -> Co
 def _stored_key(key: Any) -> Any:
     if isinstance(key, date):
         return {"datetime" if isinstance(key, datetime) else "date": key.isoformat()}
+    if key in (math.inf, -math.inf):
+        return {"float": str(key)}
     return list(map(_stored_key, key)) if isinstance(key, tuple) else key
 
 
 def _loaded_key(stored: Any) -> Any:
+    if isinstance(stored, dict) and "float" in stored:
+        return float(stored["float"])
     if isinstance(stored, dict):
         return date.fromisoformat(stored["date"]) if "date" in stored else datetime.fromisoformat(stored["datetime"])
     return tuple(map(_loaded_key, stored)) if isinstance(stored, list) else as_label(stored, "keys")
 
 
-def slices_to_document(pooled: Counts, slices: Mapping[Any, Counts], names: Sequence[str]) -> dict[str, Any]:
+def slices_to_document(
+    pooled: Counts, slices: Mapping[Any, Counts], names: Sequence[str], are_samples: bool
+) -> dict[str, Any]:
     """The slices share the classes, which are written once. Version 2 is used only for keys that version 1 lacks."""
+    keys = list(map(_stored_key, slices))
     return {
         "format": SLICES_FORMAT,
-        "version": 2 if any(isinstance(key, tuple | date) for key in slices) else 1,
+        "version": 2 if any(isinstance(key, list | dict) for key in keys) else 1,
         "total": to_document(pooled),
-        "keys": list(map(_stored_key, slices)),
+        "keys": keys,
         **({"names": list(names)} if names else {}),
+        **({"samples": True} if are_samples else {}),
         "slices": [to_document(counts, with_labels=False) for counts in slices.values()],
     }
 
 
-def slices_from_document(document: Any, source: str) -> tuple[Counts, dict[Any, Counts], tuple[str, ...]]:
+def slices_from_document(document: Any, source: str) -> tuple[Counts, dict[Any, Counts], tuple[str, ...], bool]:
     with reading(document, source, SLICES_FORMAT):
         pooled = from_document(document["total"], "Its total")
         slices = [from_document(part, "A slice", pooled.classes) for part in document["slices"]]
         keys = map(_loaded_key, document["keys"])
-        return pooled, dict(zip(keys, slices, strict=True)), tuple(map(str, document.get("names", ())))
+        return (
+            pooled,
+            dict(zip(keys, slices, strict=True)),
+            tuple(map(str, document.get("names", ()))),
+            bool(document.get("samples")),
+        )
 
 
 def _checksum(document: dict[str, Any]) -> int:

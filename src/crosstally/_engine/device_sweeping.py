@@ -19,7 +19,9 @@ class DeviceSweepCounter:
     def __init__(self, spec: CountSpec, backend: DeviceBackend, device: str, lasting: bool = True) -> None:
         if spec.sweep == "exact":
             raise InputError(
-                "An exact sweep sorts every score on the host, but the data is on a GPU.", "copy it to the host first"
+                "An exact sweep sorts every score on the host, so it cannot run on a GPU or with the torch backend.",
+                "pass exact=False",
+                "pass arrays on the host, and leave backend out",
             )
         assert spec.declared is not None
         self.spec, self._backend, self._device, self._lasting = spec, backend, device, lasting

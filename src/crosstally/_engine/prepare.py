@@ -90,6 +90,6 @@ def _check_combination(given: Arguments, spec: CountSpec, threshold: Any, positi
         raise InputError("There are no predictions.", "pass labels as y_pred", "logits or probabilities as scores=")
     if threshold is not None and given.scores is None:
         raise InputError("threshold= applies to scores=, but y_pred was given.", "pass the scores as scores=")
-    check_positive(positive, threshold)
+    check_positive(positive, threshold, spec)
     if spec.top_k and (given.scores is None or threshold is not None):
         raise InputError("top_k needs scores= with a score for each class, not labels or one score a row.")

@@ -128,7 +128,7 @@ def label_error(place: Place, value: Label | None, is_truth: bool, classes: Axis
 
 def _diagnosis(place: Place, value: Label | None, is_truth: bool, classes: Axis, spec: CountSpec) -> tuple[str, ...]:
     """What is wrong with `value`, and then the remedies."""
-    excuse = Words("pass {invalid:drop}" if is_truth else "pass {invalid:wrong} or {invalid:drop}")
+    excuse = Words("pass {invalid:drop}" if is_truth or spec.sweep else "pass {invalid:wrong} or {invalid:drop}")
     shown, listed = show(value), show_some(classes.labels)
     if value is None:
         is_score = place.argument == "scores" and not place.source

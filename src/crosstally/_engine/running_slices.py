@@ -1,6 +1,7 @@
 """The slices of an accumulator: keys that recur from batch to batch, or samples that are numbered on and on."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from crosstally_kernels.cuda.arguments import Third
 
 from .._core.axis import Axis
 from .._core.counts import Counts, matrix_size
-from .._core.labels import sorted_union
+from .._core.labels import check_one_kind, one_of_each_kind, sorted_keys, sorted_union
 from .dense import DenseCounter
 from .device import DeviceCounter
 from .dispatch import AnyBatch, OnDevice, count_batch
@@ -38,6 +39,9 @@ class RunningSlices:
         #: For each device, and each length of the axis.
         self.on_devices: dict[tuple[str, str, int], DeviceCounter] = {}
         self._samples: list[Counts | _Samples] = []
+        #: Examples of the keys and of the samples' classes so far, which later ones must go with.
+        self._some_keys: list[Any] = []
+        self._some_classes: list[Any] = []
 
     @property
     def samples(self) -> int:
@@ -47,10 +51,8 @@ class RunningSlices:
         """With declared classes, positions along an axis are counted on a device without waiting."""
         if isinstance(batch, OnDevice) and spec.declared and spec.positions:
             self._add_on_device(batch, spec, are_samples)
-        elif are_samples:
-            self.add_counts(count_batch(batch, spec).counts(), spec, True)
         else:
-            self._under(spec).merge(count_batch(batch, spec))
+            self.add_counts(count_batch(batch, spec).counts(), spec, are_samples)
 
     def _under(self, spec: CountSpec) -> DenseCounter:
         """The counter of the keys. Its spec changes when the first scores declare the classes."""
@@ -62,12 +64,17 @@ class RunningSlices:
 
     def add_counts(self, counts: Counts, spec: CountSpec, are_samples: bool) -> None:
         if not are_samples:
+            keys = one_of_each_kind([*self._some_keys, *(counts.slices.labels if counts.slices else ())])
+            sorted_keys(keys, "by")
             self._under(spec).add_counts(counts)
+            self._some_keys = keys
             return
+        check_one_kind(classes := [*self._some_classes[:1], *counts.classes.labels[:1]], "The batches")
         DenseCounter(replace(spec, third=None)).add_counts(counts.total())
         spec.check_slices(counts.classes.size, total := self.samples + counts.matrices)
         is_large = spec.keeps_margins(counts.classes.size, total)
         self._samples = [*self._samples, counts.as_margins(pool=True) if is_large else counts]
+        self._some_classes = classes
 
     def _add_on_device(self, given: OnDevice, spec: CountSpec, are_samples: bool) -> None:
         assert spec.declared is not None
@@ -96,6 +103,7 @@ class RunningSlices:
 
     def reset(self) -> None:
         self._keyed, self._samples = DenseCounter(self._keyed.spec), []
+        self._some_keys, self._some_classes = [], []
         for counter in self.on_devices.values():
             counter.reset()
 

@@ -44,7 +44,7 @@ class _Rows(NamedTuple):
 
 
 def rules_of(spec: CountSpec) -> CountSpec:
-    return replace(spec, sweep=None, keep="margins")
+    return replace(spec, keep="margins")
 
 
 def width_of(spec: CountSpec) -> int:

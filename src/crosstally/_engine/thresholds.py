@@ -17,7 +17,10 @@ from .spec import CountSpec
 FIRST_ROWS = 2**14
 
 
-def check_positive(positive: Any, threshold: object) -> None:
+def check_positive(positive: Any, threshold: object, spec: CountSpec) -> None:
+    if positive is not None and threshold is None and spec.sweep:
+        problem = Words("{positive} goes with one score a row, but there is a score for each class.")
+        raise InputError(problem, "pass that class's scores alone", "leave it out")
     if positive is not None and threshold is None:
         problem = Words("{positive} names the class that reaches {threshold}.")
         raise InputError(problem, Words("pass {threshold} too"), "leave it out")
@@ -58,6 +61,7 @@ def with_two_classes(
     """
     positive, classes = as_label(named, "positive"), spec.declared
     subject = "A sweep of one score a row" if spec.sweep else Words("{threshold}")
+    source = "the first batch" if spec.sweep else Words("{threshold} on the first batch")
     if classes is None:
         block = next(iter(first), None)
         seen = {*labels_in_truth(block, spec)} if block else set()
@@ -74,12 +78,14 @@ def with_two_classes(
                 labels = (f"not {positive}" if isinstance(positive, str) else 0, *labels)
         if len(labels) < 2 and set(labels) <= {0, 1} and not risky:
             labels = (False, True) if labels and isinstance(labels[0], bool) else (0, 1)
-        classes, spec = Axis(labels, Words("{} on the first batch", subject)), replace(spec, presumed=presumed)
+        classes, spec = Axis(labels, source), replace(spec, presumed=presumed)
     listed = show_some(classes.labels)
     if classes.size != 2:
-        with_positive = "" if spec.declared or positive is None else Words(", with {positive}{},", show(positive))
+        with_positive = (
+            "" if spec.declared or positive is None else Words(", with {positive:{}},", show(positive).strip("'"))
+        )
         problem = Words("{} needs two classes, but these{} are {}.", subject, with_positive, listed)
-        raise InputError(problem, Words("name both in {labels}"))
+        raise InputError(problem, Words("name both in {labels}"), *(["check its spelling"] if with_positive else []))
     if positive is None and set(classes.labels) != {0, 1}:
         raise InputError(Words("{} needs {positive} to say which of {} a high score stands for.", subject, listed))
     if (at := classes.position(1 if positive is None else positive)) == 2:

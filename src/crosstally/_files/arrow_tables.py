@@ -41,6 +41,22 @@ def leaves(schema: Any) -> Iterator[str]:
     return leaves_of({field.name: _sketch(field.type) for field in schema})
 
 
+def as_plain(column: Any) -> Any:
+    """Without dictionaries and views, which differ from batch to batch, or which Parquet or `take` lack."""
+    arrow = require("pyarrow", "files")
+
+    def plain(kind: Any) -> Any:
+        if is_list(kind):
+            return arrow.large_list(plain(kind.value_type))
+        if arrow.types.is_struct(kind):
+            return arrow.struct([field.with_type(plain(field.type)) for field in kind])
+        if arrow.types.is_dictionary(kind):
+            return plain(kind.value_type)
+        return arrow.string() if arrow.types.is_string_view(kind) else kind
+
+    return column.cast(plain(column.type))
+
+
 def inner(array: Any, steps: Sequence[str | int]) -> Any:
     """A nested field, which is null in the rows that lack it. None if the type has no such field."""
     arrow, compute = require("pyarrow", "files"), require("pyarrow.compute", "files")
@@ -48,7 +64,7 @@ def inner(array: Any, steps: Sequence[str | int]) -> Any:
         if isinstance(step, int) and is_list(array.type):
             lengths = np.asarray(compute.list_value_length(array).fill_null(0))
             at = lengths.cumsum() + (step - lengths if step >= 0 else step)
-            array = compute.list_flatten(array).take(arrow.array(at, mask=lengths <= max(step, ~step)))
+            array = as_plain(compute.list_flatten(array)).take(arrow.array(at, mask=lengths <= max(step, ~step)))
         elif isinstance(step, str) and arrow.types.is_map(array.type) and is_text(array.type.key_type):
             array = compute.map_lookup(array, arrow.scalar(step, array.type.key_type), "last")
         elif isinstance(step, str) and arrow.types.is_struct(array.type):

@@ -20,7 +20,8 @@ from .request import Constant
 from .tokens import MISSING, cleaned, number
 
 #: This could as well be a whole number with a comma between its thousands.
-_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+_THOUSANDS = r"^[+-]?[1-9]\d{0,2}[,]\d{3}$"
+_DECIMAL_COMMA = r"^([+-]?\d*),(\d+([eE][+-]?\d+)?)$"
 
 
 def as_cells(column: Any, rows: int, is_number: bool) -> tuple[Values, Array | None]:
@@ -67,8 +68,8 @@ def _with_points(cells: Any) -> Any:
     def count(pattern: str) -> int:
         return int(compute.sum(compute.match_substring_regex(cells, pattern)).as_py() or 0)
 
-    is_decimal = count(",") > count(_THOUSANDS) and not count(_THOUSANDS.replace(",", r"\."))
-    return compute.replace_substring(cells, ",", ".", max_replacements=1) if is_decimal else cells
+    is_decimal = count(_DECIMAL_COMMA) > count(_THOUSANDS) and not count(_THOUSANDS.replace("[,]", "[.]"))
+    return compute.replace_substring_regex(cells, _DECIMAL_COMMA, r"\1.\2") if is_decimal else cells
 
 
 def with_points(cells: Values) -> Values:
@@ -83,7 +84,7 @@ def _as_numbers(array: Any) -> Any:
     arrow, compute = require("pyarrow", "files"), require("pyarrow.compute", "files")
     floats = array.cast(arrow.float64())
     # Beyond 2**53, a float may have rounded a whole number.
-    return array.cast(arrow.int64()) if 2**53 <= (compute.max(floats).as_py() or 0) < 2**64 else floats
+    return array.cast(arrow.int64()) if 2**53 <= (compute.max(compute.abs(floats)).as_py() or 0) < 2**64 else floats
 
 
 def _values(array: Any) -> Values:
@@ -106,7 +107,7 @@ def numbers(cells: Values, is_weight: bool, place: Callable[[int], Place], where
             if is_whole and not np.isinf(values).any():
                 missing = ~sound if cells.missing is None else ~sound | cells.missing
                 return Values(np.where(sound, values, 0).astype(np.int64), missing)
-        return cells if is_weight or values.dtype.kind == "f" else cells._replace(data=values.astype(np.float64))
+        return cells
 
     cells = with_points(cells)
     tokens = [str(token) for token in cells.dictionary or () if token is not None]

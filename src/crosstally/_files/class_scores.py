@@ -3,7 +3,7 @@
 import math
 
 from .._core.axis import Axis
-from .._core.errors import Words, show
+from .._core.errors import InputError, Words, show
 from .._engine.prepare import with_score_classes
 from .._engine.spec import CountSpec
 from .._inputs.batch import Batch
@@ -29,7 +29,10 @@ def with_classes(request: Request, spec: CountSpec, first: Batch | None, typed: 
     if len(set(names)) == len(names) > 1 and request.reading.header:
         if spec.declared is None:
             numbers = list(map(number, names))
-            if first is not None and _has_words(first, typed, spec):
+            if first is not None and (words := _words(first, typed, spec)):
+                if words.isdisjoint(names):
+                    problem = f"The truth has labels such as {show(min(words))}, and no column of scores is named so."
+                    raise InputError(problem, Words("list the class of each column in {labels}"))
                 spec = spec.declaring(Axis(tuple(names), Words("the names in {scores!s}")))
             elif all(isinstance(value, int) for value in numbers) and len(set(numbers)) == len(names):
                 spec = spec.declaring(Axis(tuple(numbers), Words("the names in {scores!s}")))
@@ -41,7 +44,7 @@ def with_classes(request: Request, spec: CountSpec, first: Batch | None, typed: 
     return request._replace(width=width), with_score_classes(spec, width, subject)
 
 
-def _has_words(batch: Batch, typed: bool, spec: CountSpec) -> bool:
+def _words(batch: Batch, typed: bool, spec: CountSpec) -> set[str]:
     block = next(batch.blocks(Encoder(), _FIRST_ROWS), None)
     words = {label for label in (factorize(block.truth).labels if block else ()) if isinstance(label, str)}
-    return bool(words) if typed else any(number(word) is None for word in words - MISSING - {spec.ignore})
+    return {word for word in words - {spec.ignore} if typed or (number(word) is None and word not in MISSING)}

@@ -47,7 +47,7 @@ def _layout(source: Source, request: Request) -> _Layout:
     header = find_header(lines, wanted, reading) if reading.header else numbered_columns(lines, reading)
     names = header.columns
     found = _locate(request, names, source)
-    usual = Dialect(header.separator, len(names), reading.quotes is not False)
+    usual = Dialect(header.separator, len(names), reading.quotes is not False, keeps_blanks=request.keeps_blanks)
     if reading.header and not header.is_whole(lines):
         raise InputError(
             f"{source} is truncated or malformed: its header opens a quote that is not closed.", _NO_QUOTES
@@ -118,6 +118,8 @@ def _records(source: Source, request: Request, layout: _Layout, dialect: Dialect
     with opened(source, "rb") as file:
         file.read(layout.start)
         text = records.chunks(file)
+        if dialect.keeps_blanks:
+            text = records.without_blank_end(text, dialect.separator)
         with closing(
             records.read_records(text, dialect, labels or numbers[:1] or [0], numbers, request.threads)
         ) as found:

@@ -11,9 +11,9 @@ import numpy as np
 
 from .._core.errors import InputError
 from .._core.extras import require
-from .._inputs.chunked import is_list
 from .._inputs.columns import from_array
 from . import duck, parquet
+from .arrow_tables import as_plain, is_text
 from .batches import chosen
 from .cells import as_cells
 from .opening import format_of
@@ -27,23 +27,35 @@ class Side(NamedTuple):
     #: A query with a column for each field, named c0, c1 and so on.
     query: str
     typed: bool
+    #: If there were tests: a query of all the rows, with a last column `passes`.
+    unfiltered: str = ""
 
 
 def side_of(
-    table: Table, fields: Sequence[Field], tests: Sequence[Field], request: Request, scratch: Path, notes: list[str]
+    table: Table,
+    fields: Sequence[Field],
+    tests: Sequence[Field],
+    request: Request,
+    scratch: Path,
+    notes: list[str],
+    prune: bool,
 ) -> Side:
-    """The rows that pass the `tests`."""
+    """The rows that pass the `tests`. With `prune`, files whose folders fail them are not even among the unfiltered."""
     request = request._replace(fields=(*fields, *tests), reading=table.scan.reading, again=False)
     sources = table.sources
     if sources and not tests and all(source.store is None and format_of(source) == "parquet" for source in sources):
-        names, *others = {parquet.plain_columns(source, request) for source in sources}
-        if names is not None and not others:
-            return Side(str(table), _query([source.path for source in sources], names), True)
-    parts = table.parts(request, prune=bool(tests))
+        stored, *others = {parquet.plain_columns(source, request) for source in sources}
+        if stored is not None and not others:
+            return Side(str(table), _query([source.path for source in sources], stored), True)
+    parts = table.parts(request, prune=prune and bool(tests))
     copies = [path for part in parts if (path := _copied(part, request, len(fields), scratch, notes))]
     if not copies:
-        raise InputError(f"There are no rows in {table}" + (" that pass the filter." if tests else "."))
-    return Side(str(table), _query(copies, list(map(str, range(len(fields))))), all(part.typed for part in parts))
+        raise InputError(f"There are no rows in {table}.")
+    names, typed = list(map(str, range(len(fields) + bool(tests)))), all(part.typed for part in parts)
+    if not tests:
+        return Side(str(table), _query(copies, names), typed)
+    unfiltered = f"(SELECT * RENAME c{len(fields)} AS passes FROM {_query(copies, names)})"
+    return Side(str(table), f"(SELECT * EXCLUDE passes FROM {unfiltered} WHERE passes)", typed, unfiltered)
 
 
 def _query(paths: Sequence[str], columns: Sequence[str]) -> str:
@@ -53,7 +65,7 @@ def _query(paths: Sequence[str], columns: Sequence[str]) -> str:
 
 
 def _copied(part: Part, request: Request, kept: int, scratch: Path, notes: list[str]) -> str | None:
-    """A Parquet file with the first `kept` fields of a part, unless it has no rows."""
+    """A Parquet file with a part's first `kept` fields, and whether it passes the rest. None if it has no rows."""
     path, writer, rows = scratch / f"side-{uuid.uuid4().hex}.parquet", None, 0
     with ExitStack() as stack:
         for step in part.read(request):
@@ -75,13 +87,14 @@ def _copied(part: Part, request: Request, kept: int, scratch: Path, notes: list[
 def _as_table(rows: Rows, request: Request, kept: int, typed: bool) -> Any:
     arrow, compute = require("pyarrow", "files"), require("pyarrow.compute", "files")
     filled = [arrow.repeat(c.value, rows.size) if isinstance(c, Constant) else c for c in rows.columns]
-    columns = [_plain(column) for column in arrow_columns(rows._replace(columns=filled))]
+    columns = [as_plain(column) for column in arrow_columns(rows._replace(columns=filled))]
     for slot in request.slots(Role.ID) if not typed else ():
-        trimmed = compute.utf8_trim_whitespace(columns[slot].cast(arrow.string()))
-        columns[slot] = compute.if_else(compute.equal(trimmed, ""), None, trimmed)
-    table = arrow.table(columns[:kept], list(map(str, range(kept))))
+        if is_text(columns[slot].type):
+            trimmed = compute.utf8_trim_whitespace(columns[slot])
+            columns[slot] = compute.if_else(compute.equal(trimmed, ""), None, trimmed)
     masks = [passing(column, field, typed) for column, field in zip(columns[kept:], request.fields[kept:], strict=True)]
-    return table.filter(np.logical_and.reduce(masks)) if masks else table
+    copied = [*columns[:kept], np.logical_and.reduce(masks)] if masks else columns
+    return arrow.table(copied, list(map(str, range(len(copied)))))
 
 
 def passing(column: Any, field: Field, typed: bool) -> Any:
@@ -90,17 +103,3 @@ def passing(column: Any, field: Field, typed: bool) -> Any:
         cells, _ = as_cells(column, len(column), False)
         column = from_array(cells.data, field.name, *cells[1:])
     return chosen(column, field)
-
-
-def _plain(column: Any) -> Any:
-    """Without dictionaries and views, which differ from batch to batch or which Parquet lacks."""
-    arrow = require("pyarrow", "files")
-
-    def plain(kind: Any) -> Any:
-        if is_list(kind):
-            return arrow.list_(plain(kind.value_type))
-        if arrow.types.is_dictionary(kind):
-            return plain(kind.value_type)
-        return arrow.string() if arrow.types.is_string_view(kind) else kind
-
-    return column.cast(plain(column.type))

@@ -5,6 +5,7 @@ ids are looked into only when the numbers disagree.
 """
 
 from collections.abc import Iterator
+from decimal import Decimal
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import InputError, Words, show
+from .._core.labels import as_label
 from .._engine.spec import CountSpec
 from .._inputs.chunked import is_list
 from . import duck
@@ -26,10 +28,11 @@ _PREDICTED = (Role.PRED, Role.SCORE, Role.CLASS_SCORES)
 
 
 class Join:
-    """A field other than the truth is taken from the predictions' table if that has it."""
+    """A field other than the truth comes from the truth's table if that has it, since a prediction may be absent."""
 
     def __init__(self, ours: Table, theirs: Table, request: Request, scratch: Path, notes: list[str]) -> None:
         self._request, self._scratch, self._on = request, scratch, ours.scan.on
+        request = request._replace(keeps_blanks=not self._on)
         self._are_files = bool(ours.sources and theirs.sources)
         ids = [[Field(name, Role.ID)] for name in self._on] if self._on else [[], []]
         fields = [[*(f for f in request.fields if f.role in _PREDICTED), *ids[0]], [request.fields[0], *ids[1]]]
@@ -46,27 +49,44 @@ class Join:
                 tests[1] += [field] if in_theirs else []
                 self._applied.add(field)
             else:
-                side = fields[in_theirs and not in_ours]
-                side.insert(len(side) - bool(self._on), field)
+                own = fields[in_theirs]
+                own.insert(len(own) - bool(self._on), field)
+        is_filtered_alone = not set(tests[0]) <= set(tests[1])
         self._sides = [
-            side_of(t, f, each, request, scratch, notes)
-            for t, f, each in zip((ours, theirs), fields, tests, strict=True)
+            side_of(ours, fields[0], tests[0], request, scratch, notes, prune=not is_filtered_alone),
+            side_of(theirs, fields[1], tests[1], request, scratch, notes, prune=True),
         ]
         self._fields, self._ids = fields, [f"c{len(own) - 1}" for own in fields]
         self.typed, self._name = all(side.typed for side in self._sides), f"{ours} joined to {theirs}"
         #: Set before the rows are read.
         self.spec: CountSpec | None = None
         with self._connection() as connection:
-            self._sizes = [
-                connection.sql(f"SELECT count(*) FROM {side.query}").fetchall()[0][0] for side in self._sides
-            ]
-            self._schemas = [
-                connection.sql(f"FROM {side.query} LIMIT 0").to_arrow_table().schema for side in self._sides
-            ]
+            self._schemas = [connection.sql(f"FROM {s.query} LIMIT 0").to_arrow_table().schema for s in self._sides]
+            if is_filtered_alone:
+                self._filter_the_truth(connection)
+            self._sizes = [connection.sql(f"SELECT count(*) FROM {s.query}").fetchall()[0][0] for s in self._sides]
+        for side, size in zip(self._sides, self._sizes, strict=True):
+            if not size and side.unfiltered:
+                raise InputError(f"No row in {side.name} passes the filter.", Words("check the spelling in {where!s}"))
         if not self._on and self._sizes[0] != self._sizes[1]:
             sizes = f"{ours} has {self._sizes[0]:,} rows and {theirs} has {self._sizes[1]:,}"
             problem = f"{sizes}, so they do not pair by position."
             raise InputError(problem, Words("name an id in {on}"))
+
+    def _filter_the_truth(self, connection: Any) -> None:
+        """Where only the predictions have a filter's column, leave out the truths whose prediction fails it.
+
+        That holds if each id has one prediction, as with a split. Otherwise the filter chooses among an id's
+        predictions, as for one model of several, and an id for which none passes has been left out by that model.
+        """
+        ours, theirs = self._sides
+        unique = f"SELECT count(*) = count(DISTINCT {self._ids[0]}) FROM {ours.unfiltered}"
+        if connection.sql(unique).fetchall()[0][0]:
+            failing = f"(FROM {ours.unfiltered} WHERE NOT passes) p"
+            query = "(SELECT t.* FROM {} t ANTI JOIN {} ON {} = {})".format(theirs.query, failing, *self._keys())
+            self._sides[1] = theirs._replace(query=query)
+        else:
+            self._sides[0] = ours._replace(name=f"the chosen rows of {ours.name}")
 
     def parts(self) -> list[Part]:
         text = is_text(self._schemas[1].types[0]) if self.typed else None
@@ -91,9 +111,10 @@ class Join:
         if numeric[0] == numeric[1]:
             return ids if numeric[0] or kinds[0] == kinds[1] else [f"{column}::VARCHAR" for column in ids]
         text = f"{ids[numeric[0]]}::VARCHAR"
+        is_whole = "int" in str(kinds[numeric[1]]) or getattr(kinds[numeric[1]], "scale", None) == 0
         # A plain cast would round 1.5 to an integer.
         whole = rf"TRY_CAST(nullif(regexp_extract({text}, '^([+-]?\d+)(\.0*)?$', 1), '') AS HUGEINT)"
-        ids[numeric[0]] = whole if "int" in str(kinds[numeric[1]]) else f"TRY_CAST({text} AS DOUBLE)"
+        ids[numeric[0]] = whole if is_whole else f"TRY_CAST({text} AS DOUBLE)"
         return ids
 
     def _tables(self) -> list[str]:
@@ -199,10 +220,15 @@ class Join:
 
 
 def _id_at(ids: Any, row: int) -> object:
-    return ids[row].as_py()
+    return _plain_id(ids[row].as_py())
+
+
+def _plain_id(value: object) -> object:
+    return as_label(value, "") if isinstance(value, Decimal) else value
 
 
 def _about(count: int, example: object, side: Side, what: str) -> str:
+    example = _plain_id(example)
     if count == 1:
         return f"1 id in {side.name} has {what}: {show(example)}."
     return f"{count:,} ids in {side.name} have {what}, such as {show(example)}."

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from .._inputs.chunked import is_list
 from . import duck
 from .fields import Found, candidates, leaves_of, locate, matches, no_column, not_one_value
 from .opening import OTHER_ENCODING, is_empty, is_gzip, on_this_machine, opened, scratch_file
-from .request import Part, Request, Rows, Signal, Source, Step
+from .request import Field, Part, Request, Role, Rows, Signal, Source, Step
 
 BATCH_ROWS, RECORD_BYTES = 2**17, 2**24
 _PORTION, _FIRST_RECORDS = 2**23, 2048
@@ -68,6 +69,8 @@ def _error(source: Source, reason: str) -> InputError:
         )
     if "UTF-8" in reason.upper():
         return InputError(f"{source} is not UTF-8 text.", OTHER_ENCODING)
+    # DuckDB names the file, which may be a copy, and often the line after the one at fault.
+    reason = re.sub(r' in file ".*", at byte \d+ in line', " near line", reason)
     return (_HalfPairError if "surrogate" in reason else InputError)(f"{source} is truncated or malformed: {reason}")
 
 
@@ -87,7 +90,8 @@ def _rows(given: Source, request: Request, repair: bool) -> Iterator[Step]:
             connection.read_json, glob.escape(source.path), format="auto", hive_partitioning=False, **options
         )
         objects = read(columns={"json": "JSON"}, records="false")
-        found, paths, lists = _survey(objects, source, request)
+        found, paths, kinds = _survey(objects, source, request)
+        lists = [slot for slot, kind in kinds.items() if kind == {"ARRAY"}]
         roots = list(dict.fromkeys(path[0] for path in paths.values())) or ["json"]
         if len({str(root).casefold() for root in roots}) == len(roots):
             table = read(columns=dict.fromkeys(roots, "JSON"), records="true")
@@ -95,7 +99,7 @@ def _rows(given: Source, request: Request, repair: bool) -> Iterator[Step]:
         else:
             # DuckDB's names of columns ignore letter case.
             table, values = objects, {slot: _within("json", path) for slot, path in paths.items()}
-        cells = [_as_text(value, slot in lists, request.fields[slot].repeats) for slot, value in values.items()]
+        cells = [_cell(value, kinds[slot], request.fields[slot]) for slot, value in values.items()]
         done = 0
         for batch in table.project(", ".join(cells) or "1").to_arrow_reader(BATCH_ROWS >> 4 * bool(lists)):
             names, columns = request.names("column", source.name, done), list[Any](found)
@@ -107,10 +111,13 @@ def _rows(given: Source, request: Request, repair: bool) -> Iterator[Step]:
             done += batch.num_rows
 
 
-def _as_text(value: str, is_sequence: bool, stays_json: bool) -> str:
-    """Labels stay JSON until they are codes, which tells NaN from "NaN", and a list from text."""
-    text = "{}::VARCHAR" if stays_json else "json_extract_string({}, '$')"
-    if not is_sequence:
+def _cell(value: str, kinds: set[str], field: Field) -> str:
+    """SQL for a field. Labels stay JSON until they are codes, which tells NaN from "NaN", and a list from text."""
+    if field.role is Role.ID and kinds and kinds <= {"BIGINT", "UBIGINT", "DOUBLE"}:
+        # Ids that are all numbers match by value.
+        return f"{value}::{'DOUBLE' if 'DOUBLE' in kinds else 'HUGEINT'}"
+    text = "{}::VARCHAR" if field.repeats else "json_extract_string({}, '$')"
+    if kinds != {"ARRAY"}:
         return text.format(value)
     items = f"CASE WHEN json_type({value}) = 'ARRAY' THEN json_extract({value}, '$[*]') ELSE [{value}] END"
     return (
@@ -118,8 +125,8 @@ def _as_text(value: str, is_sequence: bool, stays_json: bool) -> str:
     )
 
 
-def _survey(objects: Any, source: Source, request: Request) -> tuple[list[Any], dict[int, Any], set[int]]:
-    """Where each field is; the keys and indices that lead to each that is stored; and which of those hold lists."""
+def _survey(objects: Any, source: Source, request: Request) -> tuple[list[Any], dict[int, Any], dict[int, set[str]]]:
+    """Where each field is; the keys and indices that lead to each that is stored; and the JSON types of those."""
     # A key may first appear late in the file.
     for records in (objects.limit(_FIRST_RECORDS), objects):
         keys = sorted(key for (key,) in records.project("unnest(json_keys(json))").distinct().fetchall())
@@ -133,19 +140,23 @@ def _survey(objects: Any, source: Source, request: Request) -> tuple[list[Any], 
 
     found = locate(request, keys, source, leaves)
     paths = {slot: (keys[place.at], *place.steps) for slot, place in enumerate(found) if isinstance(place, Found)}
-    kinds: dict[int, Any] = {}
-    for records in (objects.limit(_FIRST_RECORDS), objects):
-        if left := [slot for slot in paths if not kinds.get(slot) and (records is not objects or len(paths[slot]) > 1)]:
-            asked = ", ".join(
-                f"list_distinct(list(DISTINCT json_type({_within('json', paths[slot])})))" for slot in left
-            )
-            kinds |= zip(left, records.aggregate(asked).fetchall()[0], strict=True)
-    for slot, kind in kinds.items():
-        if not kind and len(paths[slot]) > 1:
-            raise no_column(request.columns[slot], leaves(), source)
-        if set(kind or ()) - {"NULL"} == {"OBJECT"}:
-            raise not_one_value(request.columns[slot], leaves(), source)
-    return found, paths, {slot for slot, kind in kinds.items() if set(kind or ()) - {"NULL"} == {"ARRAY"}}
+    kinds = {}
+    for slot, path in paths.items():
+        is_id, name = request.fields[slot].role is Role.ID, request.columns[slot]
+        kind = _types(objects if is_id else objects.limit(_FIRST_RECORDS), path)
+        if not kind and len(path) > 1 and not (kind := _types(objects, path)):
+            # Every list of a shard may be too short for an index, and the name still be right.
+            before_index = tuple(takewhile(lambda step: isinstance(step, str), path))
+            if before_index == path or "ARRAY" not in _types(objects, before_index):
+                raise no_column(name, leaves(), source)
+        kinds[slot] = kind - {"NULL"}
+        if kinds[slot] == {"OBJECT"}:
+            raise not_one_value(name, leaves(), source)
+    return found, paths, kinds
+
+
+def _types(records: Any, path: tuple[str | int, ...]) -> set[str]:
+    return {kind for (kind,) in records.project(f"json_type({_within('json', path)})").distinct().fetchall() if kind}
 
 
 def _decoded(array: Any, place: Any) -> Any:

@@ -77,6 +77,8 @@ def arrow_file(source: Source, what: str) -> Iterator[Any]:
         try:
             with source.store.files.open_input_file(source.path) if source.store else arrow.OSFile(source.path) as file:
                 yield file
+        except arrow.ArrowNotImplementedError as error:
+            raise InputError(f"{source} has a type that PyArrow cannot read: {error}.", "cast that column") from None
         except (arrow.ArrowException, OSError) as error:
             if source.store and isinstance(error, OSError):
                 raise

@@ -92,7 +92,9 @@ def _rows(sources: Sequence[Source], request: Request) -> Iterator[list[Values]]
             codes = [Encoder().distinct(np.array(each + [""] * (length - len(each)), object), "") for each in lines]
             filled = [np.array([bool(str(line).strip()) for line in c.labels])[c.values] for c in codes]
             shortest = min(range(len(lines)), key=lambda at: len(lines[at]))
-            for source, has_value in zip(sources, filled, strict=True):
+            for source, column, has_value in zip(sources, codes, filled, strict=True):
+                if any("\0" in str(line) for line in column.labels):
+                    raise InputError(f"{source} is truncated: it holds zero bytes, as an unfinished download does.")
                 if has_value[len(lines[shortest]) :].any():
                     raise InputError(
                         f"The files differ in length: {sources[shortest]} ends before {source}. "
@@ -119,11 +121,13 @@ def _line_steps(named: dict[str, Source], request: Request, may_have_headers: bo
     """First lines that are words above nothing but numbers are headers."""
     # A request may ask for the truth twice.
     sources = [named[name] for name in request.columns]
+    firsts: list[str] = []
     heads: list[str] = []
     done, recur, started, has_words = 0, False, False, False
     for columns in _rows(sources, request):
         if not started:
-            heads = [head for head in _texts(columns, slice(1)) if head not in MISSING and number(head) is None]
+            firsts = _texts(columns, slice(1))
+            heads = [head for head in firsts if head not in MISSING and number(head) is None]
         below = _texts(columns, slice(0 if started else 1, None)) if heads and not recur else []
         has_words = has_words or any(number(word) is None and word not in MISSING for word in below)
         recur = recur or not set(heads).isdisjoint(below)
@@ -138,8 +142,9 @@ def _line_steps(named: dict[str, Source], request: Request, may_have_headers: bo
         done, started = done + len(columns[0].data), True
     if len(heads) == 2 and may_have_headers:
         yield f"The first lines ({show_some(heads)}) are taken for headers, because the rest are numbers."
-    elif len(heads) == 2 and done > 1 and not recur:
-        yield f"The first lines ({show_some(heads)}) occur nowhere else. If they are headers, remove them."
+    elif (len(heads) == 2 or (heads and has_words and "0" in firsts)) and done > 1 and not recur:
+        # pandas writes 0 above a series that has no name.
+        yield f"The first lines ({show_some(firsts)}) occur nowhere else. If they are headers, remove them."
     elif len(heads) == 1 and done > 1 and not (recur or has_words):
         yield (
             f"One file begins with {show_some(heads)}, above nothing but numbers. If the first lines are headers, "

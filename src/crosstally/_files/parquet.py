@@ -20,21 +20,37 @@ _WITHOUT_DICTIONARY = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
 
 
 @contextmanager
-def _reading(source: Source, **options: Any) -> Iterator[Any]:
+def _reading(source: Source, metadata: Any = None, **options: Any) -> Iterator[Any]:
+    arrow, parquet = require("pyarrow", "files"), require("pyarrow.parquet", "files")
+    # Without a buffer, a column's whole row group is read at once, however large.
+    options |= {"buffer_size": 2**23 if source.store else 2**20, "pre_buffer": False}
     with arrow_file(source, "Parquet") as file:
-        # Without a buffer, a column's whole row group is read at once, however large.
-        yield require("pyarrow.parquet", "files").ParquetFile(
-            file,
-            buffer_size=2**20 << 3 * bool(source.store),
-            pre_buffer=False,
-            page_checksum_verification=True,
-            **options,
-        )
+        try:
+            opened = parquet.ParquetFile(file, metadata=metadata, page_checksum_verification=True, **options)
+        except arrow.ArrowNotImplementedError:
+            # The Arrow schema that Polars stores beside Parquet's own has 128-bit integers, so it is hidden.
+            length = int.from_bytes(file.read_at(4, file.size() - 8), "little") + 8
+            footer = file.read_at(length, file.size() - length).replace(b"ARROW:schema", b"ARROW:hidden")
+            metadata = parquet.read_metadata(arrow.BufferReader(b"PAR1" + footer))
+            opened = parquet.ParquetFile(file, metadata=metadata, page_checksum_verification=True, **options)
+        yield opened
+
+
+def _schema(file: Any, schema: Any = None) -> Any:
+    """The schema of a file or of one of its batches. Polars writes Int128 as 16 bytes, which are those of a decimal."""
+    arrow, schema = require("pyarrow", "files"), schema or file.schema_arrow
+    if not file.metadata.created_by.startswith("Polars"):
+        return schema
+    return arrow.schema([f.with_type(arrow.decimal128(38)) if f.type == arrow.binary(16) else f for f in schema])
+
+
+def _viewed(array: Any, kind: Any) -> Any:
+    return array if array.type == kind else array.view(kind)
 
 
 def parts(source: Source, request: Request) -> list[Part]:
     with _reading(source) as file:
-        selection, metadata = Selection.of(file.schema_arrow, request, source), file.metadata
+        selection, metadata = Selection.of(_schema(file), request, source), file.metadata
     sizes = np.array([metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)], np.int64)
     starts, total, result = sizes.cumsum() - sizes, int(sizes.sum()), []
     shares = starts // max(PART_ROWS // max(1, len(selection.columns) // 2), total // _MOST_PARTS)
@@ -47,10 +63,13 @@ def parts(source: Source, request: Request) -> list[Part]:
 
 
 def plain_columns(source: Source, request: Request) -> tuple[str, ...] | None:
-    """The columns that the fields name, if DuckDB can read them by those names."""
+    """The columns that the fields name, if DuckDB can read them by those names, and as they are read here."""
     with _reading(source) as file:
-        places, names = Selection.of(file.schema_arrow, request, source).places, file.schema_arrow.names
+        schema, stored = _schema(file), file.schema_arrow
+    places, names = Selection.of(schema, request, source).places, schema.names
     plain = tuple(place[0] for place in places if not isinstance(place, Constant) and not place[1])
+    if schema != stored or any(require("pyarrow", "files").types.is_temporal(schema.field(n).type) for n in plain):
+        return None
     return plain if len(plain) == len(places) and len(set(map(str.casefold, names))) == len(names) else None
 
 
@@ -66,7 +85,7 @@ def _wanted(selection: Selection, stored: Sequence[str]) -> list[str]:
 
 def _steps(source: Source, groups: list[int], first_row: int, rows: int, request: Request) -> Iterator[Step]:
     with _reading(source) as file:
-        selection, metadata = Selection.of(file.schema_arrow, request, source), file.metadata
+        selection, metadata = Selection.of(_schema(file), request, source), file.metadata
     paths = [metadata.schema.column(at).path for at in range(metadata.num_columns)]
     wanted, done = _wanted(selection, paths), 0
     leaves = [at for at, path in enumerate(paths) if any(f"{path}.".startswith(f"{name}.") for name in wanted)]
@@ -77,6 +96,8 @@ def _steps(source: Source, groups: list[int], first_row: int, rows: int, request
     with _reading(source, metadata=metadata, read_dictionary=coded) as file:
         size = batch_rows(sum(chunk.num_values for chunk in chunks) / rows)
         for table in file.iter_batches(size, groups, wanted, use_threads=False):
+            if (schema := _schema(file, table.schema)) != table.schema:
+                table = table.from_arrays(list(map(_viewed, table.columns, schema.types)), schema=schema)
             yield selection.rows(table, request.names("column", source.name, first_row + done))
             done += table.num_rows
             yield done / rows

@@ -35,6 +35,8 @@ class Dialect(NamedTuple):
     quotes: bool
     #: Whether a quote within a cell is written ``\"``, as Spark does.
     backslashes: bool = False
+    #: See `Request`. In a table of one column, an empty line is then such a row too.
+    keeps_blanks: bool = False
 
 
 class Records(NamedTuple):
@@ -86,6 +88,16 @@ def chunks(file: IO[bytes]) -> Iterator[bytes]:
         data, offset = data[cut:] + more, offset + cut
     if data:
         yield data
+
+
+def without_blank_end(text: Iterator[bytes], separator: str) -> Iterator[bytes]:
+    """The chunks, without the blank rows that end the last one."""
+    last = next(text, b"")
+    for chunk in text:
+        yield last
+        last = chunk
+    if filled := len(last.rstrip(b" \t\r\n" + separator.encode())):
+        yield last[:filled] + b"".join(last[filled:].splitlines(keepends=True)[:1])
 
 
 def read_records(
@@ -155,6 +167,9 @@ def _with_arrow(chunk: bytes, dialect: Dialect, labels: Sequence[int], numbers: 
         ):
             return None
     rows = table.num_rows - 1
+    if dialect.keeps_blanks:
+        has_empty_line = chunk[:1] in b"\r\n" or any(ends in chunk for ends in (b"\n\n", b"\n\r", b"\r\r"))
+        return None if dialect.width == 1 and has_empty_line else Records(columns, rows, bool(spans_lines))
     if all(any(not cell.strip() for cell in column) for column in cells.values()):
         blank = _blank_rows(data, dialect, [(columns[at], cells[at]) for at in labels], rows)
         if blank.any():
@@ -250,6 +265,8 @@ def _with_python(chunk: bytes, dialect: Dialect, wanted: Sequence[int], offset: 
                 if len(row) < dialect.width or "".join(row[dialect.width :]).strip():
                     problem = f"has {len(row):,} cell{'s' * (len(row) != 1)}, but the header has {dialect.width:,}"
                 rows.append(row)
+            elif dialect.keeps_blanks and max(len(row), 1) >= dialect.width:
+                rows.append([""] * dialect.width)
             if problem:
                 raise MalformedError(problem, offset + sum(map(len, raw[:start])), b"".join(raw[start:stop]))
             spans_lines, start = spans_lines or stop > start + 1, stop

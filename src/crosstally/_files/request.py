@@ -88,6 +88,8 @@ class Request(NamedTuple):
     again: bool = False
     #: The scores in a row, once the first rows have shown that.
     width: int = 0
+    #: Whether a row of text that has only empty cells is a row all the same, as it must be to pair rows by position.
+    keeps_blanks: bool = False
 
     @classmethod
     def of(cls, given: Arguments, threshold: Any, threads: int | None) -> "Request":

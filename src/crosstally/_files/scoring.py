@@ -115,7 +115,7 @@ class ScoredRows:
         if self._join is not None:
             self._join.spec = spec
         request, spec = self._with_scores(self._request._replace(ignore=spec.ignore), spec)
-        check_positive(positive, request.threshold)
+        check_positive(positive, request.threshold, spec)
         if spec.top_k and not request.slots(Role.CLASS_SCORES):
             raise InputError(Words("{top_k!s} needs {scores} with a score for each class."))
         spec = replace(spec, class_limit=CLASS_LIMIT) if are_tables else spec

@@ -71,6 +71,9 @@ class Store(NamedTuple):
         fs, fixed = require("pyarrow.fs", "files"), re.sub(r"/[^/]*[*?\[].*", "", path, flags=re.S)
         bucket = path.partition("/")[0]
         with self.errors(repr(self.url(path))):
+            if fixed != path and self.files.get_file_info(path).type != fs.FileType.NotFound:
+                # Its name only looks like a glob.
+                fixed = path
             found = [self.files.get_file_info(fixed)]
             if found[0].type == fs.FileType.Directory:
                 found = self.files.get_file_info(fs.FileSelector(fixed, recursive=True))

@@ -8,6 +8,7 @@ from typing import Any
 
 from .._core.errors import InputError
 from .._core.extras import imported, require
+from .._inputs.lazy import is_lazy
 from .arrow_tables import Selection, in_portions, inner, leaves
 from .fields import Found, locate, no_column
 from .request import Part, Request, Rows, Source, Step
@@ -51,6 +52,10 @@ def _as_arrow(column: Any) -> Any:
     arrow = require("pyarrow", "files")
     if isinstance(column, arrow.Array | arrow.ChunkedArray):
         return column
+    if is_lazy(column):
+        raise InputError("A Dask DataFrame cannot be joined, or have nested fields read.", "do that in Dask first")
+    if str(getattr(column, "dtype", "")) == "Int128":
+        column = column.cast(sys.modules["polars"].Decimal(38, 0))
     if getattr(column, "ndim", 1) > 1:
         column = column.reshape(len(column), -1)
         return arrow.FixedSizeListArray.from_arrays(column.reshape(-1), column.shape[1])
@@ -93,6 +98,9 @@ def _batches_of(data: Any) -> tuple[Any, Callable[[list[str]], Iterable[Any]]]:
     """The schema, and a function that gives the batches of some columns."""
     arrow = require("pyarrow", "files")
     if hasattr(data, "collect_batches"):
+        polars = sys.modules["polars"]
+        # Arrow has no 128-bit integers.
+        data = data.cast({polars.Int128: polars.Decimal(38, 0)})
         return data.clear().collect().to_arrow().schema, partial(_polars_batches, data)
     if hasattr(data, "with_format") and getattr(data, "features", None):
         return data.features.arrow_schema, partial(_hugging_face_batches, data)

@@ -1,6 +1,7 @@
 """What a kernel reads: labels as integer codes, and weights and masks as plain vectors."""
 
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,7 +82,8 @@ def without_objects(array: Array, name: str) -> Array:
     """Numbers that are held as objects, as an array of numbers in which a missing one is NaN."""
     if array.dtype.kind != "O":
         return array
-    return np.array([np.nan if as_label(value, name) is None else value for value in array.flat]).reshape(array.shape)
+    numbers = [np.nan if as_label(value, name) is None else value for value in array.flat]
+    return np.array([float(each) if isinstance(each, Decimal) else each for each in numbers]).reshape(array.shape)
 
 
 def mask_error(dtype: object) -> ValueError:

@@ -124,7 +124,9 @@ def device_batch(describe: Callable[[Any, str], DeviceArray | None], arguments: 
     if scores is None:
         check_shapes(truth.shape, pred.shape, pred.name)
     elif not pred.is_float:
-        raise InputError(f"scores has the dtype {pred.dtype}, but on a GPU must hold floats. Convert it.")
+        raise InputError(
+            f"scores has the dtype {pred.dtype}, but on a GPU and for the torch backend must hold floats.", "convert it"
+        )
     elif threshold is not None:
         check_one_score_a_row(pred.shape, truth.shape)
     else:

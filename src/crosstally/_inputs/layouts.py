@@ -12,17 +12,28 @@ from .columns import Column
 from .device import is_on_device
 from .lazy import is_lazy
 from .libraries import as_column
+from .ragged import as_rectangle
 
 _FIRST_ROWS = 16
 
 
+def _may_hold_lists(data: Any) -> bool:
+    return data is not None and len(getattr(data, "shape", [0])) == 1 and not (is_lazy(data) or is_on_device(data))
+
+
+def _without_lists(data: Any, name: str) -> Any:
+    if _may_hold_lists(data) and (column := as_column(data, name)).lengths is not None:
+        return as_rectangle(column)
+    return data
+
+
 def with_axis(given: Arguments) -> tuple[Arguments, int]:
     """The arguments with their `axis` counted from 0, and its length."""
+    if _may_hold_lists(given.truth):
+        given = given.with_data(list(map(_without_lists, given.data, given.data_names)))
     shape, axis = getattr(given.truth, "shape", None), given.axis
     if shape is None:
-        if (column := as_column(given.truth, given.names.truth)).lengths is not None:
-            raise InputError("axis= needs rows of one length.", "number the rows in by=")
-        shape = column.shape
+        shape = as_column(given.truth, given.names.truth).shape
     if axis is None or isinstance(axis, bool) or not hasattr(axis, "__index__") or not -len(shape) <= axis < len(shape):
         raise InputError(f"axis is {axis!r}, but y_true has shape {tuple(shape)}.")
     if not isinstance(shape[axis], int):

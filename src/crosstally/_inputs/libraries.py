@@ -102,7 +102,14 @@ def _from_torch(tensor: Any, name: str) -> Column:
     if tensor.dtype == sys.modules["torch"].bfloat16:
         tensor = tensor.detach().reshape(tensor.shape or 1)
         return Column(name, tuple(tensor.shape), lambda region: Values(tensor[region].float().numpy(force=True)))
-    return from_array(tensor.numpy(force=True), name)
+    return from_array(tensor_values(tensor, name), name)
+
+
+def tensor_values(tensor: Any, name: str) -> Array:
+    try:
+        return tensor.numpy(force=True)  # type: ignore[no-any-return]
+    except TypeError as error:
+        raise InputError(f"{name} is a tensor that NumPy cannot hold ({error}).", "convert it first") from None
 
 
 _ADAPTERS: list[tuple[str, Callable[[Any], Any], Callable[[Any, str], Column]]] = [

@@ -17,6 +17,13 @@ def _with_lengths(column: Column) -> Column:
     return column
 
 
+def _taken(column: Column, at: Array) -> Values:
+    """The values at some positions that lie between two of the column's edges."""
+    first = int(at.min())
+    data, missing, dictionary = column.read((slice(first, int(at.max()) + 1),))
+    return Values(data[at - first], None if missing is None else missing[at - first], dictionary)
+
+
 class Sequences:
     """Where the sequence of each row begins among the flat labels."""
 
@@ -36,20 +43,52 @@ class Sequences:
             raise InputError(f"{self._name} holds a sequence in each row, but {column.name} holds one value a row.")
         if column.lengths is None:
             return self._repeated(column)
-        for row in np.flatnonzero(column.lengths != self._lengths)[:1].tolist():
+        # A row without any prediction has a missing one for each of its labels.
+        differs = column.lengths != self._lengths
+        for row in np.flatnonzero(differs & (column.lengths > 0) if is_label else differs)[:1].tolist():
             problem = f"has {column.lengths[row]:,} values, but {self._name} has {self._lengths[row]:,} in that row."
             raise InputError(problem, "give one for each true label", place=self._names.place(column.name, (row,)))
-        return column
+        return self._with_gaps(column, column.lengths) if differs.any() else column
+
+    def _rows(self, region: Region) -> Any:
+        """The row of each flat label."""
+        return self._starts.searchsorted(np.r_[region[0]], "right") - 1
 
     def _repeated(self, column: Column) -> Column:
-        def read(region: Region) -> Values:
-            rows: Any = self._starts.searchsorted(np.r_[region[0]], "right") - 1
-            data, missing, dictionary = column.read((slice(rows[0], rows[-1] + 1),))
-            return Values(data[rows - rows[0]], None if missing is None else missing[rows - rows[0]], dictionary)
+        edges = self._starts[list(column.edges)].tolist()
+        return Column(column.name, self.truth.shape, lambda region: _taken(column, self._rows(region)), None, edges)
 
-        return Column(column.name, self.truth.shape, read, None, self._starts[list(column.edges)].tolist())
+    def _with_gaps(self, column: Column, lengths: Array) -> Column:
+        starts = np.append(0, lengths.cumsum())
+
+        def read(region: Region) -> Values:
+            rows = self._rows(region)
+            absent, at = lengths[rows] == 0, np.r_[region[0]] - self._starts[rows] + starts[rows]
+            if absent.all():
+                return Values(np.zeros(len(rows), np.uint8), absent)
+            data, missing, dictionary = _taken(column, np.where(absent, at[absent.argmin()], at))
+            return Values(data, absent if missing is None else absent | missing, dictionary)
+
+        edges = self._starts[starts.searchsorted(list(column.edges))].tolist()
+        return Column(column.name, self.truth.shape, read, None, edges)
 
     def index(self, flat: int) -> tuple[int, int]:
         """The row of a flat label, and its position in that row."""
         row = int(self._starts.searchsorted(flat, "right")) - 1
         return row, flat - int(self._starts[row])
+
+
+def as_rectangle(column: Column) -> Column:
+    """Sequences of one length as a table."""
+    assert column.lengths is not None
+    rows, width = len(column.lengths), int(column.lengths.max(initial=0))
+    if (column.lengths != width).any():
+        problem = f"axis= needs rows of one length, but those of {column.name} differ."
+        raise InputError(problem, "for a slice of each row, number the rows in by=")
+
+    def read(region: Region) -> Values:
+        data, missing, dictionary = column.read((slice(region[0].start * width, region[0].stop * width),))
+        missing = None if missing is None else missing.reshape(-1, width)[:, region[1]]
+        return Values(data.reshape(-1, width)[:, region[1]], missing, dictionary)
+
+    return Column(column.name, (rows, width), read, None, [edge // width for edge in column.edges])

@@ -14,7 +14,7 @@ from .._core.errors import InputError, Words
 from .._core.types import Array, Label
 from .codes import vector, without_objects
 from .columns import Column, Region, Values
-from .libraries import as_column
+from .libraries import as_column, tensor_values
 from .shapes import Shape, class_axis_of, squeezed
 
 #: The bits of infinity in each format.
@@ -41,7 +41,7 @@ def check_threshold(value: Any) -> float:
 
 def thresholds_of(given: Any, models: int) -> Threshold:
     """From one threshold, or for several models, one for each."""
-    if models == 1 or not isinstance(given, list | tuple):
+    if models == 1 or not (isinstance(given, list | tuple) or getattr(given, "ndim", 0) == 1):
         given = [given] * models
     if len(given) != models:
         raise InputError(Words("There are {} models, but {threshold!s} has {} values.", models, len(given)))
@@ -159,7 +159,7 @@ def _as_array(scores: Any) -> tuple[Array, str]:
     if torch and isinstance(scores, torch.Tensor):
         if scores.dtype == torch.bfloat16:
             return scores.detach().view(torch.int16).numpy(force=True), "bfloat16"
-        scores = scores.numpy(force=True)
+        scores = tensor_values(scores, "scores")
     try:
         array = (
             np.ma.filled(scores.astype(float), np.nan) if isinstance(scores, np.ma.MaskedArray) else np.asarray(scores)

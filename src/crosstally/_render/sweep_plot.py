@@ -8,9 +8,12 @@ import numpy as np
 from .._scoring import ranking
 from .._scoring.swept import Swept
 from .canvas import COLOUR, PLAIN, axes
+from .sweep_report import threshold_text
 
 KINDS = ("pr", "roc", "calibration", "thresholds")
 _POINTS = 2000
+#: Scores from here on stand for infinity, as those of `nan_to_num` do, and would leave no room for the rest.
+_FARTHEST = 1e38
 _GUIDE = {"color": "0.45", "linestyle": "--", "linewidth": 1}
 
 
@@ -44,7 +47,7 @@ def _curve(ax: Any, swept: Swept, names: tuple[str, str], marked: int | None, **
     (line,), points = ax.plot(x, y, **style), []
     if marked is not None:
         (point,) = ax.plot(*(swept.curve(metric, np.array([marked])) for metric in metrics), "o", color="#d94801")
-        points.append((point, f"threshold {swept.threshold(marked):.4g}"))
+        points.append((point, f"threshold {threshold_text(swept, marked)}"))
     return line, points
 
 
@@ -77,13 +80,13 @@ def _calibration(ax: Any, swept: Swept, name: str, style: dict[str, Any], marked
 
 def _against_thresholds(ax: Any, swept: Swept, name: str, style: dict[str, Any], marked: int | None) -> list[Any]:
     positions = swept.thinned(_POINTS)[:-1]
-    positions = positions[np.isfinite(swept.histogram.thresholds[positions])]
+    positions = positions[abs(swept.histogram.thresholds[positions]) < _FARTHEST]
     x, lines = swept.histogram.thresholds[positions], []
     for metric in ("f1",) if name else ("precision", "recall", "f1"):
         (line,) = ax.plot(x, swept.curve(swept.metric(metric), positions), drawstyle="steps-pre")
         lines.append((line, name + metric.replace("f1", "F1")))
     if marked is not None and marked < swept.size:
-        lines.append((ax.axvline(swept.threshold(marked), **_GUIDE), f"threshold {swept.threshold(marked):.4g}"))
+        lines.append((ax.axvline(swept.threshold(marked), **_GUIDE), f"threshold {threshold_text(swept, marked)}"))
     ax.set(xlabel="threshold", ylabel="score")
     return lines
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._core.errors import InputError, show
 from .._core.sweep_counts import SweepCounts
+from .._inputs.scores import rounded
 from .._scoring import ranking
 from .._scoring.overall_metrics import Metrics
 from .._scoring.swept import Swept
@@ -28,7 +29,8 @@ def threshold_text(swept: Swept, position: int) -> str:
     value, lower = swept.threshold(position), swept.threshold(position - 1) if position else -math.inf
     if swept.counts.exact and position:
         for digits in range(4, 9):
-            if lower < swept.histogram.thresholds.dtype.type(short := f"{value:.{digits}g}") <= value:
+            short = f"{value:.{digits}g}"
+            if lower < float(rounded(float(short), swept.counts.format or "float64")[0]) <= value:
                 return short
     return str(swept.histogram.thresholds[position]) if position < swept.size else "inf"
 
@@ -55,14 +57,13 @@ def sections(swept: Swept, interval: Interval | None) -> list[Section]:
         return [Section(heading(counts)), Section([warning] if counts.total else [])]
     auc, precision = ranking.roc_auc(histogram), ranking.average_precision(histogram)
     bounds = [swept.bounds("roc_auc"), swept.bounds("average_precision")]
-    prevalence = histogram.positives.sum() / counts.total
+    shares = np.array([histogram.positives.sum(), histogram.negatives.sum()]) / counts.total
     names, scores = ["ROC AUC", "Average precision"], [auc, precision]
     if swept.are_probabilities:
         names += ["Brier score", "Log loss"]
         scores += [swept.brier(), swept.log_loss()]
-    entropy = -prevalence * math.log(prevalence) - (1 - prevalence) * math.log1p(-prevalence)
-    baselines = ["chance 0.5", f"prevalence {prevalence:.4g}"]
-    baselines += [f"constant guess {value:.4g}" for value in (prevalence * (1 - prevalence), entropy)]
+    baselines = ["chance 0.5", f"prevalence {shares[0]:.4g}"]
+    baselines += [f"constant guess {value:.4g}" for value in (shares.prod(), ranking.surprise(shares, shares))]
     padding = [""] * (len(names) - 2)
     rows = columns_as_rows(
         {
@@ -105,7 +106,7 @@ def _warnings(swept: Swept, auc: float, precision: float, bounds: Sequence[tuple
 def wide_bounds(auc: float, precision: float) -> list[str]:
     warning = (
         f"Warning: the grid's bounds are wide ({auc:.2g} for ROC AUC, {precision:.2g} for average precision), because "
-        "many scores share a bin. Subtract any large offset from the scores, or pass exact=True or --exact."
+        "many scores share a bin: they are tied, or vary little for their size. Pass exact=True or --exact."
     )
     return [warning] if auc > WIDE or precision > 10 * WIDE else []
 

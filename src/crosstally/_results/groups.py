@@ -12,7 +12,7 @@ from .._core import storage
 from .._core.axis import Axis
 from .._core.checks import whole_number
 from .._core.counts import Counts
-from .._core.labels import as_label, show_some, sorted_keys
+from .._core.labels import as_label, same_columns, show_some, sorted_keys
 from .._core.relabelling import relabelled
 from .._core.types import Array
 from .._render.html import as_html
@@ -61,7 +61,9 @@ class Groups(Mapping[Any, ConfusionMatrix]):
         return cls._new(counts.total(), counts.slices, [(counts, range(counts.matrices))], names)
 
     @classmethod
-    def _from_slices(cls, pooled: Counts, slices: Mapping[Any, Counts], names: Sequence[str]) -> Self:
+    def _from_slices(
+        cls, pooled: Counts, slices: Mapping[Any, Counts], names: Sequence[str], are_samples: bool = False
+    ) -> Self:
         keys, alike, parts = list(slices), defaultdict(list), []
         for at, counts in enumerate(slices.values()):
             alike[counts.margins, counts.sheet.dtype].append(at)
@@ -70,7 +72,9 @@ class Groups(Mapping[Any, ConfusionMatrix]):
             for row, at in enumerate(positions):
                 part.tables[row], part.dropped_by_slice[row] = slices[keys[at]].table, slices[keys[at]].dropped
             parts.append((part, positions))
-        return cls._new(pooled, Axis(keys), parts, names)
+        groups = cls._new(pooled, Axis(keys), parts, names)
+        groups._are_samples = are_samples
+        return groups
 
     @classmethod
     def _new(
@@ -109,6 +113,8 @@ class Groups(Mapping[Any, ConfusionMatrix]):
     def mean(self, metric: str = "accuracy", **arguments: Any) -> float:
         """The plain mean of a metric over the slices, leaving out those for which it is undefined.
 
+        If you pass `zero_division`, an undefined score enters as that instead.
+
         Examples
         --------
         >>> groups.mean("recall", label=1)
@@ -142,6 +148,8 @@ class Groups(Mapping[Any, ConfusionMatrix]):
     def _mean(self, metric: Metric) -> tuple[float, int]:
         metric(self._pooled)
         values = self._each(metric)
+        if "zero_division" in metric.arguments:
+            values = np.where(np.isnan(values), metric.arguments["zero_division"], values)
         defined = values[~np.isnan(values)]
         return float(defined.mean(dtype=np.longdouble)) if len(defined) else math.nan, len(defined)
 
@@ -288,12 +296,13 @@ class Groups(Mapping[Any, ConfusionMatrix]):
     def __add__(self, other: "Groups") -> "Groups":
         if not isinstance(other, Groups):
             return NotImplemented
+        names = same_columns(self._names, other._names)
         pooled, slices = self._pooled._counts + other._pooled._counts, {}
         for key in sorted_keys((*self, *other), "the slices"):
             first, *second = (side[key]._counts for side in (self, other) if key in side)
             counts = first + second[0] if second else first
             slices[key] = (counts.as_margins() if pooled.margins else counts).laid_out(pooled.classes)
-        return self._from_slices(pooled, slices, self._names or other._names)
+        return self._from_slices(pooled, slices, names)
 
     def __radd__(self, other: int) -> "Groups":
         # `sum` starts from 0.
@@ -307,7 +316,7 @@ class Groups(Mapping[Any, ConfusionMatrix]):
 
     def __getstate__(self) -> dict[str, Any]:
         return storage.slices_to_document(
-            self._pooled._counts, {key: cm._counts for key, cm in self.items()}, self._names
+            self._pooled._counts, {key: cm._counts for key, cm in self.items()}, self._names, self._are_samples
         )
 
     def __setstate__(self, state: dict[str, Any]) -> None:

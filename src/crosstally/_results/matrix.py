@@ -101,7 +101,8 @@ class ConfusionMatrix(Metrics):
     def relabel(self, names: Mapping[Any, Any]) -> "ConfusionMatrix":
         """The matrix with new names for some or all classes. Classes that get one name are merged, which needs cells.
 
-        The classes keep their order. A key that is no class is passed over, unless none of them is one.
+        The classes keep their order, except that numbers are sorted unless an order was declared.
+        A key that is no class is passed over, unless none of them is one.
 
         Examples
         --------

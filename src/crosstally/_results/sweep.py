@@ -213,7 +213,7 @@ class Sweep:
         --------
         >>> found = sw.interval("roc_auc")
         >>> round(found.low, 2), round(found.high, 2), found.method
-        (0.07, 0.99, 'delong')
+        (0.01, 0.99, 'delong')
         """
         check_choice("metric", metric, ("roc_auc",))
         one, tail = (self if label is None else self[label])._one, tail_of(level)

@@ -106,7 +106,7 @@ def probabilities(histogram: Histogram, upper_edges: Array) -> FloatArray:
     ends = histogram.thresholds
     if len(ends) and not 0 <= ends[0] <= ends[-1] <= 1:
         raise InputError(
-            f"This needs probabilities, but the scores run from {ends[0]:.4g} to {ends[-1]:.4g}.",
+            f"This needs probabilities, but the scores run from {ends[0]:.7g} to {ends[-1]:.7g}.",
             "apply the sigmoid or softmax before the sweep",
         )
     return np.asarray((histogram.thresholds + upper_edges) / 2, np.float64)
@@ -123,8 +123,10 @@ def surprise(rows: Array, chances: FloatArray) -> float:
 
 
 def calibration(histogram: Histogram, scores: FloatArray, bins: int) -> Calibration:
-    """The bins are equally wide. A score on an edge is in the lower one."""
-    starts = np.unique(np.append(0, scores.searchsorted(np.linspace(0, 1, bins + 1)[1:-1], "right")))
+    """The bins are equally wide. A score on an edge is in the lower one, and so is the grid's bin that holds it."""
+    starts = np.unique(
+        np.append(0, histogram.thresholds.astype(np.float64).searchsorted(np.linspace(0, 1, bins + 1)[1:-1], "right"))
+    )
     starts, rows = starts[starts < len(scores)], histogram.negatives + histogram.positives
     rows, total, positives = (np.add.reduceat(each, starts) for each in (rows, rows * scores, histogram.positives))
     return Calibration(total / rows, positives / rows, rows, float(divide(abs(total - positives).sum(), rows.sum())))

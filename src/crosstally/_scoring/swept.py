@@ -106,13 +106,13 @@ class Swept:
         positions = np.arange(self.size + self._can_say_no) if among is None else among
         for limits, sign, words in ((at_least, 1, "at least"), (at_most, -1, "at most")):
             for name, limit in _limits(limits, words).items():
-                values = sign * self.curve(bounded := self.metric(name), positions)
+                values = sign * self.curve(self.metric(name), positions)
                 # Never predicting the positive class meets many a constraint, but is no answer to one.
                 if not (held := values[positions < self.size] >= sign * limit).any():
                     others = " among those that meet the other constraints" * (len(held) < self.size and among is None)
                     nearest = sign * np.fmax.reduce(values[positions < self.size].astype(float), initial=np.nan)
                     found = "It is undefined." if math.isnan(nearest) else f"The nearest{others} is {nearest:.6g}."
-                    raise InputError(f"No threshold has a {bounded} of {words} {limit}. {found}", value=nearest)
+                    raise InputError(f"At no threshold is the {name} {words} {limit}. {found}", value=nearest)
                 positions = positions[values >= sign * limit]
         return self._highest(positions, metric.direction * self.curve(metric, positions), lambda: str(metric))
 
