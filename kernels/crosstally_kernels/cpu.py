@@ -4,7 +4,18 @@ from .bins import add_bins
 from .conversions import sides, whole_numbers
 from .hashing import Table
 from .labels import bind_labels, count_labels
+from .plain_bins import PlainBins
 from .scores import arg_max
 from .sorting import count_scores
 
-__all__ = ["Table", "add_bins", "arg_max", "bind_labels", "count_labels", "count_scores", "sides", "whole_numbers"]
+__all__ = [
+    "PlainBins",
+    "Table",
+    "add_bins",
+    "arg_max",
+    "bind_labels",
+    "count_labels",
+    "count_scores",
+    "sides",
+    "whole_numbers",
+]

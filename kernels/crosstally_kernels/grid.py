@@ -19,6 +19,8 @@ from .plan import Array
 PLAIN, ZERO, FOLDED = 2048, 4096, 5120
 PAGES = 6144
 MANTISSA = 52
+#: The bits that are kept for one score a row, and for a few classes.
+FINEST_BITS = 10
 MAGNITUDE = 2**63 - 1
 
 

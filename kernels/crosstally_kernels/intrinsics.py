@@ -138,9 +138,6 @@ def stack_buffer(_: Any, size: Any, kind: Any) -> Any:
 
 @intrinsic
 def float_bits(_: Any, value: Any) -> Any:
-    """The bits of a float64, as an int64."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.bitcast(args[0], ir.IntType(64))
-
-    return types.int64(types.float64), emit
+    """The bits of a float, as an integer of its size."""
+    kind = types.Integer.from_bitwidth(value.bitwidth)
+    return kind(value), lambda context, builder, signature, args: builder.bitcast(args[0], ir.IntType(kind.bitwidth))

@@ -57,7 +57,7 @@ def named(closure: Function, variant: tuple[int, ...]) -> Function:
 
 
 def compile_kernel(
-    function: Callable[..., int], variant: tuple[int, ...], signature: tuple[Any, ...]
+    function: Callable[..., Any], variant: tuple[int, ...], signature: tuple[Any, ...]
 ) -> Callable[..., int]:
     """Return the machine code for one signature, without Numba's type dispatch.
 

@@ -1,6 +1,7 @@
 """The Numba kernels of an exact sweep: sort the negatives' and the positives' scores apart, and merge them.
 
-Scores are sorted as unsigned integers that have the same order, by radix. No index travels with them.
+Scores are sorted as unsigned integers that have the same order, by radix. No index travels with them. Two threads
+take the scores below and above their median.
 """
 
 from collections.abc import Callable
@@ -15,10 +16,12 @@ from .plan import Array
 
 _DIGIT = 11
 _DIGITS = 2**_DIGIT
+#: The median is taken of about this many scores.
+_SAMPLE = 2**11
 
 
 class _Kernels(NamedTuple):
-    split: Callable[..., int]
+    split: Callable[..., Any]
     sort: Callable[..., int]
     merge: Callable[..., int]
 
@@ -28,15 +31,18 @@ def _kernels(item: int) -> _Kernels:
     kind, passes = from_dtype(np.dtype(f"u{item}")), -(-8 * item // _DIGIT)
     sign, last = np.dtype(f"u{item}").type(1 << 8 * item - 1), np.dtype(f"u{item}").type(2 ** (8 * item) - 1)
 
-    def split_by_class(bits: Any, is_positive: Any, keys: Any) -> int:
+    def split_by_class(bits: Any, is_positive: Any, keys: Any, pivot: int, upper: int) -> tuple[int, int]:
+        """Of one side of the pivot, put the negatives first and the positives last. Returns the gap between them."""
         low, high = 0, len(keys) - 1
+        # Both zeros get one key.
+        middle = kind(sign - (bits[pivot] ^ sign)) if bits[pivot] >= sign else kind(sign + bits[pivot])
         for i in range(len(bits)):
-            # Both zeros get one key.
             key = kind(sign - (bits[i] ^ sign)) if bits[i] >= sign else kind(sign + bits[i])
             keys[uint64(low)] = keys[uint64(high)] = key
-            side = int64(is_positive[i] != 0)
-            low, high = low + 1 - side, high - side
-        return low
+            taken = int64(int64(key >= middle) == upper)
+            positive = taken & int64(is_positive[i] != 0)
+            low, high = low + taken - positive, high - positive
+        return low, high + 1
 
     def radix_sort(keys: Any, spare: Any, starts: Any) -> int:
         for i in range(len(keys)):
@@ -74,7 +80,7 @@ def _kernels(item: int) -> _Kernels:
     keys, out = array_type(f"u{item}"), array_type(f"u{item}", writable=True)
     counts = array_type("i8", writable=True)
     return _Kernels(
-        compile_kernel(split_by_class, (item,), (keys, array_type("u1"), out)),
+        compile_kernel(split_by_class, (item,), (keys, array_type("u1"), out, int64, int64)),
         compile_kernel(radix_sort, (item,), (out, out, counts)),
         compile_kernel(merge_classes, (item,), (keys, keys, out, counts, counts)),
     )
@@ -85,16 +91,26 @@ def count_scores(
 ) -> tuple[Array, Array, Array]:
     """See `Backend.count_scores`."""
     kernels, unsigned = _kernels(scores.itemsize), f"u{scores.itemsize}"
-    keys, spare = np.empty((2, len(scores)), unsigned)
-    cut = kernels.split(scores.view(unsigned), is_positive, keys)
+    size, step = len(scores), len(scores) // _SAMPLE + 1
+    pivot = step * int(scores[::step].argsort()[len(scores[::step]) // 2])
+    found = (np.empty_like(scores), np.empty(size, np.int64), np.empty(size, np.int64))
 
-    def sort(side: int) -> Array:
-        part = slice(cut, None) if side else slice(cut)
-        swaps = kernels.sort(keys[part], spare[part], np.zeros(6 * _DIGITS, np.int64))
-        return (spare if swaps % 2 else keys)[part]
+    def count_half(upper: int) -> Array:
+        """Returns where in `found` its entries begin and end."""
+        keys, spare = np.empty((2, size), unsigned)
+        low, high = kernels.split(scores.view(unsigned), is_positive, keys, pivot, upper)
+        sides = []
+        for part in (slice(low), slice(high, None)):
+            swaps = kernels.sort(keys[part], spare[part], np.zeros(6 * _DIGITS, np.int64))
+            sides.append((spare if swaps % 2 else keys)[part])
+        start = high - low if upper else 0
+        entries = kernels.merge(*sides, found[0].view(unsigned)[start:], found[1][start:], found[2][start:])
+        return np.array([start, start + entries])
 
-    found = (np.empty_like(scores), np.empty(len(scores), np.int64), np.empty(len(scores), np.int64))
-    size = kernels.merge(*side_by_side(sort), found[0].view(unsigned), *found[1:])
+    (_, lower), (start, stop) = side_by_side(count_half)
+    size = lower + stop - start
+    for each in found if start > lower else ():
+        each[lower:size] = each[start:stop]
     # Where few scores are distinct, a view would keep far more memory alive than it shows.
     distinct, negatives, positives = (each[:size].copy() if 2 * size < len(each) else each[:size] for each in found)
     return distinct, negatives, positives

@@ -339,3 +339,18 @@ def test_huge_integer_scores_in_a_text_file_are_refused_as_in_an_array(tmp_path)
 def test_extreme_weights_and_scores_still_give_a_page():
     scores = np.nan_to_num([-np.inf, 0.4, 0.35, np.inf])
     assert ct.sweep([0, 0, 1, 1], scores, sample_weight=[1e-20, 1e-20, 1, 1]).to_html().count("<img") == 3
+
+
+@pytest.mark.parametrize("odd", [[], [1e-42, -1e-42], [np.inf], [-np.inf, -3.4028235e38]])
+def test_long_float32_sweeps_equal_numpys(odd):
+    random = np.random.default_rng(2)
+    edges = [0, -0.0, 0.5, 1, 2, 1.9999999, 0.99999994, 1.0000001, -1, 3.4028235e38, 1.2e-38, -1.2e-38, *odd]
+    # Later blocks bring pages that the first lack, and more of them than the sheet has room for.
+    parts = [random.random(2**19), random.normal(size=2**19), random.choice(edges, 2**19)]
+    scores = np.concatenate([*parts, random.normal(size=2**19) * 10.0 ** random.integers(-20, 20, 2**19)]).astype("f4")
+    truth = random.random(len(scores)) < 0.3
+    for exact, rows in ((False, slice(None)), (True, slice(None, None, 7))):
+        found = [
+            ct.sweep(truth[rows], scores[rows], exact=exact, backend=b, threads=1 + exact) for b in ("numpy", "numba")
+        ]
+        assert found[0] == found[1]

@@ -121,6 +121,7 @@ class SweepAccumulator:
             self._on_devices[place] = counter
         elif isinstance(counted := count_batch(batch, spec), SweepCounter):
             total = self._on_host[kind].copy() if kind in self._on_host else SweepCounter(spec)
+            counted.detach()
             total.merge(counted)
             self._on_host[kind] = total
         else:

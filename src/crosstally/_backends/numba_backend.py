@@ -44,6 +44,7 @@ class NumbaBackend(Backend):
         #: The columns whose floats did not fit a byte, and those whose objects are not shared.
         self._wide: set[str] = set()
         self._unshared: set[str] = set()
+        self._plain_bins: Any = None
 
     @classmethod
     def status(cls) -> BackendStatus:
@@ -70,6 +71,11 @@ class NumbaBackend(Backend):
     def add_bins(
         self, scores: Array, truth: Array, weights: Array | None, directory: Array, sheet: Array, bits: int, start: int
     ) -> int:
+        is_plain = weights is None and scores.dtype == np.float32 and truth.itemsize == 1 and sheet.dtype.kind == "i"
+        if is_plain and start == 0 and len(truth) in self._kernels.PlainBins.ROWS:
+            self._plain_bins = self._plain_bins or self._kernels.PlainBins()
+            if self._plain_bins.try_add(scores, truth, directory, sheet):
+                return scores.size
         return self._kernels.add_bins(scores, truth, weights, directory, sheet, bits, start)  # type: ignore[no-any-return]
 
     def count_scores(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crosstally_kernels.grid import bins_of, edges_of
+from crosstally_kernels.grid import FINEST_BITS, bins_of, edges_of
 
 from .axis import Axis
 from .counts import check_total, exact_sum
@@ -20,7 +20,7 @@ FORMATS = {"float16": (10, -14), "bfloat16": (7, -126), "float32": (23, -126), "
 
 def grid_bits(width: int) -> int:
     """The bits of mantissa in the grid for this many scores a row. They keep a page at 256 kB or less."""
-    return min(10, max(0, 14 - (width - 1).bit_length()))
+    return min(FINEST_BITS, max(0, 14 - (width - 1).bit_length()))
 
 
 def common_format(*formats: str | None) -> str | None:

@@ -191,10 +191,14 @@ class DenseCounter:
         return vars(self) | {"_bound": None}
 
     def true_classes(self, block: Block, backend: Backend, all_counted: bool = False) -> Array:
-        """The position of each row's true class: K if it has none, and K + 1 if the row is skipped."""
-        truth, run = _plain(block.truth), self.classes.consecutive
-        if all_counted and truth.dictionary is None and run is not None and run.start == 0:
-            return truth.values.view(f"u{truth.values.itemsize}")
+        """The position of each row's true class: K if it has none, and K + 1 if the row is skipped.
+
+        If the rows are `all_counted`, these may be the labels themselves, and so bools.
+        """
+        run = self.classes.consecutive
+        if all_counted and block.truth.dictionary is None and run is not None and run.start == 0:
+            return block.truth.values
+        truth = _plain(block.truth)
         labels = self._without_sparse(Block(truth, block.truth, where=block.where), backend, block.size)
         rows, plan = self._planner.arguments(labels, self._counts)
         return truth_positions(rows, slice(None), plan)

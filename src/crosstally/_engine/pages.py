@@ -11,7 +11,7 @@ from .._backends import Backend
 from .._core.sweep_counts import Histogram, as_thresholds, grid_bits
 from .._core.types import Array
 
-_FIRST_PAGES = 32
+_FIRST_PAGES = 64
 
 
 class Pages:

@@ -89,14 +89,22 @@ class SweepCounter:
         if not is_whole:
             kept = np.flatnonzero((truth < self._rules.classes.size) & ~np.isnan(scores).any(axis=1))
             scores, truth, weights = scores[kept], truth[kept], None if weights is None else weights[kept]
-        truth = truth.astype(np.uint32) if self.spec.positive is None else (truth != self.spec.positive).view(np.uint8)
+        if self.spec.positive is None:
+            truth = truth.astype(np.uint32)
+        else:
+            # With one score a row, the positives belong to its column, 0.
+            truth = (np.logical_not(truth) if self.spec.positive else truth != 0).view(np.uint8)
 
         self.rows, self._format = self.rows + block.size, common_format(self._format, name)
         if scores.size >= _WAITING and not is_exact(self.spec, max(self.rows, self._expected)):
             self._pages = self._pages or Pages(self._width)
             self._pages.add(scores, truth, weights, backend)
         elif scores.size:
-            self._hold([_Rows(scores.copy(), truth, None if weights is None else widened(weights).copy())])
+            self._hold([_Rows(scores, truth, None if weights is None else widened(weights))])
+
+    def detach(self) -> None:
+        """Copy the held rows, which may be views of arrays that the caller goes on to change."""
+        self._held = [copy.deepcopy(rows) for rows in self._held]
 
     def _hold(self, rows: list[_Rows]) -> None:
         self._held, self._held_scores = self._held + rows, self._held_scores + sum(each.scores.size for each in rows)

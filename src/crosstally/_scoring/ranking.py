@@ -13,6 +13,8 @@ from .overall_metrics import ManyMetrics
 
 #: From this many rows on, a sum of reciprocals is taken from a logarithm, since a difference of digammas would cancel.
 _MANY_ROWS = 1000
+#: The arrays for this many thresholds stay in the cache.
+_PORTION = 2**14
 
 
 def reaching(rows: Array) -> Array:
@@ -39,17 +41,14 @@ class Matrices(ManyMetrics):
         vars(self)["_by_distance"] = np.array([0 * fp, fp + fn]).T
 
 
-def _won(histogram: Histogram) -> tuple[Array, FloatArray, float]:
-    """Where there are positives; the negatives that each of those outranks, with ties as half; and all negatives."""
-    at, lower = np.flatnonzero(histogram.positives > 0), histogram.negatives.cumsum()
-    return at, lower[at] - histogram.negatives[at] / 2, float(lower[-1:].sum())
-
-
 def roc_auc(histogram: Histogram) -> float:
-    """The chance that a positive outranks a negative."""
-    at, won, negatives = _won(histogram)
-    positives = histogram.positives[at]
-    return float(np.minimum(divide((divide(won, negatives) * positives).sum(), positives.sum()), 1))
+    """The chance that a positive outranks a negative, with ties as half."""
+    won, lower, negatives = 0.0, histogram.negatives.dtype.type(0), histogram.negatives.sum()
+    for start in range(0, len(histogram.thresholds), _PORTION):
+        tied, positives = (side[start : start + _PORTION] for side in histogram[1:])
+        reached = tied.cumsum() + lower
+        won, lower = won + (divide(reached - tied / 2, negatives) * positives).sum(), reached[-1]
+    return float(np.minimum(divide(won, histogram.positives.sum()), 1))
 
 
 def roc_auc_bounds(histogram: Histogram, unordered: Array) -> tuple[float, float]:
