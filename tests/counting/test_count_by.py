@@ -119,3 +119,25 @@ def test_slices_add_by_key_and_by_label():
 def test_a_bad_slice_column(by, message):
     with pytest.raises(ValueError, match=message):
         ct.count_by([0, 1], [0, 1], by=by)
+
+
+@pytest.mark.parametrize(
+    ("metric", "arguments"),
+    [
+        ("balanced_accuracy", {}),
+        ("balanced_accuracy", {"adjusted": True}),
+        ("recall", {"average": "macro"}),
+        ("recall", {"average": "macro", "exclude": 0, "zero_division": np.nan}),
+        ("false_negative_rate", {"average": "macro"}),
+        ("youden_j", {"label": 1}),
+        ("f1", {"label": 3}),
+        ("g_mean", {}),
+    ],
+)
+def test_the_intervals_of_a_table_are_those_of_each_slice_alone(metric, arguments):
+    random = np.random.default_rng(0)
+    by = np.repeat(np.arange(40), np.arange(1, 41) ** 2 // 8 + 1)
+    truth, other = random.choice(4, (2, len(by)), p=[0.6, 0.2, 0.1, 0.1])
+    groups = ct.count_by(truth, np.where(random.random(len(by)) < 0.6, truth, other), by=by)
+    expected = [cm.interval(metric, **arguments)[:3] for cm in groups.values()]
+    np.testing.assert_allclose(groups.to_pandas(metric, **arguments).iloc[:, -3:], expected, atol=1e-9)

@@ -103,42 +103,51 @@ def _as_f1(metric: Metric, low: Any, high: Any) -> tuple[Any, Any]:
 
 
 def many_bounds(many: Metrics, metric: Metric, estimates: Array) -> tuple[Array, Array] | None:
-    """The 95% intervals of many matrices at once, if the metric is a proportion."""
-    if metric.method == "majority_baseline" or (counts := share(many, metric)) is None:
+    """The 95% intervals of many matrices at once, if the metric is a proportion or a mean of recalls."""
+    if metric.method != "majority_baseline" and (counts := share(many, metric)) is not None:
+        with np.errstate(invalid="ignore"):
+            low, high = _as_f1(metric, *proportions.wilson(*counts, tail_of(0.95)))
+        low, high = np.nan_to_num(low), np.nan_to_num(high, nan=1)
+    elif (around := _mean_of_recalls(many, metric, estimates)) is not None:
+        low, high = around(tail_of(0.95))
+    else:
         return None
-    with np.errstate(invalid="ignore"):
-        low, high = _as_f1(metric, *proportions.wilson(*counts, tail_of(0.95)))
-    return np.minimum(np.nan_to_num(low), estimates), np.maximum(np.nan_to_num(high, nan=1).clip(max=1), estimates)
+    return np.minimum(low.clip(min=metric.limits[0]), estimates), np.maximum(high.clip(max=metric.limits[1]), estimates)
 
 
-def _combined(cm: Metrics, metric: Metric, estimate: float) -> Bounds | None:
-    """Score intervals for what is a mean of the classes' recalls, which are independent."""
+def _mean_of_recalls(cm: Metrics, metric: Metric, estimate: Any) -> Callable[[float], tuple[Any, Any]] | None:
+    """Score intervals for what is a mean of the classes' recalls, which are independent. `cm` may be many matrices."""
     t, method = cm._outcomes, metric.method
     included = cm._included(metric.arguments.get("exclude"))
-    hits, misses = (
-        counts[(t.actual > 0) & (included | (metric.average is None))].astype(float) for counts in (t.tp, t.fn)
-    )
-    if method == "chance_baseline":
-        return lambda _: (estimate, estimate)
-    if method == "g_mean":
-        return lambda tail: proportions.geometric_mean(hits, misses, tail)
+    among = (t.actual > 0) & (included | (metric.average is None))
+    hits, misses, classes = t.tp * among, t.fn * among, among.sum(-1)
     if method == "balanced_accuracy":
-        slope = len(hits) / max(1, len(hits) - 1) if metric.arguments.get("adjusted") else 1
+        slope = classes / np.maximum(1, classes - 1) if metric.arguments.get("adjusted") else 1
     elif method in ("recall", "false_negative_rate") and metric.average == "macro":
         left_out = math.isnan(metric.arguments.get("zero_division", 0))
-        slope = 1 if left_out else len(hits) / max(1, included.sum())
+        slope = 1 if left_out else classes / np.maximum(1, included.sum(-1))
         hits, misses = (hits, misses) if method == "recall" else (misses, hits)
     elif method == "youden_j" and metric.label is not None:
         at, slope = cm._position(metric.label), 2
-        hits, misses = np.array([t.tp[at], t.tn[at]], float), np.array([t.fn[at], t.fp[at]], float)
+        hits, misses = (np.stack([a[..., at], b[..., at]], -1) for a, b in ((t.tp, t.tn), (t.fn, t.fp)))
     else:
         return None
 
-    def around(tail: float) -> tuple[float, float]:
-        below, above = proportions.mean_margins(hits, misses, tail)
+    def around(tail: float) -> tuple[Any, Any]:
+        below, above = proportions.mean_margins(hits * 1.0, misses * 1.0, tail)
         return estimate - slope * below, estimate + slope * above
 
     return around
+
+
+def _combined(cm: Metrics, metric: Metric, estimate: float) -> Bounds | None:
+    """Score intervals for what is made of the classes' recalls."""
+    t = cm._outcomes
+    if metric.method == "chance_baseline":
+        return lambda _: (estimate, estimate)
+    if metric.method == "g_mean":
+        return lambda tail: proportions.geometric_mean(t.tp[t.actual > 0] * 1.0, t.fn[t.actual > 0] * 1.0, tail)
+    return _mean_of_recalls(cm, metric, estimate)
 
 
 def _formulas(cm: Metrics, metric: Metric, estimate: float) -> dict[str, Bounds]:

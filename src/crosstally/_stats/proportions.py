@@ -69,25 +69,36 @@ def log_ratio(a: float, b: float, c: float, d: float, odds: bool, tail: float) -
     return ratio / factor, ratio * factor
 
 
-def mean_margins(hits: Array, misses: Array, tail: float) -> tuple[float, float]:
+def mean_margins(hits: Array, misses: Array, tail: float) -> tuple[Array, Array]:
     """How far the score interval for the mean of independent proportions reaches below it, and above it.
 
-    Small classes of one size have equal weights, so they are pooled without changing the mean.
+    Each mean is along the last axis, over the classes that have rows. Small classes of one size have equal weights,
+    so they are pooled without changing the mean.
     """
-    n = hits + misses
-    strata = np.unique(np.where(n < _POOLED_BELOW, -n, np.arange(len(n))), return_inverse=True)[1]
-    weights, hits, misses = np.bincount(strata) / len(n), np.bincount(strata, hits), np.bincount(strata, misses)
-    return _reach(hits, misses, weights, normal_quantile(tail)), _reach(misses, hits, weights, normal_quantile(tail))
+    shape, width = hits.shape[:-1], hits.shape[-1]
+    means, present = math.prod(shape), np.flatnonzero(hits + misses)
+    hits, misses, (mean, position) = hits.ravel()[present], misses.ravel()[present], divmod(present, width)
+    pool = np.where(hits + misses < _POOLED_BELOW, hits + misses, _POOLED_BELOW + position).astype(np.int64)
+    pools, strata = np.unique(mean * (_POOLED_BELOW + width) + pool, return_inverse=True)
+    owner = pools // (_POOLED_BELOW + width)
+    weights = np.bincount(strata) / np.bincount(mean)[owner]
+    hits, misses, z = np.bincount(strata, hits), np.bincount(strata, misses), normal_quantile(tail)
+    below, above = (_reach(*sides, weights, owner, means, z) for sides in ((hits, misses), (misses, hits)))
+    return below.reshape(shape), above.reshape(shape)
 
 
-def _reach(hits: Array, misses: Array, weights: Array, z: float) -> float:
-    """Follow the likeliest proportions that have a lower mean, until Pearson's statistic is z squared."""
-    n, low, high = hits + misses, -40.0, 80.0
+def _reach(hits: Array, misses: Array, weights: Array, owner: Array, means: int, z: float) -> Array:
+    """Follow the likeliest proportions that have a lower mean, until Pearson's statistic is z squared.
+
+    `owner` says which of the means each proportion belongs to. The search halves a range of logarithms.
+    """
+    n, middle, step = hits + misses, np.full(means, 20.0), 30.0
     for _ in range(45):
-        pull = weights * math.exp(middle := (low + high) / 2)
-        p = 2 * hits / (pull + n + np.sqrt((pull - n) ** 2 + 4 * pull * misses))
-        low, high = (middle, high) if (pull * (hits / n - p)).sum() < z * z else (low, middle)
-    return float((weights * (hits / n - p)).sum())
+        pull = weights * np.exp(middle)[owner]
+        fall = hits / n - 2 * hits / (pull + n + np.sqrt((pull - n) ** 2 + 4 * pull * misses))
+        middle += np.copysign(step, z * z - np.bincount(owner, pull * fall, means))
+        step /= 2
+    return np.bincount(owner, weights * fall, means)
 
 
 def geometric_mean(hits: Array, misses: Array, tail: float) -> tuple[float, float]:
