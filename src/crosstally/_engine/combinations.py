@@ -22,6 +22,8 @@ MAX_COMBINATIONS = 5_000_000
 #: The most rows that are sorted at a time.
 SORTED_ROWS = 2**22
 _FIRST_LOOK, _SMALL_SHEET, _PENDING = 2**14, 2**12, 2**18
+#: Fewer rows than this wait to be grouped together with others.
+_KERNEL_ROWS = 2**11
 #: A kernel groups the rows if it has this many of them for each counter.
 _ROWS_PER_COUNTER = 4
 
@@ -38,7 +40,7 @@ class Combinations:
 
     def add(self, block: Block, backend: Backend) -> None:
         self.rows += block.size
-        few = block if block.rows is not None else grouped_by_kernel(block, backend)
+        few = block if block.rows is not None or block.size < _KERNEL_ROWS else grouped_by_kernel(block, backend)
         for start in range(0, (whole := few or block).size, SORTED_ROWS):
             part = _without_skipped(whole.part(start, start + SORTED_ROWS))
             if part.size:

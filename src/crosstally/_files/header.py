@@ -4,6 +4,7 @@ import csv
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any, NamedTuple
 
 from .fields import matches
@@ -75,7 +76,7 @@ def find_header(lines: Sequence[str], wanted: Sequence[str], reading: Reading) -
         with suppress(csv.Error):
             names = next(reader, [])
             header = Header(separator, above, reader.line_num, names, [])
-            header.below.extend(row for _, row in zip(range(rows), reader, strict=False) if any(map(str.strip, row)))
+            header.below.extend(row for row in islice(reader, rows) if "".join(row).strip())
         return header
 
     filled = [above for above, line in enumerate(lines[:HEADER_LINES]) if line.strip()]

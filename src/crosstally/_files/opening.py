@@ -111,17 +111,17 @@ def on_this_machine(source: Source, encoding: str = "utf-8") -> Iterator[Source]
 
 
 def is_gzip(source: Source) -> bool:
-    with open(source.path, "rb") as file:  # noqa: PTH123
-        return file.read(2) == b"\x1f\x8b"
+    with opened(source, "rb") as file:
+        return isinstance(file, gzip.GzipFile)
 
 
 @contextmanager
 def opened(source: Source, mode: str = "rt", encoding: str = "UTF-8") -> Iterator[IO[Any]]:
     """The content of a file on this machine, unzipped. `encoding` is for the message if it cannot be decoded."""
-    opener: Any = gzip.open if is_gzip(source) else open
     try:
-        with opener(source.path, mode, encoding="utf-8-sig" if mode == "rt" else None) as file:
-            yield file
+        with open(source.path, "rb") as stored:  # noqa: PTH123
+            content: Any = gzip.GzipFile(fileobj=stored) if stored.peek(2).startswith(b"\x1f\x8b") else stored
+            yield io.TextIOWrapper(content, "utf-8-sig") if mode == "rt" else content
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{source} is truncated or corrupt: {error}") from None
     except UnicodeError as error:
