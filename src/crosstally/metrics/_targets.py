@@ -18,6 +18,8 @@ from ._indicators import Indicators, check_some_weight
 
 def _as_given(data: Any, name: str) -> Any:
     """Anything that has a shape, or is Arrow's, is left where it is."""
+    if type(data) is np.ndarray:
+        return data
     is_held = hasattr(data, "shape") or hasattr(data, "null_count")
     if is_held and "list" not in str(getattr(data, "type", getattr(data, "dtype", ""))).lower():
         return data
