@@ -11,7 +11,7 @@ from .._inputs.chunked import is_list
 from .fields import Found, leaves_of, locate, matches, no_column, not_one_value
 from .request import Constant, Request, Role, Rows, Source
 
-BATCH_ROWS = 2**19
+BATCH_ROWS = 2**20
 #: Batches of many scores a row are shorter, so that they hold at most about this many.
 _BATCH_VALUES = 2**22
 
