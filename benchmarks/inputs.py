@@ -86,7 +86,9 @@ def named(names, convert, skew=0):
     frame = pl.DataFrame(
         {n: pl.Series(names).gather(side) for n, side in zip("tp", labels(len(names), skew=skew), strict=True)}
     )
-    return Race(ROWS, cells(convert(frame["t"]), convert(frame["p"])), "Polars", partial(group_by, frame, names))
+    # In a small or skewed sample, some names do not occur.
+    found = sorted({*frame["t"].unique(), *frame["p"].unique()})
+    return Race(ROWS, cells(convert(frame["t"]), convert(frame["p"])), "Polars", partial(group_by, frame, found))
 
 
 def ids(k, step=None):
