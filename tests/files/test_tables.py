@@ -94,6 +94,25 @@ def test_a_table_gives_what_its_columns_give(source, monkeypatch):
     assert (caught.value.argument, caught.value.row, caught.value.value) == ("late", 80, "yes")
 
 
+@pytest.mark.parametrize("source", SOURCES.values(), ids=SOURCES)
+def test_one_column_under_two_spellings_is_not_silently_scored_against_itself(source):
+    with pytest.warns(UserWarning, match="'y' and 'Y' may be two names for one column"):
+        ct.count("y", "Y", data=source())
+
+
+def test_only_the_truth_itself_is_warned_of(cli):
+    Path("two.csv").write_text("y,Y,p\n1,1,1\n0,1,0\n")
+    Path("bare.csv").write_text("1,1,1\n0,1,0\n")
+    assert "50.00%" in cli("score", "two.csv", "--truth", "y", "--pred", "Y")
+    assert "100.00%" in cli("score", "two.csv", "--truth", "y", "--pred", "p")
+    assert "50.00%" in cli("score", "bare.csv", "--no-header", "--truth", "2", "--pred", "-1")
+    assert "'3' and '-1'" in cli("score", "bare.csv", "--no-header", "--truth", "3", "--pred", "-1", warns=True)
+    assert "'p' and 'P'" in cli("score", "two.csv", "--truth", "p", "--pred", "P", "--by", "Y", warns=True)
+    for models in (["Y", "P"], ["y", "Y", "P"]):
+        flags = [word for model in models for word in ("--pred", model)]
+        assert "'p' and 'P'" in cli("compare", "two.csv", "--truth", "p", *flags, warns=True)
+
+
 def test_a_dask_frame_and_one_whose_partitions_are_fused():
     assert ct.count("y", scores=CLASSES, labels=CLASSES, data=dd.from_pandas(FRAME, 3)) == ct.count(
         FRAME.y, scores=FRAME[CLASSES], labels=CLASSES

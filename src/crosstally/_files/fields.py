@@ -33,6 +33,11 @@ def matches(name: str, columns: Sequence[str]) -> list[int]:
     return exact or [index for index, column in enumerate(columns) if _folded(column) == _folded(name)]
 
 
+def may_be_one_column(name: str, other: str, has_header: bool) -> bool:
+    """Whether two names can mean the same column. Without a header, columns are also numbered from the end."""
+    return _folded(name) == _folded(other) or (not has_header and name.startswith("-") != other.startswith("-"))
+
+
 def candidates(name: str, columns: Sequence[str], nested: bool) -> list[Found]:
     """A column with the whole name wins, and after that the longest that the name begins with."""
     ends = [at for at in reversed(range(1, len(name))) if nested and _STEPS.fullmatch(name, at)]

@@ -26,6 +26,7 @@ from . import pairs
 from .batches import NoScoresError, as_arguments, as_batch, holds_lists
 from .class_scores import as_one_score, with_classes
 from .counting import count_parts
+from .fields import may_be_one_column
 from .joining import Join
 from .listing import one_file
 from .request import Part, Request, Role, Rows
@@ -45,7 +46,6 @@ def count_table(scan: Scan, request: Request, spec: CountSpec, positive: Any) ->
         with open_rows(scan, request) as rows:
             return rows.count(spec, positive)
     request = request._replace(fields=request.fields + scan.filters)
-    _warn_of_repeats(request)
     found = frame_rows(scan.data, request)
     truth = found.columns[0]
     if _may_be_one_score(request) and not has_class_axis(*found.columns[:2]):
@@ -59,7 +59,9 @@ def count_table(scan: Scan, request: Request, spec: CountSpec, positive: Any) ->
         request, spec = with_classes(request, spec, first, True)
     given, sides = as_arguments(frame_rows(scan.data, request), request), request.threshold
     threshold = sides and ([sides.value, *sides.others] if sides.others else sides.value)
-    return count_batch(*prepare(given._replace(threshold=None), spec, threshold, positive)).counts()
+    result = count_batch(*prepare(given._replace(threshold=None), spec, threshold, positive)).counts()
+    _warn_of_repeats(request, result)
+    return result
 
 
 def _may_be_one_score(request: Request) -> bool:
@@ -71,9 +73,26 @@ def _has_class_axis(truth: Any, scores: Any) -> bool:
     return holds_lists(scores.data if isinstance(scores, Values) else scores) and not holds_lists(truth)
 
 
-def _warn_of_repeats(request: Request) -> None:
-    if request.truth in (request.columns[slot] for slot in request.slots(Role.PRED)):
-        problem = f"{show(request.truth, 200)} is named as the truth and as a prediction, so every row is right."
+def _matrices(result: Any, request: Request) -> list[Counts]:
+    """The counts of each model, over all slices."""
+    if isinstance(result, Lineup):
+        return [result.matrix(model) for model in range(len(request.slots(Role.PRED, Role.SCORE)))]
+    return [result.a, result.b] if isinstance(result, PairedCounts) else [result.total()]
+
+
+def _warn_of_repeats(request: Request, result: Any) -> None:
+    """Warn if the truth seems to have been scored against itself."""
+    for model, slot in enumerate(request.slots(Role.PRED)):
+        name, truth = request.columns[slot], show(request.truth, 200)
+        if not may_be_one_column(request.truth, name, request.reading.header):
+            continue
+        _, misses, _, _ = _matrices(result, request)[model].as_margins().table
+        if name == request.truth:
+            problem = f"{truth} is named as the truth and as a prediction, so every row is right."
+        elif not misses.any():
+            problem = f"{truth} and {show(name, 200)} may be two names for one column, since every row is right."
+        else:
+            continue
         warnings.warn(Words("{} If the truth is in another table, pass {truth_from}.", problem), stacklevel=5)
 
 
@@ -126,7 +145,7 @@ class ScoredRows:
         result = counter.counts()
         notes += self._checked(result, request, may_differ)
         if self._join is None:
-            _warn_of_repeats(request)
+            _warn_of_repeats(request, result)
         for note in [*self._notes, *sorted(set(notes))]:
             warnings.warn(note, stacklevel=5)
         return result
@@ -154,11 +173,7 @@ class ScoredRows:
         if isinstance(result, SweepCounts):
             self._check_some_rows(bool(result.total), result.dropped, request)
             return []
-        if isinstance(result, Lineup):
-            matrices = [result.matrix(model) for model in range(len(request.slots(Role.PRED, Role.SCORE)))]
-        else:
-            matrices = [result.a, result.b] if isinstance(result, PairedCounts) else [result.total()]
-        has_labels = bool(request.slots(Role.PRED))
+        matrices, has_labels = _matrices(result, request), bool(request.slots(Role.PRED))
         self._check_some_rows(
             bool(matrices[0].table.any()) or (has_labels and matrices[0].dropped > 0), matrices[0].dropped, request
         )
