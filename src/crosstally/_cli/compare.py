@@ -6,7 +6,7 @@ import json
 from .._api.compare import contest, contest_spec, judged
 from .._api.count_files import check_score
 from .._core.errors import InputError
-from .._engine.lineup import Lineup
+from .._engine.lineup import model_counts
 from .._render.page import page
 from .._render.report import as_text
 from .._results.comparison import Testing
@@ -53,7 +53,7 @@ def run(arguments: argparse.Namespace) -> str:
         arguments.positive,
         lambda spec: contest_spec(spec, len(names), sliced, testing, ranked),
     )
-    labels = (counts.matrix(0) if isinstance(counts, Lineup) else counts.a).classes.labels
+    labels = model_counts(counts, 0).classes.labels
     result = judged(
         counts, testing._replace(metric=metrics.chosen(arguments, labels)), names if ranked else None, sliced
     )

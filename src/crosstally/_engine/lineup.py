@@ -57,6 +57,13 @@ class Lineup:
             yield keys.labels[at], Lineup(entries.taken(order[starts[at] : starts[at + 1]]), self._spec, self._ordered)
 
 
+def model_counts(result: Counts | PairedCounts | Lineup, model: int) -> Counts:
+    """The counts of one model over all slices, whichever counter gave the result."""
+    if isinstance(result, Lineup):
+        return result.matrix(model)
+    return (result.a, result.b)[model] if isinstance(result, PairedCounts) else result.total()
+
+
 class LineupCounter:
     size = 0
 

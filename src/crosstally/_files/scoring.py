@@ -13,8 +13,7 @@ from .._core.errors import InputError, Words, show
 from .._core.labels import show_some
 from .._core.sweep_counts import SweepCounts
 from .._engine.dispatch import count_batch
-from .._engine.lineup import Lineup
-from .._engine.paired import PairedCounts
+from .._engine.lineup import model_counts
 from .._engine.prepare import prepare
 from .._engine.spec import CountSpec
 from .._engine.thresholds import check_positive
@@ -73,27 +72,23 @@ def _has_class_axis(truth: Any, scores: Any) -> bool:
     return holds_lists(scores.data if isinstance(scores, Values) else scores) and not holds_lists(truth)
 
 
-def _matrices(result: Any, request: Request) -> list[Counts]:
-    """The counts of each model, over all slices."""
-    if isinstance(result, Lineup):
-        return [result.matrix(model) for model in range(len(request.slots(Role.PRED, Role.SCORE)))]
-    return [result.a, result.b] if isinstance(result, PairedCounts) else [result.total()]
-
-
 def _warn_of_repeats(request: Request, result: Any) -> None:
     """Warn if the truth seems to have been scored against itself."""
+    truth, has_header = show(request.truth, 200), request.reading.header
     for model, slot in enumerate(request.slots(Role.PRED)):
-        name, truth = request.columns[slot], show(request.truth, 200)
-        if not may_be_one_column(request.truth, name, request.reading.header):
-            continue
-        _, misses, _, _ = _matrices(result, request)[model].as_margins().table
+        name = request.columns[slot]
         if name == request.truth:
             problem = f"{truth} is named as the truth and as a prediction, so every row is right."
-        elif not misses.any():
+        elif may_be_one_column(request.truth, name, has_header) and not _has_misses(model_counts(result, model)):
             problem = f"{truth} and {show(name, 200)} may be two names for one column, since every row is right."
         else:
             continue
         warnings.warn(Words("{} If the truth is in another table, pass {truth_from}.", problem), stacklevel=5)
+
+
+def _has_misses(counts: Counts) -> bool:
+    _, misses, _, _ = counts.as_margins().table
+    return bool(misses.any())
 
 
 class ScoredRows:
@@ -173,7 +168,10 @@ class ScoredRows:
         if isinstance(result, SweepCounts):
             self._check_some_rows(bool(result.total), result.dropped, request)
             return []
-        matrices, has_labels = _matrices(result, request), bool(request.slots(Role.PRED))
+        # The scores of all classes are one model, though they may be many columns.
+        models = len(request.slots(Role.PRED, Role.SCORE)) or 1
+        matrices = [model_counts(result, model) for model in range(models)]
+        has_labels = bool(request.slots(Role.PRED))
         self._check_some_rows(
             bool(matrices[0].table.any()) or (has_labels and matrices[0].dropped > 0), matrices[0].dropped, request
         )
