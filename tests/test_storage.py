@@ -9,9 +9,10 @@ import torch
 
 import crosstally as ct
 from tests.stored import samples
+from tests.stored import samples_of_slices_and_sweeps as more
 
 STORED = Path(__file__).parent / "stored"
-RELEASES = ["8405f68"]
+RELEASES = ["8405f68", "b330dd2"]
 RESULTS = {
     "text": ct.count(
         ["b", "a", "é\n", "x"], ["b", "?", "a", "a"], labels=["b", "a", "é\n"], ignore_index="x", invalid="wrong"
@@ -135,3 +136,47 @@ NEWER_FORMATS = {
 @pytest.mark.parametrize("name", NEWER_FORMATS)
 def test_sweeps_and_slices_with_tuple_keys_still_open(name):
     assert ct.load(STORED / f"{name}.json") == NEWER_FORMATS[name]
+
+
+@pytest.fixture
+def more_pickles():
+    return pickle.loads((STORED / "b330dd2-more.pickle").read_bytes())
+
+
+def test_the_slices_and_sweeps_of_b330dd2_still_open(more_pickles, tmp_path):
+    for name, expected in more.saved().items():
+        path = STORED / f"b330dd2-{name}.json"
+        assert ct.load(path) == more_pickles[name] == expected
+        ct.load(path).save(tmp_path / "again.json")
+        assert (tmp_path / "again.json").read_text() == path.read_text()
+
+
+def test_the_pickled_rankings_and_points_of_b330dd2_still_open(more_pickles):
+    for name, expected in more.results().items():
+        assert more_pickles[name].to_dict() == expected.to_dict()
+        assert more_pickles[name].report() == expected.report()
+    assert more_pickles["point"] == more.others()["point"]
+    assert more_pickles["calibration"].rows.tolist() == [3, 1]
+
+
+def test_a_pickled_scan_of_b330dd2_still_reads(more_pickles, folder):
+    Path("run.csv").write_text("id;p;split\n1;a;test\n2;b;test\n3;b;train\n")
+    Path("gold.csv").write_text("id;y\n2;a\n1;a\n3;b\n")
+    assert ct.count("y", "p", data=more_pickles["scan"]).counts.tolist() == [[1, 1], [0, 0]]
+
+
+@pytest.mark.parametrize("make", more.RUNNING)
+def test_the_running_counts_of_b330dd2_still_open(more_pickles, make):
+    def held(running):
+        return running.groups() if isinstance(running, ct.Accumulator) else running.compute()
+
+    restored = make()
+    restored.reset()
+    restored.load_state_dict(json.loads((STORED / "b330dd2-more-state-dicts.json").read_text())[make.__name__])
+    assert held(restored) == held(more_pickles[make.__name__]) == held(make())
+
+
+def test_a_pickled_sweep_of_logits_goes_on_as_it_began(more_pickles):
+    acc = more_pickles["sweeping_logits"]
+    acc.update([1], [[0.0, 9.0, 0.0]])
+    assert acc.compute()[1].thresholds.tolist() == [-1, 1, 9]
