@@ -9,10 +9,11 @@ import crosstally as ct
 from tests.helpers import contents, reference
 
 POOLS = [[0, 1], [0, 1, 2, 3, 4], [-3, -1, 0, 40, 90], [5, 10**6, 2**40, -(2**62)], ["a", "b b", "c,d", "é"]]
+SCORES = [0.5, 0.25, -3.0, 7.5]
 #: What the routes call each column.
 ROLES = {
     **dict.fromkeys(["y_true", "y", "y.txt", "y.npy"], "truth"),
-    **dict.fromkeys(["y_pred", "scores", "pred_a", "pred_b", "p", "p.txt", "p.npy"], "pred"),
+    **dict.fromkeys(["y_pred", "scores", "pred_a", "pred_b", "predictions['a']", "p", "p.txt", "p.npy"], "pred"),
     **dict.fromkeys(["sample_weight", "w", "w.txt", "w.npy"], "weight"),
 }
 
@@ -38,7 +39,7 @@ class Case(NamedTuple):
 
 
 def generate(seed, pools=POOLS):
-    """The first row is always right, since files refuse sides that share no label."""
+    """The first row is always right, since sides that share no label are refused."""
     random = np.random.default_rng(seed)
 
     def pick(choices):
@@ -57,11 +58,20 @@ def generate(seed, pools=POOLS):
         options["ignore_index"] = pick(pool[1:])
     if pick([0, 0, 0, 1]):
         options |= {"threshold": 0.5, "positive": pool[0], "labels": pool[:2]}
-        pred = column([0.5, 0.25, -3.0, 7.5] + [None] * pick([0, 1]))
+        pred = column(SCORES + [None] * pick([0, 1]))
     weights = pick(
         [None, None, column([2, 0, 1] + [-1] * pick([0, 0, 1])), column([0.25, 0.0, 3.0, pick([1.5, math.nan])])]
     )
     return Case(truth, pred, weights, pick([None, None, column([True, False])]), column([3, 1, 500, None]), options)
+
+
+def generate_scored(seed):
+    """Rows with one score each, and the options of a sweep."""
+    random = np.random.default_rng(seed)
+    while "threshold" not in (case := generate(random.integers(2**32))).options or case.options["invalid"] == "wrong":
+        pass
+    del case.options["threshold"]
+    return case
 
 
 def by_a_plain_loop(case, among=None):

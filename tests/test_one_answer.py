@@ -1,6 +1,7 @@
 """The same rows and options give the same counts, or name the same bad row, by every route."""
 
 import csv
+import functools
 import json
 import pickle
 import sys
@@ -14,6 +15,7 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -23,7 +25,7 @@ from hypothesis import strategies as st
 
 import crosstally as ct
 from tests.helpers import contents, run_python
-from tests.routes import by_a_plain_loop, generate, outcome
+from tests.routes import SCORES, by_a_plain_loop, generate, generate_scored, outcome
 
 pytestmark = pytest.mark.usefixtures("folder")
 cases = st.integers(0, 2**32).map(generate)
@@ -98,6 +100,67 @@ def dask_frame(case):
     return ct.count(**given, **case.options, backend="numpy")
 
 
+def leaderboard(case, by=False):
+    assume("threshold" not in case.options and not isinstance((case.weights or [0])[0], float))
+    given = case.arguments()
+    truth, pred = given.pop("y_true"), given.pop("y_pred")
+    given |= {"by": case.slices} if by else {}
+    result = ct.leaderboard(truth, dict.fromkeys("abc", pred), frequencies=True, backend="numpy", **given)
+    for key, board in result.items() if by else ():
+        assert contents(board["b"].matrix) == by_a_plain_loop(case, [found == key for found in case.slices])
+    board = result.total() if by else result
+    assert board["a"].matrix == board["c"].matrix
+    return board["a"].matrix
+
+
+def along_an_axis(case, axis, running=False):
+    """The rows as a table, of which each row or each column is a slice."""
+    width = next(width for width in (7, 4, 1) if len(case.truth) % width == 0)
+    given = case.arguments(lambda values: as_array(values).reshape(-1, width))
+    try:
+        if running:
+            acc = ct.Accumulator(axis=axis, backend="numpy", **case.options)
+            acc.update(**{name: column for name, column in given.items() if name not in case.options})
+            groups = acc.groups()
+        else:
+            groups = ct.count_by(**given, axis=axis, backend="numpy")
+    except ct.InputError as error:
+        place = error._place._replace(position=(int(np.dot(error.row, (width, 1))) if width > 1 else error.row,))
+        raise ct.InputError(error.problem, place=place, value=error.value) from None
+    positions = [divmod(row, width)[axis] for row in range(len(case.truth))]
+    for key in {0, len(groups) - 1}:
+        assert contents(groups[key]) == by_a_plain_loop(case, [found == key for found in positions])
+    return groups.total()
+
+
+def named(case, source):
+    """The rows as the columns of a table."""
+    columns = {"y": case.truth, "p": case.pred, "w": case.weights, "keep": case.where}
+    columns = {name: values for name, values in columns.items() if values is not None}
+    names = {"sample_weight": case.weights and "w", "where": case.where and "keep"}
+    names["scores" if "threshold" in case.options else "y_pred"] = "p"
+    return ct.count("y", **names, **case.options, data=source(columns), backend="numpy")
+
+
+def joined(columns, on):
+    """The predictions in one table, and the rest in another. With ids, the predictions come in another order."""
+    ids = list(range(len(columns["y"])))
+    ours = pa.table({"p": columns.pop("p"), "id": ids})
+    assume(not pa.types.is_null(ours["p"].type))
+    pq.write_table(ours.take(ids[::-1]) if on else ours, "run.parquet", row_group_size=90)
+    return ct.scan("run.parquet", truth_from=pa.table(columns | {"id": ids}), on=on, by_position=not on)
+
+
+def joined_by_id(case):
+    """The rows of a join have no order, so an error may name any of the bad ones."""
+    expected = by_a_plain_loop(case)
+    if isinstance(expected[0], list):
+        return named(case, partial(joined, on="id"))
+    with pytest.raises(ct.InputError, match="at the id"):
+        named(case, partial(joined, on="id"))
+    return arrays(case, "numpy")
+
+
 def write_csv(columns):
     with Path("a.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([columns, *zip(*columns.values(), strict=True)])
@@ -134,10 +197,19 @@ def files(case, write, sliced=False):
     path = write(columns | {"id": list(range(len(case.truth)))})
     suffix = {write_lines: ".txt", write_npy: ".npy"}.get(write, "")
     roles = {"y": "truth", "p": "score" if "threshold" in case.options else "pred", "w": "weight", "g": "by"}
-    result = ct.count_files(path, **{roles[name]: name + suffix for name in columns}, **case.options, backend="numpy")
+    names = {roles[name]: name + suffix for name in columns}
+    result = ct.count_files(path, **names, **case.options, header=False if suffix else None, backend="numpy")
     return checked(result, case) if sliced else result
 
 
+SOURCES = {
+    "dict": dict,
+    "pandas": lambda columns: pa.table(columns).to_pandas(types_mapper=pd.ArrowDtype),
+    "polars": pl.DataFrame,
+    "arrow": pa.table,
+    "stream": lambda columns: pa.table(columns).to_reader(90),
+    "lazy polars": pl.LazyFrame,
+}
 ROUTES = {
     "numpy": partial(arrays, backend="numpy"),
     "numba": partial(arrays, backend="numba"),
@@ -149,6 +221,15 @@ ROUTES = {
     "slices on numba": partial(slices, backend="numba"),
     "comparison": partial(comparison, metric="accuracy"),
     "comparison by bootstrap": partial(comparison, metric="mcc"),
+    "leaderboard": leaderboard,
+    "leaderboard by slices": partial(leaderboard, by=True),
+    "along axis 0": partial(along_an_axis, axis=0),
+    "along axis -1": partial(along_an_axis, axis=-1),
+    "accumulator along axis 0": partial(along_an_axis, axis=0, running=True),
+    "accumulator along axis -1": partial(along_an_axis, axis=-1, running=True),
+    **{name: partial(named, source=source) for name, source in SOURCES.items()},
+    "join by position": partial(named, source=partial(joined, on=None)),
+    "join by id": joined_by_id,
     "dask arrays": dask_arrays,
     "dask frame": dask_frame,
     **{
@@ -165,7 +246,6 @@ ROUTES = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:The first lines")
 # Slices multiply the kernels that Numba must compile.
 @pytest.mark.parametrize(
     "route", [pytest.param(r, marks=[pytest.mark.slow] * (r == "slices on numba")) for r in ROUTES]
@@ -180,6 +260,68 @@ def test_every_route_agrees_with_a_plain_loop(small_blocks, monkeypatch, route, 
     if getattr(ROUTES[route], "func", None) is files:
         case = case._replace(where=None)
     assert outcome(ROUTES[route], case) == by_a_plain_loop(case)
+
+
+def swept_from_arrays(case, wrap=lambda values: values, **options):
+    given = {"y_true": case.truth, "scores": case.pred, "sample_weight": case.weights, "where": case.where}
+    given = {name: wrap(values) for name, values in given.items() if values is not None}
+    return ct.sweep(**given, **case.options, **options)
+
+
+def swept_in_batches(case, **options):
+    acc = ct.SweepAccumulator(**case.options, **options)
+    for start, stop in pairwise([0, 1, 5, 30, 200, 2000]):
+        part = case.cut(slice(start, stop))
+        try:
+            acc.update(part.truth, part.pred, sample_weight=part.weights, where=part.where)
+        except ct.InputError as error:
+            raise error._moved(start) from None
+        acc = pickle.loads(pickle.dumps(acc))
+    return acc.compute()
+
+
+def swept_from_table(case, source, **options):
+    columns = {"y": case.truth, "p": case.pred, "w": case.weights, "keep": case.where, "row": range(len(case.truth))}
+    data = source({name: list(values) for name, values in columns.items() if values is not None})
+    names = {"sample_weight": case.weights and "w", "where": case.where and "keep"}
+    return ct.sweep("y", "p", **names, **case.options, **options, data=data)
+
+
+def swept_on_torch(case, **options):
+    assume(all(isinstance(label, int) and abs(label) < 2**53 for label in case.options["labels"]))
+    assume(all(abs(label or 0) < 2**53 for label in case.truth) and not options["exact"])
+    return swept_from_arrays(
+        case,
+        lambda values: torch.tensor(np.array(values, float if None in values else None)),
+        backend="torch",
+        **options,
+    )
+
+
+SWEEP_ROUTES = {
+    "numpy": partial(swept_from_arrays, backend="numpy", threads=3),
+    "numba": partial(swept_from_arrays, backend="numba", threads=3),
+    "torch": swept_on_torch,
+    "dask": partial(swept_from_arrays, wrap=lambda values: da.from_array(as_array(values), 130)),
+    "accumulator": swept_in_batches,
+    **{name: partial(swept_from_table, source=source) for name, source in SOURCES.items()},
+    **{write.__name__: partial(swept_from_table, source=write) for write in (write_csv, write_json, write_parquet)},
+    "join": partial(swept_from_table, source=partial(joined, on=None)),
+}
+
+
+@pytest.mark.parametrize("route", SWEEP_ROUTES)
+@settings(max_examples=50)
+@given(case=st.integers(0, 2**32).map(generate_scored), exact=st.booleans())
+def test_every_sweep_agrees_with_a_plain_loop_at_each_threshold(small_blocks, monkeypatch, route, case, exact):
+    """These scores are the edges of the grid's bins, so it loses nothing."""
+    monkeypatch.setattr("crosstally._files.records.CHUNK_BYTES", 2000)
+    monkeypatch.setattr("crosstally._files.parquet.PART_ROWS", 200)
+    monkeypatch.setattr("crosstally._engine.sweeping._WAITING", 100)
+    made = functools.cache(lambda: SWEEP_ROUTES[route](case, exact=exact))
+    for threshold in (*SCORES, 8):
+        at_threshold = case._replace(options=case.options | {"threshold": threshold})
+        assert outcome(lambda _, at=threshold: made().at(at).matrix, case) == by_a_plain_loop(at_threshold)
 
 
 def test_a_dropped_row_of_a_file_brings_no_class():

@@ -165,6 +165,7 @@ def test_a_pickled_scan_of_b330dd2_still_reads(more_pickles, folder):
     assert ct.count("y", "p", data=more_pickles["scan"]).counts.tolist() == [[1, 1], [0, 0]]
 
 
+@pytest.mark.filterwarnings("ignore:The ``compute`` method")
 @pytest.mark.parametrize("make", more.RUNNING)
 def test_the_running_counts_of_b330dd2_still_open(more_pickles, make):
     def held(running):

@@ -59,6 +59,15 @@ def check_errors_reach_every_rank(rank):
         all_reduce(acc)
 
 
+def check_ranks_with_different_numbers_of_classes(rank):
+    for sizes in ((2, 3), (100, 101), (2, 100)):
+        with pytest.raises(ct.InputError, match="ranks differ in their classes"):
+            all_reduce(ct.Accumulator(num_classes=sizes[rank]))
+    many = ct.Accumulator(num_classes=100)
+    many.update([0, 99], [0, 99 - rank])
+    assert all_reduce(many) == ct.count([0, 99] * 2, [0, 99, 0, 98], num_classes=100)
+
+
 def check_a_group(rank):
     groups, acc = [distributed.new_group([r]) for r in range(2)], ct.Accumulator(num_classes=2)
     acc.update([0], [0], sample_weight=[rank + 1])
@@ -128,7 +137,7 @@ def run_ranks(arguments, tmp_path):
 def test_two_ranks(tmp_path):
     for output, status in run_ranks(["-m", "tests.test_torch"], tmp_path):
         assert status == 0, output
-        assert output.count("passed check_") == 9
+        assert output.count("passed check_") == 10
 
 
 def test_classes_must_be_declared_before_any_rows():

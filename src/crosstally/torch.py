@@ -22,6 +22,9 @@ __all__ = ["all_reduce"]
 #: Each rank has a slot of 32-bit words: a checksum of its options, flags for its counts, then its error.
 _SLOT_WORDS = 128
 _FLOATS, _WEIGHTED, _SLICED = 1, 2, 4
+#: Buffers of different sizes abort the process, so the first collective has one size whatever the classes are. It
+#: carries this many counters. Any others follow once the ranks have been seen to agree.
+_FIRST_COUNTERS = 2**11
 
 
 def all_reduce(acc: Accumulator | SweepAccumulator | Groups, group: Any = None) -> Any:
@@ -38,7 +41,7 @@ def all_reduce(acc: Accumulator | SweepAccumulator | Groups, group: Any = None) 
 
     Returns
     -------
-    ConfusionMatrix, from one collective; or Groups if the accumulator has slices; or Sweep
+    ConfusionMatrix; or Groups if the accumulator has slices; or Sweep
         Samples along ``axis=0`` are numbered rank after rank.
 
     Examples
@@ -62,30 +65,37 @@ def all_reduce(acc: Accumulator | SweepAccumulator | Groups, group: Any = None) 
     rank = _rank_in(group)
     layout = DenseCounter(spec).counts()
     slots = np.zeros((distributed.get_world_size(group), _SLOT_WORDS), np.uint32)
-    halves = np.zeros((2, layout.stray))
+    halves = np.zeros((2, max(layout.stray, _FIRST_COUNTERS)))
     slots[rank, 0] = _checksum(layout)
     try:
-        slots[rank, 1] = _split(acc.compute()._counts, layout, halves) if acc._slices is None else _SLICED
+        is_sliced = acc._slices is not None
+        slots[rank, 1] = _SLICED if is_sliced else _split(acc.compute()._counts, layout, halves[:, : layout.stray])
     except InputError as error:
         message = np.frombuffer(str(error).encode(errors="replace")[: 4 * (_SLOT_WORDS - 2)], np.uint8)
         slots[rank, 2:].view(np.uint8)[: len(message)] = message
-
-    tensor = torch.from_numpy(np.concatenate([slots.ravel(), halves.ravel()]))
-    if "cpu:" not in distributed.get_backend_config(group):
-        # The accumulator's own device, which need not be the current one.
-        tensor = tensor.to(next((device for _, device in acc._on_devices if device.startswith("cuda")), "cuda"))
-    distributed.all_reduce(tensor, group=group)
-    summed = tensor.cpu().numpy()
-
-    slots = summed[: slots.size].astype(np.uint32).reshape(slots.shape)
+    # The accumulator's own device, which need not be the current one.
+    device = next((device for _, device in acc._on_devices if device.startswith("cuda")), "cuda")
+    first = _summed(np.append(slots, halves[:, :_FIRST_COUNTERS]), device, group)
+    slots = first[: slots.size].astype(np.uint32).reshape(slots.shape)
     _raise_for(slots)
     if (slots[:, 1] & _SLICED).any():
         return _all_slices(acc.groups, Accumulator(**acc._options()), group)
-    numbers = _join(summed[slots.size :].reshape(halves.shape), floats=bool((slots[:, 1] & _FLOATS).any()))
+    halves[:, :_FIRST_COUNTERS] = first[slots.size :].reshape(2, -1)
+    if layout.stray > _FIRST_COUNTERS:
+        halves[:, _FIRST_COUNTERS:] = _summed(np.ascontiguousarray(halves[:, _FIRST_COUNTERS:]), device, group)
+    numbers = _join(halves[:, : layout.stray], floats=bool((slots[:, 1] & _FLOATS).any()))
     counts = layout.copy(numbers.dtype)
     counts.sheet[: counts.stray], counts.weighted = numbers, bool(slots[:, 1].any())
     counts.checked_total()
     return ConfusionMatrix._of(counts)
+
+
+def _summed(values: Array, device: str, group: Any) -> Array:
+    tensor = torch.from_numpy(values)
+    if "cpu:" not in distributed.get_backend_config(group):
+        tensor = tensor.to(device)
+    distributed.all_reduce(tensor, group=group)
+    return np.asarray(tensor.cpu().numpy())
 
 
 def _rank_in(group: Any) -> int:
@@ -144,4 +154,4 @@ def _raise_for(slots: Array) -> None:
         if message := slot[2:].tobytes().rstrip(b"\0"):
             raise InputError(f"On rank {rank}: {message.decode(errors='replace')}")
     if len(set(slots[:, 0])) > 1:
-        raise InputError("The ranks differ in their classes, ignore_index or top_k. Give all the same options.")
+        raise InputError("The ranks differ in their classes, keep, ignore_index or top_k. Give all the same options.")

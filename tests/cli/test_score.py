@@ -98,7 +98,7 @@ def test_messages_name_flags_and_leave_the_users_text_alone(cli, folder):
 
 
 def test_a_warning_is_one_line_on_standard_error(cli, folder):
-    (folder / "a.csv").write_text("y,p\ncat,cat\ncat,Cat\n")
+    (folder / "a.csv").write_text("y,p\ncat,cat\nCat,Cat\n")
     assert cli(*TABLE, warns=True).startswith("crosstally: warning: The labels 'Cat' and 'cat' differ only")
 
 
@@ -107,10 +107,10 @@ def test_an_input_is_never_overwritten(cli, folder):
     assert "would be overwritten" in cli(*TABLE, "--save", "./a.csv", fails=True)
 
 
-def test_arrays_that_share_no_label_are_still_scored(cli):
+def test_a_tiny_batch_that_is_all_wrong_is_scored(cli):
     np.save("t.npy", [0, 0])
     np.save("p.npy", [1, 1])
-    assert "share no label" in cli(*SCORE, warns=True)
+    assert " 0.00%" in cli(*SCORE)
 
 
 def test_scores_and_a_diagnostic_report(cli, folder):

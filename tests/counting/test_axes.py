@@ -2,7 +2,6 @@
 
 import datetime
 import pickle
-import warnings
 
 import dask.array as da
 import numpy as np
@@ -11,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn import metrics
 
@@ -29,6 +28,7 @@ def test_each_position_equals_a_plain_loop(backend, seed):
     truth, pred = (np.asarray(side, order=order) for side in random.integers(k, size=(2, *shape)))
     options = [{}, {"labels": [1, 0], "invalid": "drop"}, {"ignore_index": 1, "invalid": "wrong"}][random.integers(3)]
     weights = [None, None, random.integers(3, size=shape)][random.integers(3)]
+    assume(truth.size > 6 or k == 2 or "labels" in options)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(positions, "LONG_RUN", 30)
         groups = ct.count_by(truth, pred, axis=axis, sample_weight=weights, backend=backend, **options)
@@ -148,13 +148,6 @@ def test_masks_with_a_channel():
     assert ct.count_by(truth[:, None], scores.argmax(1), axis=-1) == ct.count_by(truth, scores.argmax(1), axis=2)
     with pytest.raises(ct.InputError, match="class_axis=0 or class_axis=1"):
         ct.count(truth, scores=np.zeros((4, 4, 5, 6)))
-
-
-def test_one_hot_tables_get_a_warning():
-    with pytest.warns(UserWarning, match="one-hot.*argmax"):
-        ct.count(np.eye(3)[[0, 1, 2]], np.eye(3)[[0, 2, 1]])
-    with warnings.catch_warnings(action="error"):
-        assert ct.count(np.eye(3), np.tri(3)).total == ct.count_by(np.eye(3), np.eye(3), axis=1).total().total == 9
 
 
 @pytest.mark.parametrize("wrap", [pd.Series, pl.Series, lambda rows: pa.chunked_array([rows[:1], rows[1:]])])

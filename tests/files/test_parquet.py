@@ -60,8 +60,7 @@ def test_a_partitioned_folder_gives_its_keys_as_columns():
     write("data/_temporary/part.parquet", p=[0])
     for name in ("_SUCCESS", ".part.parquet.crc", "notes.md"):
         Path("data", name).touch()
-    with pytest.warns(UserWarning, match=r"Not read.*: 'data/_temporary', 'data/notes\.md'\.$"):
-        groups = ct.count_files("data", **COLUMNS, by="land")
+    groups = ct.count_files("data", **COLUMNS, by="land")
     assert {key: cm.counts.tolist() for key, cm in groups.items()} == {"a/b": [[0, 0], [1, 1]], None: [[1, 0], [0, 0]]}
 
 

@@ -118,6 +118,26 @@ def relay(port, monkeypatch, most=2**60):
         between.shutdown()
 
 
+@pytest.mark.parametrize(
+    ("marker", "message"),
+    [
+        ("_delta_log/0.json", "Delta table"),
+        (".hoodie/hoodie.properties", "Hudi table"),
+        ("metadata/v1.metadata.json", "Iceberg table"),
+        ("data/day=1/_started_1", "unfinished write"),
+        ("data/day=1/c.csv.zst", "seems to be a shard"),
+    ],
+)
+def test_a_table_with_dead_or_unread_rows_is_refused_from_any_folder(server, marker, message):
+    table = f"lake/{message.split()[0]}"
+    for name in ("data/day=1/a.csv", "data/day=1/b.csv", marker):
+        server[1](f"{table}/{name}", "y,p\n1,1\n")
+    for below in ("", "/data", "/data/day=1", "/data/day=*"):
+        with pytest.raises(ct.InputError, match=message):
+            ct.count("y", "p", data=f"s3://bucket/{table}{below}")
+    assert ct.count("y", "p", data=f"s3://bucket/{table}/data/day=1/a.csv").total == 1
+
+
 @pytest.mark.parametrize("path", ["whole.csv", "runs", "runs/", "runs/*/*.parquet", "r?ns/**/part.*"])
 def test_files_folders_and_globs(path):
     assert ct.count("y", "p", data=f"s3://bucket/{path}") == EXPECTED

@@ -95,22 +95,27 @@ def test_a_table_gives_what_its_columns_give(source, monkeypatch):
 
 
 @pytest.mark.parametrize("source", SOURCES.values(), ids=SOURCES)
-def test_one_column_under_two_spellings_is_not_silently_scored_against_itself(source):
-    with pytest.warns(UserWarning, match="'y' and 'Y' may be two names for one column"):
+def test_one_column_under_two_spellings_is_refused(source):
+    with pytest.raises(ct.InputError, match=r"One column \('y' and 'Y'\) is named as the truth and"):
         ct.count("y", "Y", data=source())
+    with pytest.raises(ct.InputError, match=r"One column \('fold'\) is named as the truth and"):
+        ct.sweep("fold", "fold", data=source())
+    with pytest.raises(ct.InputError, match=r"One column \('p' and 'P'\) is named as two models"):
+        ct.leaderboard("y", ["p", "q", "P"], data=source())
+    assert ct.compare("keep", "cat", "cat", threshold=[0.2, 0.6], data=source()).only_a > 0
 
 
-def test_only_the_truth_itself_is_warned_of(cli):
+def test_only_the_truth_itself_is_refused(cli):
     Path("two.csv").write_text("y,Y,p\n1,1,1\n0,1,0\n")
     Path("bare.csv").write_text("1,1,1\n0,1,0\n")
     assert "50.00%" in cli("score", "two.csv", "--truth", "y", "--pred", "Y")
     assert "100.00%" in cli("score", "two.csv", "--truth", "y", "--pred", "p")
     assert "50.00%" in cli("score", "bare.csv", "--no-header", "--truth", "2", "--pred", "-1")
-    assert "'3' and '-1'" in cli("score", "bare.csv", "--no-header", "--truth", "3", "--pred", "-1", warns=True)
-    assert "'p' and 'P'" in cli("score", "two.csv", "--truth", "p", "--pred", "P", "--by", "Y", warns=True)
+    assert "One column ('3')" in cli("score", "bare.csv", "--no-header", "--truth", "3", "--pred", "-1", fails=True)
+    assert "'p' and 'P'" in cli("score", "two.csv", "--truth", "p", "--pred", "P", "--by", "Y", fails=True)
     for models in (["Y", "P"], ["y", "Y", "P"]):
         flags = [word for model in models for word in ("--pred", model)]
-        assert "'p' and 'P'" in cli("compare", "two.csv", "--truth", "p", *flags, warns=True)
+        assert "'p' and 'P'" in cli("compare", "two.csv", "--truth", "p", *flags, fails=True)
 
 
 def test_a_dask_frame_and_one_whose_partitions_are_fused():
@@ -275,14 +280,14 @@ def test_files_that_used_to_be_misread(cli):
     for name, text in {
         "y.txt": "label\n1\n0\n",
         "p.txt": "0\n1\n1\n",
-        "gold.csv": "id,label\n1,a\n",
+        "gold.csv": "id,label\n1,a\n2,b\n",
+        "run.csv": "id,label\n2,b\n1,a\n",
         "t.csv": "y,p\n1,1\n0,1\n",
     }.items():
         Path(name).write_text(text)
-    assert "headers" in cli("score", "--truth", "y.txt", "--pred", "p.txt", warns=True)
-    assert "--truth-from" in cli("score", "--truth", "gold.csv", "--pred", "gold.csv", fails=True)
-    assert "every row is right" in cli("score", "t.csv", "--truth", "y", "--pred", "y", warns=True)
-    assert "only the last" in cli("score", "t.csv", "--truth", "y", "--pred", "y", "--pred", "p", warns=True)
+    assert "headers" in cli("score", "--truth", "y.txt", "--pred", "p.txt", fails=True)
+    assert "--truth-from" in cli("score", "--truth", "gold.csv", "--pred", "run.csv", fails=True)
+    assert "every row would be right" in cli("score", "t.csv", "--truth", "y", "--pred", "y", fails=True)
     assert "--where" in cli("score", "t.csv", "--truth", "y", "--pred", "p", "--where", "y=7", fails=True)
     Path("y.txt.gz").write_bytes(gzip.compress(b"1\n" * 9999)[:-12])
     assert "'y.txt.gz' is truncated" in cli("score", "--truth", "y.txt.gz", "--pred", "p.txt", fails=True)
@@ -354,14 +359,13 @@ def test_a_mark_that_may_group_thousands_is_refused(weights):
 
 def test_columns_of_scores_that_name_no_class_need_labels():
     with pytest.raises(ct.InputError, match="class of each column in labels="):
-        ct.count("y", scores=["p_a", "p_b"], data={"y": ["a"], "p_a": [1], "p_b": [0]})
+        ct.count("y", scores=["p_a", "p_b"], data={"y": ["cat"], "p_a": [1], "p_b": [0]})
 
 
 def test_files_of_labels_that_are_cut_off_or_have_headers():
     Path("t.txt").write_text("label\ncat\ndog\n")
     Path("p.txt").write_text("0\ncat\ndog\n")
-    with pytest.warns(UserWarning, match="If they are headers"):
-        ct.count_files(truth="t.txt", pred="p.txt")
+    assert ct.count_files(truth="t.txt", pred="p.txt", header=True).accuracy() == 1
     Path("p.txt").write_text("cat\ndog\n\0\0\0")
     with pytest.raises(ct.InputError, match=r"'p\.txt' is truncated"):
-        ct.count_files(truth="t.txt", pred="p.txt")
+        ct.count_files(truth="t.txt", pred="p.txt", header=False)

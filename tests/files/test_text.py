@@ -144,9 +144,7 @@ def test_a_row_with_an_id_but_no_labels_is_not_blank():
 @pytest.mark.parametrize(
     ("rows", "message", "classes"),
     [
-        (["1.1,1.1", "1.10,1.1"], r"In 'label', '1.1' and '1.10' spell one number, and are counted as one", 1),
-        (["1.1,1.1", "1.10,x"], r"'1.1' and '1.10' spell one number, but stay distinct", 3),
-        (["cat,cat", "cat,CAT"], r"'CAT' and 'cat' differ only in letter case", 2),
+        (["cat,cat", "CAT,CAT"], r"'CAT' and 'cat' differ only in letter case", 2),
         (["1,1", "label,prediction", "0,0"], r"'a.csv' repeats its header", 2),
     ],
 )
@@ -191,8 +189,10 @@ ZIPPED = gzip.compress(table(*(f"{i % 7},{i % 11}" for i in range(9000))).encode
         (table(), {}, "no rows in 'a.csv'"),
         ("", {}, "no rows in 'a.csv'"),
         (table("0,A", "1,B"), {}, r"The truth \('0', '1'\) and the predictions \('A', 'B'\) share no label"),
-        (table("A,0"), {"labels": ["A"], "invalid": "wrong"}, "share no label"),
-        (table("0,A"), {"labels": ["A"], "invalid": "drop"}, "All 1 rows were dropped"),
+        (table("1.1,1.1", "1.10,1.1"), {}, "In 'label', '1.1' and '1.10' spell one number"),
+        (table("7,007", "7,7"), {}, "In 'prediction', '007' and '7' spell one number"),
+        (table("1,1", "1.0,x"), {}, "'1' and '1.0' spell one number"),
+        (table("cat,cat", "cat,CAT"), {}, "'CAT' and 'cat' differ only in letter case"),
         (table("0,0", "1,0.25"), {}, "column 'prediction' is 0.25, which is not a whole number"),
         (table("0,0", "1,NA"), {}, "In 'a.csv', row 2 of the column 'prediction' is missing"),
         (table("0,0", "x,1"), {"num_classes": 2}, "In 'a.csv', row 2 of the column 'label' is 'x'"),

@@ -45,6 +45,9 @@ def make(sanitizer, folder):
         def __dlpack_device__(self):
             return 2, self.card
 
+        def __truediv__(self, other):
+            return asarray(np.asarray(self) / np.asarray(other))
+
         def get(self):
             return np.array(self)
 
@@ -160,6 +163,7 @@ def make(sanitizer, folder):
 
     current.streams.append(Stream())
     cupy.ndarray, cupy.asarray, cupy.RawModule, cupy.RawKernel = Array, asarray, RawModule, RawKernel
+    cupy.amax, cupy.exp, cupy.where = np.amax, lambda array: asarray(np.exp(array)), np.where
     cupy.bincount, cupy.from_dlpack = np.bincount, lambda array: array.exported[...]
     runtime = SimpleNamespace(
         getDevice=lambda: current.devices[-1],

@@ -106,6 +106,7 @@ def test_sweeps(on_device, dtype, width):
     with np.errstate(over="ignore"):
         scores = scores.astype(dtype)
     options = {"ignore_index": -1, "invalid": "drop", "exact": False, "where": np.arange(200) != 20}
+    options["softmax"] = False
     ours, expected = both(
         on_device,
         ct.sweep,
@@ -143,3 +144,30 @@ def test_an_accumulator_of_slices(on_device, axis, monkeypatch):
     )
     assert_same_groups(ours, expected)
     assert_same_groups(acc.groups(), expected)
+
+
+def test_logits_need_a_softmax_on_a_device_too(on_device):
+    random = np.random.default_rng(0)
+    truth, logits = random.integers(3, size=(5, 40)), random.normal(size=(5, 3, 40)).astype("f4")
+    ours, expected = both(on_device, ct.sweep, truth, logits, class_axis=1, softmax=True, exact=False)
+    assert ours == expected
+    backend, put = on_device
+    with pytest.raises(ct.InputError, match="softmax=True"):
+        ct.sweep(put(truth), put(logits), class_axis=1, backend=backend)
+
+
+def test_one_hot_labels_are_refused_on_a_device(on_device):
+    backend, put = on_device
+    truth, pred = (put(np.eye(4, dtype="u1")[side]) for side in ([0, 1, 2, 3], [0, 2, 3, 1]))
+    with pytest.raises(ct.InputError, match="one-hot along axis 1"):
+        ct.count(truth, pred, backend=backend)
+    acc = ct.Accumulator(num_classes=2, backend=backend)
+
+    def counted(*sides):
+        acc.reset()
+        acc.update(*sides)
+        return acc.compute()
+
+    with pytest.raises(ct.InputError, match="one-hot along axis 1"):
+        counted(truth, pred)
+    assert counted(put(np.tri(4, dtype="u1")), pred).total == 16

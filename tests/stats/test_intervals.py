@@ -143,7 +143,7 @@ def test_margins_serve_every_method_but_the_bootstrap():
         ("auc", {}, "There is no metric 'auc'"),
         ("tp", {"label": 1}, "is a count"),
         ("mcc", {"method": "wilson"}, "does not apply to MCC. Use 'bootstrap'"),
-        ("mcc", {"label": 1}, "does not fit its arguments"),
+        ("mcc", {"label": 1}, "no option 'label'"),
         ("accuracy", {"level": 95}, "level is 95"),
     ],
 )

@@ -64,7 +64,7 @@ RUNNING = [images, keyed, sweeping, sweeping_logits, multilabel_metric, sweep_me
 def saved():
     """Results that have a file of their own."""
     return {
-        "images": images().groups(),
+        "per-image": images().groups(),
         "tuples": keyed().groups(),
         "sweep": sweeping().compute(),
         "grid": sweeping_logits().compute(),

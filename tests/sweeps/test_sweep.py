@@ -77,8 +77,13 @@ def test_the_kernels_agree_on_many_pages_and_threads(monkeypatch, small_blocks):
     )
     for given_scores, labels in ((scores, truth), (scores[:, 0].astype("f4"), truth == 0)):
         for exact in (True, False):
-            sweeps = [ct.sweep(labels, given_scores, exact=exact, backend=b, threads=3) for b in ("numpy", "numba")]
-            assert sweeps[0] == sweeps[1] == ct.sweep(da.from_array(labels, 700), given_scores, exact=exact)
+            sweeps = [
+                ct.sweep(labels, given_scores, exact=exact, softmax=False, backend=b, threads=3)
+                for b in ("numpy", "numba")
+            ]
+            assert (
+                sweeps[0] == sweeps[1] == ct.sweep(da.from_array(labels, 700), given_scores, exact=exact, softmax=False)
+            )
 
 
 @pytest.mark.parametrize(
@@ -123,7 +128,7 @@ def test_rules_for_rows():
 
 def test_auto_turns_to_the_grid_past_its_limit(monkeypatch):
     monkeypatch.setattr(sweeping, "EXACT_ROWS", 59)
-    truth, scores, _ = draw(3, 60)
+    truth, scores = np.arange(60) % 3 == 0, np.linspace(-3, 3, 60)
     acc = ct.SweepAccumulator()
     acc.update(truth[:59], scores[:59])
     assert acc.compute().exact
@@ -154,8 +159,8 @@ def test_a_constraint_that_nothing_meets_gives_the_nearest_value():
     sw = ct.sweep([0, 1, 1, 0], [0.1, 0.5, 0.6, 0.9])
     with pytest.raises(ct.InputError, match=r"at least 0\.9\. The nearest is 0\.666667"):
         sw.best("recall", at_least={"precision": 0.9})
-    with pytest.raises(ct.InputError, match=r"The nearest is 0\.5"):
-        sw.best("recall", at_most={"false_positive_rate": 0.01})
+    with pytest.raises(ct.InputError, match=r"The nearest is 0\.25"):
+        sw.best("recall", at_most={"error_rate": 0.01})
 
 
 @pytest.mark.parametrize(("exact", "tolerance"), [(True, 1e-12), (False, 1e-4)])

@@ -16,6 +16,7 @@ from .._core.types import Invalid, Keep, Label
 from .._engine.dense import DenseCounter
 from .._engine.device import DeviceCounter
 from .._engine.dispatch import AnyBatch, OnDevice, as_batch, count_batch, count_on_host, thread_count
+from .._engine.overlap import check_overlap
 from .._engine.prepare import is_empty, prepare
 from .._engine.relaunch import Relauncher
 from .._engine.running_slices import RunningSlices
@@ -25,10 +26,11 @@ from .._inputs.batch import Batch
 from .._inputs.block import Block
 from .._inputs.codes import Codes
 from .._inputs.device import is_on_device
+from .._inputs.label_tables import TableCheck
 from .._inputs.layouts import with_axis
 from .._inputs.plain import plain_labels, plain_scores
 from .._inputs.shards import ShardedBatch
-from .._results.groups import Groups
+from .._results.groups import Groups, kind_along
 from .._results.matrix import ConfusionMatrix
 from .counting import with_slices
 from .load import from_document
@@ -88,6 +90,7 @@ class Accumulator:
         #: The rows that came with slices, and the names of the columns of those. The two counters above have the rest.
         self._axis, self._slices, self._names = axis, None if axis is None else self._new_slices(), tuple[str, ...]()
         self._error: InputError | None = None
+        self._tables = TableCheck(may_wait=False)
         self._lock = threading.RLock()
 
     @property
@@ -103,6 +106,8 @@ class Accumulator:
         """Forget the counts, any discovered classes and any recorded error."""
         with self._lock:
             self._counter, self._error, self._names = DenseCounter(self._spec), None, ()
+            if self._tables.has_refused:
+                self._tables, self._relauncher = TableCheck(may_wait=False), None
             for counter in self._on_devices.values():
                 counter.reset()
             if self._slices is not None:
@@ -147,7 +152,7 @@ class Accumulator:
             if is_sliced:
                 self._add_slices(given, by, threshold, positive)
                 return
-            batch, spec = prepare(given, counter.spec, threshold, positive, counter.classes.labels)
+            batch, spec = prepare(given, counter.spec, threshold, positive, counter.classes.labels, self._tables)
             if spec is not counter.spec:
                 counter = _holding(counter.copy().counts(), spec)
             repeat = self._add(batch, counter)
@@ -163,7 +168,8 @@ class Accumulator:
         given, names = with_slices(given, by, False)
         names = same_columns(self._names, names)
         are_samples = self._axis is not None and with_axis(given)[0].axis == 0
-        batch, spec = prepare(given, replace(counter.spec, third="slices"), threshold, positive, counter.classes.labels)
+        sliced = replace(counter.spec, third="slices")
+        batch, spec = prepare(given, sliced, threshold, positive, counter.classes.labels, self._tables)
         if spec.declared is not counter.spec.declared:
             counter = _holding(counter.copy().counts(), replace(spec, third=None, positions=None))
         try:
@@ -226,7 +232,9 @@ class Accumulator:
 
     def compute(self) -> ConfusionMatrix:
         """The counts so far, of all slices together. Later updates do not change the result."""
-        return self._result() if self._slices is None else self.groups().total()
+        result = self._result() if self._slices is None else self._groups().total()
+        check_overlap(result._counts)
+        return result
 
     def groups(self) -> Groups:
         """The slices so far. Rows that came without any form the slice None.
@@ -240,11 +248,15 @@ class Accumulator:
         >>> [cm.accuracy() for cm in acc.groups().values()]
         [1.0, 0.0, 0.5]
         """
+        groups = self._groups()
+        check_overlap(groups.total()._counts)
+        return groups
+
+    def _groups(self) -> Groups:
         with self._lock:
             slices = self._slices or self._new_slices()
-            groups = Groups._of(slices.counts(self._spec, self._result()._counts), self._names)
-            groups._are_samples = slices.samples > 0
-            return groups
+            kind = kind_along(0 if slices.samples else self._axis)
+            return Groups._of(slices.counts(self._spec, self._result()._counts), self._names, kind)
 
     def _result(self, and_clear: bool = False) -> ConfusionMatrix:
         """With `and_clear`, this also resets; and it waits for a GPU once, where `compute` and `reset` do often."""
@@ -257,6 +269,7 @@ class Accumulator:
             for on_device in self._on_devices.values():
                 for counts in on_device.counts(and_clear):
                     counter.add_counts(counts)
+            self._tables.check()
         return ConfusionMatrix._of(counter.counts())
 
     def merge(self, other: "Accumulator | ConfusionMatrix | Groups") -> Self:
@@ -279,7 +292,7 @@ class Accumulator:
                 return self
             slices, counts = self._slices or self._new_slices(), result._as_counts()
             names = same_columns(self._names, result._names)
-            samples = len(result) - (None in result) if self._axis == 0 or result._are_samples else 0
+            samples = len(result) - (None in result) if self._axis == 0 or result._kind == "samples" else 0
             if samples and tuple(result)[:samples] != tuple(range(samples)):
                 raise InputError("With axis=0 the slices are numbered from 0, but these have other keys.")
             slices.add_counts(
@@ -295,7 +308,7 @@ class Accumulator:
         if self._slices is None:
             return self._result(and_clear)
         try:
-            return self.groups()
+            return self._groups()
         finally:
             if and_clear:
                 self.reset()

@@ -7,9 +7,10 @@ from typing import Any
 from .._core.errors import InputError
 from .._core.types import Invalid, Keep, Label
 from .._engine.lineup import Lineup
+from .._engine.overlap import check_overlap
 from .._engine.spec import CountSpec
 from .._inputs.arguments import Arguments, Names
-from .._results.comparison import Testing, compare_counts
+from .._results.comparison import Comparison, Testing, compare_counts
 from .._results.leaderboard import BySlice, Leaderboard
 from .._scoring.names import Metric
 from .counting import counted, with_slices
@@ -162,7 +163,7 @@ def contest_spec(spec: CountSpec, models: int, sliced: bool, testing: Testing, r
 def judged(counts: Any, testing: Testing, names: Sequence[Any] | None, sliced: bool) -> Any:
     """With the models' `names` they are ranked, and without, the two are compared."""
     if not isinstance(counts, Lineup):
-        return compare_counts(counts, testing)
+        return _checked(compare_counts(counts, testing))
 
     def one(lineup: Lineup) -> Any:
         return (
@@ -171,4 +172,15 @@ def judged(counts: Any, testing: Testing, names: Sequence[Any] | None, sliced: b
             else compare_counts(lineup.pair(0, 1, testing.third), testing)
         )
 
-    return BySlice(one(counts), {key: one(rows) for key, rows in counts.slices()}) if sliced else one(counts)
+    pooled = _checked(one(counts))
+    return BySlice(pooled, {key: one(rows) for key, rows in counts.slices()}) if sliced else pooled
+
+
+def _checked(result: Comparison | Leaderboard) -> Any:
+    if isinstance(result, Comparison):
+        matrices = [result.matrix_a, result.matrix_b]
+    else:
+        matrices = [standing.matrix for standing in result.values()]
+    for cm in matrices:
+        check_overlap(cm._counts)
+    return result

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from .._core.types import Invalid, Keep, Label
+from .._engine.overlap import check_overlap
 from .._engine.spec import CountSpec
 from .._inputs.arguments import Arguments
 from .._results.matrix import ConfusionMatrix
@@ -86,4 +87,6 @@ def count(
     """
     spec = CountSpec.check(num_classes, labels, ignore_index, invalid, keep, backend, threads, top_k)
     given = Arguments(y_true, y_pred, scores, where, sample_weight, None, class_axis)
-    return ConfusionMatrix._of(counted(given, spec, threshold, positive, data))
+    counts = counted(given, spec, threshold, positive, data)
+    check_overlap(counts)
+    return ConfusionMatrix._of(counts)

@@ -5,9 +5,11 @@ from typing import Any
 
 from .._core.errors import InputError
 from .._core.types import Invalid, Keep, Label
+from .._engine.overlap import check_overlap
 from .._engine.spec import CountSpec
 from .._inputs.arguments import Arguments
-from .._results.groups import Groups
+from .._inputs.layouts import with_axis
+from .._results.groups import Groups, kind_along
 from .counting import counted, with_slices
 
 
@@ -65,4 +67,9 @@ def count_by(
     spec = CountSpec.check(num_classes, labels, ignore_index, invalid, keep, backend, threads, third="slices")
     given = Arguments(y_true, y_pred, scores, where, sample_weight, None, class_axis, axis=axis)
     given, names = with_slices(given, by, data is not None)
-    return Groups._of(counted(given, spec, threshold, positive, data), names)
+    counts = counted(given, spec, threshold, positive, data)
+    if axis is not None and axis < 0 and data is None:
+        axis = with_axis(given)[0].axis
+    groups = Groups._of(counts, names, kind_along(axis))
+    check_overlap(groups.total()._counts)
+    return groups

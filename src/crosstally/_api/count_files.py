@@ -44,6 +44,9 @@ def count_files(  # type: ignore[misc]
     progress: bool = False,
     scheduler: Any = None,
     quotes: bool | None = None,
+    header: bool | None = None,
+    decimal: str | None = None,
+    flatten: bool = False,
 ) -> ConfusionMatrix | Groups:
     """Count the labels in files of any size, in one pass and in bounded memory.
 
@@ -71,6 +74,8 @@ def count_files(  # type: ignore[misc]
     quotes : bool, optional
         Whether double quotes enclose the cells of a CSV or TSV file. By default they do, unless a TSV can only be read
         without them.
+    header, decimal, flatten
+        As for `scan`.
 
     Returns
     -------
@@ -91,7 +96,9 @@ def count_files(  # type: ignore[misc]
     options: dict[str, Any] = {"num_classes": num_classes, "labels": labels, "ignore_index": ignore_index}
     options |= {"invalid": invalid, "keep": keep, "backend": backend, "threads": threads, "sample_weight": weight}
     options |= {"scores": score, "threshold": threshold, "positive": positive}
-    data = scan(listed, progress=progress, scheduler=scheduler, quotes=quotes)
+    data = scan(
+        listed, progress=progress, scheduler=scheduler, quotes=quotes, header=header, decimal=decimal, flatten=flatten
+    )
     return (
         count(truth, pred, data=data, **options) if by is None else count_by(truth, pred, by=by, data=data, **options)
     )

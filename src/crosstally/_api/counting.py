@@ -1,28 +1,44 @@
 """What the counting functions share: from their arguments, which are arrays or the names of columns, to counts."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from .._core.errors import InputError
-from .._engine.dispatch import count_batch
+from .._engine.dispatch import OnDevice, count_batch
 from .._engine.prepare import prepare
 from .._engine.spec import CountSpec
+from .._files.frames import FrameRows
 from .._files.request import Request
 from .._files.scan import Scan
-from .._files.scoring import count_table
+from .._files.scoring import ScoredRows, open_rows
 from .._inputs.arguments import Arguments
+from .._scoring.grid_error import is_too_coarse
 
 
 def counted(given: Arguments, spec: CountSpec, threshold: Any, positive: Any, data: Any) -> Any:
     """What the spec's counter gives."""
-    if data is None:
-        if isinstance(given.truth, str):
-            raise InputError(
-                "y_true must be an array, a column or a list, not str.", "if it names a column, pass data= too"
-            )
-        return count_batch(*prepare(given, spec, threshold, positive)).counts()
-    scan = data if isinstance(data, Scan) else Scan(data)
-    return count_table(scan, Request.of(given, threshold, spec.threads), spec, positive)
+    if data is not None:
+        scan = data if isinstance(data, Scan) else Scan(data)
+        with open_rows(scan, Request.of(given, threshold, spec.threads)) as rows:
+            return counted_rows(rows, spec, positive)
+    if isinstance(given.truth, str):
+        raise InputError(
+            "y_true must be an array, a column or a list, not str.", "if it names a column, pass data= too"
+        )
+    batch, spec = prepare(given, spec, threshold, positive)
+    result = count_batch(batch, spec).counts()
+    # The scores on a device stay there, where they have only the grid.
+    if spec.sweep and not isinstance(batch, OnDevice) and is_too_coarse(result):
+        return count_batch(batch, replace(spec, sweep="fine")).counts()
+    return result
+
+
+def counted_rows(rows: ScoredRows | FrameRows, spec: CountSpec, positive: Any) -> Any:
+    result = rows.count(spec, positive)
+    if spec.sweep and rows.can_repeat and is_too_coarse(result):
+        return rows.count(replace(spec, sweep="fine"), positive)
+    return result
 
 
 def with_slices(

@@ -12,10 +12,12 @@ def scan(
     paths: Any,
     *,
     separator: str | None = None,
-    header: bool = True,
+    header: bool | None = None,
     encoding: str = "utf-8",
     quotes: bool | None = None,
     sheet: str | None = None,
+    decimal: str | None = None,
+    flatten: bool = False,
     where: Mapping[str, Any] | None = None,
     truth_from: Any = None,
     on: str | tuple[str, str] | None = None,
@@ -31,14 +33,19 @@ def scan(
         Files, globs, folders and ``s3://`` or ``gs://`` URLs. ``"-"`` is standard input.
     separator : str, optional
         The character between the cells of delimited text. By default, the one under which the header has the columns.
-    header : bool
-        Without a header the columns are named 1, 2 and so on, and -1 is the last.
+    header : bool, optional
+        A table has one by default. Without, its columns are named 1, 2 and so on, and -1 is the last. Files of one
+        label a line need this only where their first lines leave it open.
     encoding : str
         That of text files.
     quotes : bool, optional
         Whether double quotes enclose cells. By default they do, unless a TSV can only be read without them.
     sheet : str, optional
         The sheet of a workbook. Needed if several have the columns.
+    decimal : {".", ","}, optional
+        The mark before the decimals of scores and weights in text, where the other one groups thousands.
+    flatten : bool
+        Say that each cell of a table of labels is a row, even if the table looks one-hot or multilabel.
     where : dict, optional
         Count only the rows in which each of these columns has the value, or one of a list of values.
     truth_from : optional
@@ -63,8 +70,10 @@ def scan(
     """
     if isinstance(paths, Scan) or (isinstance(truth_from, Scan) and truth_from.truth_from is not None):
         raise InputError("A scan takes paths or a table, not another scan, and only one truth_from.")
-    reading = checked_reading(separator, header, encoding, quotes, sheet)
+    reading = checked_reading(separator, header, encoding, quotes, sheet, decimal)
     ids = checked_ids(truth_from is not None, on, by_position)
     if truth_from is not None and not isinstance(truth_from, Scan):
         truth_from = Scan(truth_from, reading)
-    return Scan(paths, reading, () if where is None else filters(where), progress, scheduler, truth_from, ids)
+    return Scan(
+        paths, reading, () if where is None else filters(where), progress, scheduler, truth_from, ids, bool(flatten)
+    )

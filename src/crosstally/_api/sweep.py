@@ -18,13 +18,21 @@ from .counting import counted
 
 
 def sweep_spec(
-    exact: Any, num_classes: Any, labels: Any, ignore_index: Any, invalid: Any, backend: str, threads: Any
+    exact: Any, softmax: Any, num_classes: Any, labels: Any, ignore_index: Any, invalid: Any, backend: str, threads: Any
 ) -> CountSpec:
+    if not isinstance(softmax, bool | np.bool_ | None):
+        raise InputError(f"softmax is {softmax!r}, but must be True or False.")
     check_choice("invalid", invalid, ("raise", "drop"))
-    if not isinstance(exact, bool | np.bool_) and not (isinstance(exact, str) and exact == "auto"):
-        raise InputError(f"exact is {exact!r}, but must be True, False or 'auto'.")
     spec = CountSpec.check(num_classes, labels, ignore_index, invalid, "margins", backend, threads)
-    return replace(spec, sweep="auto" if isinstance(exact, str) else "exact" if exact else "grid")
+    return replace(spec, sweep=sweep_kind(exact), softmax=None if softmax is None else bool(softmax))
+
+
+def sweep_kind(exact: Any) -> Literal["auto", "exact", "grid"]:
+    if isinstance(exact, bool | np.bool_):
+        return "exact" if exact else "grid"
+    if isinstance(exact, str) and exact == "auto":
+        return "auto"
+    raise InputError(f"exact is {exact!r}, but must be True, False or 'auto'.")
 
 
 def lowest_threshold(y_true: Any, scores: Any) -> float | None:
@@ -40,6 +48,7 @@ def sweep(
     *,
     positive: Any = None,
     exact: bool | Literal["auto"] = "auto",
+    softmax: bool | None = None,
     class_axis: int = -1,
     num_classes: int | None = None,
     labels: Iterable[Any] | None = None,
@@ -63,7 +72,10 @@ def sweep(
         The class that a high score stands for. Needed unless the classes are 0 and 1.
     exact : bool or "auto"
         True holds every distinct score. False counts on a fixed grid, in constant memory, and `Sweep.bounds` then says
-        how far the exact values can be. "auto" is exact up to 2**24 rows, except on a GPU.
+        how far the exact values can be. "auto" is exact up to 2**24 rows, except on a GPU. Past that it takes the grid,
+        and reads the rows again if a score might be more than 0.001 from the exact one.
+    softmax : bool, optional
+        Needed if a score for each class lies outside [0, 1]: True for logits, or False to rank them as they are.
 
     Returns
     -------
@@ -76,7 +88,7 @@ def sweep(
     >>> sw.roc_auc(), sw.best("f1").threshold
     (0.75, 0.35)
     """
-    spec = sweep_spec(exact, num_classes, labels, ignore_index, invalid, backend, threads)
+    spec = sweep_spec(exact, softmax, num_classes, labels, ignore_index, invalid, backend, threads)
     given = Arguments(y_true, None, scores, where, sample_weight, None, class_axis, swept=True)
     threshold = None if data is not None or isinstance(y_true, str) else lowest_threshold(y_true, scores)
     return Sweep._of(counted(given, spec, threshold, positive, data))

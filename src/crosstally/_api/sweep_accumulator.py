@@ -12,7 +12,7 @@ from .._core import sweep_storage
 from .._core.axis import Axis
 from .._core.errors import InputError
 from .._core.labels import show_some
-from .._core.sweep_counts import SweepCounts
+from .._core.sweep_counts import SweepCounts, grid_bits
 from .._core.types import Label
 from .._engine.device_sweeping import DeviceSweepCounter
 from .._engine.dispatch import AnyBatch, OnDevice, count_batch
@@ -21,8 +21,10 @@ from .._engine.spec import CountSpec
 from .._engine.sweeping import SweepCounter, is_exact
 from .._engine.thresholds import with_two_classes
 from .._inputs.arguments import Arguments
+from .._inputs.label_tables import TableCheck
 from .._inputs.scores import Threshold
 from .._results.sweep import Sweep
+from .._scoring.grid_error import is_too_coarse
 from .sweep import lowest_threshold, sweep_spec
 
 
@@ -31,7 +33,7 @@ class SweepAccumulator:
 
     Parameters
     ----------
-    positive, exact, class_axis, num_classes, labels, ignore_index, invalid, backend, threads
+    positive, exact, softmax, class_axis, num_classes, labels, ignore_index, invalid, backend, threads
         As for `sweep`. On a GPU, `update` does not wait if the classes are declared, and otherwise only until it has
         seen both.
     defer_errors : bool
@@ -52,6 +54,7 @@ class SweepAccumulator:
         *,
         positive: Any = None,
         exact: bool | Literal["auto"] = "auto",
+        softmax: bool | None = None,
         class_axis: int = -1,
         num_classes: int | None = None,
         labels: Iterable[Any] | None = None,
@@ -62,10 +65,11 @@ class SweepAccumulator:
         defer_errors: bool = False,
     ) -> None:
         listed = labels if labels is None or hasattr(labels, "__len__") else list(labels)
-        self._spec = sweep_spec(exact, num_classes, listed, ignore_index, invalid, backend, threads)
+        self._spec = sweep_spec(exact, softmax, num_classes, listed, ignore_index, invalid, backend, threads)
         self._options: dict[str, Any] = {
             "positive": positive,
             "exact": exact,
+            "softmax": softmax,
             "class_axis": class_axis,
             "num_classes": num_classes,
             "labels": None if listed is None or self._spec.declared is None else self._spec.declared.labels,
@@ -80,11 +84,14 @@ class SweepAccumulator:
         self._on_devices: dict[object, DeviceSweepCounter] = {}
         self._merged: list[SweepCounts] = []
         self._error: InputError | None = None
+        self._tables = TableCheck(may_wait=False)
 
     def reset(self) -> None:
         """Forget the counts and any recorded error."""
         with self._lock:
             self._on_host, self._merged, self._error = {}, [], None
+            if self._tables.has_refused:
+                self._tables = TableCheck(may_wait=False)
             for counter in self._on_devices.values():
                 counter.reset()
 
@@ -97,7 +104,7 @@ class SweepAccumulator:
         with self._lock:
             threshold = lowest_threshold(y_true, scores)
             try:
-                batch, spec = prepare(given, self._spec, threshold, positive, ())
+                batch, spec = prepare(given, self._spec, threshold, positive, (), self._tables)
                 self._add(batch, spec)
             except InputError as error:
                 if not self._defer_errors:
@@ -140,13 +147,17 @@ class SweepAccumulator:
                 *(c.counts() for c in self._on_devices.values()),
                 *self._merged,
             ]
+            self._tables.check()
         return self._joined(parts)
 
     def _joined(self, parts: list[SweepCounts]) -> Sweep:
         spec = self._spec
         total = reduce(add, parts or [self._blank()])
         rows = max(len(each.thresholds) for each in total.histograms) if total.weighted else int(total.total)
-        return Sweep._of(total if is_exact(spec, rows) else total.on_grid())
+        if is_exact(spec, rows) or not total.exact:
+            return Sweep._of(total)
+        on_grid = replace(total.on_grid(grid_bits(len(total.histograms))), automatic=spec.sweep == "auto")
+        return Sweep._of(total if is_too_coarse(on_grid) else on_grid)
 
     def _blank(self) -> SweepCounts:
         spec, positive = self._spec, self._options["positive"]
@@ -203,7 +214,8 @@ class SweepAccumulator:
             return state | {"error": error}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        SweepAccumulator.__init__(self, **state["options"])
+        # A pickle without this option holds scores that were taken as they were.
+        SweepAccumulator.__init__(self, **{"softmax": False} | state["options"])
         self._error = state.get("error")
         if "counts" in state:
             self.merge(state["counts"])

@@ -1,7 +1,6 @@
 """Argument types and actions that several commands share."""
 
 import argparse
-import warnings
 from collections.abc import Callable
 from decimal import Decimal, InvalidOperation
 from typing import Any
@@ -12,14 +11,12 @@ class UsageError(Exception):
 
 
 class Once(argparse.Action):
-    """A flag that is given again keeps its last value, with a warning."""
+    """A flag that must not be given again with another value, since only one would be used."""
 
     def __call__(self, parser: Any, namespace: argparse.Namespace, value: Any, flag: str | None = None) -> None:
         if getattr(namespace, self.dest) not in (None, value):
             advice = " To score several models, use crosstally compare." * (self.dest in ("pred", "score"))
-            warnings.warn(
-                f"{flag} was given more than once, and only the last, {value!r}, is used.{advice}", stacklevel=1
-            )
+            raise UsageError(f"{flag} was given more than once, but takes one value.{advice}")
         setattr(namespace, self.dest, value)
 
 

@@ -7,15 +7,20 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from .._api.counting import counted_rows
 from .._api.scan import scan
 from .._backends import NAMES
 from .._core.errors import InputError
+from .._core.sweep_counts import SweepCounts
+from .._engine.lineup import model_counts
 from .._engine.spec import CountSpec
 from .._files.request import Request
-from .._files.scoring import open_rows
+from .._files.scoring import ScoredRows
+from .._files.scratch import scratch_folder
 from .._files.stores import is_url, without_secrets
 from .._files.tokens import from_words
 from .._inputs.arguments import Arguments
+from .._inputs.label_tables import TableCheck
 from .arguments import Once, UsageError, at_least, pair
 
 
@@ -53,7 +58,15 @@ def add_options(parser: argparse.ArgumentParser, invalid: tuple[str, ...] = ("ra
     group.add_argument(
         "--sep", metavar="CHARACTER", help="between the cells of a text file (default: found from the header)"
     )
-    group.add_argument("--no-header", action="store_true", help="the columns are then 1, 2, ... and -1 is the last")
+    group.add_argument(
+        "--header",
+        action=argparse.BooleanOptionalAction,
+        help="whether the first line is one; without, a table's columns are 1, 2, ... and -1 is the last",
+    )
+    group.add_argument(
+        "--decimal", choices=(".", ","), metavar="MARK", help="'.' or ',', if the other groups thousands"
+    )
+    group.add_argument("--flatten", action="store_true", help="count each cell of a table of labels as a row")
     group.add_argument("--encoding", default="utf-8", help="of text files (default: utf-8)")
     group.add_argument(
         "--quotes", action=argparse.BooleanOptionalAction, help="whether quotes enclose the cells of a CSV or TSV file"
@@ -116,25 +129,28 @@ def count(
 ) -> Any:
     """The counts of the files. `given` has the names of the columns, and `adapt` says what to count of them."""
     request, where = Request.of(given, threshold, arguments.threads), dict[str, list[str | None]]()
+    request = request._replace(may_differ=bool(getattr(arguments, "map", None)))
     if not arguments.files and (
         absent := [n for n in request.columns if n != "-" and not is_url(n) and not Path(n).exists()]
     ):
         raise InputError(f"No such file: {absent[0]!r}. If it is a column, name its FILE too, or - for standard input.")
     for column, value in arguments.where:
         where.setdefault(column, []).append(value or None)
-    reading = {"separator": arguments.sep, "header": not arguments.no_header, "encoding": arguments.encoding}
-    reading |= {"quotes": arguments.quotes, "sheet": arguments.sheet}
+    reading = {"separator": arguments.sep, "header": arguments.header, "encoding": arguments.encoding}
+    reading |= {"quotes": arguments.quotes, "sheet": arguments.sheet, "decimal": arguments.decimal}
     data = scan(
         arguments.files or None,
         **reading,
         where=where,
+        flatten=arguments.flatten,
         truth_from=_truth_table(arguments, reading),
         on=pair(arguments.on) if "=" in (arguments.on or "") else arguments.on,
         by_position=arguments.by_position,
         progress=sys.stderr.isatty() and find_spec("tqdm") is not None,
         scheduler=arguments.scheduler,
     )
-    with open_rows(data, request) as rows:
+    with scratch_folder() as scratch:
+        rows = ScoredRows(data, request, scratch)
         for output in filter(None, (getattr(arguments, flag, None) for flag in ("save", "plot", "html"))):
             if Path(output).exists() and any(not s.store and Path(output).samefile(s.path) for s in rows.sources):
                 raise InputError(f"{output!r} is one of the inputs, and would be overwritten. Choose another name.")
@@ -151,7 +167,23 @@ def count(
             arguments.backend,
             arguments.threads,
         )
-        return rows.count(adapt(spec), typed.get(positive), may_differ=bool(getattr(arguments, "map", None)))
+        result = counted_rows(rows, adapt(spec), typed.get(positive))
+    _check(result, rows.tables, arguments)
+    return result
+
+
+def _check(result: Any, tables: TableCheck | None, arguments: argparse.Namespace) -> None:
+    """A program can look at its arrays and its result. A command would just report on the wrong rows, or on none."""
+    counts = result if isinstance(result, SweepCounts) else model_counts(result, 0)
+    has_rows = counts.total if isinstance(counts, SweepCounts) else counts.table.any()
+    if counts.dropped and not has_rows:
+        raise InputError(f"All {counts.dropped:,} rows were dropped: none has both a known truth and a prediction.")
+    if tables is not None and tables.width and set(counts.classes.labels) <= {0, 1} and counts.ignore_index is None:
+        raise InputError(
+            f"The labels are tables of zeros and ones, with {tables.width:,} columns.",
+            *(["if each column is a label, pass --axis -1"] if hasattr(arguments, "axis") else []),
+            "if each cell is a row of its own, as in a mask, pass --flatten",
+        )
 
 
 def about(arguments: argparse.Namespace) -> dict[str, str]:

@@ -24,3 +24,10 @@ def among(word: str | None, labels: Sequence[Label]) -> Label | None:
 def chosen(arguments: argparse.Namespace, labels: Sequence[Label]) -> Metric:
     label = {} if arguments.label is None else {"label": among(arguments.label, labels)}
     return Metric.scalar(arguments.metric or "accuracy", **label)
+
+
+def of_each_label(arguments: argparse.Namespace, classes: Sequence[Label]) -> Metric:
+    """For a multilabel table, where the default is each label's F1."""
+    if arguments.metric is None and arguments.label is None and 1 in classes:
+        return Metric.scalar("f1", label=classes[classes.index(1)])
+    return chosen(arguments, classes)

@@ -7,7 +7,10 @@ from typing import Any
 
 from .._core.errors import InputError
 from .._core.labels import show_some
+from .._engine.overlap import check_overlap
 from .._files.tokens import from_words
+from .._render import multilabel
+from .._render.report import as_text
 from .._results.groups import Groups
 from .._results.matrix import ConfusionMatrix
 from . import inputs, metrics, outputs, pictures, rules
@@ -49,7 +52,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def check(arguments: argparse.Namespace, sliced: bool) -> None:
     """Refuse what would otherwise fail, or do nothing, after a long count."""
     if not sliced and (arguments.metric or arguments.label):
-        raise InputError("--metric and --label choose the score of each slice. Count with --by, or leave them out.")
+        raise InputError(
+            "--metric and --label choose the score of each slice. Count with --by or --axis, or leave them out."
+        )
     if not arguments.diagnostic and (arguments.prevalence is not None or arguments.agreement):
         raise InputError("--prevalence and --agreement belong to --diagnostic. Pass that too.")
     if arguments.diagnostic and arguments.json:
@@ -69,9 +74,19 @@ def _mapped(result: Any, renamed: list[tuple[str, str]]) -> Any:
     # The classes that get no name keep theirs, as text if the new names are words.
     words = [dict(zip(olds, (new for _, new in renamed), strict=True)).get(label, str(label)) for label in labels]
     names = dict(zip(labels, from_words(words, None), strict=True))
+    mapped = result.relabel(names)
+    cm = mapped.total() if isinstance(mapped, Groups) else mapped
     if absent := [old for old in olds if old not in labels]:
-        warnings.warn(f"--map names {show_some(absent)}, but the classes are {show_some(labels)}.", stacklevel=1)
-    return result.relabel(names)
+        problem = f"--map names {show_some(absent)}, but the classes are {show_some(labels)}."
+        # A shard may lack a class. But one that is only predicted is most likely what the name was meant for.
+        if ((cm.support() == 0) & (cm.fp() > 0)).any():
+            raise InputError(problem, "check the spelling", "list every class in --labels")
+        warnings.warn(problem, stacklevel=1)
+    if not (result.total() if isinstance(result, Groups) else result)._counts.ordered:
+        unordered = cm._counts.copy()
+        unordered.ordered = False
+        check_overlap(unordered)
+    return mapped
 
 
 def present(result: ConfusionMatrix | Groups, arguments: argparse.Namespace) -> Outcome:
@@ -79,7 +94,8 @@ def present(result: ConfusionMatrix | Groups, arguments: argparse.Namespace) -> 
     if arguments.save:
         result.save(arguments.save)
     cm, frequencies = result.total() if isinstance(result, Groups) else result, arguments.frequencies
-    metric = metrics.chosen(arguments, cm.labels)
+    labels = result._labels if isinstance(result, Groups) else None
+    metric = metrics.chosen(arguments, cm.labels) if labels is None else metrics.of_each_label(arguments, cm.labels)
     asked = {"frequencies": frequencies, **metric.arguments}
     if arguments.plot and isinstance(result, Groups):
         pictures.write(
@@ -94,7 +110,7 @@ def present(result: ConfusionMatrix | Groups, arguments: argparse.Namespace) -> 
         page = cm.to_html(about=inputs.about(arguments), max_classes=arguments.max_classes, frequencies=frequencies)
         outputs.write_html(arguments.html, page)
 
-    unmet = rules.unmet(arguments.require, cm, None, frequencies)
+    unmet = rules.unmet(arguments.require, cm, None, frequencies, labels)
     if arguments.json:
         summary = (
             result.to_dict(metric.method, **asked)
@@ -109,6 +125,8 @@ def present(result: ConfusionMatrix | Groups, arguments: argparse.Namespace) -> 
             reference=not arguments.agreement,
             frequencies=frequencies,
         )
+    elif labels is not None:
+        text = as_text(multilabel.sections(cm, labels))
     else:
         text = cm.report(arguments.max_classes, frequencies=frequencies)
     if isinstance(result, Groups):

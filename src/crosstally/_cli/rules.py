@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 from .._core.errors import InputError
 from .._results.matrix import ConfusionMatrix
 from .._results.sweep import Sweep, SweepScore
-from .._scoring.names import COUNTS, Metric
+from .._scoring.multilabel import LabelMetrics
+from .._scoring.names import COUNTS, PER_CLASS, Metric
 from .arguments import UsageError
 from .metrics import among
 
@@ -83,12 +84,21 @@ def check(rules: Sequence[Rule], has_matrix: bool, has_sweep: bool) -> None:
             raise UsageError(f"{rule.text!r} has a value for each class. Write {name}:CLASS, or macro_{name}.")
 
 
-def unmet(rules: Sequence[Rule], cm: ConfusionMatrix | None, sweep: Sweep | None, frequencies: bool) -> tuple[str, ...]:
-    """A score that is undefined, or cannot be had, meets no rule."""
+def unmet(
+    rules: Sequence[Rule],
+    cm: ConfusionMatrix | None,
+    sweep: Sweep | None,
+    frequencies: bool,
+    labels: LabelMetrics | None = None,
+) -> tuple[str, ...]:
+    """A score that is undefined, or cannot be had, meets no rule. A multilabel table's classes are its `labels`."""
     lines = []
     for rule in rules:
         try:
-            value = _value(rule, cm, sweep, frequencies)
+            if labels is not None and rule.metric.method in PER_CLASS:
+                value = _of_labels(rule, labels)
+            else:
+                value = _value(rule, cm, sweep, frequencies)
         except InputError as error:
             lines.append(f"{rule.text}, because it cannot be scored: {error.problem}")
         else:
@@ -98,6 +108,14 @@ def unmet(rules: Sequence[Rule], cm: ConfusionMatrix | None, sweep: Sweep | None
                     f"{rule.text}, because it is {'undefined' if math.isnan(value) else f'{value:.{digits}g}'}"
                 )
     return tuple(lines)
+
+
+def _of_labels(rule: Rule, labels: LabelMetrics) -> Any:
+    assert isinstance(rule.metric, Metric)
+    if rule.end:
+        raise InputError("the scores of a multilabel table have no interval.")
+    metric = rule.metric.given(label=among(rule.label, labels.labels)) if rule.metric.is_per_class else rule.metric
+    return metric(labels)
 
 
 def _value(rule: Rule, cm: Any, sweep: Any, frequencies: bool) -> Any:
@@ -112,6 +130,6 @@ def _value(rule: Rule, cm: Any, sweep: Any, frequencies: bool) -> Any:
     if metric.method not in ("roc_auc", "average_precision"):
         return metric(sweep)
     # On a grid, the rule must hold for whatever the exact value is.
-    average = metric.average or ("macro" if label is None else None)
+    average = metric.average or (sweep._overall if label is None else None)
     low, high = sweep.bounds(metric.method, label=label, average=average)
     return high if "<" in rule.sign else low

@@ -3,6 +3,7 @@
 import argparse
 from dataclasses import replace
 
+from .._api.sweep import sweep_kind
 from .._inputs.arguments import Arguments
 from .._results.sweep import Sweep
 from . import inputs, sweep_results
@@ -21,6 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="hold every score, or use the grid (default: exact up to 2^24 rows)",
     )
+    parser.add_argument(
+        "--softmax",
+        action=argparse.BooleanOptionalAction,
+        help="whether the scores of the classes are logits; needed if any lies outside [0, 1]",
+    )
     inputs.add_options(parser, ("raise", "drop"))
     add_shared(parser, "a curve").add_argument(
         "--frequencies", action="store_true", help="weights count rows, so the interval holds"
@@ -33,6 +39,8 @@ def run(arguments: argparse.Namespace) -> Outcome:
     given = Arguments(
         arguments.truth, None, arguments.score or arguments.scores.split(","), None, arguments.weight, swept=True
     )
-    kind = "auto" if arguments.exact is None else "exact" if arguments.exact else "grid"
-    counts = inputs.count(arguments, given, None, arguments.positive, lambda spec: replace(spec, sweep=kind))  # type: ignore[arg-type]
+    kind = sweep_kind("auto" if arguments.exact is None else arguments.exact)
+    counts = inputs.count(
+        arguments, given, None, arguments.positive, lambda spec: replace(spec, sweep=kind, softmax=arguments.softmax)
+    )
     return sweep_results.present(Sweep._of(counts), arguments)

@@ -2,12 +2,12 @@
 
 import argparse
 import json
+import math
 from typing import Any
 
 from .._core.errors import InputError
 from .._render.page import page
 from .._render.report import Section, as_text, matrix_sections
-from .._render.summary import plain
 from .._render.sweep_plot import KINDS
 from .._render.sweep_report import threshold_text
 from .._results.sweep import Point, Sweep
@@ -99,7 +99,8 @@ def present(sweep: Sweep, arguments: argparse.Namespace) -> Outcome:
     if point is not None:
         title = f"At the chosen threshold, {threshold_text(sweep._one, sweep._position(point.threshold))}:"
         sections += [Section([title]), *matrix_sections(point.matrix, 2, frequencies)[1:]]
-        chosen = {"threshold": plain(point.threshold), "matrix": point.matrix.to_dict(frequencies=frequencies)}
+        finite = point.threshold if math.isfinite(point.threshold) else None
+        chosen = {"threshold": finite, "matrix": point.matrix.to_dict(frequencies=frequencies)}
     if arguments.plot:
         pictures.write(arguments.plot, lambda ax: sweep.plot(arguments.curve or "pr", ax, threshold=threshold))
     if arguments.html:

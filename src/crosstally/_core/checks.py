@@ -2,10 +2,11 @@
 
 import operator
 from collections.abc import Collection, Iterable
-from typing import Any
+from typing import Any, NoReturn, TypeVar
 
 from .errors import InputError
 
+Class = TypeVar("Class", bound=type)
 #: Each rank up to the largest `top_k` takes a counter.
 MAX_TOP_K = 1_000_000
 
@@ -28,3 +29,13 @@ def check_top_k(top_k: Any) -> tuple[int, ...]:
     if values and values[-1] > MAX_TOP_K:
         raise InputError(f"top_k is {values[-1]:,}, but the limit is {MAX_TOP_K:,}.")
     return values
+
+
+def not_addable(result: Class) -> Class:
+    """For a result that is a named tuple, whose ``+`` would otherwise join two of them end to end."""
+
+    def refuse(self: object, other: object) -> NoReturn:
+        raise TypeError(f"A {type(self).__name__} cannot be added. Add the counts, or score all the rows at once.")
+
+    result.__add__ = refuse  # type: ignore[operator]
+    return result

@@ -21,13 +21,15 @@ from .counts import Counts
 from .errors import InputError
 from .labels import as_label, commonest, declared_labels
 from .outside import checked_numbers
+from .types import SliceKind
 
 PathLike: TypeAlias = str | os.PathLike[str]
 FORMAT, VERSION = "crosstally.confusion-matrix", 1
 SLICES_FORMAT, SWEEP_FORMAT = "crosstally.groups", "crosstally.sweep"
 #: The newest version of each format.
-_NEWEST = {FORMAT: 1, SLICES_FORMAT: 2, SWEEP_FORMAT: 1}
+_NEWEST = {FORMAT: 1, SLICES_FORMAT: 2, SWEEP_FORMAT: 2}
 _SAVED_OFFENDERS = 100
+_NUMBERED: tuple[SliceKind, ...] = ("samples", "positions")
 _MARGINS = ("hits", "misses", "false_alarms")
 
 
@@ -117,7 +119,7 @@ def _loaded_key(stored: Any) -> Any:
 
 
 def slices_to_document(
-    pooled: Counts, slices: Mapping[Any, Counts], names: Sequence[str], are_samples: bool
+    pooled: Counts, slices: Mapping[Any, Counts], names: Sequence[str], kind: SliceKind
 ) -> dict[str, Any]:
     """The slices share the classes, which are written once. Version 2 is used only for keys that version 1 lacks."""
     keys = list(map(_stored_key, slices))
@@ -127,12 +129,12 @@ def slices_to_document(
         "total": to_document(pooled),
         "keys": keys,
         **({"names": list(names)} if names else {}),
-        **({"samples": True} if are_samples else {}),
+        **({} if kind == "keys" else {kind: True}),
         "slices": [to_document(counts, with_labels=False) for counts in slices.values()],
     }
 
 
-def slices_from_document(document: Any, source: str) -> tuple[Counts, dict[Any, Counts], tuple[str, ...], bool]:
+def slices_from_document(document: Any, source: str) -> tuple[Counts, dict[Any, Counts], tuple[str, ...], SliceKind]:
     with reading(document, source, SLICES_FORMAT):
         pooled = from_document(document["total"], "Its total")
         slices = [from_document(part, "A slice", pooled.classes) for part in document["slices"]]
@@ -141,7 +143,7 @@ def slices_from_document(document: Any, source: str) -> tuple[Counts, dict[Any, 
             pooled,
             dict(zip(keys, slices, strict=True)),
             tuple(map(str, document.get("names", ()))),
-            bool(document.get("samples")),
+            next((kind for kind in _NUMBERED if document.get(kind)), "keys"),
         )
 
 

@@ -18,9 +18,18 @@ from .types import Array, Label
 FORMATS = {"float16": (10, -14), "bfloat16": (7, -126), "float32": (23, -126), "float64": (52, -1022)}
 
 
+#: The most bits of mantissa for which the number of a bin fits in int64.
+MOST_BITS = 50
+
+
 def grid_bits(width: int) -> int:
     """The bits of mantissa in the grid for this many scores a row. They keep a page at 256 kB or less."""
     return min(FINEST_BITS, max(0, 14 - (width - 1).bit_length()))
+
+
+def coarsest(*bits: int | None) -> int | None:
+    """Of some grids, where None is no grid at all."""
+    return min((each for each in bits if each is not None), default=None)
 
 
 def common_format(*formats: str | None) -> str | None:
@@ -65,13 +74,16 @@ class SweepCounts:
     #: For one score a row, the position of the positive class. Otherwise each class has a histogram against the rest.
     positive: int | None
     histograms: tuple[Histogram, ...]
-    exact: bool
+    #: The bits of mantissa in its grid. None if the thresholds are the distinct scores.
+    bits: int | None
     format: str | None
     dropped: int = 0
     weighted: bool = False
     ignore_index: Label | None = None
     #: Whether the negative class is only a stand-in, because no row has had it and nobody has declared it.
     provisional: bool = False
+    #: Whether it is on a grid that nobody asked for, so that a score must not be given if the grid decides it.
+    automatic: bool = False
 
     @property
     def is_blank(self) -> bool:
@@ -79,23 +91,24 @@ class SweepCounts:
         return self.format is None and not self.dropped
 
     @property
-    def bits(self) -> int:
-        return grid_bits(len(self.histograms))
+    def exact(self) -> bool:
+        return self.bits is None
 
     @property
     def total(self) -> int | float:
         sides = self.histograms[0][1:]
         return sum(float(side.sum()) if side.dtype.kind == "f" else exact_sum(side) for side in sides)
 
-    def on_grid(self) -> "SweepCounts":
-        if not self.exact:
+    def on_grid(self, bits: int | None) -> "SweepCounts":
+        """These counts on a grid that is no finer than their own."""
+        if bits is None or bits == self.bits:
             return self
-        return replace(self, histograms=tuple(each.on_grid(self.bits) for each in self.histograms), exact=False)
+        return replace(self, histograms=tuple(each.on_grid(bits) for each in self.histograms), bits=bits)
 
     def upper_edges(self, histogram: Histogram) -> Array:
         """A bound that the scores of each bin stay below. It is the threshold itself where they all equal that."""
         low = histogram.thresholds.astype(np.float64)
-        if self.exact:
+        if self.bits is None:
             return low
         high, (mantissa, lowest) = edges_of(bins_of(low, self.bits), self.bits)[1], FORMATS[self.format or "float64"]
         nearest = np.minimum(abs(low), abs(high))
@@ -112,16 +125,16 @@ class SweepCounts:
         named, rest = (other, self) if self.provisional else (self, other)
         order = named._positions_in(rest)
         check_total(named.total + rest.total)
-        if not (exact := named.exact and rest.exact):
-            named, rest = named.on_grid(), rest.on_grid()
+        bits = coarsest(named.bits, rest.bits)
+        named, rest = named.on_grid(bits), rest.on_grid(bits)
         pairs = zip(named.histograms, order, strict=True)
         return replace(
             named,
             histograms=tuple(Histogram.joined([ours, rest.histograms[at]]) for ours, at in pairs),
-            exact=exact,
             format=common_format(self.format, other.format),
             dropped=self.dropped + other.dropped,
             weighted=self.weighted or other.weighted,
+            automatic=self.automatic or other.automatic,
         )
 
     def _positions_in(self, other: "SweepCounts") -> list[int]:

@@ -12,7 +12,7 @@ from .counts import check_total
 from .labels import as_label, declared_labels
 from .outside import checked_numbers
 from .storage import SWEEP_FORMAT, reading
-from .sweep_counts import FORMATS, Histogram, SweepCounts
+from .sweep_counts import FORMATS, MOST_BITS, Histogram, SweepCounts, grid_bits
 from .types import Array
 
 _TYPES = {"float32": "<f4", "float64": "<f8", "int64": "<i8"}
@@ -32,13 +32,17 @@ def _unpacked(packed: Any) -> Array:
 
 
 def to_document(counts: SweepCounts) -> dict[str, Any]:
+    """Version 2 is used only for a grid that version 1 cannot describe."""
+    has_own_grid = counts.bits not in (None, grid_bits(len(counts.histograms)))
     return {
         "format": SWEEP_FORMAT,
-        "version": 1,
+        "version": 2 if has_own_grid else 1,
         "labels": list(counts.classes.labels),
         "positive": counts.positive,
         "provisional": counts.provisional,
         "exact": counts.exact,
+        **({"bits": counts.bits} if has_own_grid else {}),
+        **({"automatic": True} if counts.automatic else {}),
         "scores": counts.format,
         "ignore_index": counts.ignore_index,
         "dropped": counts.dropped,
@@ -54,18 +58,23 @@ def _histogram(stored: Any) -> Histogram:
     return Histogram(thresholds, *(checked_numbers(side, "A count") if len(side) else side for side in sides))
 
 
+def _bits(document: Any) -> int:
+    return range(MOST_BITS + 1).index(document.get("bits", grid_bits(len(document["histograms"]))))
+
+
 def from_document(document: Any, source: str) -> SweepCounts:
     with reading(document, source, SWEEP_FORMAT):
         counts = SweepCounts(
             Axis(declared_labels(document["labels"])),
             {None: None, 0: 0, 1: 1}[document["positive"]],
             tuple(map(_histogram, document["histograms"])),
-            bool(document["exact"]),
+            None if document["exact"] else _bits(document),
             document["scores"] and {name: name for name in FORMATS}[document["scores"]],
             whole_number("dropped", document["dropped"], 0),
             bool(document["weighted"]),
             as_label(document["ignore_index"], "ignore_index"),
             bool(document["provisional"]),
+            bool(document.get("automatic")),
         )
         expected = (max(counts.classes.size, 2),) * 2 if counts.positive is None else (1, 2)
         if (len(counts.histograms), counts.classes.size) != expected:

@@ -11,5 +11,8 @@ Label: TypeAlias = bool | int | float | str
 #: The labels that integer codes stand for. None is a missing value.
 Dictionary: TypeAlias = Sequence[Label | None]
 Average: TypeAlias = Literal["macro", "micro", "weighted"]
+#: What the keys of slices are: values of their own; numbers of samples, which other counts do not share; or positions
+#: along another axis, such as the labels of a multilabel table.
+SliceKind: TypeAlias = Literal["keys", "samples", "positions"]
 Invalid: TypeAlias = Literal["raise", "wrong", "drop"]
 Keep: TypeAlias = Literal["auto", "cells", "margins"]

@@ -6,11 +6,12 @@ import numpy as np
 
 from .._backends.device_protocol import DeviceBackend, DeviceLookup, DevicePlan, DeviceSheet
 from .._core.errors import InputError
-from .._core.sweep_counts import Histogram, SweepCounts, common_format
+from .._core.sweep_counts import Histogram, SweepCounts, common_format, grid_bits
 from .._inputs.device import DeviceBatch
 from .dense import DenseCounter
 from .device import DeviceCounter
 from .pages import Pages
+from .softmax import check_probabilities
 from .spec import CountSpec
 from .sweeping import rules_of, sweep_counts, width_of
 
@@ -63,6 +64,9 @@ class DeviceSweepCounter:
             parts.append(pages.histograms(np.float64 if wide else np.float32))
             pages.sheet = np.zeros(0, np.int64)
         filled = [part for part in parts if len(part[0].thresholds)] or [Pages(width_of(self.spec)).histograms("f4")]
-        return sweep_counts(
-            self.spec, rules, list(map(Histogram.joined, zip(*filled, strict=True))), False, self._format
-        )
+        histograms = list(map(Histogram.joined, zip(*filled, strict=True)))
+        swept = sweep_counts(self.spec, rules, histograms, grid_bits(width_of(self.spec)), self._format)
+        for histogram in histograms if swept.total else ():
+            highest = swept.upper_edges(histogram)[-1]
+            check_probabilities(float(histogram.thresholds[0]), float(highest), self.spec)
+        return swept

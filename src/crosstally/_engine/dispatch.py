@@ -22,6 +22,7 @@ from .lineup import LineupCounter
 from .padding import sample_of, suggests_ids
 from .paired import PairedCounter
 from .review import Findings
+from .softmax import with_softmax_on_device
 from .spec import CountSpec
 from .sweeping import SweepCounter
 from .threads import share_work, usable_cores
@@ -70,6 +71,8 @@ def as_batch(arguments: Arguments, spec: CountSpec) -> AnyBatch:
         return sharded_batch(arguments)
     if any(map(is_on_device, data)) or (spec.backend == "torch" and all(map(is_tensor, data))):
         backend = choose_for_device(spec.backend, data)
+        if spec.softmax:
+            arguments = with_softmax_on_device(arguments)
         return OnDevice(device_batch(backend.describe, arguments), backend)
     return Batch(arguments)
 

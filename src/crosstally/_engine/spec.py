@@ -45,8 +45,10 @@ class CountSpec:
     models: int = 1
     #: The slices, where they are the positions along an axis.
     positions: Axis | None = None
-    #: Whether to count every threshold, and how.
-    sweep: Literal["auto", "exact", "grid"] | None = None
+    #: Whether to count every threshold, and how. "fine" is the second pass of "auto", where the grid was too coarse.
+    sweep: Literal["auto", "exact", "grid", "fine"] | None = None
+    #: For a sweep of a score for each class: whether to take their softmax. None accepts probabilities only.
+    softmax: bool | None = None
     #: For a sweep of one score a row: the position of the positive class, and whether the other one is a stand-in.
     positive: int | None = None
     provisional: bool = False
@@ -58,6 +60,8 @@ class CountSpec:
     fractions: bool = False
     #: A lower limit on discovered classes.
     class_limit: int | None = None
+    #: Whether to count what is given even if it most likely means something else, as a drop-in must.
+    as_given: bool = False
 
     @classmethod
     def check(

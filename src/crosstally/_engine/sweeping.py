@@ -5,9 +5,9 @@ scores are then either held, to be sorted at the end, or counted on the grid.
 """
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,13 +16,15 @@ from crosstally_kernels.plan import Scores
 from .._backends import Backend, choose
 from .._core.axis import Axis
 from .._core.counts import Counts
-from .._core.sweep_counts import Histogram, SweepCounts, common_format
+from .._core.sweep_counts import Histogram, SweepCounts, common_format, grid_bits
 from .._core.types import Array
 from .._inputs.block import Block
 from .._inputs.codes import widened
 from .._inputs.scores import INFINITY, as_floats
 from .dense import DenseCounter
+from .fine_grid import FineGrid
 from .pages import Pages
+from .softmax import check_probabilities, softmax
 from .spec import CountSpec
 from .threads import run_shares, usable_cores
 
@@ -32,6 +34,8 @@ EXACT_ROWS, EXACT_SCORES = 2**24, 2**26
 _WAITING = 2**16
 #: Sorting a score takes NumPy as long as counting this many rows of labels. Fewer scores are sorted by one thread.
 _SORTING_COST, _SHARED_SORT = 10, 2**18
+#: In a second pass, the held scores are sorted whenever there are this many.
+_SORTED_AT_A_TIME = 2**23
 _FORMAT_NAMES = {bits: name for name, bits in INFINITY.items()}
 
 
@@ -54,12 +58,24 @@ def width_of(spec: CountSpec) -> int:
 
 def is_exact(spec: CountSpec, rows: int) -> bool:
     is_small = rows <= EXACT_ROWS and rows * width_of(spec) <= EXACT_SCORES
-    return spec.sweep == "exact" or (spec.sweep == "auto" and is_small)
+    return spec.sweep in ("exact", "fine") or (spec.sweep == "auto" and is_small)
 
 
-def sweep_counts(spec: CountSpec, rules: Counts, histograms: list[Histogram], exact: bool, format: Any) -> SweepCounts:
-    options = (rules.dropped, rules.weighted, spec.ignore, spec.provisional and not histograms[0].negatives.any())
-    return SweepCounts(spec.declared or Axis(()), spec.positive, tuple(histograms), exact, format, *options)
+def sweep_counts(
+    spec: CountSpec, rules: Counts, histograms: Sequence[Histogram], bits: int | None, format: str | None
+) -> SweepCounts:
+    return SweepCounts(
+        spec.declared or Axis(()),
+        spec.positive,
+        tuple(histograms),
+        bits,
+        format,
+        rules.dropped,
+        rules.weighted,
+        spec.ignore,
+        provisional=spec.provisional and not histograms[0].negatives.any(),
+        automatic=bits is not None and spec.sweep != "grid",
+    )
 
 
 class SweepCounter:
@@ -73,6 +89,7 @@ class SweepCounter:
         self._held: list[_Rows] = []
         self._held_scores = 0
         self._pages: Pages | None = None
+        self._fine: FineGrid | None = None
         self._format: str | None = None
 
     def add(self, block: Block, backend: Backend) -> None:
@@ -89,7 +106,11 @@ class SweepCounter:
         if not is_whole:
             kept = np.flatnonzero((truth < self._rules.classes.size) & ~np.isnan(scores).any(axis=1))
             scores, truth, weights = scores[kept], truth[kept], None if weights is None else weights[kept]
+        if self.spec.softmax:
+            name, scores = "float64", softmax(scores.astype(np.float64), 1)
         if self.spec.positive is None:
+            if self.spec.softmax is None and scores.size:
+                check_probabilities(scores.min(), scores.max(), self.spec)
             truth = truth.astype(np.uint32)
         else:
             # With one score a row, the positives belong to its column, 0.
@@ -110,6 +131,11 @@ class SweepCounter:
         self._held, self._held_scores = self._held + rows, self._held_scores + sum(each.scores.size for each in rows)
         if self._held_scores >= _WAITING and not is_exact(self.spec, max(self.rows, self._expected)):
             self._pages, self._held, self._held_scores = self._all_on_pages(), [], 0
+        elif self._held_scores >= _SORTED_AT_A_TIME and self.spec.sweep == "fine":
+            self._fine, self._held, self._held_scores = self._all_on_fine_grid(), [], 0
+
+    def _all_on_fine_grid(self) -> FineGrid | None:
+        return FineGrid(self._sorted(_joined(self._held))).joined(self._fine) if self._held else self._fine
 
     def _all_on_pages(self) -> Pages:
         pages = self._pages.copy() if self._pages else Pages(self._width)
@@ -123,6 +149,8 @@ class SweepCounter:
         if other._pages is not None:
             self._pages = self._pages.copy() if self._pages else Pages(self._width)
             self._pages.merge(other._pages)
+        if other._fine is not None:
+            self._fine = other._fine.joined(self._fine)
         self._hold(other._held)
 
     def copy(self) -> "SweepCounter":
@@ -133,11 +161,15 @@ class SweepCounter:
 
     def counts(self) -> SweepCounts:
         exact, dtype = is_exact(self.spec, self.rows), np.float64 if self._format == "float64" else np.float32
-        if exact and self._held:
+        bits = None if exact else grid_bits(self._width)
+        histograms: Sequence[Histogram]
+        if self.spec.sweep == "fine" and (fine := self._all_on_fine_grid()):
+            histograms, bits = fine
+        elif exact and self._held:
             histograms = self._sorted(_joined(self._held))
         else:
             histograms = self._all_on_pages().histograms(dtype)
-        return sweep_counts(self.spec, self._rules.counts(), histograms, exact, self._format)
+        return sweep_counts(self.spec, self._rules.counts(), histograms, bits, self._format)
 
     def _sorted(self, rows: _Rows) -> list[Histogram]:
         backend, histograms = choose(self.spec.backend, rows.scores.size * _SORTING_COST), []

@@ -26,9 +26,14 @@ def check_positive(positive: Any, threshold: object, spec: CountSpec) -> None:
         raise InputError(problem, Words("pass {threshold} too"), "leave it out")
 
 
+def check_softmax(threshold: object, spec: CountSpec) -> None:
+    if spec.softmax and threshold is not None:
+        raise InputError(Words("{softmax:True} needs a score for each class, but there is one a row."), "leave it out")
+
+
 def for_truth(spec: CountSpec) -> CountSpec:
     """The spec under which the truth is counted against itself, to find its labels."""
-    return replace(spec, invalid="drop", third=None, top_k=(), sweep=None)
+    return replace(spec, invalid="drop", third=None, top_k=(), sweep=None, softmax=None)
 
 
 def truth_only(block: Block) -> Block:
@@ -37,6 +42,7 @@ def truth_only(block: Block) -> Block:
         third=None,
         more=(),
         scores=None,
+        positions=None,
         weights=None,
         names=block.names._replace(pred=block.names.truth),
     )

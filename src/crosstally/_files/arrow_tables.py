@@ -8,12 +8,15 @@ import numpy as np
 from .._core.extras import require
 from .._inputs.arguments import Names
 from .._inputs.chunked import is_list
+from .._inputs.class_labels import ClassNames, names_in_schema, renumbered
 from .fields import Found, leaves_of, locate, matches, no_column, not_one_value
-from .request import Constant, Request, Role, Rows, Source
+from .request import Coding, Constant, Field, Request, Role, Rows, Source
 
 BATCH_ROWS = 2**20
 #: Batches of many scores a row are shorter, so that they hold at most about this many.
 _BATCH_VALUES = 2**22
+#: The zeros that end a fraction of a second, and its point if nothing else is left of it.
+_TRAILING_ZEROS = r"(?:(\.\d*[1-9])|\.)0*(Z|[+-]\d+)?$"
 
 
 def is_text(kind: Any) -> bool | None:
@@ -76,17 +79,30 @@ def inner(array: Any, steps: Sequence[str | int]) -> Any:
     return array
 
 
+def class_names(schema: Any, place: Found, field: Field) -> ClassNames | None:
+    """Those of a field of labels that is a ``ClassLabel``."""
+    is_label = field.role in (Role.TRUTH, Role.PRED)
+    return names_in_schema(schema, place.at, place.steps) if is_label else None
+
+
+def with_shared_names(column: Any, coding: Coding, request: Request) -> Any:
+    own = coding.class_names
+    return renumbered(column, own, request.class_names, request.ignore) if own else column
+
+
 class Selection(NamedTuple):
     """For each field, the name of its column and the steps within that; or its constant value."""
 
     places: list[tuple[str, tuple[str | int, ...]] | Constant]
     #: Whether the truth is text.
     text: bool | None
+    codings: list[Coding]
 
     @classmethod
     def of(cls, schema: Any, request: Request, source: Source) -> "Selection":
         arrow, found = require("pyarrow", "files"), locate(request, schema.names, source, lambda: leaves(schema))
         kinds: dict[int, bool | None] = {}
+        codings = [Coding()] * len(found)
         for slot, (name, place) in enumerate(zip(request.columns, found, strict=True)):
             if isinstance(place, Found):
                 kind = schema.types[place.at]
@@ -97,6 +113,8 @@ class Selection(NamedTuple):
                 if arrow.types.is_nested(kind.value_type if is_list(kind) else kind):
                     raise not_one_value(name, leaves(schema), source)
                 kinds[slot] = is_text(kind)
+                zone = (kind.tz or "") if arrow.types.is_timestamp(kind) else None
+                codings[slot] = Coding(class_names(schema, place, request.fields[slot]), zone)
         places: list[Any] = [(schema.names[p.at], p.steps) if isinstance(p, Found) else p for p in found]
         sides = request.slots(Role.TRUTH, Role.PRED)
         for slot in sides:
@@ -104,24 +122,33 @@ class Selection(NamedTuple):
             if slot not in kinds and places[slot].value is not None:
                 kinds[slot] = isinstance(places[slot].value, str) or any(map(kinds.get, sides))
                 places[slot] = Constant(str(places[slot].value)) if kinds[slot] else places[slot]
-        return cls(places, kinds.get(0))
+        return cls(places, kinds.get(0), codings)
 
     @property
     def columns(self) -> list[str]:
         """Those that must be read."""
         return list(dict.fromkeys(place[0] for place in self.places if not isinstance(place, Constant)))
 
-    def rows(self, table: Any, names: Names, dates_as_text: bool = True) -> Rows:
-        columns = [p if isinstance(p, Constant) else inner(table.column(p[0]), p[1]) for p in self.places]
-        return Rows(list(map(without_dates, columns)) if dates_as_text else columns, table.num_rows, names)
+    def rows(self, table: Any, request: Request, names: Names, dates_as_text: bool = True) -> Rows:
+        columns = []
+        for place, coding in zip(self.places, self.codings, strict=True):
+            column = place if isinstance(place, Constant) else inner(table.column(place[0]), place[1])
+            column = with_shared_names(column, coding, request)
+            columns.append(without_dates(column, request.in_utc) if dates_as_text else column)
+        return Rows(columns, table.num_rows, names)
 
 
-def without_dates(column: Any) -> Any:
-    """In every format of file, a date is the text that spells it."""
+def without_dates(column: Any, in_utc: bool) -> Any:
+    """In every format of file, a date is the text that spells it. That does not depend on the unit it is stored in."""
     arrow = require("pyarrow", "files")
     if isinstance(column, Constant) or not arrow.types.is_temporal(column.type):
         return column
-    return column.cast(arrow.string())
+    if in_utc and arrow.types.is_timestamp(column.type):
+        column = column.cast(arrow.timestamp(column.type.unit))
+    codes = (column.combine_chunks() if isinstance(column, arrow.ChunkedArray) else column).dictionary_encode()
+    compute = require("pyarrow.compute", "files")
+    words = compute.replace_substring_regex(codes.dictionary.cast(arrow.string()), _TRAILING_ZEROS, r"\1\2")
+    return arrow.DictionaryArray.from_arrays(codes.indices, words)
 
 
 def in_portions(batches: Iterable[Any]) -> Iterator[Any]:

@@ -8,19 +8,18 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import InputError, Place, Words, show
-from .._core.labels import as_label
 from .._core.types import Array
 from .._inputs.arguments import Arguments, Names
 from .._inputs.batch import Batch
-from .._inputs.codes import factorize
 from .._inputs.columns import Column, from_array
-from .._inputs.encoder import Encoder
+from .._inputs.layouts import with_axis
 from .._inputs.lazy import is_lazy
 from .._inputs.libraries import as_column
 from .._inputs.scores import as_table
 from .cells import as_cells, each_cell, numbers
+from .filters import chosen
 from .request import Constant, Field, Request, Role, Rows
-from .tokens import number, typed_keys
+from .tokens import number
 
 
 class NoScoresError(InputError):
@@ -30,11 +29,21 @@ class NoScoresError(InputError):
 def as_batch(rows: Rows, request: Request, typed: bool) -> Batch:
     names = _named(rows.names, request)
     try:
-        if typed:
-            return Batch(as_arguments(rows, request))
-        return Batch(_arguments(*_text_columns(rows, request), request, names))
+        given = as_arguments(rows, request) if typed else _arguments(*_text_columns(rows, request), request, names)
+        batch = Batch(given if request.axis is None else along_axis(given, request.axis))
+        if request.tables is not None:
+            request.tables.see(batch.given, batch, (names.source, names.first))
+            request.tables.check_early()
     except InputError as error:
         raise in_files(error, names) from None
+    return batch
+
+
+def along_axis(given: Arguments, axis: int) -> Arguments:
+    given, _ = with_axis(given._replace(axis=axis))
+    if given.axis == 0 != axis:
+        raise InputError(Words("{axis:{}} is the axis of the rows.", axis), Words("for a slice of each, pass {axis:0}"))
+    return given
 
 
 def as_arguments(rows: Rows, request: Request) -> Arguments:
@@ -114,37 +123,6 @@ def _score_table(columns: Sequence[Any], name: str, width: int) -> Any:
         raise InputError("Of several columns of scores, each must hold one score a row.")
     # The kernels take one class at a time through many rows, so the columns are not interleaved.
     return tables[0] if len(tables) == 1 else np.stack(tables).T
-
-
-def _spelled(value: Any) -> Any:
-    """What a filter compares. Text is a number where no spelling is lost by that, so 1.0 is 1 but 007 is not 7."""
-    label = as_label(value, "where")
-    return label if isinstance(label, int | float | None) else typed_keys([str(label).strip()])[0]
-
-
-def accepts(field: Field, value: Any) -> bool:
-    if field.role is Role.FILTER:
-        spellings = [_spelled(each) for each in field.accepted]
-        numeric = [number(each) for each in spellings if isinstance(each, str) and isinstance(value, int | float)]
-        return _spelled(value) in (*spellings, *filter(None, numeric))
-    if (flag := _spelled(value)) not in (0, 1):
-        raise InputError(f"The column {show(field.name)} must hold True or False, not {show(value)}.")
-    return bool(flag)
-
-
-def chosen(data: Any, field: Field) -> Array:
-    """The rows that a filter or a mask lets pass."""
-    if is_lazy(data):
-        raise InputError("A Dask DataFrame takes a column of bools as where=, but no filter.", "filter it first")
-    column, parts = as_column(data, field.name), [np.zeros(0, bool)]
-    if len(column.shape) > 1 or column.lengths is not None:
-        raise InputError(f"The column {show(field.name)} chooses rows, so it must hold one value a row.")
-    cuts = sorted({*range(0, column.shape[0], 2**20), *column.edges, column.shape[0]})
-    for ends in zip(cuts, cuts[1:], strict=False):  # noqa: RUF007
-        codes = Encoder().labels(column.read((slice(*ends),)), field.name)
-        codes = factorize(codes)
-        parts.append(np.array([accepts(field, label) for label in codes.labels])[codes.values])
-    return np.concatenate(parts)
 
 
 def _text_columns(rows: Rows, request: Request) -> tuple[list[Column], Any]:

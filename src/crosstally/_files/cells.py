@@ -16,12 +16,9 @@ from .._inputs.chunked import is_list
 from .._inputs.codes import MISSING_WEIGHT
 from .._inputs.columns import Values
 from .._inputs.libraries import as_column
+from .decimal_marks import ambiguous_mark, commas_as_points
 from .request import Constant
 from .tokens import MISSING, cleaned, number
-
-#: This could as well be a whole number with a comma between its thousands.
-_THOUSANDS = r"^[+-]?[1-9]\d{0,2}[,]\d{3}$"
-_DECIMAL_COMMA = r"^([+-]?\d*),(\d+([eE][+-]?\d+)?)$"
 
 
 def as_cells(column: Any, rows: int, is_number: bool) -> tuple[Values, Array | None]:
@@ -54,30 +51,19 @@ def _arrow_cells(array: Any, is_number: bool) -> Values:
         with suppress(arrow.ArrowInvalid):
             return _values(_as_numbers(array))
         compute = require("pyarrow.compute", "files")
-        trimmed = _with_points(compute.utf8_trim_whitespace(array))
+        trimmed = commas_as_points(compute.utf8_trim_whitespace(array))
         with suppress(arrow.ArrowInvalid):
             return _values(_as_numbers(compute.if_else(compute.is_in(trimmed, arrow.array(MISSING)), None, trimmed)))
         array = trimmed
     return _values(array.dictionary_encode())
 
 
-def _with_points(cells: Any) -> Any:
-    """Decimal commas as points, unless the cells leave open whether a comma or a point groups thousands."""
-    compute = require("pyarrow.compute", "files")
-
-    def count(pattern: str) -> int:
-        return int(compute.sum(compute.match_substring_regex(cells, pattern)).as_py() or 0)
-
-    is_decimal = count(_DECIMAL_COMMA) > count(_THOUSANDS) and not count(_THOUSANDS.replace("[,]", "[.]"))
-    return compute.replace_substring_regex(cells, _DECIMAL_COMMA, r"\1.\2") if is_decimal else cells
-
-
 def with_points(cells: Values) -> Values:
-    """`_with_points`, for the lines of a file of numbers."""
+    """`commas_as_points`, for the lines of a file of numbers."""
     tokens = [token and str(token) for token in cells.dictionary or ()]
     if not any("," in token for token in tokens if token):
         return cells
-    return cells._replace(dictionary=_with_points(require("pyarrow", "files").array(tokens)).to_pylist())
+    return cells._replace(dictionary=commas_as_points(require("pyarrow", "files").array(tokens)).to_pylist())
 
 
 def _as_numbers(array: Any) -> Any:
@@ -117,8 +103,7 @@ def numbers(cells: Values, is_weight: bool, place: Callable[[int], Place], where
         row = int(unreadable.argmax())
         token = str((cells.dictionary or ())[cells.data[row]])
         if re.fullmatch(r"[+-]?\d[\d.]*,[\d,.]+", token):
-            problem = f"is {show(token)}, in which a comma or a point may mark either decimals or thousands."
-            raise InputError(problem, "write the numbers with a decimal point alone", place=place(row), value=token)
+            raise ambiguous_mark(token, place(row))
         if is_weight:
             raise weight_error(place(row), token)
         raise InputError(f"is {show(token)}, but a score is a number such as 0.5.", place=place(row), value=token)

@@ -58,6 +58,8 @@ class TextRows:
 def _add_batch(counter: Counter, batch: Batch, backend: Backend, *changes: Callable[[Block], Block]) -> None:
     try:
         for block in batch.blocks(backend):
+            # The parts are read apart, so positions along an axis are found like any other slices.
+            block = block.with_slices()
             for change in changes:
                 block = change(block)
             counter.add(block, backend)

@@ -1,20 +1,19 @@
 """The reader for CSV and TSV."""
 
 import codecs
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from .._core.errors import InputError, Words
-from .._core.types import Array
+from .._core.errors import InputError, Place, Words
 from . import records
+from .decimal_marks import check_points, suggests_decimal_commas, with_decimal_mark
 from .fields import Found, NoColumnError, locate, matches
 from .header import HEADER_LINES, find_header, numbered_columns
 from .opening import is_empty, on_this_machine, opened, share_read
 from .records import Dialect, MalformedError, Records
+from .repeated_headers import RepeatedHeaders
 from .request import Constant, Part, Request, Rows, Signal, Source, Step
 
 _NO_QUOTES = Words("if its quotes are ordinary characters, pass {quotes:False}")
@@ -28,6 +27,8 @@ class _Layout(NamedTuple):
     found: list[Found | Constant]
     #: The ways of quoting to try, in turn.
     dialects: list[Dialect]
+    #: Whether it seems to come from where a point groups thousands.
+    has_decimal_commas: bool
 
 
 def parts(source: Source, request: Request) -> list[Part]:
@@ -60,7 +61,8 @@ def _layout(source: Source, request: Request) -> _Layout:
     start = sum(map(len, top[: header.above + header.height])) or len(codecs.BOM_UTF8) * top[0].startswith(
         codecs.BOM_UTF8
     )
-    return _Layout(start, names, found, dialects)
+    cells = [cell for line in lines[header.above + header.height :] for cell in line.split(header.separator)]
+    return _Layout(start, names, found, dialects, suggests_decimal_commas(cells, header.separator))
 
 
 def _locate(request: Request, names: list[str], source: Source) -> list[Found | Constant]:
@@ -129,43 +131,45 @@ def _records(source: Source, request: Request, layout: _Layout, dialect: Dialect
 def _rows(
     source: Source, request: Request, layout: _Layout, dialect: Dialect, skip_repeats: bool
 ) -> Generator[Step, None, bool]:
-    """The batches. Returns whether any quoted cell runs over several lines.
-
-    A row whose labels spell the header is taken for a repeat of it, unless those names are labels in other rows too.
-    """
+    """The batches. Returns whether any quoted cell runs over several lines."""
     stored = [(field, p.at) for field, p in zip(request.fields, layout.found, strict=True) if isinstance(p, Found)]
     labels = [at for field, at in stored if field.repeats]
-    header = [layout.names[at].strip() for at in labels]
-    done, repeats, names_are_labels, spans_lines = 0, 0, False, False
-    for (arrays, rows, spans, _), share in _records(source, request, layout, dialect):
-        spans_lines |= spans
+    headers = RepeatedHeaders(layout.names, labels, dialect, request.declared)
+    done, spans_lines = 0, False
+    for found, share in _records(source, request, layout, dialect):
+        arrays, rows = found.columns, found.rows
+        spans_lines |= found.spans_lines
+        if rows and skip_repeats and (kept := headers.rows_in(found)) is not None:
+            arrays, rows = {at: array.filter(kept) for at, array in arrays.items()}, int(kept.sum())
         if rows == 0:
             continue
-        if skip_repeats and (named := _header_names([arrays[at] for at in labels], header)) is not None:
-            kept = (named != np.array([header.index(name) for name in header])[:, None]).any(axis=0)
-            names_are_labels |= bool((named[:, kept] >= 0).any())
-            arrays = {at: array.filter(kept) for at, array in arrays.items()}
-            repeats, rows = repeats + rows - int(kept.sum()), int(kept.sum())
+        names = request.names("column", source.name, done)
         columns = [arrays[place.at] if isinstance(place, Found) else place for place in layout.found]
-        yield Rows(columns, rows, request.names("column", source.name, done))
+        for slot, field in enumerate(request.fields):
+            if field.is_number and isinstance(layout.found[slot], Found):
+                columns[slot] = _without_thousands(columns[slot], request, layout, partial(names.place, field.name))
+        yield Rows(columns, rows, names)
         yield share
         done += rows
-    if repeats and names_are_labels:
+    if headers.reordered and not headers.are_data:
+        problem = f"{source} repeats its header with the columns in another order."
+        raise InputError(
+            problem, "name the files that it was made of", Words("if they are classes, list them in {labels}")
+        )
+    if headers.repeats and headers.are_data:
         yield Signal.START_AGAIN
         yield from _rows(source, request, layout, dialect, skip_repeats=False)
-    elif repeats:
-        yield f"{source} repeats its header. Those lines ({repeats:,}) are not counted."
+    elif headers.repeats:
+        yield f"{source} repeats its header. Those lines ({headers.repeats:,}) are not counted."
     return spans_lines
 
 
-def _header_names(arrays: list[Any], header: list[str]) -> Array | None:
-    """For each cell of each column, which name of the header it spells, or -1. None if no cell spells one."""
-    columns = [array.dictionary_encode() for array in arrays]
-    cells = [[cell.strip().lstrip("\ufeff") for cell in column.dictionary.to_pylist()] for column in columns]
-    if all(set(header).isdisjoint(column) for column in cells):
-        return None
-    tables = (np.array([header.index(cell) if cell in header else -1 for cell in column]) for column in cells)
-    return np.array([table[column.indices.to_numpy()] for table, column in zip(tables, columns, strict=True)])
+def _without_thousands(cells: Any, request: Request, layout: _Layout, place: Callable[[tuple[int]], Place]) -> Any:
+    if request.reading.decimal is not None:
+        return with_decimal_mark(cells, request.reading.decimal)
+    if layout.has_decimal_commas:
+        check_points(cells, place)
+    return cells
 
 
 def _refuse_if_ambiguous(source: Source, request: Request, layout: _Layout) -> Iterator[Step]:

@@ -11,8 +11,9 @@ from .._core.labels import show_some
 from . import delimited
 from .fields import matches
 from .header import HEADER_LINES
-from .opening import on_this_machine, scratch_file
+from .opening import on_this_machine
 from .request import Part, Request, Source, Step
+from .scratch import scratch_file
 
 
 def parts(source: Source, request: Request) -> list[Part]:
@@ -29,7 +30,7 @@ def _steps(source: Source, request: Request) -> Iterator[Step]:
                     csv.writer(text).writerows(map(_cells, sheet.to_python(skip_empty_area=False)))
         except calamine.CalamineError as error:
             raise InputError(f"{source} is truncated, corrupt or not a workbook: {error}") from None
-        reading = request.reading._replace(separator=",", encoding="utf-8", quotes=True)
+        reading = request.reading._replace(separator=",", encoding="utf-8", quotes=True, decimal=None)
         yield from delimited.steps(source._replace(path=str(copy), store=None), request._replace(reading=reading))
 
 

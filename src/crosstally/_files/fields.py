@@ -1,12 +1,12 @@
 """Which column a name means: one of the table's own, a field nested in one, or a value that its folders give."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from .._core.errors import InputError, Words, show
 from .._core.labels import show_some
-from .request import Constant, Request, Source
+from .request import Constant, Request, Role, Source
 
 _STEP = re.compile(r"\.([^.\[\]]+)|\[(-?\d{1,9})\]")
 _STEPS = re.compile(f"(?:{_STEP.pattern})+")
@@ -33,9 +33,35 @@ def matches(name: str, columns: Sequence[str]) -> list[int]:
     return exact or [index for index, column in enumerate(columns) if _folded(column) == _folded(name)]
 
 
-def may_be_one_column(name: str, other: str, has_header: bool) -> bool:
-    """Whether two names can mean the same column. Without a header, columns are also numbered from the end."""
-    return _folded(name) == _folded(other) or (not has_header and name.startswith("-") != other.startswith("-"))
+def check_distinct(request: Request, places: Sequence[Hashable], what: str = "column") -> None:
+    """Refuse one column as the truth and as a prediction, or as two models. `places` says where each field is."""
+    scored = request.slots(Role.PRED, Role.SCORE, Role.CLASS_SCORES)
+    sides = request.threshold
+    # One column of scores under two thresholds is two models.
+    cuts = dict(zip(scored, (sides.value, *sides.others), strict=False)) if sides else {}
+    truths = {places[slot]: slot for slot in request.slots(Role.TRUTH)}
+    earlier: dict[Hashable, int] = {}
+    for slot in scored:
+        first = truths.get(places[slot], earlier.setdefault((places[slot], cuts.get(slot)), slot))
+        if first == slot:
+            continue
+        names = " and ".join(dict.fromkeys(show(request.columns[each], 200) for each in (first, slot)))
+        copying = f"if that is meant, name a copy of the {what}"
+        if request.fields[first].role is Role.TRUTH:
+            problem = f"One {what} ({names}) is named as the truth and as its prediction, so every row would be right."
+            raise InputError(problem, Words("if the truth is in another table, pass {truth_from}"), copying)
+        if request.fields[slot].role is Role.CLASS_SCORES:
+            raise InputError(f"One {what} ({names}) is named as the scores of two classes.", copying)
+        raise InputError(
+            f"One {what} ({names}) is named as two models, which could not differ. Several files are shards of one "
+            "table, and not a model each.",
+            f"give each model's predictions a {what} of its own",
+            copying,
+        )
+
+
+def same_name(name: str, other: str) -> bool:
+    return _folded(name) == _folded(other)
 
 
 def candidates(name: str, columns: Sequence[str], nested: bool) -> list[Found]:
@@ -53,6 +79,7 @@ def locate(
 ) -> list[Found | Constant]:
     """Where each field is. For a format that nests, `leaves` lists its innermost fields, for a message."""
     found: list[Found | Constant] = []
+    places: list[Hashable] = []
     for name in request.columns:
         own, constants = candidates(name, columns, leaves is not None), matches(name, list(source.constants))
         if len(own) > 1:
@@ -60,6 +87,8 @@ def locate(
         if not own and not constants:
             raise no_column(name, columns if leaves is None else leaves(), source)
         found.append(own[0] if own else Constant(list(source.constants.values())[constants[0]]))
+        places.append(own[0] if own else constants[0])
+    check_distinct(request, places)
     return found
 
 

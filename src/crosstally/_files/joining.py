@@ -4,27 +4,33 @@ Nothing is checked ahead. A full join has as many rows as each side exactly if e
 ids are looked into only when the numbers disagree.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .._core.errors import InputError, Words, show
+from .._core.extras import require
 from .._core.labels import as_label
 from .._engine.spec import CountSpec
 from .._inputs.chunked import is_list
+from .._inputs.class_labels import renumbered
 from . import duck
 from .arrow_tables import BATCH_ROWS, is_text, without_dates
-from .join_sides import Side, passing, side_of
-from .request import Constant, Field, Part, Request, Role, Rows, Step
+from .fields import check_distinct, same_name
+from .join_sides import Side, SideReader, passing
+from .listing import identity
+from .request import Constant, Field, Part, Request, Role, Rows, Step, agreed, truth_is_text
 from .streams import Stream
 from .tables import Table
 
 MEMORY_LIMIT = "2700MB"
-_PREDICTED = (Role.PRED, Role.SCORE, Role.CLASS_SCORES)
+_SCORED = (Role.SCORE, Role.CLASS_SCORES)
+_PREDICTED = (Role.PRED, *_SCORED)
 
 
 class Join:
@@ -33,6 +39,7 @@ class Join:
     def __init__(self, ours: Table, theirs: Table, request: Request, scratch: Path, notes: list[str]) -> None:
         self._request, self._scratch, self._on = request, scratch, ours.scan.on
         request = request._replace(keeps_blanks=not self._on)
+        _check_distinct(ours, theirs, request)
         self._are_files = bool(ours.sources and theirs.sources)
         ids = [[Field(name, Role.ID)] for name in self._on] if self._on else [[], []]
         fields = [[*(f for f in request.fields if f.role in _PREDICTED), *ids[0]], [request.fields[0], *ids[1]]]
@@ -52,16 +59,28 @@ class Join:
                 own = fields[in_theirs]
                 own.insert(len(own) - bool(self._on), field)
         is_filtered_alone = not set(tests[0]) <= set(tests[1])
-        self._sides = [
-            side_of(ours, fields[0], tests[0], request, scratch, notes, prune=not is_filtered_alone),
-            side_of(theirs, fields[1], tests[1], request, scratch, notes, prune=True),
+        readers = [
+            SideReader(ours, fields[0], tests[0], request, prune=not is_filtered_alone),
+            SideReader(theirs, fields[1], tests[1], request, prune=True),
         ]
+        coded = agreed(request, *((reader.request, reader.parts) for reader in reversed(readers)))
+        self._in_utc, self._text = coded.in_utc, truth_is_text(readers[1].parts, request)
+        #: The fields in which -1 is no label.
+        self._class_labels = {
+            field
+            for reader in readers
+            for part in reader.parts
+            for field, coding in zip(reader.request.fields, part.codings, strict=False)
+            if coding.class_names
+        }
+        self._sides = [reader.side(coded, scratch, notes) for reader in readers]
         self._fields, self._ids = fields, [f"c{len(own) - 1}" for own in fields]
         self.typed, self._name = all(side.typed for side in self._sides), f"{ours} joined to {theirs}"
         #: Set before the rows are read.
         self.spec: CountSpec | None = None
         with self._connection() as connection:
-            self._schemas = [connection.sql(f"FROM {s.query} LIMIT 0").to_arrow_table().schema for s in self._sides]
+            queries = [f"SELECT * EXCLUDE run FROM {side.query} LIMIT 0" for side in self._sides]
+            self._schemas = [connection.sql(query).to_arrow_table().schema for query in queries]
             if is_filtered_alone:
                 self._filter_the_truth(connection)
             self._sizes = [connection.sql(f"SELECT count(*) FROM {s.query}").fetchall()[0][0] for s in self._sides]
@@ -89,7 +108,7 @@ class Join:
             self._sides[0] = ours._replace(name=f"the chosen rows of {ours.name}")
 
     def parts(self) -> list[Part]:
-        text = is_text(self._schemas[1].types[0]) if self.typed else None
+        text = is_text(self._schemas[1].types[0]) if self.typed else self._text
         return [
             Part(self._name, 1, partial(self._steps, Stream(self._joined(), self._scratch)), self.typed, None, text)
         ]
@@ -120,12 +139,37 @@ class Join:
     def _tables(self) -> list[str]:
         return [f"{side.query} {alias}" for side, alias in zip(self._sides, "pt", strict=True)]
 
+    @cached_property
+    def _score_types(self) -> dict[tuple[Any, ...], list[int]]:
+        """The runs of predictions whose scores have each combination of types."""
+        slots = [slot for slot, field in enumerate(self._fields[0]) if field.role in _SCORED]
+        runs = defaultdict(list)
+        for number, types in enumerate(self._sides[0].runs):
+            runs[tuple((slot, types[slot]) for slot in slots)].append(number)
+        return runs
+
+    def _in_own_formats(self, batch: Any) -> Iterator[Any]:
+        """The rows, with each score in the format that its file has, since a threshold is rounded to that."""
+        arrow = require("pyarrow", "files")
+        for types, runs in self._score_types.items():
+            part = batch
+            if len(self._score_types) > 1:
+                # A truth without a prediction is in no run, and goes with the first.
+                part = batch.filter(np.isin(batch.column("run").fill_null(0).to_numpy(), runs))
+            for slot, kind in types:
+                at = part.schema.get_field_index(f"p{slot}")
+                if arrow.types.is_floating(kind) and part.column(at).type != kind:
+                    part = part.set_column(at, f"p{slot}", part.column(at).cast(kind))
+            if part.num_rows:
+                yield part
+
     def _joined(self) -> Iterator[Any]:
         columns = [
             f"{alias}.c{at} AS {alias}{at}"
             for alias, own in zip("pt", self._fields, strict=True)
             for at in range(len(own))
         ]
+        runs = ["p.run AS run"] if len(self._score_types) > 1 else []
         how = (
             "FULL JOIN {} ON {} = {}".format(self._tables()[1], *self._keys())
             if self._on
@@ -133,9 +177,8 @@ class Join:
         )
         rows = unanswered = 0
         with self._connection() as connection:
-            for batch in connection.sql(f"SELECT {', '.join(columns)} FROM {self._tables()[0]} {how}").to_arrow_reader(
-                BATCH_ROWS
-            ):
+            query = f"SELECT {', '.join(runs + columns)} FROM {self._tables()[0]} {how}"
+            for batch in connection.sql(query).to_arrow_reader(BATCH_ROWS):
                 rows += batch.num_rows
                 if self._on:
                     ours, theirs = (
@@ -147,7 +190,7 @@ class Join:
                     if ours.null_count and self._lacks_predictions(batch.filter(ours.is_null())).any():
                         self._check_ids(connection.cursor())
                         self._refuse_unanswered(connection.cursor(), columns)
-                yield batch
+                yield from self._in_own_formats(batch)
             if self._on and (unanswered or rows != self._sizes[0] or rows != self._sizes[1]):
                 self._check_ids(connection.cursor())
 
@@ -210,13 +253,24 @@ class Join:
                     field = field._replace(role=Role.CLASS_SCORES)
                 side = int(field in self._fields[1])
                 column = batch.column(f"{'pt'[side]}{self._fields[side].index(field)}")
-                columns.append(without_dates(column) if self._are_files else column)
+                if field in self._class_labels:
+                    column = renumbered(column, (), (), request.ignore)
+                columns.append(without_dates(column, self._in_utc) if self._are_files else column)
             names = request.names("column", self._name, done)
             if self._on:
                 names = names._replace(identify=partial(_id_at, batch.column(batch.num_columns - 1)))
             yield Rows(columns, batch.num_rows, names)
             done += batch.num_rows
             yield done / self._sizes[1]
+
+
+def _check_distinct(ours: Table, theirs: Table, request: Request) -> None:
+    """A table that is joined to itself, row for row, is no other table."""
+    files = [list(map(identity, table.sources)) for table in (ours, theirs)]
+    is_itself = files[0] == files[1] if ours.sources else ours.scan.data is theirs.scan.data
+    is_read_alike = ours.scan.reading == theirs.scan.reading and theirs.scan.filters in ((), ours.scan.filters)
+    if is_itself and is_read_alike and (ours.scan.on is None or same_name(*ours.scan.on)):
+        check_distinct(request, [request.truth if same_name(name, request.truth) else name for name in request.columns])
 
 
 def _id_at(ids: Any, row: int) -> object:

@@ -17,8 +17,9 @@ from .._core.extras import require
 from .._inputs.chunked import is_list
 from . import duck
 from .fields import Found, candidates, leaves_of, locate, matches, no_column, not_one_value
-from .opening import OTHER_ENCODING, is_empty, is_gzip, on_this_machine, opened, scratch_file
+from .opening import OTHER_ENCODING, is_empty, is_gzip, on_this_machine, opened
 from .request import Field, Part, Request, Role, Rows, Signal, Source, Step
+from .scratch import scratch_file
 
 BATCH_ROWS, RECORD_BYTES = 2**17, 2**24
 _PORTION, _FIRST_RECORDS = 2**23, 2048

@@ -5,16 +5,15 @@ import gzip
 import io
 import os
 import shutil
-import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import IO, Any
 
 from .._core.errors import InputError, Words
 from .._core.extras import require
 from .request import Source
+from .scratch import scratch_file
 
 FORMATS = {
     **dict.fromkeys((".parquet", ".parq", ".pq"), "parquet"),
@@ -28,14 +27,27 @@ FORMATS = {
 _OPENINGS = {b"PAR1": "parquet", b"\x93NUMPY": "npy", b"{": "json", b"[{": "json"}
 _OPENINGS |= {b"ARROW1": "feather", b"\xff\xff\xff\xff": "feather"}
 _PICKLE = "load it yourself, and save its columns with numpy.savez or as Parquet"
+_ORC = "convert it to Parquet, or in Python pass pyarrow.orc.read_table(path) as data="
 _PICKLE_OPENINGS = tuple(bytes([0x80, protocol]) for protocol in range(2, 6))
+PACKED = (".bz2", ".xz", ".zst", ".zstd", ".lz4", ".snappy", ".br", ".7z", ".deflate")
+_PACKED_OPENINGS = (
+    b"\xfd7zXZ",
+    b"\x28\xb5\x2f\xfd",
+    b"\x04\x22\x4d\x18",
+    b"BZh91AY",
+    b"7z\xbc\xaf",
+    b"\xff\x06\0\0sNaPpY",
+)
 #: The names and openings of formats that are not read, what they are, and how to convert them.
 _REFUSED = [
     ((".pt", ".pth", ".ckpt"), (), "a torch file, which could run code when it is loaded", _PICKLE),
     ((".pkl", ".pickle", ".joblib"), _PICKLE_OPENINGS, "a pickle, which could run code when it is loaded", _PICKLE),
     ((".xls", ".ods"), (b"\xd0\xcf\x11\xe0",), "a workbook in another format than .xlsx", "save it as .xlsx"),
     ((".zip",), (b"PK\x03\x04",), "a zip archive", "unzip it, or if it is a .xlsx or .npz file, name it so"),
-    ((".bz2", ".xz", ".zst"), (b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"), "compressed, but not by gzip", "decompress it"),
+    (PACKED, _PACKED_OPENINGS, "compressed, but not by gzip", "decompress it"),
+    ((".orc",), (), "an ORC file", _ORC),
+    ((".avro",), (b"Obj\x01",), "an Avro file", "convert it to Parquet"),
+    ((".db", ".sqlite"), (b"SQLite format 3",), "a database", "export the table, or pass a query's result as data"),
     ((".h5", ".hdf5"), (b"\x89HDF",), "an HDF5 file", _PICKLE),
 ]  # fmt: skip
 OTHER_ENCODING = Words("name its encoding in {encoding}, such as utf-16 or cp1252")
@@ -58,13 +70,9 @@ def format_of(source: Source) -> str:
     for suffixes, openings, what, remedy in _REFUSED:
         if _suffix(source.path) in suffixes or start.startswith(openings):
             raise InputError(f"{source} is {what}.", remedy)
+    if start.startswith(b"ORC") and min(start) < ord("\t"):
+        raise InputError(f"{source} is an ORC file.", _ORC)
     return next((name for opening, name in _OPENINGS.items() if start.startswith(opening)), "csv")
-
-
-@contextmanager
-def scratch_file() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="crosstally-") as folder:
-        yield Path(folder, "copy")
 
 
 @contextmanager

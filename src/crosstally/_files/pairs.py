@@ -3,37 +3,41 @@
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
-from itertools import islice
+from itertools import dropwhile, islice
 from tokenize import TokenError
 
 import numpy as np
 
-from .._core.errors import InputError, Words
+from .._core.errors import InputError
+from .._core.extras import require
 from .._core.labels import as_label, show_some
 from .._core.types import Array
 from .._inputs.columns import Values
 from .._inputs.encoder import Encoder
 from .batches import as_batch
 from .class_scores import as_one_score
-from .opening import format_of, is_empty, named_format, on_this_machine, opened
-from .request import Field, Part, Request, Role, Rows, Signal, Source, Step
-from .tokens import MISSING, number
+from .decimal_marks import with_decimal_mark
+from .fields import check_distinct
+from .first_lines import FIRST_LINES, JOIN, Top, check_one_value_a_line, have_headers
+from .listing import identity
+from .opening import format_of, is_empty, on_this_machine, opened
+from .request import Field, Part, Request, Role, Rows, Source, Step
 
 #: The lines that are read at a time. An array is mapped anew for every `_ITEMS`, so that its pages do not add up.
 _LINES, _ITEMS = 2**18, 2**22
-_JOIN = Words("for two tables, pass that of the predictions first, and the other in {truth_from} with an id in {on}")
 
 
 def parts(sources: Sequence[Source], request: Request) -> list[Part]:
+    check_distinct(request, list(map(identity, sources)), "file")
     formats = list(map(format_of, sources))
     size = sum(source.size for source in sources)
     for source, kind in zip(sources, formats, strict=True):
         if kind not in ("npy", "csv", "json"):
-            raise InputError(f"{source} is a table.", "pass it first, and name its columns", _JOIN)
+            raise InputError(f"{source} is a table.", "pass it first, and name its columns", JOIN)
         if kind == "npy" and source.store:
             raise InputError(f"{source} is a .npy file in a store.", "download it first")
     if set(formats) != {"npy"}:
-        return [Part("", size, partial(_line_steps, dict(zip(request.columns, sources, strict=True))))]
+        return [Part("", size, _LineFiles(sources, request.fields).steps)]
     arrays = list(map(_array, sources))
     if len({len(array) for array in arrays}) > 1:
         shapes = " and ".join(f"{source} has shape {a.shape}" for source, a in zip(sources, arrays, strict=True))
@@ -58,10 +62,11 @@ def _array_steps(sources: Sequence[Source], cut: slice, request: Request) -> Ite
     yield Rows([_array(source)[cut] for source in sources], cut.stop - cut.start, request.names("items", "", cut.start))
 
 
-def _lines(source: Source, field: Field, encoding: str) -> Generator[str, None, None]:
+def _lines(source: Source, field: Field, encoding: str, has_header: bool) -> Generator[str, None, None]:
     if format_of(source) != "npy":
         with on_this_machine(source, encoding) as local, opened(local) as file:
-            yield from () if is_empty(local) else file
+            if not is_empty(local):
+                yield from islice(dropwhile(str.isspace, file), 1, None) if has_header else file
     elif field.role is Role.CLASS_SCORES and _array(source).ndim > 1:
         yield from ("scores" for _ in range(len(_array(source))))
     else:
@@ -70,25 +75,13 @@ def _lines(source: Source, field: Field, encoding: str) -> Generator[str, None, 
         )
 
 
-def _refuse_tables(sources: Sequence[Source], lines: Sequence[list[str]]) -> None:
-    """Lines that all differ, and all have as many separators, are the rows of a table with ids."""
-    for source, top in zip(sources, (list(filter(str.strip, each[:100])) for each in lines), strict=True):
-        widths = ({line.count(separator) for line in top} for separator in ",;\t")
-        is_table = len(set(top)) == len(top) > 1 and any(len(found) == 1 and found != {0} for found in widths)
-        if is_table and (named_format(source.path) or (len(top) > 2 and all(line[0].isdigit() for line in top[1:]))):
-            raise InputError(f"{source} is a table, not one label a line.", _JOIN)
-
-
-def _rows(sources: Sequence[Source], request: Request) -> Iterator[list[Values]]:
+def _rows(sources: Sequence[Source], request: Request, has_header: bool) -> Iterator[list[Values]]:
     """The cells, some at a time. A line that is blank in every file is no row. Any other blank is missing."""
     with ExitStack() as files:
         named = zip(sources, request.fields, strict=True)
-        readers = [files.enter_context(closing(_lines(*each, request.reading.encoding))) for each in named]
+        readers = [files.enter_context(closing(_lines(*each, request.reading.encoding, has_header))) for each in named]
         start = 0
         while length := max(map(len, lines := [list(islice(reader, _LINES)) for reader in readers])):
-            if start == 0:
-                labels = request.slots(Role.TRUTH, Role.PRED)
-                _refuse_tables([sources[slot] for slot in labels], [lines[slot] for slot in labels])
             codes = [Encoder().distinct(np.array(each + [""] * (length - len(each)), object), "") for each in lines]
             filled = [np.array([bool(str(line).strip()) for line in c.labels])[c.values] for c in codes]
             shortest = min(range(len(lines)), key=lambda at: len(lines[at]))
@@ -102,51 +95,56 @@ def _rows(sources: Sequence[Source], request: Request) -> Iterator[list[Values]]
                     )
             kept = np.flatnonzero(np.logical_or.reduce(filled))
             columns = [Values(c.values[kept], None, c.labels) for c in codes]
-            for slot, source in enumerate(sources):
-                # Scores keep their format, to which the threshold is rounded.
-                if request.fields[slot].is_number and format_of(source) == "npy" and _array(source).dtype.kind == "f":
-                    is_table = request.fields[slot].role is Role.CLASS_SCORES
-                    columns[slot] = Values((_array(source) if is_table else _array(source).flat)[start + kept])
+            for slot, (source, field) in enumerate(zip(sources, request.fields, strict=True)):
+                if field.is_number:
+                    columns[slot] = _numbers(columns[slot], source, field, start + kept, request.reading.decimal)
             if len(kept):
                 yield columns
             start += length
 
 
-def _texts(columns: Sequence[Values], rows: slice) -> list[str]:
-    """The distinct cells in some rows of the truth and of the predictions."""
-    return [str(c.dictionary[code]).strip() for c in columns[:2] if c.dictionary for code in np.unique(c.data[rows])]
+def _numbers(cells: Values, source: Source, field: Field, rows: Array, decimal: str | None) -> Values:
+    if format_of(source) == "npy":
+        array = _array(source)
+        # Scores keep their format, to which the threshold is rounded.
+        is_table = field.role is Role.CLASS_SCORES
+        return Values((array if is_table else array.flat)[rows]) if array.dtype.kind == "f" else cells
+    if decimal is None:
+        return cells
+    spelled = require("pyarrow", "files").array(cells.dictionary)
+    return cells._replace(dictionary=with_decimal_mark(spelled, decimal).to_pylist())
 
 
-def _line_steps(named: dict[str, Source], request: Request, may_have_headers: bool = True) -> Iterator[Step]:
-    """First lines that are words above nothing but numbers are headers."""
-    # A request may ask for the truth twice.
-    sources = [named[name] for name in request.columns]
-    firsts: list[str] = []
-    heads: list[str] = []
-    done, recur, started, has_words = 0, False, False, False
-    for columns in _rows(sources, request):
-        if not started:
-            firsts = _texts(columns, slice(1))
-            heads = [head for head in firsts if head not in MISSING and number(head) is None]
-        below = _texts(columns, slice(0 if started else 1, None)) if heads and not recur else []
-        has_words = has_words or any(number(word) is None and word not in MISSING for word in below)
-        recur = recur or not set(heads).isdisjoint(below)
-        if may_have_headers and len(heads) == 2:
-            if has_words or not (started or below):
-                yield Signal.START_AGAIN
-                yield from _line_steps(named, request, may_have_headers=False)
-                return
-            columns = [column._replace(data=column.data[0 if started else 1 :]) for column in columns]
-        yield Rows(columns, len(columns[0].data), request.names("lines", "", done))
-        yield 0.0
-        done, started = done + len(columns[0].data), True
-    if len(heads) == 2 and may_have_headers:
-        yield f"The first lines ({show_some(heads)}) are taken for headers, because the rest are numbers."
-    elif (len(heads) == 2 or (heads and has_words and "0" in firsts)) and done > 1 and not recur:
-        # pandas writes 0 above a series that has no name.
-        yield f"The first lines ({show_some(firsts)}) occur nowhere else. If they are headers, remove them."
-    elif len(heads) == 1 and done > 1 and not (recur or has_words):
-        yield (
-            f"One file begins with {show_some(heads)}, above nothing but numbers. If the first lines are headers, "
-            "as pandas writes them, remove them from both files."
-        )
+class _LineFiles:
+    """Files of which at least one is text."""
+
+    def __init__(self, sources: Sequence[Source], fields: Sequence[Field]) -> None:
+        self._sources, self._fields = sources, fields
+        self._has_header: bool | None = None
+        self._notes: list[str] = []
+
+    def steps(self, request: Request) -> Iterator[Step]:
+        """The request may ask for only some of the files, and for the truth twice."""
+        named = {field.name: source for field, source in zip(self._fields, self._sources, strict=True)}
+        if self._has_header is None:
+            self._has_header = self._look_at_first_lines(request)
+        done = 0
+        for columns in _rows([named[name] for name in request.columns], request, self._has_header):
+            yield Rows(columns, len(columns[0].data), request.names("lines", "", done))
+            yield 0.0
+            done += len(columns[0].data)
+        yield from self._notes
+
+    def _look_at_first_lines(self, request: Request) -> bool:
+        reading, tops = request.reading, []
+        for source, field in zip(self._sources, self._fields, strict=True):
+            if format_of(source) != "npy":
+                with closing(_lines(source, field, reading.encoding, reading.has_said_header)) as lines:
+                    filled = list(filter(None, map(str.strip, islice(lines, FIRST_LINES))))
+                tops.append(Top(source, filled, field.role in (Role.TRUTH, Role.PRED)))
+                check_one_value_a_line(tops[-1], request.declared)
+        if reading.has_said_header or not reading.header:
+            return reading.header
+        if found := have_headers(tops, request.declared, len(tops) == len(self._sources)):
+            self._notes = [f"The first lines ({show_some(top.lines[0] for top in tops)}) are taken for headers."]
+        return found

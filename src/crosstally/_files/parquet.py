@@ -1,5 +1,6 @@
 """The reader for Parquet, through PyArrow. Text stays dictionary-encoded on its way to the kernels."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -17,6 +18,9 @@ from .request import Constant, Part, Request, Source, Step
 #: A file is cut into parts of whole row groups: of about this many rows, and no more parts than the second.
 PART_ROWS, _MOST_PARTS = 2**22, 256
 _WITHOUT_DICTIONARY = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
+#: In Thrift's compact form, 0x15 says that the next field is there and is an int32. A page's header begins with its
+#: type and two sizes, and the fourth field is the checksum.
+_CHECKSUMMED_PAGE = re.compile(rb"(?:\x15[\x80-\xff]*[\x00-\x7f]){3}\x15")
 
 
 @contextmanager
@@ -58,19 +62,35 @@ def parts(source: Source, request: Request) -> list[Part]:
         groups = np.flatnonzero(shares == share)
         rows = int(sizes[groups].sum())
         steps = partial(_steps, source, groups.tolist(), int(starts[groups[0]]), rows)
-        result.append(Part(source.name, source.size * rows / total, steps, True, rows, selection.text))
+        result.append(
+            Part(source.name, source.size * rows / total, steps, True, rows, selection.text, selection.codings)
+        )
     return result
 
 
-def plain_columns(source: Source, request: Request) -> tuple[str, ...] | None:
-    """The columns that the fields name, if DuckDB can read them by those names, and as they are read here."""
+def plain_columns(source: Source, request: Request) -> tuple[tuple[str, Any], ...] | None:
+    """The names and types of the fields' columns, if DuckDB can read them by those names, and as they are read here."""
     with _reading(source) as file:
         schema, stored = _schema(file), file.schema_arrow
-    places, names = Selection.of(schema, request, source).places, schema.names
-    plain = tuple(place[0] for place in places if not isinstance(place, Constant) and not place[1])
-    if schema != stored or any(require("pyarrow", "files").types.is_temporal(schema.field(n).type) for n in plain):
+    selection, names = Selection.of(schema, request, source), schema.names
+    plain = [place[0] for place in selection.places if not isinstance(place, Constant) and not place[1]]
+    if schema != stored or len(plain) < len(selection.places) or len(set(map(str.casefold, names))) < len(names):
         return None
-    return plain if len(plain) == len(places) and len(set(map(str.casefold, names))) == len(names) else None
+    columns = tuple((name, schema.field(name).type) for name in plain)
+    has_dates = any(require("pyarrow", "files").types.is_temporal(kind) for _, kind in columns)
+    return None if has_dates or any(coding.class_names for coding in selection.codings) else columns
+
+
+def has_checksums(source: Source) -> bool:
+    """Whether its first page has one. The footer does not say."""
+    with _reading(source) as file:
+        metadata = file.metadata
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    first = next((group.column(0) for group in groups if group.num_rows), None)
+    if first is None:
+        return False
+    with arrow_file(source, "Parquet") as file:
+        return _CHECKSUMMED_PAGE.match(file.read_at(20, first.data_page_offset)) is not None
 
 
 def _wanted(selection: Selection, stored: Sequence[str]) -> list[str]:
@@ -98,7 +118,7 @@ def _steps(source: Source, groups: list[int], first_row: int, rows: int, request
         for table in file.iter_batches(size, groups, wanted, use_threads=False):
             if (schema := _schema(file, table.schema)) != table.schema:
                 table = table.from_arrays(list(map(_viewed, table.columns, schema.types)), schema=schema)
-            yield selection.rows(table, request.names("column", source.name, first_row + done))
+            yield selection.rows(table, request, request.names("column", source.name, first_row + done))
             done += table.num_rows
             yield done / rows
     if done != rows:

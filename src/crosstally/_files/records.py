@@ -49,6 +49,8 @@ class Records(NamedTuple):
     spans_lines: bool
     #: The start of a record that the chunk does not finish.
     rest: bytes = b""
+    #: The chunk itself.
+    text: bytes = b""
 
 
 class MalformedError(Exception):
@@ -118,7 +120,7 @@ def read_records(
             at = chunk.find(b"\0\0") % len(chunk)
             raise MalformedError("holds zero bytes, as an unfinished download does", offset + at)
         records = records or _with_python(chunk, dialect, [*labels, *numbers], offset)
-        yield records
+        yield records._replace(text=chunk)
         rest = records.rest
         offset += len(chunk) - len(rest)
         if len(rest) > RECORD_BYTES:
@@ -126,6 +128,13 @@ def read_records(
     if rest:
         # A last line without its end was cut off, and is not to be read again without quotes.
         raise MalformedError("opens a quote that is never closed", offset, rest if rest[-1] in b"\r\n" else b"")
+
+
+def every_column(found: Records, dialect: Dialect) -> list[Any]:
+    """The same rows, with the columns that were not asked for."""
+    text, every = found.text[: len(found.text) - len(found.rest)], range(dialect.width)
+    whole = _with_arrow(text, dialect, every, ()) or _with_python(text, dialect, every, 0)
+    return [whole.columns[at] for at in every]
 
 
 def _side_by_side(

@@ -10,6 +10,8 @@ from .._core.errors import InputError, Words, show
 from .._core.types import Label
 from .._engine.threads import usable_cores
 from .._inputs.arguments import Arguments, Names
+from .._inputs.class_labels import ClassNames, shared_names
+from .._inputs.label_tables import TableCheck
 from .._inputs.scores import Threshold, thresholds_of
 
 
@@ -54,6 +56,10 @@ class Reading(NamedTuple):
     encoding: str = "utf-8"
     quotes: bool | None = None
     sheet: str | None = None
+    #: The mark before the decimals of scores and weights. The other one then groups thousands.
+    decimal: str | None = None
+    #: Whether the caller has said that there is a header. Only files of one value a line need that.
+    has_said_header: bool = False
 
 
 def column_name(name: Any) -> str:
@@ -90,6 +96,18 @@ class Request(NamedTuple):
     width: int = 0
     #: Whether a row of text that has only empty cells is a row all the same, as it must be to pair rows by position.
     keeps_blanks: bool = False
+    #: As for `Arguments`, but it may count from the end.
+    axis: int | None = None
+    #: Sees every batch, unless the caller has said that each cell of a table of labels is a row.
+    tables: TableCheck | None = None
+    #: The spellings of the declared classes, which are therefore no header and no table.
+    declared: frozenset[str] = frozenset()
+    #: Whether the caller will rename the classes, so that two spellings of one are no mistake.
+    may_differ: bool = False
+    #: The list to which ``ClassLabel`` columns are renumbered.
+    class_names: ClassNames = ()
+    #: Whether the parts differ in their time zones, so that all times are spelled in UTC.
+    in_utc: bool = False
 
     @classmethod
     def of(cls, given: Arguments, threshold: Any, threads: int | None) -> "Request":
@@ -98,8 +116,6 @@ class Request(NamedTuple):
             raise InputError(Words("Name either the predicted labels, in {pred}, or their scores, in {scores}."))
         if given.scores is None and threshold is not None:
             raise InputError(Words("{threshold} applies to scores, but predicted labels were named."))
-        if given.axis is not None:
-            raise InputError("axis= applies to arrays, not to data=.", "name a column in by=")
         several = list(given.scores) if isinstance(given.scores, list | tuple) else [given.scores]
         if threshold is not None and len(several) != 1:
             raise InputError(Words("{threshold} takes one column of scores, not {}.", len(several)))
@@ -115,7 +131,7 @@ class Request(NamedTuple):
         fields = tuple(Field(column_name(name), role) for name, role in named)
         fields += filters(given.where) if isinstance(given.where, Mapping) else ()
         sides = None if threshold is None else thresholds_of(threshold, given.models)
-        return cls(fields, threads or usable_cores(), sides, given.tupled, given.swept)
+        return cls(fields, threads or usable_cores(), sides, given.tupled, given.swept, axis=given.axis)
 
     @property
     def columns(self) -> list[str]:
@@ -137,7 +153,9 @@ class Request(NamedTuple):
     def without_scores(self) -> "Request":
         """The truth in place of the scores, and no weights."""
         rest = [field for field in self.fields[1:] if not field.is_number]
-        return self._replace(fields=(self.fields[0], self.fields[0], *rest), threshold=None, swept=False)
+        return self._replace(
+            fields=(self.fields[0], self.fields[0], *rest), threshold=None, swept=False, tables=None, axis=None
+        )
 
     def names(self, kind: Literal["column", "lines", "items"], source: str, first_row: int) -> Names:
         """Where rows lie. The names of their columns are filled in later."""
@@ -181,6 +199,14 @@ class Signal(Enum):
 Step: TypeAlias = Rows | str | float | Signal
 
 
+class Coding(NamedTuple):
+    """What a schema says of a field's values, and another schema may say otherwise."""
+
+    class_names: ClassNames | None = None
+    #: For times: their zone, which is empty if they have none.
+    zone: str | None = None
+
+
 class Part(NamedTuple):
     """Work for one thread or one task. The part of a file pickles without any rows."""
 
@@ -195,3 +221,33 @@ class Part(NamedTuple):
     rows: int | None = None
     #: Whether the truth of a part with types is text.
     text: bool | None = None
+    #: One for each field, if it has a schema.
+    codings: Sequence[Coding] = ()
+
+
+def agreed(request: Request, *tables: tuple[Request, Sequence[Part]]) -> Request:
+    """The request, with one coding for all the parts of some tables. The one that has the truth comes first."""
+    lists: list[ClassNames | None] = []
+    in_utc = False
+    for asked, parts in tables:
+        for slot, field in enumerate(asked.fields):
+            codings = [part.codings[slot] for part in parts if part.codings]
+            in_utc |= len({coding.zone for coding in codings} - {None}) > 1
+            if field.role in (Role.TRUTH, Role.PRED):
+                lists += [coding.class_names for coding in codings]
+    return request._replace(class_names=shared_names(lists), in_utc=in_utc)
+
+
+def truth_is_text(parts: Sequence[Part], request: Request) -> bool | None:
+    """None if no part has types."""
+    kinds = {part.text: part.source for part in parts if part.text is not None}
+    if len(kinds) > 1:
+        raise mixed_types(request.truth, kinds[True], kinds[False])
+    return next(iter(kinds), None)
+
+
+def mixed_types(column: str, with_text: str, with_numbers: str) -> InputError:
+    return InputError(
+        f"The column {show(column, 200)} is text in {with_text} and numbers in {with_numbers}. "
+        "Text never matches a number: convert them to one type."
+    )

@@ -5,6 +5,7 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
+from .._core.checks import check_choice
 from .._core.errors import InputError, Words, show
 from .._core.labels import show_some
 from .request import Field, Reading, column_name
@@ -24,6 +25,7 @@ class Scan:
     truth_from: "Scan | None" = None
     #: The names of the id in this table and in the truth's. None joins by position.
     on: tuple[str, str] | None = None
+    flatten: bool = False
 
     @property
     def paths(self) -> list[str] | None:
@@ -35,7 +37,7 @@ class Scan:
         return f"<Scan of {subject}>"
 
 
-def checked_reading(separator: Any, header: Any, encoding: Any, quotes: Any, sheet: Any) -> Reading:
+def checked_reading(separator: Any, header: Any, encoding: Any, quotes: Any, sheet: Any, decimal: Any) -> Reading:
     separator = (
         {r"\t": "\t", "tab": "\t", "space": " "}.get(separator, separator) if isinstance(separator, str) else separator
     )
@@ -43,15 +45,17 @@ def checked_reading(separator: Any, header: Any, encoding: Any, quotes: Any, she
         isinstance(separator, str) and len(separator.encode()) == 1 and separator not in '"\r\n\0'
     ):
         raise InputError(Words("{separator!s} is {}, but must be one ASCII character, such as ';'.", show(separator)))
-    for name, value, allowed in (("header", header, (True, False)), ("quotes", quotes, (True, False, None))):
-        if not any(value is each for each in allowed):
-            raise InputError(f"{name} is {value!r}, but must be {' or '.join(map(str, allowed))}.")
+    for name, value in (("header", header), ("quotes", quotes)):
+        if not isinstance(value, bool | None):
+            raise InputError(f"{name} is {value!r}, but must be True or False.")
+    check_choice("decimal", decimal, (None, ".", ","))
     try:
         "".encode(encoding)
         known = codecs.lookup(encoding).name.removesuffix("-sig")
     except (LookupError, TypeError, ValueError):
         raise InputError(Words("{encoding!s} is {}, which is no encoding of text.", show(encoding))) from None
-    return Reading(separator, header, known, quotes, None if sheet is None else column_name(sheet))
+    sheet = None if sheet is None else column_name(sheet)
+    return Reading(separator, header is not False, known, quotes, sheet, decimal, header is True)
 
 
 def checked_ids(has_truth: bool, on: Any, by_position: bool) -> tuple[str, str] | None:

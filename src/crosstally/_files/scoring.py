@@ -1,6 +1,5 @@
 """The rows of one count: find their parts, count those, and check what came out."""
 
-import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,87 +7,34 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .._core.counts import Counts
-from .._core.errors import InputError, Words, show
-from .._core.labels import show_some
+from .._core.errors import InputError, Words
 from .._core.sweep_counts import SweepCounts
-from .._engine.dispatch import count_batch
 from .._engine.lineup import model_counts
-from .._engine.prepare import prepare
 from .._engine.spec import CountSpec
-from .._engine.thresholds import check_positive
-from .._inputs.batch import Batch
+from .._engine.thresholds import check_positive, check_softmax
 from .._inputs.columns import Values
+from .._inputs.label_tables import TableCheck
 from .._inputs.layouts import has_class_axis
-from .._inputs.lazy import is_lazy
 from . import pairs
-from .batches import NoScoresError, as_arguments, as_batch, holds_lists
-from .class_scores import as_one_score, with_classes
+from .batches import NoScoresError, as_batch, holds_lists
+from .class_scores import as_one_score, may_be_one_score, with_classes
 from .counting import count_parts
-from .fields import may_be_one_column
+from .filters import made_strict, no_row_error, watched
+from .frames import FrameRows
 from .joining import Join
 from .listing import one_file
-from .request import Part, Request, Role, Rows
+from .request import Part, Request, Role, Rows, agreed, truth_is_text
 from .running import runner
 from .scan import Scan
-from .streams import frame_rows, is_frame
+from .scratch import scratch_folder
+from .streams import is_frame
 from .tables import Table
 from .tokens import case_notes
 
 #: A column of a table with more distinct values than this is taken for ids or scores.
 CLASS_LIMIT = 250_000
-
-
-def count_table(scan: Scan, request: Request, spec: CountSpec, positive: Any) -> Any:
-    """What the spec's counter gives for the rows of any table."""
-    if not is_frame(scan.data) or scan.truth_from is not None:
-        with open_rows(scan, request) as rows:
-            return rows.count(spec, positive)
-    request = request._replace(fields=request.fields + scan.filters)
-    found = frame_rows(scan.data, request)
-    truth = found.columns[0]
-    if _may_be_one_score(request) and not has_class_axis(*found.columns[:2]):
-        request = as_one_score(request)
-    if request.slots(Role.CLASS_SCORES):
-        first = (
-            None
-            if is_lazy(truth)
-            else Batch(as_arguments(found._replace(columns=[c[:4096] for c in found.columns]), request))
-        )
-        request, spec = with_classes(request, spec, first, True)
-    given, sides = as_arguments(frame_rows(scan.data, request), request), request.threshold
-    threshold = sides and ([sides.value, *sides.others] if sides.others else sides.value)
-    result = count_batch(*prepare(given._replace(threshold=None), spec, threshold, positive)).counts()
-    _warn_of_repeats(request, result)
-    return result
-
-
-def _may_be_one_score(request: Request) -> bool:
-    return request.swept and len(request.slots(Role.CLASS_SCORES)) == 1
-
-
-def _has_class_axis(truth: Any, scores: Any) -> bool:
-    """For columns as a reader gives them."""
-    return holds_lists(scores.data if isinstance(scores, Values) else scores) and not holds_lists(truth)
-
-
-def _warn_of_repeats(request: Request, result: Any) -> None:
-    """Warn if the truth seems to have been scored against itself."""
-    truth, has_header = show(request.truth, 200), request.reading.header
-    for model, slot in enumerate(request.slots(Role.PRED)):
-        name = request.columns[slot]
-        if name == request.truth:
-            problem = f"{truth} is named as the truth and as a prediction, so every row is right."
-        elif may_be_one_column(request.truth, name, has_header) and not _has_misses(model_counts(result, model)):
-            problem = f"{truth} and {show(name, 200)} may be two names for one column, since every row is right."
-        else:
-            continue
-        warnings.warn(Words("{} If the truth is in another table, pass {truth_from}.", problem), stacklevel=5)
-
-
-def _has_misses(counts: Counts) -> bool:
-    _, misses, _, _ = counts.as_margins().table
-    return bool(misses.any())
+#: Declared classes are looked for among the first lines of text only if they are no more than this.
+_SPELLED_CLASSES = 2**16
 
 
 class ScoredRows:
@@ -96,120 +42,136 @@ class ScoredRows:
 
     def __init__(self, scan: Scan, request: Request, scratch: Path) -> None:
         self._scan, self._scratch, self._notes = scan, scratch, list[str]()
-        self._request = request = request._replace(fields=request.fields + scan.filters, reading=scan.reading)
-        self._join: Join | None = None
-        if scan.data is None:
-            if scan.filters or scan.truth_from:
-                raise InputError(Words("{where} and {truth_from} apply to tables, but no table was named."))
+        self._warned: set[str] = set()
+        #: What the rows have shown of tables of labels.
+        self.tables = None if scan.flatten else TableCheck()
+        self._request = request._replace(fields=watched(request.fields + scan.filters), reading=scan.reading)
+        if scan.data is None and (scan.filters or scan.truth_from):
+            raise InputError(Words("{where} and {truth_from} apply to tables, but no table was named."))
+        scans = [] if scan.data is None else [scan]
+        if scan.truth_from is not None:
+            scans.append(replace(scan.truth_from, filters=watched(scan.truth_from.filters)))
+        self._tables = [Table(each, scratch, self._notes) for each in scans]
+        self.sources = [source for table in self._tables for source in table.sources]
+        if not self._tables:
             self.sources = [one_file(name, scratch) for name in request.columns]
-            self._parts, self._name = pairs.parts(self.sources, request), str(self.sources[0])
-        elif scan.truth_from is None:
-            table = Table(scan, scratch, self._notes)
-            self.sources, self._parts, self._name = table.sources, table.parts(request), str(table)
-        else:
-            ours, theirs = (Table(each, scratch, self._notes) for each in (scan, scan.truth_from))
-            self._join = Join(ours, theirs, request, scratch, self._notes)
-            self.sources, self._parts, self._name = ours.sources + theirs.sources, self._join.parts(), str(ours)
-        kinds = {part.text: part.source for part in self._parts if part.text is not None}
-        if len(kinds) > 1:
-            raise InputError(
-                f"The column {show(request.truth, 200)} is text in {kinds[True]} and numbers in {kinds[False]}. "
-                "Text never matches a number: convert them to one type."
-            )
+        self._name = str((self._tables or self.sources)[0])
+        self.can_repeat = all(table.can_repeat for table in self._tables)
+        self._find_parts()
         #: Whether the truth is text, if any part has types.
-        self.text = next(iter(kinds), None)
+        self.text = truth_is_text(self._parts, request)
 
-    def count(self, spec: CountSpec, positive: Any, may_differ: bool = False) -> Any:
-        """What the spec's counter gives. With `may_differ`, the two sides need not share a label."""
-        scan, are_tables = self._scan, self._scan.data is not None
-        is_piped = any(Path(source.path).parent == self._scratch for source in self.sources)
-        if scan.scheduler is not None and (is_piped or self._join or not self.sources):
-            problem = "A cluster cannot read this machine's standard input, streams or joins."
-            raise InputError(problem, "save the rows where the workers can read them")
+    def _find_parts(self) -> None:
+        request, self._join = self._request, None
+        if not self._tables:
+            self._parts = pairs.parts(self.sources, request)
+        elif len(self._tables) == 1:
+            self._parts = self._tables[0].parts(request)
+            self._request = agreed(request, (request, self._parts))
+        else:
+            self._join = Join(self._tables[0], self._tables[1], request, self._scratch, self._notes)
+            self._parts = self._join.parts()
+        self._are_spent = False
+
+    def count(self, spec: CountSpec, positive: Any) -> Any:
+        """What the spec's counter gives."""
+        result = self._count(spec, positive)
+        if self._has_mixed_codes():
+            if not self.can_repeat:
+                problem = "A filter's number has several spellings in the stream, such as 7 and 007."
+                raise InputError(problem, "filter the stream first")
+            result = self._count(spec, positive)
+        for note in dict.fromkeys(self._notes):
+            if note not in self._warned:
+                warnings.warn(note, stacklevel=5)
+        self._warned.update(self._notes)
+        return result
+
+    def _has_mixed_codes(self) -> bool:
+        return made_strict([*self._request.fields, *(f for table in self._tables[1:] for f in table.scan.filters)])
+
+    def _count(self, spec: CountSpec, positive: Any) -> Any:
+        if self._are_spent:
+            self._find_parts()
+        self._are_spent, scan = True, self._scan
+        self._check_the_sources()
         if self._join is not None:
             self._join.spec = spec
-        request, spec = self._with_scores(self._request._replace(ignore=spec.ignore), spec)
+        request = self._request._replace(ignore=spec.ignore, tables=self.tables, declared=_spellings(spec))
+        request, spec = self._with_scores(request, spec)
         check_positive(positive, request.threshold, spec)
+        check_softmax(request.threshold, spec)
         if spec.top_k and not request.slots(Role.CLASS_SCORES):
             raise InputError(Words("{top_k!s} needs {scores} with a score for each class."))
-        spec = replace(spec, class_limit=CLASS_LIMIT) if are_tables else spec
+        if scan.scheduler is not None:
+            # What the workers see of tables of labels does not come back.
+            next((as_batch(rows, request, part.typed) for rows, part in self._first_rows(request)), None)
+        spec = replace(spec, class_limit=CLASS_LIMIT) if self._tables else spec
         with runner(self._parts, request.threads, scan.progress, scan.scheduler) as running:
             counter, notes = count_parts(self._parts, request, spec, positive, self.text, running)
         if counter is None:
-            raise InputError(f"There are no rows in {self._name}.")
+            raise self._no_rows()
+        if self.tables is not None:
+            self.tables.check()
         result = counter.counts()
-        notes += self._checked(result, request, may_differ)
-        if self._join is None:
-            _warn_of_repeats(request, result)
-        for note in [*self._notes, *sorted(set(notes))]:
-            warnings.warn(note, stacklevel=5)
+        self._notes += sorted({*notes, *self._checked(result, request)})
         return result
+
+    def _check_the_sources(self) -> None:
+        is_piped = any(Path(source.path).parent == self._scratch for source in self.sources)
+        if self._scan.scheduler is not None and (is_piped or self._join or not self.sources):
+            problem = "A cluster cannot read this machine's standard input, streams or joins."
+            raise InputError(problem, "save the rows where the workers can read them")
+        if self._request.axis == 0 and self._tables and self._join is None and len(self.sources) > 1:
+            raise InputError(Words("{axis:0} numbers the rows of one file."), Words("name a column of ids in {by}"))
+
+    def _no_rows(self) -> InputError:
+        return InputError(f"There are no rows in {self._name}.")
 
     def _with_scores(self, request: Request, spec: CountSpec) -> tuple[Request, CountSpec]:
         """The first rows tell how many scores a row has."""
-        unscored = None
-        for rows, part in self._first_rows(request) if request.slots(Role.CLASS_SCORES) else ():
-            if _may_be_one_score(request) and not _has_class_axis(*rows.columns[:2]):
+        if not request.slots(Role.CLASS_SCORES):
+            return request, spec
+        error = self._no_rows()
+        for rows, part in self._first_rows(request):
+            if may_be_one_score(request) and not _has_class_axis(*rows.columns[:2]):
                 return as_one_score(request), spec
             try:
                 return with_classes(request, spec, as_batch(rows, request, part.typed), part.typed)
-            except NoScoresError as error:
-                unscored = error
-        if unscored:
-            raise unscored
-        return request, spec
+            except NoScoresError as unscored:
+                error = unscored
+        raise error
 
     def _first_rows(self, request: Request) -> Iterator[tuple[Rows, Part]]:
         steps = ((step, part) for part in self._parts for step in part.read(request._replace(again=True)))
         return ((step, part) for step, part in steps if isinstance(step, Rows) and step.size)
 
-    def _checked(self, result: Any, request: Request, may_differ: bool) -> list[str]:
-        """Raise for a result that cannot be what was meant, and return any warnings."""
-        if isinstance(result, SweepCounts):
-            self._check_some_rows(bool(result.total), result.dropped, request)
-            return []
-        # The scores of all classes are one model, though they may be many columns.
-        models = len(request.slots(Role.PRED, Role.SCORE)) or 1
-        matrices = [model_counts(result, model) for model in range(models)]
-        has_labels = bool(request.slots(Role.PRED))
-        self._check_some_rows(
-            bool(matrices[0].table.any()) or (has_labels and matrices[0].dropped > 0), matrices[0].dropped, request
-        )
-        notes = [note for counts in matrices if has_labels and not may_differ for note in self._check_overlap(counts)]
-        return notes + (case_notes(matrices[0].classes.labels) if self.text and self._scan.data is not None else [])
+    def _checked(self, result: Any, request: Request) -> list[str]:
+        """Raise if the filters left no row, and return any warnings."""
+        counts = result if isinstance(result, SweepCounts) else model_counts(result, 0)
+        has_rows = counts.total if isinstance(counts, SweepCounts) else counts.table.any()
+        if not has_rows and not counts.dropped and (error := no_row_error(request, self._name)):
+            raise error
+        return case_notes(counts.classes.labels) if self.text and self._tables else []
 
-    def _check_some_rows(self, has_rows: bool, dropped: int, request: Request) -> None:
-        tests = [request.fields[slot] for slot in request.slots(Role.FILTER)]
-        if not has_rows and dropped and request.keeps_scores:
-            raise InputError(f"All {dropped:,} rows were dropped: none has both a known truth and its scores.")
-        if not has_rows and not dropped and tests:
-            asked = " and ".join(f"{show(field.name)} as {' or '.join(map(show, field.accepted))}" for field in tests)
-            raise InputError(f"No row to count in {self._name} has {asked}.", Words("check the spelling in {where!s}"))
 
-    def _check_overlap(self, counts: Counts) -> list[str]:
-        hits, misses, false_alarms, unanswered = counts.as_margins().table > 0
-        actual, predicted = hits | misses | unanswered, hits | false_alarms
-        if (actual & predicted).any() or not (actual.any() or counts.dropped) or (counts.ordered and predicted.any()):
-            return []
-        truth, pred = (show_some(counts.classes.where(side).labels) for side in (actual, predicted))
-        message: str = Words(
-            "The truth ({}) and the predictions ({}) share no label. Are these the right columns, and coded alike? "
-            "If so, list every class in {labels}.",
-            truth,
-            pred or "all missing or unknown",
-        )
-        if not actual.any():
-            message = f"All {counts.dropped:,} rows were dropped: none has a known label as both truth and prediction."
-        # Two .npy files always give a result, which programs rely on, and so does a stream, as arrays do.
-        is_strict = (
-            self._scan.data is not None or len(self._request.slots(Role.PRED, Role.SLICE)) > 1 or self.text is None
-        )
-        if self.sources and is_strict:
-            raise InputError(message)
-        return [message]
+def _has_class_axis(truth: Any, scores: Any) -> bool:
+    """For columns as a reader gives them."""
+    scores = scores.data if isinstance(scores, Values) else scores
+    if getattr(truth, "ndim", 1) > 1 and getattr(scores, "ndim", 1) > 1:
+        return has_class_axis(truth, scores)
+    return holds_lists(scores) and not holds_lists(truth)
+
+
+def _spellings(spec: CountSpec) -> frozenset[str]:
+    labels = [] if spec.declared is None or spec.declared.size > _SPELLED_CLASSES else list(spec.declared.labels)
+    return frozenset(str(label) for label in (*labels, spec.ignore) if label is not None)
 
 
 @contextmanager
-def open_rows(scan: Scan, request: Request) -> Iterator[ScoredRows]:
-    with tempfile.TemporaryDirectory(prefix="crosstally-") as scratch:
-        yield ScoredRows(scan, request, Path(scratch))
+def open_rows(scan: Scan, request: Request) -> Iterator[ScoredRows | FrameRows]:
+    if is_frame(scan.data) and scan.truth_from is None:
+        yield FrameRows(scan, request)
+        return
+    with scratch_folder() as scratch:
+        yield ScoredRows(scan, request, scratch)

@@ -9,12 +9,14 @@ from typing import Any
 from .._core.errors import InputError
 from .._core.extras import imported, require
 from .._inputs.lazy import is_lazy
-from .arrow_tables import Selection, in_portions, inner, leaves
+from .arrow_tables import Selection, class_names, in_portions, inner, leaves, with_shared_names
 from .fields import Found, locate, no_column
-from .request import Part, Request, Rows, Source, Step
+from .request import Coding, Part, Request, Rows, Source, Step
 
 FRAME, STREAM = Source("the table", "", {}), Source("the stream", "", {})
 _DATASET_ROWS = 2**16
+#: What lazy Polars frames, Hugging Face datasets in memory, Arrow datasets and DuckDB queries have.
+_REPEATING = ("collect_batches", "cache_files", "scanner", "sql_query")
 
 
 class Stream:
@@ -65,16 +67,32 @@ def _as_arrow(column: Any) -> Any:
         raise InputError(f"A column of the table has values of several types: {error}") from None
 
 
+def _places(frame: Any, request: Request) -> tuple[list[Found], list[Coding]]:
+    names = list(map(str, _keys(frame)))
+    places = [place for place in locate(request, names, FRAME, lambda: names) if isinstance(place, Found)]
+    if not hasattr(type(frame), "column_names"):
+        return places, [Coding()] * len(places)
+    return places, [Coding(class_names(frame.schema, *each)) for each in zip(places, request.fields, strict=True)]
+
+
+def frame_part(frame: Any, request: Request) -> Part:
+    def steps(request: Request) -> Iterator[Step]:
+        rows = frame_rows(frame, request)
+        yield rows._replace(size=len(rows.columns[0]))
+
+    return Part(FRAME.name, 1, steps, True, codings=_places(frame, request)[1])
+
+
 def frame_rows(frame: Any, request: Request) -> Rows:
     """All the rows, as the frame's own columns. Only a nested field needs PyArrow."""
     keys, columns = _keys(frame), []
     names = list(map(str, keys))
-    for name, place in zip(request.columns, locate(request, names, FRAME, lambda: names), strict=True):
-        assert isinstance(place, Found)
+    places, codings = _places(frame, request)
+    for name, place, coding in zip(request.columns, places, codings, strict=True):
         column = frame[keys[place.at]]
         if place.steps and (column := inner(whole := _as_arrow(column), place.steps)) is None:
             raise no_column(name, leaves([sys.modules["pyarrow"].field(names[place.at], whole.type)]), FRAME)
-        columns.append(column)
+        columns.append(with_shared_names(column, coding, request))
     return Rows(columns, 0, request.names("column", FRAME.name, 0))
 
 
@@ -120,6 +138,8 @@ class Streamed:
 
     def __init__(self, data: Any, scratch: Path) -> None:
         self._scratch, self._frame = scratch, data if is_frame(data) else None
+        #: Whether its rows can be read again from the start. A stream of Arrow's may give them only once.
+        self.can_repeat = is_frame(data) or any(hasattr(data, name) for name in _REPEATING)
         if self._frame is None:
             self._schema, self._batches = _batches_of(data)
 
@@ -132,18 +152,14 @@ class Streamed:
 
     def parts(self, request: Request) -> list[Part]:
         if self._frame is not None:
-            return [Part(FRAME.name, 1, self._frame_steps, True)]
+            return [frame_part(self._frame, request)]
         selection = Selection.of(self._schema, request, STREAM)
         stream = Stream(in_portions(self._batches(selection.columns)), self._scratch)
-        return [Part(STREAM.name, 1, partial(self._steps, stream), True, None, selection.text)]
-
-    def _frame_steps(self, request: Request) -> Iterator[Step]:
-        rows = frame_rows(self._frame, request)
-        yield rows._replace(size=len(rows.columns[0]))
+        return [Part(STREAM.name, 1, partial(self._steps, stream), True, None, selection.text, selection.codings)]
 
     def _steps(self, stream: Stream, request: Request) -> Iterator[Step]:
         selection, done = Selection.of(self._schema, request, STREAM), 0
         for table in stream.tables(request.again):
-            yield selection.rows(table, request.names("column", STREAM.name, done), dates_as_text=False)
+            yield selection.rows(table, request, request.names("column", STREAM.name, done), dates_as_text=False)
             yield 0.0
             done += table.num_rows

@@ -1,16 +1,18 @@
 """One table, of files or not, as the parts that a request reads."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from .._core.errors import InputError
 from . import delimited, excel, feather, json_lines, npz, parquet
-from .batches import accepts
-from .fields import NoColumnError, matches
+from .fields import NoColumnError, matches, same_name
+from .filters import Accepted
 from .listing import list_files
 from .opening import format_of
 from .request import Field, Part, Request, Role, Rows, Source
 from .scan import Scan
+from .shards import left_out
 from .streams import Streamed
 
 _READERS = {"parquet": parquet, "csv": delimited, "json": json_lines, "feather": feather, "excel": excel, "npz": npz}
@@ -20,7 +22,9 @@ class Table:
     def __init__(self, scan: Scan, scratch: Path, notes: list[str]) -> None:
         self.scan, paths = scan, scan.paths
         self._streamed = Streamed(scan.data, scratch) if paths is None else None
-        self.sources = list_files(paths or (), scratch, notes)
+        self.sources, self._strays = list_files(paths or (), scratch, notes)
+        self._notes = notes
+        self.can_repeat = self._streamed is None or self._streamed.can_repeat
         if paths is not None and not self.sources:
             raise InputError("There are no files to count.")
 
@@ -32,8 +36,20 @@ class Table:
         """With `prune`, files are passed over if their folders fail a filter, unless all of them do."""
         if self._streamed is not None:
             return self._streamed.parts(request)
-        sources = [source for source in self.sources if not prune or _may_pass(source, request)] or self.sources[:1]
-        return [part for source in sources for part in _parts(source, request)]
+        self._check_strays(request)
+        sources: Sequence[Source] = self.sources
+        for slot in request.slots(Role.FILTER) if prune else ():
+            sources = _pruned(sources, slot, request)
+        return [part for source in sources or self.sources[:1] for part in _parts(source, request)]
+
+    def _check_strays(self, request: Request) -> None:
+        labels = request._replace(fields=tuple(field for field in request.fields if field.role is not Role.FILTER))
+        for stray in self._strays:
+            if _surely_has_columns(stray, labels):
+                raise left_out(stray.name)
+        if self._strays:
+            listed = ", ".join(map(str, self._strays[:5])) + ", ..." * (len(self._strays) > 5)
+            self._notes.append(f"Not read, because they lack the columns: {listed}.")
 
     def has(self, field: Field, beside: Sequence[Field], request: Request) -> bool:
         """Whether it has a column. Those `beside` it tell which line is a header."""
@@ -41,17 +57,40 @@ class Table:
         try:
             if self._streamed is not None:
                 self._streamed.has(asked)
-            for part in _parts(self.sources[0], asked)[:1] if self.sources else ():
-                next((step for step in part.read(asked) if isinstance(step, Rows)), None)
+            else:
+                _has_rows(self.sources[0], asked)
         except NoColumnError:
             return False
         return True
 
 
-def _may_pass(source: Source, request: Request) -> bool:
-    keys, values = list(source.constants), list(source.constants.values())
-    tests = (request.fields[slot] for slot in request.slots(Role.FILTER))
-    return all(accepts(field, values[at]) for field in tests for at in matches(field.name, keys))
+def _has_rows(source: Source, request: Request) -> bool:
+    """Raises if it lacks a column."""
+    return any(isinstance(step, Rows) for part in _parts(source, request)[:1] for step in part.read(request))
+
+
+def _surely_has_columns(source: Source, request: Request) -> bool:
+    with suppress(InputError):
+        return _has_rows(source, request)
+    return False
+
+
+def _pruned(sources: Sequence[Source], slot: int, request: Request) -> list[Source]:
+    """The files that a filter may let rows pass from. A column of their own takes the place of their folder's."""
+    field = request.fields[slot]
+    accepted = Accepted.of(field)
+    kept: list[Source] = []
+    others: list[Source] = []
+    for source in sources:
+        values = list(source.constants.values())
+        may_pass = all(accepted.takes(values[at]) for at in matches(field.name, list(source.constants)))
+        (kept if may_pass else others).append(source)
+    # The files of one table have the same columns, so one of each kind speaks for the rest.
+    for source in others[:1] + kept[:1] if others else ():
+        outside = {key: value for key, value in source.constants.items() if not same_name(key, field.name)}
+        if _surely_has_columns(source._replace(constants=outside), request):
+            return list(sources)
+    return kept
 
 
 def _parts(source: Source, request: Request) -> list[Part]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from .._core.errors import InputError, show
+from .._core.errors import InputError, Words, show
 from .._core.labels import as_label
 from .._core.types import Dictionary, Label
 from .._engine.spec import CountSpec
@@ -20,7 +20,10 @@ MISSING = frozenset(("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null
 _INTEGER = re.compile(r"[+-]?\d{1,300}(\.0*)?", re.ASCII)
 _DECIMAL = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.ASCII | re.IGNORECASE)
 _BOOLS = {"true": True, "false": False}
+_PADDED = re.compile(r"[+-]?0\d")
 _MOST_NAMED = 5
+#: More distinct words than this are a vocabulary, and not classes that someone has typed.
+_MOST_TYPED_CLASSES = 200
 
 
 def number(token: str, finite: bool = True) -> Any:
@@ -83,7 +86,9 @@ class Typing:
             ignore = str(ignore) if text else number(str(ignore))
         self._tables: dict[int, dict[Any, Label | None]] = {side: self._table(side) for side in sides}
         labels = [set(table.values()) for table in self._tables.values()]
-        if text:
+        if text and not request.may_differ:
+            if not self._declared:
+                self._check_letter_case()
             self.notes += case_notes({*map(str, set().union(*labels)), *self._declared})
         # Probabilities are in one column only, so a fraction that both have is a class.
         fractions = not spec.declared and len(sides) > 1 and any(isinstance(v, float) for v in labels[0] & labels[1])
@@ -108,34 +113,59 @@ class Typing:
 
     def _table(self, side: int) -> dict[str, Label | None]:
         tokens = self._tokens[side]
+        self._check_numbers(side)
         if not self.text:
-            self._note(side, tokens, self._numbers.get, "spell one number, and are counted as one class")
             return {t: None if t in MISSING else t if self._numbers[t] is None else self._numbers[t] for t in tokens}
-        self._note(side, tokens, self._numbers.get, "spell one number, but stay distinct because some labels are words")
         # A column of 1.0 beside one of 1 means the same classes, even if a word has made them text.
         declared = self._declared
         anchors = _grouped(map(str, declared) if declared else self._tokens[0], number)
         table: dict[str, Label | None] = {token: token for token in tokens}
         for value, spellings in _grouped(tokens, self._numbers.get).items():
-            if len(anchors.get(value, ())) == 1 and (declared or len(spellings) == 1):
+            is_one_class = len(spellings) == 1 or (declared and not _may_be_codes(spellings))
+            if len(anchors.get(value, ())) == 1 and is_one_class:
                 table.update(dict.fromkeys(spellings, anchors[value][0]))
         return table
 
-    def _note(self, side: int, tokens: Sequence[str], key: Callable[[str], Hashable], verdict: str) -> None:
-        self.notes += _alike(f"In {self._names[side]},", tokens, key, verdict)
+    def _check_numbers(self, side: int) -> None:
+        """Refuse spellings of one number in one column, where they may as well be two classes."""
+        for spellings in _grouped(self._tokens[side], self._numbers.get).values():
+            if len(spellings) > 1 and not self._declared and (self.text or _may_be_codes(spellings)):
+                raise InputError(
+                    f"In {self._names[side]}, {_listed(spellings)} spell one number. Are they one class, or several?",
+                    Words("list the classes in {labels}: each spelling as text if they differ, and otherwise just one"),
+                )
+
+    def _check_letter_case(self) -> None:
+        """Refuse a word that one side has in a letter case of its own. A vocabulary has many such, and means them."""
+        truth, *preds = map(set, self._tokens)
+        words = sorted(truth.union(*preds))
+        if len(words) > _MOST_TYPED_CLASSES or not preds:
+            return
+        for spellings in _grouped(words, str.casefold).values():
+            is_one_sided = not all(word in truth and any(word in side for side in preds) for word in spellings)
+            if len(spellings) > 1 and is_one_sided:
+                raise InputError(
+                    f"The labels {_listed(spellings)} differ only in letter case. Are they one class, or several?",
+                    "spell them alike",
+                    Words("list the classes in {labels}, and if need be merge them with relabel() or --map"),
+                )
+
+
+def _may_be_codes(spellings: Sequence[str]) -> bool:
+    """As 1.1 and 1.10 may be, or 7 and 007. Programs write 1, 1.0 and True for one class."""
+    return isinstance(number(spellings[0]), float) or any(_PADDED.match(each) for each in spellings)
+
+
+def _listed(spellings: Sequence[str]) -> str:
+    return " and ".join(map(show, spellings[:_MOST_NAMED]))
 
 
 def case_notes(labels: Iterable[Label]) -> list[str]:
     words = sorted(label for label in labels if isinstance(label, str))
-    return _alike("The labels", words, str.casefold, "differ only in letter case, and stay distinct")
-
-
-def _alike(subject: str, tokens: Sequence[str], key: Callable[[str], Hashable], verdict: str) -> list[str]:
-    """A warning that names the tokens that share a key, if any do."""
-    groups = [group for group in _grouped(tokens, key).values() if len(group) > 1]
-    named = "; ".join(" and ".join(map(show, group[:_MOST_NAMED])) for group in groups[:_MOST_NAMED])
+    groups = [group for group in _grouped(words, str.casefold).values() if len(group) > 1]
+    named = "; ".join(map(_listed, groups[:_MOST_NAMED]))
     more = f" (and {len(groups) - _MOST_NAMED:,} more such sets)" if len(groups) > _MOST_NAMED else ""
-    return [f"{subject} {named}{more} {verdict}."] if groups else []
+    return [f"The labels {named}{more} differ only in letter case, and stay distinct."] if groups else []
 
 
 def _grouped(tokens: Iterable[str], key: Callable[[str], Hashable]) -> dict[Hashable, list[str]]:

@@ -4,8 +4,12 @@ from collections.abc import Callable, Sequence
 from itertools import zip_longest
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from .._core.errors import Place, show
 from .scores import Threshold
+
+_PLAIN = {np.ndarray, list, type(None)}
 
 
 class Names(NamedTuple):
@@ -63,6 +67,16 @@ class Arguments(NamedTuple):
     def data_names(self) -> tuple[str, ...]:
         names = self.names
         return names.truth, names.pred, names.pred, "where", names.weights, names.third, *names.more
+
+    @property
+    def are_plain(self) -> bool:
+        """Whether all are NumPy arrays or lists, which name neither their rows nor their classes."""
+        return _PLAIN.issuperset(map(type, self.data))
+
+    @property
+    def label_slots(self) -> list[int]:
+        """Where `data` has the truth and each model's predictions."""
+        return [0, 1, *range(5, 4 + self.models)]
 
     def with_data(self, data: Sequence[Any]) -> "Arguments":
         return self._replace(**dict(zip(self._fields, data[:6], strict=False)), more=tuple(data[6:]))

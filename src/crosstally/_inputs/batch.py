@@ -112,6 +112,11 @@ class Batch:
         return Column(column.name, self.shape, read, None, column.edges)
 
     @property
+    def lengths(self) -> Array | None:
+        """If each row holds a sequence of labels, their lengths."""
+        return None if self._sequences is None else self._sequences.truth.lengths
+
+    @property
     def is_view(self) -> bool:
         """Whether the kernels can read every column, tables of scores aside, where it lies."""
         converted = self.weights is not None or self.given.threshold is not None or self.given.tupled

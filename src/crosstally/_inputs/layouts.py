@@ -1,20 +1,15 @@
-"""Layouts of arrays that need a step before they are counted, or that are most likely a mistake."""
+"""Layouts of arrays that need a step before they are counted."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from .._core.errors import InputError
 from .arguments import Arguments
-from .batch import Batch
-from .columns import Column
 from .device import is_on_device
 from .lazy import is_lazy
 from .libraries import as_column
 from .ragged import as_rectangle
-
-_FIRST_ROWS = 16
 
 
 def _may_hold_lists(data: Any) -> bool:
@@ -79,21 +74,3 @@ def without_channel(given: Arguments) -> Arguments:
         return (np.asarray(data) if isinstance(data, list) else data)[:, 0]
 
     return given.with_data(list(map(dropped, given.data)))
-
-
-def warn_if_one_hot(batch: Batch) -> None:
-    if len(batch.shape) != 2 or batch.shape[0] < 2 or batch.given.axis is not None or batch.given.scores is not None:
-        return
-    tables = [side.array for side in (batch.truth, batch.pred) if isinstance(side, Column)]
-    # The first rows clear nearly all other data.
-    for rows in (slice(_FIRST_ROWS), slice(None)):
-        for table in tables:
-            if table is None or table.dtype.kind not in "biuf":
-                return
-            if not (np.count_nonzero(table[rows]) == len(table[rows]) and (table[rows].max(axis=1) == 1).all()):
-                return
-    warnings.warn(
-        "y_true and y_pred look one-hot, yet each of their cells is counted as a row, which inflates the accuracy. "
-        "For one class a row, pass their argmax(-1). For multilabel scores, call count_by with axis=-1.",
-        stacklevel=4,
-    )

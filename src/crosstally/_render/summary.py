@@ -12,6 +12,8 @@ from .._stats.intervals import has_rows, shown_intervals
 
 _SCORES = ("accuracy", "balanced_accuracy", "majority_baseline", "chance_baseline", "macro_f1", "mcc", "kappa")
 _OFFENDERS = 20
+#: JSON has no such numbers. Python's `float` and JavaScript's `Number` read this text.
+_INFINITIES = {math.inf: "Infinity", -math.inf: "-Infinity"}
 
 
 def plain(value: Any) -> Any:
@@ -20,7 +22,9 @@ def plain(value: Any) -> Any:
         return list(map(plain, value))
     if isinstance(value, date):
         return value.isoformat()
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return _INFINITIES.get(value)
+    return value
 
 
 def counts_summary(cm: Metrics) -> dict[str, Any]:

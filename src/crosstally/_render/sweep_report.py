@@ -22,6 +22,10 @@ WIDE = 0.001
 _HIGH_AUC, _POOR_PRECISION = 0.8, 0.5
 #: Operating points are looked for among at most about this many thresholds.
 _SEARCHED = 2**18
+_HARD_LABELS = (
+    "Warning: the scores take at most two values, so they look like hard labels. ROC AUC is then only the balanced "
+    "accuracy, and understates the model. Sweep its probabilities or logits."
+)
 
 
 def threshold_text(swept: Swept, position: int) -> str:
@@ -86,7 +90,7 @@ def sections(swept: Swept, interval: Interval | None) -> list[Section]:
 
 
 def _warnings(swept: Swept, auc: float, precision: float, bounds: Sequence[tuple[float, float]]) -> list[str]:
-    found = []
+    found = [_HARD_LABELS] if swept.are_hard_labels else []
     if auc >= _HIGH_AUC and precision < _POOR_PRECISION:
         tp, fp, _, _ = swept.outcomes
         half = int(np.count_nonzero(tp >= tp[0] / 2)) - 1
@@ -151,7 +155,8 @@ def class_sections(
         figures = map(decimal, (*scores[at], support / counts.total))
         rows.append((name(counts.classes.labels[at]), amount(support), *figures))
     rows += [(f"({kind})", "", decimal(auc), decimal(precision), "") for kind, (auc, precision) in means.items()]
-    before, warnings = [], []
+    before = []
+    warnings = [_HARD_LABELS] if all(one.are_hard_labels for one in each) else []
     if len(shown) < len(each):
         before.append(f"The {len(shown):,} of {len(each):,} classes with the lowest average precision:")
     if hidden := int(np.count_nonzero((scores[:, 0] >= _HIGH_AUC) & (scores[:, 1] < _POOR_PRECISION))):

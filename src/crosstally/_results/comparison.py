@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 
-from .._core.checks import whole_number
+from .._core.checks import not_addable, whole_number
 from .._core.errors import InputError
 from .._engine.paired import PairedCounts
 from .._render.html import as_html
@@ -23,6 +23,7 @@ _SHARES_RIGHT = ("accuracy", "error_rate", "top_k_accuracy")
 _TEST_NAMES = {"mcnemar": "exact McNemar test", "bootstrap": "paired bootstrap"}
 
 
+@not_addable
 class Comparison(NamedTuple):
     """How model B differs from model A on the same rows. Printing it gives a short report."""
 

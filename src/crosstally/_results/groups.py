@@ -12,15 +12,18 @@ from .._core import storage
 from .._core.axis import Axis
 from .._core.checks import whole_number
 from .._core.counts import Counts
+from .._core.errors import InputError
 from .._core.labels import as_label, same_columns, show_some, sorted_keys
 from .._core.relabelling import relabelled
-from .._core.types import Array
+from .._core.types import Array, SliceKind
+from .._render import multilabel
 from .._render.html import as_html
 from .._render.page import page
 from .._render.report import Section, as_text
 from .._render.score_plot import plot_scores
 from .._render.slices import SliceScores, slice_names, slices_section
 from .._render.summary import counts_summary, plain
+from .._scoring.multilabel import LabelMetrics
 from .._scoring.names import Metric
 from .._scoring.overall_metrics import ManyMetrics
 from .._stats.intervals import Interval, has_rows, many_bounds, shown_intervals
@@ -49,21 +52,18 @@ class Groups(Mapping[Any, ConfusionMatrix]):
     _matrices: dict[Any, ConfusionMatrix]
     #: Where the keys are tuples, the names of their columns.
     _names: tuple[str, ...] = ()
-    #: Whether the keys only number the samples, so that those of another rank are other samples.
-    _are_samples = False
+    _kind: SliceKind
 
     def __init__(self) -> None:
         raise TypeError("Groups come from count_by, count_files(by=) or load.")
 
     @classmethod
-    def _of(cls, counts: Counts, names: Sequence[str] = ()) -> Self:
+    def _of(cls, counts: Counts, names: Sequence[str], kind: SliceKind) -> Self:
         assert counts.slices is not None
-        return cls._new(counts.total(), counts.slices, [(counts, range(counts.matrices))], names)
+        return cls._new(counts.total(), counts.slices, [(counts, range(counts.matrices))], names, kind)
 
     @classmethod
-    def _from_slices(
-        cls, pooled: Counts, slices: Mapping[Any, Counts], names: Sequence[str], are_samples: bool = False
-    ) -> Self:
+    def _from_slices(cls, pooled: Counts, slices: Mapping[Any, Counts], names: Sequence[str], kind: SliceKind) -> Self:
         keys, alike, parts = list(slices), defaultdict(list), []
         for at, counts in enumerate(slices.values()):
             alike[counts.margins, counts.sheet.dtype].append(at)
@@ -72,16 +72,20 @@ class Groups(Mapping[Any, ConfusionMatrix]):
             for row, at in enumerate(positions):
                 part.tables[row], part.dropped_by_slice[row] = slices[keys[at]].table, slices[keys[at]].dropped
             parts.append((part, positions))
-        groups = cls._new(pooled, Axis(keys), parts, names)
-        groups._are_samples = are_samples
-        return groups
+        return cls._new(pooled, Axis(keys), parts, names, kind)
 
     @classmethod
     def _new(
-        cls, pooled: Counts, keys: Axis, parts: Sequence[tuple[Counts, Sequence[int]]], names: Sequence[str]
+        cls,
+        pooled: Counts,
+        keys: Axis,
+        parts: Sequence[tuple[Counts, Sequence[int]]],
+        names: Sequence[str],
+        kind: SliceKind,
     ) -> Self:
         groups = cls.__new__(cls)
         groups._names = tuple(names)
+        groups._kind = kind
         groups._pooled, groups._keys, groups._parts, groups._matrices = ConfusionMatrix._of(pooled), keys, [*parts], {}
         return groups
 
@@ -133,6 +137,13 @@ class Groups(Mapping[Any, ConfusionMatrix]):
     @cached_property
     def _many(self) -> list[ManyMetrics]:
         return [ManyMetrics(counts) for counts, _ in self._parts]
+
+    @cached_property
+    def _labels(self) -> LabelMetrics | None:
+        """For a multilabel table, the metrics whose classes are its labels. The pooled ones are those of 0 and 1."""
+        if self._kind != "positions" or not self or None in self or not set(self._pooled.labels) <= {0, 1}:
+            return None
+        return LabelMetrics(self._as_counts(), len(self))
 
     def _as_counts(self) -> Counts:
         """All slices in one layout."""
@@ -231,7 +242,8 @@ class Groups(Mapping[Any, ConfusionMatrix]):
             for key, score, low, high in figures
         ]
         found = {"metric": str(measure), "mean": plain(self._mean(measure)[0]), "groups": slices}
-        return self._pooled.to_dict(frequencies=frequencies) | found
+        summary = self._pooled.to_dict(frequencies=frequencies)
+        return (summary if self._labels is None else multilabel.summary(summary, self._labels)) | found
 
     def to_html(
         self,
@@ -251,6 +263,8 @@ class Groups(Mapping[Any, ConfusionMatrix]):
         """
         table = self._section(Metric.scalar(metric, **arguments), max_slices, frequencies)
         plots = {"Each slice's score": lambda ax: self.plot(metric, ax=ax, frequencies=frequencies, **arguments)}
+        if self._labels is not None:
+            return page("Multilabel report", [*multilabel.sections(self._pooled, self._labels), table], plots, about)
         sections = [*self._pooled._html_sections(20, frequencies), table]
         return page(
             "Classification report", sections, self._pooled._plots(frequencies) | (plots if self else {}), about
@@ -265,7 +279,7 @@ class Groups(Mapping[Any, ConfusionMatrix]):
         ('no', 'yes')
         """
         parts = [(relabelled(counts, names), positions) for counts, positions in self._parts]
-        return self._new(relabelled(self._pooled._counts, names), self._keys, parts, self._names)
+        return self._new(relabelled(self._pooled._counts, names), self._keys, parts, self._names, self._kind)
 
     def plot(
         self,
@@ -297,12 +311,17 @@ class Groups(Mapping[Any, ConfusionMatrix]):
         if not isinstance(other, Groups):
             return NotImplemented
         names = same_columns(self._names, other._names)
+        kind = _kind_of_sum(self, other)
+        theirs: Mapping[Any, ConfusionMatrix] = other
+        if kind == "samples":
+            before = len(self) - (None in self)
+            theirs = {None if key is None else before + key: cm for key, cm in other.items()}
         pooled, slices = self._pooled._counts + other._pooled._counts, {}
-        for key in sorted_keys((*self, *other), "the slices"):
-            first, *second = (side[key]._counts for side in (self, other) if key in side)
+        for key in sorted_keys((*self, *theirs), "the slices"):
+            first, *second = (side[key]._counts for side in (self, theirs) if key in side)
             counts = first + second[0] if second else first
             slices[key] = (counts.as_margins() if pooled.margins else counts).laid_out(pooled.classes)
-        return self._from_slices(pooled, slices, names)
+        return self._from_slices(pooled, slices, names, kind)
 
     def __radd__(self, other: int) -> "Groups":
         # `sum` starts from 0.
@@ -316,8 +335,27 @@ class Groups(Mapping[Any, ConfusionMatrix]):
 
     def __getstate__(self) -> dict[str, Any]:
         return storage.slices_to_document(
-            self._pooled._counts, {key: cm._counts for key, cm in self.items()}, self._names, self._are_samples
+            self._pooled._counts, {key: cm._counts for key, cm in self.items()}, self._names, self._kind
         )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(vars(self._from_slices(*storage.slices_from_document(state, "The pickle"))))
+
+
+def kind_along(axis: int | None) -> SliceKind:
+    if axis is None:
+        return "keys"
+    return "samples" if axis == 0 else "positions"
+
+
+def _kind_of_sum(first: Groups, second: Groups) -> SliceKind:
+    kinds = {side._kind for side in (first, second) if len(side) > (None in side)}
+    if len(kinds) > 1 and "samples" in kinds:
+        raise InputError(
+            "One result numbers its samples along axis 0, and the other has keys, so their slices do not correspond.",
+            "count both alike",
+            "if both number samples, merge them into an Accumulator(axis=0)",
+        )
+    if "positions" in kinds:
+        return "positions"
+    return kinds.pop() if kinds else first._kind

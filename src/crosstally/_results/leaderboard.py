@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from .._core.checks import not_addable
 from .._engine.lineup import Lineup
 from .._render.html import as_html
 from .._render.page import page
@@ -19,6 +20,7 @@ from .comparison import Comparison, Testing, compare_counts
 from .matrix import ConfusionMatrix
 
 
+@not_addable
 class Standing(NamedTuple):
     """A model's score with its interval, and how it differs from the best model."""
 

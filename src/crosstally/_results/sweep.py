@@ -10,7 +10,7 @@ import numpy as np
 
 from .._core import storage, sweep_storage
 from .._core.axis import Axis
-from .._core.checks import check_choice, whole_number
+from .._core.checks import check_choice, not_addable, whole_number
 from .._core.errors import InputError, show
 from .._core.labels import as_label, show_some
 from .._core.sweep_counts import SweepCounts
@@ -24,6 +24,7 @@ from .._render.summary import plain
 from .._render.sweep_plot import KINDS, plot_sweep
 from .._render.text import namer
 from .._scoring import ranking
+from .._scoring.grid_error import check_bounds, is_too_coarse
 from .._scoring.outcomes import divide
 from .._scoring.per_class import weighted_mean
 from .._scoring.ranking import Calibration
@@ -58,6 +59,7 @@ class SweepScore(NamedTuple):
         return getattr(sweep, self.method)(**{"average": self.average} if self.method in _RANKED else {})
 
 
+@not_addable
 class Point(NamedTuple):
     """A threshold, and the matrix of predicting the positive class from it up."""
 
@@ -159,6 +161,12 @@ class Sweep:
         check_choice("average", average, (None, "macro", "weighted"))
         if label is not None and average is not None:
             raise InputError("Pass label= for one class or average= for all of them, not both.")
+        if average is not None and self._counts.positive is not None and not self._counts.is_blank:
+            raise InputError(
+                f"average={average!r} is a mean over classes, but this is one sweep, of {show(self.positive)}.",
+                "leave it out",
+                "sweep a score for each class",
+            )
         if label is not None or self._counts.positive is not None:
             return score((self if label is None else self[label])._one)
         values = np.array([score(self[each]._one) for each in self.labels], np.float64)
@@ -177,6 +185,7 @@ class Sweep:
         >>> sw.roc_auc()
         0.75
         """
+        self._check_grid("roc_auc", label, average)
         return self._by_class(lambda one: ranking.roc_auc(one.histogram), label, average)
 
     def average_precision(self, *, label: Any = None, average: Literal["macro", "weighted"] | None = None) -> Any:
@@ -187,7 +196,21 @@ class Sweep:
         >>> round(sw.average_precision(), 3)
         0.833
         """
+        self._check_grid("average_precision", label, average)
         return self._by_class(lambda one: ranking.average_precision(one.histogram), label, average)
+
+    @cached_property
+    def _is_too_coarse(self) -> bool:
+        return is_too_coarse(self._counts)
+
+    def _check_grid(self, metric: str, label: Any = None, average: Any = None) -> None:
+        if self._is_too_coarse:
+            check_bounds(metric, *self.bounds(metric, label=label, average=average))
+
+    @property
+    def _overall(self) -> Literal["macro"] | None:
+        """The `average` that gives one number for the whole sweep."""
+        return "macro" if self._counts.positive is None else None
 
     def bounds(
         self, metric: str, *, label: Any = None, average: Literal["macro", "weighted"] | None = None
@@ -218,6 +241,7 @@ class Sweep:
         check_choice("metric", metric, ("roc_auc",))
         one, tail = (self if label is None else self[label])._one, tail_of(level)
         check_rows(one.matrix(0), frequencies)
+        self._check_grid("roc_auc", label)
         if math.isnan(auc := ranking.roc_auc(one.histogram)):
             return Interval(auc, auc, auc, "delong", level)
         (low, high), (lowest, highest) = delong.bounds(one.histogram, auc, tail), one.bounds("roc_auc")
@@ -332,6 +356,8 @@ class Sweep:
         return self.interval(frequencies=True) if has_rows(self._one.matrix(0), frequencies) else None
 
     def _sections(self, max_classes: int = 20, frequencies: bool = False) -> list[Section]:
+        for metric in _RANKED:
+            self._check_grid(metric)
         if self._counts.positive is not None:
             return sweep_report.sections(self._one, self._shown_interval(frequencies))
         means = {kind: [getattr(self, name)(average=kind) for name in _RANKED] for kind in ("macro", "weighted")}
@@ -360,6 +386,8 @@ class Sweep:
         check_choice("kind", kind, KINDS)
         if not self.total:
             raise InputError("There is nothing to plot: no rows were counted.")
+        if kind in ("pr", "roc"):
+            self._check_grid("roc_auc" if kind == "roc" else "average_precision")
         marked = None if threshold is None else self._position(threshold)
         if self._counts.positive is not None:
             return plot_sweep({"": self._one}, kind, ax, f"{show(self.positive, 40)} as the positive class", marked)
@@ -382,8 +410,8 @@ class Sweep:
         0.75
         """
         found: dict[str, Any] = {"total": self.total, "dropped": self.dropped, "exact": self.exact}
-        found |= {name: plain(getattr(self, name)(average="macro")) for name in _RANKED}
-        found |= {"bounds": {name: plain(self.bounds(name, average="macro")) for name in _RANKED}}
+        found |= {name: plain(getattr(self, name)(average=self._overall)) for name in _RANKED}
+        found |= {"bounds": {name: plain(self.bounds(name, average=self._overall)) for name in _RANKED}}
         found |= {
             name: plain(getattr(self, name)()) if self._has_probabilities else None for name in ("brier", "log_loss")
         }
@@ -430,7 +458,7 @@ class Sweep:
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
     def _identity(self) -> tuple[object, ...]:
-        return self.labels, self.positive, self.exact, self.dropped, self._counts.ignore_index
+        return self.labels, self.positive, self._counts.bits, self.dropped, self._counts.ignore_index
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Sweep):

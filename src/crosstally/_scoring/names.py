@@ -42,6 +42,7 @@ class Metric(NamedTuple):
     def scalar(cls, name: Any, **arguments: Any) -> "Metric":
         """Like `parse`, for a metric that must be one score."""
         metric = cls.parse(name, **arguments)
+        metric._check_names()
         if metric.method in COUNTS:
             raise InputError(f"{name!r} is a count, not a score. Name a metric such as 'recall'.")
         if metric.is_per_class:
@@ -51,7 +52,16 @@ class Metric(NamedTuple):
         metric.check_arguments()
         return metric
 
+    def _check_names(self) -> None:
+        for name in self.arguments:
+            known = list(inspect.signature(getattr(Metrics, self.method)).parameters)[1:]
+            if name not in known:
+                taken = f"only {', '.join(known)}" if known else "none"
+                problem = f"There is no option {name!r}. Of a metric's own arguments, {self.method!r} takes {taken}."
+                raise InputError(problem, "check its spelling")
+
     def check_arguments(self) -> None:
+        self._check_names()
         try:
             inspect.signature(getattr(Metrics, self.method)).bind(None, **self.arguments)
         except TypeError as error:

@@ -71,23 +71,32 @@ def average_precision(histogram: Histogram) -> float:
 
 
 def average_precision_bounds(histogram: Histogram, unordered: Array) -> tuple[float, float]:
-    """At best a bin's positives are tied above its negatives. At worst they come singly, after the negatives."""
-    from scipy.special import digamma
+    at, positives, _, fp = _steps(histogram)
+    lowest, tied, highest = precisions_within(positives, histogram.negatives[at], fp)
+    low, high = (
+        float(divide((positives * np.where(unordered[at], each, tied)).sum(), positives.sum()))
+        for each in (lowest, highest)
+    )
+    return low, high
 
-    at, positives, tp, fp = _steps(histogram)
-    tied, highest = positives * divide(tp, tp + fp), positives * divide(tp, tp + fp - histogram.negatives[at])
+
+def precisions_within(positives: Array, negatives: Array, fp: Array) -> tuple[Array, Array, Array]:
+    """For each bin that has positives, their mean precision: at worst, if the bin is tied, and at best.
+
+    At best they are tied above its negatives. At worst they come singly, after the negatives.
+    """
+    tp = reaching(positives)[:-1]
+    tied, highest = divide(tp, tp + fp), divide(tp, tp + fp - negatives)
     ahead = (tp - positives + fp).astype(np.float64)
     if positives.dtype.kind == "f":
         # A weight can be cut into any parts.
         reciprocals = np.log1p(divide(positives, np.where(fp > 0, ahead, 1)))
     else:
+        from scipy.special import digamma
+
         exactly = digamma(ahead + positives + 1) - digamma(ahead + 1)
         reciprocals = np.where(ahead < _MANY_ROWS, exactly, np.log1p(positives / (ahead + 0.5)))
-    lowest = np.minimum(positives - fp * reciprocals, tied)
-    low, high = (
-        float(divide(np.where(unordered[at], each, tied).sum(), positives.sum())) for each in (lowest, highest)
-    )
-    return low, high
+    return np.minimum(1 - fp * reciprocals / positives, tied), tied, highest
 
 
 class Calibration(NamedTuple):

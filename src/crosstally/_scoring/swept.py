@@ -43,6 +43,11 @@ class Swept:
     def are_probabilities(self) -> bool:
         return self.size > 0 and 0 <= self.histogram.thresholds[0] <= self.histogram.thresholds[-1] <= 1
 
+    @property
+    def are_hard_labels(self) -> bool:
+        """Whether the scores are one or two whole numbers, as predicted labels are."""
+        return 0 < self.size <= 2 and all(float(score).is_integer() for score in self.histogram.thresholds)
+
     @cached_property
     def outcomes(self) -> tuple[Array, Array, Array, Array]:
         """The true and false positives, and the false and true negatives, at each position."""
@@ -107,10 +112,10 @@ class Swept:
         for limits, sign, words in ((at_least, 1, "at least"), (at_most, -1, "at most")):
             for name, limit in _limits(limits, words).items():
                 values = sign * self.curve(self.metric(name), positions)
-                # Never predicting the positive class meets many a constraint, but is no answer to one.
-                if not (held := values[positions < self.size] >= sign * limit).any():
-                    others = " among those that meet the other constraints" * (len(held) < self.size and among is None)
-                    nearest = sign * np.fmax.reduce(values[positions < self.size].astype(float), initial=np.nan)
+                if not (values >= sign * limit).any():
+                    is_narrowed = among is None and len(positions) < self.size + self._can_say_no
+                    others = " among those that meet the other constraints" * is_narrowed
+                    nearest = sign * np.fmax.reduce(values.astype(float), initial=np.nan)
                     found = "It is undefined." if math.isnan(nearest) else f"The nearest{others} is {nearest:.6g}."
                     raise InputError(f"At no threshold is the {name} {words} {limit}. {found}", value=nearest)
                 positions = positions[values >= sign * limit]

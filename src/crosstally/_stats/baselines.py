@@ -3,11 +3,12 @@
 import math
 from typing import NamedTuple
 
-from .._core.checks import check_choice
+from .._core.checks import check_choice, not_addable
 from .._scoring.overall_metrics import Metrics
 from .proportions import at_least
 
 
+@not_addable
 class BaselineTest(NamedTuple):
     """`p_value` is one-sided: how often a guess with the baseline's accuracy would score this high."""
 

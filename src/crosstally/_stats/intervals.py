@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._core.checks import check_choice, whole_number
+from .._core.checks import check_choice, not_addable, whole_number
 from .._core.counts import Counts, check_total
 from .._core.errors import InputError, Words
 from .._core.types import Array
@@ -45,6 +45,7 @@ _RATIOS = {
 }
 
 
+@not_addable
 class Interval(NamedTuple):
     """A score, the bounds of its confidence interval, and the method that gave them."""
 

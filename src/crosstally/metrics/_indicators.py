@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from .._api.count_by import count_by
 from .._backends.cuda.device import library
 from .._core.errors import InputError, Place
 from .._core.labels import declared_labels
@@ -17,6 +16,7 @@ from .._inputs.lazy import as_dask_array, is_lazy
 from .._scoring.multilabel import outcomes_by_label
 from .._scoring.outcomes import Outcomes
 from ._arguments import is_sparse
+from ._counting import count_along
 
 #: The rows, or the labels, that are counted as slices at a time.
 _SLICES = 2**18
@@ -112,12 +112,10 @@ def _counted(truth: Any, pred: Any, weights: Array | None, by_row: bool) -> Outc
         cut = (*[slice(None)] * axis, slice(start, start + _SLICES))
         y, p = (table if truth.shape[axis] <= _SLICES else table[cut] for table in (truth, pred))
         try:
-            groups = count_by(
-                y, p, axis=axis, num_classes=2, sample_weight=None if weights is None else _beside(y, weights)
-            )
+            counts = count_along(axis, y, p, None if weights is None else _beside(y, weights))
         except InputError as error:
             raise error if error.argument is None else _not_binary(error.argument) from None
-        parts.append(outcomes_by_label(groups._parts[0][0], len(groups)))
+        parts.append(outcomes_by_label(counts, counts.matrices))
     return Outcomes(*map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -9,15 +9,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._api.count import count
 from .._core.labels import as_label, declared_labels, show_some
 from .._core.sweep_counts import Histogram
 from .._core.types import Array, Label
+from .._inputs.arguments import Arguments
 from .._scoring import ranking
 from .._scoring.per_class import weighted_mean
 from ._arguments import UndefinedMetricWarning, array_like, choice, expect, flag, plain_errors, warn
+from ._counting import count_classes, histogram
 from ._curves import from_the_top, warn_of_no_positive
-from ._scores import Scored, histogram
+from ._scores import Scored
 
 _Score: TypeAlias = Callable[[Array, Array, Array | None], float]
 _AVERAGES = (None, "micro", "macro", "samples", "weighted")
@@ -200,7 +201,6 @@ def top_k_accuracy_score(
         is_high = scores > (0.5 if scores.min() >= 0 and scores.max() <= 1 else 0)
         scores = np.column_stack([~is_high, is_high])
     k = min(k, len(classes))
-    cm = count(
-        given.truth, scores=scores[:, ::-1], labels=classes[::-1], top_k=k, keep="margins", sample_weight=given.weights
-    )
+    backwards = Arguments(given.truth, None, scores[:, ::-1], weights=given.weights)
+    cm = count_classes(backwards, classes[::-1], "raise", "margins", k)
     return cm.top_k_accuracy(k) if normalize else float(cm.tp().sum() + cm._counts.near_misses.sum())

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._api.sweep import sweep
 from .._core.axis import Axis
 from .._core.labels import as_label, show_some
 from .._core.sweep_counts import Histogram
@@ -14,6 +13,7 @@ from .._inputs.columns import Values
 from .._inputs.device import is_on_device
 from .._inputs.encoder import Encoder
 from ._arguments import array_like
+from ._counting import histogram
 from ._indicators import checked_weights
 from ._targets import Targets
 
@@ -91,7 +91,3 @@ class Scored(NamedTuple):
                 f"y_true has shape {self.truth.shape} and y_score {self.scores.shape}, but both must be vectors."
             )
         return histogram(self.rows_of(label), self.scores, self.weights)
-
-
-def histogram(is_positive: Array, scores: Array, weights: Array | None) -> Histogram:
-    return sweep(is_positive, scores, exact=True, num_classes=2, sample_weight=weights)._counts.histograms[0]

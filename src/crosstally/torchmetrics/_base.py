@@ -77,10 +77,10 @@ class CountingMetric(Metric):  # type: ignore[misc]
         """One number; or one for each class, and those classes."""
         raise NotImplementedError
 
-    def _scores(self, result: Any) -> Any:
+    def _scores(self, result: Any, values_of: Callable[[Any, str], Any] | None = None) -> Any:
         found: dict[str, Any] = {}
         for name in self._names:
-            values, labels = self._values(result, name)
+            values, labels = (values_of or self._values)(result, name)
             found |= (
                 {name: values}
                 if labels is None

@@ -1,11 +1,13 @@
 """`SweepMetric`."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from .._api.sweep_accumulator import SweepAccumulator
 from .._core.errors import InputError
 from .._results.sweep import Sweep, SweepScore
+from .._scoring.grid_error import CoarseGridError
 from ..torch import all_reduce
 from ._base import CountingMetric, not_compiled, note_new_rows
 
@@ -13,14 +15,14 @@ from ._base import CountingMetric, not_compiled, note_new_rows
 class SweepMetric(CountingMetric):
     """ROC AUC and its kin from one `SweepAccumulator`, with torchmetrics' interface and argument order.
 
-    No sigmoid or softmax is ever applied to `preds`.
+    No sigmoid is ever applied to `preds`, and a softmax only if you ask for it.
 
     Parameters
     ----------
     metrics : sequence of str, or str
         Of "roc_auc", "average_precision", "brier" and "log_loss". With a score for each class, the first two give a
         value for each, and "macro_roc_auc", "weighted_average_precision" and so on give their means.
-    num_classes, labels, positive, exact, class_axis, ignore_index, invalid, backend, threads
+    num_classes, labels, positive, exact, softmax, class_axis, ignore_index, invalid, backend, threads
         As for `sweep`. By default the classes are 0 and 1.
     **kwargs
         For ``torchmetrics.Metric``.
@@ -42,6 +44,7 @@ class SweepMetric(CountingMetric):
         labels: Iterable[Any] | None = None,
         positive: Any = None,
         exact: bool | Literal["auto"] = "auto",
+        softmax: bool | None = None,
         class_axis: int = 1,
         ignore_index: int | None = None,
         invalid: Literal["raise", "drop"] = "raise",
@@ -52,6 +55,7 @@ class SweepMetric(CountingMetric):
         counts = SweepAccumulator(
             positive=positive,
             exact=exact,
+            softmax=softmax,
             class_axis=class_axis,
             num_classes=2 if num_classes is None and labels is None else num_classes,
             labels=labels,
@@ -71,6 +75,15 @@ class SweepMetric(CountingMetric):
             if score.is_per_class and result.positive is None
             else (score(result), None)
         )
+
+    def _batch_values(self, result: Sweep, name: str) -> tuple[Any, Sequence[Any] | None]:
+        """One batch whose scores a device's grid cannot tell apart must not end the training, so its score is NaN."""
+        try:
+            return self._values(result, name)
+        except CoarseGridError:
+            if SweepScore.parse(name).is_per_class and result.positive is None:
+                return [math.nan] * len(result.labels), result.labels
+            return math.nan, None
 
     def _count(self, acc: SweepAccumulator, preds: Any, target: Any, sample_weight: Any, where: Any) -> None:
         acc._defer_errors = self.distributed_available_fn()
@@ -96,7 +109,7 @@ class SweepMetric(CountingMetric):
             result = SweepAccumulator(**self._counts._options).compute()
         if not self._follows:
             self._count(self._counts, preds, target, sample_weight, where)
-        note_new_rows(self, scores := self._scores(result))
+        note_new_rows(self, scores := self._scores(result, self._batch_values))
         return scores
 
     @not_compiled

@@ -1,0 +1,47 @@
+"""Histograms in bounded memory: exact while the scores are few, and then on the finest grid that fits."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from crosstally_kernels.grid import bins_of
+
+from .._core.sweep_counts import MOST_BITS, Histogram, coarsest, grid_bits
+
+#: The thresholds that are kept: in all, or if that is more, for each class; but never more than the third.
+THRESHOLDS, _FOR_EACH_CLASS, _MOST_THRESHOLDS = 2**22, 2**15, 2**26
+
+
+class FineGrid(NamedTuple):
+    """The result does not depend on the batches, since some of the scores never need a coarser grid than all do."""
+
+    histograms: Sequence[Histogram]
+    #: As for `SweepCounts`.
+    bits: int | None = None
+
+    def joined(self, other: "FineGrid | None") -> "FineGrid":
+        parts = [self] if other is None else [self, other]
+        bits = coarsest(*(part.bits for part in parts))
+        classes = zip(*(part._on_grid(bits).histograms for part in parts), strict=True)
+        return FineGrid(list(map(Histogram.joined, classes)), bits)._within_the_limit()
+
+    def _on_grid(self, bits: int | None) -> "FineGrid":
+        if bits is None or bits == self.bits:
+            return self
+        return FineGrid([histogram.on_grid(bits) for histogram in self.histograms], bits)
+
+    def _within_the_limit(self) -> "FineGrid":
+        width = len(self.histograms)
+        limit = min(max(THRESHOLDS, _FOR_EACH_CLASS * (width - 1)), _MOST_THRESHOLDS)
+        if sum(len(histogram.thresholds) for histogram in self.histograms) <= limit:
+            return self
+
+        def is_too_fine(bits: int) -> bool:
+            bins = (bins_of(histogram.thresholds, bits) for histogram in self.histograms)
+            return sum(int(np.count_nonzero(np.diff(each))) + 1 for each in bins) > limit
+
+        choices = range(grid_bits(width), MOST_BITS + 1 if self.bits is None else self.bits)
+        fitting = bisect_left(choices, True, key=is_too_fine)
+        return self._on_grid(choices[fitting - 1] if fitting else grid_bits(width))

@@ -1,0 +1,105 @@
+"""Hugging Face's ``ClassLabel``: integers that stand for the names in a list, where -1 is no label.
+
+Two such columns may list the same names in another order. All are renumbered to the first one's list, so that the
+labels stay the integers that the truth has.
+"""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._core.errors import InputError
+from .._core.extras import require
+from .._core.labels import show_some
+from .._core.types import Label
+from .arguments import Arguments
+from .chunked import is_list
+
+ClassNames: TypeAlias = tuple[str, ...]
+NO_LABEL = -1
+#: What the libraries call classes that were given no names.
+_STAND_IN = re.compile(r"(LABEL_)?\d+")
+
+
+def names_in_schema(schema: Any, column: int, steps: Sequence[str | int] = ()) -> ClassNames | None:
+    """The names of a field's classes, if the metadata of an Arrow schema says that it is a ``ClassLabel``."""
+    stored = (schema.metadata or {}).get(b"huggingface")
+    if not stored or b"ClassLabel" not in stored:
+        return None
+    feature = json.loads(stored).get("info", {}).get("features", {})
+    for key in (schema.names[column], *(step for step in steps if isinstance(step, str))):
+        feature = _within_lists(feature).get(key, {})
+    feature = _within_lists(feature)
+    return tuple(feature["names"]) if feature.get("_type") == "ClassLabel" and feature.get("names") else None
+
+
+def _within_lists(feature: Any) -> Any:
+    if isinstance(feature, list):
+        return _within_lists(feature[0])
+    return _within_lists(feature["feature"]) if "_type" in feature and "feature" in feature else feature
+
+
+def _are_stand_ins(names: ClassNames) -> bool:
+    return all(_STAND_IN.fullmatch(name) and int(name.split("_")[-1]) == at for at, name in enumerate(names))
+
+
+def shared_names(lists: Iterable[ClassNames | None]) -> ClassNames:
+    """The first list, and after it any other names."""
+    distinct = [names for names in dict.fromkeys(lists) if names]
+    named = [names for names in distinct if not _are_stand_ins(names)]
+    if all(name.isdigit() for names in named for name in names):
+        named = distinct
+    for names in named[1:]:
+        if set(names).isdisjoint(named[0]) and not _are_stand_ins(names) and not _are_stand_ins(named[0]):
+            raise InputError(
+                f"One ClassLabel column has the classes {show_some(named[0])}, and another has {show_some(names)}.",
+                "give each class one name",
+                'if their numbers agree, cast one column to Value("int64")',
+            )
+    return tuple(dict.fromkeys(name for names in named for name in names))
+
+
+def renumbered(column: Any, own: ClassNames, shared: ClassNames, ignore: Label | None) -> Any:
+    """An Arrow column numbered by the `shared` names. -1 becomes missing, unless it is the label to `ignore`."""
+    arrow, compute = require("pyarrow", "files"), require("pyarrow.compute", "files")
+    if isinstance(column, arrow.ChunkedArray):
+        chunks = [renumbered(chunk, own, shared, ignore) for chunk in column.chunks]
+        return arrow.chunked_array(chunks) if chunks else column
+    if is_list(column.type):
+        lengths = np.asarray(compute.list_value_length(column).fill_null(0), np.int64)
+        flat = renumbered(compute.list_flatten(column), own, shared, ignore)
+        return arrow.LargeListArray.from_arrays(np.append(0, lengths.cumsum()), flat)
+    if not arrow.types.is_signed_integer(column.type):
+        return column
+    if ignore != NO_LABEL and (compute.min(column).as_py() or 0) < 0:
+        column = compute.if_else(compute.equal(column, NO_LABEL), None, column)
+    if own != shared[: len(own)] and set(own) <= set(shared):
+        positions = {name: at for at, name in enumerate(shared)}
+        numbers = arrow.array([positions[name] for name in own], column.type)
+        named = compute.index_in(column, arrow.array(range(len(own)), column.type))
+        column = compute.coalesce(numbers.take(named), column)
+    return column
+
+
+def with_class_labels(given: Arguments, ignore: Label | None) -> Arguments:
+    """The arguments, with any that are a dataset's ``ClassLabel`` columns renumbered."""
+    kind = getattr(sys.modules.get("datasets"), "Column", None)
+    if kind is None:
+        return given
+    data = list(given.data)
+    slots = [slot for slot in given.label_slots if isinstance(data[slot], kind)]
+    lists = {slot: names for slot in slots if (names := _names_of(data[slot].features))}
+    shared = shared_names(lists.values())
+    for slot, names in lists.items():
+        values = data[slot][:]
+        values = values.tolist() if hasattr(values, "tolist") else values
+        data[slot] = renumbered(require("pyarrow", "files").array(values), names, shared, ignore)
+    return given.with_data(data) if lists else given
+
+
+def _names_of(feature: Any) -> ClassNames:
+    return _names_of(feature.feature) if hasattr(feature, "feature") else tuple(getattr(feature, "names", None) or ())

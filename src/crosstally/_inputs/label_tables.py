@@ -1,0 +1,272 @@
+"""Labels that come as a table whose cells are not rows: one-hot encodings, and the labels of a multilabel task.
+
+Masks and tables of tokens are counted cell by cell. Counted so, a one-hot table gets most of its zeros right, and
+a multilabel sweep ranks one label's scores against another's.
+"""
+
+import math
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.errors import InputError, Words
+from .._core.types import Array
+from .arguments import Arguments
+from .batch import Batch
+from .columns import Column
+from .device import is_on_device, is_tensor
+from .lazy import is_lazy
+from .scores import Threshold
+from .shapes import Shape, squeezed
+
+#: A few rows of a mask may be one-hot by chance. These are the fewest that are refused: if both sides are one-hot, if
+#: the other side has at most one 1 in a row, if it has several, and if the classes run along the first axis.
+_ROWS_OF_BOTH, _ROWS_OF_ONE, _ROWS_OF_TRUTH, _ROWS_ALONG_FIRST = 2, 3, 8, 64
+#: After this many one-hot rows, the rest of a file need not be read.
+_CERTAIN_ROWS = 2**12
+#: Longer axes are not taken for those of classes.
+_MOST_CLASSES, _MOST_CLASSES_FIRST = 2**18, 2**10
+#: Of a column that is no array, and of a batch on a device, about this many values are looked at.
+_SOME_VALUES = 2**20
+_SPELLINGS = {"0": 0, "0.0": 0, "false": 0, "1": 1, "1.0": 1, "true": 1}
+
+
+class _Ones(NamedTuple):
+    """What holds for every row of one side. On a device these are arrays, fetched only when they are needed."""
+
+    are_bits: Any
+    at_most_one: Any
+    exactly_one: Any
+
+
+class _Look(NamedTuple):
+    """Some rows, taken along one axis."""
+
+    rows: int
+    truth: _Ones
+    pred: _Ones
+
+
+class _Axis(NamedTuple):
+    number: int
+    length: int
+
+
+class TableCheck:
+    """Gathers evidence batch by batch. The first batch that is no such table settles it for good."""
+
+    def __init__(self, may_wait: bool = True) -> None:
+        """Unless it `may_wait` for a device, only `check` does."""
+        self._may_wait = may_wait
+        #: For each axis along which all batches so far may be one-hot, the look at each batch.
+        self._looks: dict[_Axis, dict[Hashable, _Look]] | None = None
+        self._is_on_device = False
+        #: The labels in a row, if all batches so far are two-dimensional and as wide; and otherwise 0.
+        self.width: int | None = None
+        self._is_swept = self._are_files = False
+        #: Whether it has refused a batch that a device has already counted.
+        self.has_refused = False
+
+    def see(self, given: Arguments, batch: object, key: Hashable = None) -> None:
+        """Take note of a `batch` and its arguments. One whose `key` is known replaces the earlier one."""
+        if self.width == 0 and (self._is_on_device or not self._looks):
+            return
+        shape = _shape_of(given, batch)
+        if 0 in shape:
+            return
+        has_one_score = given.scores is None or given.threshold is not None
+        is_flat_table = len(shape) == 2 and has_one_score and given.axis is None
+        self.width = shape[1] if is_flat_table and self.width in (None, shape[1]) else 0
+        self._is_swept, self._are_files = given.swept, given.names.kind != "array"
+        if len(shape) < 2 or not has_one_score or (len(shape) == 2 and given.axis is not None) or _has_more(batch):
+            self._looks = {}
+        elif self._looks != {} and not self._is_on_device:
+            self._look(given, batch, shape, object() if key is None else key)
+
+    def _look(self, given: Arguments, batch: object, shape: Shape, key: Hashable) -> None:
+        truth, pred = _sides(given, batch, shape)
+        axes = _class_axes(shape, given.axis, truth, pred)
+        if self._looks is not None:
+            axes = [axis for axis in axes if axis in self._looks]
+        if axes and not self._may_wait and _would_wait(truth):
+            self._is_on_device = True
+            rows = max(1, _SOME_VALUES * shape[0] // math.prod(shape), _ROWS_OF_TRUTH)
+            truth, pred = truth[:rows], pred[:rows]
+            axes = [axis for axis in axes if axis.number]
+        else:
+            axes = [axis for axis in axes if _first_row_fits(truth, pred, given.threshold, axis.number)]
+        looks = {}
+        for axis in axes:
+            look = _look_along(truth, _as_labels(pred, given.threshold), axis.number)
+            earlier = (self._looks or {}).get(axis, {})
+            if self._is_on_device or _may_be_one_hot(look):
+                looks[axis] = earlier | {key: look}
+        self._looks = looks
+
+    def check_early(self) -> None:
+        """Raise if no later batch is needed to tell."""
+        for axis, looks in (self._looks or {}).items():
+            if sum(look.rows for look in looks.values()) >= _CERTAIN_ROWS:
+                self._check_along(axis, list(looks.values()))
+
+    def check_on_host(self) -> None:
+        """`check`, unless that would wait for a device."""
+        if self._is_on_device:
+            self._check_sweep()
+        else:
+            self.check()
+
+    def check(self) -> None:
+        """Raise if the batches so far are most likely such a table."""
+        for axis, looks in (self._looks or {}).items():
+            self._check_along(axis, list(looks.values()))
+        if self._is_on_device:
+            self._looks = {}
+        self._check_sweep()
+
+    def _check_sweep(self) -> None:
+        if self._is_swept and (width := self.width):
+            self.width = None
+            raise InputError(
+                f"The truth and the scores are tables with {width:,} columns. One sweep of all their cells would "
+                "rank each column's scores against the others'.",
+                "for multilabel input, sweep each label's column",
+                "for one class a row, pass the arg max of the truth",
+                self._flattening,
+            )
+
+    def _check_along(self, axis: _Axis, looks: list[_Look]) -> None:
+        if not _is_one_hot(looks, axis):
+            return
+        # A batch on the host is refused before it is counted, so it says nothing of those that follow.
+        self.has_refused = self._is_on_device
+        if not self._is_on_device:
+            self._looks = None
+        number = axis.number
+        slicing = Words("pass {axis:{}}", number) if self._are_files else f"call count_by with axis={number}"
+        raise InputError(
+            f"The labels are one-hot along axis {number}, so counting each cell as a row would inflate the scores.",
+            "for one class a row, take the arg max along that axis",
+            *([] if self._is_swept else [Words("to score each class apart, {}", slicing)]),
+            self._flattening,
+        )
+
+    @property
+    def _flattening(self) -> str:
+        how = Words("pass {flatten:True}") if self._are_files else "flatten the arrays"
+        return Words("if each cell is a row of its own, {}", how)
+
+
+def _has_more(batch: object) -> bool:
+    """Whether the first label is an integer other than 0 and 1, which clears a table of tokens at once."""
+    array = batch.truth.array if isinstance(batch, Batch) and batch.lengths is None else None
+    return array is not None and array.dtype.kind in "iu" and array.item(0) not in (0, 1)
+
+
+def _shape_of(given: Arguments, batch: object) -> Shape:
+    """Sequences of one length count as a table."""
+    if not isinstance(batch, Batch):
+        shape = tuple(getattr(given.truth, "shape", ()))
+        return squeezed(shape) if all(isinstance(length, int) for length in shape) else (1,)
+    lengths = batch.lengths
+    if lengths is None or not batch.size or batch.size != len(lengths) * lengths[0] or (lengths != lengths[0]).any():
+        return batch.shape
+    return squeezed((len(lengths), int(lengths[0])))
+
+
+def _sides(given: Arguments, batch: object, shape: Shape) -> tuple[Any, Any]:
+    """The truth, and the predictions or scores, as arrays of any library."""
+    if not isinstance(batch, Batch):
+        return given.truth, given.pred if given.scores is None else given.scores
+    assert isinstance(batch.pred, Column)
+    columns = (batch.truth, batch.pred)
+    if all(column.array is not None and column.shape == shape for column in columns):
+        arrays = [column.array for column in columns if column.array is not None]
+        if all(array.dtype.kind in "biuf" for array in arrays):
+            return arrays[0], arrays[1]
+    in_a_row = math.prod(shape[1:])
+    step = in_a_row if batch.lengths is not None else 1
+    rows = min(shape[0], max(_ROWS_OF_TRUTH, min(_CERTAIN_ROWS, _SOME_VALUES // in_a_row)))
+    rows = min([rows, *(edge // step for column in columns for edge in column.edges if edge)])
+    region = (slice(0, rows * step), *(slice(0, length) for length in batch.shape[1:]))
+    truth, pred = (_numbers(column, region).reshape(rows, *shape[1:]) for column in columns)
+    return truth, pred
+
+
+def _numbers(column: Column, region: tuple[slice, ...]) -> Array:
+    """A part of a column, in which anything that is missing or is no number is NaN."""
+    data, missing, dictionary = column.read(region)
+    if dictionary is not None:
+        table = np.array([*(_SPELLINGS.get(str(label).lower(), np.nan) for label in dictionary), np.nan])
+        data = table[np.where((data >= 0) & (data < len(dictionary)), data, np.intp(-1))]
+    elif data.dtype.kind == "O" and isinstance(data.flat[0], int | float | np.number | np.bool_):
+        data = np.array([_SPELLINGS.get(str(value).lower(), np.nan) for value in data.flat]).reshape(data.shape)
+    elif data.dtype.kind not in "biuf":
+        data = np.full(data.shape, np.nan)
+    return data if missing is None else np.where(missing, np.nan, data)
+
+
+def _class_axes(shape: Shape, sliced: int | None, truth: Any, pred: Any) -> list[_Axis]:
+    """The axes that could be those of the classes."""
+    if not (hasattr(truth, "sum") and hasattr(pred, "sum") and tuple(truth.shape[1:]) == shape[1:]):
+        return []
+    axes = [_Axis(at, length) for at, length in enumerate(shape) if at != sliced and 1 < length <= _MOST_CLASSES]
+    # A row along the first axis would have Dask compute every chunk.
+    has_first = truth.shape[0] == shape[0] <= _MOST_CLASSES_FIRST and not (is_lazy(truth) or is_lazy(pred))
+    has_first = has_first and math.prod(shape[1:]) >= _ROWS_ALONG_FIRST
+    return [axis for axis in axes if axis.number or has_first]
+
+
+def _would_wait(table: Any) -> bool:
+    return is_on_device(table) or (is_tensor(table) and not table.is_cpu)
+
+
+def _as_labels(pred: Any, threshold: Threshold | None) -> Any:
+    return pred if threshold is None else pred >= threshold.value
+
+
+def _first_row_fits(truth: Any, pred: Any, threshold: Threshold | None, axis: int) -> bool:
+    """One row clears nearly all other data."""
+    first = (0,) * axis + (slice(None),) + (0,) * (truth.ndim - axis - 1)
+    ones = _count_nonzero(truth[first])
+    return ones == 1 or (ones == 0 and _count_nonzero(_as_labels(pred[first], threshold)) == 1)
+
+
+def _count_nonzero(row: Any) -> int:
+    return int(np.count_nonzero(row) if isinstance(row, np.ndarray) else (row != 0).sum())
+
+
+def _look_along(truth: Any, pred: Any, axis: int) -> _Look:
+    rows = math.prod(truth.shape) // truth.shape[axis]
+    look = _Look(rows, _ones(truth, axis), _ones(pred, axis))
+    if axis == 0 and int((truth != 0).reshape(len(truth), -1).any(1).sum()) < 2:
+        # One full mask among empty ones is no sign of classes.
+        return look._replace(truth=_Ones(False, False, False))
+    return look
+
+
+def _ones(table: Any, axis: int) -> _Ones:
+    is_one = table == 1
+    are_bits = (is_one | (table == 0)).all()
+    in_each_row = is_one.sum(axis)
+    at_most_one = are_bits & (in_each_row.max() <= 1)
+    return _Ones(are_bits, at_most_one, at_most_one & (in_each_row.min() == 1))
+
+
+def _may_be_one_hot(look: _Look) -> bool:
+    if look.truth.exactly_one:
+        return bool(look.pred.are_bits)
+    return bool(look.truth.at_most_one) and bool(look.pred.exactly_one)
+
+
+def _is_one_hot(looks: list[_Look], axis: _Axis) -> bool:
+    truth = _Ones(*map(all, zip(*(look.truth for look in looks), strict=True)))
+    pred = _Ones(*map(all, zip(*(look.pred for look in looks), strict=True)))
+    rows = sum(look.rows for look in looks)
+    if not _may_be_one_hot(_Look(rows, truth, pred)):
+        return False
+    if truth.exactly_one and pred.exactly_one:
+        # Half of all rows of two cells are one-hot.
+        return rows >= (_ROWS_OF_BOTH if axis.length > 2 else _ROWS_OF_ONE)
+    return rows >= (_ROWS_OF_ONE if truth.exactly_one and pred.at_most_one else _ROWS_OF_TRUTH)
