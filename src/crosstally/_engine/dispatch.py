@@ -54,6 +54,8 @@ class OnDevice(NamedTuple):
 
     batch: DeviceBatch
     backend: DeviceBackend
+    #: The batch has only addresses, so this keeps a temporary array alive until its launch is queued.
+    arguments: Arguments
 
     @property
     def width(self) -> int:
@@ -73,7 +75,7 @@ def as_batch(arguments: Arguments, spec: CountSpec) -> AnyBatch:
         backend = choose_for_device(spec.backend, data)
         if spec.softmax:
             arguments = with_softmax_on_device(arguments)
-        return OnDevice(device_batch(backend.describe, arguments), backend)
+        return OnDevice(device_batch(backend.describe, arguments), backend, arguments)
     return Batch(arguments)
 
 

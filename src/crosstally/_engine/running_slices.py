@@ -79,7 +79,7 @@ class RunningSlices:
     def _add_on_device(self, given: OnDevice, spec: CountSpec, are_samples: bool) -> None:
         assert spec.declared is not None
         assert spec.positions is not None
-        (batch, backend), classes, length = given, spec.declared, spec.positions.size
+        (batch, backend, _), classes, length = given, spec.declared, spec.positions.size
         place = (backend.name, batch.truth.device)
 
         def new(slices: int) -> DeviceCounter:
