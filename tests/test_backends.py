@@ -3,8 +3,9 @@ import logging
 import numpy as np
 
 import crosstally as ct
-from crosstally._inputs.arguments import Arguments
 from crosstally._inputs.batch import Batch
+from crosstally._inputs.dimensions import Dimensions, Field, Role
+from crosstally._inputs.given import Given
 from tests.helpers import run_python
 
 
@@ -40,7 +41,11 @@ def test_numba_is_loaded_once_the_work_would_repay_it():
 
 def test_text_and_ids_repay_loading_sooner_than_plain_integers():
     labels = np.arange(1000) % 3
-    plain, ids, words = (Batch(Arguments(y, y)).cost for y in (labels, labels << 40, labels.astype(str)))
+    truth = Field("y_true", Role.TRUTH)
+    batches = (
+        Batch(Dimensions(truth).of_the_truth(), Given({truth: y})) for y in (labels, labels << 40, labels.astype(str))
+    )
+    plain, ids, words = (batch.cost for batch in batches)
     assert 1000 == plain < ids < words
 
 

@@ -97,7 +97,7 @@ class KillOne(WorkerPlugin):
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
 def test_a_cluster_stays_exact_when_a_worker_is_killed(folder, monkeypatch, cli, capsys):
-    monkeypatch.setattr("crosstally._files.parquet.PART_ROWS", 20)
+    monkeypatch.setattr("crosstally._files.formats.parquet.PART_ROWS", 20)
     rows = pd.DataFrame({"y": TRUTH, "p": PRED, "g": PRED % 2})
     rows[:500].to_parquet("1.parquet", row_group_size=10)
     rows[500:].to_csv("2.csv")

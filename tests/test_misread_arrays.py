@@ -21,7 +21,7 @@ from datasets import ClassLabel, Dataset, Features, List, Value
 import crosstally as ct
 from crosstally import metrics
 from crosstally._cli import main
-from crosstally._engine import fine_grid, sweeping
+from crosstally._engine import fine_grid, score_store, sweeping
 from crosstally.torchmetrics import ConfusionMetric, SweepMetric
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -429,8 +429,8 @@ def narrow(rows, dtype="f4"):
 @pytest.fixture
 def few_exact_rows(monkeypatch):
     monkeypatch.setattr(sweeping, "EXACT_ROWS", 1000)
-    monkeypatch.setattr(sweeping, "_SORTED_AT_A_TIME", 900)
-    monkeypatch.setattr(sweeping, "_WAITING", 100)
+    monkeypatch.setattr(score_store, "_SORTED_AT_A_TIME", 900)
+    monkeypatch.setattr(score_store, "WAITING", 100)
 
 
 def test_auto_is_right_one_row_past_its_limit():

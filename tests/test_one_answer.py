@@ -254,9 +254,9 @@ ROUTES = {
 @given(case=cases)
 def test_every_route_agrees_with_a_plain_loop(small_blocks, monkeypatch, route, case):
     """tests/gpu/test_counts.py takes the same rows to the CUDA kernels."""
-    monkeypatch.setattr("crosstally._files.records.CHUNK_BYTES", 2000)
-    monkeypatch.setattr("crosstally._files.parquet.PART_ROWS", 200)
-    monkeypatch.setattr("crosstally._files.pairs._LINES", 250)
+    monkeypatch.setattr("crosstally._files.text.records.CHUNK_BYTES", 2000)
+    monkeypatch.setattr("crosstally._files.formats.parquet.PART_ROWS", 200)
+    monkeypatch.setattr("crosstally._files.formats.pairs._LINES", 250)
     if getattr(ROUTES[route], "func", None) is files:
         case = case._replace(where=None)
     assert outcome(ROUTES[route], case) == by_a_plain_loop(case)
@@ -315,9 +315,9 @@ SWEEP_ROUTES = {
 @given(case=st.integers(0, 2**32).map(generate_scored), exact=st.booleans())
 def test_every_sweep_agrees_with_a_plain_loop_at_each_threshold(small_blocks, monkeypatch, route, case, exact):
     """These scores are the edges of the grid's bins, so it loses nothing."""
-    monkeypatch.setattr("crosstally._files.records.CHUNK_BYTES", 2000)
-    monkeypatch.setattr("crosstally._files.parquet.PART_ROWS", 200)
-    monkeypatch.setattr("crosstally._engine.sweeping._WAITING", 100)
+    monkeypatch.setattr("crosstally._files.text.records.CHUNK_BYTES", 2000)
+    monkeypatch.setattr("crosstally._files.formats.parquet.PART_ROWS", 200)
+    monkeypatch.setattr("crosstally._engine.score_store.WAITING", 100)
     made = functools.cache(lambda: SWEEP_ROUTES[route](case, exact=exact))
     for threshold in (*SCORES, 8):
         at_threshold = case._replace(options=case.options | {"threshold": threshold})
@@ -346,7 +346,7 @@ def test_scores_keep_their_format_beside_any_truth(truth):
 
 @pytest.mark.parametrize("write", [None, write_csv, write_parquet])
 def test_the_two_classes_of_a_threshold_may_come_late(small_blocks, monkeypatch, write):
-    monkeypatch.setattr("crosstally._files.arrow_tables.BATCH_ROWS", 50)
+    monkeypatch.setattr("crosstally._files.formats.arrow_tables.BATCH_ROWS", 50)
 
     def counted(truth):
         options = {"threshold": 0.5, "positive": 1, "invalid": "drop"}

@@ -1,11 +1,11 @@
-"""The Numba encoders that turn one float a row into a small integer."""
+"""The Numba encoders that turn one float a row, or several codes, into one small integer."""
 
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
-from numba import from_dtype, int32, int64, uint8
+from numba import from_dtype, int32, int64, uint8, uint32
 
 from .intrinsics import order_key
 from .jit import array_type, compile_kernel
@@ -57,3 +57,24 @@ def whole_numbers(values: Array, dtype: Any) -> tuple[Array, int]:
     """float32 or float64 values as uint8 or int32, and how many of them that changes."""
     codes = np.empty(len(values), dtype)
     return codes, _whole_kernel(values.itemsize, codes.itemsize)(values, codes)
+
+
+@cache
+def _fold_kernel(item: int) -> Callable[..., int]:
+    kind = from_dtype(np.dtype(f"u{item}"))
+
+    def fold(values: Any, low: int, highest: int, index: Any) -> int:
+        size, worst = uint32(highest + 1), kind(0)
+        for i in range(len(values)):
+            # The subtraction wraps, so one comparison tests both ends of the range.
+            offset = kind(values[i] - kind(low))
+            worst = max(worst, offset)
+            index[i] = uint32(index[i] * size) + uint32(offset)
+        return int(worst <= kind(highest))
+
+    return compile_kernel(fold, (item,), (array_type(f"u{item}"), int64, int64, array_type("u4", writable=True)))
+
+
+def fold(values: Array, low: int, size: int, index: Array) -> bool:
+    """Give a uint32 `index` one more axis, and say whether all the values were in range. `low` is a bit pattern."""
+    return bool(_fold_kernel(values.itemsize)(values.view(f"u{values.itemsize}"), low, size - 1, index))

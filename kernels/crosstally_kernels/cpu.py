@@ -1,7 +1,7 @@
 """The Numba kernels that a backend calls. Importing this module imports Numba, and compiles nothing."""
 
 from .bins import add_bins
-from .conversions import sides, whole_numbers
+from .conversions import fold, sides, whole_numbers
 from .hashing import Table
 from .labels import bind_labels, count_labels
 from .plain_bins import PlainBins
@@ -16,6 +16,7 @@ __all__ = [
     "bind_labels",
     "count_labels",
     "count_scores",
+    "fold",
     "sides",
     "whole_numbers",
 ]

@@ -6,7 +6,7 @@ flat array, the *sheet*, in this order:
 1. A matrix for each slice, or just one. It has K x K cells, or else K hits, K misses and K false alarms, which are
    the *margins*. After those it has K counters for unanswered rows.
 2. The dropped rows of each slice, which are never weighted.
-3. For top-k, the rows whose true class had the second highest score, the third highest, and so on.
+3. For top-k, and for each slice, the rows whose true class ranked second, and those for each further rank.
 4. Five *sinks*, which are never read. They let every row land somewhere, so that the inner loops need no branch.
 
 The first sink stands for a *stray*: a row with a value that the plan does not provide for. A kernel halts before a
@@ -38,6 +38,7 @@ class Rows(NamedTuple):
     pred_table: Array | None
     slices: Array | None = None
     #: For top-k, as uint32: how many classes come before the true one, or 0 if the row is no near miss.
+    #: With slices, the counters of the slices before the row's own are added to that.
     ranks: Array | None = None
     slice_table: Array | None = None
 

@@ -16,8 +16,9 @@ from ._bench.plot import plot_benchmark
 from ._core.errors import InputError
 from ._results.comparison import Comparison
 from ._results.groups import Groups
-from ._results.leaderboard import BySlice, Leaderboard
+from ._results.leaderboard import Leaderboard
 from ._results.matrix import ConfusionMatrix
+from ._results.sliced import BySlice
 from ._results.sweep import Sweep
 from ._stats.baselines import BaselineTest
 from ._stats.intervals import Interval

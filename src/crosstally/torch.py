@@ -2,6 +2,8 @@
 
 import zlib
 from collections.abc import Callable
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,7 @@ _FLOATS, _WEIGHTED, _SLICED = 1, 2, 4
 #: Buffers of different sizes abort the process, so the first collective has one size whatever the classes are. It
 #: carries this many counters. Any others follow once the ranks have been seen to agree.
 _FIRST_COUNTERS = 2**11
+_DIFFERENT = "The ranks differ in their classes, keep, ignore_index or top_k. Give all the same options."
 
 
 def all_reduce(acc: Accumulator | SweepAccumulator | Groups, group: Any = None) -> Any:
@@ -53,33 +56,32 @@ def all_reduce(acc: Accumulator | SweepAccumulator | Groups, group: Any = None) 
     0.5
     """
     if isinstance(acc, SweepAccumulator):
-        return acc._joined([each._counts for each in _gathered(acc.compute, group)])
+        return _merged(acc, group)
     if isinstance(acc, Groups):
-        options = {"labels": acc.total().labels} if acc.total()._counts.ordered else {}
-        return _all_slices(lambda: acc, Accumulator(ignore_index=acc.total()._counts.ignore_index, **options), group)  # type: ignore[arg-type]
-    spec = acc._spec
-    if spec.declared is None or spec.declared.source:
+        return reduce(add, _gathered(lambda: acc, group))
+    query = acc._run.query
+    if query.declared is None or query.declared.source:
         raise InputError("all_reduce needs declared classes, the same on every rank. Pass num_classes or labels.")
     if not (distributed.is_available() and distributed.is_initialized()):
         return acc._saved()
     rank = _rank_in(group)
-    layout = DenseCounter(spec).counts()
+    layout = DenseCounter(query).counts()
     slots = np.zeros((distributed.get_world_size(group), _SLOT_WORDS), np.uint32)
     halves = np.zeros((2, max(layout.stray, _FIRST_COUNTERS)))
     slots[rank, 0] = _checksum(layout)
     try:
-        is_sliced = acc._slices is not None
+        is_sliced = acc._run.is_sliced
         slots[rank, 1] = _SLICED if is_sliced else _split(acc.compute()._counts, layout, halves[:, : layout.stray])
     except InputError as error:
         message = np.frombuffer(str(error).encode(errors="replace")[: 4 * (_SLOT_WORDS - 2)], np.uint8)
         slots[rank, 2:].view(np.uint8)[: len(message)] = message
     # The accumulator's own device, which need not be the current one.
-    device = next((device for _, device in acc._on_devices if device.startswith("cuda")), "cuda")
+    device = next((device for device in acc._run.devices if device.startswith("cuda")), "cuda")
     first = _summed(np.append(slots, halves[:, :_FIRST_COUNTERS]), device, group)
     slots = first[: slots.size].astype(np.uint32).reshape(slots.shape)
     _raise_for(slots)
     if (slots[:, 1] & _SLICED).any():
-        return _all_slices(acc.groups, Accumulator(**acc._options()), group)
+        return _merged(acc, group)
     halves[:, :_FIRST_COUNTERS] = first[slots.size :].reshape(2, -1)
     if layout.stray > _FIRST_COUNTERS:
         halves[:, _FIRST_COUNTERS:] = _summed(np.ascontiguousarray(halves[:, _FIRST_COUNTERS:]), device, group)
@@ -121,10 +123,17 @@ def _gathered(compute: Callable[[], Any], group: Any) -> list[Any]:
     return found
 
 
-def _all_slices(compute: Callable[[], Groups], total: Accumulator, group: Any) -> Groups:
-    for groups in _gathered(compute, group):
-        total.merge(groups)
-    return total.groups()
+def _merged(acc: Accumulator | SweepAccumulator, group: Any) -> Any:
+    """A rank that has had no rows shows its classes only in its options."""
+    options = acc._options()
+    own = tuple(options.get("labels", range(options.get("num_classes", 0))))
+    gathered = _gathered(lambda: (own, acc._saved()), group)
+    if any(classes != own for classes, _ in gathered):
+        raise InputError(_DIFFERENT)
+    total = type(acc)(**options)
+    for _, result in gathered:
+        total.merge(result)
+    return total._saved()
 
 
 def _checksum(layout: Counts) -> int:
@@ -154,4 +163,4 @@ def _raise_for(slots: Array) -> None:
         if message := slot[2:].tobytes().rstrip(b"\0"):
             raise InputError(f"On rank {rank}: {message.decode(errors='replace')}")
     if len(set(slots[:, 0])) > 1:
-        raise InputError("The ranks differ in their classes, keep, ignore_index or top_k. Give all the same options.")
+        raise InputError(_DIFFERENT)

@@ -61,7 +61,7 @@ def test_a_bad_cell_of_a_multilabel_table_is_named():
 
 
 def test_images_are_numbered_on_across_batches_checkpoints_and_merges(monkeypatch):
-    monkeypatch.setattr("crosstally._engine.spec.AUTO_CELLS", 200)
+    monkeypatch.setattr("crosstally._engine.query.AUTO_CELLS", 200)
     random = np.random.default_rng(0)
     truth, pred = random.integers(70, size=(2, 12, 8, 8))
     truth[5] = 255

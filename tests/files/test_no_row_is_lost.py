@@ -11,7 +11,7 @@ from hypothesis import event, given, settings
 from hypothesis import strategies as st
 
 import crosstally as ct
-from crosstally._files import records
+from crosstally._files.text import records
 from tests.helpers import contents, reference
 
 pytestmark = pytest.mark.usefixtures("folder")

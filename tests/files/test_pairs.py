@@ -111,7 +111,7 @@ def test_scores_weights_and_slices_from_files_of_their_own():
 
 
 def test_arrays_are_read_in_parts(monkeypatch):
-    monkeypatch.setattr("crosstally._files.pairs._ITEMS", 100)
+    monkeypatch.setattr("crosstally._files.formats.pairs._ITEMS", 100)
     truth, pred = np.random.default_rng(0).integers(4, size=(2, 90, 7))
     np.save("t.npy", truth)
     np.save("p.npy", np.asfortranarray(pred))

@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import crosstally as ct
-from crosstally._files import arrow_tables, parquet
+from crosstally._files.formats import arrow_tables, parquet
 from tests.helpers import bincount, contents, reference, run_python
 
 pytestmark = pytest.mark.usefixtures("folder")

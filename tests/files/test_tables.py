@@ -64,7 +64,7 @@ SOURCES = {
 
 @pytest.mark.parametrize("source", SOURCES.values(), ids=SOURCES)
 def test_a_table_gives_what_its_columns_give(source, monkeypatch):
-    monkeypatch.setattr("crosstally._files.arrow_tables.BATCH_ROWS", 32)
+    monkeypatch.setattr("crosstally._files.formats.arrow_tables.BATCH_ROWS", 32)
     f, test = FRAME, FRAME.split.eq("test") & FRAME.fold.isin([0, 2])
     assert ct.count("y", "p", sample_weight="w", where="keep", data=source()) == ct.count(
         f.y, f.p, sample_weight=f.w, where=f.keep

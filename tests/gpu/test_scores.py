@@ -6,7 +6,7 @@ import pytest
 import crosstally as ct
 from crosstally._backends import device_protocol
 from crosstally._backends.cuda import launch
-from crosstally._engine import dispatch
+from crosstally._engine import device_once
 from tests.gpu.test_counts import assert_same
 
 SPECIAL = [0.0, -0.0, np.inf, -np.inf, 1.0, 1.0, -2.0, 6e-8, 1e-40, -1e-40, 5e-324]
@@ -40,14 +40,14 @@ def test_bfloat16(cupy, monkeypatch):
     tensor = torch.from_numpy(scores).bfloat16()
 
     # CuPy has this format only with ml_dtypes, so name the bits as the torch adapter would.
-    def as_bfloat16(describe, arguments):
+    def as_bfloat16(describe, *arguments):
         def renamed(data, name):
             return describe(data, name)._replace(dtype="bfloat16") if name == "scores" else describe(data, name)
 
-        return device_batch(renamed, arguments)
+        return device_batch(renamed, *arguments)
 
-    device_batch, column = dispatch.device_batch, tensor.flatten()[:90].contiguous()
-    monkeypatch.setattr(dispatch, "device_batch", as_bfloat16)
+    device_batch, column = device_once.device_batch, tensor.flatten()[:90].contiguous()
+    monkeypatch.setattr(device_once, "device_batch", as_bfloat16)
     options = {"invalid": "wrong", "top_k": 3}
     cm = ct.count(cupy.asarray(truth), scores=cupy.asarray(tensor.view(torch.int16).numpy()), **options)
     assert_same(cm, ct.count(truth, scores=tensor, **options))

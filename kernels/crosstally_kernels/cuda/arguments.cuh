@@ -12,14 +12,12 @@ using i64 = long long;
 constexpr int DIMS = 5;
 constexpr int MAX_THREADS = 512;
 constexpr int SHARED_NEAR_MISSES = 32;
-// What a third column holds. `Third` in arguments.py explains these.
-constexpr u64 SLICES = 1, MODEL = 2, AGREEMENT = 3;
 
 // One value for each row. Strides are in items, and may be zero or negative.
 struct Column {
     const void* data;
-    u64 dtype;  // Its place in the host's list of types. Only the third column's is not a template parameter.
-                // A third column without data stands for the positions along an axis, and this is then the first.
+    u64 dtype;  // Its place in the host's list of types. Only that of the slices is not a template parameter.
+                // Slices without data stand for the positions along an axis, and this is then the first.
     i64 strides[DIMS];
 };
 
@@ -37,7 +35,7 @@ struct Lookup {
 struct Status {
     u64 faults;
     u64 first_fault_inverted;  // ~row, so that cleared memory means none and the maximum is the first.
-    u64 fault_column;          // From here on, any one fault: 1 for the truth, 2 the prediction, 3 the weight, 4 the third.
+    u64 fault_column;          // From here on, any one fault: 1 for the truth, 2 the prediction, 3 the weight, 4 the slice.
     u64 fault_dtype;
     u64 fault_value;
     u64 fault_row;
@@ -49,7 +47,7 @@ struct Arguments {
     Column pred;
     Column where;
     Column weights;
-    Column third;
+    Column slices;
     u64 dims;
     u64 shape[DIMS];
     u64 rows;
@@ -57,8 +55,8 @@ struct Arguments {
     u64 groups;  // The number of groups that can be read with one load per column.
     Lookup truth_classes;
     Lookup pred_classes;
-    Lookup third_positions;
-    u64 third_holds;
+    Lookup slice_positions;
+    u64 sliced;  // A row whose slice is NaN is counted in the last one.
     u64 classes;
     u64 matrices;
     u64 dropped;  // Where the counters of the dropped rows begin, after the matrices.
@@ -73,7 +71,8 @@ struct Arguments {
     u64 thresholded;
     u64 threshold;  // Bits, in the format of the scores.
     u64 positive;
-    u64 near_misses;  // Their counters follow those of the dropped rows.
+    u64 top_label;    // For the grid: count only each row's highest score, as a positive if its class is the true one.
+    u64 near_misses;  // For each slice. Their counters follow those of the dropped rows.
     void* sheet;
     Status* status;
 };

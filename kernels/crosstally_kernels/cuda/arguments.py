@@ -1,7 +1,6 @@
 """The structs of ``arguments.cuh``, for the host."""
 
 import struct
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -13,18 +12,6 @@ MAX_THREADS = 512
 SHARED_NEAR_MISSES = 32
 #: The bytes of the wider label column that a thread reads with one load.
 GROUP_BYTES = 16
-
-
-class Third(IntEnum):
-    """What a third column holds, and so which slice a row is counted in."""
-
-    NOTHING = 0
-    #: A NaN is in the last slice. Without a column, the slice is the row's position along an axis.
-    SLICES = 1
-    #: A second model's predictions. The slice is its class, or the last one for no answer.
-    MODEL = 2
-    #: The same, but the slice is 1 where that model is right, and 0 elsewhere.
-    AGREEMENT = 3
 
 
 class Column(NamedTuple):
@@ -50,7 +37,7 @@ class Arguments(NamedTuple):
     pred: Column = Column()
     where: Column = Column()
     weights: Column = Column()
-    third: Column = Column()
+    slices: Column = Column()
     dims: int = 1
     shape: tuple[int, ...] = (1,) * DIMS
     rows: int = 0
@@ -58,8 +45,8 @@ class Arguments(NamedTuple):
     groups: int = 0
     truth_classes: Lookup = Lookup()
     pred_classes: Lookup = Lookup()
-    third_positions: Lookup = Lookup()
-    third_holds: int = 0
+    slice_positions: Lookup = Lookup()
+    sliced: int = 0
     classes: int = 0
     matrices: int = 1
     dropped: int = 0
@@ -74,6 +61,7 @@ class Arguments(NamedTuple):
     thresholded: int = 0
     threshold: int = 0
     positive: int = 0
+    top_label: int = 0
     near_misses: int = 0
     sheet: int = 0
     status: int = 0

@@ -18,6 +18,8 @@ template <class T, class S, class W>
 __global__ void __launch_bounds__(MAX_THREADS, 2) count_bins(const Arguments a) {
     using Total = decltype(as_weight(W{}).amount + u64{});
     const u32 bits = u32(a.pred_classes.shift), width = u32(a.width);
+    // A page has a column for each class of each slice, or for the top label of each slice.
+    const u32 columns = a.top_label ? 1 : width;
     // The counter that this thread met last is summed in registers, so that saturated scores do not queue on it.
     u64 held_at = 0;
     Total held = 0;
@@ -26,12 +28,21 @@ __global__ void __launch_bounds__(MAX_THREADS, 2) count_bins(const Arguments a) 
         if (is_masked(a, place)) continue;
         const u32 row = truth_class<true>(item<T>(a.truth, place.truth), a);
         const auto weight = as_weight(item<W>(a.weights, place.weights));
+        const u64 slice = a.sliced ? slice_of(a, slice_key(a, place.slices)) : 0;
         bool counted = row < a.classes && weight.valid;
-        for (u32 c = 0; counted && c < width; ++c) counted = !item<S>(a.pred, place.pred + c * a.class_stride).is_nan();
+        u32 winner = 0;
+        double best = 0;
         for (u32 c = 0; counted && c < width; ++c) {
+            const S score = item<S>(a.pred, place.pred + c * a.class_stride);
+            counted = !score.is_nan();
+            if (c == 0 || score.exact() > best) winner = c, best = score.exact();
+        }
+        for (u32 column = 0; counted && column < columns; ++column) {
+            const u32 c = a.top_label ? winner : column;
             const i64 bin = bin_of(item<S>(a.pred, place.pred + c * a.class_stride).exact(), bits);
             const u64 page = a.pred_classes.table[bin >> bits], within = bin & ((1 << bits) - 1);
-            const u64 counter = 2 * (((page * width + c) << bits) + within) + (row == (width == 1 ? a.positive : c));
+            const u64 first = ((page * a.matrices + slice) * columns + column) << bits;
+            const u64 counter = 2 * (first + within) + (row == (width == 1 ? a.positive : c));
             if (counter != held_at) {
                 if (held != 0) atomicAdd(static_cast<Total*>(a.sheet) + held_at, held);
                 held_at = counter, held = 0;

@@ -22,6 +22,7 @@ template <class W, bool Margins, bool Whole, bool Sliced>
 struct Counter {
     using Amount = decltype(as_weight(W{}).amount);
     using Total = decltype(Amount{} + u64{});
+    static constexpr bool sliced = Sliced;
 
     const Arguments& a;
     const u32 k;
@@ -64,22 +65,21 @@ struct Counter {
         if (row == IGNORED) return;
         const W given = item<W>(a.weights, place.weights);
         const auto w = as_weight(given);
-        const Key key = Sliced ? third_key(a, place.third) : Key{0, 0, false};
-        const bool is_model = Sliced && a.third_holds != SLICES, has_key = key.position < INVALID;
+        const Key key = Sliced ? slice_key(a, place.slices) : Key{0, 0, false};
+        const bool has_key = key.position < INVALID;
         const bool strict = a.halt && !a.unanswered;
-        u32 slice = has_key ? key.position : u32(a.matrices) - 1;
-        if (Sliced && a.third_holds == AGREEMENT) slice = key.position == row;
+        const u32 slice = slice_of(a, key);
         const u32 size = Margins ? 4 * k : k * (k + 1), base = Sliced ? slice * size : 0;
 
         if (row == REFUSED || (row == INVALID && a.halt)) {
             fault(at, 1, a.truth, truth_bits);
         } else if (column == REFUSED || (column >= k && strict)) {
             fault(at, 2, a.pred, pred_bits);
-        } else if (!has_key && (is_model ? key.position == REFUSED || strict : !key.missing)) {
-            fault(at, 4, a.third, key.bits);
+        } else if (!has_key && !key.missing) {
+            fault(at, 4, a.slices, key.bits);
         } else if (!w.valid) {
             fault(at, 3, a.weights, raw_bits(given));
-        } else if (row >= k || (!a.unanswered && (column >= k || (is_model && !has_key)))) {
+        } else if (row >= k || (!a.unanswered && column >= k)) {
             if constexpr (Sliced) atomicAdd(sheet() + a.dropped + slice, Total(1)); else ++dropped;
         } else if (column >= k) {
             bump(base + size - k + row, w.amount);

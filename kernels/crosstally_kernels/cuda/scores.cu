@@ -99,10 +99,11 @@ __device__ void settle(const Arguments& a, u64 at, const Place& place, u32 row, 
     counter.take(at, place, row, column, raw_bits(item<T>(a.truth, place.truth)), S::MAGNITUDE, false);
     if (Ranked && row < counter.k && column < counter.k && found.rank - 1 < a.near_misses) {
         const auto amount = as_weight(item<W>(a.weights, place.weights)).amount;
-        if (found.rank <= SHARED_NEAR_MISSES) {
-            atomicAdd(static_cast<typename C::Amount*>(shared_memory()) + found.rank - 1, amount);
+        const u64 near = found.rank - 1 + (C::sliced ? slice_of(a, slice_key(a, place.slices)) * a.near_misses : 0);
+        if (near < SHARED_NEAR_MISSES) {
+            atomicAdd(static_cast<typename C::Amount*>(shared_memory()) + near, amount);
         } else {
-            atomicAdd(counter.sheet() + a.dropped + a.matrices + found.rank - 1, typename C::Total(amount));
+            atomicAdd(counter.sheet() + a.dropped + a.matrices + near, typename C::Total(amount));
         }
     }
 }

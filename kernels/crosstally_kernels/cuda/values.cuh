@@ -114,7 +114,7 @@ __device__ Weight<double> as_weight(Float<Bits, Mantissa> value) {
 
 // A row's place in every column, from its number in C order.
 struct Place {
-    i64 truth = 0, pred = 0, where = 0, weights = 0, third = 0;
+    i64 truth = 0, pred = 0, where = 0, weights = 0, slices = 0;
 
     __device__ Place(const Arguments& a, u64 row) {
 #pragma unroll
@@ -126,7 +126,7 @@ struct Place {
             pred += i * a.pred.strides[d];
             where += i * a.where.strides[d];
             weights += i * a.weights.strides[d];
-            third += i * a.third.strides[d];
+            slices += i * a.slices.strides[d];
             row = outer;
         }
     }
@@ -139,7 +139,7 @@ struct Place {
             if (d != int(a.dims) - 1) continue;
             moved.truth += steps * a.truth.strides[d], moved.pred += steps * a.pred.strides[d];
             moved.where += steps * a.where.strides[d], moved.weights += steps * a.weights.strides[d];
-            moved.third += steps * a.third.strides[d];
+            moved.slices += steps * a.slices.strides[d];
         }
         return moved;
     }
@@ -172,7 +172,7 @@ __device__ Group<T, Size> load_group(const Column& column, i64 at) {
     return *reinterpret_cast<const Group<T, Size>*>(static_cast<const T*>(column.data) + at);
 }
 
-// A value of the third column. Its type is chosen at run time, so that slices do not multiply the kernels by ten.
+// A row's slice. Its type is chosen at run time, so that slices do not multiply the kernels by ten.
 struct Key {
     u32 position;
     u64 bits;
@@ -181,15 +181,18 @@ struct Key {
 
 template <class T>
 __device__ Key key_as(const Arguments& a, i64 at) {
-    const T value = item<T>(a.third, at);
+    const T value = item<T>(a.slices, at);
     const auto label = as_label(value);
-    const u32 size = u32(a.third_holds == SLICES ? a.matrices : a.classes);
-    return {class_of<true>(label, a.third_positions, size), raw_bits(value), label.problem == INVALID};
+    return {class_of<true>(label, a.slice_positions, u32(a.matrices)), raw_bits(value), label.problem == INVALID};
 }
 
-__device__ inline Key third_key(const Arguments& a, i64 at) {
-    if (!a.third.data) return {u32(a.third.dtype + at), 0, false};
-    switch (a.third.dtype) {
+__device__ inline u32 slice_of(const Arguments& a, Key key) {
+    return key.position < INVALID ? key.position : u32(a.matrices) - 1;
+}
+
+__device__ inline Key slice_key(const Arguments& a, i64 at) {
+    if (!a.slices.data) return {u32(a.slices.dtype + at), 0, false};
+    switch (a.slices.dtype) {
         case 0: return key_as<Bool>(a, at);
         case 1: case 5: return key_as<u8>(a, at);
         case 2: case 6: return key_as<u16>(a, at);

@@ -1,19 +1,19 @@
 """`compare` and `leaderboard`."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from .._core.errors import InputError
+from .._core.errors import InputError, Words
+from .._core.tally import Tally
 from .._core.types import Invalid, Keep, Label
-from .._engine.lineup import Lineup
-from .._engine.overlap import check_overlap
-from .._engine.spec import CountSpec
-from .._inputs.arguments import Arguments, Names
-from .._results.comparison import Comparison, Testing, compare_counts
-from .._results.leaderboard import BySlice, Leaderboard
+from .._engine.query import Query
+from .._files.text.tokens import Word
+from .._inputs.dimensions import Labels, Model, Role
+from .._results.comparison import Testing, compare_counts
+from .._results.leaderboard import Leaderboard
+from .._results.sliced import BySlice
 from .._scoring.names import Metric
-from .counting import counted, with_slices
+from .arguments import Arguments
 
 
 def compare(
@@ -71,15 +71,20 @@ def compare(
     if pred_a is None or pred_b is None:
         raise InputError("compare needs the predicted labels of both models.")
     testing = Testing.check(Metric.scalar(metric, **arguments), level, resamples, seed, frequencies)
-    spec = CountSpec.check(num_classes, labels, ignore_index, invalid, keep, backend, threads)
-    models = [("pred_a", pred_a), ("pred_b", pred_b)]
-    given = contest(y_true, models, by, threshold is not None, sample_weight, where, data is not None)
-    return judged(
-        counted(given, contest_spec(spec, 2, by is not None, testing, False), threshold, positive, data),
-        testing,
-        None,
-        by is not None,
+    given = Arguments(y_true, data)
+    models = _models(given, {"pred_a": pred_a, "pred_b": pred_b}, threshold)
+    query = Query.of(
+        given.dimensions(models, where, sample_weight, by),
+        num_classes=num_classes,
+        labels=labels,
+        ignore_index=ignore_index,
+        invalid=invalid,
+        positive=positive,
+        keep=keep,
+        backend=backend,
+        threads=threads,
     )
+    return _judged(given, query, testing, lambda tally, testing: compare_counts(tally.pair(0, 1), testing))
 
 
 def leaderboard(
@@ -137,50 +142,39 @@ def leaderboard(
             raise InputError(f"threshold has no value for the model {lacking[0]!r}.")
         threshold = [threshold[name] for name in names]
     testing = Testing.check(Metric.scalar(metric, **arguments), level, resamples, seed, frequencies)
-    spec = CountSpec.check(num_classes, labels, ignore_index, invalid, keep, backend, threads)
-    models = [(f"predictions[{name!r}]", predictions[name]) for name in names]
-    if absent := [name for name, column in models if column is None]:
+    columns = {f"predictions[{name!r}]": predictions[name] for name in names}
+    if absent := [name for name, column in columns.items() if column is None]:
         raise InputError(f"{absent[0]} is None.")
-    given = contest(y_true, models, by, threshold is not None, sample_weight, where, data is not None)
-    spec = contest_spec(spec, len(names), by is not None, testing, True)
-    return judged(counted(given, spec, threshold, positive, data), testing, names, by is not None)
-
-
-def contest(
-    truth: Any, models: Sequence[tuple[str, Any]], by: Any, are_scores: bool, weights: Any, where: Any, are_names: bool
-) -> Arguments:
-    (name, first), *others = models
-    given = Arguments(
-        truth, None if are_scores else first, first if are_scores else None, where, weights, names=Names(pred=name)
+    given = Arguments(y_true, data)
+    query = Query.of(
+        given.dimensions(_models(given, columns, threshold), where, sample_weight, by),
+        num_classes=num_classes,
+        labels=labels,
+        ignore_index=ignore_index,
+        invalid=invalid,
+        positive=positive,
+        keep=keep,
+        backend=backend,
+        threads=threads,
     )
-    return with_slices(given, by, are_names, others)[0]
+    return _judged(given, query, testing, lambda tally, testing: Leaderboard._of(tally, names, testing))
 
 
-def contest_spec(spec: CountSpec, models: int, sliced: bool, testing: Testing, ranked: bool) -> CountSpec:
-    return replace(spec, third="lineup", models=models) if sliced or ranked else replace(spec, third=testing.third)
+def _models(given: Arguments, columns: Mapping[str, Any], threshold: Any) -> list[Model]:
+    if threshold is None:
+        return [Labels(given.field(name, column, Role.PRED)) for name, column in columns.items()]
+    is_listed = isinstance(threshold, list | tuple) or getattr(threshold, "ndim", 0) == 1
+    thresholds = threshold if is_listed else [threshold] * len(columns)
+    if len(thresholds) != len(columns):
+        raise InputError(Words("There are {} models, but {threshold!s} has {} values.", len(columns), len(thresholds)))
+    return list(map(given.cut, columns, columns.values(), thresholds))
 
 
-def judged(counts: Any, testing: Testing, names: Sequence[Any] | None, sliced: bool) -> Any:
-    """With the models' `names` they are ranked, and without, the two are compared."""
-    if not isinstance(counts, Lineup):
-        return _checked(compare_counts(counts, testing))
-
-    def one(lineup: Lineup) -> Any:
-        return (
-            Leaderboard._of(lineup, names, testing)
-            if names
-            else compare_counts(lineup.pair(0, 1, testing.third), testing)
-        )
-
-    pooled = _checked(one(counts))
-    return BySlice(pooled, {key: one(rows) for key, rows in counts.slices()}) if sliced else pooled
-
-
-def _checked(result: Comparison | Leaderboard) -> Any:
-    if isinstance(result, Comparison):
-        matrices = [result.matrix_a, result.matrix_b]
-    else:
-        matrices = [standing.matrix for standing in result.values()]
-    for cm in matrices:
-        check_overlap(cm._counts)
-    return result
+def _judged(given: Arguments, query: Query, testing: Testing, judge: Callable[[Tally, Testing], Any]) -> Any:
+    tally = given.tally(query._replace(joint=testing.joint))
+    if isinstance(label := testing.metric.label, Word):
+        testing = testing._replace(metric=testing.metric.given(label=label.among(tally.counts.classes.labels)))
+    pooled = judge(tally.total, testing)
+    if tally.slices is None:
+        return pooled
+    return BySlice(pooled, {key: judge(tally.select(at), testing) for at, key in enumerate(tally.slices.labels)})

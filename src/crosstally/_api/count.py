@@ -4,11 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from .._core.types import Invalid, Keep, Label
-from .._engine.overlap import check_overlap
-from .._engine.spec import CountSpec
-from .._inputs.arguments import Arguments
+from .._engine.query import Query
 from .._results.matrix import ConfusionMatrix
-from .counting import counted
+from .arguments import Arguments
 
 
 def count(
@@ -85,8 +83,17 @@ def count(
     >>> cm.accuracy()
     0.75
     """
-    spec = CountSpec.check(num_classes, labels, ignore_index, invalid, keep, backend, threads, top_k)
-    given = Arguments(y_true, y_pred, scores, where, sample_weight, None, class_axis)
-    counts = counted(given, spec, threshold, positive, data)
-    check_overlap(counts)
-    return ConfusionMatrix._of(counts)
+    given = Arguments(y_true, data)
+    query = Query.of(
+        given.dimensions([given.model(y_pred, scores, threshold, class_axis)], where, sample_weight),
+        num_classes=num_classes,
+        labels=labels,
+        ignore_index=ignore_index,
+        invalid=invalid,
+        positive=positive,
+        keep=keep,
+        top_k=top_k,
+        backend=backend,
+        threads=threads,
+    )
+    return ConfusionMatrix._of(given.tally(query).matrices[0])

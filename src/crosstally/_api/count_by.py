@@ -5,12 +5,9 @@ from typing import Any
 
 from .._core.errors import InputError
 from .._core.types import Invalid, Keep, Label
-from .._engine.overlap import check_overlap
-from .._engine.spec import CountSpec
-from .._inputs.arguments import Arguments
-from .._inputs.layouts import with_axis
-from .._results.groups import Groups, kind_along
-from .counting import counted, with_slices
+from .._engine.query import Query
+from .._results.groups import Groups
+from .arguments import Arguments
 
 
 def count_by(
@@ -23,6 +20,7 @@ def count_by(
     class_axis: int = -1,
     threshold: float | None = None,
     positive: Any = None,
+    top_k: int | Iterable[int] | None = None,
     num_classes: int | None = None,
     labels: Iterable[Any] | None = None,
     ignore_index: Label | None = None,
@@ -58,18 +56,19 @@ def count_by(
     >>> groups["art"].accuracy(), groups.total().accuracy(), round(groups.mean("accuracy"), 3)
     (1.0, 0.75, 0.833)
     """
-    if (by is None) == (axis is None):
-        raise InputError(
-            "by is None. Pass each row's slice or an axis, or call count."
-            if by is None
-            else "Pass by or axis, not both."
-        )
-    spec = CountSpec.check(num_classes, labels, ignore_index, invalid, keep, backend, threads, third="slices")
-    given = Arguments(y_true, y_pred, scores, where, sample_weight, None, class_axis, axis=axis)
-    given, names = with_slices(given, by, data is not None)
-    counts = counted(given, spec, threshold, positive, data)
-    if axis is not None and axis < 0 and data is None:
-        axis = with_axis(given)[0].axis
-    groups = Groups._of(counts, names, kind_along(axis))
-    check_overlap(groups.total()._counts)
-    return groups
+    if by is None and axis is None:
+        raise InputError("by is None. Pass each row's slice or an axis, or call count.")
+    given = Arguments(y_true, data)
+    query = Query.of(
+        given.dimensions([given.model(y_pred, scores, threshold, class_axis)], where, sample_weight, by, axis),
+        num_classes=num_classes,
+        labels=labels,
+        ignore_index=ignore_index,
+        invalid=invalid,
+        positive=positive,
+        keep=keep,
+        top_k=top_k,
+        backend=backend,
+        threads=threads,
+    )
+    return Groups._of(given.tally(query), given.slicing(query.dimensions))

@@ -6,6 +6,7 @@ from typing import Any
 from .._core import storage, sweep_storage
 from .._results.groups import Groups
 from .._results.matrix import ConfusionMatrix
+from .._results.slice_stores import slices_from_document
 from .._results.sweep import Sweep
 
 
@@ -28,9 +29,9 @@ def load(path: storage.PathLike) -> Any:
     return from_document(storage.read(path, source), source)
 
 
-def from_document(document: Any, source: str, sweeps: bool = True) -> Any:
-    if sweeps and document.get("format") == storage.SWEEP_FORMAT:
+def from_document(document: Any, source: str) -> Any:
+    if document.get("format") == storage.SWEEP_FORMAT:
         return Sweep._of(sweep_storage.from_document(document, source))
-    if document.get("format") == storage.SLICES_FORMAT:
-        return Groups._from_slices(*storage.slices_from_document(document, source))
+    if document.get("format") in (storage.SLICES_FORMAT, storage.SWEEPS_FORMAT):
+        return Groups._new(*slices_from_document(document, source))
     return ConfusionMatrix._of(storage.from_document(document, source))

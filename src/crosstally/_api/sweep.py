@@ -1,8 +1,6 @@
 """`sweep`."""
 
-import math
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -10,42 +8,31 @@ import numpy as np
 from .._core.checks import check_choice
 from .._core.errors import InputError
 from .._core.types import Label
-from .._engine.spec import CountSpec
-from .._inputs.arguments import Arguments
-from .._inputs.layouts import has_class_axis
+from .._engine.query import Query
+from .._inputs.dimensions import Dimensions
+from .._results.groups import Groups
 from .._results.sweep import Sweep
-from .counting import counted
+from .arguments import Arguments
 
 
-def sweep_spec(
-    exact: Any, softmax: Any, num_classes: Any, labels: Any, ignore_index: Any, invalid: Any, backend: str, threads: Any
-) -> CountSpec:
+def sweep_query(dimensions: Dimensions, exact: Any, softmax: Any, **options: Any) -> Query:
+    check_choice("invalid", options["invalid"], ("raise", "drop"))
     if not isinstance(softmax, bool | np.bool_ | None):
         raise InputError(f"softmax is {softmax!r}, but must be True or False.")
-    check_choice("invalid", invalid, ("raise", "drop"))
-    spec = CountSpec.check(num_classes, labels, ignore_index, invalid, "margins", backend, threads)
-    return replace(spec, sweep=sweep_kind(exact), softmax=None if softmax is None else bool(softmax))
-
-
-def sweep_kind(exact: Any) -> Literal["auto", "exact", "grid"]:
+    query = Query.of(dimensions, keep="margins", **options)._replace(softmax=None if softmax is None else bool(softmax))
     if isinstance(exact, bool | np.bool_):
-        return "exact" if exact else "grid"
+        return query._replace(sweep="exact" if exact else "grid")
     if isinstance(exact, str) and exact == "auto":
-        return "auto"
+        return query._replace(sweep="auto")
     raise InputError(f"exact is {exact!r}, but must be True, False or 'auto'.")
-
-
-def lowest_threshold(y_true: Any, scores: Any) -> float | None:
-    """The threshold at which the rules are applied to one score a row. A score for each class needs none."""
-    if scores is None:
-        raise InputError("scores is None. Pass a logit or a probability for each row.")
-    return None if has_class_axis(y_true, scores) else -math.inf
 
 
 def sweep(
     y_true: Any,
     scores: Any,
     *,
+    by: Any = None,
+    axis: int | None = None,
     positive: Any = None,
     exact: bool | Literal["auto"] = "auto",
     softmax: bool | None = None,
@@ -59,7 +46,7 @@ def sweep(
     sample_weight: Any = None,
     where: Any = None,
     data: Any = None,
-) -> Sweep:
+) -> Any:
     """Count a confusion matrix at every threshold, for ROC, precision-recall and the choice of a threshold.
 
     The other parameters are those of `count`. A NaN score is an error, unless ``invalid="drop"``.
@@ -68,6 +55,8 @@ def sweep(
     ----------
     scores : array-like
         A logit or a probability for each row; or one for each class, which is then swept against the rest.
+    by, axis : optional
+        Sweep each slice apart, given as to `count_by`. ``axis=-1`` sweeps each label of a multilabel table.
     positive : optional
         The class that a high score stands for. Needed unless the classes are 0 and 1.
     exact : bool or "auto"
@@ -79,7 +68,7 @@ def sweep(
 
     Returns
     -------
-    Sweep
+    Sweep, or with `by` or `axis`, Groups of those
 
     Examples
     --------
@@ -88,7 +77,18 @@ def sweep(
     >>> sw.roc_auc(), sw.best("f1").threshold
     (0.75, 0.35)
     """
-    spec = sweep_spec(exact, softmax, num_classes, labels, ignore_index, invalid, backend, threads)
-    given = Arguments(y_true, None, scores, where, sample_weight, None, class_axis, swept=True)
-    threshold = None if data is not None or isinstance(y_true, str) else lowest_threshold(y_true, scores)
-    return Sweep._of(counted(given, spec, threshold, positive, data))
+    given = Arguments(y_true, data)
+    query = sweep_query(
+        given.dimensions([given.swept(scores, class_axis)], where, sample_weight, by, axis, swept=True),
+        exact,
+        softmax,
+        num_classes=num_classes,
+        labels=labels,
+        ignore_index=ignore_index,
+        invalid=invalid,
+        positive=positive,
+        backend=backend,
+        threads=threads,
+    )
+    tally = given.tally(query)
+    return Groups._of(tally, given.slicing(query.dimensions)) if query.is_sliced else Sweep._of(tally.each_sweep[0])

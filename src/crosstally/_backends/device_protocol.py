@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from crosstally_kernels.cuda.arguments import Third
 from crosstally_kernels.plan import Plan, Rows
 
 from .._core.counts import matrix_size
@@ -18,7 +17,7 @@ from .protocol import Backend
 #: The rows of host arrays that are on the device at a time.
 STREAMED_ROWS = 2**22
 #: The columns that a fault can be in.
-TRUTH, PRED, WEIGHT, THIRD = range(1, 5)
+TRUTH, PRED, WEIGHT, SLICE = range(1, 5)
 
 #: Counts more arrays that are laid out like those of an earlier batch, given in the order of `DeviceBatch.arrays`.
 Repeat: TypeAlias = Callable[[Sequence[DeviceArray]], None]
@@ -50,11 +49,12 @@ class DevicePlan:
     drop: bool
     #: The class that reaches a threshold.
     positive: int = 0
-    third: DeviceLookup | None = None
-    third_holds: Third = Third.NOTHING
+    slices: DeviceLookup | None = None
     #: Count the scores on the grid of a sweep, and pass over bad rows. `pred` has the directory as its table, and
     #: the bits of mantissa as its shift.
     binned: bool = False
+    #: On that grid, count only each row's highest score, as a positive if its class is the true one.
+    top_label: bool = False
 
     @property
     def first_dropped(self) -> int:
@@ -63,7 +63,7 @@ class DevicePlan:
 
     @property
     def size(self) -> int:
-        return self.first_dropped + self.matrices + self.near_misses
+        return self.first_dropped + self.matrices * (1 + self.near_misses)
 
 
 class Fault(NamedTuple):
@@ -126,6 +126,7 @@ class DeviceBackend(Backend):
 
     def count(self, rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan) -> int:
         size, matrices = len(rows.truth), plan.near_misses - plan.dropped or 1
+        slice_lookup = DeviceLookup(plan.slice_first, plan.slice_span, plan.slice_shift, rows.slice_table)
         on_device = DevicePlan(
             plan.classes,
             margins,
@@ -137,8 +138,7 @@ class DeviceBackend(Backend):
             DeviceLookup(plan.pred_first, plan.pred_span, plan.pred_shift, rows.pred_table),
             bool(plan.unanswered),
             bool(plan.drop_truth and plan.drop_pred),
-            third=DeviceLookup(plan.slice_first, plan.slice_span, plan.slice_shift, rows.slice_table),
-            third_holds=Third.NOTHING if rows.slices is None else Third.SLICES,
+            slices=None if rows.slices is None else slice_lookup,
         )
         # Labels go unsigned, as on the other backends, so that a bool byte above 1 is passed back for review.
         truth, pred, slices = (

@@ -1,6 +1,6 @@
 """The compiled kernels. Numba is imported only when this backend is first asked for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from .._core.labels import as_label
 from .._core.types import Array, Dictionary
 from .._inputs.codes import Codes
 from .._inputs.columns import Region, Stored
+from .._inputs.lookups import bit_pattern
+from .._inputs.ravel import Ranges
 from .protocol import Backend, BackendStatus
 
 #: A hash table starts with room for this many keys, and is made this many times as large when it is full.
@@ -82,6 +84,11 @@ class NumbaBackend(Backend):
         self, scores: Array, is_positive: Array, side_by_side: Callable[[Callable[[int], Array]], list[Array]]
     ) -> tuple[Array, Array, Array]:
         return self._kernels.count_scores(scores, is_positive, side_by_side)  # type: ignore[no-any-return]
+
+    def ravel(self, columns: Sequence[Array], ranges: Ranges) -> Array | None:
+        index = np.zeros(len(columns[0]), np.uint32)
+        axes = zip(columns, map(bit_pattern, ranges.lows), ranges.sizes, strict=True)
+        return index if all(self._kernels.fold(*axis, index) for axis in axes) else None
 
     def sides(self, scores: Array, threshold: Array) -> Array:
         return self._kernels.sides(scores, threshold)  # type: ignore[no-any-return]

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crosstally_kernels import grid
-from crosstally_kernels.cuda.arguments import Third
 
 from .._core.counts import matrix_size
 from .._core.types import Array
@@ -16,7 +15,7 @@ from .._inputs.device import DeviceArray, DeviceBatch, describe_tensor, is_on_de
 from .._inputs.scores import rounded
 from .device_protocol import (
     PRED,
-    THIRD,
+    SLICE,
     TRUTH,
     WEIGHT,
     DeviceBackend,
@@ -121,7 +120,7 @@ class TorchSheet(DeviceSheet):
         for start in range(0, shape[0], step):
             part = columns if step >= shape[0] else [c if c is None else c[start : start + step] for c in columns]
             if plan.binned:
-                self._add_bins(batch, plan, *part[:4])
+                self._add_bins(batch, plan, *part)
             else:
                 self._add(batch, plan, start * (rows // shape[0]), *part)
 
@@ -132,14 +131,13 @@ class TorchSheet(DeviceSheet):
         truth = self._labels(y, batch.truth, plan, plan.truth, k)
         pred = self._scores(p, batch, plan) if batch.has_scores else self._labels(p, batch.pred, plan, plan.pred, k)
         live = _both(where, None if truth.ignored is None else ~truth.ignored)
-        third, key = self._third(by, batch, plan, truth)
-        rival = third if plan.third_holds >= Third.MODEL else None
+        key, has_key, *_ = self._slices(by, batch, plan)
         # What makes a row bad, by column, in the order in which the host looks.
         faults = {TRUTH: truth.refused if plan.drop else ~truth.known}
         faults[PRED] = pred.refused if plan.drop or plan.unanswered else ~pred.known
-        if third is not None:
-            faults[THIRD] = third.refused if rival and (plan.drop or plan.unanswered) else ~third.known
-        values = {TRUTH: y, PRED: None if batch.has_scores else p, THIRD: by, WEIGHT: weights}
+        if has_key is not None:
+            faults[SLICE] = ~has_key
+        values = {TRUTH: y, PRED: None if batch.has_scores else p, SLICE: by, WEIGHT: weights}
         if batch.weights is not None:
             weights = weights.double() if batch.weights.is_float else _whole(weights, DeviceLookup(), batch.weights)[0]
             faults[WEIGHT] = ~((weights >= 0) & (weights < math.inf))
@@ -153,7 +151,7 @@ class TorchSheet(DeviceSheet):
         if plan.unanswered:
             index = torch.where(pred.known, index, row + (size - k))
         base = None if key is None else key * size
-        kept: Any = _both(truth.known & pred.known, rival and rival.known) if plan.drop else None
+        kept: Any = truth.known & pred.known if plan.drop else None
         counted = _both(live, kept)
         self._increment(index if base is None else index + base, counted, weights)
         if plan.margins:
@@ -169,13 +167,24 @@ class TorchSheet(DeviceSheet):
             own, order = p.gather(-1, row.unsqueeze(-1)), torch.arange(k, device=self._device)
             rank = torch.where(order < row.unsqueeze(-1), p >= own, p > own).sum(-1)
             near = _both(counted, pred.known & (rank > 0) & (rank <= plan.near_misses))
-            self._increment(rank.clamp(1, plan.near_misses) + (plan.first_dropped + plan.matrices - 1), near, weights)
+            at = rank.clamp(1, plan.near_misses) + (plan.first_dropped + plan.matrices - 1)
+            self._increment(at if key is None else at + key * plan.near_misses, near, weights)
         if weights is not None and not weights.is_floating_point():
             self._weight += (weights if counted is None else weights * counted).sum(dtype=torch.float64)
 
-    def _add_bins(self, batch: DeviceBatch, plan: DevicePlan, y: Any, scores: Any, where: Any, weights: Any) -> None:
+    def _add_bins(
+        self, batch: DeviceBatch, plan: DevicePlan, y: Any, scores: Any, where: Any, weights: Any, by: Any
+    ) -> None:
         torch, bits, truth = _torch(), plan.pred.shift, self._labels(y, batch.truth, plan, plan.truth, plan.classes)
         scores = (scores if batch.width > 1 else scores.unsqueeze(-1)).double()
+        column = torch.arange(1 if plan.top_label else batch.width, device=self._device)
+        classes = column if batch.width > 1 else plan.positive
+        if plan.top_label:
+            # The highest score is NaN if any is.
+            scores, classes = scores.max(-1, keepdim=True)
+        columns = plan.matrices * len(column)
+        if by is not None:
+            column = self._slices(by, batch, plan).position.unsqueeze(-1) * len(column) + column
         counted = _both(_both(where, None if truth.ignored is None else ~truth.ignored), truth.known)
         counted = (counted & ~scores.isnan().any(-1)).unsqueeze(-1).expand(scores.shape)
         if batch.weights is not None:
@@ -186,11 +195,11 @@ class TorchSheet(DeviceSheet):
         word = torch.where(folded, scores - 1, scores).view(torch.int64)
         key = torch.where(word < 0, -(word & grid.MAGNITUDE), word) >> (grid.MANTISSA - bits)
         key = key + torch.where(folded, grid.FOLDED << bits, grid.PLAIN << bits)
-        bins, column = key.masked_fill(scores == 0, grid.ZERO << bits), torch.arange(batch.width, device=self._device)
+        bins = key.masked_fill(scores == 0, grid.ZERO << bits)
         if 0 not in tables:
             tables[0] = torch.tensor(np.asarray(plan.pred.table, np.int64), device=self._device)
-        at = ((tables[0].take(bins >> bits) * batch.width + column) << bits) + (bins & (1 << bits) - 1)
-        is_positive = truth.position.unsqueeze(-1) == (column if batch.width > 1 else plan.positive)
+        at = ((tables[0].take(bins >> bits) * columns + column) << bits) + (bins & (1 << bits) - 1)
+        is_positive = truth.position.unsqueeze(-1) == classes
         self._increment(2 * at + is_positive, counted, weights)
 
     def _labels(self, values: Any, array: DeviceArray, plan: DevicePlan, lookup: DeviceLookup, size: int) -> _Side:
@@ -224,25 +233,22 @@ class TorchSheet(DeviceSheet):
         return tables[id(lookup)]
 
     def _scores(self, scores: Any, batch: DeviceBatch, plan: DevicePlan) -> _Side:
-        if batch.threshold is None:
+        if batch.cut is None:
             # The highest score is NaN if any is, and of equal ones torch gives the first.
             scores, winner = scores.max(-1)
         else:
-            lowest = rounded(batch.threshold.value, batch.pred.dtype).item()
+            lowest = rounded(batch.cut.threshold, batch.pred.dtype).item()
             winner = (scores >= lowest if plan.positive else scores < lowest).long()
         return _Side(winner, scores == scores)
 
-    def _third(self, values: Any, batch: DeviceBatch, plan: DevicePlan, truth: _Side) -> tuple[_Side | None, Any]:
-        """The third column, and each row's slice."""
-        if batch.third is None or plan.third is None or plan.third_holds == Third.NOTHING:
-            return None, values
-        size = plan.classes if plan.third_holds >= Third.MODEL else plan.matrices
-        side = self._labels(values, batch.third, plan, plan.third, size)
-        if plan.third_holds == Third.AGREEMENT:
-            return side, (side.known & (side.position == truth.position)).long()
-        if plan.third_holds == Third.SLICES and side.missing is not None:
-            return side._replace(known=side.known | side.missing), side.position.masked_fill(side.missing, size - 1)
-        return side, _torch().where(side.known, side.position, plan.matrices - 1)
+    def _slices(self, values: Any, batch: DeviceBatch, plan: DevicePlan) -> _Side:
+        """Positions along an axis are their own slices. A NaN is in the last one."""
+        if batch.slices is None or plan.slices is None:
+            return _Side(values, None)
+        side = self._labels(values, batch.slices, plan, plan.slices, plan.matrices)
+        if side.missing is None:
+            return side
+        return _Side(side.position.masked_fill(side.missing, plan.matrices - 1), side.known | side.missing)
 
     def _increment(self, index: Any, rows: Any, weights: Any) -> None:
         torch, (copies, size) = _torch(), self._sheet.shape
@@ -264,7 +270,7 @@ class TorchSheet(DeviceSheet):
             bad = _either(bad, mask)
         if bad is None:
             return
-        kind = tuple(array.dtype if array else "" for array in (batch.truth, batch.pred, batch.weights, batch.third))
+        kind = tuple(array.dtype if array else "" for array in (batch.truth, batch.pred, batch.weights, batch.slices))
         if kind not in self._kinds:
             self._kinds.append(kind)
         bad = _both(live, bad).reshape(-1)

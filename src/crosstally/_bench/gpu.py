@@ -11,10 +11,9 @@ from crosstally_kernels.cuda.arguments import GROUP_BYTES
 
 from .._api.accumulator import Accumulator
 from .._backends.cuda import device, launch
-from .._backends.cuda.backend import CupyBackend
+from .._backends.cuda.arrays import describe_array
 from .._core.types import Array
-from .._inputs.arguments import Arguments
-from .._inputs.device import device_batch
+from .._inputs.device import DeviceBatch
 from .._results.matrix import ConfusionMatrix
 from .timing import READ_LIMIT, best_times
 
@@ -35,7 +34,7 @@ def device_seconds(call: Callable[[], object]) -> float:
 
 def read_both(truth: Any, pred: Any) -> Callable[[], object]:
     """A call that XORs two device arrays of one size."""
-    batch = device_batch(CupyBackend().describe, Arguments(truth, pred))
+    batch = DeviceBatch(describe_array(truth, "y_true"), describe_array(pred, "y_pred"))
     card, groups = device.device_named(batch.truth.device), truth.nbytes // GROUP_BYTES
     out = card.allocate(8 * _XOR_WORDS, True)
     arguments = launch.describe(batch)._replace(groups=groups, sheet=out.ptr)

@@ -14,7 +14,7 @@ from .._bench.plot import plot_benchmark
 from .._bench.timing import READ_LIMIT
 from .._bench.workloads import Workload
 from .._core.errors import InputError
-from .._engine.spec import AUTO_CELLS
+from .._engine.query import AUTO_CELLS
 from .._render.text import table
 from . import pictures
 from .arguments import at_least

@@ -3,13 +3,12 @@
 import argparse
 import json
 
-from .._api.compare import contest, contest_spec, judged
+from .._api.compare import compare, leaderboard
 from .._api.count_files import check_score
 from .._core.errors import InputError
-from .._engine.lineup import model_counts
+from .._files.text.tokens import Word
 from .._render.page import page
 from .._render.report import as_text
-from .._results.comparison import Testing
 from . import inputs, metrics, outputs
 from .arguments import at_least
 
@@ -23,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--threshold", action="append", type=float, metavar="T", help="once, or once for each --score")
     parser.add_argument("--positive", metavar="LABEL", help="the class that a high score stands for")
-    inputs.add_slices(parser)
+    inputs.add_slices(parser, along_an_axis=False)
     metrics.add_arguments(parser, "to compare by")
     parser.add_argument("--level", type=float, default=0.95, help="of the interval (default: 0.95)")
     parser.add_argument("--resamples", type=at_least(2), default=2000, metavar="N", help="default: 2000")
@@ -33,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> str:
-    names, thresholds, sliced = arguments.pred or arguments.score, arguments.threshold, arguments.by is not None
+    names, thresholds = arguments.pred or arguments.score, arguments.threshold
     if len(names) < 2:
         raise InputError("Give --pred twice, for model A and then model B, or more often for a ranking.")
     if len(set(names)) < len(names) > 2:
@@ -42,20 +41,19 @@ def run(arguments: argparse.Namespace) -> str:
         raise InputError("A test needs numbers of rows. If each weight counts identical rows, pass --frequencies.")
     check_score(arguments.score, thresholds)
     outputs.check(arguments)
-    testing = Testing.check(
-        metrics.chosen(arguments, ()), arguments.level, arguments.resamples, arguments.seed, arguments.frequencies
-    )
-    models, ranked = [(name, name) for name in names], len(names) > 2
-    counts = inputs.count(
+    ranked = len(names) > 2
+    models = {"predictions": names} if ranked else {"pred_a": names[0], "pred_b": names[1]}
+    result = inputs.call(
+        leaderboard if ranked else compare,
         arguments,
-        contest(arguments.truth, models, inputs.slices(arguments), bool(thresholds), arguments.weight, None, True),
-        thresholds[0] if thresholds and len(thresholds) == 1 else thresholds,
+        names,
         arguments.positive,
-        lambda spec: contest_spec(spec, len(names), sliced, testing, ranked),
-    )
-    labels = model_counts(counts, 0).classes.labels
-    result = judged(
-        counts, testing._replace(metric=metrics.chosen(arguments, labels)), names if ranked else None, sliced
+        **models,
+        **inputs.slices(arguments),
+        **{name: getattr(arguments, name) for name in ("level", "resamples", "seed", "frequencies")},
+        **{} if arguments.label is None else {"label": Word(arguments.label)},
+        metric=arguments.metric or "accuracy",
+        threshold=thresholds[0] if thresholds and len(thresholds) == 1 else thresholds,
     )
     sections = result._sections((names[0], names[1]))
     if arguments.html:

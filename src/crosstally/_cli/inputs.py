@@ -2,25 +2,26 @@
 
 import argparse
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from .._api.counting import counted_rows
 from .._api.scan import scan
 from .._backends import NAMES
 from .._core.errors import InputError
-from .._core.sweep_counts import SweepCounts
-from .._engine.lineup import model_counts
-from .._engine.spec import CountSpec
-from .._files.request import Request
-from .._files.scoring import ScoredRows
-from .._files.scratch import scratch_folder
-from .._files.stores import is_url, without_secrets
-from .._files.tokens import from_words
-from .._inputs.arguments import Arguments
+from .._files.locations.scratch import scratch_folder
+from .._files.locations.stores import is_url, without_secrets
+from .._files.request import Source
+from .._files.scan import Scan
+from .._files.scoring import TableRows
+from .._files.text.tokens import from_words
 from .._inputs.label_tables import TableCheck
+from .._results.comparison import Comparison
+from .._results.leaderboard import Leaderboard
+from .._results.matrix import ConfusionMatrix
+from .._results.sliced import BySlice
+from .._results.sweep import Sweep
 from .arguments import Once, UsageError, at_least, pair
 
 
@@ -99,15 +100,26 @@ def add_options(parser: argparse.ArgumentParser, invalid: tuple[str, ...] = ("ra
     group.add_argument("--scheduler", metavar="ADDRESS", help="count on this Dask cluster")
 
 
-def add_slices(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
+def add_slices(parser: argparse.ArgumentParser, along_an_axis: bool = True) -> None:
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument(
         "--by", action="append", metavar="COLUMN", help="also score each value of this column apart; may be repeated"
     )
+    if along_an_axis:
+        group.add_argument(
+            "--axis", type=int, metavar="N", help="or each position along this axis: -1 for labels, 0 for images"
+        )
 
 
-def slices(arguments: argparse.Namespace) -> Any:
-    """`by`, as the library takes it."""
-    return arguments.by[0] if arguments.by and len(set(arguments.by)) == 1 else arguments.by
+def slices(arguments: argparse.Namespace) -> dict[str, Any]:
+    """`by` or `axis`, as the library takes it, if either was given."""
+    if getattr(arguments, "axis", None) is not None:
+        if arguments.flatten:
+            raise UsageError("--axis and --flatten say opposite things.")
+        return {"axis": arguments.axis}
+    if arguments.by is None:
+        return {}
+    return {"by": arguments.by[0] if len(set(arguments.by)) == 1 else arguments.by}
 
 
 def _truth_table(arguments: argparse.Namespace, reading: dict[str, Any]) -> Any:
@@ -120,25 +132,13 @@ def _truth_table(arguments: argparse.Namespace, reading: dict[str, Any]) -> Any:
     return arguments.truth_from and scan(arguments.truth_from, **reading | own)
 
 
-def count(
-    arguments: argparse.Namespace,
-    given: Arguments,
-    threshold: Any,
-    positive: str | None,
-    adapt: Callable[[CountSpec], CountSpec],
-) -> Any:
-    """The counts of the files. `given` has the names of the columns, and `adapt` says what to count of them."""
-    request, where = Request.of(given, threshold, arguments.threads), dict[str, list[str | None]]()
-    request = request._replace(may_differ=bool(getattr(arguments, "map", None)))
-    if not arguments.files and (
-        absent := [n for n in request.columns if n != "-" and not is_url(n) and not Path(n).exists()]
-    ):
-        raise InputError(f"No such file: {absent[0]!r}. If it is a column, name its FILE too, or - for standard input.")
+def _scan(arguments: argparse.Namespace) -> Scan:
+    where: dict[str, list[str | None]] = {}
     for column, value in arguments.where:
         where.setdefault(column, []).append(value or None)
     reading = {"separator": arguments.sep, "header": arguments.header, "encoding": arguments.encoding}
     reading |= {"quotes": arguments.quotes, "sheet": arguments.sheet, "decimal": arguments.decimal}
-    data = scan(
+    return scan(
         arguments.files or None,
         **reading,
         where=where,
@@ -149,39 +149,71 @@ def count(
         progress=sys.stderr.isatty() and find_spec("tqdm") is not None,
         scheduler=arguments.scheduler,
     )
+
+
+def call(
+    function: Callable[..., Any],
+    arguments: argparse.Namespace,
+    predicted: Sequence[str],
+    positive: str | None,
+    **options: Any,
+) -> Any:
+    """Call a public function on the files, with the flags that all commands share. It reads the `predicted` columns."""
+    others = [*predicted, *(arguments.by or ()), *filter(None, [arguments.weight])]
+    for name in () if arguments.files else (arguments.truth, *others):
+        if name != "-" and not is_url(name) and not Path(name).exists():
+            raise InputError(f"No such file: {name!r}. If it is a column, name its FILE too, or - for standard input.")
     with scratch_folder() as scratch:
-        rows = ScoredRows(data, request, scratch)
-        for output in filter(None, (getattr(arguments, flag, None) for flag in ("save", "plot", "html"))):
-            if Path(output).exists() and any(not s.store and Path(output).samefile(s.path) for s in rows.sources):
-                raise InputError(f"{output!r} is one of the inputs, and would be overwritten. Choose another name.")
-        listed = [] if arguments.labels is None else arguments.labels.split(",")
-        words = [*listed, *(word for word in (arguments.ignore_index, positive) if word is not None)]
-        text = False if arguments.num_classes and rows.text is None else rows.text
-        typed: dict[Any, Any] = dict(zip(words, from_words(words, text), strict=True))
-        spec = CountSpec.check(
-            arguments.num_classes,
-            [typed[word] for word in listed] or None,
-            typed.get(arguments.ignore_index),
-            arguments.invalid,
-            getattr(arguments, "keep", "margins"),
-            arguments.backend,
-            arguments.threads,
-        )
-        result = counted_rows(rows, adapt(spec), typed.get(positive))
-    _check(result, rows.tables, arguments)
+        rows = TableRows(_scan(arguments), scratch)
+        rows.may_differ = bool(getattr(arguments, "map", None))
+        _check_outputs(arguments, rows.sources([arguments.truth, *others]))
+        options |= _labels(arguments, positive, lambda: rows.truth_is_text(arguments.truth, others))
+        options |= {
+            name: getattr(arguments, name) for name in ("invalid", "keep", "backend", "threads") if name in arguments
+        }
+        result = function(arguments.truth, sample_weight=arguments.weight, data=rows, **options)
+    _check(_counts_of(result), rows.tables, arguments)
     return result
 
 
-def _check(result: Any, tables: TableCheck | None, arguments: argparse.Namespace) -> None:
+def _check_outputs(arguments: argparse.Namespace, sources: Sequence[Source]) -> None:
+    for output in filter(None, (getattr(arguments, flag, None) for flag in ("save", "plot", "html"))):
+        if Path(output).exists() and any(not source.store and Path(output).samefile(source.path) for source in sources):
+            raise InputError(f"{output!r} is one of the inputs, and would be overwritten. Choose another name.")
+
+
+def _labels(arguments: argparse.Namespace, positive: str | None, is_text: Callable[[], bool | None]) -> dict[str, Any]:
+    """The options that name classes, typed like the truth."""
+    listed = [] if arguments.labels is None else arguments.labels.split(",")
+    words = [*listed, *(word for word in (arguments.ignore_index, positive) if word is not None)]
+    text = is_text() if words else None
+    typed: dict[Any, Any] = dict(
+        zip(words, from_words(words, False if text is None and arguments.num_classes else text), strict=True)
+    )
+    return {
+        "num_classes": arguments.num_classes,
+        "labels": [typed[word] for word in listed] or None,
+        "ignore_index": typed.get(arguments.ignore_index),
+        "positive": typed.get(positive),
+    }
+
+
+def _counts_of(result: Any) -> ConfusionMatrix | Sweep:
+    """Those of all the rows, and of one model."""
+    pooled = result.total() if isinstance(result, BySlice) else result
+    if isinstance(pooled, Leaderboard):
+        return pooled.best.matrix
+    return pooled.matrix_a if isinstance(pooled, Comparison) else pooled
+
+
+def _check(result: ConfusionMatrix | Sweep, tables: TableCheck | None, arguments: argparse.Namespace) -> None:
     """A program can look at its arrays and its result. A command would just report on the wrong rows, or on none."""
-    counts = result if isinstance(result, SweepCounts) else model_counts(result, 0)
-    has_rows = counts.total if isinstance(counts, SweepCounts) else counts.table.any()
-    if counts.dropped and not has_rows:
-        raise InputError(f"All {counts.dropped:,} rows were dropped: none has both a known truth and a prediction.")
-    if tables is not None and tables.width and set(counts.classes.labels) <= {0, 1} and counts.ignore_index is None:
+    if result.dropped and not result.total:
+        raise InputError(f"All {result.dropped:,} rows were dropped: none has both a known truth and a prediction.")
+    if tables is not None and tables.width and set(result.labels) <= {0, 1} and arguments.ignore_index is None:
         raise InputError(
             f"The labels are tables of zeros and ones, with {tables.width:,} columns.",
-            *(["if each column is a label, pass --axis -1"] if hasattr(arguments, "axis") else []),
+            *(["if each column is a label, pass --axis -1"] if "axis" in arguments else []),
             "if each cell is a row of its own, as in a mask, pass --flatten",
         )
 

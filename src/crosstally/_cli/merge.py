@@ -7,6 +7,7 @@ from pathlib import Path
 from .._api.load import load
 from .._core.errors import InputError
 from .._results.groups import Groups
+from .._results.slice_stores import Sweeps
 from .._results.sweep import Sweep
 from . import results, sweep_results
 from .arguments import UsageError
@@ -25,21 +26,29 @@ def run(arguments: argparse.Namespace) -> Outcome:
     if times > 1:
         raise InputError(f"{str(path)!r} is named {times} times, so its rows would be counted again.")
     total = load(first)
-    if isinstance(total, Sweep):
-        if arguments.map or arguments.metric or arguments.diagnostic:
-            raise UsageError(f"--map, --metric and --diagnostic apply to matrices, but {first!r} is a sweep.")
-        sweep_results.check(arguments)
+    is_sweep, is_sliced = _kind(total)
+    if is_sweep:
+        if arguments.map or arguments.diagnostic:
+            raise UsageError(f"--map and --diagnostic apply to matrices, but {first!r} is a sweep.")
+        sweep_results.check(arguments, is_sliced)
     elif sweep_results.has_choice(arguments) or arguments.at_least or arguments.at_most or arguments.curve:
         raise UsageError(f"A threshold can be chosen only from a sweep, and {first!r} is none.")
     else:
-        results.check(arguments, isinstance(total, Groups))
+        results.check(arguments, is_sliced)
     for name in others:
         shard = load(name)
-        if type(shard) is not type(total):
-            what = "is a sweep" if Sweep in (type(shard), type(total)) else "was counted with --by"
+        if (kind := _kind(shard)) != (is_sweep, is_sliced):
+            what = "is a sweep" if kind[0] != is_sweep else "was counted with --by"
             raise InputError(f"Of {first!r} and {name!r}, only one {what}.")
         try:
             total += shard
         except InputError as error:
             raise error._within(f"{name!r} does not fit the files before it. ") from None
-    return sweep_results.present(total, arguments) if isinstance(total, Sweep) else results.present(total, arguments)
+    return sweep_results.present(total, arguments) if is_sweep else results.present(total, arguments)
+
+
+def _kind(result: object) -> tuple[bool, bool]:
+    """Whether it is a sweep, and whether it has slices."""
+    if isinstance(result, Groups):
+        return isinstance(result._slices, Sweeps), True
+    return isinstance(result, Sweep), False

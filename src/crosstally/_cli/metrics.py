@@ -1,33 +1,44 @@
 """The flags that name a metric."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
+from .._core.errors import InputError
 from .._core.types import Label
-from .._files.tokens import from_words
-from .._scoring.names import Metric
+from .._files.text.tokens import Word
+from .._results.groups import Groups
+from .._scoring.names import Metric, several
 
 
 def add_arguments(parser: argparse._ActionsContainer, purpose: str) -> None:
-    parser.add_argument(
-        "--metric", metavar="NAME", help=f"the metric {purpose}: accuracy (default), mcc, macro_f1, ..."
-    )
+    parser.add_argument("--metric", metavar="NAME", help=f"the metric {purpose}: accuracy, mcc, macro_f1, roc_auc, ...")
     parser.add_argument("--label", help="the class for a metric such as recall")
     parser.add_argument("--frequencies", action="store_true", help="weights count rows, so intervals and tests hold")
 
 
 def among(word: str | None, labels: Sequence[Label]) -> Label | None:
     """A label from the command line, typed like the classes."""
-    return None if word is None else from_words([word], isinstance(labels[0], str) if labels else None)[0]
+    return None if word is None else Word(word).among(labels)
 
 
-def chosen(arguments: argparse.Namespace, labels: Sequence[Label]) -> Metric:
-    label = {} if arguments.label is None else {"label": among(arguments.label, labels)}
-    return Metric.scalar(arguments.metric or "accuracy", **label)
+def check(arguments: argparse.Namespace, sliced: bool, parse: Callable[..., Metric]) -> None:
+    """Refuse what would otherwise fail, or do nothing, after a long count."""
+    if not sliced and (arguments.metric or arguments.label):
+        raise InputError(
+            "--metric and --label choose the score of each slice.", "count with --by or --axis", "leave them out"
+        )
+    if arguments.metric:
+        label = {} if arguments.label is None else {"label": arguments.label}
+        named = Metric.parse if parse == Metric.scalar else parse
+        for name, given in several(arguments.metric.split(","), named, label).items():
+            parse(name, **given)
 
 
-def of_each_label(arguments: argparse.Namespace, classes: Sequence[Label]) -> Metric:
-    """For a multilabel table, where the default is each label's F1."""
-    if arguments.metric is None and arguments.label is None and 1 in classes:
-        return Metric.scalar("f1", label=classes[classes.index(1)])
-    return chosen(arguments, classes)
+def of_slices(arguments: argparse.Namespace, groups: Groups) -> tuple[list[str], dict[str, Any]]:
+    """The names of the metrics, and their arguments."""
+    names, given = (arguments.metric.split(","), {}) if arguments.metric else groups._shown_metrics()
+    if arguments.label is None:
+        return names, given
+    names = names if arguments.metric else [name.removeprefix("macro_") for name in names]
+    return names, {"label": among(arguments.label, groups.total().labels)}

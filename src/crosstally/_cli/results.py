@@ -3,16 +3,17 @@
 import argparse
 import json
 import warnings
+from functools import partial
 from typing import Any
 
 from .._core.errors import InputError
 from .._core.labels import show_some
 from .._engine.overlap import check_overlap
-from .._files.tokens import from_words
-from .._render import multilabel
+from .._files.text.tokens import from_words
 from .._render.report import as_text
 from .._results.groups import Groups
 from .._results.matrix import ConfusionMatrix
+from .._scoring.names import Metric
 from . import inputs, metrics, outputs, pictures, rules
 from .arguments import UsageError, at_least, pair
 from .outputs import Outcome
@@ -27,6 +28,8 @@ def add_shared(parser: argparse.ArgumentParser, drawn: str) -> argparse._Argumen
     outputs.add_html(group)
     rules.add_arguments(group)
     group.add_argument("--max-classes", type=at_least(1), default=20, metavar="N", help="rows in the table of classes")
+    group.add_argument("--max-slices", type=at_least(1), default=100, metavar="N", help="rows in the table of slices")
+    metrics.add_arguments(group, "of each slice, or several with commas between")
     return group
 
 
@@ -41,8 +44,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="rename a class, merging those of one name; may be repeated",
     )
     group.add_argument("--normalize", action="store_true", help="draw the matrix as shares of each true class")
-    group.add_argument("--max-slices", type=at_least(1), default=100, metavar="N", help="rows in the table of slices")
-    metrics.add_arguments(group, "of each slice")
     group.add_argument("--diagnostic", action="store_true", help="report two classes as a diagnostic test")
     kind = group.add_mutually_exclusive_group()
     kind.add_argument("--prevalence", type=float, metavar="P", help="with --diagnostic: also predictive values at P")
@@ -51,10 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def check(arguments: argparse.Namespace, sliced: bool) -> None:
     """Refuse what would otherwise fail, or do nothing, after a long count."""
-    if not sliced and (arguments.metric or arguments.label):
-        raise InputError(
-            "--metric and --label choose the score of each slice. Count with --by or --axis, or leave them out."
-        )
+    metrics.check(arguments, sliced, Metric.scalar)
     if not arguments.diagnostic and (arguments.prevalence is not None or arguments.agreement):
         raise InputError("--prevalence and --agreement belong to --diagnostic. Pass that too.")
     if arguments.diagnostic and arguments.json:
@@ -63,7 +61,6 @@ def check(arguments: argparse.Namespace, sliced: bool) -> None:
         raise UsageError("--diagnostic is a text report. Leave out either it or --html.")
     if len(set(arguments.map)) > len(dict(arguments.map)):
         raise UsageError("--map gives one class two names.")
-    metrics.chosen(arguments, ())
     rules.check(arguments.require, True, False)
     outputs.check(arguments)
 
@@ -94,41 +91,45 @@ def present(result: ConfusionMatrix | Groups, arguments: argparse.Namespace) -> 
     if arguments.save:
         result.save(arguments.save)
     cm, frequencies = result.total() if isinstance(result, Groups) else result, arguments.frequencies
-    labels = result._labels if isinstance(result, Groups) else None
-    metric = metrics.chosen(arguments, cm.labels) if labels is None else metrics.of_each_label(arguments, cm.labels)
-    asked = {"frequencies": frequencies, **metric.arguments}
-    if arguments.plot and isinstance(result, Groups):
-        pictures.write(
-            arguments.plot, lambda ax: result.plot(metric.method, ax=ax, max_slices=arguments.max_slices, **asked)
-        )
-    elif arguments.plot:
-        pictures.write(arguments.plot, lambda ax: cm.plot(ax, normalize=arguments.normalize))
-    if arguments.html and isinstance(result, Groups):
-        page = result.to_html(metric.method, about=inputs.about(arguments), max_slices=arguments.max_slices, **asked)
-        outputs.write_html(arguments.html, page)
-    elif arguments.html:
-        page = cm.to_html(about=inputs.about(arguments), max_classes=arguments.max_classes, frequencies=frequencies)
-        outputs.write_html(arguments.html, page)
-
-    unmet = rules.unmet(arguments.require, cm, None, frequencies, labels)
-    if arguments.json:
-        summary = (
-            result.to_dict(metric.method, **asked)
-            if isinstance(result, Groups)
-            else cm.to_dict(frequencies=frequencies)
-        )
-        return Outcome(json.dumps(summary, allow_nan=False), unmet)
+    unmet = rules.unmet(
+        arguments.require, cm, None, frequencies, result._labels if isinstance(result, Groups) else None
+    )
+    diagnosis = None
     if arguments.diagnostic:
-        text = cm.diagnostic_report(
+        diagnosis = cm.diagnostic_report(
             positive=metrics.among(arguments.positive, cm.labels),
             prevalence=arguments.prevalence,
             reference=not arguments.agreement,
             frequencies=frequencies,
         )
-    elif labels is not None:
-        text = as_text(multilabel.sections(cm, labels))
-    else:
-        text = cm.report(arguments.max_classes, frequencies=frequencies)
     if isinstance(result, Groups):
-        text += "\n\n" + result.table(metric.method, max_slices=arguments.max_slices, **asked)
-    return Outcome(text, unmet)
+        return Outcome(sliced(result, arguments, diagnosis), unmet)
+    if arguments.plot:
+        pictures.write(arguments.plot, lambda ax: cm.plot(ax, normalize=arguments.normalize))
+    if arguments.html:
+        page = cm.to_html(about=inputs.about(arguments), max_classes=arguments.max_classes, frequencies=frequencies)
+        outputs.write_html(arguments.html, page)
+    if arguments.json:
+        return Outcome(json.dumps(cm.to_dict(frequencies=frequencies), allow_nan=False), unmet)
+    return Outcome(diagnosis or cm.report(arguments.max_classes, frequencies=frequencies), unmet)
+
+
+def sliced(
+    groups: Groups, arguments: argparse.Namespace, report: str | None = None, more: dict[str, Any] | None = None
+) -> str:
+    """Draw and write what was asked for of slices, and give their text or JSON.
+
+    A `report` takes the place of that on the pooled rows, and `more` goes into the JSON.
+    """
+    names, given = metrics.of_slices(arguments, groups)
+    asked = {"frequencies": arguments.frequencies, **given}
+    if arguments.plot:
+        first = next(iter(groups._metrics(names, given).values()))
+        pictures.write(arguments.plot, partial(groups._plot, first, arguments.max_slices, arguments.frequencies))
+    if arguments.html:
+        page = groups.to_html(names, about=inputs.about(arguments), max_slices=arguments.max_slices, **asked)
+        outputs.write_html(arguments.html, page)
+    if arguments.json:
+        return json.dumps(groups.to_dict(names, **asked) | (more or {}), allow_nan=False)
+    report = report or as_text(groups._overview(arguments.max_classes, arguments.frequencies))
+    return f"{report}\n\n{groups.table(names, max_slices=arguments.max_slices, **asked)}"

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from .._core.errors import InputError
 from .._results.matrix import ConfusionMatrix
-from .._results.sweep import Sweep, SweepScore
+from .._results.sweep import Sweep
 from .._scoring.multilabel import LabelMetrics
-from .._scoring.names import COUNTS, PER_CLASS, Metric
+from .._scoring.names import COUNTS, PER_CLASS, RANKINGS, Metric
 from .arguments import UsageError
 from .metrics import among
 
@@ -27,7 +27,7 @@ _TESTS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.
 
 class Rule(NamedTuple):
     text: str
-    metric: Metric | SweepScore
+    metric: Metric
     label: str | None
     #: "low" or "high", for that end of the 95% interval.
     end: str | None
@@ -56,30 +56,28 @@ def _parse(text: str) -> Rule:
         rule = Rule(text.strip(), _metric(name.lower()), label and label.strip(), end and end.lower(), sign, limit)
         if rule.label is not None and not rule.metric.is_per_class:
             raise ValueError(f"{name} is not a score of one class.")
-        if isinstance(rule.metric, Metric):
+        if not rule.metric.is_of_sweep:
             rule.metric.check_arguments()
-        if rule.end and (
-            rule.metric.method in COUNTS or (isinstance(rule.metric, SweepScore) and rule.metric != ("roc_auc", None))
-        ):
+        if rule.end and (rule.metric.method in COUNTS or (rule.metric.is_of_sweep and rule.metric != ("roc_auc", {}))):
             raise ValueError(f"{name} has no interval.")
     except ValueError as error:
         raise argparse.ArgumentTypeError(f"{text!r} is no rule. {error}") from None
     return rule
 
 
-def _metric(name: str) -> Metric | SweepScore:
+def _metric(name: str) -> Metric:
     with suppress(InputError):
-        return SweepScore.parse(name)
+        return Metric.of_sweep(name)
     return Metric.parse(name)
 
 
 def check(rules: Sequence[Rule], has_matrix: bool, has_sweep: bool) -> None:
     for rule in rules:
-        if isinstance(rule.metric, SweepScore) and not has_sweep:
+        if rule.metric.is_of_sweep and not has_sweep:
             raise UsageError(f"{rule.text!r} needs the scores at every threshold. Use crosstally sweep.")
-        if isinstance(rule.metric, Metric) and not has_matrix:
+        if not rule.metric.is_of_sweep and not has_matrix:
             raise UsageError(f"{rule.text!r} needs a threshold. Choose one with --best, --cheapest or --at.")
-        if isinstance(rule.metric, Metric) and rule.metric.is_per_class and rule.label is None and not has_sweep:
+        if not rule.metric.is_of_sweep and rule.metric.is_per_class and rule.label is None and not has_sweep:
             name = rule.metric.method
             raise UsageError(f"{rule.text!r} has a value for each class. Write {name}:CLASS, or macro_{name}.")
 
@@ -89,13 +87,15 @@ def unmet(
     cm: ConfusionMatrix | None,
     sweep: Sweep | None,
     frequencies: bool,
-    labels: LabelMetrics | None = None,
+    labels: LabelMetrics | Sweep | None = None,
 ) -> tuple[str, ...]:
     """A score that is undefined, or cannot be had, meets no rule. A multilabel table's classes are its `labels`."""
     lines = []
     for rule in rules:
         try:
-            if labels is not None and rule.metric.method in PER_CLASS:
+            if isinstance(labels, Sweep) and rule.metric.method in RANKINGS:
+                value = _value(rule, cm, labels, frequencies)
+            elif isinstance(labels, LabelMetrics) and rule.metric.method in PER_CLASS:
                 value = _of_labels(rule, labels)
             else:
                 value = _value(rule, cm, sweep, frequencies)
@@ -111,7 +111,6 @@ def unmet(
 
 
 def _of_labels(rule: Rule, labels: LabelMetrics) -> Any:
-    assert isinstance(rule.metric, Metric)
     if rule.end:
         raise InputError("the scores of a multilabel table have no interval.")
     metric = rule.metric.given(label=among(rule.label, labels.labels)) if rule.metric.is_per_class else rule.metric
@@ -120,14 +119,14 @@ def _of_labels(rule: Rule, labels: LabelMetrics) -> Any:
 
 def _value(rule: Rule, cm: Any, sweep: Any, frequencies: bool) -> Any:
     metric, label = rule.metric, among(rule.label, (sweep or cm).labels)
-    if isinstance(metric, Metric):
+    if not metric.is_of_sweep:
         metric = metric.given(label=sweep.positive if label is None else label) if metric.is_per_class else metric
         if rule.end:
             return getattr(cm.interval(metric.method, frequencies=frequencies, **metric.arguments), rule.end)
         return metric(cm)
     if rule.end:
         return getattr(sweep.interval(label=label, frequencies=frequencies), rule.end)
-    if metric.method not in ("roc_auc", "average_precision"):
+    if metric.method not in RANKINGS:
         return metric(sweep)
     # On a grid, the rule must hold for whatever the exact value is.
     average = metric.average or (sweep._overall if label is None else None)

@@ -1,18 +1,12 @@
 """Score predictions against the truth."""
 
 import argparse
-from dataclasses import replace
 
+from .._api.count import count
+from .._api.count_by import count_by
 from .._api.count_files import check_score
-from .._api.counting import with_slices
-from .._core.checks import check_top_k
-from .._core.errors import InputError
-from .._engine.overlap import check_overlap
-from .._inputs.arguments import Arguments
-from .._results.groups import Groups, kind_along
-from .._results.matrix import ConfusionMatrix
 from . import inputs, results
-from .arguments import Once, UsageError, at_least
+from .arguments import Once, at_least
 from .outputs import Outcome
 
 
@@ -37,37 +31,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="with --scores: also the top-K accuracy; may be repeated",
     )
     inputs.add_slices(parser)
-    parser.add_argument(
-        "--axis", type=int, metavar="N", help="or each position along this axis: -1 for multilabel tables, 0 for images"
-    )
     inputs.add_options(parser)
     results.add_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> Outcome:
-    sliced, top_k = arguments.by is not None or arguments.axis is not None, check_top_k(arguments.top_k)
-    if arguments.axis is not None and (arguments.by is not None or arguments.flatten):
-        raise UsageError("--axis goes with neither --by nor --flatten.")
-    results.check(arguments, sliced)
+    slices = inputs.slices(arguments)
+    results.check(arguments, bool(slices))
     if arguments.scores is None:
         check_score(arguments.score, arguments.threshold)
-    if top_k and sliced:
-        raise InputError("--top-k is not counted for slices. Leave out either it, or --by and --axis.")
     scores = arguments.score if arguments.scores is None else arguments.scores.split(",")
-    given, names = with_slices(
-        Arguments(arguments.truth, arguments.pred, scores, None, arguments.weight, axis=arguments.axis),
-        inputs.slices(arguments),
-        True,
-    )
-    positive = None if arguments.diagnostic and arguments.threshold is None else arguments.positive
-    counts = inputs.count(
+    result = inputs.call(
+        count_by if slices else count,
         arguments,
-        given,
-        arguments.threshold,
-        positive,
-        lambda spec: replace(spec, third="slices" if sliced else None, top_k=top_k),
+        scores if arguments.scores else [arguments.pred or arguments.score],
+        None if arguments.diagnostic and arguments.threshold is None else arguments.positive,
+        y_pred=arguments.pred,
+        scores=scores,
+        threshold=arguments.threshold,
+        top_k=arguments.top_k,
+        **slices,
     )
-    result = Groups._of(counts, names, kind_along(arguments.axis)) if sliced else ConfusionMatrix._of(counts)
-    if not arguments.map:
-        check_overlap(counts.total())
     return results.present(result, arguments)

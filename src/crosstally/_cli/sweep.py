@@ -1,11 +1,8 @@
 """Score every threshold at once, and choose one."""
 
 import argparse
-from dataclasses import replace
 
-from .._api.sweep import sweep_kind
-from .._inputs.arguments import Arguments
-from .._results.sweep import Sweep
+from .._api.sweep import sweep
 from . import inputs, sweep_results
 from .arguments import Once
 from .outputs import Outcome
@@ -27,20 +24,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="whether the scores of the classes are logits; needed if any lies outside [0, 1]",
     )
+    inputs.add_slices(parser)
     inputs.add_options(parser, ("raise", "drop"))
-    add_shared(parser, "a curve").add_argument(
-        "--frequencies", action="store_true", help="weights count rows, so the interval holds"
-    )
+    add_shared(parser, "a curve, or the slices")
     sweep_results.add_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> Outcome:
-    sweep_results.check(arguments)
-    given = Arguments(
-        arguments.truth, None, arguments.score or arguments.scores.split(","), None, arguments.weight, swept=True
+    slices = inputs.slices(arguments)
+    sweep_results.check(arguments, bool(slices))
+    scores = [arguments.score] if arguments.score else arguments.scores.split(",")
+    exact = "auto" if arguments.exact is None else arguments.exact
+    result = inputs.call(
+        sweep, arguments, scores, arguments.positive, scores=scores, exact=exact, softmax=arguments.softmax, **slices
     )
-    kind = sweep_kind("auto" if arguments.exact is None else arguments.exact)
-    counts = inputs.count(
-        arguments, given, None, arguments.positive, lambda spec: replace(spec, sweep=kind, softmax=arguments.softmax)
-    )
-    return sweep_results.present(Sweep._of(counts), arguments)
+    return sweep_results.present(result, arguments)

@@ -10,9 +10,10 @@ from .._render.page import page
 from .._render.report import Section, as_text, matrix_sections
 from .._render.sweep_plot import KINDS
 from .._render.sweep_report import threshold_text
+from .._results.groups import Groups
 from .._results.sweep import Point, Sweep
 from .._scoring.names import Metric
-from . import inputs, outputs, pictures, rules
+from . import inputs, metrics, outputs, pictures, results, rules
 from .arguments import UsageError, pair
 from .outputs import Outcome
 
@@ -67,7 +68,10 @@ def has_choice(arguments: argparse.Namespace) -> bool:
     return any(flag is not None for flag in (arguments.best, arguments.cheapest, arguments.at))
 
 
-def check(arguments: argparse.Namespace) -> None:
+def check(arguments: argparse.Namespace, sliced: bool) -> None:
+    metrics.check(arguments, sliced, Metric.of_sweep)
+    if sliced and arguments.curve:
+        raise UsageError("With slices, --plot draws each one's score. Leave out --curve.")
     if (arguments.at_least or arguments.at_most) and arguments.best is None:
         raise UsageError("--at-least and --at-most constrain --best. Pass that too.")
     if arguments.curve and not arguments.plot:
@@ -88,28 +92,29 @@ def _chosen(sweep: Sweep, arguments: argparse.Namespace) -> Point | None:
     return None if arguments.at is None else sweep.at(arguments.at)
 
 
-def present(sweep: Sweep, arguments: argparse.Namespace) -> Outcome:
+def present(result: Sweep | Groups, arguments: argparse.Namespace) -> Outcome:
     if arguments.save:
-        sweep.save(arguments.save)
+        result.save(arguments.save)
+    sweep, labels = (result.total(), result._labels) if isinstance(result, Groups) else (result, None)
     point, frequencies = _chosen(sweep, arguments), arguments.frequencies
     threshold, sections = None if point is None else point.threshold, list[Section]()
     if arguments.html or not arguments.json:
-        sections = sweep._sections(arguments.max_classes, frequencies)
+        shown = result._overview if isinstance(result, Groups) else result._sections
+        sections = shown(arguments.max_classes, frequencies)
     chosen: dict[str, Any] = {}
     if point is not None:
         title = f"At the chosen threshold, {threshold_text(sweep._one, sweep._position(point.threshold))}:"
         sections += [Section([title]), *matrix_sections(point.matrix, 2, frequencies)[1:]]
         finite = point.threshold if math.isfinite(point.threshold) else None
         chosen = {"threshold": finite, "matrix": point.matrix.to_dict(frequencies=frequencies)}
+    unmet = rules.unmet(arguments.require, point and point.matrix, sweep, frequencies, labels)
+    if isinstance(result, Groups):
+        return Outcome(results.sliced(result, arguments, as_text(sections), chosen), unmet)
     if arguments.plot:
         pictures.write(arguments.plot, lambda ax: sweep.plot(arguments.curve or "pr", ax, threshold=threshold))
     if arguments.html:
-        outputs.write_html(
-            arguments.html, page("Every threshold", sections, sweep._plots(threshold), inputs.about(arguments))
-        )
-    text = (
-        json.dumps(sweep.to_dict(frequencies=frequencies) | chosen, allow_nan=False)
-        if arguments.json
-        else as_text(sections)
-    )
-    return Outcome(text, rules.unmet(arguments.require, point and point.matrix, sweep, frequencies))
+        about = inputs.about(arguments)
+        outputs.write_html(arguments.html, page("Every threshold", sections, sweep._plots(threshold), about))
+    if arguments.json:
+        return Outcome(json.dumps(sweep.to_dict(frequencies=frequencies) | chosen, allow_nan=False), unmet)
+    return Outcome(as_text(sections), unmet)

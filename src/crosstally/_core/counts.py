@@ -76,7 +76,7 @@ class Counts:
         self.classes, self.margins, self.slices, self.pooled = classes, margins, slices, None
         self.matrices = 1 if slices is None else slices.size
         self.first_dropped = self.matrices * matrix_size(classes.size, margins)
-        self.stray = self.first_dropped + self.matrices + near_miss_size(self.top_k)
+        self.stray = self.first_dropped + self.matrices * (1 + near_miss_size(self.top_k))
         self.sheet: Array = np.zeros(self.stray + SINKS, dtype)
 
     def _clone(self) -> Self:
@@ -125,8 +125,21 @@ class Counts:
 
     @property
     def near_misses(self) -> Array:
-        """For top-k: the rows whose true class had the second highest score, the third highest, and so on."""
-        return self.sheet[self.first_dropped + self.matrices : self.stray]
+        """`near_misses_by_slice`, without the first axis unless there are slices."""
+        return self.near_misses_by_slice[0] if self.slices is None else self.near_misses_by_slice
+
+    @property
+    def near_misses_by_slice(self) -> Array:
+        """For top-k: the rows whose true class ranked second, and then those for each further rank."""
+        counters = self.sheet[self.first_dropped + self.matrices : self.stray]
+        return counters.reshape(self.matrices, near_miss_size(self.top_k))
+
+    def put(self, positions: Any, other: "Counts", theirs: Any = slice(None)) -> None:
+        """Copy matrices of the same classes into some of the slices."""
+        self.tables[positions] = other.tables[theirs]
+        self.dropped_by_slice[positions] = other.dropped_by_slice[theirs]
+        if self.top_k:
+            self.near_misses_by_slice[positions] = other.near_misses_by_slice[theirs]
 
     @property
     def is_float(self) -> bool:
@@ -162,13 +175,14 @@ class Counts:
 
     def one_slice(self, position: int) -> "Counts":
         result = self.blank(self.classes, self.margins, self.sheet.dtype, None)
-        result.tables[0], result.dropped_by_slice[0] = self.tables[position], self.dropped_by_slice[position]
+        result.put(0, self, position)
         result.offenders = {}
         return result
 
-    def as_slice(self, key: Any) -> "Counts":
+    def renamed(self, slices: Axis) -> "Counts":
+        """These counts with other keys for their slices, or as the one slice of such counts."""
         result = self._clone()
-        result.slices = Axis((key,))
+        result.slices = slices
         return result
 
     def total(self) -> "Counts":
@@ -178,6 +192,8 @@ class Counts:
         source = self.pooled or self
         result = self.blank(self.classes, source.margins, self.sheet.dtype, None)
         result.tables[0], result.dropped_by_slice[0] = np.einsum("src->rc", source.tables), self.dropped
+        if self.top_k:
+            result.near_misses[:] = self.near_misses_by_slice.sum(axis=0)
         return result
 
     def as_margins(self, pool: bool = False) -> "Counts":
@@ -215,7 +231,8 @@ class Counts:
             old_rows, new_rows = (slice(0, 3),) * 2 if self.margins else (old, new)
             result.tables[_outer(now, new_rows, new)] = self.tables[_outer(was, old_rows, old)]
             result.tables[:, -1][_outer(now, new)] = self.tables[:, -1][_outer(was, old)]
-            result.dropped_by_slice[now], result.near_misses[:] = self.dropped_by_slice[was], self.near_misses
+            result.dropped_by_slice[now] = self.dropped_by_slice[was]
+            result.near_misses_by_slice[now] = self.near_misses_by_slice[was]
         result.pooled = self.pooled and self.pooled.laid_out(classes)
         return result
 

@@ -7,11 +7,11 @@ import os
 import stat
 import uuid
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date, datetime
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -26,8 +26,9 @@ from .types import SliceKind
 PathLike: TypeAlias = str | os.PathLike[str]
 FORMAT, VERSION = "crosstally.confusion-matrix", 1
 SLICES_FORMAT, SWEEP_FORMAT = "crosstally.groups", "crosstally.sweep"
+SWEEPS_FORMAT = "crosstally.sweeps"
 #: The newest version of each format.
-_NEWEST = {FORMAT: 1, SLICES_FORMAT: 2, SWEEP_FORMAT: 2}
+_NEWEST = {FORMAT: 1, SLICES_FORMAT: 2, SWEEP_FORMAT: 2, SWEEPS_FORMAT: 1}
 _SAVED_OFFENDERS = 100
 _NUMBERED: tuple[SliceKind, ...] = ("samples", "positions")
 _MARGINS = ("hits", "misses", "false_alarms")
@@ -118,33 +119,34 @@ def _loaded_key(stored: Any) -> Any:
     return tuple(map(_loaded_key, stored)) if isinstance(stored, list) else as_label(stored, "keys")
 
 
-def slices_to_document(
-    pooled: Counts, slices: Mapping[Any, Counts], names: Sequence[str], kind: SliceKind
-) -> dict[str, Any]:
-    """The slices share the classes, which are written once. Version 2 is used only for keys that version 1 lacks."""
+class Slicing(NamedTuple):
+    """What the keys of some slices are."""
+
+    kind: SliceKind = "keys"
+    #: Where the keys are tuples, the names of their columns.
+    names: tuple[str, ...] = ()
+
+
+def slices_to_document(format: str, total: Any, slices: Mapping[Any, Any], slicing: Slicing) -> dict[str, Any]:
+    """From the documents of the total and of each slice. For matrices, version 2 is only for keys that 1 lacks."""
     keys = list(map(_stored_key, slices))
+    is_newer = format == SLICES_FORMAT and any(isinstance(key, list | dict) for key in keys)
     return {
-        "format": SLICES_FORMAT,
-        "version": 2 if any(isinstance(key, list | dict) for key in keys) else 1,
-        "total": to_document(pooled),
+        "format": format,
+        "version": 2 if is_newer else 1,
+        "total": total,
         "keys": keys,
-        **({"names": list(names)} if names else {}),
-        **({} if kind == "keys" else {kind: True}),
-        "slices": [to_document(counts, with_labels=False) for counts in slices.values()],
+        **({"names": list(slicing.names)} if slicing.names else {}),
+        **({} if slicing.kind == "keys" else {slicing.kind: True}),
+        "slices": list(slices.values()),
     }
 
 
-def slices_from_document(document: Any, source: str) -> tuple[Counts, dict[Any, Counts], tuple[str, ...], SliceKind]:
-    with reading(document, source, SLICES_FORMAT):
-        pooled = from_document(document["total"], "Its total")
-        slices = [from_document(part, "A slice", pooled.classes) for part in document["slices"]]
-        keys = map(_loaded_key, document["keys"])
-        return (
-            pooled,
-            dict(zip(keys, slices, strict=True)),
-            tuple(map(str, document.get("names", ()))),
-            next((kind for kind in _NUMBERED if document.get(kind)), "keys"),
-        )
+def slices_from_document(document: Any) -> tuple[dict[Any, Any], Slicing]:
+    """The document of each slice. Call this within `reading`."""
+    kind: SliceKind = next((kind for kind in _NUMBERED if document.get(kind)), "keys")
+    slices = dict(zip(map(_loaded_key, document["keys"]), document["slices"], strict=True))
+    return slices, Slicing(kind, tuple(map(str, document.get("names", ()))))
 
 
 def _checksum(document: dict[str, Any]) -> int:

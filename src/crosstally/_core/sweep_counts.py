@@ -84,6 +84,8 @@ class SweepCounts:
     provisional: bool = False
     #: Whether it is on a grid that nobody asked for, so that a score must not be given if the grid decides it.
     automatic: bool = False
+    #: With a score for each class: the sweep of each row's highest score, positive where that class is the true one.
+    top: "SweepCounts | None" = None
 
     @property
     def is_blank(self) -> bool:
@@ -99,11 +101,19 @@ class SweepCounts:
         sides = self.histograms[0][1:]
         return sum(float(side.sum()) if side.dtype.kind == "f" else exact_sum(side) for side in sides)
 
+    def blank(self) -> "SweepCounts":
+        """No rows of the same classes."""
+        empty = tuple(Histogram(*(array[:0].copy() for array in each)) for each in self.histograms)
+        return replace(
+            self, histograms=empty, format=None, dropped=0, weighted=False, top=self.top and self.top.blank()
+        )
+
     def on_grid(self, bits: int | None) -> "SweepCounts":
         """These counts on a grid that is no finer than their own."""
         if bits is None or bits == self.bits:
             return self
-        return replace(self, histograms=tuple(each.on_grid(bits) for each in self.histograms), bits=bits)
+        top = self.top and self.top.on_grid(coarsest(self.top.bits, max(bits, FINEST_BITS)))
+        return replace(self, histograms=tuple(each.on_grid(bits) for each in self.histograms), bits=bits, top=top)
 
     def upper_edges(self, histogram: Histogram) -> Array:
         """A bound that the scores of each bin stay below. It is the threshold itself where they all equal that."""
@@ -117,25 +127,10 @@ class SweepCounts:
             return np.where((high - low <= spacing) | (low == np.inf), low, high)
 
     def __add__(self, other: "SweepCounts") -> "SweepCounts":
-        if self.ignore_index != other.ignore_index:
-            both = show(self.ignore_index), show(other.ignore_index)
-            raise InputError(Words("Cannot add sweeps made with {ignore_index!s} {} and {}.", *both))
-        if self.is_blank or other.is_blank:
-            return other if self.is_blank else self
-        named, rest = (other, self) if self.provisional else (self, other)
-        order = named._positions_in(rest)
-        check_total(named.total + rest.total)
-        bits = coarsest(named.bits, rest.bits)
-        named, rest = named.on_grid(bits), rest.on_grid(bits)
-        pairs = zip(named.histograms, order, strict=True)
-        return replace(
-            named,
-            histograms=tuple(Histogram.joined([ours, rest.histograms[at]]) for ours, at in pairs),
-            format=common_format(self.format, other.format),
-            dropped=self.dropped + other.dropped,
-            weighted=self.weighted or other.weighted,
-            automatic=self.automatic or other.automatic,
-        )
+        return sum_of([self, other])
+
+    def _in_the_order_of(self, other: "SweepCounts") -> list[Histogram]:
+        return [self.histograms[at] for at in other._positions_in(self)]
 
     def _positions_in(self, other: "SweepCounts") -> list[int]:
         """Where `other` has the histogram that goes with each of these."""
@@ -152,3 +147,29 @@ class SweepCounts:
         if self.positive is None:
             return f"each of {show_some(labels)}"
         return f"{show(labels[self.positive])} against {show(labels[1 - self.positive])}"
+
+
+def sum_of(parts: Sequence[SweepCounts]) -> SweepCounts:
+    """Each histogram is sorted once, however many parts there are."""
+    for part in parts:
+        if part.ignore_index != parts[0].ignore_index:
+            both = show(parts[0].ignore_index), show(part.ignore_index)
+            raise InputError(Words("Cannot add sweeps made with {ignore_index!s} {} and {}.", *both))
+    parts = [part for part in parts if not part.is_blank] or parts[-1:]
+    if len(parts) == 1:
+        return parts[0]
+    named = next((part for part in parts if not part.provisional), parts[-1])
+    check_total(sum(part.total for part in parts))
+    bits = coarsest(*(part.bits for part in parts))
+    in_order = [part.on_grid(bits)._in_the_order_of(named) for part in parts]
+    tops = [part.top for part in parts if part.top is not None]
+    return replace(
+        named,
+        histograms=tuple(map(Histogram.joined, zip(*in_order, strict=True))),
+        bits=bits,
+        format=common_format(*(part.format for part in parts)),
+        dropped=sum(part.dropped for part in parts),
+        weighted=any(part.weighted for part in parts),
+        automatic=any(part.automatic for part in parts),
+        top=sum_of(tops) if len(tops) == len(parts) else None,
+    )

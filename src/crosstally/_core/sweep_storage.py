@@ -32,17 +32,18 @@ def _unpacked(packed: Any) -> Array:
 
 
 def to_document(counts: SweepCounts) -> dict[str, Any]:
-    """Version 2 is used only for a grid that version 1 cannot describe."""
+    """Version 2 is used only for what version 1 cannot hold."""
     has_own_grid = counts.bits not in (None, grid_bits(len(counts.histograms)))
     return {
         "format": SWEEP_FORMAT,
-        "version": 2 if has_own_grid else 1,
+        "version": 2 if has_own_grid or counts.top else 1,
         "labels": list(counts.classes.labels),
         "positive": counts.positive,
         "provisional": counts.provisional,
         "exact": counts.exact,
         **({"bits": counts.bits} if has_own_grid else {}),
         **({"automatic": True} if counts.automatic else {}),
+        **({"top": to_document(counts.top)} if counts.top else {}),
         "scores": counts.format,
         "ignore_index": counts.ignore_index,
         "dropped": counts.dropped,
@@ -75,6 +76,7 @@ def from_document(document: Any, source: str) -> SweepCounts:
             as_label(document["ignore_index"], "ignore_index"),
             bool(document["provisional"]),
             bool(document.get("automatic")),
+            from_document(document["top"], "Its top label") if "top" in document else None,
         )
         expected = (max(counts.classes.size, 2),) * 2 if counts.positive is None else (1, 2)
         if (len(counts.histograms), counts.classes.size) != expected:

@@ -6,7 +6,7 @@ from typing import Any
 
 from .._core.errors import InputError
 from .._core.extras import require
-from .._inputs.arguments import Arguments
+from .._inputs.given import Given
 from .._inputs.lazy import LazyBatch
 from .threads import Merging
 
@@ -47,14 +47,14 @@ def tree(tasks: Sequence[Any], start: Callable[[], Merging]) -> Any:
             return tasks[0]
 
 
-def _count_partition(count: Callable[[Arguments], Any], are_frames: bool, arguments: Arguments) -> Outcome:
+def _count_partition(count: Callable[[Given], Any], are_frames: bool, given: Given) -> Outcome:
     try:
-        return Outcome(count(arguments), rows=len(arguments.truth) if are_frames else 0)
+        return Outcome(count(given), rows=len(next(iter(given.data.values()))) if are_frames else 0)
     except InputError as error:
         return Outcome(error=error)
 
 
-def count_lazy(batch: LazyBatch, count: Callable[[Arguments], Merging], start: Callable[[], Merging]) -> Merging:
+def count_lazy(batch: LazyBatch, count: Callable[[Given], Merging], start: Callable[[], Merging]) -> Merging:
     """Count each partition, with the scheduler that Dask is set to use."""
     task = require("dask", "dask").delayed(_count_partition)
     outcome = tree([task(count, batch.are_frames, part) for part in batch.partitions()], start).compute()

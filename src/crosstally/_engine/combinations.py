@@ -1,8 +1,7 @@
 """Group equal rows. Memory follows the combinations of values that occur, and no rule about classes applies."""
 
-from collections import defaultdict
+import math
 from collections.abc import Callable, Sequence
-from itertools import count
 
 import numpy as np
 
@@ -11,17 +10,18 @@ from crosstally_kernels.plan import SINKS, Plan, Rows
 from .._backends import Backend
 from .._core.counts import check_total, exact_sum, matrix_size
 from .._core.errors import InputError
-from .._core.types import Array, Label
+from .._core.types import Array
 from .._inputs.block import Block
-from .._inputs.codes import Codes, bad_weights, factorize, widened
+from .._inputs.codes import Codes, bad_weights, concatenated, factorize, widened
 from .._inputs.lookups import bit_pattern
-from .spec import CountSpec
+from .._inputs.ravel import FIRST_LOOK, Ranges, as_integers
+from .query import Query
 
 #: Each takes about 100 bytes while they are sorted.
 MAX_COMBINATIONS = 5_000_000
 #: The most rows that are sorted at a time.
 SORTED_ROWS = 2**22
-_FIRST_LOOK, _SMALL_SHEET, _PENDING = 2**14, 2**12, 2**18
+_SMALL_SHEET, _PENDING = 2**12, 2**18
 #: Fewer rows than this wait to be grouped together with others.
 _KERNEL_ROWS = 2**11
 #: A kernel groups the rows if it has this many of them for each counter.
@@ -29,10 +29,10 @@ _ROWS_PER_COUNTER = 4
 
 
 class Combinations:
-    """A counter whose result is a grouped block."""
+    """Sparse storage for any number of dimensions. Its result is a grouped block."""
 
-    def __init__(self, spec: CountSpec) -> None:
-        self._spec = spec
+    def __init__(self, query: Query) -> None:
+        self._query = query
         self._blocks: list[Block] = []
         self._held = self._pending = 0
         #: The rows that it was given, skipped ones included.
@@ -55,21 +55,22 @@ class Combinations:
         self._blocks.append(block)
         self._pending += block.size + 100
         if self._pending > max(self._held, _PENDING):
-            self.counts()
+            self.entries()
 
-    def counts(self) -> Block | None:
+    def entries(self) -> Block | None:
         """One entry for each combination. Its dictionaries hold only what occurs."""
         if not self._blocks:
             return None
-        block = _grouped(self._blocks, self._spec)
+        block = _grouped(self._blocks, self._query)
         self._blocks, self._held, self._pending = [block], block.size, 0
         return block
 
 
 def _without_skipped(block: Block) -> Block:
-    kept = block.taken(slice(None) if block.where is None else block.where)
-    weights = None if kept.weights is None else widened(kept.weights).copy()
-    return kept._replace(weights=weights, rows=np.ones(kept.size, np.int64) if kept.rows is None else kept.rows)
+    kept = slice(None) if block.where is None else block.where
+    keys = [Codes(codes.values[kept], codes.dictionary) for codes in block.keys]
+    rows = np.ones(len(keys[0].values), np.int64) if block.rows is None else block.rows[kept]
+    return block.with_entries(keys, rows, None if block.weights is None else widened(block.weights[kept]).copy())
 
 
 def _as_one_key(codes: Sequence[Array], shape: Sequence[int]) -> tuple[Array, int, Callable[[Array], list[Array]]]:
@@ -94,28 +95,25 @@ def _as_one_key(codes: Sequence[Array], shape: Sequence[int]) -> tuple[Array, in
     return key, possible, apart
 
 
-def _grouped(blocks: Sequence[Block], spec: CountSpec) -> Block:
-    codes, dictionaries = [], []
-    for name, *columns in zip(blocks[0].names.keys, *(block.keys for block in blocks), strict=False):
-        seen: defaultdict[Label | None, int] = defaultdict(count().__next__)
-        codes.append(
-            np.concatenate([np.fromiter(map(seen.__getitem__, c.labels), np.int32)[c.values] for c in columns])
-        )
-        spec.check_distinct(len(seen), repr(name))
-        dictionaries.append(list(seen))
-    shape = [len(dictionary) for dictionary in dictionaries]
+def _grouped(blocks: Sequence[Block], query: Query) -> Block:
+    columns = list(map(concatenated, zip(*(block.keys for block in blocks), strict=True)))
+    shape = [len(column.labels) for column in columns]
+    for name, size in zip(blocks[0].key_names, shape, strict=False):
+        query.check_distinct(size, repr(name))
     amounts = [np.concatenate([block.rows for block in blocks if block.rows is not None])]
     if weights := [block.weights for block in blocks if block.weights is not None]:
         given = np.concatenate(weights)
         amounts += [_checked(np.where(bad := bad_weights(given), 0, given)), bad.astype(np.int64)]
-    key, possible, apart = _as_one_key(codes, shape)
+    key, possible, apart = _as_one_key([column.values for column in columns], shape)
     distinct, (rows, *sums) = _sums_by_key(key, possible, amounts)
     if len(distinct) > MAX_COMBINATIONS:
         raise InputError(f"The columns have more than {MAX_COMBINATIONS:,} combinations of values. Is one an id?")
-    keys = [Codes(c.astype(np.int32), d) for c, d in zip(apart(distinct), dictionaries, strict=True)]
+    keys = [
+        Codes(own.astype(np.int32), column.dictionary) for own, column in zip(apart(distinct), columns, strict=True)
+    ]
     # One bad weight makes its entry's weight bad. The entry's rows share their truth, so all are ignored or none.
     summed = np.where(sums[1], -1, sums[0]) if sums else None
-    return Block(keys[0], keys[1], weights=summed, rows=rows, names=blocks[0].names).with_keys(keys)
+    return blocks[0].with_entries(keys, rows, summed)
 
 
 def _sums_by_key(keys: Array, possible: int, amounts: Sequence[Array]) -> tuple[Array, list[Array]]:
@@ -144,35 +142,53 @@ def _checked(weights: Array) -> Array:
 
 def grouped_by_kernel(block: Block, backend: Backend) -> Block | None:
     """The block grouped, if its codes lie in narrow ranges and its weights are sound."""
-    if block.more:
-        return None
-    columns = [codes.values.view("u1") if codes.values.dtype.kind == "b" else codes.values for codes in block.keys]
+    columns = list(map(as_integers, block.keys))
     # The first rows usually show the ranges. If they do not, the kernel halts, and all the rows are looked at.
-    for look in (_FIRST_LOOK, block.size):
-        lows = [int(values[:look].min()) for values in columns]
-        spans = [int(values[:look].max()) - low for values, low in zip(columns, lows, strict=True)]
-        k, slices = max(spans[:2]) + 1, sum(spans[2:]) + 1
-        end = slices * matrix_size(k, False)
-        if end > max(min(block.size // _ROWS_PER_COUNTER, SORTED_ROWS), _SMALL_SHEET):
+    for look in (FIRST_LOOK, None):
+        ranges = Ranges.of(columns, look)
+        # A kernel's matrix is square, and has one more row for the unanswered.
+        side = max(ranges.sizes[:2])
+        shape = (*ranges.sizes[2:], side + 1, side)
+        if math.prod(shape) > max(min(block.size // _ROWS_PER_COUNTER, SORTED_ROWS), _SMALL_SHEET):
             return None
-        t, p, s = (*((bit_pattern(low), span) for low, span in zip(lows, spans, strict=True)), (0, 0))[:3]
-        plan = Plan(k, end, end + slices, end, *t, 0, *p, 0)._replace(slice_first=s[0], slice_span=s[1])
-        rows = Rows(columns[0], columns[1], block.where, None, None, *columns[2:])
-        sheet = np.zeros(end + SINKS, np.int64)
-        if backend.count(rows, None, sheet, False, plan) == block.size:
+        if (rows := _counted(columns, ranges, block.where, None, backend)) is not None:
             break
-    cells, weights = np.flatnonzero(sheet[:end]), None
+    assert rows is not None
+    cells, weights = np.flatnonzero(rows), None
     if block.weights is not None:
         if bad_weights(block.weights).any():
             return None
-        given = _checked(widened(block.weights))
-        weights = np.zeros(end + SINKS, given.dtype)
-        backend.count(rows, given, weights, False, plan)
-    third, row, column = np.unravel_index(cells, (slices, k + 1, k))
+        weights = _counted(columns, ranges, block.where, _checked(widened(block.weights)), backend)
+    *others, row, column = np.unravel_index(cells, shape)
     keys = [
         Codes((offsets.astype(values.dtype) + values.dtype.type(low)).view(given.values.dtype), given.dictionary)
-        for given, values, offsets, low in zip(block.keys, columns, (row, column, third), lows, strict=False)
+        for given, values, offsets, low in zip(block.keys, columns, (row, column, *others), ranges.lows, strict=True)
     ]
-    return block._replace(
-        where=None, weights=weights if weights is None else weights[cells], rows=sheet[cells]
-    ).with_keys(keys)
+    return block.with_entries(keys, rows[cells], None if weights is None else weights[cells])
+
+
+def _counted(
+    columns: Sequence[Array], ranges: Ranges, where: Array | None, weights: Array | None, backend: Backend
+) -> Array | None:
+    """A counter for each combination of codes, or None if one is out of its range.
+
+    A kernel counts two columns. The others are ravelled into its index of slices.
+    """
+    first, second, *others = columns
+    ends = [(bit_pattern(low), size - 1) for low, size in zip(*ranges, strict=True)]
+    other_ranges = Ranges(ranges.lows[2:], ranges.sizes[2:])
+    side, slices = max(ranges.sizes[:2]), other_ranges.size
+    end = slices * matrix_size(side, False)
+    slice_first, slice_span = ends[2] if len(others) == 1 else (0, slices - 1)
+    plan = Plan(side, end, end + slices, end, *ends[0], 0, *ends[1], 0, slice_first=slice_first, slice_span=slice_span)
+    sheet = np.zeros(end + SINKS, np.int64 if weights is None else weights.dtype)
+    step = backend.block_rows if len(others) > 1 else len(first)
+    for start in range(0, len(first), step):
+        part = slice(start, start + step)
+        index = others[0] if len(others) == 1 else None
+        if len(others) > 1 and (index := backend.ravel([values[part] for values in others], other_ranges)) is None:
+            return None
+        rows = Rows(first[part], second[part], None if where is None else where[part], None, None, index)
+        if backend.count(rows, None if weights is None else weights[part], sheet, False, plan) < len(rows.truth):
+            return None
+    return sheet[:end]

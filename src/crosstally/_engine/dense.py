@@ -17,6 +17,7 @@ from .._core.axis import Axis
 from .._core.counts import MAX_TOTAL, Counts, check_total, exact_sum, near_miss_size
 from .._core.errors import InputError, show
 from .._core.labels import sorted_keys
+from .._core.tally import Tally
 from .._core.types import Array
 from .._inputs.block import Block
 from .._inputs.codes import Codes
@@ -25,8 +26,8 @@ from .offenders import may_have_offenders, offenders
 from .padding import PADDING_ROWS
 from .planner import SLICES, Planner
 from .positions import grouped_columns, has_long_runs, runs
+from .query import Query
 from .review import Findings, review
-from .spec import CountSpec
 
 #: The fewest rows that are reviewed after a halt.
 REVIEW_ROWS = 2**15
@@ -39,13 +40,13 @@ _WIDE = 64
 
 
 class DenseCounter:
-    """Counts truth against prediction, for each slice if the spec has slices."""
+    """Counts truth against prediction, for each slice if there are slices."""
 
-    def __init__(self, spec: CountSpec, expected_rows: int = 0, sample: Findings | None = None) -> None:
+    def __init__(self, query: Query, expected_rows: int = 0, sample: Findings | None = None) -> None:
         """Where many rows are expected, the axes are padded with labels that may never occur."""
-        self.spec, self._planner = spec, Planner(spec)
-        self._counts = spec.zeros(spec.declared or Axis(()))
-        discovers = spec.declared is None or (spec.third is not None and spec.positions is None)
+        self.query, self._planner = query, Planner(query)
+        self._counts = query.zeros(query.declared or Axis(()))
+        discovers = query.declared is None or (query.is_sliced and query.positions is None)
         self._padded_for = expected_rows if discovers and expected_rows >= PADDING_ROWS else 0
         #: Has the rows of blocks with a weight of zero, whose labels would otherwise be trimmed with the padding.
         self._unweighted: DenseCounter | None = None
@@ -53,15 +54,18 @@ class DenseCounter:
         self._weight = 0
         self._bound: tuple[Counts, object, object, Callable[[Array, Array], bool]] | None = None
         if sample is not None:
-            self._counts = with_room_for(sample, (), self._counts, spec, self._padded_for)
+            self._counts = with_room_for(sample, None, self._counts, query, self._padded_for)
 
     @property
     def classes(self) -> Axis:
         return self._counts.classes
 
     @property
+    def slices(self) -> Axis | None:
+        return self._counts.slices
+
+    @property
     def size(self) -> int:
-        """The counters that it holds now."""
         return self._counts.stray
 
     @property
@@ -69,15 +73,14 @@ class DenseCounter:
         return self._counts.dropped
 
     def add(self, block: Block, backend: Backend, with_offenders: bool = True) -> None:
-        """After an error, the counter is of no further use."""
-        block = self._with_predictions(block, backend)
-        before = self._excused() if with_offenders and may_have_offenders(block, self.spec) else None
+        block = self.with_predictions(block, backend)
+        before = self._excused() if with_offenders and may_have_offenders(block, self.query) else None
         if block.positions is None or has_long_runs(block.positions, self._counts):
             self._add(block, backend)
         else:
             self._add_short_runs(block, backend)
         if before is not None and self._excused() != before:
-            self._counts.add_offenders(offenders(block, self.classes, self.spec, backend))
+            self._counts.add_offenders(offenders(block, self.classes, self.query, backend))
 
     def _excused(self) -> float:
         return float(self._counts.unanswered.sum()) + self._counts.dropped
@@ -108,7 +111,7 @@ class DenseCounter:
                 break
             block = block.part(done)
         if self._padded_for and whole.weights is not None and (whole.weights == 0).any():
-            self._unweighted = self._unweighted or DenseCounter(self.spec, self._padded_for)
+            self._unweighted = self._unweighted or DenseCounter(self.query, self._padded_for)
             self._unweighted.add(whole._replace(weights=None), backend)
 
     def try_add(self, block: Block, backend: Backend) -> bool:
@@ -122,7 +125,7 @@ class DenseCounter:
             or (floats and not counts.is_float)
         ):
             return False
-        block = self._without_sparse(self._with_predictions(block, backend), backend, size)
+        block = self._without_sparse(self.with_predictions(block, backend), backend, size)
         (rows, plan), weights = self._planner.arguments(block, counts), self._amounts(block)
         # Clearing and adding a large sheet would dwarf the count, so there the rows are checked first instead.
         apart = np.zeros(len(counts.sheet), counts.sheet.dtype) if counts.stray <= max(size, _SMALL_SHEET) else None
@@ -134,8 +137,8 @@ class DenseCounter:
             return False
         if weights is not None:
             self._admit_weights(block)
-        if self.classes.is_text and may_have_offenders(block, self.spec):
-            counts.add_offenders(offenders(block, self.classes, self.spec, backend))
+        if self.classes.is_text and may_have_offenders(block, self.query):
+            counts.add_offenders(offenders(block, self.classes, self.query, backend))
         if apart is not None:
             counts.sheet += apart
         else:
@@ -160,31 +163,33 @@ class DenseCounter:
             self._padded_for, self._unweighted = 0, None
         self._absorb(theirs, other._weight)
 
-    def add_counts(self, counts: Counts) -> None:
-        """Add a result. Nothing changes if this raises."""
+    def absorb(self, tally: Tally) -> None:
+        (counts,) = tally.matrices
         self._counts.check_addable(counts)
-        if (declared := self.spec.declared) and counts.classes is not declared:
+        if (declared := self.query.declared) and counts.classes is not declared:
             for at in np.flatnonzero(declared.positions(counts.classes.labels) == declared.size)[:1]:
                 label = show(counts.classes.labels[at])
                 raise InputError(f"Cannot merge the class {label}, which this accumulator does not declare.")
         self._absorb(counts, 0 if counts.is_float else int(counts.checked_total()))
 
     def copy(self) -> "DenseCounter":
-        result = DenseCounter(self.spec)
+        result = DenseCounter(self.query)
         result._counts, result._weight = self._unpadded().copy(), self._weight
         return result
 
+    def tally(self) -> Tally:
+        return Tally((self.counts(),))
+
     def counts(self) -> Counts:
-        """Hand over the counts. The counter is not used again."""
-        counts, spec = self._unpadded(), self.spec
+        counts, query = self._unpadded(), self.query
         if self._weight > MAX_TOTAL // 2:
             # Unweighted rows on top of such weights are not in `_weight`, and may have been the last straw.
             counts.checked_total()
         if counts.slices is not None:
-            spec.check_slices(counts.classes.size, counts.matrices)
+            query.check_slices(counts.classes.size, counts.matrices)
             if not isinstance(counts.slices.labels, range):
                 counts = counts.laid_out(counts.classes, Axis(sorted_keys(counts.slices.labels, "by")))
-        return counts.as_margins() if spec.keeps_margins(counts.classes.size, counts.matrices) else counts
+        return counts.as_margins() if query.keeps_margins(counts.classes.size, counts.matrices) else counts
 
     def __getstate__(self) -> dict[str, object]:
         # Counters travel between the workers of a cluster, and machine code cannot.
@@ -199,31 +204,31 @@ class DenseCounter:
         if all_counted and block.truth.dictionary is None and run is not None and run.start == 0:
             return block.truth.values
         truth = _plain(block.truth)
-        labels = self._without_sparse(Block(truth, block.truth, where=block.where), backend, block.size)
+        labels = self._without_sparse(Block(truth, (block.truth,), where=block.where), backend, block.size)
         rows, plan = self._planner.arguments(labels, self._counts)
         return truth_positions(rows, slice(None), plan)
 
-    def _with_predictions(self, block: Block, backend: Backend) -> Block:
+    def with_predictions(self, block: Block, backend: Backend) -> Block:
         """The block with the arg max in place of any scores."""
-        if not isinstance(scores := block.pred, Scores):
+        if not isinstance(scores := block.models[0], Scores):
             return block
-        near, classes, truth = near_miss_size(self.spec.top_k), self.classes, None
-        if near or (classes.size >= _WIDE and (block.where is not None or self.spec.ignore is not None)):
+        near, classes, truth = near_miss_size(self.query.top_k), self.classes, None
+        if near or (classes.size >= _WIDE and (block.where is not None or self.query.ignore is not None)):
             truth = self.true_classes(block, backend).astype(np.uint32)
         winners, ranks = backend.arg_max(scores, truth, near > 0)
         if ranks is not None:
             ranks[ranks > near] = 0
-        return block._replace(pred=Codes(winners, classes.labels), ranks=ranks)
+        return block._replace(models=(Codes(winners, classes.labels),), ranks=ranks)
 
     def _without_sparse(self, block: Block, backend: Backend, most: int) -> Block:
         """The block; or if some integers are too sparse for a table, its first rows with a dictionary for those."""
-        if block.third is None and self.classes.consecutive is not None and self.classes.labels[0] == 0:
+        if block.slices is None and self.classes.consecutive is not None and self.classes.labels[0] == 0:
             return block
         sparse = [self._planner.is_sparse(role, codes, self._counts) for role, codes in enumerate(block.keys)]
         if not any(sparse):
             return block
         block = block.part(0, most)
-        columns = zip(block.keys, sparse, block.names.keys, strict=False)
+        columns = zip(block.keys, sparse, block.key_names, strict=False)
         return block.with_keys([backend.distinct(c.values, name) if hashed else c for c, hashed, name in columns])
 
     def _amounts(self, block: Block) -> Array | None:
@@ -255,14 +260,15 @@ class DenseCounter:
             done = backend.count(run, None if amounts is None else amounts[part], one.sheet, one.margins, plan)
             tables[position] += one.sheet[: one.first_dropped]
             counts.sheet[counts.first_dropped + position] += one.sheet[one.first_dropped]
+            counts.near_misses_by_slice[position] += one.near_misses
             one.sheet.fill(0)
             if done < len(run.truth):
                 return int(part.start + done)
         return block.size
 
     def _add_reviewed(self, block: Block, backend: Backend) -> None:
-        found = review(block, self.classes, self.spec)
-        counts = self._counts = with_room_for(found, block.keys, self._counts, self.spec, self._padded_for)
+        found = review(block, self.classes, self.query)
+        counts = self._counts = with_room_for(found, block, self._counts, self.query, self._padded_for)
         if counts.matrices == 0:
             return
         block = self._without_sparse(block.with_keys(list(map(_plain, block.keys))), backend, block.size)
@@ -271,8 +277,8 @@ class DenseCounter:
             # The kernel has counted each dropped entry as one row.
             more = (block.rows - 1) * found.dropped
             at = np.zeros_like(more)
-            if block.third is not None and counts.slices is not None:
-                at = self._planner.positions(SLICES, block.third, counts.slices)
+            if block.slices is not None and counts.slices is not None:
+                at = self._planner.positions(SLICES, block.slices, counts.slices)
             np.add.at(counts.dropped_by_slice, at[found.dropped], more[found.dropped])
 
     def _admit_weights(self, block: Block) -> None:
@@ -283,18 +289,18 @@ class DenseCounter:
         if not self._counts.is_float:
             total = self._weight + exact_sum(weights if weights.min() >= 0 else weights.clip(0))
             if total > MAX_TOTAL:
-                total = self._weight + exact_sum(weights[review(block, self.classes, self.spec).counted])
+                total = self._weight + exact_sum(weights[review(block, self.classes, self.query).counted])
             check_total(total)
             self._weight = total
         self._counts.weighted = True
 
     def _unpadded(self) -> Counts:
-        counts = trimmed(self._counts, self.spec) if self._padded_for else self._counts
-        return aligned(counts, self._unweighted._unpadded(), self.spec)[0] if self._unweighted else counts
+        counts = trimmed(self._counts, self.query) if self._padded_for else self._counts
+        return aligned(counts, self._unweighted._unpadded(), self.query)[0] if self._unweighted else counts
 
     def _absorb(self, other: Counts, weight: int) -> None:
         """Add other counts in one step, so that none of them are added if this raises or is interrupted."""
-        ours, theirs = aligned(self._counts, other, self.spec)
+        ours, theirs = aligned(self._counts, other, self.query)
         if theirs.is_float and not ours.is_float:
             ours = ours.copy(np.float64)
         if not ours.is_float:

@@ -1,11 +1,10 @@
-"""Running counts on a device. Its kernels record bad rows, for `counts` to raise."""
+"""Running counts on a device. Its kernels record bad rows, for `tallies` to raise."""
 
 import numpy as np
 
-from crosstally_kernels.cuda.arguments import Third
-
 from .._backends.device_protocol import (
-    THIRD,
+    PRED,
+    SLICE,
     TRUTH,
     WEIGHT,
     DeviceBackend,
@@ -20,11 +19,12 @@ from .._core.axis import Axis
 from .._core.counts import MAX_TOTAL, Counts, check_total, near_miss_size
 from .._core.errors import InputError, Place, show
 from .._core.labels import as_label
+from .._core.tally import Tally
 from .._core.types import Label
 from .._inputs.device import DeviceArray, DeviceBatch
 from .._inputs.lookups import ignore_pattern, integer_lookup, integers_within, value_range
+from .query import Query
 from .review import label_error, weight_error
-from .spec import CountSpec
 
 #: A float64 sum of integer weights is at most this far off.
 _ROUNDING = 1e-4
@@ -49,12 +49,11 @@ class DeviceCounter:
 
     def __init__(
         self,
-        spec: CountSpec,
+        query: Query,
         backend: DeviceBackend,
         device: str,
         classes: Axis,
         slices: Axis | None = None,
-        third_holds: Third = Third.NOTHING,
         lasting: bool = True,
     ) -> None:
         if not isinstance(classes.labels, range) and (odd := [v for v in classes.labels if not isinstance(v, int)]):
@@ -62,13 +61,15 @@ class DeviceCounter:
                 f"Labels on a GPU are integers, but the classes include {show(odd[0])} ({type(odd[0]).__name__}). "
                 "Declare integer classes."
             )
-        self.spec, self._backend, self._device, self._classes, self._slices = spec, backend, device, classes, slices
-        self._third_holds, self._lasting = third_holds, lasting
-        self._margins = spec.counts_margins(classes.size, 1 if slices is None else slices.size)
+        self.query, self._backend, self._device, self._classes, self._slices = query, backend, device, classes, slices
+        self._lasting = lasting
+        self._margins = query.counts_margins(classes.size, 1 if slices is None else slices.size)
         #: Integer and float counts are kept apart, so that a captured launch stays valid whatever follows it.
         self._sheets: dict[bool, DeviceSheet] = {}
         self._plans: dict[object, DevicePlan] = {}
-        self._names, self._flat, self._weighted = ["y_true", "y_pred", "sample_weight", "by"], False, False
+        #: What the last batch called each column that a fault can be in.
+        self._names: dict[int, str] = {}
+        self._flat = self._weighted = False
 
     def add(self, batch: DeviceBatch, first_rows: int | None = None) -> Repeat | None:
         plan = self.plan(batch)
@@ -76,39 +77,41 @@ class DeviceCounter:
             self._sheets[floats] = self._backend.sheet(self._device, plan.size, floats, self._lasting)
         self._weighted |= batch.weights is not None and 0 not in batch.truth.shape
         self._flat |= len(batch.truth.shape) > 1
-        self._names[1], self._names[3] = batch.pred.name, batch.third.name if batch.third else ""
+        columns = {TRUTH: batch.truth, PRED: batch.pred, WEIGHT: batch.weights, SLICE: batch.slices}
+        self._names |= {column: array.name for column, array in columns.items() if array is not None}
         return self._sheets[floats].add(batch, plan, first_rows)
 
     def plan(self, batch: DeviceBatch) -> DevicePlan:
-        kind = (batch.truth.dtype, batch.pred.dtype, batch.third and batch.third.dtype, batch.width, batch.threshold)
+        kind = (batch.truth.dtype, batch.pred.dtype, batch.slices and batch.slices.dtype, batch.width, batch.cut)
         self._plans[kind] = self._plans.get(kind) or self._plan(batch)
         return self._plans[kind]
 
     def _plan(self, batch: DeviceBatch) -> DevicePlan:
-        spec, classes = self.spec, self._classes
-        positions = classes if self._third_holds >= Third.MODEL else self._slices
+        query, classes = self.query, self._classes
+        slices = None
+        if self._slices is not None:
+            slices = _lookup(self._slices, batch.slices) if batch.slices else DeviceLookup()
         return DevicePlan(
             classes.size,
             self._margins,
             1 if self._slices is None else self._slices.size,
-            near_miss_size(spec.top_k),
-            _lookup(classes, batch.truth, spec.ignore),
+            near_miss_size(query.top_k),
+            _lookup(classes, batch.truth, query.ignore),
             DeviceLookup() if batch.has_scores else _lookup(classes, batch.pred),
-            spec.invalid == "wrong",
-            spec.invalid == "drop",
-            classes.index[batch.threshold.positive] if batch.threshold else 0,
-            _lookup(positions, batch.third) if batch.third and positions else None,
-            self._third_holds,
+            query.invalid == "wrong",
+            query.invalid == "drop",
+            classes.index[batch.cut.positive] if batch.cut else 0,
+            slices,
         )
 
     def reset(self) -> None:
         for sheet in self._sheets.values():
             sheet.reset()
 
-    def counts(self, and_clear: bool = False) -> list[Counts]:
+    def tallies(self, and_clear: bool = False) -> list[Tally]:
         """The integer counts so far, and any float counts."""
         found = list(map(self._counts, [sheet.read(and_clear) for sheet in self._sheets.values()]))
-        return [counts for counts in found if not counts.is_float or counts.checked_total() or counts.dropped]
+        return [Tally((counts,)) for counts in found if not counts.is_float or counts.checked_total() or counts.dropped]
 
     def count_once(self, batch: DeviceBatch) -> Counts:
         """Count one batch and wait. An error names its first bad row."""
@@ -127,18 +130,18 @@ class DeviceCounter:
             raise self._error(reading.fault)
         if reading.weight > MAX_TOTAL * (1 + _ROUNDING):
             check_total(MAX_TOTAL + 1)
-        counts = self.spec.zeros(Axis(())).blank(self._classes, self._margins, reading.sheet.dtype, self._slices)
+        counts = self.query.zeros(Axis(())).blank(self._classes, self._margins, reading.sheet.dtype, self._slices)
         counts.sheet[: counts.stray], counts.weighted = reading.sheet, self._weighted
         return counts
 
     def _error(self, fault: Fault) -> InputError:
-        name, value = self._names[fault.column - 1], fault.value
+        name, value = self._names[fault.column], fault.value
         place = Place(name, (fault.row,), "flat" if self._flat else "array")
         if fault.column == WEIGHT:
             error = weight_error(place, value.item())
-        elif fault.column == THIRD and self._third_holds == Third.SLICES:
+        elif fault.column == SLICE:
             error = InputError(f"is {value}, but slices on a GPU are whole numbers.", place=place, value=value.item())
         else:
-            error = label_error(place, as_label(value, name), fault.column == TRUTH, self._classes, self.spec)
+            error = label_error(place, as_label(value, name), fault.column == TRUTH, self._classes, self.query)
         error.note = f"(Bad rows on {self._device}: {fault.rows:,}.)"
         return error

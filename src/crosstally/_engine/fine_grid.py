@@ -21,20 +21,20 @@ class FineGrid(NamedTuple):
     #: As for `SweepCounts`.
     bits: int | None = None
 
-    def joined(self, other: "FineGrid | None") -> "FineGrid":
-        parts = [self] if other is None else [self, other]
-        bits = coarsest(*(part.bits for part in parts))
-        classes = zip(*(part._on_grid(bits).histograms for part in parts), strict=True)
-        return FineGrid(list(map(Histogram.joined, classes)), bits)._within_the_limit()
+    def joined(self, other: "FineGrid") -> "FineGrid":
+        bits = coarsest(self.bits, other.bits)
+        classes = zip(self.on_grid(bits).histograms, other.on_grid(bits).histograms, strict=True)
+        return FineGrid(list(map(Histogram.joined, classes)), bits)
 
-    def _on_grid(self, bits: int | None) -> "FineGrid":
+    def on_grid(self, bits: int | None) -> "FineGrid":
         if bits is None or bits == self.bits:
             return self
         return FineGrid([histogram.on_grid(bits) for histogram in self.histograms], bits)
 
-    def _within_the_limit(self) -> "FineGrid":
+    def within_the_limit(self, slices: int) -> "FineGrid":
+        """It is one of so many `slices`, which share the limit."""
         width = len(self.histograms)
-        limit = min(max(THRESHOLDS, _FOR_EACH_CLASS * (width - 1)), _MOST_THRESHOLDS)
+        limit = min(max(THRESHOLDS, _FOR_EACH_CLASS * (width * slices - 1)), _MOST_THRESHOLDS) // slices
         if sum(len(histogram.thresholds) for histogram in self.histograms) <= limit:
             return self
 
@@ -44,4 +44,4 @@ class FineGrid(NamedTuple):
 
         choices = range(grid_bits(width), MOST_BITS + 1 if self.bits is None else self.bits)
         fitting = bisect_left(choices, True, key=is_too_fine)
-        return self._on_grid(choices[fitting - 1] if fitting else grid_bits(width))
+        return self.on_grid(choices[fitting - 1] if fitting else grid_bits(width))

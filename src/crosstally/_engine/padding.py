@@ -16,8 +16,8 @@ from .._inputs.batch import Batch
 from .._inputs.codes import Codes
 from .._inputs.encoder import Encoder
 from .._inputs.lookups import TABLE_SPAN
+from .query import Query
 from .review import Findings, Status, review, status_of
-from .spec import CountSpec
 
 #: A count is worth a guess from this many rows on.
 PADDING_ROWS = 2**18
@@ -27,13 +27,14 @@ _TIGHT = 13
 _SAMPLE = 2048
 
 
-def sample_of(batch: Batch, spec: CountSpec) -> Findings | None:
+def sample_of(batch: Batch, query: Query) -> Findings | None:
     """The labels in an even sample of the rows, which spares sorted data a series of growing kernels."""
-    if batch.size < PADDING_ROWS or spec.sides > 2 or (spec.declared and (spec.positions or not spec.third)):
+    is_all_known = query.declared and (query.positions or not query.is_sliced)
+    if batch.size < PADDING_ROWS or len(query.dimensions.models) > 1 or is_all_known:
         return None
     try:
         sample = batch.sample(_SAMPLE)
-        return review(next(sample.blocks(Encoder())), spec.declared or Axis(()), spec) if sample else None
+        return review(next(sample.blocks(Encoder())), query.declared or Axis(()), query) if sample else None
     except InputError:
         # The count itself will name the first bad row.
         return None
@@ -45,21 +46,21 @@ def suggests_ids(sample: Findings | None) -> bool:
     return len(keys) > 0.9 * _SAMPLE and not (set(map(type, keys)) == {int} and max(keys) - min(keys) < TABLE_SPAN)
 
 
-def padded_classes(classes: Axis, columns: Sequence[Codes], spec: CountSpec) -> Axis:
+def padded_classes(classes: Axis, columns: Sequence[Codes], query: Query) -> Axis:
     """The classes with the rest of small dictionaries, and if they are close integers, with those around them."""
     small = [label for codes in columns if len(codes.dictionary or ()) <= _WIDEST for label in codes.dictionary or ()]
-    more: list[Any] = [label for label in small if status_of(label, False, classes, spec) == Status.NEW]
-    labels = sorted_union(classes.labels, more) if more and classes.size and not spec.untyped else classes.labels
+    more: list[Any] = [label for label in small if status_of(label, False, classes, query) == Status.NEW]
+    labels = sorted_union(classes.labels, more) if more and classes.size and not query.untyped else classes.labels
     if not labels or not isinstance(low := labels[0], int) or not isinstance(high := labels[-1], int):
         return Axis(labels)
     start = 0 if low >= 0 and high < _WIDEST else low
     width = max(2, high + 1 - start)
-    if width > _WIDEST or spec.fractions:
+    if width > _WIDEST or query.fractions:
         return Axis(labels)
     run: Sequence[Label] = (False, True) if isinstance(low, bool) else range(start, start + width)
-    if width > _TIGHT and not spec.third:
+    if width > _TIGHT and not query.is_sliced:
         run = range(start, start + 2 ** (width - 1).bit_length())
-    return Axis(tuple(label for label in run if label != spec.ignore))
+    return Axis(tuple(label for label in run if label != query.ignore))
 
 
 def padded_slices(known: Axis, found: Sequence[Label | None], column: Codes | None, most: int) -> Axis | None:

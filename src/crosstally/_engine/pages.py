@@ -11,7 +11,7 @@ from .._backends import Backend
 from .._core.sweep_counts import Histogram, as_thresholds, grid_bits
 from .._core.types import Array
 
-_FIRST_PAGES = 64
+_FIRST_PAGES = 32
 
 
 class Pages:
@@ -61,6 +61,12 @@ class Pages:
         self._make_room(self.size, other.sheet.dtype.kind == "f")
         ours, theirs = (side.sheet.reshape(-1, self.page_size) for side in (self, other))
         ours[self.directory[pages]] += theirs[other.directory[pages]]
+
+    def holding(self, sheet: Array) -> "Pages":
+        """These pages with counters that were kept elsewhere."""
+        result = copy.copy(self)
+        result.sheet = sheet
+        return result
 
     def copy(self) -> "Pages":
         return copy.deepcopy(self)

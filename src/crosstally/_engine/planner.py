@@ -12,8 +12,8 @@ from .._core.types import Array, Dictionary
 from .._inputs.block import Block
 from .._inputs.codes import Codes
 from .._inputs.lookups import Lookup, dictionary_lookup, ignore_pattern, integer_lookup
+from .query import Query
 from .review import Status, statuses
-from .spec import CountSpec
 
 TRUTH, PRED, SLICES = range(3)
 
@@ -30,13 +30,13 @@ class _Mapping(NamedTuple):
 class Planner:
     """Remembers how each kind of column maps to its axis, for as long as that axis stays."""
 
-    def __init__(self, spec: CountSpec) -> None:
-        self._spec = spec
+    def __init__(self, query: Query) -> None:
+        self._query = query
         self._mappings: dict[tuple[int, np.dtype[Any]], _Mapping] = {}
         self._last: tuple[object, Lookup, Lookup, Plan] | None = None
 
     def _mapping(self, role: int, codes: Codes, axis: Axis) -> _Mapping:
-        spec, dtype, dictionary = self._spec, codes.values.dtype, codes.dictionary
+        query, dtype, dictionary = self._query, codes.values.dtype, codes.dictionary
         known = self._mappings.get((role, dtype))
         if known and known.axis is axis and (known.dictionary is dictionary or known.dictionary == dictionary):
             return known
@@ -48,12 +48,14 @@ class Planner:
                 if other and other.axis is axis and other.dictionary is None
                 else integer_lookup(axis, dtype)
             )
-            settled = spec.declared is not None and not (spec.presumed or axis.is_text or dtype.kind == "b")
+            settled = query.declared is not None and not (query.presumed or axis.is_text or dtype.kind == "b")
         elif dictionary is axis.labels and role == PRED:
             lookup, settled = Lookup(0, axis.size - 1, 0, None), True
         else:
-            lookup = dictionary_lookup(axis, dictionary, dtype, spec.ignore if role == TRUTH else None)
-            found = () if spec.invalid == "raise" or role == SLICES else statuses(dictionary, role == TRUTH, axis, spec)
+            lookup = dictionary_lookup(axis, dictionary, dtype, query.ignore if role == TRUTH else None)
+            found = (
+                () if query.invalid == "raise" or role == SLICES else statuses(dictionary, role == TRUTH, axis, query)
+            )
             settled = Status.NEW not in found and Status.REFUSED not in found
         known = self._mappings[role, dtype] = _Mapping(axis, dictionary, lookup, settled)
         return known
@@ -70,7 +72,6 @@ class Planner:
     def arguments(self, block: Block, counts: Counts, reviewed: bool = False) -> tuple[Rows, Plan]:
         """After a review, any value that still has no class is invalid, and excused."""
         truth, pred = block.truth, block.pred
-        assert isinstance(pred, Codes)
         key = (
             counts.classes,
             counts.stray,
@@ -83,15 +84,19 @@ class Planner:
         if self._last is None or self._last[0] != key:
             self._last = (key, *self._plan(truth, pred, counts, reviewed))
         _, t, p, plan = self._last
-        if block.third is None or counts.slices is None:
+        if block.slices is None or counts.slices is None:
             return Rows(truth.values, pred.values, block.where, t.table, p.table, None, block.ranks), plan
-        s = self._mapping(SLICES, block.third, counts.slices).lookup
+        s = self._mapping(SLICES, block.slices, counts.slices).lookup
         assert s is not None
-        rows = Rows(truth.values, pred.values, block.where, t.table, p.table, block.third.values, block.ranks, s.table)
+        ranks = block.ranks
+        if ranks is not None:
+            before = s.positions(block.slices.values, 0) * counts.near_misses_by_slice.shape[1]
+            ranks = np.where(ranks > 0, ranks + before, 0).astype(np.uint32)
+        rows = Rows(truth.values, pred.values, block.where, t.table, p.table, block.slices.values, ranks, s.table)
         return rows, plan._replace(slice_first=s.first, slice_span=s.span, slice_shift=s.shift)
 
     def _plan(self, truth: Codes, pred: Codes, counts: Counts, reviewed: bool) -> tuple[Lookup, Lookup, Plan]:
-        spec, classes = self._spec, counts.classes
+        query, classes = self._query, counts.classes
         _, _, t, truth_settled = self._mapping(TRUTH, truth, classes)
         _, _, p, pred_settled = self._mapping(PRED, pred, classes)
         assert t is not None
@@ -103,9 +108,9 @@ class Planner:
             counts.stray,
             *t[:3],
             *p[:3],
-            *ignore_pattern(spec.ignore if truth.dictionary is None else None, truth.values.dtype),
-            unanswered=int(spec.invalid == "wrong" and (reviewed or pred_settled)),
-            drop_truth=int(spec.invalid == "drop" and (reviewed or truth_settled)),
-            drop_pred=int(spec.invalid == "drop" and (reviewed or pred_settled)),
+            *ignore_pattern(query.ignore if truth.dictionary is None else None, truth.values.dtype),
+            unanswered=int(query.invalid == "wrong" and (reviewed or pred_settled)),
+            drop_truth=int(query.invalid == "drop" and (reviewed or truth_settled)),
+            drop_pred=int(query.invalid == "drop" and (reviewed or pred_settled)),
         )
         return t, p, plan

@@ -11,8 +11,8 @@ from crosstally_kernels.plan import Rows
 
 from .._core.counts import Counts
 from .._core.types import Array
-from .._inputs.block import Block, Positions
-from .._inputs.codes import Codes
+from .._inputs.block import Block
+from .._inputs.codes import Codes, Positions
 
 #: A run of one slice is worth a call of its own from this many rows on.
 LONG_RUN = 2**12
@@ -32,7 +32,9 @@ def runs(block: Block, rows: Rows) -> Iterator[tuple[int, slice, Rows]]:
         number = (block.offset + start) // run
         part = slice(start, min((number + 1) * run - block.offset, block.size))
         where = None if rows.where is None else rows.where[part]
-        yield first + number % period, part, Rows(rows.truth[part], rows.pred[part], where, *rows[3:5])
+        ranks = None if rows.ranks is None else rows.ranks[part]
+        own = Rows(rows.truth[part], rows.pred[part], where, rows.truth_table, rows.pred_table, None, ranks)
+        yield first + number % period, part, own
         start = part.stop
 
 
@@ -40,7 +42,7 @@ def grouped_columns(block: Block) -> Block | None:
     """A table of 0 and 1 that has a slice for each column, grouped into four entries for each column."""
     assert block.positions is not None
     (first, run, width), sides = block.positions, block.keys
-    if run != 1 or block.offset or block.size < LONG_RUN or block.where is not None or block.weights is not None:
+    if run != 1 or block.offset or block.size < LONG_RUN or not block.where is block.weights is block.ranks is None:
         return None
     truth, pred = (side.values.view(f"u{side.values.itemsize}") for side in sides)
     sums, step = np.zeros((3, width), np.int64), _BYTE * width * max(1, _LANES // width)
@@ -57,7 +59,9 @@ def grouped_columns(block: Block) -> Block | None:
         Codes(bits.astype(side.values.dtype), side.dictionary)
         for side, bits in zip(sides, divmod(cell, 2), strict=True)
     ]
-    return Block(keys[0], keys[1], Codes(first + column), rows=rows[cell, column], names=block.names)
+    return Block(
+        keys[0], (keys[1],), Codes(first + column), rows=rows[cell, column], names=block.names, origin=block.origin
+    )
 
 
 def _column_sums(ones: Array, width: int) -> Array:

@@ -12,7 +12,7 @@ from .._core.labels import check_one_kind, show_some, with_type
 from .._core.types import Array, Dictionary, Label
 from .._inputs.block import Block
 from .._inputs.codes import MISSING_WEIGHT, Codes, bad_weights, factorize
-from .spec import CountSpec
+from .query import Query
 
 #: Up to this many rows, Python's sets find the labels sooner than NumPy does.
 FEW_ROWS = 512
@@ -42,70 +42,91 @@ class Findings(NamedTuple):
     dropped: Array
 
 
-def _is_other_kind(value: Label, classes: Axis, spec: CountSpec) -> bool:
-    return classes.size > 0 and isinstance(value, str) != classes.is_text and not spec.untyped
+def _is_other_kind(value: Label, classes: Axis, query: Query) -> bool:
+    return classes.size > 0 and isinstance(value, str) != classes.is_text and not query.untyped
 
 
-def status_of(value: Label | None, is_truth: bool, classes: Axis, spec: CountSpec) -> Status:
+def status_of(value: Label | None, is_truth: bool, classes: Axis, query: Query) -> Status:
     if value is None:
         return Status.INVALID
-    if is_truth and value == spec.ignore:
+    if is_truth and value == query.ignore:
         return Status.IGNORED
     if classes.position(value) < classes.size:
         return Status.KNOWN
-    is_odd = isinstance(value, date) or (isinstance(value, float) and not spec.fractions)
-    if spec.presumed or is_odd or _is_other_kind(value, classes, spec):
+    is_odd = isinstance(value, date) or (isinstance(value, float) and not query.fractions)
+    if query.presumed or is_odd or _is_other_kind(value, classes, query):
         return Status.REFUSED
-    return Status.NEW if spec.declared is None and value != spec.ignore else Status.INVALID
+    return Status.NEW if query.declared is None and value != query.ignore else Status.INVALID
 
 
-def statuses(values: Dictionary, is_truth: bool, classes: Axis, spec: CountSpec) -> Array:
+def statuses(values: Dictionary, is_truth: bool, classes: Axis, query: Query) -> Array:
     """`status_of` each value. Of many integers or words, one unknown one speaks for all but `ignore_index`."""
-    if len(values) < 100 or set(map(type, values)) not in ({int}, {str}) or spec.ignore in values:
-        return np.array([status_of(value, is_truth, classes, spec) for value in values], np.int8)
+    if len(values) < 100 or set(map(type, values)) not in ({int}, {str}) or query.ignore in values:
+        return np.array([status_of(value, is_truth, classes, query) for value in values], np.int8)
     unknown = classes.positions(values) == classes.size
-    return np.where(unknown, np.int8(status_of(values[unknown.argmax()], is_truth, classes, spec)), np.int8(0))
+    return np.where(unknown, np.int8(status_of(values[unknown.argmax()], is_truth, classes, query)), np.int8(0))
 
 
-def review(block: Block, classes: Axis, spec: CountSpec) -> Findings:
-    """Raise for the first row that the options do not allow."""
-    if block.size <= FEW_ROWS and (plain := _plain_findings(block, classes, spec)):
-        return plain
-    columns = list(map(factorize, block.keys))
-    sides = columns[: spec.sides]
-    truth, *preds = (statuses(side.labels, at == 0, classes, spec)[side.values] for at, side in enumerate(sides))
+class _Verdicts(NamedTuple):
+    """For each row of a block."""
+
+    #: The sides, each with a dictionary, and the status of each of their labels.
+    sides: list[Codes]
+    statuses: list[Array]
+    #: Whether it is neither ignored nor masked.
+    live: Array
+    #: Whether the options do not allow each side, and then its weight.
+    faults: list[Array]
+
+    @property
+    def at_fault(self) -> Array:
+        return np.asarray(np.logical_or.reduce(self.faults) & self.live)
+
+
+def verdicts(block: Block, classes: Axis, query: Query) -> _Verdicts:
+    sides = list(map(factorize, block.sides))
+    truth, *preds = (statuses(side.labels, side is sides[0], classes, query)[side.values] for side in sides)
     live = truth != Status.IGNORED.value
     if block.where is not None:
         live &= block.where
     faults = [
-        truth >= (Status.REFUSED if spec.invalid == "drop" else Status.INVALID).value,
-        *(pred >= (Status.INVALID if spec.invalid == "raise" else Status.REFUSED).value for pred in preds),
+        truth >= (Status.REFUSED if query.invalid == "drop" else Status.INVALID).value,
+        *(pred >= (Status.INVALID if query.invalid == "raise" else Status.REFUSED).value for pred in preds),
         *([] if block.weights is None else [bad_weights(block.weights)]),
     ]
-    if (at_fault := np.logical_or.reduce(faults) & live).any():
+    return _Verdicts(sides, [truth, *preds], live, faults)
+
+
+def review(block: Block, classes: Axis, query: Query) -> Findings:
+    """Raise for the first row that the options do not allow."""
+    if block.size <= FEW_ROWS and (plain := _plain_findings(block, classes, query)):
+        return plain
+    sides, found, live, faults = rows = verdicts(block, classes, query)
+    names = block.key_names[: len(sides)]
+    if (at_fault := rows.at_fault).any():
         row = int(at_fault.argmax())
-        for at, side in enumerate(sides):
-            if faults[at][row]:
-                place = block.place(block.names.keys[at], row)
-                raise label_error(place, side.labels[side.values[row]], at == 0, classes, spec)
+        for side, name, is_bad in zip(sides, names, faults, strict=False):
+            if is_bad[row]:
+                label = side.labels[side.values[row]]
+                raise label_error(block.place(name, row), label, side is sides[0], classes, query)
         assert block.weights is not None
         raise weight_error(block.place(block.names.weights, row), block.weights[row].item())
+    valid = [status < Status.IGNORED.value for status in found]
+    counted = live & np.logical_and.reduce(valid) if query.invalid == "drop" else live
+    occurring = [_occurring(side, counted & is_valid) for side, is_valid in zip(sides, valid, strict=True)]
+    labels = [label for side in occurring for label in side if label is not None]
+    check_one_kind(labels, " and ".join(names))
+    slices = [] if block.slices is None else _occurring(factorize(block.slices), live)
+    return Findings(labels, slices, counted, live ^ counted)
 
-    valid = [found < Status.IGNORED.value for found in (truth, *preds)]
-    counted = live & np.logical_and.reduce(valid) if spec.invalid == "drop" else live
-    found = [_occurring(side, counted & rows) for side, rows in zip(sides, valid, strict=True)]
-    labels = [label for side in found for label in side if label is not None]
-    check_one_kind(labels, " and ".join(block.names.keys[: len(sides)]))
-    return Findings(labels, _occurring(columns[-1], live) if len(columns) > len(sides) else [], counted, live ^ counted)
 
-
-def _plain_findings(block: Block, classes: Axis, spec: CountSpec) -> Findings | None:
+def _plain_findings(block: Block, classes: Axis, query: Query) -> Findings | None:
     """For integers where there is no class yet and no option to apply. It spares a small call a dozen NumPy calls."""
-    truth, pred = block.keys[:2]
-    options = (spec.ignore, block.third, block.where, block.weights, truth.dictionary, pred.dictionary)
+    sides = block.sides
+    options = (query.ignore, block.slices, block.where, block.weights, *[side.dictionary for side in sides])
     if classes.size or any(option is not None for option in options):
         return None
-    labels = [*set(truth.values.tolist()), *set(pred.values.tolist())]
+    labels = [label for side in sides for label in set(side.values.tolist())]
     return Findings(labels, [], _ALL[: block.size], _NONE[: block.size])
 
 
@@ -121,21 +142,21 @@ def weight_error(place: Place, weight: float | str | None) -> InputError:
     return InputError(problem, "fix it", "leave the row out", place=place, value=value)
 
 
-def label_error(place: Place, value: Label | None, is_truth: bool, classes: Axis, spec: CountSpec) -> InputError:
-    problem, *remedies = _diagnosis(place, value, is_truth, classes, spec)
+def label_error(place: Place, value: Label | None, is_truth: bool, classes: Axis, query: Query) -> InputError:
+    problem, *remedies = _diagnosis(place, value, is_truth, classes, query)
     return InputError(problem, *remedies, place=place, value=value)
 
 
-def _diagnosis(place: Place, value: Label | None, is_truth: bool, classes: Axis, spec: CountSpec) -> tuple[str, ...]:
+def _diagnosis(place: Place, value: Label | None, is_truth: bool, classes: Axis, query: Query) -> tuple[str, ...]:
     """What is wrong with `value`, and then the remedies."""
-    excuse = Words("pass {invalid:drop}" if is_truth or spec.sweep else "pass {invalid:wrong} or {invalid:drop}")
+    excuse = Words("pass {invalid:drop}" if is_truth or query.sweep else "pass {invalid:wrong} or {invalid:drop}")
     shown, listed = show(value), show_some(classes.labels)
     if value is None:
         is_score = place.argument == "scores" and not place.source
         return "has a NaN score." if is_score else "is missing (empty, None, NaN or null).", "fill it in", excuse
     if isinstance(value, date):
         return f"is {with_type(value)}, but a label is an integer, a bool or text.", "convert it first"
-    if _is_other_kind(value, classes, spec):
+    if _is_other_kind(value, classes, query):
         problem = f"is {with_type(value)}, but the classes are like {with_type(classes.labels[0])}."
         if classes.source:
             return problem, Words("name the classes in {labels}")
@@ -145,10 +166,10 @@ def _diagnosis(place: Place, value: Label | None, is_truth: bool, classes: Axis,
             "probabilities and logits go in {scores}, or one a row with {threshold}; "
             "classes that are fractions must be listed in {labels}"
         )
-    if spec.presumed:
+    if query.presumed:
         problem = Words("is {}, but a threshold needs two classes, and those so far are {}.", shown, listed)
         return problem, Words("name both in {labels}")
-    if value == spec.ignore:
+    if value == query.ignore:
         return Words("is {}, which is {ignore_index!s} and so not a class.", shown), "declare it as a class", excuse
     if classes.source:
         problem = Words("is {}, but {} gave the classes {}.", shown, classes.source, listed)

@@ -11,7 +11,7 @@ from .._core.types import Label
 from .._inputs.batch import Batch
 from .._inputs.codes import factorize
 from .._inputs.encoder import Encoder
-from .spec import CountSpec
+from .query import Query
 
 #: The rows of the truth that show what its labels are like.
 FIRST_TRUTHS = 2**12
@@ -32,21 +32,21 @@ class _Match(NamedTuple):
 
 
 def by_their_names(
-    names: Sequence[str], spec: CountSpec, truths: Callable[[], Collection[Label]]
-) -> tuple[list[int], CountSpec]:
-    """The column of each class in turn, and the spec with any classes that the names declare.
+    names: Sequence[str], query: Query, truths: Callable[[], Collection[Label]]
+) -> tuple[list[int], Query]:
+    """The column of each class in turn, and the query with any classes that the names declare.
 
     `truths` gives some labels of the truth. Columns whose names say nothing follow the order of the classes.
     """
     order = list(range(len(names)))
     if len(set(names)) < len(names) or len(names) < 2:
-        return order, spec
-    if spec.declared is not None:
-        return (_order(names, spec.declared) if spec.declared.size == len(names) else order), spec
-    seen = {label for label in truths() if label != spec.ignore}
+        return order, query
+    if query.declared is not None:
+        return (_order(names, query.declared) if query.declared.size == len(names) else order), query
+    seen = {label for label in truths() if label != query.ignore}
     words = sorted(label for label in seen if isinstance(label, str))
     classes = _words_named(names, words) if words else _numbers_named(names, seen)
-    return order, spec if classes is None else spec.declaring(Axis(classes, _SOURCE))
+    return order, query if classes is None else query.declaring(Axis(classes, _SOURCE))
 
 
 def first_truths(batch: Batch) -> list[Label]:

@@ -1,199 +1,222 @@
 """The counter for every threshold at once, on the host.
 
-An ordinary count at the lowest threshold applies the rules: it raises for bad rows, and says which are counted. Their
-scores are then either held, to be sorted at the end, or counted on the grid.
+An ordinary count at the lowest threshold applies the rules: it raises for bad rows, and says which are counted and in
+which slices. Their scores then go to a `ScoreStore`.
 """
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from crosstally_kernels.plan import Scores
 
-from .._backends import Backend, choose
+from .._backends import Backend
 from .._core.axis import Axis
 from .._core.counts import Counts
-from .._core.sweep_counts import Histogram, SweepCounts, common_format, grid_bits
-from .._core.types import Array
+from .._core.errors import InputError, show
+from .._core.labels import show_some
+from .._core.sweep_counts import SweepCounts, common_format, grid_bits, sum_of
+from .._core.tally import Tally
 from .._inputs.block import Block
-from .._inputs.codes import widened
+from .._inputs.codes import factorize
+from .._inputs.dimensions import ArgMax, Cut, Field, Role
 from .._inputs.scores import INFINITY, as_floats
+from .._scoring.grid_error import is_too_coarse
 from .dense import DenseCounter
 from .fine_grid import FineGrid
-from .pages import Pages
+from .query import Query
+from .score_store import ScoredRows, ScoreStore
 from .softmax import check_probabilities, softmax
-from .spec import CountSpec
-from .threads import run_shares, usable_cores
+from .thresholds import with_two_classes
 
 #: ``exact="auto"`` is exact up to this many rows, and for several classes up to this many scores.
 EXACT_ROWS, EXACT_SCORES = 2**24, 2**26
-#: On a grid, scores are held until there are this many, so that a small batch needs no pages of its own.
-_WAITING = 2**16
-#: Sorting a score takes NumPy as long as counting this many rows of labels. Fewer scores are sorted by one thread.
-_SORTING_COST, _SHARED_SORT = 10, 2**18
-#: In a second pass, the held scores are sorted whenever there are this many.
-_SORTED_AT_A_TIME = 2**23
 _FORMAT_NAMES = {bits: name for name, bits in INFINITY.items()}
+_WRONG_OR_RIGHT = Axis((False, True))
 
 
-class _Rows(NamedTuple):
-    """Counted rows, as `Backend.add_bins` takes them."""
-
-    scores: Array
-    truth: Array
-    weights: Array | None
+def positive_of(query: Query) -> int | None:
+    """For one score a row, the position of the positive class."""
+    model = query.dimensions.model
+    return query.declared.index[model.positive] if query.declared and isinstance(model, Cut) else None
 
 
-def rules_of(spec: CountSpec) -> CountSpec:
-    return replace(spec, keep="margins")
-
-
-def width_of(spec: CountSpec) -> int:
+def width_of(query: Query) -> int:
     """The scores in a row."""
-    return spec.declared.size if spec.declared and spec.positive is None else 1
+    return query.declared.size if query.declared and isinstance(query.dimensions.model, ArgMax) else 1
 
 
-def is_exact(spec: CountSpec, rows: int) -> bool:
-    is_small = rows <= EXACT_ROWS and rows * width_of(spec) <= EXACT_SCORES
-    return spec.sweep in ("exact", "fine") or (spec.sweep == "auto" and is_small)
+def _is_exact(query: Query, rows: int, width: int) -> bool:
+    is_small = rows <= EXACT_ROWS and rows * width <= EXACT_SCORES
+    return query.sweep in ("exact", "fine") or (query.sweep == "auto" and is_small)
 
 
-def sweep_counts(
-    spec: CountSpec, rules: Counts, histograms: Sequence[Histogram], bits: int | None, format: str | None
-) -> SweepCounts:
-    return SweepCounts(
-        spec.declared or Axis(()),
-        spec.positive,
-        tuple(histograms),
-        bits,
-        format,
-        rules.dropped,
-        rules.weighted,
-        spec.ignore,
-        provisional=spec.provisional and not histograms[0].negatives.any(),
-        automatic=bits is not None and spec.sweep != "grid",
-    )
+def sweep_tally(
+    query: Query, rules: Counts, format: str | None, found: Iterable[FineGrid], tops: Iterable[FineGrid] | None
+) -> Tally:
+    """From the counts at the lowest threshold, and each slice's histograms: of its classes, and of its top label."""
+    positive, sweeps = positive_of(query), []
+
+    def counts(classes: Axis, positive: int | None, grid: FineGrid, dropped: int) -> SweepCounts:
+        is_provisional = query.provisional and not grid.histograms[0].negatives.any()
+        is_automatic = grid.bits is not None and query.sweep != "grid"
+        options = (dropped, rules.weighted, query.ignore, is_provisional, is_automatic)
+        return SweepCounts(classes, positive, tuple(grid.histograms), grid.bits, format, *options)
+
+    for grid, dropped in zip(found, rules.dropped_by_slice.tolist(), strict=True):
+        sweeps.append(counts(query.declared or Axis(()), positive, grid, int(dropped)))
+    if tops is not None:
+        pairs = zip(sweeps, tops, strict=True)
+        sweeps = [replace(each, top=counts(_WRONG_OR_RIGHT, 1, top, each.dropped)) for each, top in pairs]
+    if rules.slices is None:
+        return Tally(sweep=sweeps[0])
+    blank = sweeps[0].blank() if sweeps else SweepCounter(query.unsliced()).tally().sweep
+    return Tally(sweep=blank, sweeps=dict(zip(rules.slices.labels, sweeps, strict=True)))
 
 
 class SweepCounter:
     size = 0
 
-    def __init__(self, spec: CountSpec, expected_rows: int = 0) -> None:
-        """The spec declares the classes. `expected_rows` must not be more than will come."""
-        self.spec, self._rules, self._width = spec, DenseCounter(rules_of(spec)), width_of(spec)
+    def __init__(self, query: Query, expected_rows: int = 0) -> None:
+        """`expected_rows` must not be more than will come. To take rows, the query must declare the classes."""
+        self.query = query
+        #: An accumulator that has had no batch does not know yet what its scores will be.
+        self._own = query if query.dimensions.models else _most_likely(query)
+        self._rules, self._width = DenseCounter(query), width_of(self._own)
         #: The rows that it was given, skipped ones included.
-        self.rows, self._expected = 0, expected_rows
-        self._held: list[_Rows] = []
-        self._held_scores = 0
-        self._pages: Pages | None = None
-        self._fine: FineGrid | None = None
+        self._rows, self._expected = 0, expected_rows
+        self._store = ScoreStore(query, self._width)
+        self._tops = ScoreStore(query, 1) if isinstance(self._own.dimensions.model, ArgMax) else None
         self._format: str | None = None
+        self._absorbed: tuple[Tally, ...] = ()
+
+    @property
+    def slices(self) -> Axis | None:
+        return self._rules.slices
+
+    @property
+    def _exact(self) -> bool:
+        return _is_exact(self.query, max(self._rows, self._expected), self._width)
 
     def add(self, block: Block, backend: Backend) -> None:
-        dropped = self._rules.dropped
-        self._rules.add(block, backend, with_offenders=False)
-        if isinstance(table := block.pred, Scores):
-            name, scores = _FORMAT_NAMES[table.infinity], as_floats(table.bits, table.infinity)
+        if isinstance(table := block.models[0], Scores):
+            format, scores = _FORMAT_NAMES[table.infinity], as_floats(table.bits, table.infinity)
         else:
             assert block.scores is not None
-            scores, name = block.scores
-        scores = np.ascontiguousarray(scores, np.float64 if name == "float64" else np.float32).reshape(-1, self._width)
-        is_whole = block.where is None and self.spec.ignore is None and self._rules.dropped == dropped
-        truth, weights = self._rules.true_classes(block, backend, is_whole), block.weights
-        if not is_whole:
-            kept = np.flatnonzero((truth < self._rules.classes.size) & ~np.isnan(scores).any(axis=1))
-            scores, truth, weights = scores[kept], truth[kept], None if weights is None else weights[kept]
-        if self.spec.softmax:
-            name, scores = "float64", softmax(scores.astype(np.float64), 1)
-        if self.spec.positive is None:
-            if self.spec.softmax is None and scores.size:
-                check_probabilities(scores.min(), scores.max(), self.spec)
-            truth = truth.astype(np.uint32)
-        else:
+            scores, format = block.scores
+        scores = np.ascontiguousarray(scores, np.float64 if format == "float64" else np.float32).reshape(
+            -1, self._width
+        )
+        block, dropped = self._rules.with_predictions(block, backend), self._rules.dropped
+        self._rules.add(block, backend, with_offenders=False)
+        is_whole = block.where is None and self.query.ignore is None and self._rules.dropped == dropped
+        truth = self._rules.true_classes(block, backend, is_whole)
+        kept = (
+            slice(None) if is_whole else np.flatnonzero((truth < self._rules.classes.size) & ~np.isnan(scores).any(1))
+        )
+        scores, truth = scores[kept], truth[kept]
+        weights = None if block.weights is None else block.weights[kept]
+        slices = block.with_slices().slices
+        slices = slices and factorize(slices).part(kept)
+        if self.query.softmax:
+            format, scores = "float64", softmax(scores.astype(np.float64), 1)
+        self._rows += block.size
+        self._format = common_format(self._format, format)
+        if self._tops is None:
             # With one score a row, the positives belong to its column, 0.
-            truth = (np.logical_not(truth) if self.spec.positive else truth != 0).view(np.uint8)
-
-        self.rows, self._format = self.rows + block.size, common_format(self._format, name)
-        if scores.size >= _WAITING and not is_exact(self.spec, max(self.rows, self._expected)):
-            self._pages = self._pages or Pages(self._width)
-            self._pages.add(scores, truth, weights, backend)
+            column = np.logical_not(truth) if positive_of(self.query) else truth != 0
+            self._store.add(ScoredRows(scores, column.view(np.uint8), weights, slices), backend, self._exact)
         elif scores.size:
-            self._hold([_Rows(scores, truth, None if weights is None else widened(weights))])
-
-    def detach(self) -> None:
-        """Copy the held rows, which may be views of arrays that the caller goes on to change."""
-        self._held = [copy.deepcopy(rows) for rows in self._held]
-
-    def _hold(self, rows: list[_Rows]) -> None:
-        self._held, self._held_scores = self._held + rows, self._held_scores + sum(each.scores.size for each in rows)
-        if self._held_scores >= _WAITING and not is_exact(self.spec, max(self.rows, self._expected)):
-            self._pages, self._held, self._held_scores = self._all_on_pages(), [], 0
-        elif self._held_scores >= _SORTED_AT_A_TIME and self.spec.sweep == "fine":
-            self._fine, self._held, self._held_scores = self._all_on_fine_grid(), [], 0
-
-    def _all_on_fine_grid(self) -> FineGrid | None:
-        return FineGrid(self._sorted(_joined(self._held))).joined(self._fine) if self._held else self._fine
-
-    def _all_on_pages(self) -> Pages:
-        pages = self._pages.copy() if self._pages else Pages(self._width)
-        for rows in [_joined(self._held)] if len(self._held) > 100 else self._held:
-            pages.add(*rows, choose(self.spec.backend, self._held_scores * _SORTING_COST))
-        return pages
+            winners = block.pred.values[kept]
+            tops = scores.reshape(-1).take(np.arange(0, scores.size, self._width) + winners)[:, None]
+            if self.query.softmax is None:
+                check_probabilities(scores.min(), tops.max())
+            self._store.add(ScoredRows(scores, truth.astype(np.uint32), weights, slices), backend, self._exact)
+            self._tops.add(ScoredRows(tops, (winners != truth).view(np.uint8), weights, slices), backend, self._exact)
 
     def merge(self, other: "SweepCounter") -> None:
-        self._rules.merge(other._rules)
-        self.rows, self._format = self.rows + other.rows, common_format(self._format, other._format)
-        if other._pages is not None:
-            self._pages = self._pages.copy() if self._pages else Pages(self._width)
-            self._pages.merge(other._pages)
-        if other._fine is not None:
-            self._fine = other._fine.joined(self._fine)
-        self._hold(other._held)
+        total = self.copy()
+        total._rules.merge(other._rules)
+        total._rows += other._rows
+        total._format = common_format(self._format, other._format)
+        total._absorbed += other._absorbed
+        total._store.merge(other._store, total._exact)
+        if total._tops is not None and other._tops is not None:
+            total._tops.merge(other._tops, total._exact)
+        # One step, which Ctrl-C cannot split.
+        vars(self).update(vars(total))
+
+    def absorb(self, tally: Tally) -> None:
+        for counts in tally.each_sweep:
+            check_fits(counts, self.query)
+        self._absorbed = (_sum([*self._absorbed, tally]),)
 
     def copy(self) -> "SweepCounter":
-        """A counter to merge into, or to take the counts of. Neither changes what the two share."""
         result = copy.copy(self)
-        result._rules = self._rules.copy()
+        result._rules, result._store = self._rules.copy(), self._store.copy()
+        result._tops = self._tops and self._tops.copy()
         return result
 
-    def counts(self) -> SweepCounts:
-        exact, dtype = is_exact(self.spec, self.rows), np.float64 if self._format == "float64" else np.float32
-        bits = None if exact else grid_bits(self._width)
-        histograms: Sequence[Histogram]
-        if self.spec.sweep == "fine" and (fine := self._all_on_fine_grid()):
-            histograms, bits = fine
-        elif exact and self._held:
-            histograms = self._sorted(_joined(self._held))
-        else:
-            histograms = self._all_on_pages().histograms(dtype)
-        return sweep_counts(self.spec, self._rules.counts(), histograms, bits, self._format)
-
-    def _sorted(self, rows: _Rows) -> list[Histogram]:
-        backend, histograms = choose(self.spec.backend, rows.scores.size * _SORTING_COST), []
-        shared = len(rows.truth) >= _SHARED_SORT and (self.spec.threads or usable_cores()) > 1
-
-        def side_by_side(work: Callable[[int], Array]) -> list[Array]:
-            return run_shares(work, 2) if shared else [work(0), work(1)]
-
-        for column in range(self._width):
-            scores, is_positive = np.ascontiguousarray(rows.scores[:, column]), rows.truth == column
-            if rows.weights is None:
-                histograms.append(Histogram(*backend.count_scores(scores, is_positive, side_by_side)))
-            else:
-                histograms.append(Histogram.of(scores, rows.weights * ~is_positive, rows.weights * is_positive))
-        return histograms
+    def tally(self) -> Tally:
+        rules, exact = self._rules.counts(), _is_exact(self.query, self._rows, self._width)
+        keys = [None] if rules.slices is None else rules.slices.labels
+        dtype = np.float64 if self._format == "float64" else np.float32
+        found = self._store.histograms(keys, exact, dtype)
+        tops = None if self._tops is None else self._tops.histograms(keys, exact, dtype)
+        own = sweep_tally(self._own, rules, self._format, found, tops)
+        return _within_the_limit(_sum([own, *self._absorbed]), self.query) if self._absorbed else own
 
 
-def _joined(held: list[_Rows]) -> _Rows:
-    scores, truth, weights = zip(*held, strict=True)
-    if len(held) == 1:
-        return held[0]
-    amounts = None
-    if any(each is not None for each in weights):
-        amounts = np.concatenate(
-            [np.ones(len(t), np.int64) if w is None else w for t, w in zip(truth, weights, strict=True)]
+def _most_likely(query: Query) -> Query:
+    """The query of a sweep that has had no scores."""
+    if query.declared and query.positive is None and query.declared.consecutive != range(2):
+        return query.with_dimensions(models=(ArgMax(Field("scores", Role.CLASS_SCORES)),))
+    return with_two_classes(query.with_dimensions(models=(Cut(Field("scores", Role.SCORE), 0),)), (), tuple, ())
+
+
+def check_fits(counts: SweepCounts, query: Query) -> None:
+    """For counts that were made elsewhere."""
+    if counts.ignore_index != query.ignore:
+        raise InputError(
+            f"Cannot merge a sweep with ignore_index {counts.ignore_index!r} into one with {query.ignore!r}."
         )
-    return _Rows(np.concatenate(scores), np.concatenate(truth), amounts)
+    if counts.is_blank:
+        return
+    labels = counts.classes.labels
+    positive = None if counts.positive is None else labels[counts.positive]
+    if query.dimensions.models and isinstance(query.dimensions.model, ArgMax) != (positive is None):
+        raise InputError("Some batches have one score a row, and others a score for each class.")
+    wanted = next((model.positive for model in query.dimensions.models if isinstance(model, Cut)), query.positive)
+    if wanted is not None and positive != wanted:
+        raise InputError(
+            f"Cannot merge a sweep of {show(positive)} into an accumulator whose positive is {show(wanted)}."
+        )
+    if query.declared and not counts.provisional and set(query.declared.labels) != set(labels):
+        ours, theirs = show_some(query.declared.labels), show_some(labels)
+        raise InputError(f"Cannot merge a sweep of the classes {theirs} into an accumulator that has {ours}.")
+
+
+def _sum(tallies: Sequence[Tally]) -> Tally:
+    total = sum_of([tally.sweep for tally in tallies if tally.sweep])
+    sliced = [tally.sweeps for tally in tallies if tally.sweeps is not None]
+    keys = dict.fromkeys(key for sweeps in sliced for key in sweeps)
+    sweeps = {key: sum_of([each[key] for each in sliced if key in each]) for key in keys}
+    return Tally(sweep=total, sweeps=sweeps if sliced else None)
+
+
+def _within_the_limit(tally: Tally, query: Query) -> Tally:
+    """A sum that has become too large to stay exact goes on the grid, unless "auto" finds that too coarse."""
+    sweeps = tally.each_sweep
+    rows = sum(max(len(h.thresholds) for h in each.histograms) if each.weighted else int(each.total) for each in sweeps)
+
+    def limited(counts: SweepCounts) -> SweepCounts:
+        width = len(counts.histograms)
+        if _is_exact(query, rows, width) or not counts.exact:
+            return counts
+        on_grid = replace(counts.on_grid(grid_bits(width)), automatic=query.sweep == "auto")
+        return counts if is_too_coarse(on_grid) else on_grid
+
+    each = None if tally.sweeps is None else {key: limited(counts) for key, counts in tally.sweeps.items()}
+    return Tally(sweep=limited(sweeps[0]), sweeps=each)

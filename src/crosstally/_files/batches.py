@@ -1,71 +1,93 @@
-"""From the rows that a reader gives to the arguments of the engine."""
+"""From the rows that a reader gives to the batches of the engine."""
 
 import sys
 from collections.abc import Sequence
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core.errors import InputError, Place, Words, show
 from .._core.types import Array
-from .._inputs.arguments import Arguments, Names
 from .._inputs.batch import Batch
 from .._inputs.columns import Column, from_array
-from .._inputs.layouts import with_axis
+from .._inputs.dimensions import WHERE, ArgMax, Dimensions
+from .._inputs.given import Given, Origin
+from .._inputs.label_tables import TableCheck
+from .._inputs.layouts import with_axis, without_channel
 from .._inputs.lazy import is_lazy
 from .._inputs.libraries import as_column
 from .._inputs.scores import as_table
-from .cells import as_cells, each_cell, numbers
 from .filters import chosen
 from .request import Constant, Field, Request, Role, Rows
-from .tokens import number
+from .text.cells import as_cells, each_cell, numbers
+from .text.tokens import number
 
 
 class NoScoresError(InputError):
     """No row of a batch has a list of scores, so it does not show how long those are."""
 
 
-def as_batch(rows: Rows, request: Request, typed: bool) -> Batch:
-    names = _named(rows.names, request)
-    try:
-        given = as_arguments(rows, request) if typed else _arguments(*_text_columns(rows, request), request, names)
-        batch = Batch(given if request.axis is None else along_axis(given, request.axis))
-        if request.tables is not None:
-            request.tables.see(batch.given, batch, (names.source, names.first))
-            request.tables.check_early()
-    except InputError as error:
-        raise in_files(error, names) from None
-    return batch
+class Binding(NamedTuple):
+    """What a reader is asked for, and the dimensions that its columns make."""
+
+    dimensions: Dimensions
+    request: Request
+    #: Sees every batch, unless the caller has said that each cell of a table of labels is a row.
+    tables: TableCheck | None = None
+
+    def of(self, dimensions: Dimensions) -> "Binding":
+        return self._replace(dimensions=dimensions, request=self.request.asking(dimensions))
+
+    def with_request(self, **changes: Any) -> "Binding":
+        return self._replace(request=self.request._replace(**changes))
+
+    def given(self, rows: Rows, typed: bool = True) -> tuple[Dimensions, Given]:
+        """The dimensions with one mask for all the filters, and their data."""
+        read = dict(zip(self.request.fields, rows.columns, strict=True))
+        columns, mask = _typed_columns(read, rows) if typed else _text_columns(read, rows, self)
+        dimensions = self.dimensions._replace(mask=None if mask is None else WHERE)
+        if isinstance(model := dimensions.model, ArgMax):
+            columns[model.field] = _score_table([columns[field] for field in model.columns], model)
+        else:
+            _check_nesting({field: columns[field] for field in (dimensions.truth, model.field)})
+        columns[WHERE] = mask
+        given = Given({field: columns[field] for field in dimensions.fields}, rows.origin)
+        if (axis := dimensions.axis) is None:
+            return dimensions, given
+        dimensions, given = with_axis(dimensions, given)
+        if dimensions.axis == 0 != axis:
+            raise InputError(
+                Words("{axis:{}} is the axis of the rows.", axis), Words("for a slice of each, pass {axis:0}")
+            )
+        return dimensions, given
+
+    def batch(self, rows: Rows, typed: bool) -> Batch:
+        try:
+            dimensions, given = without_channel(*self.given(rows, typed))
+            batch = Batch(dimensions, given)
+            if self.tables is not None:
+                self.tables.see(dimensions, given, batch, (rows.origin.source, rows.origin.first))
+                self.tables.check_early()
+        except InputError as error:
+            raise in_files(error, self.dimensions, rows.origin) from None
+        return batch
 
 
-def along_axis(given: Arguments, axis: int) -> Arguments:
-    given, _ = with_axis(given._replace(axis=axis))
-    if given.axis == 0 != axis:
-        raise InputError(Words("{axis:{}} is the axis of the rows.", axis), Words("for a slice of each, pass {axis:0}"))
-    return given
-
-
-def as_arguments(rows: Rows, request: Request) -> Arguments:
-    """For columns that have types, of any library."""
-    columns = [_typed(column, field, rows.size) for column, field in zip(rows.columns, request.fields, strict=True)]
-    masks = [chosen(columns[slot], request.fields[slot]) for slot in request.slots(Role.FILTER)]
-    masks += [
-        columns[slot] if not masks else chosen(columns[slot], request.fields[slot]) for slot in request.slots(Role.MASK)
-    ]
-    return _arguments(columns, reduce(np.logical_and, masks) if masks else None, request, _named(rows.names, request))
-
-
-def in_files(error: InputError, names: Names) -> InputError:
+def in_files(error: InputError, dimensions: Dimensions, origin: Origin) -> InputError:
     """An error of the engine, which says what was being counted if it has no place."""
-    columns = " and ".join(show(name, 200) for name in names.keys[:2])
-    return error._within(f"In {names.source}, counting {columns}: " if names.source else f"In {columns}: ")
+    columns = " and ".join(show(field.name, 200) for field in (dimensions.truth, dimensions.model.field))
+    return error._within(f"In {origin.source}, counting {columns}: " if origin.source else f"In {columns}: ")
 
 
-def _named(names: Names, request: Request) -> Names:
-    weights = [request.columns[slot] for slot in request.slots(Role.WEIGHT)]
-    pred = ", ".join(request.columns[slot] for slot in request.slots(Role.CLASS_SCORES)) or request.columns[1]
-    return names._replace(truth=request.truth, pred=pred, weights="".join(weights))
+def _typed_columns(read: dict[Field, Any], rows: Rows) -> tuple[dict[Field, Any], Any]:
+    """For columns that have types, of any library. A mask alone stays where it is, which may be on a device."""
+    columns = {field: _typed(column, field, rows.size) for field, column in read.items()}
+    tests = [field for field in columns if field.role in (Role.FILTER, Role.MASK)]
+    if [field.role for field in tests] == [Role.MASK]:
+        return columns, columns[tests[0]]
+    masks = [chosen(columns[field], field) for field in tests]
+    return columns, reduce(np.logical_and, masks) if masks else None
 
 
 def _typed(column: Any, field: Field, rows: int) -> Any:
@@ -77,19 +99,6 @@ def _typed(column: Any, field: Field, rows: int) -> Any:
     return column
 
 
-def _arguments(columns: Sequence[Any], where: Any, request: Request, names: Names) -> Arguments:
-    models, table = request.slots(Role.PRED, Role.SCORE) or [1], request.slots(Role.CLASS_SCORES)
-    weights = next((columns[slot] for slot in request.slots(Role.WEIGHT)), None)
-    given = Arguments(columns[0], None, None, where, weights, threshold=request.threshold, names=names)
-    if table:
-        given = given._replace(scores=_score_table([columns[slot] for slot in table], names.pred, request.width))
-    else:
-        given = given._replace(pred=columns[1]) if request.threshold is None else given._replace(scores=columns[1])
-        _check_nesting(columns[:2], request)
-    further = [(request.columns[slot], columns[slot]) for slot in (*models[1:], *request.slots(Role.SLICE))]
-    return given.with_further(further)._replace(models=len(models), tupled=request.tupled, swept=request.swept)
-
-
 def holds_lists(column: Any) -> bool:
     if isinstance(column, Column):
         return column.lengths is not None
@@ -97,16 +106,20 @@ def holds_lists(column: Any) -> bool:
     return "list" in kind or kind.startswith("array") or getattr(column, "ndim", 1) > 1
 
 
-def _check_nesting(sides: Sequence[Any], request: Request) -> None:
-    nested = [holds_lists(side) and getattr(side, "ndim", 1) == 1 for side in sides]
-    if nested[0] != nested[1] and not holds_lists(sides[nested[0]]):
-        name, other = request.columns[nested[1]], request.columns[nested[0]]
-        problem = f"the column {show(name)} holds a list in each row, but {show(other)} holds one value a row."
-        remedies = [Words("if it has a score for each class, name it in {scores} alone")] if nested[1] else []
-        raise InputError(problem, f"name one item, such as {show(name + '[0]')}", *remedies)
+def _check_nesting(sides: dict[Field, Any]) -> None:
+    nested = [field for field, side in sides.items() if holds_lists(side) and getattr(side, "ndim", 1) == 1]
+    plain = [field for field, side in sides.items() if not holds_lists(side)]
+    if nested and plain:
+        name = nested[0].name
+        problem = f"the column {show(name)} holds a list in each row, but {show(plain[0].name)} holds one value a row."
+        as_scores = Words("if it has a score for each class, name it in {scores} alone")
+        raise InputError(
+            problem, f"name one item, such as {show(name + '[0]')}", *[as_scores] * (plain[0].role is Role.TRUTH)
+        )
 
 
-def _score_table(columns: Sequence[Any], name: str, width: int) -> Any:
+def _score_table(columns: Sequence[Any], model: ArgMax) -> Any:
+    name, width = model.field.name, model.width
     if any(map(is_lazy, columns)):
         return sys.modules["dask.dataframe"].concat(list(columns), axis=1)
     if len(columns) == 1 and getattr(columns[0], "ndim", 1) > 1:
@@ -125,32 +138,30 @@ def _score_table(columns: Sequence[Any], name: str, width: int) -> Any:
     return tables[0] if len(tables) == 1 else np.stack(tables).T
 
 
-def _text_columns(rows: Rows, request: Request) -> tuple[list[Column], Any]:
+def _text_columns(read: dict[Field, Any], rows: Rows, binding: Binding) -> tuple[dict[Field, Any], Column | None]:
     """The columns, and the mask of the rows that are neither filtered out nor ignored."""
-    fields, ignore = request.fields, request.ignore
-    read = [as_cells(column, rows.size, field.is_number) for column, field in zip(rows.columns, fields, strict=True)]
+    cells = {field: as_cells(column, rows.size, field.is_number) for field, column in read.items()}
 
-    def wrapped(slot: int) -> Column:
-        cells, lengths = read[slot]
-        return from_array(cells.data, fields[slot].name, *cells[1:])._replace(lengths=lengths)
+    def wrapped(field: Field) -> Column:
+        values, lengths = cells[field]
+        return from_array(values.data, field.name, values.missing, values.dictionary)._replace(lengths=lengths)
 
-    masks = [chosen(wrapped(slot), fields[slot]) for slot in request.slots(Role.FILTER, Role.MASK)]
+    masks = [chosen(wrapped(field), field) for field in cells if field.role in (Role.FILTER, Role.MASK)]
     by_row: Any = reduce(np.logical_and, masks) if masks else None
-    truth, lengths = read[0]
+    truth, lengths = cells[binding.dimensions.truth]
     flat = by_row if lengths is None or by_row is None else by_row.repeat(lengths)
-    if ignore is not None:
+    if (ignore := binding.request.ignore) is not None:
         counted = each_cell(truth, lambda token: token is None or ignore not in (token, number(token)), bool)
         flat = counted if flat is None else counted & flat
         by_row = flat if lengths is None else by_row
-
-    for slot in request.slots(Role.SCORE, Role.CLASS_SCORES, Role.WEIGHT):
-        cells, own = read[slot]
-        where = by_row if own is None or by_row is None else by_row.repeat(own)
-        place = partial(_place, rows.names, fields[slot].name, own)
-        read[slot] = numbers(cells, fields[slot].role is Role.WEIGHT, place, where), own
-    columns: list[Any] = [cells.data if cells.data.ndim > 1 else wrapped(slot) for slot, (cells, _) in enumerate(read)]
+    for field, (values, own) in cells.items():
+        if field.is_number:
+            where = by_row if own is None or by_row is None else by_row.repeat(own)
+            place = partial(_place, rows.origin, field.name, own)
+            cells[field] = numbers(values, field.role is Role.WEIGHT, place, where), own
+    columns = {field: values.data if values.data.ndim > 1 else wrapped(field) for field, (values, _) in cells.items()}
     return columns, None if flat is None else from_array(flat, "where")._replace(lengths=lengths)
 
 
-def _place(names: Names, column: str, lengths: Array | None, cell: int) -> Place:
-    return names.place(column, (cell if lengths is None else int(lengths.cumsum().searchsorted(cell, "right")),))
+def _place(origin: Origin, column: str, lengths: Array | None, cell: int) -> Place:
+    return origin.place(column, (cell if lengths is None else int(lengths.cumsum().searchsorted(cell, "right")),))

@@ -6,44 +6,44 @@ are needed as they are cannot be grouped, so for those the text is read a second
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .._backends import Backend, choose, require
 from .._core.errors import InputError
 from .._core.types import Label
 from .._engine.combinations import Combinations
-from .._engine.dispatch import Counter, new_counter
-from .._engine.spec import CountSpec
-from .._engine.thresholds import for_truth, labels_in_truth, truth_only, with_two_classes
+from .._engine.counter import Counter, new_counter
+from .._engine.query import Query
+from .._engine.thresholds import labels_in_truth, with_two_classes
 from .._inputs.batch import Batch
 from .._inputs.block import Block
-from .batches import as_batch, in_files
-from .request import Part, Request, Role, Rows, Signal
+from .._inputs.dimensions import ArgMax, Cut
+from .batches import Binding, in_files
+from .request import Part, Rows, Signal
 from .running import Runner
-from .tokens import Typing
+from .text.tokens import Hints, Typing
 
 
 class TextRows:
     """The grouped rows of text files, and what their readers had to say."""
 
-    def __init__(self, spec: CountSpec) -> None:
-        self._spec, self.combinations = spec, Combinations(spec)
+    def __init__(self, query: Query) -> None:
+        self._query, self.combinations = query, Combinations(query)
         self.notes: list[str] = []
         #: How often the reader of each file had to start again.
         self.restarts: dict[str, int] = {}
 
-    def add(self, part: Part, request: Request) -> Iterator[float]:
+    def add(self, part: Part, binding: Binding) -> Iterator[float]:
         # Parsing takes far longer than counting, so Numba would not repay its loading.
-        combinations, backend = Combinations(self._spec), require("numpy")
-        for step in part.read(request):
+        combinations, backend = Combinations(self._query), require("numpy")
+        for step in part.read(binding.request):
             if isinstance(step, Rows):
-                _add_batch(combinations, as_batch(step, request, False), backend)
+                _add_batch(combinations, binding.batch(step, False), backend)
             elif isinstance(step, str):
                 self.notes.append(step)
             elif isinstance(step, Signal):
-                combinations = Combinations(self._spec)
+                combinations = Combinations(self._query)
                 self.restarts[part.source] = self.restarts.get(part.source, 0) + 1
             else:
                 yield step
@@ -55,7 +55,9 @@ class TextRows:
         self.restarts |= other.restarts
 
 
-def _add_batch(counter: Counter, batch: Batch, backend: Backend, *changes: Callable[[Block], Block]) -> None:
+def _add_batch(
+    counter: Counter | Combinations, batch: Batch, backend: Backend, *changes: Callable[[Block], Block]
+) -> None:
     try:
         for block in batch.blocks(backend):
             # The parts are read apart, so positions along an axis are found like any other slices.
@@ -64,22 +66,22 @@ def _add_batch(counter: Counter, batch: Batch, backend: Backend, *changes: Calla
                 block = change(block)
             counter.add(block, backend)
     except InputError as error:
-        raise in_files(error, batch.given.names) from None
+        raise in_files(error, batch.dimensions, batch.given.origin) from None
 
 
-def _with_threads(request: Request, part: Part, all_bytes: float) -> Request:
+def _with_threads(binding: Binding, part: Part, all_bytes: float) -> Binding:
     """Files are read side by side too, so each gets its share of the threads."""
-    return request._replace(threads=max(1, round(request.threads * part.size / max(all_bytes, 1))))
+    return binding.with_request(threads=max(1, round(binding.request.threads * part.size / max(all_bytes, 1))))
 
 
-def _add_text(request: Request, all_bytes: float, rows: TextRows, part: Part) -> Iterator[float]:
-    return rows.add(part, _with_threads(request, part, all_bytes))
+def _add_text(binding: Binding, all_bytes: float, rows: TextRows, part: Part) -> Iterator[float]:
+    return rows.add(part, _with_threads(binding, part, all_bytes))
 
 
 class _Feeder(NamedTuple):
     """Adds the rows of a part to a counter, ungrouped."""
 
-    request: Request
+    binding: Binding
     #: The name of a backend, or "auto" to choose as the rows come.
     backend: str
     all_bytes: float
@@ -90,79 +92,90 @@ class _Feeder(NamedTuple):
     def add(self, counter: Counter, part: Part) -> Iterator[float]:
         void, backends = self.restarts.get(part.source, 0), dict[str, Backend]()
         changes = self.changes if part.typed or self.typing is None else (self.typing.typed, *self.changes)
-        for step in part.read(_with_threads(self.request, part, self.all_bytes)):
+        for step in part.read(_with_threads(self.binding, part, self.all_bytes).request):
             void -= isinstance(step, Signal)
             if isinstance(step, Rows) and not void:
-                batch = as_batch(step, self.request, part.typed)
+                batch = self.binding.batch(step, part.typed)
                 backend = choose(self.backend, batch.cost)
                 _add_batch(counter, batch, backends.setdefault(backend.name, backend), *changes)
             elif isinstance(step, float):
                 yield step
 
+    def of_the_truth(self) -> "_Feeder":
+        return self._replace(binding=self.binding.with_request(again=True), changes=(Block.of_the_truth,))
+
 
 def count_parts(
-    parts: Sequence[Part], request: Request, spec: CountSpec, positive: Any, text: bool | None, runner: Runner
+    parts: Sequence[Part], binding: Binding, query: Query, hints: Hints, runner: Runner
 ) -> tuple[Counter | None, list[str]]:
-    """A counter of all the rows, if there are any, and the warnings. `text` is whether a typed truth is text."""
+    """A counter of all the rows, if there are any, and the warnings."""
     typed, untyped = [part for part in parts if part.typed], [part for part in parts if not part.typed]
     all_bytes, known_rows = sum(part.size for part in parts), sum(part.rows or 0 for part in parts)
-    cost = known_rows * (len(request.fields) - 1 + 8 * request.swept)
-    backend = choose(spec.backend, cost)
-    twice, quiet = request.keeps_scores and bool(untyped), runner._replace(advance=lambda _: None)
-    if twice:
+    dimensions, quiet = query.dimensions, runner._replace(advance=lambda _: None)
+    backend = choose(query.backend, known_rows * (len(binding.request.fields) - 1 + 8 * dimensions.keeps_scores))
+    is_read_twice = bool(untyped) and (dimensions.keeps_scores or isinstance(dimensions.model, ArgMax))
+    grouping = binding
+    if is_read_twice:
         runner = runner._replace(advance=partial(_halved, runner.advance))
-    grouping = (request.without_scores() if twice else request)._replace(again=True)
-    read = runner.run(untyped, partial(TextRows, spec), partial(_add_text, grouping, all_bytes))
+        keys = dimensions.slices if dimensions.keys else None
+        grouping = binding.of(dimensions.of_the_truth()._replace(slices=keys))._replace(tables=None)
+    read = runner.run(
+        untyped, partial(TextRows, query), partial(_add_text, grouping.with_request(again=True), all_bytes)
+    )
     if not (read.combinations.rows or any(part.rows != 0 for part in typed)):
         return None, read.notes
-    entries = read.combinations.counts()
-    typing = Typing(entries, request, spec, text) if untyped else None
+    entries = read.combinations.entries()
+    typing = Typing(entries, query, hints) if untyped else None
     if typing:
-        spec, positive, entries = typing.spec, typing.label(positive), entries and typing.typed(entries)
+        query, entries = typing.query, entries and typing.typed(entries)
     is_known = all(part.rows is not None for part in parts)
-    feeder = _Feeder(request, backend.name if is_known else spec.backend, all_bytes, typing, read.restarts)
+    feeder = _Feeder(binding, backend.name if is_known else query.backend, all_bytes, typing, read.restarts)
 
     def whole_truth() -> list[Label]:
-        add = feeder._replace(request=request._replace(again=True), changes=(truth_only,)).add
-        counter = quiet.run(typed, partial(new_counter, for_truth(spec), known_rows), add)
-        return [*counter.counts().classes.labels, *(labels_in_truth(entries, spec) if entries else ())]
+        counter = quiet.run(typed, partial(new_counter, query.of_the_truth(), known_rows), feeder.of_the_truth().add)
+        return [*counter.tally().counts.classes.labels, *(labels_in_truth(entries, query) if entries else ())]
 
     try:
-        if request.threshold is not None:
-            first = () if entries else _blocks(typed[:1], request._replace(again=True), backend)
-            threshold, spec = with_two_classes(request.threshold, positive, spec, first, whole_truth)
-            feeder = feeder._replace(request=request._replace(threshold=threshold))
-            if entries is not None and not twice:
-                keys, sides = entries.keys, {False: threshold.negative, True: threshold.positive}
-                for slot in request.slots(Role.SCORE):
-                    keys[slot] = keys[slot].mapped(sides.get)
-                entries = entries.with_keys(keys)
-        of_text = new_counter(spec)
-        if entries is not None and not twice:
-            of_text.add(entries, backend)
+        if isinstance(dimensions.model, Cut):
+            first = () if entries else _blocks(typed[:1], binding.with_request(again=True), backend)
+            query = with_two_classes(query, first, whole_truth)
+            feeder = feeder._replace(binding=binding._replace(dimensions=query.dimensions))
+        grouped = new_counter(query)
+        if entries is not None and not is_read_twice:
+            grouped.add(_with_named_sides(entries, query), backend)
     except InputError as error:
         if typing and error.row is not None:
-            # If the two sides of a threshold are not known yet, the fault is in the truth.
-            if request.threshold is not None and spec.declared is None:
-                spec, feeder = for_truth(spec), feeder._replace(changes=(truth_only,))
-            # A grouped entry has no row. So count the files again, ungrouped, until the first bad row raises.
-            local = Runner(1, None, quiet.advance)
-            local.run(
-                untyped, partial(new_counter, replace(spec, keep="margins")), feeder._replace(backend="numpy").add
-            )
+            _raise_for_the_first_bad_row(untyped, feeder, query)
         raise
-    counter, ungrouped = of_text, parts if twice else typed
+    counter, ungrouped = grouped, parts if is_read_twice else typed
     if ungrouped:
-        counter = runner.run(ungrouped, partial(new_counter, spec, known_rows), feeder.add)
-        if entries is not None and not twice:
-            counter.merge(of_text)
+        counter = runner.run(ungrouped, partial(new_counter, query, known_rows), feeder.add)
+        if entries is not None and not is_read_twice:
+            counter.merge(grouped)
     return counter, [*read.notes, *(typing.notes if typing else ())]
+
+
+def _with_named_sides(entries: Block, query: Query) -> Block:
+    """Text is grouped before the two classes of a threshold are known, when its sides are False and True."""
+    if not isinstance(cut := query.dimensions.model, Cut):
+        return entries
+    sides = {False: cut.negative, True: cut.positive}
+    return entries._replace(models=tuple(pred.mapped(sides.get) for pred in entries.sides[1:]))
+
+
+def _raise_for_the_first_bad_row(parts: Sequence[Part], feeder: _Feeder, query: Query) -> None:
+    """A grouped entry has no row. So count the files again, ungrouped, until the first bad row raises."""
+    if isinstance(query.dimensions.model, Cut) and query.declared is None:
+        # The two sides of the threshold are not known yet, so the fault is in the truth.
+        query, feeder = query.of_the_truth(), feeder.of_the_truth()
+    start = partial(new_counter, query._replace(keep="margins"))
+    Runner(1, None, lambda _: None).run(parts, start, feeder._replace(backend="numpy").add)
 
 
 def _halved(advance: Callable[[float], object], size: float) -> object:
     return advance(size / 2)
 
 
-def _blocks(parts: Sequence[Part], request: Request, backend: Backend) -> Iterator[Block]:
-    steps = (step for part in parts for step in part.read(request) if isinstance(step, Rows))
-    return (block for rows in steps for block in as_batch(rows, request, True).blocks(backend))
+def _blocks(parts: Sequence[Part], binding: Binding, backend: Backend) -> Iterator[Block]:
+    steps = (step for part in parts for step in part.read(binding.request) if isinstance(step, Rows))
+    return (block for rows in steps for block in binding.batch(rows, True).blocks(backend))

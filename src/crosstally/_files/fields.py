@@ -36,13 +36,9 @@ def matches(name: str, columns: Sequence[str]) -> list[int]:
 def check_distinct(request: Request, places: Sequence[Hashable], what: str = "column") -> None:
     """Refuse one column as the truth and as a prediction, or as two models. `places` says where each field is."""
     scored = request.slots(Role.PRED, Role.SCORE, Role.CLASS_SCORES)
-    sides = request.threshold
-    # One column of scores under two thresholds is two models.
-    cuts = dict(zip(scored, (sides.value, *sides.others), strict=False)) if sides else {}
-    truths = {places[slot]: slot for slot in request.slots(Role.TRUTH)}
-    earlier: dict[Hashable, int] = {}
+    earlier = {places[slot]: slot for slot in request.slots(Role.TRUTH)}
     for slot in scored:
-        first = truths.get(places[slot], earlier.setdefault((places[slot], cuts.get(slot)), slot))
+        first = earlier.setdefault(places[slot], slot)
         if first == slot:
             continue
         names = " and ".join(dict.fromkeys(show(request.columns[each], 200) for each in (first, slot)))

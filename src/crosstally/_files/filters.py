@@ -15,7 +15,7 @@ from .._inputs.encoder import Encoder
 from .._inputs.lazy import is_lazy
 from .._inputs.libraries import as_column
 from .request import Field, Request, Role
-from .tokens import number, typed_keys
+from .text.tokens import number, typed_keys
 
 
 class Accepted(tuple[Any, ...]):
@@ -68,7 +68,7 @@ def made_strict(fields: Iterable[Field]) -> bool:
 
 def no_row_error(request: Request, table: str) -> InputError | None:
     """For a count of no rows, if filters chose them."""
-    tests = [request.fields[slot] for slot in request.slots(Role.FILTER)]
+    tests = request.filters
     if not tests:
         return None
     asked = " and ".join(f"{show(field.name)} as {' or '.join(map(show, field.accepted))}" for field in tests)

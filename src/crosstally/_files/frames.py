@@ -1,57 +1,57 @@
 """The rows of a DataFrame, whose columns are counted as arrays are."""
 
-from dataclasses import replace
-from typing import Any
-
-from .._engine.dispatch import count_batch
-from .._engine.prepare import prepare
+from .._core.tally import Tally
+from .._engine.query import Query
+from .._engine.run import Arrays
 from .._engine.score_names import FIRST_TRUTHS
-from .._engine.spec import CountSpec
 from .._inputs.batch import Batch
-from .._inputs.device import is_on_device
+from .._inputs.dimensions import WHERE, ArgMax
 from .._inputs.layouts import has_class_axis
 from .._inputs.lazy import is_lazy
-from .batches import along_axis, as_arguments
+from .batches import Binding
 from .class_scores import as_one_score, may_be_one_score, with_classes
 from .filters import made_strict, no_row_error, watched
-from .request import Request, Role, agreed
+from .formats.streams import FRAME, frame_part, frame_rows
+from .request import Request, Rows, agreed
 from .scan import Scan
-from .streams import FRAME, frame_part, frame_rows
 
 
 class FrameRows:
-    def __init__(self, scan: Scan, request: Request) -> None:
-        self._frame, self._flatten = scan.data, scan.flatten
-        request = request._replace(fields=watched(request.fields + scan.filters))
-        has_schema = hasattr(type(scan.data), "column_names")
-        self._request = agreed(request, (request, [frame_part(scan.data, request)])) if has_schema else request
-        self.can_repeat = True
+    can_repeat = True
+    may_differ = False
 
-    def count(self, spec: CountSpec, positive: Any) -> Any:
-        """What the spec's counter gives."""
-        request = self._request._replace(ignore=spec.ignore)
+    def __init__(self, scan: Scan) -> None:
+        self._frame, self._scan = scan.data, scan
+
+    def count(self, query: Query) -> Tally:
+        request = Request(watched(self._scan.filters), 1, ignore=query.ignore).asking(query.dimensions)
+        if hasattr(type(self._frame), "column_names"):
+            request = agreed(request, (request, [frame_part(self._frame, request)]))
         rows = frame_rows(self._frame, request)
-        self.can_repeat = not is_on_device(rows.columns[0])
-        if may_be_one_score(request) and not has_class_axis(*rows.columns[:2]):
-            request = as_one_score(request)
-        if request.slots(Role.CLASS_SCORES):
-            request, spec = with_classes(request, spec, self._first_rows(request), True)
-            rows = frame_rows(self._frame, request)
-        given = as_arguments(rows, request)
+        query = self._with_scores(query, request, rows)
+        binding = Binding(query.dimensions, request).of(query.dimensions)
+        if binding.request != request:
+            rows = frame_rows(self._frame, binding.request)
+        dimensions, given = binding.given(rows)
         if made_strict(request.fields):
-            given = as_arguments(rows, request)
-        if (error := no_row_error(request, FRAME.name)) and not given.where.any():
+            dimensions, given = binding.given(rows)
+        if (error := no_row_error(request, FRAME.name)) and not given.data[WHERE].any():
             raise error
-        if request.axis is not None:
-            given = along_axis(given, request.axis)
-        sides = request.threshold
-        threshold = sides and ([sides.value, *sides.others] if sides.others else sides.value)
-        if self._flatten:
-            spec = replace(spec, as_given=True)
-        return count_batch(*prepare(given._replace(threshold=None), spec, threshold, positive)).counts()
+        arrays = Arrays(given)
+        tally = arrays.count(query._replace(dimensions=dimensions, as_given=query.as_given or self._scan.flatten))
+        self.can_repeat = arrays.can_repeat
+        return tally
 
-    def _first_rows(self, request: Request) -> Batch | None:
-        rows = frame_rows(self._frame, request)
-        if is_lazy(rows.columns[0]):
-            return None
-        return Batch(as_arguments(rows._replace(columns=[column[:FIRST_TRUTHS] for column in rows.columns]), request))
+    def _with_scores(self, query: Query, request: Request, rows: Rows) -> Query:
+        model = query.dimensions.model
+        if not isinstance(model, ArgMax):
+            return query
+        columns = dict(zip(request.fields, rows.columns, strict=True))
+        truth = columns[request.truth]
+        if may_be_one_score(query) and not has_class_axis(truth, columns[model.field]):
+            return as_one_score(query)
+        first = None
+        if not is_lazy(truth):
+            top = rows._replace(columns=[column[:FIRST_TRUTHS] for column in rows.columns])
+            first = Batch(*Binding(query.dimensions, request).given(top))
+        return with_classes(query, model, first, typed=True, are_named=True)

@@ -2,50 +2,17 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from enum import Enum, auto
+from enum import Enum
 from numbers import Integral
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from .._core.errors import InputError, Words, show
+from .._core.errors import InputError, show
 from .._core.types import Label
-from .._engine.threads import usable_cores
-from .._inputs.arguments import Arguments, Names
 from .._inputs.class_labels import ClassNames, shared_names
-from .._inputs.label_tables import TableCheck
-from .._inputs.scores import Threshold, thresholds_of
-
-
-class Role(Enum):
-    TRUTH = auto()
-    #: A model's predicted labels, or its one score a row.
-    PRED = auto()
-    SCORE = auto()
-    #: The scores of one class, or a list of those of all classes.
-    CLASS_SCORES = auto()
-    SLICE = auto()
-    WEIGHT = auto()
-    #: Only rows that have one of the field's `accepted` values are counted.
-    FILTER = auto()
-    #: Only rows that have True are counted.
-    MASK = auto()
-    ID = auto()
-
-
-class Field(NamedTuple):
-    """A column that is asked for, or where there is no table, a file that holds one."""
-
-    name: str
-    role: Role
-    accepted: tuple[Any, ...] = ()
-
-    @property
-    def is_number(self) -> bool:
-        return self.role in (Role.SCORE, Role.CLASS_SCORES, Role.WEIGHT)
-
-    @property
-    def repeats(self) -> bool:
-        """Whether it has few distinct values, so that a reader should give it as codes."""
-        return not self.is_number and self.role is not Role.ID
+from .._inputs.dimensions import ArgMax, Dimensions
+from .._inputs.dimensions import Field as Field
+from .._inputs.dimensions import Role as Role
+from .._inputs.given import Origin
 
 
 class Reading(NamedTuple):
@@ -80,86 +47,51 @@ def filters(where: Any) -> tuple[Field, ...]:
 
 
 class Request(NamedTuple):
-    #: The truth comes first, then the predictions or scores, and then the slices.
+    """What a reader is asked for. It gives a column for each of the fields."""
+
     fields: tuple[Field, ...]
     threads: int
-    threshold: Threshold | None = None
-    #: As for `Arguments`.
-    tupled: bool = False
-    swept: bool = False
     reading: Reading = Reading()
     #: A truth that marks a row as ignored, so that its score and weight need not be numbers.
     ignore: Label | None = None
     #: Whether the rows will be read again, so that a stream has to keep them.
     again: bool = False
-    #: The scores in a row, once the first rows have shown that.
-    width: int = 0
     #: Whether a row of text that has only empty cells is a row all the same, as it must be to pair rows by position.
     keeps_blanks: bool = False
-    #: As for `Arguments`, but it may count from the end.
-    axis: int | None = None
-    #: Sees every batch, unless the caller has said that each cell of a table of labels is a row.
-    tables: TableCheck | None = None
     #: The spellings of the declared classes, which are therefore no header and no table.
     declared: frozenset[str] = frozenset()
-    #: Whether the caller will rename the classes, so that two spellings of one are no mistake.
-    may_differ: bool = False
     #: The list to which ``ClassLabel`` columns are renumbered.
     class_names: ClassNames = ()
     #: Whether the parts differ in their time zones, so that all times are spelled in UTC.
     in_utc: bool = False
 
-    @classmethod
-    def of(cls, given: Arguments, threshold: Any, threads: int | None) -> "Request":
-        """From arguments that hold names in place of data."""
-        if (given.pred is None) == (given.scores is None):
-            raise InputError(Words("Name either the predicted labels, in {pred}, or their scores, in {scores}."))
-        if given.scores is None and threshold is not None:
-            raise InputError(Words("{threshold} applies to scores, but predicted labels were named."))
-        several = list(given.scores) if isinstance(given.scores, list | tuple) else [given.scores]
-        if threshold is not None and len(several) != 1:
-            raise InputError(Words("{threshold} takes one column of scores, not {}.", len(several)))
-        role = Role.PRED if given.scores is None else Role.CLASS_SCORES if threshold is None else Role.SCORE
-        named = [
-            (given.truth, Role.TRUTH),
-            *((name, role) for name in ([given.pred] if role is Role.PRED else several)),
-        ]
-        further = [] if given.third is None else [given.third, *given.more]
-        named += [(name, role if at < given.models else Role.SLICE) for at, name in enumerate(further, 1)]
-        named += [] if given.weights is None else [(given.weights, Role.WEIGHT)]
-        named += [] if given.where is None or isinstance(given.where, Mapping) else [(given.where, Role.MASK)]
-        fields = tuple(Field(column_name(name), role) for name, role in named)
-        fields += filters(given.where) if isinstance(given.where, Mapping) else ()
-        sides = None if threshold is None else thresholds_of(threshold, given.models)
-        return cls(fields, threads or usable_cores(), sides, given.tupled, given.swept, axis=given.axis)
+    def asking(self, dimensions: Dimensions) -> "Request":
+        """This request for the columns of some dimensions, with its own filters."""
+        fields = [dimensions.truth]
+        for at, model in enumerate(dimensions.models):
+            # One column under two thresholds is read once. One model twice stays twice, and so is refused.
+            is_read = model.field in fields and model not in dimensions.models[:at]
+            if isinstance(model, ArgMax):
+                fields += model.columns
+            elif not is_read:
+                fields.append(model.field)
+        return self._replace(fields=(*fields, *dimensions.beside, *self.filters))
+
+    @property
+    def filters(self) -> list[Field]:
+        return [field for field in self.fields if field.role is Role.FILTER]
 
     @property
     def columns(self) -> list[str]:
         return [field.name for field in self.fields]
 
     @property
-    def truth(self) -> str:
-        return self.fields[0].name
+    def truth(self) -> Field:
+        return next(field for field in self.fields if field.role is Role.TRUTH)
 
     def slots(self, *roles: Role) -> list[int]:
         """The positions of the fields that have these roles."""
         return [slot for slot, field in enumerate(self.fields) if field.role in roles]
-
-    @property
-    def keeps_scores(self) -> bool:
-        """Whether the counter needs the scores themselves, so that rows cannot be grouped first."""
-        return self.swept or bool(self.slots(Role.CLASS_SCORES))
-
-    def without_scores(self) -> "Request":
-        """The truth in place of the scores, and no weights."""
-        rest = [field for field in self.fields[1:] if not field.is_number]
-        return self._replace(
-            fields=(self.fields[0], self.fields[0], *rest), threshold=None, swept=False, tables=None, axis=None
-        )
-
-    def names(self, kind: Literal["column", "lines", "items"], source: str, first_row: int) -> Names:
-        """Where rows lie. The names of their columns are filled in later."""
-        return Names(kind=kind, source=source, first=(first_row,))
 
 
 class Source(NamedTuple):
@@ -187,7 +119,7 @@ class Rows(NamedTuple):
 
     columns: Sequence[Any]
     size: int
-    names: Names
+    origin: Origin
 
 
 class Signal(Enum):
@@ -242,7 +174,7 @@ def truth_is_text(parts: Sequence[Part], request: Request) -> bool | None:
     """None if no part has types."""
     kinds = {part.text: part.source for part in parts if part.text is not None}
     if len(kinds) > 1:
-        raise mixed_types(request.truth, kinds[True], kinds[False])
+        raise mixed_types(request.truth.name, kinds[True], kinds[False])
     return next(iter(kinds), None)
 
 

@@ -8,8 +8,8 @@ from typing import Any
 from .._core.checks import check_choice
 from .._core.errors import InputError, Words, show
 from .._core.labels import show_some
+from .locations.stores import without_secrets
 from .request import Field, Reading, column_name
-from .stores import without_secrets
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -5,15 +5,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from .._core.errors import InputError
-from . import delimited, excel, feather, json_lines, npz, parquet
 from .fields import NoColumnError, matches, same_name
 from .filters import Accepted
-from .listing import list_files
-from .opening import format_of
+from .formats import delimited, excel, feather, json_lines, npz, parquet
+from .formats.streams import Streamed
+from .locations.listing import list_files
+from .locations.opening import format_of
+from .locations.shards import left_out
 from .request import Field, Part, Request, Role, Rows, Source
 from .scan import Scan
-from .shards import left_out
-from .streams import Streamed
 
 _READERS = {"parquet": parquet, "csv": delimited, "json": json_lines, "feather": feather, "excel": excel, "npz": npz}
 
@@ -41,6 +41,11 @@ class Table:
         for slot in request.slots(Role.FILTER) if prune else ():
             sources = _pruned(sources, slot, request)
         return [part for source in sources or self.sources[:1] for part in _parts(source, request)]
+
+    def truth_is_text(self, request: Request) -> bool | None:
+        """As the first file that has types says."""
+        kinds = (part.text for source in self.sources for part in _parts(source, request))
+        return next((text for text in kinds if text is not None), None)
 
     def _check_strays(self, request: Request) -> None:
         labels = request._replace(fields=tuple(field for field in request.fields if field.role is not Role.FILTER))

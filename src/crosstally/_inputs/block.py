@@ -1,6 +1,6 @@
 """Rows that are encoded, and ready for a kernel."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,76 +9,111 @@ from crosstally_kernels.plan import Scores
 
 from .._core.errors import Place
 from .._core.types import Array
-from .arguments import Names
-from .codes import Codes
+from .codes import Codes, Positions
+from .given import Origin
 
 
 def _in_vector(row: int) -> tuple[int, ...]:
     return (row,)
 
 
-class Positions(NamedTuple):
-    """Slices along an axis. Row i is in the slice ``first + i // run % period``."""
+class Names(NamedTuple):
+    """What messages call a block's columns."""
 
-    first: int
-    run: int
-    period: int
+    truth: str = "y_true"
+    models: tuple[str, ...] = ("y_pred",)
+    slices: str = "by"
+    weights: str = "sample_weight"
 
 
 class Block(NamedTuple):
     """Vectors of one length. Scores stay scores until the counter, which knows the classes, has them encoded."""
 
     truth: Codes
-    pred: Codes | Scores
-    third: Codes | None = None
+    models: tuple[Codes | Scores, ...]
+    slices: Codes | None = None
     where: Array | None = None
     weights: Array | None = None
     #: Where equal rows were grouped: how many each entry stands for. Its weight is then that of all of them.
     rows: Array | None = None
     #: See `crosstally_kernels.plan.Rows`.
     ranks: Array | None = None
-    names: Names = Names()
-    #: Gives a row's index in the caller's array. This block's first row is row `offset` to it.
-    index_of: Callable[[int], tuple[int, ...]] = _in_vector
-    offset: int = 0
-    #: Further models after the third column, and then any slices.
-    more: tuple[Codes, ...] = ()
-    #: In place of a column of slices.
+    #: In place of `slices`.
     positions: Positions | None = None
     #: For a sweep of one score a row: those scores as floats, and the name of their format.
     scores: tuple[Array, str] | None = None
+    names: Names = Names()
+    origin: Origin = Origin()
+    #: Gives a row's index in the caller's array. This block's first row is row `offset` to it.
+    index_of: Callable[[int], tuple[int, ...]] = _in_vector
+    offset: int = 0
 
     @property
     def size(self) -> int:
         return len(self.truth.values)
 
     @property
-    def keys(self) -> list[Codes]:
-        """The truth, the predicted labels and any further columns."""
-        assert isinstance(self.pred, Codes)
-        return [self.truth, self.pred] if self.third is None else [self.truth, self.pred, self.third, *self.more]
+    def pred(self) -> Codes:
+        """The predicted labels of its one model."""
+        (pred,) = self.models
+        assert isinstance(pred, Codes)
+        return pred
 
-    def with_keys(self, keys: list[Codes]) -> "Block":
-        return self._replace(
-            truth=keys[0], pred=keys[1], third=keys[2] if len(keys) > 2 else None, more=tuple(keys[3:])
-        )
+    @property
+    def sides(self) -> list[Codes]:
+        """The columns that hold labels: the truth, and each model's predictions."""
+        return [self.truth, *self.models]  # type: ignore[list-item]
+
+    @property
+    def keys(self) -> list[Codes]:
+        """The sides, and any slices. `with_keys` takes such a list, and `key_names` goes with it."""
+        return self.sides if self.slices is None else [*self.sides, self.slices]
+
+    @property
+    def key_names(self) -> list[str]:
+        return [self.names.truth, *self.names.models, self.names.slices]
+
+    def with_keys(self, keys: Sequence[Codes]) -> "Block":
+        truth, *models = keys
+        slices = None if self.slices is None else models.pop()
+        return self._replace(truth=truth, models=tuple(models), slices=slices)
+
+    def of_model(self, number: int) -> "Block":
+        names = self.names._replace(models=(self.names.models[number],))
+        return self._replace(models=(self.models[number],), names=names)
+
+    def of_the_truth(self) -> "Block":
+        """The truth against itself, which finds its labels."""
+        names = self.names._replace(models=(self.names.truth,))
+        return self._replace(models=(self.truth,), slices=None, positions=None, scores=None, weights=None, names=names)
 
     def part(self, start: int, stop: int | None = None) -> "Block":
         cut = slice(start, stop)
-        third = None if self.third is None else self.third.part(cut)
-        where, weights, rows, ranks = (None if array is None else array[cut] for array in self[3:7])
-        truth, pred = self.truth.part(cut), self.pred.part(cut)
-        more, scores = tuple(c.part(cut) for c in self.more), self.scores and (self.scores[0][cut], self.scores[1])
-        place = (self.names, self.index_of, self.offset + start)
-        return Block(truth, pred, third, where, weights, rows, ranks, *place, more, self.positions, scores)
 
-    def taken(self, chosen: Array | slice) -> "Block":
-        """Some of the rows, without their mask and places."""
-        keys = [Codes(codes.values[chosen], codes.dictionary) for codes in self.keys]
-        weights, rows = (None if array is None else array[chosen] for array in (self.weights, self.rows))
-        return Block(keys[0], keys[1], weights=weights, rows=rows, names=self.names._replace(identify=None)).with_keys(
-            keys
+        def of(array: Array | None) -> Array | None:
+            return None if array is None else array[cut]
+
+        return Block(
+            self.truth.part(cut),
+            tuple(model.part(cut) for model in self.models),
+            self.slices and self.slices.part(cut),
+            of(self.where),
+            of(self.weights),
+            of(self.rows),
+            of(self.ranks),
+            self.positions,
+            self.scores and (self.scores[0][cut], self.scores[1]),
+            self.names,
+            self.origin,
+            self.index_of,
+            self.offset + start,
         )
+
+    def with_entries(self, keys: Sequence[Codes], rows: Array | None, weights: Array | None) -> "Block":
+        """Other rows of the same columns, which have no mask and no place."""
+        origin = self.origin._replace(identify=None)
+        entries = Block(self.truth, self.models, self.slices, None, weights, rows, names=self.names, origin=origin)
+        return entries.with_keys(keys)
 
     def with_slices(self) -> "Block":
         """The block with a column of slices in place of any `positions`."""
@@ -91,7 +126,7 @@ class Block(NamedTuple):
         if run > 1:
             ends = (np.arange(start, stop + 1) * run).clip(self.offset, self.offset + self.size)
             slices = slices.repeat(np.diff(ends))
-        return self._replace(third=Codes(slices), positions=None)
+        return self._replace(slices=Codes(slices), positions=None)
 
     def place(self, column: str, row: int) -> Place:
-        return self.names.place(column, self.index_of(self.offset + row))
+        return self.origin.place(column, self.index_of(self.offset + row))

@@ -16,8 +16,9 @@ from .._core.errors import InputError
 from .._core.extras import require
 from .._core.labels import show_some
 from .._core.types import Label
-from .arguments import Arguments
 from .chunked import is_list
+from .dimensions import Role
+from .given import Given
 
 ClassNames: TypeAlias = tuple[str, ...]
 NO_LABEL = -1
@@ -85,20 +86,17 @@ def renumbered(column: Any, own: ClassNames, shared: ClassNames, ignore: Label |
     return column
 
 
-def with_class_labels(given: Arguments, ignore: Label | None) -> Arguments:
-    """The arguments, with any that are a dataset's ``ClassLabel`` columns renumbered."""
-    kind = getattr(sys.modules.get("datasets"), "Column", None)
-    if kind is None:
-        return given
-    data = list(given.data)
-    slots = [slot for slot in given.label_slots if isinstance(data[slot], kind)]
-    lists = {slot: names for slot in slots if (names := _names_of(data[slot].features))}
-    shared = shared_names(lists.values())
-    for slot, names in lists.items():
-        values = data[slot][:]
-        values = values.tolist() if hasattr(values, "tolist") else values
-        data[slot] = renumbered(require("pyarrow", "files").array(values), names, shared, ignore)
-    return given.with_data(data) if lists else given
+def with_class_labels(given: Given, ignore: Label | None) -> Given:
+    """The data, with any sides that are a dataset's ``ClassLabel`` columns renumbered."""
+    kind = getattr(sys.modules.get("datasets"), "Column", ())
+    sides = {field: data for field, data in given.data.items() if field.role in (Role.TRUTH, Role.PRED)}
+    lists = {field: _names_of(data.features) for field, data in sides.items() if isinstance(data, kind)}
+    for field, names in lists.items():
+        if names:
+            values = sides[field][:]
+            column = require("pyarrow", "files").array(values.tolist() if hasattr(values, "tolist") else values)
+            given = given.changed({field: renumbered(column, names, shared_names(lists.values()), ignore)})
+    return given
 
 
 def _names_of(feature: Any) -> ClassNames:

@@ -1,7 +1,9 @@
 """What a kernel reads: labels as integer codes, and weights and masks as plain vectors."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from decimal import Decimal
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,7 +28,7 @@ class Codes(NamedTuple):
     values: Array
     dictionary: Dictionary | None = None
 
-    def part(self, rows: slice) -> "Codes":
+    def part(self, rows: slice | Array) -> "Codes":
         return Codes(self.values[rows], self.dictionary)
 
     @property
@@ -35,8 +37,22 @@ class Codes(NamedTuple):
         assert self.dictionary is not None
         return self.dictionary
 
+    def labels_of(self, codes: Sequence[int]) -> Dictionary:
+        if (dictionary := self.dictionary) is not None:
+            size = len(dictionary)
+            return [dictionary[code] if 0 <= code < size else None for code in codes]
+        return list(map(bool, codes)) if self.values.dtype.kind == "b" else codes
+
     def mapped(self, function: Callable[[Any], Label | None]) -> "Codes":
         return Codes(self.values, list(map(function, self.labels)))
+
+
+class Positions(NamedTuple):
+    """Slices along an axis, in place of a column of them. Row i is in the slice ``first + i // run % period``."""
+
+    first: int
+    run: int
+    period: int
 
 
 def vector(array: Array, dtype: Any = None) -> Array:
@@ -61,21 +77,14 @@ def factorize(codes: Codes) -> Codes:
     else:
         unique, indices = np.unique(values, return_inverse=True)
         distinct = unique.tolist()
-    if (dictionary := codes.dictionary) is not None:
-        size = len(dictionary)
-        return Codes(indices, [dictionary[code] if 0 <= code < size else None for code in distinct])
-    return Codes(indices, list(map(bool, distinct)) if codes.values.dtype.kind == "b" else distinct)
+    return Codes(indices, codes.labels_of(distinct))
 
 
-def combined(columns: Sequence[Codes]) -> Codes:
-    """Codes for the tuples of the labels in each row."""
-    values: Any = 0
-    tuples: list[Any] = [()]
-    for column in map(factorize, columns):
-        labels, size = column.labels, len(column.labels)
-        values, pairs = factorize(Codes(np.asarray(values, np.int64) * size + column.values))
-        tuples = [(*tuples[pair // size], labels[pair % size]) for pair in map(int, pairs or ())]  # type: ignore[arg-type]
-    return Codes(values, tuples)
+def concatenated(columns: Sequence[Codes]) -> Codes:
+    """Codes that each have a dictionary, end to end under one."""
+    numbers: defaultdict[Label | None, int] = defaultdict(count().__next__)
+    parts = [np.fromiter(map(numbers.__getitem__, codes.labels), np.int32)[codes.values] for codes in columns]
+    return Codes(np.concatenate(parts), list(numbers))
 
 
 def without_objects(array: Array, name: str) -> Array:

@@ -1,16 +1,16 @@
 """Arrays that are counted on their own device, described by their address. Nothing is copied."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core.errors import InputError
-from .arguments import Arguments, Names
 from .codes import mask_error
-from .scores import Threshold
-from .shapes import Shape, check_one_score_a_row, check_shapes, check_spread, class_axis_of, is_column
+from .dimensions import ArgMax, Cut, Dimensions, Field, Labels
+from .given import Given
+from .shapes import Shape, is_column
 
 _DLPACK_CUDA = (2, 13)
 FLOAT_TYPES = ("float16", "bfloat16", "float32", "float64")
@@ -70,25 +70,25 @@ def describe_tensor(tensor: Any, name: str, stream: int = 0, owner: Any = None) 
 
 
 class DeviceBatch(NamedTuple):
-    """Like `Batch`, on one device. Every array has the shape of the truth."""
+    """What one launch reads: the truth and one model. Every array has the shape of the truth."""
 
     truth: DeviceArray
     pred: DeviceArray
     where: DeviceArray | None = None
     weights: DeviceArray | None = None
-    third: DeviceArray | None = None
+    slices: DeviceArray | None = None
     #: For scores, `pred` describes those of the first class: how many a row has, and how far apart.
     width: int = 1
     class_stride: int = 0
-    threshold: Threshold | None = None
-    #: In place of `third`: the axis whose positions are the slices.
+    cut: Cut | None = None
+    #: In place of `slices`: the axis whose positions are the slices.
     axis: int | None = None
     #: The slice of the first position.
     first_position: int = 0
 
     @property
     def columns(self) -> tuple[DeviceArray | None, ...]:
-        return self[:5]
+        return self.truth, self.pred, self.where, self.weights, self.slices
 
     @property
     def arrays(self) -> list[DeviceArray]:
@@ -96,56 +96,61 @@ class DeviceBatch(NamedTuple):
 
     @property
     def has_scores(self) -> bool:
-        return self.width > 1 or self.threshold is not None
+        return self.width > 1 or self.cut is not None
 
 
-def device_batch(describe: Callable[[Any, str], DeviceArray | None], arguments: Arguments) -> DeviceBatch:
-    """`describe` is a backend's. It gives None for data that is on the host."""
-    scores, class_axis, threshold, names = arguments.scores, arguments.class_axis, arguments.threshold, arguments.names
-    if arguments.more or arguments.tupled or (threshold and threshold.others):
-        raise InputError(
-            "On a GPU, a count takes one column of slices, or the labels of two models.",
-            "combine the columns or apply the thresholds there first",
-            "copy the data to the host",
-        )
-    given = {slot: data for slot, data in enumerate(arguments.data) if data is not None or slot == 0}
-    arrays = {slot: describe(data, _name(slot, names)) for slot, data in given.items()}
-    places = {_name(slot, names): array.device if array else "the host" for slot, array in arrays.items()}
-    if len(set(places.values())) > 1:
-        listed = ", ".join(f"{name} is on {place}" for name, place in places.items())
-        raise InputError(f"The inputs are on different devices: {listed}. Move them to one.")
-    for array in filter(None, arrays.values()):
-        if array.dtype not in DTYPES:
-            raise InputError(f"{array.name} has the dtype {array.dtype}, but must hold integers, bools or floats.")
-    truth, labels, table, *others = map(arrays.get, range(len(arguments.data)))
-    pred, width, stride = labels or table, 1, 0
-    assert truth is not None
-    assert pred is not None
-    if scores is None:
-        check_shapes(truth.shape, pred.shape, pred.name)
-    elif not pred.is_float:
-        raise InputError(
-            f"scores has the dtype {pred.dtype}, but on a GPU and for the torch backend must hold floats.", "convert it"
-        )
-    elif threshold is not None:
-        check_one_score_a_row(pred.shape, truth.shape)
-    else:
-        axis = class_axis_of(pred.shape, truth.shape, class_axis)
+def device_batch(
+    describe: Callable[[Any, str], DeviceArray | None], dimensions: Dimensions, given: Given
+) -> DeviceBatch:
+    """Check all the fields, and describe those of the first model and the first column of slices.
+
+    `describe` is a backend's. It gives None for data that is on the host.
+    """
+    arrays = _on_one_device({field: describe(data, field.name) for field, data in given.data.items()})
+    dimensions.check({field: array.shape for field, array in arrays.items()})
+    for array in (arrays[model.field] for model in dimensions.models if not isinstance(model, Labels)):
+        if not array.is_float:
+            problem = (
+                f"{array.name} has the dtype {array.dtype}, but on a GPU and for the torch backend must hold floats."
+            )
+            raise InputError(problem, "convert it")
+    if dimensions.mask and arrays[dimensions.mask].dtype != "bool":
+        raise mask_error(arrays[dimensions.mask].dtype)
+    model, truth = dimensions.model, _squeezed(arrays[dimensions.truth])
+
+    def beside(field: Field | None) -> DeviceArray | None:
+        return field and _per_row(arrays[field], truth.shape)
+
+    pred, width, stride = arrays[model.field], 1, 0
+    if isinstance(model, ArgMax):
+        axis = model.axis_in(pred.shape, truth.shape)
         width, stride = pred.shape[axis], pred.strides[axis]
         shape, strides = (sizes[:axis] + sizes[axis + 1 :] for sizes in (pred.shape, pred.strides))
         pred = pred._replace(shape=shape, strides=strides)
-    if arguments.models > 1 and others[2]:
-        check_shapes(truth.shape, others[2].shape, others[2].name)
-    truth, pred = _squeezed(truth), _squeezed(pred)
-    mask, weights, third = (array and _per_row(array, truth.shape) for array in others)
-    if mask is not None and mask.dtype != "bool":
-        raise mask_error(mask.dtype)
-    batch = DeviceBatch(truth, pred, mask, weights, third, width, stride, threshold)
-    return batch._replace(axis=arguments.axis, first_position=sum(names.first[arguments.axis or 0 :][:1]))
+    return DeviceBatch(
+        truth,
+        _squeezed(pred),
+        beside(dimensions.mask),
+        beside(dimensions.weights),
+        beside(next(iter(dimensions.keys), None)),
+        width,
+        stride,
+        model if isinstance(model, Cut) else None,
+        dimensions.axis,
+        given.origin.before(dimensions.axis or 0),
+    )
 
 
-def _name(slot: int, names: Names) -> str:
-    return (names.truth, names.pred, "scores", "where", names.weights, names.third)[slot]
+def _on_one_device(arrays: Mapping[Field, DeviceArray | None]) -> dict[Field, DeviceArray]:
+    places = {field.name: array.device if array else "the host" for field, array in arrays.items()}
+    if len(set(places.values())) > 1:
+        listed = ", ".join(f"{name} is on {place}" for name, place in places.items())
+        raise InputError(f"The inputs are on different devices: {listed}. Move them to one.")
+    found = {field: array for field, array in arrays.items() if array is not None}
+    for array in found.values():
+        if array.dtype not in DTYPES:
+            raise InputError(f"{array.name} has the dtype {array.dtype}, but must hold integers, bools or floats.")
+    return found
 
 
 def _squeezed(array: DeviceArray) -> DeviceArray:
@@ -155,6 +160,5 @@ def _squeezed(array: DeviceArray) -> DeviceArray:
 
 
 def _per_row(array: DeviceArray, shape: Shape) -> DeviceArray:
-    check_spread(array.name, array.shape, shape)
     array = _squeezed(array)
     return array._replace(shape=shape, strides=array.strides + (0,) * (len(shape) - len(array.shape)))

@@ -1,7 +1,7 @@
 """Each way of reading a column as integer codes, in NumPy. A backend overrides the ones that it can do faster."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import count
 from typing import Any
 
@@ -11,15 +11,18 @@ from crosstally_kernels.plan import Scores
 
 from .._core.errors import InputError
 from .._core.labels import as_label
-from .._core.types import Array
+from .._core.types import Array, Dictionary
 from .codes import Codes, factorize, vector
 from .columns import Region, Stored, Values
+from .ravel import FIRST_LOOK, Ranges, as_integers, sparse_tuples
 from .scores import as_floats
 
 #: The arg max reads about this many scores at a time.
 SCORE_CHUNK = 2**17
 #: Beside missing values, integers from 0 to below this are their own codes.
 _SMALL_INTEGERS = 2**12
+#: The most combinations of several columns of slices that are listed whether or not they occur.
+_MOST_TUPLES = 2**15
 
 
 class Encoder:
@@ -27,6 +30,8 @@ class Encoder:
 
     #: The most rows that are converted at a time. NumPy's temporary arrays should stay in the cache.
     block_rows = 2**17
+    #: For `tuples`: the last columns' ranges, their types and dictionaries, and the tuples that follow from those.
+    _tuples: tuple[Ranges, object, Dictionary] | None = None
 
     def labels(self, values: Values, name: str) -> Codes:
         data, kind = values.data, values.data.dtype.kind
@@ -98,6 +103,34 @@ class Encoder:
     def text(self, read: Callable[[Region], Stored], region: Region, name: str) -> Codes | None:
         """Codes for text that another library stores, or None to let that library encode it."""
         return None
+
+    def ravel(self, columns: Sequence[Array], ranges: Ranges) -> Array | None:
+        """Each row's index in a table that has an axis for each column. None if a code is out of its range."""
+        index = np.zeros(len(columns[0]), np.uint32)
+        for values, low, size in zip(columns, *ranges, strict=True):
+            # The subtraction wraps, so one comparison tests both ends of the range.
+            offsets = (values - values.dtype.type(low)).view(f"u{values.itemsize}")
+            if offsets.max() >= size:
+                return None
+            index *= np.uint32(size)
+            np.add(index, offsets, out=index, casting="unsafe")
+        return index
+
+    def tuples(self, columns: Sequence[Codes]) -> Codes:
+        """Codes for the tuples of the labels in each row. The dictionary stays one object for as long as it serves."""
+        integers = list(map(as_integers, columns))
+        kinds = [(codes.values.dtype, codes.dictionary) for codes in columns]
+        known = self._tuples
+        if known and known[1] == kinds and (index := self.ravel(integers, known[0])) is not None:
+            return Codes(index, known[2])
+        for rows in (FIRST_LOOK, None):
+            ranges = Ranges.of(integers, rows)
+            if ranges.size > min(_MOST_TUPLES, len(integers[0])):
+                break
+            if (index := self.ravel(integers, ranges)) is not None:
+                self._tuples = ranges, kinds, ranges.tuples(columns)
+                return Codes(index, self._tuples[2])
+        return sparse_tuples(columns)
 
     def sides(self, scores: Array, threshold: Array) -> Array:
         """0 for a score below the threshold, 1 for one that reaches it, and 2 for NaN."""

@@ -12,12 +12,12 @@ import numpy as np
 
 from .._core.errors import InputError, Words
 from .._core.types import Array
-from .arguments import Arguments
 from .batch import Batch
 from .columns import Column
 from .device import is_on_device, is_tensor
+from .dimensions import ArgMax, Cut, Dimensions, Model
+from .given import Given
 from .lazy import is_lazy
-from .scores import Threshold
 from .shapes import Shape, squeezed
 
 #: A few rows of a mask may be one-hot by chance. These are the fewest that are refused: if both sides are one-hot, if
@@ -68,25 +68,25 @@ class TableCheck:
         #: Whether it has refused a batch that a device has already counted.
         self.has_refused = False
 
-    def see(self, given: Arguments, batch: object, key: Hashable = None) -> None:
+    def see(self, dimensions: Dimensions, given: Given, batch: object, key: Hashable = None) -> None:
         """Take note of a `batch` and its arguments. One whose `key` is known replaces the earlier one."""
         if self.width == 0 and (self._is_on_device or not self._looks):
             return
-        shape = _shape_of(given, batch)
+        shape = _shape_of(dimensions, given, batch)
         if 0 in shape:
             return
-        has_one_score = given.scores is None or given.threshold is not None
-        is_flat_table = len(shape) == 2 and has_one_score and given.axis is None
+        has_one_score = not isinstance(dimensions.model, ArgMax)
+        is_flat_table = len(shape) == 2 and has_one_score and dimensions.axis is None
         self.width = shape[1] if is_flat_table and self.width in (None, shape[1]) else 0
-        self._is_swept, self._are_files = given.swept, given.names.kind != "array"
-        if len(shape) < 2 or not has_one_score or (len(shape) == 2 and given.axis is not None) or _has_more(batch):
+        self._is_swept, self._are_files = dimensions.keeps_scores, given.origin.kind != "array"
+        if len(shape) < 2 or not has_one_score or (len(shape) == 2 and dimensions.axis is not None) or _has_more(batch):
             self._looks = {}
         elif self._looks != {} and not self._is_on_device:
-            self._look(given, batch, shape, object() if key is None else key)
+            self._look(dimensions, given, batch, shape, object() if key is None else key)
 
-    def _look(self, given: Arguments, batch: object, shape: Shape, key: Hashable) -> None:
-        truth, pred = _sides(given, batch, shape)
-        axes = _class_axes(shape, given.axis, truth, pred)
+    def _look(self, dimensions: Dimensions, given: Given, batch: object, shape: Shape, key: Hashable) -> None:
+        truth, pred = _sides(dimensions, given, batch, shape)
+        axes = _class_axes(shape, dimensions.axis, truth, pred)
         if self._looks is not None:
             axes = [axis for axis in axes if axis in self._looks]
         if axes and not self._may_wait and _would_wait(truth):
@@ -95,10 +95,10 @@ class TableCheck:
             truth, pred = truth[:rows], pred[:rows]
             axes = [axis for axis in axes if axis.number]
         else:
-            axes = [axis for axis in axes if _first_row_fits(truth, pred, given.threshold, axis.number)]
+            axes = [axis for axis in axes if _first_row_fits(truth, pred, dimensions.model, axis.number)]
         looks = {}
         for axis in axes:
-            look = _look_along(truth, _as_labels(pred, given.threshold), axis.number)
+            look = _look_along(truth, _as_labels(pred, dimensions.model), axis.number)
             earlier = (self._looks or {}).get(axis, {})
             if self._is_on_device or _may_be_one_hot(look):
                 looks[axis] = earlier | {key: look}
@@ -131,7 +131,7 @@ class TableCheck:
             raise InputError(
                 f"The truth and the scores are tables with {width:,} columns. One sweep of all their cells would "
                 "rank each column's scores against the others'.",
-                "for multilabel input, sweep each label's column",
+                Words("for multilabel input, pass {axis:-1}"),
                 "for one class a row, pass the arg max of the truth",
                 self._flattening,
             )
@@ -144,11 +144,13 @@ class TableCheck:
         if not self._is_on_device:
             self._looks = None
         number = axis.number
-        slicing = Words("pass {axis:{}}", number) if self._are_files else f"call count_by with axis={number}"
+        slicing = Words("pass {axis:{}}", number)
         raise InputError(
             f"The labels are one-hot along axis {number}, so counting each cell as a row would inflate the scores.",
             "for one class a row, take the arg max along that axis",
-            *([] if self._is_swept else [Words("to score each class apart, {}", slicing)]),
+            Words(
+                "to score each class apart, {}" + " to count_by" * (not self._is_swept and not self._are_files), slicing
+            ),
             self._flattening,
         )
 
@@ -164,10 +166,10 @@ def _has_more(batch: object) -> bool:
     return array is not None and array.dtype.kind in "iu" and array.item(0) not in (0, 1)
 
 
-def _shape_of(given: Arguments, batch: object) -> Shape:
+def _shape_of(dimensions: Dimensions, given: Given, batch: object) -> Shape:
     """Sequences of one length count as a table."""
     if not isinstance(batch, Batch):
-        shape = tuple(getattr(given.truth, "shape", ()))
+        shape = tuple(getattr(given.data[dimensions.truth], "shape", ()))
         return squeezed(shape) if all(isinstance(length, int) for length in shape) else (1,)
     lengths = batch.lengths
     if lengths is None or not batch.size or batch.size != len(lengths) * lengths[0] or (lengths != lengths[0]).any():
@@ -175,12 +177,11 @@ def _shape_of(given: Arguments, batch: object) -> Shape:
     return squeezed((len(lengths), int(lengths[0])))
 
 
-def _sides(given: Arguments, batch: object, shape: Shape) -> tuple[Any, Any]:
+def _sides(dimensions: Dimensions, given: Given, batch: object, shape: Shape) -> tuple[Any, Any]:
     """The truth, and the predictions or scores, as arrays of any library."""
     if not isinstance(batch, Batch):
-        return given.truth, given.pred if given.scores is None else given.scores
-    assert isinstance(batch.pred, Column)
-    columns = (batch.truth, batch.pred)
+        return given.data[dimensions.truth], given.data[dimensions.model.field]
+    columns = (batch.truth, batch.columns[dimensions.model.field])
     if all(column.array is not None and column.shape == shape for column in columns):
         arrays = [column.array for column in columns if column.array is not None]
         if all(array.dtype.kind in "biuf" for array in arrays):
@@ -222,15 +223,15 @@ def _would_wait(table: Any) -> bool:
     return is_on_device(table) or (is_tensor(table) and not table.is_cpu)
 
 
-def _as_labels(pred: Any, threshold: Threshold | None) -> Any:
-    return pred if threshold is None else pred >= threshold.value
+def _as_labels(pred: Any, model: Model) -> Any:
+    return pred >= model.threshold if isinstance(model, Cut) else pred
 
 
-def _first_row_fits(truth: Any, pred: Any, threshold: Threshold | None, axis: int) -> bool:
+def _first_row_fits(truth: Any, pred: Any, model: Model, axis: int) -> bool:
     """One row clears nearly all other data."""
     first = (0,) * axis + (slice(None),) + (0,) * (truth.ndim - axis - 1)
     ones = _count_nonzero(truth[first])
-    return ones == 1 or (ones == 0 and _count_nonzero(_as_labels(pred[first], threshold)) == 1)
+    return ones == 1 or (ones == 0 and _count_nonzero(_as_labels(pred[first], model)) == 1)
 
 
 def _count_nonzero(row: Any) -> int:

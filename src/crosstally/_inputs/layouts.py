@@ -4,16 +4,18 @@ from typing import Any
 
 import numpy as np
 
+from .._core.axis import Axis
 from .._core.errors import InputError
-from .arguments import Arguments
 from .device import is_on_device
+from .dimensions import Along, ArgMax, Dimensions, Role
+from .given import Given
 from .lazy import is_lazy
 from .libraries import as_column
 from .ragged import as_rectangle
 
 
 def _may_hold_lists(data: Any) -> bool:
-    return data is not None and len(getattr(data, "shape", [0])) == 1 and not (is_lazy(data) or is_on_device(data))
+    return len(getattr(data, "shape", [0])) == 1 and not (is_lazy(data) or is_on_device(data))
 
 
 def _without_lists(data: Any, name: str) -> Any:
@@ -22,18 +24,17 @@ def _without_lists(data: Any, name: str) -> Any:
     return data
 
 
-def with_axis(given: Arguments) -> tuple[Arguments, int]:
-    """The arguments with their `axis` counted from 0, and its length."""
-    if _may_hold_lists(given.truth):
-        given = given.with_data(list(map(_without_lists, given.data, given.data_names)))
-    shape, axis = getattr(given.truth, "shape", None), given.axis
-    if shape is None:
-        shape = as_column(given.truth, given.names.truth).shape
+def with_axis(dimensions: Dimensions, given: Given) -> tuple[Dimensions, Given]:
+    """For slices along an axis: that axis counted from 0, with its positions, and lists of one length as tables."""
+    if _may_hold_lists(given.data[dimensions.truth]):
+        given = given.changed({field: _without_lists(data, field.name) for field, data in given.data.items()})
+    truth, axis = given.data[dimensions.truth], dimensions.axis
+    shape = truth.shape if hasattr(truth, "shape") else as_column(truth, dimensions.truth.name).shape
     if axis is None or isinstance(axis, bool) or not hasattr(axis, "__index__") or not -len(shape) <= axis < len(shape):
         raise InputError(f"axis is {axis!r}, but y_true has shape {tuple(shape)}.")
     if not isinstance(shape[axis], int):
         raise InputError("axis= needs to know the length of that axis.", "call compute_chunk_sizes() first")
-    return given._replace(axis=int(axis) % len(shape)), shape[axis]
+    return dimensions._replace(slices=Along(int(axis) % len(shape), Axis(range(shape[axis])))), given
 
 
 def has_class_axis(truth: Any, scores: Any) -> bool:
@@ -49,28 +50,32 @@ def has_class_axis(truth: Any, scores: Any) -> bool:
     return depth(scores, "scores") > depth(truth, "y_true")
 
 
-def without_channel(given: Arguments) -> Arguments:
+def without_channel(dimensions: Dimensions, given: Given) -> tuple[Dimensions, Given]:
     """Masks of shape (N, 1, H, W) as (N, H, W), where the other side has no such axis, or has its classes there."""
-    other = given.pred if given.scores is None else given.scores
-    if max(getattr(given.truth, "ndim", 0), getattr(other, "ndim", 0)) < 3:
-        return given
-    truth, shape = tuple(np.shape(given.truth)), tuple(np.shape(other))
-    is_table = given.scores is not None and given.threshold is None
-    if is_table:
-        channelled = truth if len(truth) == len(shape) else ()
-    else:
-        channelled = max(truth, shape, key=len) if len(truth) != len(shape) else ()
+    sides = given.data[dimensions.truth], given.data[dimensions.model.field]
+    if getattr(sides[0], "ndim", 0) < 3 and getattr(sides[1], "ndim", 0) < 3:
+        return dimensions, given
+    truth, other = (tuple(np.shape(side)) for side in sides)
+    is_table = isinstance(dimensions.model, ArgMax)
+    if (len(truth) == len(other)) != is_table:
+        return dimensions, given
+    channelled = truth if is_table else max(truth, other, key=len)
     plain = channelled[:1] + channelled[2:]
-    if channelled[1:2] != (1,) or not (is_table or plain in (truth, shape)):
-        return given
-    if truth == channelled and given.axis:
-        if given.axis == 1:
-            return given
-        given = given._replace(axis=given.axis - 1)
+    if channelled[1:2] != (1,) or not (is_table or plain in (truth, other)):
+        return dimensions, given
+    if truth == channelled and isinstance(along := dimensions.slices, Along) and along.axis:
+        if along.axis == 1:
+            return dimensions, given
+        dimensions = dimensions._replace(slices=along._replace(axis=along.axis - 1))
+    dropped = {
+        field: (np.asarray(data) if isinstance(data, list) else data)[:, 0]
+        for field, data in given.data.items()
+        if field.role is not Role.CLASS_SCORES and tuple(np.shape(data)) == channelled
+    }
+    return dimensions, given.changed(dropped)
 
-    def dropped(data: Any) -> Any:
-        if data is None or (is_table and data is given.scores) or tuple(np.shape(data)) != channelled:
-            return data
-        return (np.asarray(data) if isinstance(data, list) else data)[:, 0]
 
-    return given.with_data(list(map(dropped, given.data)))
+def is_empty(data: Any) -> bool:
+    if is_lazy(data):
+        return False
+    return 0 in data.shape if hasattr(data, "shape") else hasattr(data, "__len__") and not len(data)

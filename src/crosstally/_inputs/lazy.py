@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import InputError
-from .arguments import Arguments
+from .dimensions import ArgMax, Dimensions, Field
+from .given import Given, Origin
 from .libraries import as_column
-from .shapes import check_one_score_a_row, check_shapes, check_spread, class_axis_of, squeezed
-
-_TRUTH, _PRED, _SCORES = range(3)
+from .shapes import squeezed
 
 
 def is_lazy(data: Any) -> bool:
@@ -26,49 +25,45 @@ def _is_frame(data: Any) -> bool:
 
 
 class LazyBatch:
-    """Arguments of which at least one is a Dask collection. Rows pair by position."""
+    """Fields of which at least one is a Dask collection. Rows pair by position."""
 
-    def __init__(self, arguments: Arguments) -> None:
-        class_axis, threshold, names = arguments.class_axis, arguments.threshold, arguments.names
-        given = {slot: column for slot, column in enumerate(arguments.data) if column is not None}
-        if any(is_lazy(column) and not hasattr(type(column), "to_delayed") for column in given.values()):
+    def __init__(self, dimensions: Dimensions, given: Given) -> None:
+        data = dict(given.data)
+        if any(is_lazy(column) and not hasattr(type(column), "to_delayed") for column in data.values()):
             raise InputError("Of Dask's collections, only arrays and series can be counted.")
-        self.are_frames = all(map(_is_frame, given.values())) and len({c.divisions for c in given.values()}) == 1
-        if self.are_frames and len({_origin(column) for column in given.values()}) > 1:
-            _refuse_if_shuffled(*given.values())
+        self.are_frames = all(map(_is_frame, data.values())) and len({c.divisions for c in data.values()}) == 1
+        if self.are_frames and len({_origin(column) for column in data.values()}) > 1:
+            _refuse_if_shuffled(*data.values())
         if not self.are_frames:
-            given = {slot: as_dask_array(column) for slot, column in given.items()}
+            data = {field: as_dask_array(column) for field, column in data.items()}
         # A frame's length is not known, but a stand-in lets its other axis be checked.
-        shapes = {slot: (2, *c.shape[1:]) if self.are_frames else c.shape for slot, c in given.items()}
-        truth, self.width = shapes[_TRUTH], 1
-        if _PRED in shapes:
-            check_shapes(truth, shapes[_PRED], names.pred)
-        elif threshold is not None:
-            check_one_score_a_row(shapes[_SCORES], truth)
-        else:
-            axis = class_axis_of(shapes[_SCORES], truth, class_axis)
-            self.width = shapes[_SCORES][axis]
-            if not self.are_frames:
-                scores = import_module("dask.array").moveaxis(given[_SCORES], axis, -1)
-                given[_SCORES], class_axis = scores.reshape(*squeezed(truth), self.width), -1
-        for slot in set(shapes) - {_TRUTH, _PRED, _SCORES}:
-            check_spread(arguments.data_names[slot], shapes[slot], squeezed(truth))
-        self._given = given if self.are_frames else {slot: c.reshape(squeezed(c.shape)) for slot, c in given.items()}
-        self._settings = arguments.with_data([None] * len(arguments.data))._replace(class_axis=class_axis)
+        shapes = {field: (2, *c.shape[1:]) if self.are_frames else c.shape for field, c in data.items()}
+        dimensions.check(shapes)
+        self.width = dimensions.width(shapes)
+        if not self.are_frames:
+            if isinstance(model := dimensions.model, ArgMax):
+                axis = model.axis_in(shapes[model.field], shapes[dimensions.truth])
+                scores = import_module("dask.array").moveaxis(data[model.field], axis, -1)
+                data[model.field] = scores.reshape(*squeezed(shapes[dimensions.truth]), self.width)
+                dimensions = dimensions._replace(models=(model._replace(class_axis=-1),))
+            data = {field: column.reshape(squeezed(column.shape)) for field, column in data.items()}
+        #: Those of a partition.
+        self.dimensions = dimensions
+        self._data, self._origin = data, given.origin
 
     def partitions(self) -> list[Any]:
-        """For each partition, a task that gives its `Arguments`. The rows of a frame's partition count from 0."""
-        delayed, fill = import_module("dask").delayed, partial(_filled, self._settings, tuple(self._given))
+        """For each partition, a task that gives its `Given`. The rows of a frame's partition count from 0."""
+        delayed, fill = import_module("dask").delayed, partial(_filled, tuple(self._data), self._origin)
         if self.are_frames:
             # One expression, so that a shuffle or a sample behind the columns runs once and orders them alike.
             frames = import_module("dask.dataframe").map_partitions(
-                _boxed, *self._given.values(), meta=(None, object), align_dataframes=False, enforce_metadata=False
+                _boxed, *self._data.values(), meta=(None, object), align_dataframes=False, enforce_metadata=False
             )
             return [delayed(_unboxed)(fill, part) for part in frames.to_delayed()]
-        chunks = self._given[_TRUTH].chunks
+        chunks = self._data[self.dimensions.truth].chunks
         starts = [np.cumsum((0, *sizes)) for sizes in chunks]
         # Optimised apart, arguments with a common source would each compute it.
-        grids = [c.rechunk((*chunks, -1)[: c.ndim]).to_delayed(optimize_graph=False) for c in self._given.values()]
+        grids = [c.rechunk((*chunks, -1)[: c.ndim]).to_delayed(optimize_graph=False) for c in self._data.values()]
         return [
             delayed(fill)(
                 [grid[(*index, 0)[: grid.ndim]] for grid in grids],
@@ -116,12 +111,11 @@ def _boxed(*columns: Any) -> Any:
     return sys.modules["pandas"].Series([columns], dtype=object)
 
 
-def _unboxed(fill: Callable[..., Arguments], box: Any) -> Arguments:
+def _unboxed(fill: Callable[..., Given], box: Any) -> Given:
     if len({len(column) for column in box.iloc[0]}) > 1:
         raise InputError("The Dask series differ in length, or are cut at different rows. Put them in one DataFrame.")
     return fill(box.iloc[0], ())
 
 
-def _filled(settings: Arguments, slots: Sequence[int], columns: Sequence[Any], first: Sequence[int]) -> Arguments:
-    data = list(map(dict(zip(slots, columns, strict=True)).get, range(len(settings.data))))
-    return settings.with_data(data)._replace(names=settings.names._replace(first=tuple(first)))
+def _filled(fields: Sequence[Field], origin: Origin, columns: Sequence[Any], first: Sequence[int]) -> Given:
+    return Given(dict(zip(fields, columns, strict=True)), origin._replace(first=tuple(first)))

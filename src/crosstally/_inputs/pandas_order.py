@@ -4,26 +4,24 @@ import sys
 from typing import Any
 
 from .._core.errors import InputError
-from .arguments import Arguments
+from .given import Given
 
 #: A few of one index's labels tell most other indexes apart.
 _PROBES = 16
 
 
-def check_order(given: Arguments) -> None:
+def check_order(given: Given) -> None:
     """Refuse arguments that have the same rows, or the same columns, in another order."""
-    slots = [slot for slot, data in enumerate(given.data) if data is not None and _has_index(data)]
-    for slot in slots[1:]:
-        first, other = given.data[slots[0]], given.data[slot]
+    indexed = [(field.name, data) for field, data in given.data.items() if _has_index(data)]
+    for theirs, other in indexed[1:]:
+        ours, first = indexed[0]
         if _is_reordered(first.index, other.index):
-            ours, theirs = _names(given, slots[0], slot)
             raise InputError(
                 f"{ours} and {theirs} have the same index in another order. Do the rows pair by position, or by index?",
                 f"to pair them by index, pass {theirs}.loc[{ours}.index]",
                 f"to pair them by position, {theirs}.to_numpy()",
             )
         if first.ndim == other.ndim == 2 and _is_reordered(first.columns, other.columns):
-            ours, theirs = _names(given, slots[0], slot)
             raise InputError(
                 f"{ours} and {theirs} have the same columns in another order.",
                 f"to pair them by name, pass {theirs}[{ours}.columns]",
@@ -34,10 +32,6 @@ def check_order(given: Arguments) -> None:
 def _has_index(data: Any) -> bool:
     pandas = sys.modules.get("pandas")
     return isinstance(data, (getattr(pandas, "Series", ()), getattr(pandas, "DataFrame", ())))
-
-
-def _names(given: Arguments, *slots: int) -> list[str]:
-    return ["scores" if given.data[slot] is given.scores else given.data_names[slot] for slot in slots]
 
 
 def _is_range(index: Any) -> bool:

@@ -45,4 +45,4 @@ def plain_scores(y_true: Any, scores: Any, width: int) -> Block | None:
         return None
     if table.shape != (len(truth), width) or width < 2 or table.dtype not in _INFINITY:
         return None
-    return Block(Codes(truth), Scores(table.view(f"i{table.itemsize}"), _INFINITY[table.dtype], 0, len(truth)))
+    return Block(Codes(truth), (Scores(table.view(f"i{table.itemsize}"), _INFINITY[table.dtype], 0, len(truth)),))

@@ -6,8 +6,8 @@ import numpy as np
 
 from .._core.errors import InputError
 from .._core.types import Array
-from .arguments import Names
 from .columns import Column, Region, Values, from_array
+from .given import Origin
 
 
 def _with_lengths(column: Column) -> Column:
@@ -27,8 +27,8 @@ def _taken(column: Column, at: Array) -> Values:
 class Sequences:
     """Where the sequence of each row begins among the flat labels."""
 
-    def __init__(self, truth: Column, names: Names) -> None:
-        self._names, self._name, self.truth = names, truth.name, _with_lengths(truth)
+    def __init__(self, truth: Column, origin: Origin) -> None:
+        self._origin, self._name, self.truth = origin, truth.name, _with_lengths(truth)
         if self.truth.lengths is None:
             raise InputError(f"The predictions hold a sequence in each row, but {truth.name} holds one value a row.")
         self._lengths = self.truth.lengths
@@ -47,7 +47,7 @@ class Sequences:
         differs = column.lengths != self._lengths
         for row in np.flatnonzero(differs & (column.lengths > 0) if is_label else differs)[:1].tolist():
             problem = f"has {column.lengths[row]:,} values, but {self._name} has {self._lengths[row]:,} in that row."
-            raise InputError(problem, "give one for each true label", place=self._names.place(column.name, (row,)))
+            raise InputError(problem, "give one for each true label", place=self._origin.place(column.name, (row,)))
         return self._with_gaps(column, column.lengths) if differs.any() else column
 
     def _rows(self, region: Region) -> Any:

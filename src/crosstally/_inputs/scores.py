@@ -4,14 +4,14 @@ import math
 import sys
 from itertools import pairwise
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from crosstally_kernels.strides import merge_axes
 
-from .._core.errors import InputError, Words
-from .._core.types import Array, Label
+from .._core.errors import InputError
+from .._core.types import Array
 from .codes import vector, without_objects
 from .columns import Column, Region, Values
 from .libraries import as_column, tensor_values
@@ -22,31 +22,11 @@ INFINITY = {"float16": 0x7C00, "bfloat16": 0x7F80, "float32": 0xFF << 23, "float
 _BY_SIZE = {2: "float16", 4: "float32", 8: "float64"}
 
 
-class Threshold(NamedTuple):
-    """Until the two classes are known, its sides are False and True."""
-
-    value: float
-    negative: Label = False
-    positive: Label = True
-    #: The thresholds of any further models.
-    others: tuple[float, ...] = ()
-
-
 def check_threshold(value: Any) -> float:
     number = value.item() if getattr(value, "shape", None) == () else value
     if not isinstance(number, Real) or math.isnan(number):
         raise InputError(f"threshold is {value!r}, but must be a number.")
     return float(number)
-
-
-def thresholds_of(given: Any, models: int) -> Threshold:
-    """From one threshold, or for several models, one for each."""
-    if models == 1 or not (isinstance(given, list | tuple) or getattr(given, "ndim", 0) == 1):
-        given = [given] * models
-    if len(given) != models:
-        raise InputError(Words("There are {} models, but {threshold!s} has {} values.", models, len(given)))
-    first, *others = map(check_threshold, given)
-    return Threshold(first, others=tuple(others))
 
 
 def rounded(value: float, dtype: str) -> Array:
@@ -122,7 +102,7 @@ def as_table(column: Column) -> Array:
 class ScoreTable:
     """Scores with the truth's axes, and the classes after them."""
 
-    def __init__(self, scores: Any, truth: Shape, class_axis: Any) -> None:
+    def __init__(self, scores: Any, truth: Shape, class_axis: int) -> None:
         array, self._format = _as_array(scores)
         axis = class_axis_of(array.shape, truth, class_axis)
         self.width: int = array.shape[axis]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .._scoring.names import RANKINGS
 from .._scoring.overall_metrics import Metrics
 from .report import Section, columns_as_rows, heading
 from .summary import plain
@@ -23,3 +24,13 @@ def summary(pooled: dict[str, Any], labels: Metrics) -> dict[str, Any]:
     """The summary of the pooled cells, with the averages of the labels."""
     averages = {"macro_f1": plain(labels.f1(average="macro")), "micro_f1": plain(labels.f1(average="micro"))}
     return pooled | averages | {"intervals": pooled["intervals"] | {"macro_f1": None}}
+
+
+def sweep_heading(labels: int) -> Section:
+    return Section([f"{labels:,} labels, each swept apart. The means are the macro averages, and pooled is the micro."])
+
+
+def sweep_summary(pooled: dict[str, Any], labels: dict[str, Any]) -> dict[str, Any]:
+    """The summary of the pooled cells, with the two main scores as macro means over the labels."""
+    averages = {name: labels[name] for name in (*RANKINGS, "bounds", "weighted")}
+    return pooled | averages | {"micro": {name: pooled[name] for name in RANKINGS}, "intervals": {"roc_auc": None}}

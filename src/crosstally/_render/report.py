@@ -107,14 +107,14 @@ def _scores(cm: Metrics, frequencies: bool) -> Section:
     return Section(
         (),
         rows,
-        without_intervals(cm, all(score.method for score in found), frequencies, cm.has_cells),
+        without_intervals(tested, all(score.method for score in found), cm.has_cells),
         (0, len(rows[0]) - 1),
     )
 
 
-def without_intervals(cm: Metrics, is_complete: bool, frequencies: bool, has_cells: bool) -> list[str]:
+def without_intervals(are_rows: bool, is_complete: bool, has_cells: bool) -> list[str]:
     """Why some scores have no interval, if any lacks one."""
-    if not has_rows(cm._counts, frequencies):
+    if not are_rows:
         return ["Weighted counts get no intervals. If the weights count rows, pass frequencies=True or --frequencies."]
     if is_complete:
         return []

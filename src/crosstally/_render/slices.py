@@ -1,27 +1,38 @@
 """The table of slices."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core.types import Array
 from .._scoring.names import Metric
-from .._scoring.overall_metrics import Metrics
-from .._stats.intervals import has_rows, shown_intervals
-from .report import Section, columns_as_rows, sizes_column, without_intervals
-from .text import amount, decimal, namer, percent, span
+from .report import columns_as_rows, sizes_column
+from .text import amount, decimal, namer, percent
+
+
+class Sizes(NamedTuple):
+    """The rows of each slice."""
+
+    total: Array
+    dropped: Array
+    unanswered: Array | None = None
+    positives: Array | None = None
 
 
 class SliceScores(NamedTuple):
-    """Some slices, with a metric of each and its 95% interval."""
+    """A metric of some slices, with its 95% interval."""
 
-    keys: Sequence[Any]
-    #: Gives a value for each of these slices, from a function of many matrices.
-    of: Callable[[Callable[[Any], Array]], Array]
+    metric: Metric
     estimate: Array
     low: Array
     high: Array
+
+
+class Mean(NamedTuple):
+    value: float
+    #: The slices for which the metric is defined.
+    slices: int
 
 
 def slice_names(keys: Sequence[Any]) -> list[str]:
@@ -38,46 +49,38 @@ def _texts(values: Array, style: Callable[[Any], str]) -> list[str]:
     return list(np.array(list(map(style, distinct.tolist())), object)[at])
 
 
-def slices_section(
+def _style(metric: Metric) -> Callable[[float], str]:
+    return percent if metric.limits == (0, 1) and not metric.is_of_sweep else decimal
+
+
+def slices_table(
     title: str,
-    scores: SliceScores,
-    slices: int,
-    pooled: Metrics,
-    metric: Metric,
-    mean_over: tuple[float, int],
-    frequencies: bool,
-) -> Section:
-    """`mean_over` is the mean of all the `slices`, and for how many it is defined."""
-    (mean, defined), style = mean_over, percent if metric.limits == (0, 1) else decimal
-
-    def column(function: Callable[[Any], Any], style: Callable[[Any], str]) -> list[str]:
-        return [*_texts(scores.of(function), style), style(np.asarray(function(pooled)).item())]
-
-    totals = [*scores.of(lambda cm: cm._outcomes.total).tolist(), pooled.total]
-    unit = "weight" if pooled._counts.weighted and not frequencies else "rows"
-    sizes, notes = sizes_column(unit, totals, has_rows(pooled._counts, frequencies))
-    columns = {f"{title}  ": [*slice_names(scores.keys), "(pooled)"], **sizes}
-    if pooled.unanswered.any():
-        columns["unanswered"] = column(lambda cm: cm.unanswered.sum(-1), amount)
-    if pooled.dropped:
-        columns["dropped"] = column(lambda cm: cm._counts.dropped_by_slice.astype(np.int64), amount)
-    (whole,) = shown_intervals(pooled, [metric], frequencies)
-    ends = zip(np.isnan(scores.low).tolist(), _texts(scores.low, style), _texts(scores.high, style), strict=True)
-    columns[str(metric)] = [*_texts(scores.estimate, style), style(whole.estimate)]
-    columns["95% interval"] = [
-        *("" if none else f"{a} to {b}" for none, a, b in ends),
-        span(whole.low, whole.high, style),
-    ]
-    is_complete = bool(whole.method) and not (np.isnan(scores.low) & ~np.isnan(scores.estimate)).any()
-    notes += without_intervals(pooled, is_complete, frequencies, bool(scores.of(_has_cells).all()))
-    if metric.method == "accuracy":
-        columns["majority baseline"] = column(Metrics.majority_baseline, percent)
-        columns["balanced"] = column(Metrics.balanced_accuracy, percent)
-    over = f"the {defined:,} slice{'s' * (defined != 1)}" + " for which it is defined" * (defined < slices)
-    worst, shown = "lowest" if metric.direction > 0 else "highest", len(scores.keys)
-    before = [f"The {shown:,} of {slices:,} slices with the {worst} {metric}:"] if shown < slices else []
-    return Section(before, columns_as_rows(columns), [f"Mean {metric} over {over}: {style(mean)}", *notes])
+    keys: Sequence[Any],
+    sizes: Sizes,
+    scores: Sequence[SliceScores],
+    extra: Mapping[str, Array],
+    unit: str,
+    marks_few: bool,
+) -> tuple[list[tuple[str, ...]], list[str]]:
+    """The rows, and any note on them. Each array has a value for each key, and last one for the pooled rows."""
+    totals, notes = sizes_column(unit, sizes.total.tolist(), marks_few)
+    columns = {f"{title}  ": [*slice_names(keys), "(pooled)"], **totals}
+    for name, values in (("positives", sizes.positives), ("unanswered", sizes.unanswered), ("dropped", sizes.dropped)):
+        if values is not None and values[-1]:
+            columns[name] = _texts(values, amount)
+    for number, (metric, estimate, low, high) in enumerate(scores):
+        ends = zip(np.isnan(low).tolist(), _texts(low, _style(metric)), _texts(high, _style(metric)), strict=True)
+        columns[str(metric)] = _texts(estimate, _style(metric))
+        columns["95% interval" + " " * number] = ["" if none else f"{a} to {b}" for none, a, b in ends]
+    columns |= {name: _texts(values, percent) for name, values in extra.items()}
+    return columns_as_rows(columns), notes
 
 
-def _has_cells(cm: Metrics) -> Array:
-    return np.full(cm._counts.matrices, cm.has_cells)
+def mean_line(metric: Metric, mean: Mean, slices: int) -> str:
+    over = f"the {mean.slices:,} slice{'s' * (mean.slices != 1)}" + " for which it is defined" * (mean.slices < slices)
+    return f"Mean {metric} over {over}: {_style(metric)(mean.value)}"
+
+
+def worst_line(metric: Metric, shown: int, slices: int) -> list[str]:
+    worst = "lowest" if metric.direction > 0 else "highest"
+    return [f"The {shown:,} of {slices:,} slices with the {worst} {metric}:"] if shown < slices else []

@@ -1,17 +1,17 @@
 """The result of comparing two models."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from .._core.checks import not_addable, whole_number
 from .._core.errors import InputError
-from .._engine.paired import PairedCounts
+from .._core.tally import Pair
 from .._render.html import as_html
 from .._render.page import page
 from .._render.report import Section, as_text, columns_as_rows, heading
 from .._render.summary import plain
-from .._render.text import p_value, printable, span
+from .._render.text import amount, decimal, namer, p_value, printable, span
 from .._scoring.names import Metric
 from .._stats import proportions
 from .._stats.intervals import check_rows, in_range, tail_of
@@ -85,6 +85,23 @@ class Comparison(NamedTuple):
         figures = {name: plain(value) for name, value in self._asdict().items() if not name.startswith("matrix")}
         return figures | {"total": self.matrix_a.total, "dropped": self.matrix_a.dropped}
 
+    def _rows(self) -> list[dict[str, Any]]:
+        return [self.to_dict()]
+
+    def _by_slice(self, results: Sequence["Comparison"], names: tuple[str, str]) -> tuple[dict[str, list[str]], str]:
+        """The columns of a table with a line for each slice's result, and a note on them."""
+        signed, name = "{:+.4f}".format, namer(names, 24)
+        adjusted = proportions.holm([each.p_value for each in results])
+        columns = {
+            "rows": [amount(each.matrix_a.total) for each in results],
+            f"{name(names[0])} ": [decimal(each.a) for each in results],
+            f"{name(names[1])}   ": [decimal(each.b) for each in results],
+            "difference": ["n/a" if math.isnan(each.difference) else signed(each.difference) for each in results],
+            "interval": [span(each.low, each.high, signed) for each in results],
+            "after Holm": ["" if math.isnan(p) else p_value(p) for p in adjusted],
+        }
+        return columns, "The p-values are corrected for the number of slices, and the intervals are not."
+
     def _plots(self) -> dict[str, Callable[[Any], Any]]:
         return {}
 
@@ -119,12 +136,12 @@ class Testing(NamedTuple):
         return _TEST_NAMES[self.method]
 
     @property
-    def third(self) -> Literal["model", "model combinations"]:
-        """What must be counted of the second model. Only the bootstrap needs every combination."""
-        return "model" if self.method == "mcnemar" else "model combinations"
+    def joint(self) -> Literal["agreement", "cells"]:
+        """What must be counted of the models together. Only the bootstrap needs every combination."""
+        return "agreement" if self.method == "mcnemar" else "cells"
 
 
-def compare_counts(counts: PairedCounts, testing: Testing) -> Comparison:
+def compare_counts(counts: Pair, testing: Testing) -> Comparison:
     (metric, level, resamples, seed, frequencies), method, tail = testing, testing.method, tail_of(testing.level)
     first, second = ConfusionMatrix._of(counts.a), ConfusionMatrix._of(counts.b)
     check_rows(first._counts, frequencies)

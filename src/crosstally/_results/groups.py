@@ -1,37 +1,43 @@
-"""The result of a count by slices."""
+"""The result of a count or a sweep by slices."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from .._core import storage
-from .._core.axis import Axis
 from .._core.checks import whole_number
-from .._core.counts import Counts
 from .._core.errors import InputError
-from .._core.labels import as_label, same_columns, show_some, sorted_keys
-from .._core.relabelling import relabelled
+from .._core.labels import same_columns, show_some, sorted_keys
+from .._core.storage import Slicing
+from .._core.tally import Tally
 from .._core.types import Array, SliceKind
 from .._render import multilabel
 from .._render.html import as_html
 from .._render.page import page
-from .._render.report import Section, as_text
+from .._render.report import Section, as_text, matrix_sections, without_intervals
 from .._render.score_plot import plot_scores
-from .._render.slices import SliceScores, slice_names, slices_section
-from .._render.summary import counts_summary, plain
+from .._render.slices import Mean, Sizes, SliceScores, mean_line, slice_names, slices_table, worst_line
+from .._render.summary import plain
 from .._scoring.multilabel import LabelMetrics
-from .._scoring.names import Metric
-from .._scoring.overall_metrics import ManyMetrics
-from .._stats.intervals import Interval, has_rows, many_bounds, shown_intervals
-from .matrix import ConfusionMatrix
+from .._scoring.names import Metric, several
+from .._stats.intervals import Interval, has_rows
+from .slice_stores import Matrices, Slices, slices_from_document, slices_of
+from .sliced import BySlice
+from .sweep import Sweep
+
+#: One name, several, or None for accuracy or, of sweeps, ROC AUC.
+Named: TypeAlias = str | Iterable[str] | None
+_BESIDE_ACCURACY = {"majority baseline": Metric("majority_baseline", {}), "balanced": Metric("balanced_accuracy", {})}
 
 
-class Groups(Mapping[Any, ConfusionMatrix]):
-    """A read-only mapping from each slice, in sorted order, to its matrix. `count_by` makes one.
+class Groups(BySlice[Any]):
+    """A read-only mapping from each slice, in sorted order, to its matrix or its sweep.
+
+    `count_by` makes one, and so does `sweep` with ``by=`` or ``axis=``. Where a method takes a metric, the default is
+    accuracy, or ROC AUC for sweeps.
 
     Examples
     --------
@@ -39,82 +45,50 @@ class Groups(Mapping[Any, ConfusionMatrix]):
 
     >>> import crosstally as ct
     >>> groups = ct.count_by([1, 0, 1, 1], [1, 0, 0, 1], by=["law", "law", "law", "art"])
-    >>> list(groups), (groups + groups)["law"].total
-    (['art', 'law'], 6)
+    >>> list(groups), (groups + groups)["law"].total, groups.total().accuracy()
+    (['art', 'law'], 6, 0.75)
     """
 
-    _pooled: ConfusionMatrix
-    _keys: Axis
-    #: Sliced counts, and the position of each of their slices among the keys. There are several only after a sum
-    #: whose slices differ, for example in that some have float weights.
-    _parts: list[tuple[Counts, Sequence[int]]]
-    #: The matrices that have been asked for.
-    _matrices: dict[Any, ConfusionMatrix]
-    #: Where the keys are tuples, the names of their columns.
-    _names: tuple[str, ...] = ()
-    _kind: SliceKind
+    _slices: Slices[Any]
+    _slicing: Slicing
 
     def __init__(self) -> None:
-        raise TypeError("Groups come from count_by, count_files(by=) or load.")
+        raise TypeError("Groups come from count_by, sweep, an accumulator or load.")
 
     @classmethod
-    def _of(cls, counts: Counts, names: Sequence[str], kind: SliceKind) -> Self:
-        assert counts.slices is not None
-        return cls._new(counts.total(), counts.slices, [(counts, range(counts.matrices))], names, kind)
-
-    @classmethod
-    def _from_slices(cls, pooled: Counts, slices: Mapping[Any, Counts], names: Sequence[str], kind: SliceKind) -> Self:
-        keys, alike, parts = list(slices), defaultdict(list), []
-        for at, counts in enumerate(slices.values()):
-            alike[counts.margins, counts.sheet.dtype].append(at)
-        for (margins, dtype), positions in alike.items():
-            part = pooled.blank(pooled.classes, margins, dtype, Axis([keys[at] for at in positions]))
-            for row, at in enumerate(positions):
-                part.tables[row], part.dropped_by_slice[row] = slices[keys[at]].table, slices[keys[at]].dropped
-            parts.append((part, positions))
-        return cls._new(pooled, Axis(keys), parts, names, kind)
-
-    @classmethod
-    def _new(
-        cls,
-        pooled: Counts,
-        keys: Axis,
-        parts: Sequence[tuple[Counts, Sequence[int]]],
-        names: Sequence[str],
-        kind: SliceKind,
-    ) -> Self:
+    def _new(cls, slices: Slices[Any], slicing: Slicing) -> Self:
         groups = cls.__new__(cls)
-        groups._names = tuple(names)
-        groups._kind = kind
-        groups._pooled, groups._keys, groups._parts, groups._matrices = ConfusionMatrix._of(pooled), keys, [*parts], {}
+        groups._slices, groups._slicing = slices, slicing
         return groups
 
-    def __getitem__(self, key: Any) -> ConfusionMatrix:
-        if isinstance(key, np.datetime64):
-            key = as_label(key, "key")
-        if key not in self._matrices:
-            for counts, _ in self._parts:
-                if counts.slices is not None and key in counts.slices.index:
-                    self._matrices[key] = ConfusionMatrix._of(counts.one_slice(counts.slices.index[key]))
-        return self._matrices[key]
+    @classmethod
+    def _of(cls, tally: Tally, slicing: Slicing) -> Self:
+        return cls._new(slices_of(tally), slicing)
 
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._keys.labels)
+    def total(self) -> Any:
+        """The matrix or the sweep of all rows, pooled."""
+        return self._slices.total
 
-    def __len__(self) -> int:
-        return self._keys.size
+    @cached_property
+    def _labels(self) -> LabelMetrics | Sweep | None:
+        """For a multilabel table, a result whose classes are its labels. The pooled one's are 0 and 1."""
+        return self._slices.by_label() if self._slicing.kind == "positions" and self and None not in self else None
 
-    def total(self) -> ConfusionMatrix:
-        """The matrix of all rows, pooled.
+    def _metrics(self, names: Named, arguments: dict[str, Any]) -> dict[str, Metric]:
+        slices = self._slices
+        own = several(slices.default_metric if names is None else names, slices.parse, arguments)
+        metrics = {name: slices.metric(name, **given) for name, given in own.items()}
+        for metric in metrics.values() if isinstance(slices, Matrices) else ():
+            # This raises for what does not fit the classes, even if there is no slice.
+            metric(slices.total)
+        return metrics
 
-        Examples
-        --------
-        >>> groups.total().accuracy()
-        0.75
-        """
-        return self._pooled
+    def _metric(self, name: str | None, arguments: dict[str, Any]) -> Metric:
+        if not isinstance(name, str | None):
+            raise InputError("This takes one metric.", "for several, call table or to_pandas")
+        return next(iter(self._metrics(name, arguments).values()))
 
-    def mean(self, metric: str = "accuracy", **arguments: Any) -> float:
+    def mean(self, metric: str | None = None, **arguments: Any) -> float:
         """The plain mean of a metric over the slices, leaving out those for which it is undefined.
 
         If you pass `zero_division`, an undefined score enters as that instead.
@@ -124,130 +98,150 @@ class Groups(Mapping[Any, ConfusionMatrix]):
         >>> groups.mean("recall", label=1)
         0.75
         """
-        return self._mean(Metric.scalar(metric, **arguments))[0]
+        return self._mean(self._metric(metric, arguments)).value
 
-    def _each(self, function: Any, chosen: Array | slice = slice(None)) -> Array:
-        """A value for each slice, or for the `chosen` ones, from a function of many matrices."""
-        found = [function(many) for many in self._many]
-        if len(found) == 1:
-            return np.asarray(found[0][chosen])
-        order = np.argsort([at for _, positions in self._parts for at in positions])
-        return np.concatenate(found or [np.zeros(0)])[order][chosen]
-
-    @cached_property
-    def _many(self) -> list[ManyMetrics]:
-        return [ManyMetrics(counts) for counts, _ in self._parts]
-
-    @cached_property
-    def _labels(self) -> LabelMetrics | None:
-        """For a multilabel table, the metrics whose classes are its labels. The pooled ones are those of 0 and 1."""
-        if self._kind != "positions" or not self or None in self or not set(self._pooled.labels) <= {0, 1}:
-            return None
-        return LabelMetrics(self._as_counts(), len(self))
-
-    def _as_counts(self) -> Counts:
-        """All slices in one layout."""
-        pooled, margins = self._pooled._counts, any(counts.margins for counts, _ in self._parts)
-        result = pooled.blank(pooled.classes, margins or pooled.margins, pooled.sheet.dtype, self._keys)
-        for counts, positions in self._parts:
-            part = counts.as_margins() if result.margins else counts
-            result.tables[list(positions)] = part.tables
-            result.dropped_by_slice[list(positions)] = part.dropped_by_slice
-        result.pooled = pooled.copy() if result.margins and not pooled.margins else None
-        return result
-
-    def _mean(self, metric: Metric) -> tuple[float, int]:
-        metric(self._pooled)
-        values = self._each(metric)
+    def _mean(self, metric: Metric) -> Mean:
+        values = self._slices.scores(metric)
         if "zero_division" in metric.arguments:
             values = np.where(np.isnan(values), metric.arguments["zero_division"], values)
         defined = values[~np.isnan(values)]
-        return float(defined.mean(dtype=np.longdouble)) if len(defined) else math.nan, len(defined)
+        return Mean(float(defined.mean(dtype=np.longdouble)) if len(defined) else math.nan, len(defined))
 
-    def _section(self, metric: Metric, most: int, frequencies: bool) -> Section:
-        scores, title = self._scores(metric, most, frequencies), ", ".join(slice_names(self._names)) or "slice"
-        return slices_section(title, scores, len(self), self._pooled, metric, self._mean(metric), frequencies)
+    def _chosen(self, metric: Metric, most: int | None) -> Array:
+        """The positions of all the slices, or if they are more than `most`, of the worst."""
+        if most is None or len(self) <= whole_number("max_slices", most, 1):
+            return np.arange(len(self))
+        return np.asarray((metric.direction * self._slices.scores(metric)).argsort(kind="stable")[:most])
 
-    def _scores(self, metric: Metric, most: int | None, frequencies: bool) -> SliceScores:
-        """The slices with their intervals: all in order, or if they are more than `most`, the worst."""
-        metric(self._pooled)
-        keys, chosen, values = self._keys.labels, np.arange(len(self)), self._each(metric)
-        if most is not None and len(keys) > whole_number("max_slices", most, 1):
-            chosen = (metric.direction * values).argsort(kind="stable")[:most]
-            keys = [keys[at] for at in chosen.tolist()]
-        if not has_rows(self._pooled._counts, frequencies):
-            bounds = np.full((len(keys), 2), np.nan)
-        elif len(self._many) == 1 and (both := many_bounds(self._many[0], metric, values)) is not None:
-            bounds = np.array(both).T[chosen]
-        else:
-            bounds = np.array([shown_intervals(self[key], [metric], frequencies)[0][1:3] for key in keys]).reshape(
-                -1, 2
-            )
-        return SliceScores(keys, partial(self._each, chosen=chosen), values[chosen], *bounds.T)
+    def _keys_at(self, chosen: Array) -> list[Any]:
+        return list(map(self._slices.axis.labels.__getitem__, chosen.tolist()))
 
-    def table(
-        self, metric: str = "accuracy", *, max_slices: int = 100, frequencies: bool = False, **arguments: Any
-    ) -> str:
+    def _scores(self, metric: Metric, chosen: Array, frequencies: bool) -> SliceScores:
+        values = self._slices.scores(metric)
+        return SliceScores(metric, values[chosen], *self._slices.intervals(metric, values, chosen, frequencies).T)
+
+    def _table(self, metrics: list[Metric], most: int, frequencies: bool) -> Section:
+        slices, pooled, chosen = self._slices, self.total(), self._chosen(metrics[0], most)
+
+        def with_pooled(metric: Metric) -> SliceScores:
+            ends = (metric(pooled), *slices.interval(pooled, metric, frequencies))
+            return SliceScores(metric, *map(np.append, self._scores(metric, chosen, frequencies)[1:], ends))
+
+        scores = list(map(with_pooled, metrics))
+        sizes = Sizes(*(None if each is None else np.append(each[chosen], each.sum()) for each in slices.sizes()))  # type: ignore[arg-type]
+        beside = _BESIDE_ACCURACY if [metric.method for metric in metrics] == ["accuracy"] else {}
+        extra = {name: np.append(slices.scores(each)[chosen], each(pooled)) for name, each in beside.items()}
+        title = ", ".join(slice_names(self._slicing.names)) or "slice"
+        unit = "weight" if pooled._counts.weighted and not frequencies else "rows"
+        are_rows = has_rows(pooled._counts, frequencies) if isinstance(slices, Matrices) else unit == "rows"
+        rows, notes = slices_table(title, self._keys_at(chosen), sizes, scores, extra, unit, are_rows)
+        lack_one = isinstance(slices, Matrices) and any((np.isnan(s.low) & ~np.isnan(s.estimate)).any() for s in scores)
+        notes += without_intervals(are_rows, not lack_one, isinstance(slices, Matrices) and slices.have_cells)
+        means = [mean_line(metric, self._mean(metric), len(self)) for metric in metrics]
+        return Section(worst_line(metrics[0], len(chosen), len(self)), rows, [*means, *notes])
+
+    def table(self, metric: Named = None, *, max_slices: int = 100, frequencies: bool = False, **arguments: Any) -> str:
         """Each slice's score with its 95% interval, then the pooled score and the mean over slices, as text.
 
         Parameters
         ----------
-        metric, frequencies, **arguments
-            As for `ConfusionMatrix.interval`. Weighted counts get no intervals.
+        metric : str or list of str
+        frequencies, **arguments
+            As for `ConfusionMatrix.interval`. Of several metrics, each gets the arguments that apply to it.
         max_slices : int
-            With more slices than this, the table shows those with the worst scores.
+            With more slices than this, the table shows those with the worst scores by the first metric.
 
         Examples
         --------
         >>> " ".join(groups.table("recall", label=1).splitlines()[2].split())
         'law 3 * 50.00% 9.45% to 90.55%'
         """
-        return as_text([self._section(Metric.scalar(metric, **arguments), max_slices, frequencies)])
+        return as_text([self._table(list(self._metrics(metric, arguments).values()), max_slices, frequencies)])
 
-    def to_pandas(self, metric: str = "accuracy", *, frequencies: bool = False, **arguments: Any) -> Any:
-        """A DataFrame with a row for each slice: ``total``, ``unanswered``, ``dropped``, the metric, ``low``, ``high``.
+    def to_pandas(self, metric: Named = None, *, frequencies: bool = False, **arguments: Any) -> Any:
+        """A DataFrame with a row for each slice: its rows, the metric, and the bounds ``low`` and ``high``.
+
+        For a list of metrics, the bounds of each are named after it.
 
         Examples
         --------
-        >>> groups.to_pandas()["total"].to_dict()
-        {'art': 1, 'law': 3}
+        >>> list(groups.to_pandas(["recall", "selection_rate"], label=1))[3:]
+        ['recall', 'recall_low', 'recall_high', 'selection_rate', 'selection_rate_low', 'selection_rate_high']
         """
         import pandas
 
-        scores = self._scores(Metric.scalar(metric, **arguments), None, frequencies)
+        sizes = self._slices.sizes()._asdict()
         columns = {
-            "total": scores.of(lambda cm: cm._outcomes.total),
-            "unanswered": scores.of(lambda cm: cm.unanswered.sum(-1)),
-            "dropped": scores.of(lambda cm: cm._counts.dropped_by_slice.astype(np.int64)),
-            **dict(zip((metric, "low", "high"), scores[2:], strict=True)),
+            name: sizes[name] for name in ("total", "positives", "unanswered", "dropped") if sizes[name] is not None
         }
+        for name, each in self._metrics(metric, arguments).items():
+            _, estimate, low, high = self._scores(each, np.arange(len(self)), frequencies)
+            prefix = "" if isinstance(metric, str | None) else f"{name}_"
+            columns |= {name: estimate, f"{prefix}low": low, f"{prefix}high": high}
         keys = list(self)
         if keys and all(isinstance(key, tuple) for key in keys):
-            return pandas.DataFrame(columns, pandas.MultiIndex.from_tuples(keys, names=self._names or None))
+            return pandas.DataFrame(columns, pandas.MultiIndex.from_tuples(keys, names=self._slicing.names or None))
         return pandas.DataFrame(columns, pandas.Index(keys, object if None in keys else None, name="slice"))
 
-    def to_dict(self, metric: str = "accuracy", *, frequencies: bool = False, **arguments: Any) -> dict[str, Any]:
-        """What ``crosstally score --by COLUMN --json`` prints.
+    def to_dict(self, metric: Named = None, *, frequencies: bool = False, **arguments: Any) -> dict[str, Any]:
+        """What ``--by COLUMN --json`` prints. Of several metrics the first is the score, and ``scores`` has them all.
 
         Examples
         --------
         >>> [each["group"] for each in groups.to_dict()["groups"]]
         ['art', 'law']
         """
-        measure = Metric.scalar(metric, **arguments)
-        scores = self._scores(measure, None, frequencies)
-        figures = zip(scores.keys, *(plain(values.tolist()) for values in scores[2:]), strict=True)
-        slices = [
-            {"group": plain(key), "score": score, "low": low, "high": high, **counts_summary(self[key])}
-            for key, score, low, high in figures
-        ]
-        found = {"metric": str(measure), "mean": plain(self._mean(measure)[0]), "groups": slices}
-        summary = self._pooled.to_dict(frequencies=frequencies)
-        return (summary if self._labels is None else multilabel.summary(summary, self._labels)) | found
+        metrics = self._metrics(metric, arguments)
+        figures = {}
+        for name, each in metrics.items():
+            columns = (plain(values.tolist()) for values in self._scores(each, np.arange(len(self)), frequencies)[1:])
+            figures[name] = [
+                dict(zip(("score", "low", "high"), row, strict=True)) for row in zip(*columns, strict=True)
+            ]
+        name, first = next(iter(metrics.items()))
+        groups = []
+        for at, (key, result) in enumerate(self.items()):
+            others = {"scores": {each: rows[at] for each, rows in figures.items()}} if len(metrics) > 1 else {}
+            groups.append({"group": plain(key), **figures[name][at], **others, **self._slices.summary(result)})
+        summary = self.total().to_dict(frequencies=frequencies)
+        if isinstance(self._labels, Sweep):
+            summary = multilabel.sweep_summary(summary, self._labels.to_dict())
+        elif self._labels is not None:
+            summary = multilabel.summary(summary, self._labels)
+        return {**summary, "metric": str(first), "mean": plain(self._mean(first).value), "groups": groups}
+
+    def _overview(self, max_classes: int, frequencies: bool, as_page: bool = False) -> list[Section]:
+        """What a report says before its table of slices."""
+        pooled, labels = self.total(), self._labels
+        if isinstance(labels, Sweep):
+            return [multilabel.sweep_heading(len(self))]
+        if labels is not None:
+            return multilabel.sections(pooled, labels)
+        if isinstance(pooled, Sweep):
+            return pooled._sections(max_classes, frequencies)
+        return (
+            pooled._html_sections(max_classes, frequencies)
+            if as_page
+            else matrix_sections(pooled, max_classes, frequencies)
+        )
+
+    def _shown_metrics(self) -> tuple[list[str], dict[str, Any]]:
+        """What a report shows of each slice if no metric is named, and the arguments for that."""
+        if isinstance(self._slices, Matrices):
+            ones = [label for label in self.total().labels if label == 1]
+            return (["f1"], {"label": ones[0]}) if self._labels is not None and ones else (["accuracy"], {})
+        prefix = "macro_" if self._slices.tally().each_sweep[0].positive is None else ""
+        return [f"{prefix}roc_auc", f"{prefix}average_precision"], {}
+
+    def _sections(self, names: object = None) -> list[Section]:
+        return [*self._overview(20, False), self._default_table()]
+
+    def _default_table(self) -> Section:
+        return self._table(list(self._metrics(*self._shown_metrics()).values()), 100, False)
 
     def to_html(
         self,
-        metric: str = "accuracy",
+        metric: Named = None,
         *,
         about: Mapping[str, object] | None = None,
         max_slices: int = 100,
@@ -261,14 +255,16 @@ class Groups(Mapping[Any, ConfusionMatrix]):
         >>> "law" in groups.to_html(about={"Model": "tree"})
         True
         """
-        table = self._section(Metric.scalar(metric, **arguments), max_slices, frequencies)
-        plots = {"Each slice's score": lambda ax: self.plot(metric, ax=ax, frequencies=frequencies, **arguments)}
-        if self._labels is not None:
-            return page("Multilabel report", [*multilabel.sections(self._pooled, self._labels), table], plots, about)
-        sections = [*self._pooled._html_sections(20, frequencies), table]
-        return page(
-            "Classification report", sections, self._pooled._plots(frequencies) | (plots if self else {}), about
-        )
+        if metric is None and not arguments:
+            metric, arguments = self._shown_metrics()
+        metrics, pooled = list(self._metrics(metric, arguments).values()), self.total()
+        sections = [*self._overview(20, frequencies, True), self._table(metrics, max_slices, frequencies)]
+        plots: dict[str, Callable[[Any], Any]] = {}
+        if self._labels is None:
+            plots = pooled._plots() if isinstance(pooled, Sweep) else pooled._plots(frequencies)
+        if self:
+            plots["Each slice's score"] = partial(self._plot, metrics[0], 40, frequencies)
+        return page("Every threshold" if isinstance(pooled, Sweep) else "Classification report", sections, plots, about)
 
     def relabel(self, names: Mapping[Any, Any]) -> "Groups":
         """As for a matrix, in every slice.
@@ -278,12 +274,13 @@ class Groups(Mapping[Any, ConfusionMatrix]):
         >>> groups.relabel({0: "no", 1: "yes"})["art"].labels
         ('no', 'yes')
         """
-        parts = [(relabelled(counts, names), positions) for counts, positions in self._parts]
-        return self._new(relabelled(self._pooled._counts, names), self._keys, parts, self._names, self._kind)
+        if not isinstance(self._slices, Matrices):
+            raise InputError("Sweeps cannot be relabelled, since each class has scores of its own.")
+        return self._new(self._slices.relabelled(names), self._slicing)
 
     def plot(
         self,
-        metric: str = "accuracy",
+        metric: str | None = None,
         *,
         ax: Any = None,
         max_slices: int = 40,
@@ -297,59 +294,52 @@ class Groups(Mapping[Any, ConfusionMatrix]):
         >>> groups.plot().get_xlabel()
         'accuracy, with 95% interval'
         """
-        measure = Metric.scalar(metric, **arguments)
-        found = self._scores(measure, max_slices, frequencies)
-        intervals = (Interval(value, low, high, "", 0.95) for value, low, high in zip(*found[2:], strict=True))
-        scores = list(zip(slice_names(found.keys), (self[key].total for key in found.keys), intervals, strict=True))
-        return plot_scores(ax, scores, measure, "slices", len(self), ("pooled", measure(self._pooled)))
+        return self._plot(self._metric(metric, arguments), max_slices, frequencies, ax)
+
+    def _plot(self, metric: Metric, most: int, frequencies: bool, ax: Any) -> Any:
+        chosen = self._chosen(metric, most)
+        rows = zip(*self._scores(metric, chosen, frequencies)[1:], strict=True)
+        intervals = (Interval(value, low, high, "", 0.95) for value, low, high in rows)
+        names, totals = slice_names(self._keys_at(chosen)), self._slices.sizes().total[chosen].tolist()
+        scores = list(zip(names, totals, intervals, strict=True))
+        return plot_scores(ax, scores, metric, "slices", len(self), ("pooled", metric(self.total())))
 
     def save(self, path: storage.PathLike) -> None:
         """Write the slices as JSON, atomically. `load` reads them back."""
         storage.save(self.__getstate__(), path)
 
     def __add__(self, other: "Groups") -> "Groups":
-        if not isinstance(other, Groups):
+        if not isinstance(other, Groups) or type(other._slices) is not type(self._slices):
             return NotImplemented
-        names = same_columns(self._names, other._names)
-        kind = _kind_of_sum(self, other)
-        theirs: Mapping[Any, ConfusionMatrix] = other
-        if kind == "samples":
+        slicing = Slicing(_kind_of_sum(self, other), same_columns(self._slicing.names, other._slicing.names))
+        theirs: Mapping[Any, Any] = other
+        if slicing.kind == "samples":
             before = len(self) - (None in self)
-            theirs = {None if key is None else before + key: cm for key, cm in other.items()}
-        pooled, slices = self._pooled._counts + other._pooled._counts, {}
-        for key in sorted_keys((*self, *theirs), "the slices"):
-            first, *second = (side[key]._counts for side in (self, theirs) if key in side)
-            counts = first + second[0] if second else first
-            slices[key] = (counts.as_margins() if pooled.margins else counts).laid_out(pooled.classes)
-        return self._from_slices(pooled, slices, names, kind)
+            theirs = {None if key is None else before + key: result for key, result in other.items()}
+        keys = sorted_keys((*self, *theirs), "the slices")
+        return self._new(self._slices.added(other._slices, keys, theirs), slicing)
 
     def __radd__(self, other: int) -> "Groups":
         # `sum` starts from 0.
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
     def __repr__(self) -> str:
-        return f"<Groups: {self._pooled.total:,} rows, {len(self):,} slices ({show_some(self)})>"
+        return f"<Groups: {self._slices.sizes().total.sum():,} rows, {len(self):,} slices ({show_some(self)})>"
+
+    __str__ = __repr__
 
     def _repr_html_(self) -> str:
-        return as_html([self._section(Metric("accuracy", {}), 100, False)])
+        return as_html([self._default_table()])
 
     def __getstate__(self) -> dict[str, Any]:
-        return storage.slices_to_document(
-            self._pooled._counts, {key: cm._counts for key, cm in self.items()}, self._names, self._kind
-        )
+        return self._slices.document(self._slicing)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(vars(self._from_slices(*storage.slices_from_document(state, "The pickle"))))
-
-
-def kind_along(axis: int | None) -> SliceKind:
-    if axis is None:
-        return "keys"
-    return "samples" if axis == 0 else "positions"
+        self._slices, self._slicing = slices_from_document(state, "The pickle")
 
 
 def _kind_of_sum(first: Groups, second: Groups) -> SliceKind:
-    kinds = {side._kind for side in (first, second) if len(side) > (None in side)}
+    kinds = {side._slicing.kind for side in (first, second) if len(side) > (None in side)}
     if len(kinds) > 1 and "samples" in kinds:
         raise InputError(
             "One result numbers its samples along axis 0, and the other has keys, so their slices do not correspond.",
@@ -358,4 +348,4 @@ def _kind_of_sum(first: Groups, second: Groups) -> SliceKind:
         )
     if "positions" in kinds:
         return "positions"
-    return kinds.pop() if kinds else first._kind
+    return kinds.pop() if kinds else first._slicing.kind

@@ -1,23 +1,23 @@
-"""The results of comparing many models, and of comparing models slice by slice."""
+"""The result of comparing many models."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from .._core.checks import not_addable
-from .._engine.lineup import Lineup
+from .._core.tally import Tally
 from .._render.html import as_html
 from .._render.page import page
 from .._render.report import Section, as_text, columns_as_rows, heading
 from .._render.score_plot import plot_scores
-from .._render.slices import slice_names
 from .._render.summary import plain
 from .._render.text import amount, decimal, namer, p_value, percent, span
 from .._stats.intervals import Interval, interval_if_possible
 from .._stats.proportions import holm
-from .comparison import Comparison, Testing, compare_counts
+from .comparison import Testing, compare_counts
 from .matrix import ConfusionMatrix
+from .sliced import BySlice as BySlice  # Pickles name it in this module.
 
 
 @not_addable
@@ -45,11 +45,11 @@ class Leaderboard(Mapping[Any, Standing]):
     _testing: Testing
 
     @classmethod
-    def _of(cls, lineup: Lineup, names: Sequence[Any], testing: Testing) -> "Leaderboard":
-        metric, matrices = testing.metric, [ConfusionMatrix._of(lineup.matrix(at)) for at in range(len(names))]
+    def _of(cls, tally: Tally, names: Sequence[Any], testing: Testing) -> "Leaderboard":
+        metric, matrices = testing.metric, list(map(ConfusionMatrix._of, tally.matrices))
         scores = [interval_if_possible(cm, *testing) for cm in matrices]
         best, *rest = sorted(range(len(names)), key=lambda at: _rank(metric.direction * scores[at].estimate))
-        tests = [compare_counts(lineup.pair(best, at, testing.third), testing) for at in rest]
+        tests = [compare_counts(tally.pair(best, at), testing) for at in rest]
         standings = {
             names[best]: Standing(names[best], *scores[best][:3], 0.0, math.nan, math.nan, False, matrices[best])
         }
@@ -121,6 +121,24 @@ class Leaderboard(Mapping[Any, Standing]):
         about = {"metric": str(testing.metric), "method": testing.method, "level": testing.level}
         return {"total": cm.total, "dropped": cm.dropped, **about, "best": plain(self.best.name), "models": models}
 
+    def _rows(self) -> list[dict[str, Any]]:
+        return list(self.to_dict()["models"])
+
+    def _by_slice(self, boards: Sequence["Leaderboard"], names: object) -> tuple[dict[str, list[str]], str]:
+        """As for a comparison."""
+
+        def cell(board: Leaderboard, model: Any) -> str:
+            standing = board[model]
+            mark = "*" if standing.significant else " "
+            if standing.score == board.best.score:
+                mark = "<"
+            return self._style(standing.score).removesuffix("%") + mark
+
+        columns = {"rows": [amount(board.best.matrix.total) for board in boards]}
+        columns |= {f"#{rank}": [cell(board, model) for board in boards] for rank, model in enumerate(self, 1)}
+        marks = "< marks a slice's best, and * those that are worse after Holm's correction."
+        return columns, f"The models are numbered as above. {marks}"
+
     def to_pandas(self) -> Any:
         """A DataFrame with a row for each model, best first."""
         import pandas
@@ -154,97 +172,3 @@ class Leaderboard(Mapping[Any, Standing]):
 
 def _rank(score: float) -> float:
     return math.inf if math.isnan(score) else -score
-
-
-Result = TypeVar("Result", Comparison, Leaderboard)
-
-
-@dataclass(frozen=True, repr=False)
-class BySlice(Mapping[Any, Result], Generic[Result]):
-    """A read-only mapping from each slice to its `Comparison` or `Leaderboard`. Printing it gives a report."""
-
-    _pooled: Result
-    _slices: dict[Any, Result]
-
-    def __getitem__(self, key: Any) -> Result:
-        return self._slices[key]
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._slices)
-
-    def __len__(self) -> int:
-        return len(self._slices)
-
-    def total(self) -> Result:
-        """The result for all rows, pooled."""
-        return self._pooled
-
-    def _sections(self, names: tuple[str, str] = ("A", "B")) -> list[Section]:
-        results: list[Any] = list(self.values())
-        table = _pairs(results, names) if isinstance(self._pooled, Comparison) else _rankings(results, self._pooled)
-        keys = {"slice  ": slice_names(list(self))}
-        return [*self._pooled._sections(names), Section((), columns_as_rows(keys | table[0]), [table[1]])]
-
-    def report(self, names: tuple[str, str] = ("A", "B")) -> str:
-        """The report of all rows, and then a line for each slice. `names` are those of two compared models."""
-        return as_text(self._sections(names))
-
-    def to_dict(self) -> dict[str, Any]:
-        """What ``crosstally compare --by COLUMN --json`` prints."""
-        return self._pooled.to_dict() | {
-            "groups": [{"group": plain(key), **each.to_dict()} for key, each in self.items()]
-        }
-
-    def to_pandas(self) -> Any:
-        """A DataFrame with a row for each slice, or for a leaderboard, for each model in each slice."""
-        import pandas
-
-        found = [
-            {"slice": key, **row}
-            for key, each in self.items()
-            for row in each.to_dict().get("models") or [each.to_dict()]
-        ]
-        return pandas.DataFrame(found)
-
-    def _plots(self) -> dict[str, Callable[[Any], Any]]:
-        return self._pooled._plots()
-
-    def to_html(self, *, about: Mapping[str, object] | None = None) -> str:
-        """The report as one self-contained page."""
-        return page("Models by slice", self._sections(), self._plots(), about)
-
-    def _repr_html_(self) -> str:
-        return as_html(self._sections())
-
-    def __str__(self) -> str:
-        return self.report()
-
-    def __repr__(self) -> str:
-        return f"<BySlice: a {type(self._pooled).__name__} for each of {len(self):,} slices>"
-
-
-def _pairs(results: Sequence[Comparison], names: tuple[str, str]) -> tuple[dict[str, list[str]], str]:
-    signed, adjusted = "{:+.4f}".format, holm([each.p_value for each in results])
-    name = namer(names, 24)
-    columns = {
-        "rows": [amount(each.matrix_a.total) for each in results],
-        f"{name(names[0])} ": [decimal(each.a) for each in results],
-        f"{name(names[1])}   ": [decimal(each.b) for each in results],
-        "difference": ["n/a" if math.isnan(each.difference) else signed(each.difference) for each in results],
-        "interval": [span(each.low, each.high, signed) for each in results],
-        "after Holm": ["" if math.isnan(p) else p_value(p) for p in adjusted],
-    }
-    return columns, "The p-values are corrected for the number of slices, and the intervals are not."
-
-
-def _rankings(results: Sequence[Leaderboard], pooled: Leaderboard) -> tuple[dict[str, list[str]], str]:
-    def cell(board: Leaderboard, model: Any) -> str:
-        mark = "<" if board[model].score == board.best.score else "*" if board[model].significant else " "
-        return pooled._style(board[model].score).removesuffix("%") + mark
-
-    columns = {"rows": [amount(board.best.matrix.total) for board in results]}
-    columns |= {f"#{rank}": [cell(board, model) for board in results] for rank, model in enumerate(pooled, 1)}
-    return (
-        columns,
-        "The models are numbered as above. < marks a slice's best, and * those that are worse after Holm's correction.",
-    )

@@ -21,7 +21,7 @@ from .._render.report import Section, as_text, matrix_sections
 from .._render.score_plot import plot_scores
 from .._render.summary import matrix_summary
 from .._render.text import namer
-from .._scoring.names import COUNTS, Metric
+from .._scoring.names import COUNTS, Metric, flat, several
 from .._scoring.outcomes import divide
 from .._scoring.overall_metrics import Metrics
 from .._stats.baselines import BaselineTest, baseline_test
@@ -49,8 +49,8 @@ class ConfusionMatrix(Metrics):
     >>> cm = ct.ConfusionMatrix([[4, 3], [1, 2]], labels=["no", "yes"])
     >>> cm
     <ConfusionMatrix: 10 rows, 2 classes ('no', 'yes')>
-    >>> (cm + cm).total
-    20
+    >>> (cm + cm).total, cm["no", "yes"]
+    (20, 3)
     """
 
     def __init__(self, counts: Any, labels: Iterable[Any] | None = None, unanswered: Any = None) -> None:
@@ -82,6 +82,17 @@ class ConfusionMatrix(Metrics):
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("A ConfusionMatrix is immutable. Make a new one from changed counts.")
+
+    def __getitem__(self, cell: tuple[Any, Any]) -> int | float:
+        """``cm[truth, prediction]`` is the count of one cell, by its labels."""
+        if not isinstance(cell, tuple) or len(cell) != 2:
+            raise TypeError("A cell is named by two labels, as in cm[truth, prediction].")
+        row, column = self._position(cell[0], "The truth"), self._position(cell[1], "The prediction")
+        count: int | float = self._cells("A cell")[row, column].item()
+        return count
+
+    # Without this, Python would iterate by asking for the items 0, 1, 2 and so on.
+    __iter__ = None
 
     def normalized(self, by: Literal["true", "pred", "all"] = "true") -> FloatArray:
         """The cells as shares of their true class, of their predicted class, or of all rows.
@@ -296,15 +307,26 @@ class ConfusionMatrix(Metrics):
         scores = [(name(self.labels[i]), support[i].item(), score) for i, score in zip(shown, found, strict=True)]
         return plot_scores(ax, scores, measure, "classes", len(occurring), ("macro average", mean))
 
-    def to_dict(self, *, frequencies: bool = False) -> dict[str, Any]:
-        """What ``crosstally score --json`` prints. An undefined value is None.
+    def to_dict(self, metrics: Iterable[str] | None = None, *, frequencies: bool = False) -> dict[str, Any]:
+        """What ``crosstally score --json`` prints, in which an undefined value is None.
+
+        With a list of `metrics` it has just those, as flat floats to log. One of each class gives a key for each.
 
         Examples
         --------
         >>> cm.to_dict()["support"]
         [7, 3]
+        >>> cm.to_dict(["accuracy", "precision"])
+        {'accuracy': 0.6, 'precision_no': 0.8, 'precision_yes': 0.4}
         """
-        return matrix_summary(self, frequencies)
+        if metrics is None:
+            return matrix_summary(self, frequencies)
+        found: dict[str, float] = {}
+        for name in several(metrics, Metric.parse, {}):
+            metric = Metric.parse(name)
+            metric.check_arguments()
+            found |= flat(name, metric(self), self.labels)
+        return found
 
     def to_pandas(self) -> Any:
         """A DataFrame with a row for each class: its counts, and its main scores.

@@ -1,7 +1,7 @@
 """The result of a sweep."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple, NoReturn, Self
@@ -25,6 +25,7 @@ from .._render.sweep_plot import KINDS, plot_sweep
 from .._render.text import namer
 from .._scoring import ranking
 from .._scoring.grid_error import check_bounds, is_too_coarse
+from .._scoring.names import RANKINGS, Metric, flat, several
 from .._scoring.outcomes import divide
 from .._scoring.per_class import weighted_mean
 from .._scoring.ranking import Calibration
@@ -33,30 +34,7 @@ from .._stats import delong
 from .._stats.intervals import Interval, check_rows, has_rows, in_range, tail_of
 from .matrix import ConfusionMatrix
 
-_RANKED = ("roc_auc", "average_precision")
 _PLOTTED_CLASSES = 10
-
-
-class SweepScore(NamedTuple):
-    """A score of a whole sweep, given by name."""
-
-    method: str
-    average: str | None
-
-    @classmethod
-    def parse(cls, name: str) -> "SweepScore":
-        prefix, _, rest = str(name).partition("_")
-        if prefix in ("macro", "weighted") and rest in _RANKED:
-            return cls(rest, prefix)
-        check_choice("A metric of a sweep", name, (*_RANKED, "brier", "log_loss"))
-        return cls(name, None)
-
-    @property
-    def is_per_class(self) -> bool:
-        return self.method in _RANKED and self.average is None
-
-    def __call__(self, sweep: "Sweep") -> Any:
-        return getattr(sweep, self.method)(**{"average": self.average} if self.method in _RANKED else {})
 
 
 @not_addable
@@ -118,6 +96,7 @@ class Sweep:
                 positive=1,
                 histograms=counts.histograms[at : at + 1],
                 ignore_index=None,
+                top=None,
             )
         )
 
@@ -222,7 +201,7 @@ class Sweep:
         >>> sw.bounds("roc_auc")
         (0.75, 0.75)
         """
-        check_choice("metric", metric, _RANKED)
+        check_choice("metric", metric, RANKINGS)
         found = self._by_class(lambda one: one.bounds(metric), label, average)
         low, high = found.reshape(-1, 2).T if isinstance(found, np.ndarray) else found
         return low, high
@@ -338,6 +317,8 @@ class Sweep:
     def calibration(self, bins: int = 10) -> Calibration:
         """The share of positives against the mean score, in equally wide bins. Empty bins are left out.
 
+        With several classes it is that of the top label: how often a row's highest score is right, against that score.
+
         Returns
         -------
         Calibration
@@ -350,17 +331,27 @@ class Sweep:
         """
         if whole_number("bins", bins, 1) > 10**6:
             raise InputError(f"bins is {bins:,}, but the limit is 1,000,000.")
-        return ranking.calibration(self._one.histogram, self._one.probabilities, bins)
+        one = self._one if self._counts.positive is not None else self._top_label
+        return ranking.calibration(one.histogram, one.probabilities, bins)
+
+    @cached_property
+    def _top_label(self) -> Swept:
+        if self._counts.top is None:
+            problem = "This sweep, or a part of it, was saved by a release that did not keep each row's highest score."
+            raise InputError(problem, "sweep the rows again", "take one class with sweep[label]")
+        # This raises unless every class has probabilities.
+        self._by_class(lambda one: one.probabilities.size, None, None)
+        return Swept(self._counts.top)
 
     def _shown_interval(self, frequencies: bool) -> Interval | None:
         return self.interval(frequencies=True) if has_rows(self._one.matrix(0), frequencies) else None
 
     def _sections(self, max_classes: int = 20, frequencies: bool = False) -> list[Section]:
-        for metric in _RANKED:
+        for metric in RANKINGS:
             self._check_grid(metric)
         if self._counts.positive is not None:
             return sweep_report.sections(self._one, self._shown_interval(frequencies))
-        means = {kind: [getattr(self, name)(average=kind) for name in _RANKED] for kind in ("macro", "weighted")}
+        means = {kind: [getattr(self, name)(average=kind) for name in RANKINGS] for kind in ("macro", "weighted")}
         return sweep_report.class_sections(self._counts, [self[each]._one for each in self.labels], means, max_classes)
 
     def report(self, max_classes: int = 20, *, frequencies: bool = False) -> str:
@@ -401,26 +392,33 @@ class Sweep:
     def _has_probabilities(self) -> bool:
         return bool(self.total) and all(0 <= h.thresholds[0] <= h.thresholds[-1] <= 1 for h in self._counts.histograms)
 
-    def to_dict(self, *, frequencies: bool = False) -> dict[str, Any]:
+    def to_dict(self, metrics: Iterable[str] | None = None, *, frequencies: bool = False) -> dict[str, Any]:
         """What ``crosstally sweep --json`` prints. With several classes, the two main scores are macro means.
+
+        With a list of `metrics` it has just those, as flat floats to log.
 
         Examples
         --------
         >>> sw.to_dict()["roc_auc"]
         0.75
         """
+        if metrics is not None:
+            each = [
+                flat(name, Metric.of_sweep(name)(self), self.labels) for name in several(metrics, Metric.of_sweep, {})
+            ]
+            return {name: value for values in each for name, value in values.items()}
         found: dict[str, Any] = {"total": self.total, "dropped": self.dropped, "exact": self.exact}
-        found |= {name: plain(getattr(self, name)(average=self._overall)) for name in _RANKED}
-        found |= {"bounds": {name: plain(self.bounds(name, average=self._overall)) for name in _RANKED}}
+        found |= {name: plain(getattr(self, name)(average=self._overall)) for name in RANKINGS}
+        found |= {"bounds": {name: plain(self.bounds(name, average=self._overall)) for name in RANKINGS}}
         found |= {
             name: plain(getattr(self, name)()) if self._has_probabilities else None for name in ("brier", "log_loss")
         }
         found |= {"labels": list(self.labels), "positive": self.positive}
         if self._counts.positive is None:
-            by_class = {name: plain(getattr(self, name)().tolist()) for name in _RANKED}
+            by_class = {name: plain(getattr(self, name)().tolist()) for name in RANKINGS}
             return found | {
                 "classes": by_class,
-                "weighted": {n: plain(getattr(self, n)(average="weighted")) for n in _RANKED},
+                "weighted": {n: plain(getattr(self, n)(average="weighted")) for n in RANKINGS},
             }
         interval, positives = self._shown_interval(frequencies), self._one.histogram.positives.sum()
         return found | {

@@ -11,6 +11,7 @@ from .._core.labels import as_label, show_some
 from .._core.types import Array, Average
 from . import per_class
 from .counted import Counted
+from .facts import FACTS
 
 #: An array for every class; a Python number for one class or an average.
 Score: TypeAlias = Any
@@ -51,12 +52,14 @@ class ClassMetrics(Counted):
 
     def _score(
         self,
-        formula: per_class.Formula,
+        metric: str | per_class.Formula,
         label: Any,
         average: Average | None,
         exclude: Any,
         zero_division: float | None = None,
     ) -> Score:
+        formula = FACTS[metric].formula if isinstance(metric, str) else metric
+        assert formula is not None
         check_choice("average", average, (None, "macro", "micro", "weighted"))
         if zero_division is not None and not (isinstance(zero_division, Real) and not abs(zero_division - 0.5) > 0.5):
             raise InputError(f"zero_division is {zero_division!r}, but must be a number from 0 to 1, or NaN.")
@@ -93,7 +96,7 @@ class ClassMetrics(Counted):
         >>> cm.precision(average="micro")
         0.6
         """
-        return self._score(per_class.precision, label, average, exclude, zero_division)
+        return self._score("precision", label, average, exclude, zero_division)
 
     def recall(
         self, *, label: Any = None, average: Average | None = None, zero_division: float = 0, exclude: Any = None
@@ -105,7 +108,7 @@ class ClassMetrics(Counted):
         >>> round(cm.recall(label="yes"), 3)
         0.667
         """
-        return self._score(per_class.recall, label, average, exclude, zero_division)
+        return self._score("recall", label, average, exclude, zero_division)
 
     sensitivity = recall
 
@@ -139,7 +142,7 @@ class ClassMetrics(Counted):
         >>> round(cm.f1(label="yes"), 3)
         0.5
         """
-        return self._score(per_class.f1, label, average, exclude, zero_division)
+        return self._score("f1", label, average, exclude, zero_division)
 
     dice = f1
 
@@ -153,7 +156,7 @@ class ClassMetrics(Counted):
         >>> round(cm.iou(label="yes"), 3)
         0.333
         """
-        return self._score(per_class.iou, label, average, exclude, zero_division)
+        return self._score("iou", label, average, exclude, zero_division)
 
     def specificity(self, *, label: Any = None, average: Average | None = None, exclude: Any = None) -> Score:
         """TN / (TN + FP): the share of other classes' cases that were not taken for this one.
@@ -163,7 +166,7 @@ class ClassMetrics(Counted):
         >>> round(cm.specificity(label="yes"), 3)
         0.571
         """
-        return self._score(per_class.specificity, label, average, exclude)
+        return self._score("specificity", label, average, exclude)
 
     def npv(self, *, label: Any = None, average: Average | None = None, exclude: Any = None) -> Score:
         """TN / (TN + FN): the negative predictive value.
@@ -173,7 +176,17 @@ class ClassMetrics(Counted):
         >>> round(cm.npv(label="yes"), 3)
         0.8
         """
-        return self._score(per_class.npv, label, average, exclude)
+        return self._score("npv", label, average, exclude)
+
+    def selection_rate(self, *, label: Any = None, average: Average | None = None, exclude: Any = None) -> Score:
+        """(TP + FP) / all rows: the share that is predicted as a class, which audits of fairness compare.
+
+        Examples
+        --------
+        >>> cm.selection_rate(label="yes")
+        0.5
+        """
+        return self._score("selection_rate", label, average, exclude)
 
     def false_positive_rate(self, *, label: Any = None, average: Average | None = None, exclude: Any = None) -> Score:
         """FP / (TN + FP).
@@ -183,7 +196,7 @@ class ClassMetrics(Counted):
         >>> round(cm.false_positive_rate(label="yes"), 3)
         0.429
         """
-        return self._score(per_class.false_positive_rate, label, average, exclude)
+        return self._score("false_positive_rate", label, average, exclude)
 
     def false_negative_rate(self, *, label: Any = None, average: Average | None = None, exclude: Any = None) -> Score:
         """FN / (TP + FN).
@@ -193,7 +206,7 @@ class ClassMetrics(Counted):
         >>> round(cm.false_negative_rate(label="yes"), 3)
         0.333
         """
-        return self._score(per_class.false_negative_rate, label, average, exclude)
+        return self._score("false_negative_rate", label, average, exclude)
 
     def youden_j(self, *, label: Any = None, average: Average | None = None, exclude: Any = None) -> Score:
         """Youden's J: sensitivity + specificity - 1.
@@ -203,7 +216,7 @@ class ClassMetrics(Counted):
         >>> round(cm.youden_j(label="yes"), 3)
         0.238
         """
-        return self._score(per_class.youden_j, label, average, exclude)
+        return self._score("youden_j", label, average, exclude)
 
     def positive_likelihood_ratio(
         self, *, label: Any = None, average: Average | None = None, exclude: Any = None
@@ -215,7 +228,7 @@ class ClassMetrics(Counted):
         >>> round(cm.positive_likelihood_ratio(label="yes"), 3)
         1.556
         """
-        return self._score(per_class.positive_likelihood_ratio, label, average, exclude)
+        return self._score("positive_likelihood_ratio", label, average, exclude)
 
     def negative_likelihood_ratio(
         self, *, label: Any = None, average: Average | None = None, exclude: Any = None
@@ -227,7 +240,7 @@ class ClassMetrics(Counted):
         >>> round(cm.negative_likelihood_ratio(label="yes"), 3)
         0.583
         """
-        return self._score(per_class.negative_likelihood_ratio, label, average, exclude)
+        return self._score("negative_likelihood_ratio", label, average, exclude)
 
     def diagnostic_odds_ratio(self, *, label: Any = None, average: Average | None = None, exclude: Any = None) -> Score:
         """(TP x TN) / (FP x FN).
@@ -237,7 +250,7 @@ class ClassMetrics(Counted):
         >>> round(cm.diagnostic_odds_ratio(label="yes"), 3)
         2.667
         """
-        return self._score(per_class.diagnostic_odds_ratio, label, average, exclude)
+        return self._score("diagnostic_odds_ratio", label, average, exclude)
 
     def support(self, *, label: Any = None) -> Score:
         """The number of rows of each true class, unanswered ones included.

@@ -2,31 +2,34 @@
 
 import inspect
 import re
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from .._core.checks import check_choice
 from .._core.errors import InputError, Words, show
-from .class_metrics import ClassMetrics
+from .._core.types import Label
+from .facts import ALIASES, FACTS, Facts, named
 from .overall_metrics import Metrics
 
-OVERALL, PER_CLASS = (tuple(name for name in vars(cls) if not name.startswith("_")) for cls in (Metrics, ClassMetrics))
-COUNTS = ("support", "tp", "fp", "fn", "tn")
+OVERALL, PER_CLASS, COUNTS = named("overall"), named("per class", "count"), named("count")
+RANKINGS, OF_SWEEPS = named("ranking"), named("ranking", "sweep")
 _TOP_K = re.compile(r"top_([1-9]\d*)_accuracy")
-_ERRORS = ("error_rate", "false_positive_rate", "false_negative_rate", "negative_likelihood_ratio", "fp", "fn")
-_SIGNED = ("mcc", "kappa", "youden_j")
 
 
 class Metric(NamedTuple):
-    """A method of `Metrics`, and its arguments."""
+    """A method of a matrix or of a sweep, and its arguments."""
 
     method: str
     arguments: dict[str, Any]
 
     @classmethod
     def parse(cls, name: Any, **arguments: Any) -> "Metric":
-        """Takes a method's name, or one that holds an argument too, such as "macro_f1"."""
+        """Of a matrix. Takes a method's name, or one that holds an argument too, such as "macro_f1"."""
         prefix, _, rest = str(name).partition("_")
         if name in OVERALL or name in PER_CLASS:
-            return cls({"sensitivity": "recall", "dice": "f1"}.get(name, name), arguments)
+            return cls(ALIASES.get(name, name), arguments)
         if prefix in ("macro", "micro", "weighted") and rest in PER_CLASS and rest not in COUNTS:
             return cls.parse(rest, average=prefix, **arguments)
         if name in ("linear_kappa", "quadratic_kappa"):
@@ -37,6 +40,16 @@ class Metric(NamedTuple):
             f"There is no metric {name!r}. Name an overall one such as 'accuracy' or 'mcc', an average such as "
             "'macro_f1', a per-class one such as 'recall', 'quadratic_kappa' or 'top_5_accuracy'."
         )
+
+    @classmethod
+    def of_sweep(cls, name: Any, **arguments: Any) -> "Metric":
+        prefix, _, rest = str(name).partition("_")
+        if prefix in ("macro", "weighted") and rest in RANKINGS:
+            return cls.of_sweep(rest, average=prefix, **arguments)
+        check_choice("A metric of a sweep", name, OF_SWEEPS)
+        metric = cls(name, arguments)
+        metric._check_names()
+        return metric
 
     @classmethod
     def scalar(cls, name: Any, **arguments: Any) -> "Metric":
@@ -52,10 +65,28 @@ class Metric(NamedTuple):
         metric.check_arguments()
         return metric
 
+    @property
+    def facts(self) -> Facts:
+        return FACTS[self.method]
+
+    @property
+    def is_of_sweep(self) -> bool:
+        return self.method in OF_SWEEPS
+
+    @property
+    def parameters(self) -> list[str]:
+        if self.is_of_sweep:
+            return ["label", "average"] if self.method in RANKINGS else []
+        return list(inspect.signature(getattr(Metrics, self.method)).parameters)[1:]
+
+    def takes(self, name: str) -> bool:
+        """Whether an argument applies, beside those that it has. A score is of one class or is an average."""
+        is_settled = name in ("label", "average") and not self.is_per_class
+        return name in self.parameters and name not in self.arguments and not is_settled
+
     def _check_names(self) -> None:
         for name in self.arguments:
-            known = list(inspect.signature(getattr(Metrics, self.method)).parameters)[1:]
-            if name not in known:
+            if name not in (known := self.parameters):
                 taken = f"only {', '.join(known)}" if known else "none"
                 problem = f"There is no option {name!r}. Of a metric's own arguments, {self.method!r} takes {taken}."
                 raise InputError(problem, "check its spelling")
@@ -69,8 +100,7 @@ class Metric(NamedTuple):
 
     @property
     def direction(self) -> int:
-        """1 if a higher value is better, and -1 if a lower one is."""
-        return -1 if self.method in _ERRORS else 1
+        return self.facts.direction
 
     @property
     def label(self) -> Any:
@@ -82,26 +112,42 @@ class Metric(NamedTuple):
 
     @property
     def is_per_class(self) -> bool:
-        return self.method in PER_CLASS and self.label is None and self.average is None
+        return self.facts.kind in ("per class", "count", "ranking") and self.label is None and self.average is None
 
     @property
     def limits(self) -> tuple[float, float]:
-        if self.method.endswith("_ratio"):
-            return 0, float("inf")
-        return -1 if self.method in _SIGNED or self.arguments.get("adjusted") else 0, 1
+        return (-1, 1) if self.arguments.get("adjusted") else self.facts.limits
 
     def given(self, **more: Any) -> "Metric":
         return Metric(self.method, self.arguments | more)
 
-    def __call__(self, counts: Metrics) -> Any:
-        return getattr(counts, self.method)(**self.arguments)
+    def __call__(self, result: object) -> Any:
+        return getattr(result, self.method)(**self.arguments)
 
     def __str__(self) -> str:
-        words = {"mcc": "MCC", "f1": "F1", "iou": "IoU", "npv": "NPV", "g_mean": "G-mean", "youden_j": "Youden's J"}
         given = self.arguments
-        words |= {"top_k_accuracy": f"top-{given.get('k')} accuracy", "fbeta": f"F{given.get('beta')}"}
         kind = self.average or given.get("weights") or ("adjusted" if given.get("adjusted") else "")
-        text = f"{kind} {words.get(self.method, self.method.replace('_', ' '))}".strip()
+        text = f"{kind} {self.facts.title.format(k=given.get('k'), beta=given.get('beta'))}".strip()
         if given.get("exclude") is not None:
             text += f" without {show(given['exclude'], 30)}"
         return text if self.label is None else f"{text} of {show(self.label, 30)}"
+
+
+def several(
+    names: str | Iterable[str], parse: Callable[..., Metric], arguments: dict[str, Any]
+) -> dict[str, dict[str, Any]]:
+    """Each name with the arguments that apply to it. One that applies to none goes to the first, which refuses it."""
+    listed = [names] if isinstance(names, str) else list(names)
+    if not listed:
+        raise InputError("The list of metrics is empty.")
+    own = {name: {key: value for key, value in arguments.items() if parse(name).takes(key)} for name in listed}
+    taken = {key for given in own.values() for key in given}
+    own[listed[0]] |= {key: value for key, value in arguments.items() if key not in taken}
+    return own
+
+
+def flat(name: str, values: Any, labels: Sequence[Label]) -> dict[str, float]:
+    """One number under its name, or an array under a name for each class."""
+    if not isinstance(values, np.ndarray):
+        return {name: float(values)}
+    return {f"{name}_{label}": float(value) for label, value in zip(labels, values, strict=True)}

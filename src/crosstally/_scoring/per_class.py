@@ -27,6 +27,10 @@ def npv(t: Outcomes) -> FloatArray:
     return divide(t.tn, t.tn + t.fn)
 
 
+def selection_rate(t: Outcomes) -> FloatArray:
+    return divide(t.predicted, t.predicted + t.fn + t.tn)
+
+
 def false_positive_rate(t: Outcomes) -> FloatArray:
     return divide(t.fp, t.tn + t.fp)
 

@@ -22,27 +22,6 @@ FEW_ROWS = 30
 #: A report leaves out the bootstrap above this many non-zero cells, with eight more for each class.
 SHOWN_CELLS = 4000
 METHODS = ("auto", "wilson", "exact", "log", "score", "bootstrap")
-#: For each proportion, the outcome that it counts and the others in its denominator. F1 is a function of IoU.
-_SHARES = {
-    "recall": ("tp", "fn"),
-    "precision": ("tp", "fp"),
-    "specificity": ("tn", "fp"),
-    "npv": ("tn", "fn"),
-    "false_positive_rate": ("fp", "tn"),
-    "false_negative_rate": ("fn", "tp"),
-    "iou": ("tp", "fp", "fn"),
-    "f1": ("tp", "fp", "fn"),
-}
-#: Averages in which each row counts at most once.
-_POOLED_SHARES = {
-    ("precision", "micro"),
-    *((method, how) for method in ("recall", "false_negative_rate") for how in ("micro", "weighted")),
-}
-_RATIOS = {
-    "positive_likelihood_ratio": ("tp", "fn", "fp", "tn"),
-    "negative_likelihood_ratio": ("fn", "tp", "tn", "fp"),
-    "diagnostic_odds_ratio": ("tp", "fn", "fp", "tn"),
-}
 
 
 @not_addable
@@ -83,20 +62,21 @@ def check_rows(counts: Counts, frequencies: bool) -> None:
 
 def share(cm: Metrics, metric: Metric) -> tuple[Any, Any] | None:
     """The hits and misses of a metric that is a proportion of rows, as floats or for many matrices as arrays."""
-    t, method = cm._outcomes, metric.method
-    if method in _SHARES and metric.label is not None:
-        hits, *misses = (getattr(t, outcome)[..., cm._position(metric.label)] for outcome in _SHARES[method])
-    elif (method, metric.average) in _POOLED_SHARES:
+    t, method, parts = cm._outcomes, metric.method, metric.facts.share
+    if parts and metric.label is not None:
+        at = cm._position(metric.label)
+        hits, misses = (sum(getattr(t, outcome)[..., at] for outcome in side) for side in (parts.hits, parts.misses))
+    elif parts and metric.average in parts.pooled:
         among = cm._included(metric.arguments.get("exclude"))
-        hits, *misses = ((getattr(t, outcome) * among).sum(-1) for outcome in _SHARES[method])
+        hits, misses = (sum((getattr(t, each) * among).sum(-1) for each in side) for side in (parts.hits, parts.misses))
     elif method in ("accuracy", "error_rate", "top_k_accuracy", "majority_baseline"):
-        near = cm._counts.near_misses[: metric.arguments.get("k", 1) - 1].sum()
+        near = cm._counts.near_misses[..., : metric.arguments.get("k", 1) - 1].sum(-1)
         others = {"error_rate": t.fn.sum(-1), "majority_baseline": t.actual.max(-1, initial=0)}
         hits = others.get(method, t.tp.sum(-1) + near)
-        misses = [t.total - hits]
+        misses = t.total - hits
     else:
         return None
-    return hits * 1.0, sum(misses) * 1.0
+    return hits * 1.0, misses * 1.0
 
 
 def _as_f1(metric: Metric, low: Any, high: Any) -> tuple[Any, Any]:
@@ -166,8 +146,8 @@ def _formulas(cm: Metrics, metric: Metric, estimate: float) -> dict[str, Bounds]
             return given if sum(counts) else lambda _: (0, 1)
 
         return {"wilson": using(proportions.wilson), "exact": using(proportions.exact)}
-    if metric.method in _RATIOS and metric.label is not None:
-        a, b, c, d = (float(getattr(cm._outcomes, name)[cm._position(metric.label)]) for name in _RATIOS[metric.method])
+    if metric.facts.ratio and metric.label is not None:
+        a, b, c, d = (float(getattr(cm._outcomes, name)[cm._position(metric.label)]) for name in metric.facts.ratio)
         return {"log": lambda tail: proportions.log_ratio(a, b, c, d, "odds" in metric.method, tail)}
     combined = _combined(cm, metric, estimate)
     return {"score": combined} if combined else {}

@@ -1,39 +1,27 @@
 """Counts of exactly what is given. Like scikit-learn, these pair rows by position, and take any labels."""
 
-from dataclasses import replace
 from typing import Any
 
-from .._api.counting import counted
+from .._api.arguments import Arguments
 from .._core.counts import Counts
 from .._core.sweep_counts import Histogram
-from .._core.types import Array, Invalid, Keep
-from .._engine.spec import CountSpec
-from .._inputs.arguments import Arguments
+from .._core.types import Array
+from .._engine.query import Query
 from .._results.matrix import ConfusionMatrix
 
-_AS_GIVEN = replace(CountSpec.check(None, None, None, "raise", "auto", "auto", None), as_given=True)
-_SPECS = {keep: replace(_AS_GIVEN, keep=keep) for keep in ("auto", "cells", "margins")}
-_TWO_CLASSES = replace(CountSpec.check(2, None, None, "raise", "auto", "auto", None), as_given=True)
+
+def count_along(axis: int | None, truth: Any, pred: Any, weights: Any, scores: Any = None, **options: Any) -> Counts:
+    given = Arguments(truth)
+    dimensions = given.dimensions([given.model(pred, scores, None, -1)], None, weights, axis=axis)
+    return given.tally(Query.of(dimensions, **options)._replace(as_given=True)).matrices[0]
 
 
-def count(truth: Any, pred: Any, weights: Any, keep: Keep) -> ConfusionMatrix:
-    return ConfusionMatrix._of(counted(Arguments(truth, pred, weights=weights), _SPECS[keep], None, None, None))
-
-
-def count_classes(given: Arguments, labels: Any, invalid: Invalid, keep: Keep, top_k: Any = None) -> ConfusionMatrix:
-    spec = replace(CountSpec.check(None, labels, None, invalid, keep, "auto", None, top_k), as_given=True)
-    return ConfusionMatrix._of(counted(given, spec, None, None, None))
-
-
-def count_along(axis: int, truth: Any, pred: Any, weights: Any) -> Counts:
-    """For tables of 0 and 1."""
-    given = Arguments(truth, pred, weights=weights, axis=axis)
-    counts: Counts = counted(given, replace(_TWO_CLASSES, third="slices"), None, None, None)
-    return counts
+def count(truth: Any, pred: Any, weights: Any, **options: Any) -> ConfusionMatrix:
+    return ConfusionMatrix._of(count_along(None, truth, pred, weights, **options))
 
 
 def histogram(is_positive: Array, scores: Array, weights: Array | None) -> Histogram:
-    given = Arguments(is_positive, None, scores, weights=weights, swept=True)
-    spec = replace(_TWO_CLASSES, keep="margins", sweep="exact")
-    found: Histogram = counted(given, spec, float("-inf"), None, None).histograms[0]
-    return found
+    given = Arguments(is_positive)
+    dimensions = given.dimensions([given.swept(scores, -1)], None, weights, swept=True)
+    query = Query.of(dimensions, num_classes=2, keep="margins")._replace(sweep="exact", as_given=True)
+    return given.tally(query).each_sweep[0].histograms[0]

@@ -112,7 +112,7 @@ def _counted(truth: Any, pred: Any, weights: Array | None, by_row: bool) -> Outc
         cut = (*[slice(None)] * axis, slice(start, start + _SLICES))
         y, p = (table if truth.shape[axis] <= _SLICES else table[cut] for table in (truth, pred))
         try:
-            counts = count_along(axis, y, p, None if weights is None else _beside(y, weights))
+            counts = count_along(axis, y, p, None if weights is None else _beside(y, weights), num_classes=2)
         except InputError as error:
             raise error if error.argument is None else _not_binary(error.argument) from None
         parts.append(outcomes_by_label(counts, counts.matrices))

@@ -12,11 +12,10 @@ import numpy as np
 from .._core.labels import as_label, declared_labels, show_some
 from .._core.sweep_counts import Histogram
 from .._core.types import Array, Label
-from .._inputs.arguments import Arguments
 from .._scoring import ranking
 from .._scoring.per_class import weighted_mean
 from ._arguments import UndefinedMetricWarning, array_like, choice, expect, flag, plain_errors, warn
-from ._counting import count_classes, histogram
+from ._counting import count, histogram
 from ._curves import from_the_top, warn_of_no_positive
 from ._scores import Scored
 
@@ -201,6 +200,5 @@ def top_k_accuracy_score(
         is_high = scores > (0.5 if scores.min() >= 0 and scores.max() <= 1 else 0)
         scores = np.column_stack([~is_high, is_high])
     k = min(k, len(classes))
-    backwards = Arguments(given.truth, None, scores[:, ::-1], weights=given.weights)
-    cm = count_classes(backwards, classes[::-1], "raise", "margins", k)
+    cm = count(given.truth, None, given.weights, scores=scores[:, ::-1], labels=classes[::-1], top_k=k, keep="margins")
     return cm.top_k_accuracy(k) if normalize else float(cm.tp().sum() + cm._counts.near_misses.sum())

@@ -8,12 +8,11 @@ from .._core.axis import Axis
 from .._core.errors import InputError
 from .._core.labels import check_one_kind, declared_labels
 from .._core.types import Array, Keep, Label
-from .._inputs.arguments import Arguments
 from .._inputs.libraries import as_column
 from .._results.matrix import ConfusionMatrix
 from .._scoring.outcomes import Outcomes
 from ._arguments import array_like, is_sparse, warn
-from ._counting import count, count_classes
+from ._counting import count
 from ._indicators import Indicators, check_some_weight
 
 
@@ -93,7 +92,7 @@ class Targets(NamedTuple):
 
     def matrix(self, keep: Keep = "margins") -> ConfusionMatrix:
         try:
-            cm = count(self.truth, self.pred, self.weights, keep)
+            cm = count(self.truth, self.pred, self.weights, keep=keep)
         except InputError as error:
             # In scikit-learn, a missing value among objects fails in a sort, with a TypeError.
             is_missing = error.argument in ("y_true", "y_pred") and error.value is None
@@ -122,7 +121,7 @@ class Targets(NamedTuple):
         seen = self._unweighted(cm)
         in_truth = any(label in seen._counts.classes.index and seen.support(label=label) for label in wanted)
         if not cm.has_cells:
-            cm = count_classes(Arguments(self.truth, self.pred, weights=self.weights), wanted, "drop", "cells")
+            cm = count(self.truth, self.pred, self.weights, labels=wanted, invalid="drop", keep="cells")
         return cm._counts.laid_out(Axis(wanted)).body, in_truth
 
     def names(self, cm: ConfusionMatrix) -> list[str]:

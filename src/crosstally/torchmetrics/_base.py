@@ -6,10 +6,12 @@ import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
+import numpy as np
 import torch
 from torchmetrics import Metric
 
 from .._core.errors import InputError
+from .._results.groups import Groups
 from ..torch import all_reduce
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -42,6 +44,7 @@ class CountingMetric(Metric):  # type: ignore[misc]
     # `forward` does not read this. It makes `Running`, which works by copying state tensors, refuse the metric.
     full_state_update = True
     _counts: Any
+    _num_labels: int | None = None
     #: The result of all ranks, between `sync` and `unsync`.
     _synced: Any = None
     #: The metric whose accumulator this one has been handed.
@@ -94,7 +97,7 @@ class CountingMetric(Metric):  # type: ignore[misc]
         return dict(zip(found, tensor.unbind(), strict=True))
 
     def _own_result(self) -> Any:
-        return self._counts.compute()
+        return self._counts._saved()
 
     def _result(self) -> Any:
         if self._synced is not None:
@@ -106,6 +109,18 @@ class CountingMetric(Metric):  # type: ignore[misc]
     def compute(self) -> Any:
         """The chosen metrics, as tensors."""
         return self._scores(self._result())
+
+    @not_compiled
+    def groups(self) -> Groups:
+        """For multilabel input, the matrix or the sweep of each label."""
+        if not isinstance(result := self._result(), Groups):
+            raise InputError("Only a metric with num_labels has a result for each label.")
+        return result
+
+    def _check_labels(self, target: Any, axis: int) -> None:
+        shape = tuple(np.shape(target))
+        if self._num_labels is not None and (len(shape) < 2 or shape[axis] != self._num_labels):
+            raise InputError(f"target has shape {shape}, but needs {self._num_labels} labels along axis {axis}.")
 
     def sync(
         self,

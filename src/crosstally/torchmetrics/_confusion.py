@@ -51,8 +51,6 @@ class ConfusionMetric(CountingMetric):
     {'accuracy': 0.5, 'recall_0': 0.0, 'recall_1': 1.0}
     """
 
-    _num_labels: int | None = None
-
     def __init__(
         self,
         num_classes: int | None = None,
@@ -94,9 +92,6 @@ class ConfusionMetric(CountingMetric):
         self._batch: Accumulator | None = None
         self._scores(self._own_result())
 
-    def _own_result(self) -> Any:
-        return self._counts._saved()
-
     def _values(self, result: Any, name: str) -> tuple[Any, Sequence[Any] | None]:
         metric = Metric.parse(name)
         if name == "top_k_accuracy" or metric.method == "fbeta":
@@ -105,19 +100,20 @@ class ConfusionMetric(CountingMetric):
             )
         if isinstance(result, Groups):
             is_by_label = self._num_labels is not None and metric.method in PER_CLASS
-            result = LabelMetrics(result._as_counts(), self._num_labels or 0) if is_by_label else result.total()
+            result = (
+                LabelMetrics(result._slices.tally().matrices[0], self._num_labels or 0)
+                if is_by_label
+                else result.total()
+            )
         return (metric(result).tolist(), result.labels) if metric.is_per_class else (metric(result), None)
 
     def _count(self, acc: Accumulator, preds: Any, target: Any, sample_weight: Any, where: Any) -> None:
         shapes = [tuple(np.shape(side)) for side in (preds, target)]
-        if self._num_labels is not None and (len(shapes[1]) < 2 or shapes[1][acc._class_axis] != self._num_labels):
-            raise InputError(
-                f"target has shape {shapes[1]}, but needs {self._num_labels} labels along axis {acc._class_axis}."
-            )
+        self._check_labels(target, acc._class_axis)
         # Axes of length 1 aside, labels have the shape of the target.
         sizes = [[length for length in shape if length != 1] for shape in shapes]
         scored = self._settings["threshold"] is not None or sizes[0] != sizes[1]
-        acc._defer_errors = self.distributed_available_fn()
+        acc._run.defers_errors = self.distributed_available_fn()
         acc.update(
             target,
             None if scored else preds,
@@ -144,16 +140,17 @@ class ConfusionMetric(CountingMetric):
                 **{**self._settings, "keep": self._settings["keep"] if needs_cells else "margins"}
             )
         batch = self._batch
-        twice |= batch._spec.keep != self._settings["keep"]
+        twice |= batch._run.query.keep != self._settings["keep"]
         if not twice:
             batch.reset()
         self._count(batch, preds, target, sample_weight, where)
         try:
             result = batch._saved(and_clear=twice)
         except InputError as error:
-            if not batch._defer_errors:
+            if not batch._run.defers_errors:
                 raise
-            self._counts._error, result = self._counts._error or error, Accumulator(**self._settings)._saved()
+            self._counts._run.record(error, always=True)
+            result = Accumulator(**self._settings)._saved()
         if twice and not self._follows:
             self._count(self._counts, preds, target, sample_weight, where)
         elif not self._follows:
@@ -165,11 +162,6 @@ class ConfusionMetric(CountingMetric):
     @not_compiled
     def confusion_matrix(self) -> ConfusionMatrix:
         """The counts so far: those of all ranks, unless ``sync_on_compute=False``. Multilabel cells are pooled."""
-        return result.total() if isinstance(result := self._result(), Groups) else result
-
-    @not_compiled
-    def groups(self) -> Groups:
-        """For multilabel input, the matrix of each label."""
-        if not isinstance(result := self._result(), Groups):
-            raise InputError("Only a metric with num_labels has a matrix for each label.")
-        return result
+        result = self._result()
+        pooled: ConfusionMatrix = result.total() if isinstance(result, Groups) else result
+        return pooled

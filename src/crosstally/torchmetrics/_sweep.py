@@ -5,9 +5,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from .._api.sweep_accumulator import SweepAccumulator
+from .._core.checks import whole_number
 from .._core.errors import InputError
-from .._results.sweep import Sweep, SweepScore
+from .._results.groups import Groups
+from .._results.sweep import Sweep
 from .._scoring.grid_error import CoarseGridError
+from .._scoring.names import RANKINGS, Metric
 from ..torch import all_reduce
 from ._base import CountingMetric, not_compiled, note_new_rows
 
@@ -24,6 +27,8 @@ class SweepMetric(CountingMetric):
         value for each, and "macro_roc_auc", "weighted_average_precision" and so on give their means.
     num_classes, labels, positive, exact, softmax, class_axis, ignore_index, invalid, backend, threads
         As for `sweep`. By default the classes are 0 and 1.
+    num_labels : int, optional
+        For multilabel tables of 0 and 1. The first two metrics and their means are then those of the labels.
     **kwargs
         For ``torchmetrics.Metric``.
 
@@ -41,6 +46,7 @@ class SweepMetric(CountingMetric):
         metrics: str | Sequence[str] = ("roc_auc", "average_precision"),
         *,
         num_classes: int | None = None,
+        num_labels: int | None = None,
         labels: Iterable[Any] | None = None,
         positive: Any = None,
         exact: bool | Literal["auto"] = "auto",
@@ -63,30 +69,44 @@ class SweepMetric(CountingMetric):
             invalid=invalid,
             backend=backend,
             threads=threads,
+            axis=None if num_labels is None else class_axis,
         )
         super().__init__(counts, metrics, **kwargs)
+        self._num_labels = None if num_labels is None else whole_number("num_labels", num_labels, 1)
         for name in self._names:
-            SweepScore.parse(name)
+            Metric.of_sweep(name)
 
-    def _values(self, result: Any, name: str) -> tuple[Any, Sequence[Any] | None]:
-        score = SweepScore.parse(name)
-        return (
-            (score(result).tolist(), result.labels)
-            if score.is_per_class and result.positive is None
-            else (score(result), None)
-        )
+    def _values(self, result: Sweep | Groups, name: str) -> tuple[Any, Sequence[Any] | None]:
+        metric = Metric.of_sweep(name)
+        labels = self._labels(result, metric)
+        if isinstance(result, Groups):
+            if metric.method in RANKINGS and not result:
+                return self._undefined(labels)
+            result = result._labels if metric.method in RANKINGS else result.total()  # type: ignore[assignment]
+        return metric(result).tolist() if labels else metric(result), labels
 
-    def _batch_values(self, result: Sweep, name: str) -> tuple[Any, Sequence[Any] | None]:
+    def _labels(self, result: Sweep | Groups, metric: Metric) -> Sequence[Any] | None:
+        """What the metric has a value for each of."""
+        if not metric.is_per_class:
+            return None
+        if isinstance(result, Groups):
+            return range(self._num_labels or 0)
+        return result.labels if result.positive is None else None
+
+    @staticmethod
+    def _undefined(labels: Sequence[Any] | None) -> tuple[Any, Sequence[Any] | None]:
+        return [math.nan] * len(labels) if labels else math.nan, labels
+
+    def _batch_values(self, result: Sweep | Groups, name: str) -> tuple[Any, Sequence[Any] | None]:
         """One batch whose scores a device's grid cannot tell apart must not end the training, so its score is NaN."""
         try:
             return self._values(result, name)
         except CoarseGridError:
-            if SweepScore.parse(name).is_per_class and result.positive is None:
-                return [math.nan] * len(result.labels), result.labels
-            return math.nan, None
+            return self._undefined(self._labels(result, Metric.of_sweep(name)))
 
     def _count(self, acc: SweepAccumulator, preds: Any, target: Any, sample_weight: Any, where: Any) -> None:
-        acc._defer_errors = self.distributed_available_fn()
+        self._check_labels(target, acc._class_axis)
+        acc._run.defers_errors = self.distributed_available_fn()
         acc.update(target, preds, sample_weight=sample_weight, where=where)
 
     @not_compiled
@@ -99,14 +119,14 @@ class SweepMetric(CountingMetric):
     def forward(self, preds: Any, target: Any, sample_weight: Any = None, where: Any = None) -> Any:
         """Add a batch, and return its own scores. On a GPU this fetches the whole grid, so prefer `update`."""
         self._before_update()
-        batch = SweepAccumulator(**self._counts._options)
+        batch = SweepAccumulator(**self._counts._options())
         self._count(batch, preds, target, sample_weight, where)
         try:
-            result = all_reduce(batch, self.process_group) if self.dist_sync_on_step else batch.compute()
+            result = all_reduce(batch, self.process_group) if self.dist_sync_on_step else batch._saved()
         except InputError:
-            if not batch._defer_errors:
+            if not batch._run.defers_errors:
                 raise
-            result = SweepAccumulator(**self._counts._options).compute()
+            result = SweepAccumulator(**self._counts._options())._saved()
         if not self._follows:
             self._count(self._counts, preds, target, sample_weight, where)
         note_new_rows(self, scores := self._scores(result, self._batch_values))
@@ -114,5 +134,6 @@ class SweepMetric(CountingMetric):
 
     @not_compiled
     def sweep(self) -> Sweep:
-        """The sweep so far: that of all ranks, unless ``sync_on_compute=False``."""
-        return self._result()  # type: ignore[no-any-return]
+        """The sweep so far: that of all ranks, unless ``sync_on_compute=False``. Multilabel cells are pooled."""
+        result: Sweep = found.total() if isinstance(found := self._result(), Groups) else found
+        return result

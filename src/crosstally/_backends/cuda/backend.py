@@ -60,8 +60,9 @@ class CudaSheet(DeviceSheet):
         return {
             "truth_classes": self._lookup(plan.truth),
             "pred_classes": self._lookup(plan.pred),
-            "third_positions": self._lookup(plan.third or DeviceLookup()),
-            "third_holds": int(plan.third_holds),
+            "slice_positions": self._lookup(plan.slices or DeviceLookup()),
+            "sliced": int(plan.slices is not None),
+            "top_label": int(plan.top_label),
             "classes": plan.classes,
             "matrices": plan.matrices,
             "dropped": plan.first_dropped,

@@ -59,12 +59,12 @@ def describe(batch: DeviceBatch) -> Arguments:
     if (spare := DIMS - len(shape)) < 0:
         raise InputError(f"The inputs are strided along more than {DIMS} axes. Make them contiguous first.")
     padded = (each + (0,) * spare for each in zip(*steps, strict=True))
-    truth, pred, where, weights, third = (
+    truth, pred, where, weights, slices = (
         Column() if array is None else Column(array.pointer, DTYPES.index(array.dtype), next(padded))
         for array in batch.columns
     )
-    third = third if batch.axis is None else Column(0, batch.first_position, next(padded))
-    return Arguments(truth, pred, where, weights, third, len(shape), (*shape, *(1,) * spare), math.prod(shape))
+    slices = slices if batch.axis is None else Column(0, batch.first_position, next(padded))
+    return Arguments(truth, pred, where, weights, slices, len(shape), (*shape, *(1,) * spare), math.prod(shape))
 
 
 def pointer_slots(batch: DeviceBatch) -> list[int]:
@@ -80,7 +80,7 @@ def grid(device: Device, rows: int, rows_per_thread: int) -> int:
 def shared_counters(batch: DeviceBatch, arguments: Arguments, room: int) -> tuple[int, int]:
     """How many counters to keep in `room` bytes of shared memory, and the bytes that they take."""
     size = 4 if batch.weights is None else 8
-    diagonal = 0 if arguments.third_holds else min(arguments.classes, min(DIAGONAL_BYTES, room) // size)
+    diagonal = 0 if arguments.sliced else min(arguments.classes, min(DIAGONAL_BYTES, room) // size)
     counters = arguments.dropped if arguments.dropped * size <= room else diagonal
     return counters, counters * size
 
@@ -88,7 +88,7 @@ def shared_counters(batch: DeviceBatch, arguments: Arguments, room: int) -> tupl
 def _groups(batch: DeviceBatch, arguments: Arguments, size: int) -> tuple[int, int]:
     """The rows before the first group of `size` that is aligned in every column, and the number of groups."""
     used = [column for column in arguments[:4] if column.data]
-    if arguments.dims > 1 or arguments.third_holds or any(column.strides[0] != 1 for column in used):
+    if arguments.dims > 1 or arguments.sliced or any(column.strides[0] != 1 for column in used):
         return 0, 0
     loaded = [array for array in (batch.truth, batch.pred, batch.where) if array is not None]
     head, *disagreeing = {-(array.pointer // array.itemsize) % size for array in loaded}
@@ -108,7 +108,7 @@ def _label_launch(device: Device, batch: DeviceBatch, arguments: Arguments, marg
         bool(arguments.truth_classes.table or arguments.pred_classes.table),
         margins,
         counters == arguments.dropped,
-        bool(arguments.third_holds),
+        bool(arguments.sliced),
     )
     arguments = arguments._replace(head=head, groups=groups, shared_counters=counters)
     return Launch(kernel, grid(device, arguments.rows, group), shared_bytes, arguments)
@@ -152,8 +152,8 @@ def _score_launch(device: Device, batch: DeviceBatch, arguments: Arguments, marg
         first_score=first,
         end_of_scores=end,
     )
-    if batch.threshold is not None:
-        value = rounded(batch.threshold.value, batch.pred.dtype)
+    if batch.cut is not None:
+        value = rounded(batch.cut.threshold, batch.pred.dtype)
         bits = int(value.view(f"i{value.itemsize}")[0]) >> 8 * (value.itemsize - batch.pred.itemsize)
         arguments = arguments._replace(thresholded=1, threshold=bits)
     kernel = template(
@@ -164,7 +164,7 @@ def _score_launch(device: Device, batch: DeviceBatch, arguments: Arguments, marg
         arguments.near_misses > 0,
         margins,
         counters == arguments.dropped,
-        bool(arguments.third_holds),
+        bool(arguments.sliced),
         planes,
     )
     blocks = grid(device, arguments.rows * team, GROUP_BYTES // batch.pred.itemsize if planes else 1)

@@ -1,0 +1,191 @@
+"""What the two accumulators share: an open run, and the ways in which results go into it and come out."""
+
+import threading
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+from .._backends.device_protocol import Repeat
+from .._core.axis import Axis
+from .._core.errors import InputError
+from .._core.labels import same_columns
+from .._core.storage import Slicing
+from .._core.tally import Tally
+from .._engine.dispatch import AnyBatch
+from .._engine.open_run import OpenRun
+from .._engine.overlap import check_overlap
+from .._engine.query import Query
+from .._inputs.dimensions import Dimensions, Field, Model, Role
+from .._inputs.given import Given
+from .._results.groups import Groups
+from .._results.matrix import ConfusionMatrix
+from .._results.slice_stores import Matrices
+from .._results.sweep import Sweep
+from .arguments import Arguments
+from .load import from_document
+
+#: Each batch brings its own.
+NO_DIMENSIONS = Dimensions(Field("y_true", Role.TRUTH))
+
+
+class Accumulating:
+    #: What it gives without slices.
+    _result_type: ClassVar[type[ConfusionMatrix] | type[Sweep]]
+
+    def __init__(self, query: Query, axis: int | None, defer_errors: bool) -> None:
+        self._run = OpenRun(query, defer_errors)
+        self._axis = axis
+        #: Where the keys of the slices are tuples, the names of their columns.
+        self._names: tuple[str, ...] = ()
+        self._lock = threading.RLock()
+        if axis is not None:
+            self._run.expect_slices()
+
+    def _options(self) -> dict[str, Any]:
+        """Public names only, so that a pickle outlives changes to the internals."""
+        query = self._run.query
+        options = {name: getattr(query, name) for name in ("invalid", "backend", "threads")}
+        return options | {"ignore_index": query.ignore, "axis": self._axis, "defer_errors": self._run.defers_errors}
+
+    def _add(
+        self, given: Arguments, model: Model, positive: Any, where: Any, weights: Any, by: Any
+    ) -> tuple[AnyBatch, Repeat | None]:
+        if by is not None and self._axis is not None:
+            raise InputError("This accumulator slices along an axis, so update takes no by=.")
+        query = self._run.query
+        dimensions = given.dimensions([model], where, weights, by, self._axis, swept=query.sweep is not None)
+        names = self._names if by is None else same_columns(self._names, given.slicing(dimensions).names)
+        added = self._run.add(query._replace(dimensions=dimensions, positive=positive), Given(given.arrays))
+        self._names = names
+        return added
+
+    def reset(self) -> None:
+        """Forget the counts, any discovered classes and any recorded error."""
+        with self._lock:
+            self._run.reset()
+            self._names = ()
+
+    def _saved(self, and_clear: bool = False) -> Any:
+        """All that it holds, with any slices. For `and_clear`, see `OpenRun.tally`."""
+        with self._lock:
+            slicing = Slicing("keys" if self._axis is None else "positions", self._names)
+            if self._run.has_samples or self._axis == 0:
+                slicing = Slicing("samples")
+            tally = self._run.tally(and_clear)
+            if tally.slices is not None:
+                return Groups._of(tally, slicing)
+            return Sweep._of(tally.sweep) if tally.sweep else ConfusionMatrix._of(tally.matrices[0])
+
+    def _total(self) -> Any:
+        saved = self._saved()
+        return _checked(saved).total() if isinstance(saved, Groups) else _checked(saved)
+
+    def groups(self) -> Groups:
+        """The slices so far. Rows that came without any form the slice None.
+
+        Examples
+        --------
+        >>> import crosstally as ct
+        >>> acc = ct.Accumulator(num_classes=2, axis=0)
+        >>> acc.update([[0, 1], [1, 1]], [[0, 1], [0, 0]])
+        >>> acc.update([[1, 1]], [[1, 0]])
+        >>> [cm.accuracy() for cm in acc.groups().values()]
+        [1.0, 0.0, 0.5]
+        """
+        saved = self._saved()
+        if not isinstance(saved, Groups):
+            sliced = type(self)(**self._options()).merge(saved)
+            sliced._run.expect_slices()
+            saved = sliced._saved()
+        return _checked(saved)  # type: ignore[no-any-return]
+
+    def merge(self, other: Any) -> Self:
+        """Add the counts of another accumulator of this kind, or of a result, to this one, and return it.
+
+        With ``axis=0``, the other's samples are numbered after these.
+
+        Examples
+        --------
+        >>> import crosstally as ct
+        >>> ct.Accumulator().merge(ct.count([1, 2], [1, 1])).compute().total
+        2
+        """
+        result = other._saved() if isinstance(other, Accumulating) else other
+        tally = _tally_of(result)
+        if tally is None or (tally.sweep is None) != (self._result_type is ConfusionMatrix):
+            article = "an" if type(self).__name__[0] == "A" else "a"
+            kinds = f"{article} {type(self).__name__} or a {self._result_type.__name__}, or Groups of those"
+            raise TypeError(f"merge takes {kinds}, not {type(other).__name__}.")
+        with self._lock:
+            if not isinstance(result, Groups):
+                self._run.absorb(tally)
+                return self
+            names = same_columns(self._names, result._slicing.names)
+            if self._axis == 0 or result._slicing.kind == "samples":
+                self._merge_samples(tally)
+            else:
+                self._run.absorb(tally)
+            self._names = names
+        return self
+
+    def _merge_samples(self, tally: Tally) -> None:
+        keys = tuple(tally.slices.labels) if tally.slices else ()
+        samples = range(len(keys) - (None in keys))
+        if keys[: len(samples)] != tuple(samples):
+            raise InputError("With axis=0 the slices are numbered from 0, but these have other keys.")
+        self._run.absorb(tally.only(Axis(samples)), are_samples=bool(samples))
+        if None in keys:
+            self._run.absorb(tally.select(len(samples)))
+
+    def state_dict(self) -> dict[str, Any]:
+        """The counts as plain Python values, which ``torch.load(weights_only=True)`` accepts.
+
+        Examples
+        --------
+        >>> import crosstally as ct
+        >>> before, after = ct.Accumulator(), ct.Accumulator()
+        >>> before.update([0, 1], [1, 1])
+        >>> after.load_state_dict(before.state_dict())
+        >>> after.compute().total
+        2
+        """
+        return dict(self._saved().__getstate__())
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Replace the counts with those of a `state_dict`. The options must agree with it."""
+        loaded = from_document(dict(state), "The state dict")
+        try:
+            # This raises, before anything is lost, if it does not fit.
+            type(self)(**self._options()).merge(loaded)
+        except TypeError:
+            raise InputError(f"The state dict is not that of a {type(self).__name__}.") from None
+        with self._lock:
+            self.reset()
+            self.merge(loaded)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state: dict[str, Any] = {"options": self._options()}
+        try:
+            return state | {"counts": self._saved()}
+        except InputError as error:
+            return state | {"error": error}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        type(self).__init__(self, **state["options"])
+        self._run.error = state.get("error")
+        if "counts" in state:
+            self.merge(state["counts"])
+
+
+def _tally_of(result: object) -> Tally | None:
+    if isinstance(result, Groups):
+        return result._slices.tally()
+    if isinstance(result, Sweep):
+        return Tally(sweep=result._counts)
+    return Tally((result._counts,)) if isinstance(result, ConfusionMatrix) else None
+
+
+def _checked(result: Any) -> Any:
+    pooled = result.total() if isinstance(result, Groups) and isinstance(result._slices, Matrices) else result
+    if isinstance(pooled, ConfusionMatrix):
+        check_overlap(pooled._counts)
+    return result

@@ -1,0 +1,150 @@
+"""From the arguments of a public function, which are arrays or the names of columns, to dimensions and a source."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._core.errors import InputError, Words
+from .._core.storage import Slicing
+from .._core.tally import Tally
+from .._engine.query import Query
+from .._engine.run import Arrays, run
+from .._files.request import column_name, filters
+from .._files.scan import Scan
+from .._files.scoring import TableRows, open_rows
+from .._inputs.dimensions import Along, ArgMax, Cut, Dimensions, Field, Keys, Labels, Model, Role
+from .._inputs.given import Given
+from .._inputs.layouts import has_class_axis, with_axis
+from .._inputs.scores import check_threshold
+
+
+class Arguments:
+    """The arrays of one call, gathered as its fields are named. With `data`, the arguments are names themselves."""
+
+    def __init__(self, y_true: Any, data: Any = None) -> None:
+        self._table = data if isinstance(data, Scan | TableRows | None) else Scan(data)
+        self.arrays: dict[Field, Any] = {}
+        if data is None and isinstance(y_true, str):
+            problem = "y_true must be an array, a column or a list, not str."
+            raise InputError(problem, "if it names a column, pass data= too")
+        self._y_true, self._truth = y_true, self.field("y_true", y_true, Role.TRUTH)
+
+    def field(self, name: str, value: Any, role: Role) -> Field:
+        if self._table is not None:
+            return Field(column_name(value), role)
+        field = Field(name, role)
+        self.arrays[field] = value
+        return field
+
+    def model(self, y_pred: Any, scores: Any, threshold: Any, class_axis: int) -> Model:
+        if (y_pred is None) == (scores is None):
+            raise self._not_one_of(y_pred, scores)
+        if scores is None and threshold is not None:
+            problem = Words("{threshold} applies to {scores}, but predicted labels were given.")
+            raise InputError(problem, Words("pass the scores as {scores}"))
+        if scores is None:
+            return Labels(self.field("y_pred", y_pred, Role.PRED))
+        return self._arg_max(scores, class_axis) if threshold is None else self.cut("scores", scores, threshold)
+
+    def _not_one_of(self, y_pred: Any, scores: Any) -> InputError:
+        if self._table is not None:
+            return InputError(Words("Name either the predicted labels, in {pred}, or their scores, in {scores}."))
+        if y_pred is None:
+            return InputError(
+                "There are no predictions.", "pass labels as y_pred", "logits or probabilities as scores="
+            )
+        shapes = tuple(np.shape(y_pred)), tuple(np.shape(scores))
+        return InputError(
+            "Both y_pred, of shape {}, and scores, of shape {}, were given.".format(*shapes), "pass only one"
+        )
+
+    def cut(self, name: str, scores: Any, threshold: Any) -> Cut:
+        if self._table is not None and isinstance(scores, list | tuple):
+            if len(scores) != 1:
+                raise InputError(Words("{threshold} takes one column of scores, not {}.", len(scores)))
+            (scores,) = scores
+        return Cut(self.field(name, scores, Role.SCORE), check_threshold(threshold))
+
+    def _arg_max(self, scores: Any, class_axis: int) -> ArgMax:
+        if self._table is None:
+            return ArgMax(self.field("scores", scores, Role.CLASS_SCORES), class_axis)
+        names = list(map(column_name, scores if isinstance(scores, list | tuple) else [scores]))
+        if not names:
+            raise InputError("The list of columns of scores is empty.")
+        columns = tuple(Field(name, Role.CLASS_SCORES) for name in names)
+        return ArgMax(Field(", ".join(names), Role.CLASS_SCORES), class_axis, columns)
+
+    def swept(self, scores: Any, class_axis: int) -> Model:
+        """The rules are applied to one score a row at the lowest threshold. A table's first rows show which it has."""
+        if scores is None:
+            raise InputError("scores is None. Pass a logit or a probability for each row.")
+        if self._table is not None or has_class_axis(self._y_true, scores):
+            return self._arg_max(scores, class_axis)
+        return self.cut("scores", scores, -math.inf)
+
+    def dimensions(
+        self, models: Sequence[Model], where: Any, weights: Any, by: Any = None, axis: Any = None, swept: bool = False
+    ) -> Dimensions:
+        if by is not None and axis is not None:
+            raise InputError("Pass by or axis, not both.")
+        if isinstance(where, Mapping) and isinstance(self._table, Scan):
+            self._table, where = replace(self._table, filters=filters(where) + self._table.filters), None
+        return Dimensions(
+            self._truth,
+            tuple(models),
+            self._keys(by) if axis is None else Along(axis),
+            None if where is None else self.field("where", where, Role.MASK),
+            None if weights is None else self.field("sample_weight", weights, Role.WEIGHT),
+            swept,
+        )
+
+    def _keys(self, by: Any) -> Keys | None:
+        if by is None:
+            return None
+        columns = _several(by, self._y_true, self._table is not None)
+        if columns is None:
+            return Keys((self.field("by", by, Role.SLICE),))
+        if not columns:
+            raise InputError("by is empty. Pass each row's slice.")
+        fields = (self.field(f"by[{name!r}]", column, Role.SLICE) for name, column in columns.items())
+        return Keys(tuple(fields), tuple(map(str, columns)))
+
+    def slicing(self, dimensions: Dimensions) -> Slicing:
+        """What the keys of the result will be."""
+        slices = dimensions.slices
+        if not isinstance(slices, Along):
+            return Slicing("keys", slices.names if slices else ())
+        if slices.axis != 0 and self._table is None:
+            dimensions, _ = with_axis(dimensions, Given(self.arrays))
+        return Slicing("samples" if dimensions.axis == 0 else "positions")
+
+    def tally(self, query: Query) -> Tally:
+        if self._table is None:
+            return run(query, Arrays(Given(self.arrays)))
+        if isinstance(self._table, TableRows):
+            return run(query, self._table)
+        with open_rows(self._table) as rows:
+            return run(query, rows)
+
+
+def _several(by: Any, truth: Any, are_names: bool) -> dict[Any, Any] | None:
+    """The columns of `by`, unless it is just one."""
+    if isinstance(by, Mapping):
+        return dict(by)
+    if are_names:
+        return {name: name for name in by} if isinstance(by, list | tuple) else None
+    # Beside a table of labels, a table of slices has one for each label.
+    if getattr(truth, "ndim", 1) != 1 or (isinstance(truth, list) and truth and isinstance(truth[0], list)):
+        return None
+    if hasattr(by, "columns") and len(names := getattr(by, "column_names", by.columns)) > 1:
+        return {name: by[name] for name in names}
+    if (
+        isinstance(by, list | tuple)
+        and by
+        and all(getattr(column, "ndim", 0) == 1 and len(column) > 1 for column in by)
+    ):
+        return {f"by{at}": column for at, column in enumerate(by)}
+    return None

@@ -1,0 +1,47 @@
+"""The one way from a query and a source of rows to a tally."""
+
+from typing import Protocol
+
+from .._core.tally import Tally
+from .._inputs.given import Given
+from .._scoring.grid_error import is_too_coarse
+from .device_once import OnDevice
+from .dispatch import count_batch
+from .overlap import check_overlap
+from .prepare import prepare
+from .query import Query
+
+
+class Source(Protocol):
+    #: Whether `count` can be called again. This is read after the first call.
+    can_repeat: bool
+    #: Whether the caller will rename the classes, so that the two sides need not be coded alike.
+    may_differ: bool
+
+    def count(self, query: Query) -> Tally: ...
+
+
+class Arrays:
+    """Arrays or columns, on the host, on a device or in Dask."""
+
+    can_repeat = True
+    may_differ = False
+
+    def __init__(self, given: Given) -> None:
+        self._given = given
+
+    def count(self, query: Query) -> Tally:
+        batch, query = prepare(query, self._given)
+        # The scores on a device stay there, where they have only the grid.
+        self.can_repeat = not isinstance(batch, OnDevice)
+        return count_batch(batch, query).tally()
+
+
+def run(query: Query, source: Source) -> Tally:
+    tally = source.count(query)
+    if query.sweep == "auto" and source.can_repeat and any(map(is_too_coarse, tally.each_sweep)):
+        return source.count(query._replace(sweep="fine"))
+    if not (query.sweep or query.as_given or source.may_differ):
+        for counts in tally.total.matrices:
+            check_overlap(counts)
+    return tally

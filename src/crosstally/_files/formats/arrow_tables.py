@@ -1,0 +1,165 @@
+"""The fields of a table that has Arrow's types: in Parquet or Feather, in a stream, or in a DataFrame."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._core.extras import require
+from ..._inputs.chunked import is_list
+from ..._inputs.class_labels import ClassNames, names_in_schema, renumbered
+from ..._inputs.given import Origin
+from ..fields import Found, leaves_of, locate, matches, no_column, not_one_value
+from ..request import Coding, Constant, Field, Request, Role, Rows, Source
+
+BATCH_ROWS = 2**20
+#: Batches of many scores a row are shorter, so that they hold at most about this many.
+_BATCH_VALUES = 2**22
+#: The zeros that end a fraction of a second, and its point if nothing else is left of it.
+_TRAILING_ZEROS = r"(?:(\.\d*[1-9])|\.)0*(Z|[+-]\d+)?$"
+
+
+def is_text(kind: Any) -> bool | None:
+    """Whether the labels of a type are text. None if it has no values."""
+    types = require("pyarrow", "files").types
+    while types.is_dictionary(kind) or is_list(kind):
+        kind = kind.value_type
+    numeric = (types.is_integer, types.is_floating, types.is_boolean, types.is_decimal)
+    is_number = any(test(kind) for test in numeric) or getattr(kind, "extension_name", "") == "arrow.bool8"
+    return None if types.is_null(kind) else not is_number
+
+
+def batch_rows(values_in_a_row: float) -> int:
+    return max(1, min(BATCH_ROWS, int(_BATCH_VALUES / max(values_in_a_row, 1))))
+
+
+def _sketch(kind: Any) -> Any:
+    """A record of dicts and lists with the shape of a type."""
+    if require("pyarrow", "files").types.is_struct(kind):
+        return {field.name: _sketch(field.type) for field in kind}
+    return [_sketch(kind.value_type)] if is_list(kind) else None
+
+
+def leaves(schema: Any) -> Iterator[str]:
+    return leaves_of({field.name: _sketch(field.type) for field in schema})
+
+
+def as_plain(column: Any) -> Any:
+    """Without dictionaries and views, which differ from batch to batch, or which Parquet or `take` lack."""
+    arrow = require("pyarrow", "files")
+
+    def plain(kind: Any) -> Any:
+        if is_list(kind):
+            return arrow.large_list(plain(kind.value_type))
+        if arrow.types.is_struct(kind):
+            return arrow.struct([field.with_type(plain(field.type)) for field in kind])
+        if arrow.types.is_dictionary(kind):
+            return plain(kind.value_type)
+        return arrow.string() if arrow.types.is_string_view(kind) else kind
+
+    return column.cast(plain(column.type))
+
+
+def inner(array: Any, steps: Sequence[str | int]) -> Any:
+    """A nested field, which is null in the rows that lack it. None if the type has no such field."""
+    arrow, compute = require("pyarrow", "files"), require("pyarrow.compute", "files")
+    for step in steps:
+        if isinstance(step, int) and is_list(array.type):
+            lengths = np.asarray(compute.list_value_length(array).fill_null(0))
+            at = lengths.cumsum() + (step - lengths if step >= 0 else step)
+            array = as_plain(compute.list_flatten(array)).take(arrow.array(at, mask=lengths <= max(step, ~step)))
+        elif isinstance(step, str) and arrow.types.is_map(array.type) and is_text(array.type.key_type):
+            array = compute.map_lookup(array, arrow.scalar(step, array.type.key_type), "last")
+        elif isinstance(step, str) and arrow.types.is_struct(array.type):
+            if len(found := matches(step, [field.name for field in array.type])) != 1:
+                return None
+            array = compute.struct_field(array, found)
+        else:
+            return None
+    return array
+
+
+def class_names(schema: Any, place: Found, field: Field) -> ClassNames | None:
+    """Those of a field of labels that is a ``ClassLabel``."""
+    is_label = field.role in (Role.TRUTH, Role.PRED)
+    return names_in_schema(schema, place.at, place.steps) if is_label else None
+
+
+def with_shared_names(column: Any, coding: Coding, request: Request) -> Any:
+    own = coding.class_names
+    return renumbered(column, own, request.class_names, request.ignore) if own else column
+
+
+class Selection(NamedTuple):
+    """For each field, the name of its column and the steps within that; or its constant value."""
+
+    places: list[tuple[str, tuple[str | int, ...]] | Constant]
+    #: Whether the truth is text.
+    text: bool | None
+    codings: list[Coding]
+
+    @classmethod
+    def of(cls, schema: Any, request: Request, source: Source) -> "Selection":
+        arrow, found = require("pyarrow", "files"), locate(request, schema.names, source, lambda: leaves(schema))
+        kinds: dict[int, bool | None] = {}
+        codings = [Coding()] * len(found)
+        for slot, (name, place) in enumerate(zip(request.columns, found, strict=True)):
+            if isinstance(place, Found):
+                kind = schema.types[place.at]
+                if place.steps:
+                    if (empty := inner(arrow.nulls(0, kind), place.steps)) is None:
+                        raise no_column(name, leaves(schema), source)
+                    kind = empty.type
+                if arrow.types.is_nested(kind.value_type if is_list(kind) else kind):
+                    raise not_one_value(name, leaves(schema), source)
+                kinds[slot] = is_text(kind)
+                zone = (kind.tz or "") if arrow.types.is_timestamp(kind) else None
+                codings[slot] = Coding(class_names(schema, place, request.fields[slot]), zone)
+        places: list[Any] = [(schema.names[p.at], p.steps) if isinstance(p, Found) else p for p in found]
+        sides = request.slots(Role.TRUTH, Role.PRED)
+        for slot in sides:
+            # A folder's name has no type, so it takes that of the labels beside it.
+            if slot not in kinds and places[slot].value is not None:
+                kinds[slot] = isinstance(places[slot].value, str) or any(map(kinds.get, sides))
+                places[slot] = Constant(str(places[slot].value)) if kinds[slot] else places[slot]
+        return cls(places, kinds.get(0), codings)
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that must be read."""
+        return list(dict.fromkeys(place[0] for place in self.places if not isinstance(place, Constant)))
+
+    def rows(self, table: Any, request: Request, origin: Origin, dates_as_text: bool = True) -> Rows:
+        columns = []
+        for place, coding in zip(self.places, self.codings, strict=True):
+            column = place if isinstance(place, Constant) else inner(table.column(place[0]), place[1])
+            column = with_shared_names(column, coding, request)
+            columns.append(without_dates(column, request.in_utc) if dates_as_text else column)
+        return Rows(columns, table.num_rows, origin)
+
+
+def without_dates(column: Any, in_utc: bool) -> Any:
+    """In every format of file, a date is the text that spells it. That does not depend on the unit it is stored in."""
+    arrow = require("pyarrow", "files")
+    if isinstance(column, Constant) or not arrow.types.is_temporal(column.type):
+        return column
+    if in_utc and arrow.types.is_timestamp(column.type):
+        column = column.cast(arrow.timestamp(column.type.unit))
+    codes = (column.combine_chunks() if isinstance(column, arrow.ChunkedArray) else column).dictionary_encode()
+    compute = require("pyarrow.compute", "files")
+    words = compute.replace_substring_regex(codes.dictionary.cast(arrow.string()), _TRAILING_ZEROS, r"\1\2")
+    return arrow.DictionaryArray.from_arrays(codes.indices, words)
+
+
+def in_portions(batches: Iterable[Any]) -> Iterator[Any]:
+    """Short batches joined, since each has a fixed cost, and long ones cut."""
+    arrow, waiting, rows, size = require("pyarrow", "files"), [], 0, 0
+    for batch in batches:
+        for start in range(0, batch.num_rows, BATCH_ROWS):
+            waiting.append(part := batch.slice(start, BATCH_ROWS))
+            rows, size = rows + part.num_rows, size + part.nbytes
+            if rows >= BATCH_ROWS // 2 or size >= 8 * _BATCH_VALUES:
+                yield arrow.Table.from_batches(waiting)
+                waiting, rows, size = [], 0, 0
+    if waiting:
+        yield arrow.Table.from_batches(waiting)

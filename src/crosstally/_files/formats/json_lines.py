@@ -1,0 +1,190 @@
+"""The reader for JSON Lines, and for a JSON array of objects. DuckDB parses, and streams the cells as text."""
+
+import codecs
+import glob
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import takewhile
+from typing import Any
+
+import numpy as np
+
+from ..._core.errors import InputError, show
+from ..._core.extras import require
+from ..._inputs.chunked import is_list
+from ..._inputs.given import Origin
+from .. import duck
+from ..fields import Found, candidates, leaves_of, locate, matches, no_column, not_one_value
+from ..locations.opening import OTHER_ENCODING, is_empty, is_gzip, on_this_machine, opened
+from ..locations.scratch import scratch_file
+from ..request import Field, Part, Request, Role, Rows, Signal, Source, Step
+
+BATCH_ROWS, RECORD_BYTES = 2**17, 2**24
+_PORTION, _FIRST_RECORDS = 2**23, 2048
+#: An escape that is sound, or else half of a surrogate pair.
+_ESCAPE = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..)|(\\ud[89a-f])", re.IGNORECASE)
+
+
+class _HalfPairError(InputError):
+    pass
+
+
+def parts(source: Source, request: Request) -> list[Part]:
+    return [Part(source.name, source.size, partial(_steps, source))]
+
+
+def _steps(given: Source, request: Request) -> Iterator[Step]:
+    with on_this_machine(given, request.reading.encoding) as source:
+        if is_empty(source):
+            yield f"{source} is empty."
+            return
+        with opened(source, "rb") as file:
+            has_mark = file.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8
+        try:
+            yield from _rows(source, request, has_mark)
+        except _HalfPairError:
+            yield Signal.START_AGAIN
+            yield from _rows(source, request, True)
+        yield from _check_the_end(source)
+
+
+@contextmanager
+def _repaired(source: Source, is_needed: bool) -> Iterator[Source]:
+    """DuckDB refuses a byte-order mark and half a surrogate pair. A copy lacks the one, and spells out the other."""
+    if not is_needed:
+        yield source
+        return
+    with scratch_file() as copy:
+        with opened(source, "rb") as file, copy.open("wb") as target:
+            while lines := b"".join(file.readlines(_PORTION)).removeprefix(codecs.BOM_UTF8):
+                target.write(_ESCAPE.sub(lambda escape: b"\\" * bool(escape[1]) + escape[0], lines))
+        yield source._replace(path=str(copy))
+
+
+def _error(source: Source, reason: str) -> InputError:
+    if "maximum_object_size" in reason:
+        return InputError(
+            f"{source} has a record that is unfinished, or longer than {RECORD_BYTES >> 20} MB, the limit."
+        )
+    if "UTF-8" in reason.upper():
+        return InputError(f"{source} is not UTF-8 text.", OTHER_ENCODING)
+    # DuckDB names the file, which may be a copy, and often the line after the one at fault.
+    reason = re.sub(r' in file ".*", at byte \d+ in line', " near line", reason)
+    return (_HalfPairError if "surrogate" in reason else InputError)(f"{source} is truncated or malformed: {reason}")
+
+
+def _within(column: str, steps: tuple[str | int, ...]) -> str:
+    """SQL for a field within a column of JSON."""
+    for step in steps:
+        pointer = "/" + str(step).replace("~", "~0").replace("/", "~1")
+        path = pointer if isinstance(step, str) else f"$[{'#' * (step < 0)}{step}]"
+        column = f"json_extract({column}, {duck.literal(path)})"
+    return column
+
+
+def _rows(given: Source, request: Request, repair: bool) -> Iterator[Step]:
+    with _repaired(given, repair) as source, duck.connection(request.threads, partial(_error, given)) as connection:
+        options = {"compression": "gzip" if is_gzip(source) else "uncompressed", "maximum_object_size": RECORD_BYTES}
+        read = partial(
+            connection.read_json, glob.escape(source.path), format="auto", hive_partitioning=False, **options
+        )
+        objects = read(columns={"json": "JSON"}, records="false")
+        found, paths, kinds = _survey(objects, source, request)
+        lists = [slot for slot, kind in kinds.items() if kind == {"ARRAY"}]
+        roots = list(dict.fromkeys(path[0] for path in paths.values())) or ["json"]
+        if len({str(root).casefold() for root in roots}) == len(roots):
+            table = read(columns=dict.fromkeys(roots, "JSON"), records="true")
+            values = {slot: _within(f"#{roots.index(path[0]) + 1}", path[1:]) for slot, path in paths.items()}
+        else:
+            # DuckDB's names of columns ignore letter case.
+            table, values = objects, {slot: _within("json", path) for slot, path in paths.items()}
+        cells = [_cell(value, kinds[slot], request.fields[slot]) for slot, value in values.items()]
+        done = 0
+        for batch in table.project(", ".join(cells) or "1").to_arrow_reader(BATCH_ROWS >> 4 * bool(lists)):
+            origin, columns = Origin("column", source.name, (done,)), list[Any](found)
+            for slot, array in zip(values, batch.columns, strict=False):
+                field = request.fields[slot]
+                columns[slot] = _decoded(array, partial(origin.place, field.name)) if field.repeats else array
+            yield Rows(columns, batch.num_rows, origin)
+            yield max(0.0, connection.query_progress() / 100)
+            done += batch.num_rows
+
+
+def _cell(value: str, kinds: set[str], field: Field) -> str:
+    """SQL for a field. Labels stay JSON until they are codes, which tells NaN from "NaN", and a list from text."""
+    if field.role is Role.ID and kinds and kinds <= {"BIGINT", "UBIGINT", "DOUBLE"}:
+        # Ids that are all numbers match by value.
+        return f"{value}::{'DOUBLE' if 'DOUBLE' in kinds else 'HUGEINT'}"
+    text = "{}::VARCHAR" if field.repeats else "json_extract_string({}, '$')"
+    if kinds != {"ARRAY"}:
+        return text.format(value)
+    items = f"CASE WHEN json_type({value}) = 'ARRAY' THEN json_extract({value}, '$[*]') ELSE [{value}] END"
+    return (
+        f"CASE WHEN json_type({value}) <> 'NULL' THEN list_transform({items}, lambda item: {text.format('item')}) END"
+    )
+
+
+def _survey(objects: Any, source: Source, request: Request) -> tuple[list[Any], dict[int, Any], dict[int, set[str]]]:
+    """Where each field is; the keys and indices that lead to each that is stored; and the JSON types of those."""
+    # A key may first appear late in the file.
+    for records in (objects.limit(_FIRST_RECORDS), objects):
+        keys = sorted(key for (key,) in records.project("unnest(json_keys(json))").distinct().fetchall())
+        if all(candidates(name, keys, True) or matches(name, list(source.constants)) for name in request.columns):
+            break
+
+    def leaves() -> list[str]:
+        first = objects.project("json::VARCHAR").limit(1).fetchall()
+        record = next((value for (text,) in first if text and isinstance(value := json.loads(text), dict)), {})
+        return list(leaves_of(dict.fromkeys(keys) | record)) if keys else []
+
+    found = locate(request, keys, source, leaves)
+    paths = {slot: (keys[place.at], *place.steps) for slot, place in enumerate(found) if isinstance(place, Found)}
+    kinds = {}
+    for slot, path in paths.items():
+        is_id, name = request.fields[slot].role is Role.ID, request.columns[slot]
+        kind = _types(objects if is_id else objects.limit(_FIRST_RECORDS), path)
+        if not kind and len(path) > 1 and not (kind := _types(objects, path)):
+            # Every list of a shard may be too short for an index, and the name still be right.
+            before_index = tuple(takewhile(lambda step: isinstance(step, str), path))
+            if before_index == path or "ARRAY" not in _types(objects, before_index):
+                raise no_column(name, leaves(), source)
+        kinds[slot] = kind - {"NULL"}
+        if kinds[slot] == {"OBJECT"}:
+            raise not_one_value(name, leaves(), source)
+    return found, paths, kinds
+
+
+def _types(records: Any, path: tuple[str | int, ...]) -> set[str]:
+    return {kind for (kind,) in records.project(f"json_type({_within('json', path)})").distinct().fetchall() if kind}
+
+
+def _decoded(array: Any, place: Any) -> Any:
+    """JSON values as codes of the text that they hold."""
+    arrow = require("pyarrow", "files")
+    if is_list(array.type):
+        ends = array.offsets.to_numpy()
+        flat = _decoded(array.values, lambda index: place((int(ends.searchsorted(index[0], "right")) - 1,)))
+        return type(array).from_arrays(array.offsets, flat)
+    codes, tokens = array.dictionary_encode(), []
+    for code, text in enumerate(codes.dictionary.to_pylist()):
+        if text[0] in "[{":
+            row = int(np.argmax(codes.indices.fill_null(-1).to_numpy() == code))
+            raise InputError(f"is {show(text)}, not one value a row.", place=place((row,)), value=text)
+        tokens.append(None if text in ("null", "NaN") else json.loads(text) if text[0] == '"' else text)
+    return arrow.DictionaryArray.from_arrays(codes.indices, arrow.array(tokens, arrow.string()), safe=False)
+
+
+def _check_the_end(source: Source) -> Iterator[Step]:
+    """DuckDB does not compare a gzip checksum, and takes an array that is cut off after a comma for whole."""
+    first = last = b""
+    with opened(source, "rb") as file:
+        while data := file.read(_PORTION):
+            first, last = first or data.removeprefix(codecs.BOM_UTF8).lstrip()[:1], data.rstrip()[-1:] or last
+            if first == b"{" and not is_gzip(source):
+                return
+            yield 1.0
+    if first == b"[" and last != b"]":
+        raise InputError(f"{source} is truncated: it opens an array that it never closes.")

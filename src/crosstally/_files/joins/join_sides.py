@@ -1,0 +1,157 @@
+"""One side of a join, as something that DuckDB can query: its own Parquet files, or temporary ones."""
+
+import glob
+import uuid
+from collections import deque
+from collections.abc import Sequence
+from contextlib import ExitStack
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._core.errors import InputError
+from ..._core.extras import require
+from ..._inputs.class_labels import NO_LABEL
+from ..._inputs.columns import from_array
+from .. import duck
+from ..filters import chosen
+from ..formats import parquet
+from ..formats.arrow_tables import as_plain, is_text
+from ..formats.streams import arrow_columns
+from ..locations.opening import format_of
+from ..request import Constant, Field, Part, Request, Role, Rows, Signal, mixed_types
+from ..tables import Table
+from ..text.cells import as_cells
+
+
+class Side(NamedTuple):
+    name: str
+    #: A query with a column for each field, named c0, c1 and so on, and a column `run`.
+    query: str
+    typed: bool
+    #: The types of the fields in each run of files that have the same ones. DuckDB widens them all to one.
+    runs: list[tuple[Any, ...]]
+    #: If there were tests: a query of all the rows, with a column `passes`.
+    unfiltered: str = ""
+
+
+class _File(NamedTuple):
+    """Parquet that DuckDB can read."""
+
+    path: str
+    #: The name and the type of each field's column.
+    columns: tuple[tuple[str, Any], ...]
+    #: The part that it is, or is a copy of.
+    source: str
+    typed: bool
+
+
+class SideReader:
+    """The rows of a table that pass some `tests`. With `prune`, files whose folders fail them are not read at all."""
+
+    def __init__(self, table: Table, fields: Sequence[Field], tests: Sequence[Field], request: Request, prune: bool):
+        self._table, self._kept = table, len(fields)
+        self.request = request._replace(fields=(*fields, *tests), reading=table.scan.reading, again=False)
+        self.parts = table.parts(self.request, prune=prune and bool(tests))
+
+    def side(self, coded: Request, scratch: Path, notes: list[str]) -> Side:
+        """`coded` has the coding that both sides share."""
+        # Whether -1 is ignored or missing is not known yet, so it stays until the rows have been joined.
+        request = self.request._replace(class_names=coded.class_names, in_utc=coded.in_utc, ignore=NO_LABEL)
+        files = self._own_files(request)
+        if files is None:
+            files = [file for part in self.parts if (file := _copied(part, request, self._kept, scratch, notes))]
+        if not files:
+            raise InputError(f"There are no rows in {self._table}.")
+        _check_types(files, request.fields[: self._kept])
+        runs = [list(run) for _, run in groupby(files, lambda file: file.columns)]
+        query = "({})".format(" UNION ALL ".join(_query(run, number, runs) for number, run in enumerate(runs)))
+        types = [tuple(kind for _, kind in run[0].columns) for run in runs]
+        side = Side(str(self._table), query, all(part.typed for part in self.parts), types)
+        if len(request.fields) == self._kept:
+            return side
+        unfiltered = f"(SELECT * RENAME c{self._kept} AS passes FROM {query})"
+        return side._replace(query=f"(SELECT * EXCLUDE passes FROM {unfiltered} WHERE passes)", unfiltered=unfiltered)
+
+    def _own_files(self, request: Request) -> list[_File] | None:
+        """The table's files, if DuckDB can read them where they are."""
+        sources = self._table.sources
+        are_local = all(source.store is None and format_of(source) == "parquet" for source in sources)
+        if not (sources and are_local and len(request.fields) == self._kept):
+            return None
+        files = []
+        for source in sources:
+            if (columns := parquet.plain_columns(source, request)) is None:
+                return None
+            files.append(_File(source.path, columns, source.name, True))
+        # DuckDB does not compare the checksums of pages, and our own reader does.
+        checked = {source.name for source in sources if parquet.has_checksums(source)}
+        for part in self.parts:
+            deque(part.read(request) if part.source in checked else (), 0)
+        return files
+
+
+def _check_types(files: Sequence[_File], fields: Sequence[Field]) -> None:
+    """DuckDB would make text of the numbers. An id matches either way."""
+    for slot, field in enumerate(fields):
+        sources = {is_text(file.columns[slot][1]): file.source for file in files if file.typed}
+        if True in sources and False in sources and field.role not in (Role.ID, Role.FILTER):
+            raise mixed_types(field.name, sources[True], sources[False])
+
+
+def _query(files: Sequence[_File], number: int, runs: Sequence[Sequence[_File]]) -> str:
+    floating = require("pyarrow", "files").types.is_floating
+    columns = []
+    for at, (name, kind) in enumerate(files[0].columns):
+        # Beside a float32, DuckDB would round integers to that.
+        is_widened = floating(kind) and any(run[0].columns[at][1] != kind for run in runs)
+        is_widened = is_widened and not any(is_text(run[0].columns[at][1]) for run in runs)
+        columns.append(f"{duck.quoted(name)}{'::DOUBLE' * is_widened} AS c{at}")
+    paths = ", ".join(duck.literal(glob.escape(file.path)) for file in files)
+    options = "union_by_name = true, hive_partitioning = false"
+    return f"SELECT {number} AS run, {', '.join(columns)} FROM read_parquet([{paths}], {options})"
+
+
+def _copied(part: Part, request: Request, kept: int, scratch: Path, notes: list[str]) -> _File | None:
+    """A Parquet file with a part's first `kept` fields, and whether it passes the rest. None if it has no rows."""
+    path, writer, rows = scratch / f"side-{uuid.uuid4().hex}.parquet", None, 0
+    with ExitStack() as stack:
+        for step in part.read(request):
+            if isinstance(step, Signal):
+                stack.close()
+                writer, rows = None, 0
+            elif isinstance(step, str):
+                notes.append(step)
+            elif isinstance(step, Rows):
+                table = _as_table(step, request, kept, part.typed)
+                writer = writer or stack.enter_context(
+                    require("pyarrow.parquet", "files").ParquetWriter(path, table.schema)
+                )
+                writer.write_table(table)
+                rows += table.num_rows
+    if writer is None or not rows:
+        return None
+    return _File(str(path), tuple((field.name, field.type) for field in writer.schema), part.source, part.typed)
+
+
+def _as_table(rows: Rows, request: Request, kept: int, typed: bool) -> Any:
+    arrow, compute = require("pyarrow", "files"), require("pyarrow.compute", "files")
+    filled = [arrow.repeat(c.value, rows.size) if isinstance(c, Constant) else c for c in rows.columns]
+    columns = [as_plain(column) for column in arrow_columns(rows._replace(columns=filled))]
+    for slot in request.slots(Role.ID) if not typed else ():
+        if is_text(columns[slot].type):
+            trimmed = compute.utf8_trim_whitespace(columns[slot])
+            columns[slot] = compute.if_else(compute.equal(trimmed, ""), None, trimmed)
+    masks = [passing(column, field, typed) for column, field in zip(columns[kept:], request.fields[kept:], strict=True)]
+    copied = [*columns[:kept], np.logical_and.reduce(masks)] if masks else columns
+    return arrow.table(copied, list(map(str, range(len(copied)))))
+
+
+def passing(column: Any, field: Field, typed: bool) -> Any:
+    """The rows of an Arrow column that a filter or a mask lets pass."""
+    if not typed:
+        cells, _ = as_cells(column, len(column), False)
+        column = from_array(cells.data, field.name, *cells[1:])
+    return chosen(column, field)

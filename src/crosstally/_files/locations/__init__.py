@@ -1,0 +1,1 @@
+"""Where files lie, which of them make up a table, and how they are opened."""

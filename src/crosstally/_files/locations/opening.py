@@ -1,0 +1,152 @@
+"""Open a file, wherever it lies and however it is zipped or encoded, and say what format it is in."""
+
+import codecs
+import gzip
+import io
+import os
+import shutil
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import IO, Any
+
+from ..._core.errors import InputError, Words
+from ..._core.extras import require
+from ..request import Source
+from .scratch import scratch_file
+
+FORMATS = {
+    **dict.fromkeys((".parquet", ".parq", ".pq"), "parquet"),
+    **dict.fromkeys((".csv", ".tsv"), "csv"),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "json"),
+    **dict.fromkeys((".feather", ".arrow", ".arrows", ".ipc"), "feather"),
+    **dict.fromkeys((".xlsx", ".xlsm"), "excel"),
+    ".npy": "npy",
+    ".npz": "npz",
+}
+_OPENINGS = {b"PAR1": "parquet", b"\x93NUMPY": "npy", b"{": "json", b"[{": "json"}
+_OPENINGS |= {b"ARROW1": "feather", b"\xff\xff\xff\xff": "feather"}
+_PICKLE = "load it yourself, and save its columns with numpy.savez or as Parquet"
+_ORC = "convert it to Parquet, or in Python pass pyarrow.orc.read_table(path) as data="
+_PICKLE_OPENINGS = tuple(bytes([0x80, protocol]) for protocol in range(2, 6))
+PACKED = (".bz2", ".xz", ".zst", ".zstd", ".lz4", ".snappy", ".br", ".7z", ".deflate")
+_PACKED_OPENINGS = (
+    b"\xfd7zXZ",
+    b"\x28\xb5\x2f\xfd",
+    b"\x04\x22\x4d\x18",
+    b"BZh91AY",
+    b"7z\xbc\xaf",
+    b"\xff\x06\0\0sNaPpY",
+)
+#: The names and openings of formats that are not read, what they are, and how to convert them.
+_REFUSED = [
+    ((".pt", ".pth", ".ckpt"), (), "a torch file, which could run code when it is loaded", _PICKLE),
+    ((".pkl", ".pickle", ".joblib"), _PICKLE_OPENINGS, "a pickle, which could run code when it is loaded", _PICKLE),
+    ((".xls", ".ods"), (b"\xd0\xcf\x11\xe0",), "a workbook in another format than .xlsx", "save it as .xlsx"),
+    ((".zip",), (b"PK\x03\x04",), "a zip archive", "unzip it, or if it is a .xlsx or .npz file, name it so"),
+    (PACKED, _PACKED_OPENINGS, "compressed, but not by gzip", "decompress it"),
+    ((".orc",), (), "an ORC file", _ORC),
+    ((".avro",), (b"Obj\x01",), "an Avro file", "convert it to Parquet"),
+    ((".db", ".sqlite"), (b"SQLite format 3",), "a database", "export the table, or pass a query's result as data"),
+    ((".h5", ".hdf5"), (b"\x89HDF",), "an HDF5 file", _PICKLE),
+]  # fmt: skip
+OTHER_ENCODING = Words("name its encoding in {encoding}, such as utf-16 or cp1252")
+
+
+def _suffix(path: str) -> str:
+    return os.path.splitext(path.lower().removesuffix(".gz"))[1]  # noqa: PTH122
+
+
+def named_format(path: str) -> str | None:
+    return FORMATS.get(_suffix(path))
+
+
+def format_of(source: Source) -> str:
+    """By the extension, or without a known one by the first bytes."""
+    if named := named_format(source.path):
+        return named
+    with arrow_file(source, "a table") if source.store else opened(source, "rb") as file:
+        start = file.read(64).removeprefix(codecs.BOM_UTF8).lstrip()
+    for suffixes, openings, what, remedy in _REFUSED:
+        if _suffix(source.path) in suffixes or start.startswith(openings):
+            raise InputError(f"{source} is {what}.", remedy)
+    if start.startswith(b"ORC") and min(start) < ord("\t"):
+        raise InputError(f"{source} is an ORC file.", _ORC)
+    return next((name for opening, name in _OPENINGS.items() if start.startswith(opening)), "csv")
+
+
+@contextmanager
+def arrow_file(source: Source, what: str) -> Iterator[Any]:
+    """The file for PyArrow, which fetches from a store only the ranges that it reads."""
+    arrow = require("pyarrow", "files")
+    with ExitStack() as stack:
+        if source.store:
+            stack.enter_context(source.store.errors(source.name))
+        try:
+            with source.store.files.open_input_file(source.path) if source.store else arrow.OSFile(source.path) as file:
+                yield file
+        except arrow.ArrowNotImplementedError as error:
+            raise InputError(f"{source} has a type that PyArrow cannot read: {error}.", "cast that column") from None
+        except (arrow.ArrowException, OSError) as error:
+            if source.store and isinstance(error, OSError):
+                raise
+            raise InputError(f"{source} is truncated, corrupt or not {what}: {error}") from None
+
+
+@contextmanager
+def on_this_machine(source: Source, encoding: str = "utf-8") -> Iterator[Source]:
+    """The file itself; or a temporary copy, if it is in a store or is text in another encoding than UTF-8."""
+    with ExitStack() as stack:
+        if source.store:
+            with (
+                arrow_file(source, "whole") as file,
+                (copy := stack.enter_context(scratch_file())).open("wb") as target,
+            ):
+                shutil.copyfileobj(file, target, 2**24)
+                if target.tell() != file.size():
+                    raise OSError(f"it ended after {target.tell():,} of {file.size():,} bytes.")
+            source = source._replace(path=str(copy), store=None)
+        if encoding != "utf-8":
+            copy = stack.enter_context(scratch_file())
+            with (
+                opened(source, "rb", encoding) as file,
+                io.TextIOWrapper(file, encoding, newline="") as text,
+                copy.open("w", encoding="utf-8", newline="") as recoded,
+            ):
+                shutil.copyfileobj(text, recoded)
+            source = source._replace(path=str(copy))
+        yield source
+
+
+def is_gzip(source: Source) -> bool:
+    with opened(source, "rb") as file:
+        return isinstance(file, gzip.GzipFile)
+
+
+@contextmanager
+def opened(source: Source, mode: str = "rt", encoding: str = "UTF-8") -> Iterator[IO[Any]]:
+    """The content of a file on this machine, unzipped. `encoding` is for the message if it cannot be decoded."""
+    try:
+        with open(source.path, "rb") as stored:  # noqa: PTH123
+            content: Any = gzip.GzipFile(fileobj=stored) if stored.peek(2).startswith(b"\x1f\x8b") else stored
+            yield io.TextIOWrapper(content, "utf-8-sig") if mode == "rt" else content
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{source} is truncated or corrupt: {error}") from None
+    except UnicodeError as error:
+        raise InputError(
+            f"{source} is not {encoding} text ({getattr(error, 'reason', error)}).", OTHER_ENCODING
+        ) from None
+
+
+def is_empty(source: Source) -> bool:
+    """Whether a text file holds nothing but white space."""
+    with opened(source) as file:
+        start = file.read(1024)
+        if start[:20].count("\0") > 1 and start.strip("\0") and "\0\0" not in start[:20]:
+            raise InputError(f"{source} is not UTF-8 text: it has zero bytes between its letters.", OTHER_ENCODING)
+        return not (start.strip() or any(text.strip() for text in iter(lambda: file.read(1024), "")))
+
+
+def share_read(file: IO[bytes]) -> float:
+    """How far the reading has come, in the bytes on disk."""
+    return os.lseek(file.fileno(), 0, os.SEEK_CUR) / max(os.fstat(file.fileno()).st_size, 1)

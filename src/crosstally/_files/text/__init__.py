@@ -1,0 +1,1 @@
+"""Text: its records, its header, and what its cells spell."""

@@ -1,0 +1,286 @@
+"""Cut delimited text into records, so that every line is accounted for.
+
+The file is cut into chunks of whole lines, and PyArrow parses those side by side. Its result stands only if it can
+be shown that no quote has swallowed a record: either there is a row for every line, or every quote is where a CSV
+writer would put it. Python's csv module reads any other chunk, a record at a time, and names a line that is at fault.
+"""
+
+import csv
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from itertools import chain
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+
+from ..._core.extras import require
+from ..._core.types import Array
+
+CHUNK_BYTES = 2**22
+#: A record may be this long.
+RECORD_BYTES = 2**23
+#: A cut is moved back by up to this many lines to get out of a quoted cell.
+_LINES_BACK = 200
+_QUOTE, _FEED, _RETURN = b'"\n\r'
+_FIELD_LIMIT = threading.Lock()
+
+
+class Dialect(NamedTuple):
+    separator: str
+    #: The cells in a row.
+    width: int
+    quotes: bool
+    #: Whether a quote within a cell is written ``\"``, as Spark does.
+    backslashes: bool = False
+    #: See `Request`. In a table of one column, an empty line is then such a row too.
+    keeps_blanks: bool = False
+
+
+class Records(NamedTuple):
+    """The rows of a chunk, without the blank ones."""
+
+    #: For each column that was asked for, an Arrow array of its text.
+    columns: dict[int, Any]
+    rows: int
+    #: Whether a quoted cell runs over several lines.
+    spans_lines: bool
+    #: The start of a record that the chunk does not finish.
+    rest: bytes = b""
+    #: The chunk itself.
+    text: bytes = b""
+
+
+class MalformedError(Exception):
+    """`offset` is where the record at fault begins, in bytes after the header."""
+
+    def __init__(self, problem: str, offset: int, text: bytes = b"") -> None:
+        super().__init__(problem)
+        self.problem, self.offset, self.text = problem, offset, text
+
+
+def _too_long(offset: int, text: bytes) -> MalformedError:
+    cause = "opens a quote that is not closed within" if b"\n" in text[:-1] else "is longer than"
+    return MalformedError(f"{cause} {RECORD_BYTES >> 20} MB, the limit for a record", offset, text)
+
+
+def _quotes_in(data: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == _QUOTE)) if b'"' in data else 0
+
+
+def chunks(file: IO[bytes]) -> Iterator[bytes]:
+    """The rest of the file, cut at line ends, and if that is easy, outside quotes."""
+    data, offset = file.read(CHUNK_BYTES), 0
+    while more := file.read(CHUNK_BYTES):
+        # A carriage return at the very end may be half of a line end.
+        cut = at = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
+        inside = cut and (_quotes_in(data) - data.count(b'"', cut)) % 2
+        for _ in range(_LINES_BACK if inside else 0):
+            before = data.rfind(b"\n", 0, max(at - 1, 0)) + 1
+            inside, at = (inside + data.count(b'"', before, at)) % 2, before
+            if at and not inside:
+                cut = at
+                break
+        if cut:
+            yield data[:cut]
+        elif len(data) > RECORD_BYTES:
+            raise _too_long(offset, b"")
+        data, offset = data[cut:] + more, offset + cut
+    if data:
+        yield data
+
+
+def without_blank_end(text: Iterator[bytes], separator: str) -> Iterator[bytes]:
+    """The chunks, without the blank rows that end the last one."""
+    last = next(text, b"")
+    for chunk in text:
+        yield last
+        last = chunk
+    if filled := len(last.rstrip(b" \t\r\n" + separator.encode())):
+        yield last[:filled] + b"".join(last[filled:].splitlines(keepends=True)[:1])
+
+
+def read_records(
+    text: Iterator[bytes], dialect: Dialect, labels: Sequence[int], numbers: Sequence[int], threads: int
+) -> Generator[Records, None, None]:
+    """The records of chunk after chunk. `labels` and `numbers` are the positions of the columns that are wanted."""
+
+    def quickly(chunk: bytes) -> Records | None:
+        return _with_arrow(chunk, dialect, labels, numbers)
+
+    rest, offset = b"", 0
+    for chunk, records in _side_by_side(quickly, text, threads):
+        if rest:
+            # The chunk began inside a quoted cell, so what was made of it is void.
+            chunk = rest + chunk
+            records = quickly(chunk)
+        if b"\0" in chunk and (b"\0\0" in chunk or chunk.endswith(b"\0")):
+            at = chunk.find(b"\0\0") % len(chunk)
+            raise MalformedError("holds zero bytes, as an unfinished download does", offset + at)
+        records = records or _with_python(chunk, dialect, [*labels, *numbers], offset)
+        yield records._replace(text=chunk)
+        rest = records.rest
+        offset += len(chunk) - len(rest)
+        if len(rest) > RECORD_BYTES:
+            raise _too_long(offset, rest)
+    if rest:
+        # A last line without its end was cut off, and is not to be read again without quotes.
+        raise MalformedError("opens a quote that is never closed", offset, rest if rest[-1] in b"\r\n" else b"")
+
+
+def every_column(found: Records, dialect: Dialect) -> list[Any]:
+    """The same rows, with the columns that were not asked for."""
+    text, every = found.text[: len(found.text) - len(found.rest)], range(dialect.width)
+    whole = _with_arrow(text, dialect, every, ()) or _with_python(text, dialect, every, 0)
+    return [whole.columns[at] for at in every]
+
+
+def _side_by_side(
+    parse: Callable[[bytes], Records | None], text: Iterator[bytes], threads: int
+) -> Iterator[tuple[bytes, Records | None]]:
+    if threads == 1:
+        yield from ((chunk, parse(chunk)) for chunk in text)
+        return
+    with ThreadPoolExecutor(threads, "crosstally") as pool:
+        waiting: deque[tuple[bytes, Future[Records | None]]] = deque()
+        for chunk in chain(text, [b""]):
+            if chunk:
+                waiting.append((chunk, pool.submit(parse, chunk)))
+            while len(waiting) > (threads + 1 if chunk else 0):
+                first, future = waiting.popleft()
+                yield first, future.result()
+
+
+def _with_arrow(chunk: bytes, dialect: Dialect, labels: Sequence[int], numbers: Sequence[int]) -> Records | None:
+    """None unless the chunk is regular."""
+    arrow = require("pyarrow", "files")
+    # A quote that is still open at the end of the chunk swallows this last row.
+    data = b"".join((chunk, b"\n", dialect.separator.join("0" * dialect.width).encode(), b"\n"))
+    codes = arrow.dictionary(arrow.int32(), arrow.string())
+    try:
+        table = _parse(data, dialect, dict.fromkeys(numbers, arrow.string()) | dict.fromkeys(labels, codes))
+    except arrow.ArrowInvalid:
+        return None
+    columns = {int(name): table[name].combine_chunks()[:-1] for name in table.column_names}
+    cells = {at: columns[at].dictionary.to_pylist() for at in labels}
+    spans_lines = False
+    if dialect.quotes and b'"' in chunk:
+        text = np.frombuffer(data, np.uint8)
+        ends = (text == _FEED) | (text == _RETURN) if b"\r" in chunk else text == _FEED
+        spans_lines = table.num_rows != np.count_nonzero(ends[1:] > ends[:-1])
+        doubtful = spans_lines or any('"' in cell for column in cells.values() for cell in column)
+        if (doubtful or any(_has_quote(columns[at]) for at in numbers if at not in cells)) and not _is_regular(
+            text, dialect
+        ):
+            return None
+    rows = table.num_rows - 1
+    if dialect.keeps_blanks:
+        has_empty_line = chunk[:1] in b"\r\n" or any(ends in chunk for ends in (b"\n\n", b"\n\r", b"\r\r"))
+        return None if dialect.width == 1 and has_empty_line else Records(columns, rows, bool(spans_lines))
+    if all(any(not cell.strip() for cell in column) for column in cells.values()):
+        blank = _blank_rows(data, dialect, [(columns[at], cells[at]) for at in labels], rows)
+        if blank.any():
+            columns, rows = {at: column.filter(~blank) for at, column in columns.items()}, int((~blank).sum())
+    return Records(columns, rows, bool(spans_lines))
+
+
+def _parse(data: bytes, dialect: Dialect, types: dict[int, Any]) -> Any:
+    arrow, reader = require("pyarrow", "files"), require("pyarrow.csv", "files")
+    named = {str(at): kind for at, kind in types.items()}
+    return reader.read_csv(
+        arrow.BufferReader(data),
+        reader.ReadOptions(
+            use_threads=False, block_size=len(data) + 1, column_names=list(map(str, range(dialect.width)))
+        ),
+        reader.ParseOptions(
+            delimiter=dialect.separator,
+            quote_char=dialect.quotes and '"',
+            escape_char=dialect.backslashes and "\\",
+            newlines_in_values=True,
+        ),
+        reader.ConvertOptions(column_types=named, include_columns=list(named)),
+    )
+
+
+def _has_quote(column: Any) -> bool:
+    return b'"' in bytes(column.buffers()[2] or b"")
+
+
+def _is_regular(text: Array, dialect: Dialect) -> bool:
+    """Whether the quotes come in pairs, each of which has an edge of a cell or another quote on both sides."""
+    edges, quotes = np.zeros(256, bool), np.flatnonzero(text == _QUOTE)
+    edges[[_QUOTE, _FEED, _RETURN, ord(dialect.separator)]] = True
+    if dialect.backslashes or len(quotes) % 2:
+        return False
+    return bool(edges[text[quotes[::2] - 1]].all() and edges[text[quotes[1::2] + 1]].all())
+
+
+def _blank_rows(data: bytes, dialect: Dialect, labels: Sequence[tuple[Any, list[str]]], rows: int) -> Array:
+    """The rows that have nothing in any column. Only where some have no label are the other columns read."""
+    blank = np.ones(rows, bool)
+    for column, cells in labels:
+        blank &= np.array([not cell.strip() for cell in cells])[column.indices.to_numpy()]
+    if blank.any():
+        for column in _parse(data, dialect, dict.fromkeys(range(dialect.width), require("pyarrow", "files").binary())):
+            unsure = np.flatnonzero(blank)
+            blank[unsure] = [not cell.decode(errors="replace").strip() for cell in column.take(unsure).to_pylist()]
+    return blank
+
+
+@contextmanager
+def _long_cells() -> Iterator[None]:
+    """The csv module's limit on a cell is one setting for the whole process."""
+    with _FIELD_LIMIT:
+        before = csv.field_size_limit(2**31 - 1)
+        try:
+            yield
+        finally:
+            csv.field_size_limit(before)
+
+
+def closes_properly(lines: Sequence[str], dialect: Dialect) -> bool:
+    """Whether each quoted cell is closed, and ends with its closing quote."""
+    with suppress(csv.Error):
+        return bool(list(_reader(lines, dialect, strict=True)))
+    return False
+
+
+def _reader(lines: Sequence[str], dialect: Dialect, strict: bool = False) -> Any:
+    return csv.reader(
+        lines,
+        delimiter=dialect.separator,
+        skipinitialspace=True,
+        quoting=csv.QUOTE_MINIMAL if dialect.quotes else csv.QUOTE_NONE,
+        escapechar="\\" if dialect.backslashes else None,
+        strict=strict,
+    )
+
+
+def _with_python(chunk: bytes, dialect: Dialect, wanted: Sequence[int], offset: int) -> Records:
+    raw = chunk.splitlines(keepends=True)
+    lines = [line.decode(errors="surrogateescape") for line in raw]
+    # Only a record that is unfinished reads on into the empty line at the end.
+    reader, rows, start, spans_lines = _reader([*lines, ""], dialect), [], 0, False
+    with _long_cells():
+        for row in reader:
+            if (stop := reader.line_num) > len(lines):
+                break
+            problem = ""
+            if (stop > start + 1 or '\\"' in lines[start]) and not closes_properly(lines[start:stop], dialect):
+                problem = "has a quoted cell that goes on after its closing quote"
+            elif "".join(row).strip():
+                if len(row) < dialect.width or "".join(row[dialect.width :]).strip():
+                    problem = f"has {len(row):,} cell{'s' * (len(row) != 1)}, but the header has {dialect.width:,}"
+                rows.append(row)
+            elif dialect.keeps_blanks and max(len(row), 1) >= dialect.width:
+                rows.append([""] * dialect.width)
+            if problem:
+                raise MalformedError(problem, offset + sum(map(len, raw[:start])), b"".join(raw[start:stop]))
+            spans_lines, start = spans_lines or stop > start + 1, stop
+    arrow = require("pyarrow", "files")
+    # Decoding once more refuses what is not UTF-8, in the columns that are wanted.
+    columns = {at: [row[at].encode(errors="surrogateescape").decode() for row in rows] for at in wanted}
+    arrays = {at: arrow.array(cells, arrow.string()) for at, cells in columns.items()}
+    return Records(arrays, len(rows), spans_lines, b"".join(raw[start:]))

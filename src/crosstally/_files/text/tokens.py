@@ -1,0 +1,195 @@
+"""Cells of text files are counted as they are spelled. This gives them their types, once, over all the files."""
+
+import math
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from ..._core.errors import InputError, Words, show
+from ..._core.labels import as_label
+from ..._core.types import Dictionary, Label
+from ..._engine.query import Query
+from ..._inputs.block import Block
+from ..._inputs.dimensions import Keys, Labels
+
+#: Among numbers these mean "no value". Among words only the first does.
+MISSING = frozenset(("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "None", r"\N"))
+_INTEGER = re.compile(r"[+-]?\d{1,300}(\.0*)?", re.ASCII)
+_DECIMAL = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.ASCII | re.IGNORECASE)
+_BOOLS = {"true": True, "false": False}
+_PADDED = re.compile(r"[+-]?0\d")
+_MOST_NAMED = 5
+#: More distinct words than this are a vocabulary, and not classes that someone has typed.
+_MOST_TYPED_CLASSES = 200
+
+
+def number(token: str, finite: bool = True) -> Any:
+    """The bool, int or float that a token spells, or None."""
+    if _INTEGER.fullmatch(token):
+        return int(token.partition(".")[0])
+    if _DECIMAL.fullmatch(token):
+        return None if finite and math.isinf(float(token)) else as_label(float(token), "")
+    return _BOOLS.get(token.lower())
+
+
+def cleaned(token: Any) -> str | None:
+    """A cell without the spaces around it and with its accents composed, or None if it is empty."""
+    return unicodedata.normalize("NFC", (token or "").strip()) or None
+
+
+def typed_keys(tokens: Sequence[Any]) -> Dictionary:
+    """Slices are numbers only if that loses nothing: 007 and 7 are two postcodes."""
+    present = [token for token in tokens if isinstance(token, str) and token not in MISSING]
+    numbers = {token: number(token) for token in present}
+    exact = all(str(value).lower() == token.lower().removesuffix(".0") for token, value in numbers.items())
+    if not present or None in numbers.values() or not exact:
+        return tuple(tokens)
+    return tuple(numbers.get(token) if isinstance(token, str) else token for token in tokens)
+
+
+def _typed_slices(keys: Sequence[Any], tupled: bool) -> dict[Any, Any]:
+    if not tupled:
+        return dict(zip(keys, typed_keys(keys), strict=True))
+    return dict(zip(keys, zip(*map(typed_keys, zip(*keys, strict=True)), strict=True), strict=True))
+
+
+def from_words(words: Sequence[str], text: bool | None) -> list[Label]:
+    """Labels from the command line. They are numbers if they all spell different ones, unless the truth is `text`."""
+    tokens = [word.strip() if text else cleaned(word) or "" for word in words]
+    numbers = list(map(number, tokens))
+    if text is False and None in numbers:
+        raise InputError(f"The label {show(tokens[numbers.index(None)])} is text, but the truth holds numbers.")
+    distinct = None not in numbers and len(set(numbers)) == len(set(tokens))
+    return numbers if text is False or (distinct and not text) else list(tokens)
+
+
+class Word(str):
+    """A label from the command line, which gets its type once the classes are known."""
+
+    def among(self, labels: Sequence[Label]) -> Label:
+        return from_words([str.__str__(self)], isinstance(labels[0], str) if labels else None)[0]
+
+
+class Hints(NamedTuple):
+    """What is known of the labels from outside the text."""
+
+    #: Where typed files are counted beside it: whether their truth is text.
+    text: bool | None
+    #: Whether the caller will rename the classes, so that two spellings of one are no mistake.
+    may_differ: bool
+
+
+class Typing:
+    """The label for each spelling in the columns that hold labels, and the query that goes with them."""
+
+    def __init__(self, entries: Block | None, query: Query, hints: Hints) -> None:
+        """`entries` has the rows that are not ignored."""
+        dimensions, ignore, text = query.dimensions, query.ignore, hints.text
+        self._has_labels = isinstance(dimensions.model, Labels)
+        fields = [dimensions.truth, *(model.field for model in dimensions.models if self._has_labels)]
+        columns = [side.labels for side in entries.sides] if entries else [()] * len(fields)
+        self._names, self.notes = [show(field.name, 200) for field in fields], list[str]()
+        self._tokens = [sorted({str(token) for token in side if token is not None}) for side in columns[: len(fields)]]
+        self._numbers = {token: number(token) for tokens in self._tokens for token in tokens}
+        words = {token for token, value in self._numbers.items() if value is None}
+        if query.declared is not None:
+            text = query.declared.is_text
+        elif text is None:
+            text = bool(words - MISSING - {ignore}) or (bool(words) and len(words) == len(self._numbers))
+        self.text, self._declared = text, query.declared.labels if query.declared else ()
+        if ignore is not None and isinstance(ignore, str) != text:
+            ignore = str(ignore) if text else number(str(ignore))
+        self._tables: list[dict[Any, Label | None]] = list(map(self._table, range(len(fields))))
+        truths, *preds = (set(table.values()) for table in self._tables)
+        if text and not hints.may_differ:
+            if not self._declared:
+                self._check_letter_case()
+            self.notes += case_notes({*map(str, truths.union(*preds)), *self._declared})
+        # Probabilities are in one column only, so a fraction that both have is a class.
+        fractions = not query.declared and any(isinstance(label, float) for side in preds for label in truths & side)
+        self.query = query._replace(
+            ignore=ignore, untyped=True, fractions=fractions, positive=self._label(query.positive)
+        )
+        self._slices = None
+        if isinstance(dimensions.slices, Keys):
+            keys = entries.slices.labels if entries and entries.slices else ()
+            self._slices = _typed_slices(keys, bool(dimensions.slices.names))
+
+    def typed(self, block: Block) -> Block:
+        truth, *preds = (side.mapped(table.get) for side, table in zip(block.sides, self._tables, strict=False))
+        slices = block.slices.mapped(self._slices.get) if block.slices and self._slices is not None else block.slices
+        return block._replace(truth=truth, models=tuple(preds) if self._has_labels else block.models, slices=slices)
+
+    def _label(self, value: Any) -> Any:
+        """A label that the caller named, typed like those in the files."""
+        if value is None or isinstance(value, str) == self.text:
+            return value
+        if self.text:
+            return next((token for token in self._tokens[0] if self._numbers[token] == value), str(value))
+        return value if number(value) is None else number(value)
+
+    def _table(self, side: int) -> dict[str, Label | None]:
+        tokens = self._tokens[side]
+        self._check_numbers(side)
+        if not self.text:
+            return {t: None if t in MISSING else t if self._numbers[t] is None else self._numbers[t] for t in tokens}
+        # A column of 1.0 beside one of 1 means the same classes, even if a word has made them text.
+        declared = self._declared
+        anchors = _grouped(map(str, declared) if declared else self._tokens[0], number)
+        table: dict[str, Label | None] = {token: token for token in tokens}
+        for value, spellings in _grouped(tokens, self._numbers.get).items():
+            is_one_class = len(spellings) == 1 or (declared and not _may_be_codes(spellings))
+            if len(anchors.get(value, ())) == 1 and is_one_class:
+                table.update(dict.fromkeys(spellings, anchors[value][0]))
+        return table
+
+    def _check_numbers(self, side: int) -> None:
+        """Refuse spellings of one number in one column, where they may as well be two classes."""
+        for spellings in _grouped(self._tokens[side], self._numbers.get).values():
+            if len(spellings) > 1 and not self._declared and (self.text or _may_be_codes(spellings)):
+                raise InputError(
+                    f"In {self._names[side]}, {_listed(spellings)} spell one number. Are they one class, or several?",
+                    Words("list the classes in {labels}: each spelling as text if they differ, and otherwise just one"),
+                )
+
+    def _check_letter_case(self) -> None:
+        """Refuse a word that one side has in a letter case of its own. A vocabulary has many such, and means them."""
+        truth, *preds = map(set, self._tokens)
+        words = sorted(truth.union(*preds))
+        if len(words) > _MOST_TYPED_CLASSES or not preds:
+            return
+        for spellings in _grouped(words, str.casefold).values():
+            is_one_sided = not all(word in truth and any(word in side for side in preds) for word in spellings)
+            if len(spellings) > 1 and is_one_sided:
+                raise InputError(
+                    f"The labels {_listed(spellings)} differ only in letter case. Are they one class, or several?",
+                    "spell them alike",
+                    Words("list the classes in {labels}, and if need be merge them with relabel() or --map"),
+                )
+
+
+def _may_be_codes(spellings: Sequence[str]) -> bool:
+    """As 1.1 and 1.10 may be, or 7 and 007. Programs write 1, 1.0 and True for one class."""
+    return isinstance(number(spellings[0]), float) or any(_PADDED.match(each) for each in spellings)
+
+
+def _listed(spellings: Sequence[str]) -> str:
+    return " and ".join(map(show, spellings[:_MOST_NAMED]))
+
+
+def case_notes(labels: Iterable[Label]) -> list[str]:
+    words = sorted(label for label in labels if isinstance(label, str))
+    groups = [group for group in _grouped(words, str.casefold).values() if len(group) > 1]
+    named = "; ".join(map(_listed, groups[:_MOST_NAMED]))
+    more = f" (and {len(groups) - _MOST_NAMED:,} more such sets)" if len(groups) > _MOST_NAMED else ""
+    return [f"The labels {named}{more} differ only in letter case, and stay distinct."] if groups else []
+
+
+def _grouped(tokens: Iterable[str], key: Callable[[str], Hashable]) -> dict[Hashable, list[str]]:
+    groups = defaultdict(list)
+    for token in tokens:
+        groups[key(token)].append(token)
+    groups.pop(None, None)
+    return groups

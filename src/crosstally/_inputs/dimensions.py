@@ -1,0 +1,187 @@
+"""What a count is taken along. Each dimension says how named columns become one integer code a row."""
+
+from collections.abc import Mapping
+from enum import IntEnum, auto
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+from crosstally_kernels.plan import Scores
+
+from .._core.axis import Axis
+from .._core.types import Array, Label
+from .codes import Codes, Positions
+from .encoder import Encoder
+from .scores import rounded
+from .shapes import Shape, check_one_score_a_row, check_shapes, check_spread, class_axis_of, squeezed
+
+
+class Role(IntEnum):
+    TRUTH = auto()
+    #: A model's predicted labels, or its one score a row.
+    PRED = auto()
+    SCORE = auto()
+    #: The scores of one class, or those of all classes.
+    CLASS_SCORES = auto()
+    SLICE = auto()
+    WEIGHT = auto()
+    #: Only rows that have one of the field's `accepted` values are counted.
+    FILTER = auto()
+    #: Only rows that have True are counted.
+    MASK = auto()
+    ID = auto()
+
+
+class Field(NamedTuple):
+    """An argument of a call, a column of a table, or a file that holds one column."""
+
+    name: str
+    role: Role
+    accepted: tuple[Any, ...] = ()
+
+    @property
+    def is_number(self) -> bool:
+        return self.role in (Role.SCORE, Role.CLASS_SCORES, Role.WEIGHT)
+
+    @property
+    def repeats(self) -> bool:
+        """Whether it has few distinct values, so that a reader should give it as codes."""
+        return not self.is_number and self.role is not Role.ID
+
+
+WHERE = Field("where", Role.MASK)
+
+
+class Stretch(Protocol):
+    """Some rows of a batch, from which a dimension reads its columns."""
+
+    encoder: Encoder
+
+    def codes(self, field: Field) -> Codes: ...
+
+    def floats(self, field: Field) -> tuple[Array, str]:
+        """One score a row, and the name of their format."""
+
+    def table(self) -> Scores: ...
+
+    def positions(self, axis: int) -> Positions: ...
+
+
+class Labels(NamedTuple):
+    """A model that gives its predictions."""
+
+    field: Field
+
+    def check(self, shape: Shape, truth: Shape) -> None:
+        check_shapes(truth, shape, self.field.name)
+
+    def encode(self, rows: Stretch) -> Codes:
+        return rows.codes(self.field)
+
+
+class Cut(NamedTuple):
+    """A model that gives one score a row. Until the two classes are known, its sides are False and True."""
+
+    field: Field
+    threshold: float
+    negative: Label = False
+    positive: Label = True
+
+    def check(self, shape: Shape, truth: Shape) -> None:
+        check_one_score_a_row(shape, truth)
+
+    def encode(self, rows: Stretch) -> Codes:
+        scores, format = rows.floats(self.field)
+        return Codes(rows.encoder.sides(scores, rounded(self.threshold, format)), (self.negative, self.positive))
+
+
+class ArgMax(NamedTuple):
+    """A model that gives a score for each class. The counter takes the highest, once it knows the classes."""
+
+    field: Field
+    class_axis: int = -1
+    #: In a table: the columns that make up the field, and once the first rows have shown it, the scores in a row.
+    columns: tuple[Field, ...] = ()
+    width: int = 0
+
+    def check(self, shape: Shape, truth: Shape) -> None:
+        self.axis_in(shape, truth)
+
+    def axis_in(self, shape: Shape, truth: Shape) -> int:
+        return class_axis_of(shape, truth, self.class_axis)
+
+    def encode(self, rows: Stretch) -> Scores:
+        return rows.table()
+
+
+class Keys(NamedTuple):
+    """Slices by the values of columns. If the columns have `names`, a slice is a tuple with a value of each."""
+
+    fields: tuple[Field, ...]
+    names: tuple[str, ...] = ()
+
+    def encode(self, rows: Stretch) -> Codes:
+        columns = list(map(rows.codes, self.fields))
+        return rows.encoder.tuples(columns) if self.names else columns[0]
+
+
+class Along(NamedTuple):
+    """Slices by position along an axis of the truth."""
+
+    axis: int
+    #: Once the truth's shape is known, the axis counts from 0 and has these.
+    positions: Axis | None = None
+
+    def encode(self, rows: Stretch) -> Positions:
+        return rows.positions(self.axis)
+
+
+Model: TypeAlias = Labels | Cut | ArgMax
+
+
+class Dimensions(NamedTuple):
+    truth: Field
+    models: tuple[Model, ...] = ()
+    slices: Keys | Along | None = None
+    mask: Field | None = None
+    weights: Field | None = None
+    #: Whether the scores themselves are a dimension, as in a sweep.
+    keeps_scores: bool = False
+
+    @property
+    def model(self) -> Model:
+        """The first. Any others are of its kind."""
+        return self.models[0]
+
+    @property
+    def axis(self) -> int | None:
+        return self.slices.axis if isinstance(self.slices, Along) else None
+
+    @property
+    def keys(self) -> tuple[Field, ...]:
+        return self.slices.fields if isinstance(self.slices, Keys) else ()
+
+    @property
+    def beside(self) -> list[Field]:
+        """The fields that may have one value for each sample, where the truth has several."""
+        return [field for field in (*self.keys, self.weights, self.mask) if field is not None]
+
+    @property
+    def fields(self) -> list[Field]:
+        return [self.truth, *(model.field for model in self.models), *self.beside]
+
+    def check(self, shapes: Mapping[Field, Shape]) -> None:
+        """Raise unless the shapes of the fields go together."""
+        truth = shapes[self.truth]
+        for model in self.models:
+            model.check(shapes[model.field], truth)
+        for field in self.beside:
+            check_spread(field.name, shapes[field], squeezed(truth))
+
+    def width(self, shapes: Mapping[Field, Shape]) -> int:
+        """The scores in a row, or 1."""
+        if not isinstance(model := self.model, ArgMax):
+            return 1
+        return shapes[model.field][model.axis_in(shapes[model.field], shapes[self.truth])]
+
+    def of_the_truth(self) -> "Dimensions":
+        """For counting the truth against itself, which finds its labels."""
+        return Dimensions(self.truth, (Labels(self.truth),), mask=self.mask)

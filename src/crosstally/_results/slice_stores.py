@@ -1,0 +1,301 @@
+"""The matrices or the sweeps behind `Groups`: how each kind is held, scored and stored."""
+
+import math
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from .._core import storage, sweep_storage
+from .._core.axis import Axis
+from .._core.counts import Counts
+from .._core.errors import InputError, Words
+from .._core.relabelling import relabelled
+from .._core.sweep_counts import SweepCounts, coarsest
+from .._core.tally import Tally
+from .._core.types import Array
+from .._render.slices import Sizes
+from .._render.summary import counts_summary
+from .._scoring.multilabel import LabelMetrics
+from .._scoring.names import RANKINGS, Metric
+from .._scoring.overall_metrics import ManyMetrics
+from .._stats.intervals import has_rows, many_bounds, shown_intervals
+from .matrix import ConfusionMatrix
+from .sweep import Sweep
+
+Result = TypeVar("Result", ConfusionMatrix, Sweep)
+
+
+class Slices(Mapping[Any, Result]):
+    """A mapping whose results are made when they are first asked for."""
+
+    #: The metric that is shown if none is named.
+    default_metric: str
+
+    def __init__(self, keys: Axis) -> None:
+        self.axis = keys
+        self._made: dict[Any, Result] = {}
+
+    def __getitem__(self, key: Any) -> Result:
+        if key not in self._made:
+            self._made[key] = self._make(self.axis.index[key])
+        return self._made[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.axis.labels)
+
+    def __len__(self) -> int:
+        return self.axis.size
+
+    @abstractmethod
+    def _make(self, position: int) -> Result: ...
+
+    @property
+    @abstractmethod
+    def total(self) -> Result: ...
+
+    @abstractmethod
+    def parse(self, name: str) -> Metric: ...
+
+    @abstractmethod
+    def metric(self, name: str, **arguments: Any) -> Metric:
+        """One that gives one score for a slice."""
+
+    @abstractmethod
+    def scores(self, metric: Metric) -> Array: ...
+
+    @abstractmethod
+    def interval(self, result: Result, metric: Metric, frequencies: bool) -> tuple[float, float]:
+        """At 95%. The ends are NaN if it cannot be had, or not at once."""
+
+    def intervals(self, metric: Metric, scores: Array, chosen: Array, frequencies: bool) -> Array:
+        found = [self.interval(self[self.axis.labels[at]], metric, frequencies) for at in chosen.tolist()]
+        return np.array(found, np.float64).reshape(-1, 2)
+
+    @abstractmethod
+    def sizes(self) -> Sizes: ...
+
+    @abstractmethod
+    def summary(self, result: Result) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def by_label(self) -> LabelMetrics | Sweep | None:
+        """If the slices can be the labels of a multilabel table: a result whose classes are those."""
+
+    @abstractmethod
+    def tally(self) -> Tally: ...
+
+    @abstractmethod
+    def added(self, other: Self, keys: Sequence[Any], theirs: Mapping[Any, Result]) -> Self:
+        """The sum, where `theirs` has the other's results under their keys in it."""
+
+    @abstractmethod
+    def document(self, slicing: storage.Slicing) -> dict[str, Any]: ...
+
+
+class Matrices(Slices[ConfusionMatrix]):
+    """All the slices are scored at once."""
+
+    default_metric = "accuracy"
+
+    def __init__(self, pooled: Counts, keys: Axis, parts: Sequence[tuple[Counts, Sequence[int]]]) -> None:
+        """Each of the `parts` has sliced counts, and the position of each of their slices among the keys.
+
+        There are several only after a sum whose slices differ, for example in that some have float weights.
+        """
+        super().__init__(keys)
+        self._total, self._parts = ConfusionMatrix._of(pooled), parts
+
+    @classmethod
+    def of_each(cls, pooled: Counts, slices: Mapping[Any, Counts]) -> Self:
+        keys, alike, parts = list(slices), defaultdict(list), []
+        for at, counts in enumerate(slices.values()):
+            alike[counts.margins, counts.sheet.dtype].append(at)
+        for (margins, dtype), positions in alike.items():
+            part = pooled.blank(pooled.classes, margins, dtype, Axis([keys[at] for at in positions]))
+            for row, at in enumerate(positions):
+                part.put(row, slices[keys[at]], 0)
+            parts.append((part, positions))
+        return cls(pooled, Axis(keys), parts)
+
+    def _make(self, position: int) -> ConfusionMatrix:
+        key = self.axis.labels[position]
+        axes = ((counts, counts.slices.index) for counts, _ in self._parts if counts.slices)
+        return ConfusionMatrix._of(next(counts.one_slice(index[key]) for counts, index in axes if key in index))
+
+    @property
+    def total(self) -> ConfusionMatrix:
+        return self._total
+
+    def parse(self, name: str) -> Metric:
+        return Metric.parse(name)
+
+    def metric(self, name: str, **arguments: Any) -> Metric:
+        return Metric.scalar(name, **arguments)
+
+    @cached_property
+    def _many(self) -> list[ManyMetrics]:
+        return [ManyMetrics(counts) for counts, _ in self._parts]
+
+    def scores(self, metric: Metric | Callable[[ManyMetrics], Array]) -> Array:
+        found = [metric(many) for many in self._many]
+        if len(found) == 1:
+            return np.asarray(found[0])
+        order = np.argsort([at for _, positions in self._parts for at in positions])
+        return np.concatenate(found or [np.zeros(0)])[order]
+
+    def interval(self, result: ConfusionMatrix, metric: Metric, frequencies: bool) -> tuple[float, float]:
+        (found,) = shown_intervals(result, [metric], frequencies)
+        return found.low, found.high
+
+    def intervals(self, metric: Metric, scores: Array, chosen: Array, frequencies: bool) -> Array:
+        if not has_rows(self.total._counts, frequencies):
+            return np.full((len(chosen), 2), np.nan)
+        if len(self._many) == 1 and (both := many_bounds(self._many[0], metric, scores)) is not None:
+            return np.asarray(np.array(both).T[chosen])
+        return super().intervals(metric, scores, chosen, frequencies)
+
+    def sizes(self) -> Sizes:
+        return Sizes(
+            self.scores(lambda cm: cm._outcomes.total),
+            self.scores(lambda cm: cm._counts.dropped_by_slice.astype(np.int64)),
+            unanswered=self.scores(lambda cm: cm.unanswered.sum(-1)),
+        )
+
+    @property
+    def have_cells(self) -> bool:
+        return not any(counts.margins for counts, _ in self._parts)
+
+    def summary(self, result: ConfusionMatrix) -> dict[str, Any]:
+        return counts_summary(result)
+
+    def by_label(self) -> LabelMetrics | None:
+        return LabelMetrics(self.tally().matrices[0], len(self)) if set(self.total.labels) <= {0, 1} else None
+
+    def tally(self) -> Tally:
+        pooled = self.total._counts
+        result = pooled.blank(pooled.classes, pooled.margins or not self.have_cells, pooled.sheet.dtype, self.axis)
+        for counts, positions in self._parts:
+            result.put(list(positions), counts.as_margins() if result.margins else counts)
+        result.pooled = pooled.copy() if result.margins and not pooled.margins else None
+        return Tally((result,))
+
+    def relabelled(self, names: Mapping[Any, Any]) -> "Matrices":
+        parts = [(relabelled(counts, names), positions) for counts, positions in self._parts]
+        return Matrices(relabelled(self.total._counts, names), self.axis, parts)
+
+    def added(self, other: Self, keys: Sequence[Any], theirs: Mapping[Any, ConfusionMatrix]) -> Self:
+        pooled, slices = self.total._counts + other.total._counts, {}
+        for key in keys:
+            counts = _both(key, self, theirs)._counts
+            slices[key] = (counts.as_margins() if pooled.margins else counts).laid_out(pooled.classes)
+        return self.of_each(pooled, slices)
+
+    def document(self, slicing: storage.Slicing) -> dict[str, Any]:
+        """The slices share the classes, which are written once."""
+        each = {key: storage.to_document(cm._counts, with_labels=False) for key, cm in self.items()}
+        return storage.slices_to_document(storage.SLICES_FORMAT, storage.to_document(self.total._counts), each, slicing)
+
+
+class Sweeps(Slices[Sweep]):
+    default_metric = "roc_auc"
+
+    def __init__(self, tally: Tally) -> None:
+        assert tally.slices is not None
+        super().__init__(tally.slices)
+        self._tally = tally
+
+    def _make(self, position: int) -> Sweep:
+        return Sweep._of(self._tally.select(position).each_sweep[0])
+
+    @cached_property
+    def total(self) -> Sweep:
+        return Sweep._of(self._tally.total.each_sweep[0])
+
+    def parse(self, name: str) -> Metric:
+        return Metric.of_sweep(name)
+
+    def metric(self, name: str, **arguments: Any) -> Metric:
+        metric = Metric.of_sweep(name, **arguments)
+        if metric.is_per_class and self._tally.each_sweep[0].positive is None:
+            raise InputError(f"{name!r} has a value for each class.", Words("pass {label}"), f"name 'macro_{name}'")
+        return metric
+
+    def scores(self, metric: Metric) -> Array:
+        return np.array([metric(sweep) for sweep in self.values()], np.float64)
+
+    def interval(self, result: Sweep, metric: Metric, frequencies: bool) -> tuple[float, float]:
+        if metric.method != "roc_auc" or metric.average is not None:
+            return math.nan, math.nan
+        found = (result if metric.label is None else result[metric.label])._shown_interval(frequencies)
+        return (found.low, found.high) if found else (math.nan, math.nan)
+
+    def sizes(self) -> Sizes:
+        each = [sweep._counts for sweep in self.values()]
+        positives = [counts.histograms[0].positives.sum() for counts in each if counts.positive is not None]
+        totals, dropped = np.array([counts.total for counts in each]), np.array([c.dropped for c in each], np.int64)
+        return Sizes(totals, dropped, positives=np.array(positives) if positives else None)
+
+    def summary(self, result: Sweep) -> dict[str, Any]:
+        found = result.to_dict()
+        return {name: found[name] for name in ("total", "dropped", "prevalence", *RANKINGS) if name in found}
+
+    def by_label(self) -> Sweep | None:
+        each = [sweep._counts for sweep in self.values()]
+        if each[0].positive is None:
+            return None
+        bits = coarsest(*(counts.bits for counts in each))
+        histograms = tuple(counts.on_grid(bits).histograms[0] for counts in each)
+        labels = replace(each[0], classes=Axis(range(len(each))), positive=None, histograms=histograms, bits=bits)
+        return Sweep._of(replace(labels, automatic=any(counts.automatic for counts in each), ignore_index=None))
+
+    def tally(self) -> Tally:
+        return self._tally
+
+    def added(self, other: Self, keys: Sequence[Any], theirs: Mapping[Any, Sweep]) -> Self:
+        # The slices need not share a key, so one of each side shows whether their classes agree.
+        blank = (self._example + other._example).blank()
+        sweeps = {key: _both(key, self, theirs)._counts for key in keys}
+        return type(self)(Tally(sweep=blank, sweeps=sweeps))
+
+    @property
+    def _example(self) -> SweepCounts:
+        return replace(self._tally.each_sweep[-1].blank(), format=self._tally.each_sweep[-1].format)
+
+    def document(self, slicing: storage.Slicing) -> dict[str, Any]:
+        """The total would double the size, so in its place is a blank sweep, which has the classes."""
+        each = {key: sweep_storage.to_document(sweep._counts) for key, sweep in self.items()}
+        blank = sweep_storage.to_document(self._tally.each_sweep[0])
+        return storage.slices_to_document(storage.SWEEPS_FORMAT, blank, each, slicing)
+
+
+def _both(key: Any, ours: Mapping[Any, Result], theirs: Mapping[Any, Result]) -> Result:
+    if key in ours and key in theirs:
+        return ours[key] + theirs[key]
+    return ours[key] if key in ours else theirs[key]
+
+
+def slices_of(tally: Tally) -> Matrices | Sweeps:
+    if tally.sweep is not None:
+        return Sweeps(tally)
+    (counts,) = tally.matrices
+    assert counts.slices is not None
+    return Matrices(tally.total.matrices[0], counts.slices, [(counts, range(counts.matrices))])
+
+
+def slices_from_document(document: Any, source: str) -> tuple[Matrices | Sweeps, storage.Slicing]:
+    are_sweeps = isinstance(document, dict) and document.get("format") == storage.SWEEPS_FORMAT
+    with storage.reading(document, source, storage.SWEEPS_FORMAT if are_sweeps else storage.SLICES_FORMAT):
+        each, slicing = storage.slices_from_document(document)
+        if are_sweeps:
+            sweeps = {key: sweep_storage.from_document(part, "A slice") for key, part in each.items()}
+            return Sweeps(
+                Tally(sweep=sweep_storage.from_document(document["total"], "Its total"), sweeps=sweeps)
+            ), slicing
+        pooled = storage.from_document(document["total"], "Its total")
+        matrices = {key: storage.from_document(part, "A slice", pooled.classes) for key, part in each.items()}
+        return Matrices.of_each(pooled, matrices), slicing
