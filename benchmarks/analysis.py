@@ -60,6 +60,32 @@ def table_of_slices(size, metric):
     return [wall_seconds(partial(method, metric)) for method in (groups.to_pandas, groups.table)]
 
 
+def combined(rows, repeats):
+    """The speed of each question that has several models or several columns of slices, beside its plainer kin."""
+    truth, first = Workload(rows, 10, "int64", 0).generate()
+    random = np.random.default_rng(0)
+    second = np.where(random.random(rows) < 0.8, first, truth)
+    country, month = random.integers(20, size=rows), random.integers(12, size=rows)
+    sliced = partial(ct.count_by, truth, first, backend="numba")
+    compared = partial(ct.compare, truth, first, second, backend="numba")
+    races = {
+        "Slices of two columns, against one": (
+            partial(sliced, by={"country": country, "month": month}),
+            partial(sliced, by=country * 12 + month),
+        ),
+        "A leaderboard of two, against compare": (
+            partial(ct.leaderboard, truth, {"a": first, "b": second}, backend="numba"),
+            compared,
+        ),
+        "compare by slices, against count_by": (partial(compared, by=country), partial(sliced, by=country)),
+    }
+    speeds = {}
+    for name, (ours, plain) in races.items():
+        ours(), plain()
+        speeds[name] = median_ratios({"ours": ours, "plain": plain}, "ours", repeats)[1]["plain"]
+    return speeds
+
+
 def bootstrap(cm, repeats):
     """The seconds and the peak megabytes of 2,000 resamples of macro F1."""
     call = partial(cm.interval, "macro_f1")
@@ -89,6 +115,8 @@ def main():
     arrays = parser.parse_args().arrays
     for classes in (2, 10, 19):
         print(f"100 slices, K={classes}: {slices(10**8, classes, 9):.0%} of the unsliced speed", flush=True)
+    for name, speed in combined(4 * 10**6, 21).items():
+        print(f"{name}: {speed:.2f}x", flush=True)
     print("Multilabel: {count_by:.1f}x NumPy, and f1_score {f1_score:.1f}x".format(**multilabel(10**6, 7)))
     for classes, dtype, skew in ((2, "uint8", 0.9), (19, "uint8", 0), (19, "int64", 0), (150, "uint8", 0.9)):
         print(f"Per image, {dtype}, K={classes}: {per_image(512, classes, dtype, skew, 21):.0%} of the pooled speed")

@@ -34,3 +34,4 @@ if __name__ == "__main__":
     (logged,) = trainer.validate(Classifier(), loader, verbose=False)
     if trainer.is_global_zero:
         print(", ".join(f"{name} {value:.3f}" for name, value in logged.items()))
+    torch.distributed.destroy_process_group()

@@ -262,8 +262,9 @@ def test_every_route_agrees_with_a_plain_loop(small_blocks, monkeypatch, route, 
     assert outcome(ROUTES[route], case) == by_a_plain_loop(case)
 
 
-def swept_from_arrays(case, wrap=lambda values: values, **options):
+def swept_from_arrays(case, wrap=lambda values: values, sliced=False, **options):
     given = {"y_true": case.truth, "scores": case.pred, "sample_weight": case.weights, "where": case.where}
+    given["by"] = case.slices if sliced else None
     given = {name: wrap(values) for name, values in given.items() if values is not None}
     return ct.sweep(**given, **case.options, **options)
 
@@ -280,8 +281,10 @@ def swept_in_batches(case, **options):
     return acc.compute()
 
 
-def swept_from_table(case, source, **options):
+def swept_from_table(case, source, sliced=False, **options):
     columns = {"y": case.truth, "p": case.pred, "w": case.weights, "keep": case.where, "row": range(len(case.truth))}
+    columns["slice"] = case.slices if sliced else None
+    options["by"] = "slice" if sliced else None
     data = source({name: list(values) for name, values in columns.items() if values is not None})
     names = {"sample_weight": case.weights and "w", "where": case.where and "keep"}
     return ct.sweep("y", "p", **names, **case.options, **options, data=data)
@@ -322,6 +325,37 @@ def test_every_sweep_agrees_with_a_plain_loop_at_each_threshold(small_blocks, mo
     for threshold in (*SCORES, 8):
         at_threshold = case._replace(options=case.options | {"threshold": threshold})
         assert outcome(lambda _, at=threshold: made().at(at).matrix, case) == by_a_plain_loop(at_threshold)
+
+
+def sliced_in_batches(case, **options):
+    acc = ct.SweepAccumulator(**case.options, **options)
+    for start, stop in pairwise([0, 1, 5, 30, 200, 2000]):
+        part = case.cut(slice(start, stop))
+        try:
+            acc.update(part.truth, part.pred, sample_weight=part.weights, where=part.where, by=part.slices)
+        except ct.InputError as error:
+            raise error._moved(start) from None
+        acc = pickle.loads(pickle.dumps(acc))
+    return acc.groups()
+
+
+@pytest.mark.parametrize("route", SWEEP_ROUTES)
+@settings(max_examples=20)
+@given(case=st.integers(0, 2**32).map(generate_scored), exact=st.booleans())
+def test_every_sweep_by_slices_agrees_with_a_plain_loop(small_blocks, monkeypatch, route, case, exact):
+    monkeypatch.setattr("crosstally._files.text.records.CHUNK_BYTES", 2000)
+    monkeypatch.setattr("crosstally._files.formats.parquet.PART_ROWS", 200)
+    monkeypatch.setattr("crosstally._engine.score_store._WAITING_TO_BE_SLICED", 100)
+    monkeypatch.setattr("crosstally._engine.score_store._SCORES_FOR_PAGES", 30)
+    sliced = sliced_in_batches if route == "accumulator" else partial(SWEEP_ROUTES[route], sliced=True)
+    made = functools.cache(lambda: sliced(case, exact=exact))
+    for threshold in SCORES:
+        at_threshold = case._replace(options=case.options | {"threshold": threshold})
+        pooled = outcome(lambda _, at=threshold: made().total().at(at).matrix, case)
+        assert pooled == by_a_plain_loop(at_threshold)
+        for key, sweep in made().items() if isinstance(pooled[0], list) else ():
+            among = [found == key for found in case.slices]
+            assert contents(sweep.at(threshold).matrix) == by_a_plain_loop(at_threshold, among)
 
 
 def test_a_dropped_row_of_a_file_brings_no_class():

@@ -395,3 +395,46 @@ def test_sigterm_leaves_no_temporary_copy(folder):
             time.sleep(0.02)
         process.terminate()
     assert (process.returncode, list(scratch.iterdir())) == (-signal.SIGTERM, [])
+
+
+@pytest.mark.filterwarnings("ignore:.*repeats its header")
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [("0,1\ncat,cat\n0,1\ndog,cat\ndog,dog\n", "01"), ("y,p\ncat,cat\nY,P\ndog,cat\ndog,dog\n", "yp")],
+)
+def test_a_header_of_numbers_or_in_another_letter_case_is_a_repeat_among_words(text, names):
+    write("a.csv", text)
+    assert ct.count(*names, data="a.csv").counts.tolist() == [[1, 0], [1, 1]]
+
+
+def test_a_header_that_comes_again_with_another_last_name_is_refused():
+    write("a.csv", "y,p,first\n0,0,1\ny,p,second\n1,0,1\n")
+    with pytest.raises(ct.InputError, match="repeats its header with other names"):
+        count("a.csv")
+
+
+def test_the_cells_of_a_csv_file_of_one_column_lose_their_quotes():
+    write("y.csv", '"label"\n"a"\n"b ""c"""\n"a"\n')
+    write("p.csv", 'pred\na\nb "c"\n""\n')
+    cm = ct.count_files(truth="y.csv", pred="p.csv", header=True, invalid="wrong")
+    assert (cm.labels, cm.tp().tolist(), cm.unanswered.tolist()) == (("a", 'b "c"'), [1, 1], [1, 0])
+
+
+def test_an_empty_label_file_beside_one_with_a_header_is_refused():
+    write("y.txt", "label\n0\n1\n")
+    write("p.txt")
+    with pytest.raises(ct.InputError, match="differ in length"):
+        ct.count_files(truth="y.txt", pred="p.txt")
+
+
+def test_a_copy_whose_name_has_a_codec_is_still_a_copy():
+    write("r/a.csv", RIGHT)
+    parquet("r/a.snappy.parquet", y=[0, 1], p=[0, 1])
+    with pytest.raises(ct.InputError, match="in two formats"):
+        count("r")
+
+
+def test_quoted_decimal_commas_make_a_point_ambiguous():
+    write("a.csv", 'y,p,score,n\na,a,"0,35",1.542\nb,a,"0,34",900\n')
+    with pytest.raises(ct.InputError, match="decimals or thousands"):
+        count("a.csv", sample_weight="n")

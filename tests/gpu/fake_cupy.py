@@ -45,13 +45,24 @@ def make(sanitizer, folder):
         def __dlpack_device__(self):
             return 2, self.card
 
-        def __truediv__(self, other):
-            return asarray(np.asarray(self) / np.asarray(other))
+        def __array_ufunc__(self, ufunc, method, *inputs, **options):
+            """A result lies in a region too, so that a kernel can read it."""
+            plain = [np.asarray(each) if isinstance(each, Array) else each for each in inputs]
+            if "out" in options:
+                options["out"] = tuple(map(np.asarray, options["out"]))
+            result = getattr(ufunc, method)(*plain, **options)
+            return on_the_card(result) if isinstance(result, np.ndarray) else result
+
+        def astype(self, dtype, copy=True):
+            return on_the_card(np.asarray(self).astype(dtype))
 
         def get(self):
             return np.array(self)
 
     def asarray(values):
+        return values if isinstance(values, Array) else on_the_card(values)
+
+    def on_the_card(values):
         values = np.asarray(values)
         array = new_region(max(values.nbytes, 1))[: values.nbytes].view(values.dtype).reshape(values.shape)
         array[...] = values
@@ -163,7 +174,10 @@ def make(sanitizer, folder):
 
     current.streams.append(Stream())
     cupy.ndarray, cupy.asarray, cupy.RawModule, cupy.RawKernel = Array, asarray, RawModule, RawKernel
-    cupy.amax, cupy.exp, cupy.where = np.amax, lambda array: asarray(np.exp(array)), np.where
+    cupy.amax, cupy.exp = np.amax, np.exp
+    cupy.where = lambda condition, x, y: on_the_card(np.where(condition, x, y))
+    cupy.unique = lambda ar, return_inverse: tuple(map(on_the_card, np.unique(np.asarray(ar), return_inverse=True)))
+    cupy.broadcast_to = lambda array, shape: np.broadcast_to(array, shape, subok=True)
     cupy.bincount, cupy.from_dlpack = np.bincount, lambda array: array.exported[...]
     runtime = SimpleNamespace(
         getDevice=lambda: current.devices[-1],

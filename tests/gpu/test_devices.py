@@ -171,3 +171,54 @@ def test_one_hot_labels_are_refused_on_a_device(on_device):
     with pytest.raises(ct.InputError, match="one-hot along axis 1"):
         counted(truth, pred)
     assert counted(put(np.tri(4, dtype="u1")), pred).total == 16
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_sweeps_by_slices(on_device, width):
+    random = np.random.default_rng(0)
+    truth, by = random.integers(max(width, 2), size=200), random.integers(3, size=200) * 7
+    scores = random.random((200, width)).astype("f4").squeeze()
+    ours, expected = both(on_device, ct.sweep, truth, scores, by=by, exact=False)
+    assert (list(ours), ours.total()) == (list(expected), expected.total())
+    for key, sweep in expected.items():
+        assert ours[key] == sweep
+        assert ours[key].calibration().observed.tolist() == sweep.calibration().observed.tolist()
+
+
+def test_an_accumulator_sweeps_each_label(on_device):
+    backend, move = on_device
+    random, acc = np.random.default_rng(0), ct.SweepAccumulator(axis=-1, num_classes=2, exact=False, backend=backend)
+    truth, scores = random.integers(2, size=(60, 3)), random.random((60, 3)).astype("f4")
+    for rows in (slice(0, 25), slice(25, 60)):
+        acc.update(move(truth[rows]), move(scores[rows]))
+    assert acc.groups() == ct.sweep(truth, scores, axis=-1, exact=False)
+
+
+def test_top_k_by_slices(on_device):
+    truth, scores = draw((200, 5))
+    options = {"by": np.arange(200) % 3, "top_k": (2, 3), "invalid": "wrong"}
+    ours, expected = both(on_device, ct.count_by, truth, scores=scores, **options)
+    assert [cm.top_k_accuracy(3) for cm in ours.values()] == [cm.top_k_accuracy(3) for cm in expected.values()]
+    assert_same_groups(ours, expected)
+
+
+def test_slices_of_several_columns(on_device):
+    backend, move = on_device
+    (truth, pred), by = labels(3, "i4", 300), {"shop": np.arange(300) % 4 - 1, "day": np.arange(300) // 100 * 2**40}
+    ours = ct.count_by(move(truth), move(pred), by={name: move(column) for name, column in by.items()}, backend=backend)
+    assert_same_groups(ours, ct.count_by(truth, pred, by=by))
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "mcc"])
+@pytest.mark.parametrize("threshold", [None, 1.5])
+def test_a_leaderboard_by_slices(on_device, metric, threshold):
+    backend, move = on_device
+    truth, *preds = np.random.default_rng(0).integers(3, size=(4, 300))
+    if threshold:
+        truth, preds = truth % 2, [pred.astype("f4") for pred in preds]
+    by, weights = np.arange(300) % 4, np.arange(300) % 3
+    options = {"metric": metric, "threshold": threshold, "resamples": 50, "frequencies": True}
+    models = {name: move(pred) for name, pred in zip("abc", preds, strict=True)}
+    ours = ct.leaderboard(move(truth), models, by=move(by), sample_weight=move(weights), backend=backend, **options)
+    expected = ct.leaderboard(truth, dict(zip("abc", preds, strict=True)), by=by, sample_weight=weights, **options)
+    assert ours.to_dict() == expected.to_dict()

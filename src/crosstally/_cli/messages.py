@@ -7,6 +7,8 @@ from .._render.text import printable
 
 
 def as_flag(name: str, value: str | None) -> str:
+    if name == "count_by":
+        return "crosstally score"
     flag = "sep" if name == "separator" else name.replace("_", "-")
     if value == "False":
         return f"--no-{flag}"

@@ -18,7 +18,8 @@ def as_argument(name: str, value: str | None) -> str:
     if value is None:
         return name
     is_text = value not in ("", "True", "False") and not value.lstrip("-").isdigit()
-    return f'{name}="{value}"' if is_text else f"{name}={value}"
+    argument = f'{name}="{value}"' if is_text else f"{name}={value}"
+    return f"data=scan(..., {argument})" if name == "flatten" else argument
 
 
 class _Option(NamedTuple):

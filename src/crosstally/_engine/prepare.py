@@ -14,10 +14,10 @@ from .._inputs.encoder import Encoder
 from .._inputs.given import Given
 from .._inputs.label_tables import TableCheck
 from .._inputs.layouts import with_axis, without_channel
-from .._inputs.pandas_order import check_order
+from .._inputs.names import check_order, column_names
 from .dispatch import AnyBatch, as_batch, count_batch
 from .query import Query
-from .score_names import by_their_names, column_names, first_truths
+from .score_names import by_their_names, first_truths
 from .thresholds import FIRST_ROWS, with_two_classes
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .._core.axis import Axis
 from .._core.errors import InputError, Words, show
@@ -11,6 +11,7 @@ from .._core.types import Label
 from .._inputs.batch import Batch
 from .._inputs.codes import factorize
 from .._inputs.encoder import Encoder
+from .._inputs.names import stems
 from .query import Query
 
 #: The rows of the truth that show what its labels are like.
@@ -18,6 +19,7 @@ FIRST_TRUTHS = 2**12
 #: Words and numbers. A hyphen is a sign only where it follows neither.
 _PIECE = re.compile(r"(?:(?<![^\W_])-)?\d+(?:\.\d+)?|[^\W\d_]+")
 _WHOLE = re.compile(r"(-?\d{1,30})(\.0+)?")
+_MADE_UP_BY_R = re.compile(r"[VX]\d+")
 _BOOLS = {"true": True, "false": False}
 _LIST_THEM = Words("list the class of each column in {labels}")
 _SOURCE = Words("the names in {scores!s}")
@@ -32,21 +34,28 @@ class _Match(NamedTuple):
 
 
 def by_their_names(
-    names: Sequence[str], query: Query, truths: Callable[[], Collection[Label]]
+    names: Sequence[str], query: Query, truths: Callable[[], Collection[Label]], class_names: Sequence[str] = ()
 ) -> tuple[list[int], Query]:
     """The column of each class in turn, and the query with any classes that the names declare.
 
     `truths` gives some labels of the truth. Columns whose names say nothing follow the order of the classes.
+    A truth that is a ``ClassLabel`` has `class_names` for its numbers.
     """
     order = list(range(len(names)))
     if len(set(names)) < len(names) or len(names) < 2:
         return order, query
+    is_numbered = query.declared is None or query.declared.consecutive == range(len(names))
+    if is_numbered and len(class_names) == len(names) and (by_name := _order(names, Axis(class_names))) != order:
+        return by_name, query
     if query.declared is not None:
         return (_order(names, query.declared) if query.declared.size == len(names) else order), query
     seen = {label for label in truths() if label != query.ignore}
     words = sorted(label for label in seen if isinstance(label, str))
-    classes = _words_named(names, words) if words else _numbers_named(names, seen)
-    return order, query if classes is None else query.declaring(Axis(classes, _SOURCE))
+    if words:
+        return order, query.declaring(Axis(_words_named(names, words), _SOURCE))
+    if (numbers := _numbers_named(names, seen)) is None:
+        return order, query
+    return sorted(order, key=numbers.__getitem__), query.declaring(Axis(tuple(sorted(numbers)), _SOURCE))
 
 
 def first_truths(batch: Batch) -> list[Label]:
@@ -54,10 +63,14 @@ def first_truths(batch: Batch) -> list[Label]:
     return [label for label in (factorize(block.truth).labels if block else ()) if label is not None]
 
 
-def column_names(frame: Any) -> list[Any] | None:
-    """Those of a pandas, Polars, Dask or cuDF frame, or of an Arrow table."""
-    names = getattr(frame, "column_names", None) or getattr(frame, "columns", None)
-    return None if names is None else list(names)
+def _endings(names: Sequence[str]) -> list[int | None]:
+    """The number that ends each name; or if only that tells the names apart, one within it, as in class_1_prob."""
+    endings = list(map(_ending, names))
+    if len(set(endings)) > 1 or names[0].endswith("]"):
+        return endings
+    pieces = zip(*map(_PIECE.findall, names), strict=False)
+    differing = [column for column in pieces if len(set(column)) > 1]
+    return list(map(_ending, differing[0])) if len(differing) == 1 else endings
 
 
 def _ending(name: str) -> int | None:
@@ -93,13 +106,18 @@ def _matcher(labels: Sequence[Label]) -> Callable[[str], _Match | None]:
 
 
 def _order(names: Sequence[str], classes: Axis) -> list[int]:
-    endings = list(map(_ending, names))
+    endings = _endings(names)
     named: list[Label | None] = list(endings)
     if classes.is_text or any(isinstance(label, float) for label in classes.labels):
         named = [None if match is None else match.label for match in map(_matcher(classes.labels), names)]
     positions = classes.positions(named).tolist()
     if sorted(positions) == list(range(len(names))):
         return sorted(range(len(names)), key=positions.__getitem__)
+    folded = [str(label).casefold() for label in classes.labels]
+    for own in stems(names) if classes.is_text else ():
+        # Nothing sets the class apart in a name such as probDog.
+        if sorted(own) == sorted(set(folded)):
+            return list(map(own.index, folded))
     if len(set(named)) == 1:
         # What all the names share tells none from another.
         return list(range(len(names)))
@@ -134,9 +152,9 @@ def _words_named(names: Sequence[str], words: Sequence[str]) -> tuple[Label, ...
     raise InputError(f"Only some of the columns of scores ({show_some(names)}) are named for a class.", _LIST_THEM)
 
 
-def _numbers_named(names: Sequence[str], seen: Collection[Label]) -> tuple[Label, ...] | None:
+def _numbers_named(names: Sequence[str], seen: Collection[Label]) -> tuple[int, ...] | None:
     """The classes, if each name ends in a number of its own. None leaves them at 0, 1 and so on."""
-    endings = list(map(_ending, names))
+    endings = _endings(names)
     classes = tuple(number for number in endings if number is not None)
     if len(set(classes)) < len(names):
         _order(names, Axis(range(len(names))))
@@ -148,4 +166,6 @@ def _numbers_named(names: Sequence[str], seen: Collection[Label]) -> tuple[Label
             f"but the truth has {show(min(by_position))}.",
             _LIST_THEM,
         )
+    if all(map(_MADE_UP_BY_R.fullmatch, names)) and max(classes) not in seen:
+        raise InputError(f"The names {show_some(names)} do not say whether the classes begin at 0 or at 1.", _LIST_THEM)
     return classes

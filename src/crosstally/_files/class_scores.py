@@ -9,7 +9,7 @@ from .._engine.query import Query
 from .._engine.score_names import by_their_names, first_truths
 from .._inputs.batch import Batch
 from .._inputs.dimensions import ArgMax, Cut
-from .request import Field, Role
+from .request import Field, Request, Role
 from .text.tokens import MISSING, number
 
 
@@ -23,12 +23,12 @@ def as_one_score(query: Query) -> Query:
     return query.with_dimensions(models=(Cut(Field(query.dimensions.model.field.name, Role.SCORE), -math.inf),))
 
 
-def with_classes(query: Query, model: ArgMax, first: Batch | None, typed: bool, are_named: bool) -> Query:
+def with_classes(query: Query, model: ArgMax, first: Batch | None, typed: bool, request: Request) -> Query:
     """The query with its columns of scores in the order of the classes, which it declares."""
     columns = model.columns
-    if are_named:
+    if request.reading.header:
         names = [column.name for column in columns]
-        order, query = by_their_names(names, query, lambda: _truths(first, typed, query))
+        order, query = by_their_names(names, query, lambda: _truths(first, typed, query), request.class_names)
         columns = tuple(columns[at] for at in order)
     model = model._replace(columns=columns, width=len(columns) if first is None else first.width)
     subject = f"The scores in {show(model.field.name, 200)} are for"

@@ -54,4 +54,4 @@ class FrameRows:
         if not is_lazy(truth):
             top = rows._replace(columns=[column[:FIRST_TRUTHS] for column in rows.columns])
             first = Batch(*Binding(query.dimensions, request).given(top))
-        return with_classes(query, model, first, typed=True, are_named=True)
+        return with_classes(query, model, first, typed=True, request=request)

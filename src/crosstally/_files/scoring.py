@@ -146,9 +146,7 @@ class TableRows:
             if may_be_one_score(query) and not _has_class_axis(columns[query.dimensions.truth], columns[model.field]):
                 return as_one_score(query)
             try:
-                return with_classes(
-                    query, model, binding.batch(rows, part.typed), part.typed, self._scan.reading.header
-                )
+                return with_classes(query, model, binding.batch(rows, part.typed), part.typed, binding.request)
             except NoScoresError as unscored:
                 error = unscored
         raise error

@@ -43,7 +43,7 @@ class _Ones(NamedTuple):
 class _Look(NamedTuple):
     """Some rows, taken along one axis."""
 
-    rows: int
+    rows: Any
     truth: _Ones
     pred: _Ones
 
@@ -76,8 +76,9 @@ class TableCheck:
         if 0 in shape:
             return
         has_one_score = not isinstance(dimensions.model, ArgMax)
-        is_flat_table = len(shape) == 2 and has_one_score and dimensions.axis is None
-        self.width = shape[1] if is_flat_table and self.width in (None, shape[1]) else 0
+        widths = [length for length in shape[1:] if length > 1 or not dimensions.keeps_scores]
+        is_flat_table = len(widths) == 1 and has_one_score and dimensions.axis is None
+        self.width = widths[0] if is_flat_table and self.width in (None, widths[0]) else 0
         self._is_swept, self._are_files = dimensions.keeps_scores, given.origin.kind != "array"
         if len(shape) < 2 or not has_one_score or (len(shape) == 2 and dimensions.axis is not None) or _has_more(batch):
             self._looks = {}
@@ -144,13 +145,11 @@ class TableCheck:
         if not self._is_on_device:
             self._looks = None
         number = axis.number
-        slicing = Words("pass {axis:{}}", number)
+        slicing = Words("to score each class apart, pass {axis:{}}", number)
         raise InputError(
             f"The labels are one-hot along axis {number}, so counting each cell as a row would inflate the scores.",
             "for one class a row, take the arg max along that axis",
-            Words(
-                "to score each class apart, {}" + " to count_by" * (not self._is_swept and not self._are_files), slicing
-            ),
+            slicing if self._is_swept else Words("{} to {count_by!s}", slicing),
             self._flattening,
         )
 
@@ -163,7 +162,9 @@ class TableCheck:
 def _has_more(batch: object) -> bool:
     """Whether the first label is an integer other than 0 and 1, which clears a table of tokens at once."""
     array = batch.truth.array if isinstance(batch, Batch) and batch.lengths is None else None
-    return array is not None and array.dtype.kind in "iu" and array.item(0) not in (0, 1)
+    return (
+        array is not None and array.dtype.kind in "iu" and array.item(0) not in (0, 1) and not _is_blank(array.item(0))
+    )
 
 
 def _shape_of(dimensions: Dimensions, given: Given, batch: object) -> Shape:
@@ -227,11 +228,20 @@ def _as_labels(pred: Any, model: Model) -> Any:
     return pred >= model.threshold if isinstance(model, Cut) else pred
 
 
+def _is_blank(cells: Any) -> Any:
+    """Whether cells have one of the values that mark a row as ignored or missing."""
+    return (cells != cells) | (cells < 0) | (cells == 255)
+
+
 def _first_row_fits(truth: Any, pred: Any, model: Model, axis: int) -> bool:
-    """One row clears nearly all other data."""
-    first = (0,) * axis + (slice(None),) + (0,) * (truth.ndim - axis - 1)
-    ones = _count_nonzero(truth[first])
-    return ones == 1 or (ones == 0 and _count_nonzero(_as_labels(pred[first], model)) == 1)
+    """One row clears nearly all other data. If the first is blank, the middle one or the last takes its place."""
+    for share in (0, 0.5, 1):
+        row = tuple(slice(None) if at == axis else int(share * (length - 1)) for at, length in enumerate(truth.shape))
+        ones = _count_nonzero(truth[row])
+        if ones == truth.shape[axis] and _is_blank(truth[row]).all():
+            continue
+        return ones == 1 or (ones == 0 and _count_nonzero(_as_labels(pred[row], model)) == 1)
+    return False
 
 
 def _count_nonzero(row: Any) -> int:
@@ -239,20 +249,20 @@ def _count_nonzero(row: Any) -> int:
 
 
 def _look_along(truth: Any, pred: Any, axis: int) -> _Look:
-    rows = math.prod(truth.shape) // truth.shape[axis]
-    look = _Look(rows, _ones(truth, axis), _ones(pred, axis))
+    skipped = _is_blank(truth).all(axis) | _is_blank(pred).all(axis)
+    look = _Look((~skipped).sum(), _ones(truth, axis, skipped), _ones(pred, axis, skipped))
     if axis == 0 and int((truth != 0).reshape(len(truth), -1).any(1).sum()) < 2:
         # One full mask among empty ones is no sign of classes.
         return look._replace(truth=_Ones(False, False, False))
     return look
 
 
-def _ones(table: Any, axis: int) -> _Ones:
+def _ones(table: Any, axis: int, skipped: Any) -> _Ones:
     is_one = table == 1
-    are_bits = (is_one | (table == 0)).all()
+    are_bits = ((is_one | (table == 0)).all(axis) | skipped).all()
     in_each_row = is_one.sum(axis)
-    at_most_one = are_bits & (in_each_row.max() <= 1)
-    return _Ones(are_bits, at_most_one, at_most_one & (in_each_row.min() == 1))
+    at_most_one = are_bits & ((in_each_row <= 1) | skipped).all()
+    return _Ones(are_bits, at_most_one, at_most_one & ((in_each_row == 1) | skipped).all())
 
 
 def _may_be_one_hot(look: _Look) -> bool:
@@ -264,7 +274,7 @@ def _may_be_one_hot(look: _Look) -> bool:
 def _is_one_hot(looks: list[_Look], axis: _Axis) -> bool:
     truth = _Ones(*map(all, zip(*(look.truth for look in looks), strict=True)))
     pred = _Ones(*map(all, zip(*(look.pred for look in looks), strict=True)))
-    rows = sum(look.rows for look in looks)
+    rows = sum(int(look.rows) for look in looks)
     if not _may_be_one_hot(_Look(rows, truth, pred)):
         return False
     if truth.exactly_one and pred.exactly_one:

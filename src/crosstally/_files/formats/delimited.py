@@ -62,8 +62,8 @@ def _layout(source: Source, request: Request) -> _Layout:
     start = sum(map(len, top[: header.above + header.height])) or len(codecs.BOM_UTF8) * top[0].startswith(
         codecs.BOM_UTF8
     )
-    cells = [cell for line in lines[header.above + header.height :] for cell in line.split(header.separator)]
-    return _Layout(start, names, found, dialects, suggests_decimal_commas(cells, header.separator))
+    rows = lines[header.above + header.height :]
+    return _Layout(start, names, found, dialects, suggests_decimal_commas(rows, header.separator))
 
 
 def _locate(request: Request, names: list[str], source: Source) -> list[Found | Constant]:
@@ -157,6 +157,9 @@ def _rows(
         raise InputError(
             problem, "name the files that it was made of", Words("if they are classes, list them in {labels}")
         )
+    if headers.partial and not headers.are_data:
+        problem = f"{source} repeats its header with other names for some columns."
+        raise InputError(problem, "name the files that it was made of")
     if headers.repeats and headers.are_data:
         yield Signal.START_AGAIN
         yield from _rows(source, request, layout, dialect, skip_repeats=False)

@@ -30,7 +30,7 @@ def _to_the_end(stream: Any, file: Any) -> Iterator[Any]:
     """PyArrow takes any four zero bytes for the end of a stream, and so does not notice an unfinished download."""
     invalid, size, position = require("pyarrow", "files").ArrowInvalid, file.size(), file.tell()
     if file.read_at(len(_END_OF_STREAM), size - len(_END_OF_STREAM)) != _END_OF_STREAM:
-        raise invalid("it lacks the mark that ends a stream, so its writer or its download did not finish.")
+        raise invalid("it lacks the mark that ends a stream. Let its writer or its download finish.")
     file.seek(position)
     yield from stream
     if file.tell() != size:

@@ -57,7 +57,8 @@ def check_one_value_a_line(top: Top, declared: Collection[str]) -> None:
     may_have_header = len(rows) > 1 and not re.search(r"\d", lines[0])
     body = rows[1:] if may_have_header else rows
     if all(map(_are_numbers, body)) or _has_ids(rows, top.source) or _has_ids(body, top.source):
-        raise InputError(f"{top.source} is a table, not one label a line.", JOIN, _LIST_THEM)
+        join = Words("{}, adding {header:False} and {separator} if it has no header", JOIN)
+        raise InputError(f"{top.source} is a table, not one label a line.", join, _LIST_THEM)
 
 
 def _are_numbers(cells: Sequence[str]) -> bool:

@@ -1,10 +1,12 @@
 """The reader for a file for each column: ``.npy`` arrays, or one value a line."""
 
+import re
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from itertools import dropwhile, islice
 from tokenize import TokenError
+from typing import Any
 
 import numpy as np
 
@@ -17,13 +19,14 @@ from ..._inputs.encoder import Encoder
 from ..._inputs.given import Origin
 from ..fields import check_distinct
 from ..locations.listing import identity
-from ..locations.opening import format_of, is_empty, on_this_machine, opened
+from ..locations.opening import format_of, is_empty, named_format, on_this_machine, opened
 from ..request import Field, Part, Request, Role, Rows, Source, Step
 from ..text.decimal_marks import with_decimal_mark
 from .first_lines import FIRST_LINES, JOIN, Top, check_one_value_a_line, have_headers
 
 #: The lines that are read at a time. An array is mapped anew for every `_ITEMS`, so that its pages do not add up.
 _LINES, _ITEMS = 2**18, 2**22
+_QUOTED = re.compile(r'\s*"((?:[^"]|"")*)"\s*')
 
 
 def parts(sources: Sequence[Source], request: Request) -> list[Part]:
@@ -97,13 +100,23 @@ def _rows(sources: Sequence[Source], request: Request, has_header: bool) -> Iter
                         "Each needs one line for each row, and a blank line counts as one."
                     )
             kept = np.flatnonzero(np.logical_or.reduce(filled))
-            columns = [Values(c.values[kept], None, c.labels) for c in codes]
+            columns = [
+                Values(column.values[kept], None, _unquoted(column.labels, source, request))
+                for source, column in zip(sources, codes, strict=True)
+            ]
             for slot, (source, field) in enumerate(zip(sources, request.fields, strict=True)):
                 if field.is_number:
                     columns[slot] = _numbers(columns[slot], source, field, start + kept, request.reading.decimal)
             if len(kept):
                 yield columns
             start += length
+
+
+def _unquoted(lines: Sequence[Any], source: Source, request: Request) -> list[str]:
+    """The lines of a CSV file of one column are cells, which R puts in quotes, and pandas too if they are empty."""
+    if named_format(source.path) != "csv" or request.reading.quotes is False:
+        return list(lines)
+    return [cell[1].replace('""', '"') if (cell := _QUOTED.fullmatch(line)) else line for line in lines]
 
 
 def _numbers(cells: Values, source: Source, field: Field, rows: Array, decimal: str | None) -> Values:
@@ -144,10 +157,12 @@ class _LineFiles:
             if format_of(source) != "npy":
                 with closing(_lines(source, field, reading.encoding, reading.has_said_header)) as lines:
                     filled = list(filter(None, map(str.strip, islice(lines, FIRST_LINES))))
-                tops.append(Top(source, filled, field.role in (Role.TRUTH, Role.PRED)))
+                tops.append(Top(source, _unquoted(filled, source, request), field.role in (Role.TRUTH, Role.PRED)))
                 check_one_value_a_line(tops[-1], request.declared)
         if reading.has_said_header or not reading.header:
             return reading.header
         if found := have_headers(tops, request.declared, len(tops) == len(self._sources)):
-            self._notes = [f"The first lines ({show_some(top.lines[0] for top in tops)}) are taken for headers."]
+            self._notes = [
+                f"The first lines ({show_some(top.lines[0] for top in tops if top.lines)}) are taken for headers."
+            ]
         return found

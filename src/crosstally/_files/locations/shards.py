@@ -94,7 +94,7 @@ def _stem(path: str) -> str:
     stem, ending = os.path.splitext(path)
     if ending.lower() in (*_UNREAD, ".gz"):
         return _stem(stem)
-    return stem if ending[1:2].isalpha() else path
+    return re.sub(r"(?i)[.](snappy|zstd|gz|gzip|lz4)$", "", stem) if ending[1:2].isalpha() else path
 
 
 def _distinct_stems(shards: Sequence[str], folders: Folders) -> set[str]:

@@ -45,10 +45,9 @@ def commas_as_points(cells: Any) -> Any:
     return compute.replace_substring_regex(cells, _DECIMAL_COMMA, r"\1.\2") if is_decimal else cells
 
 
-def suggests_decimal_commas(cells: Sequence[str], separator: str) -> bool:
-    """Whether the first lines' cells have some. A semicolon suggests them too, unless a cell has a decimal point."""
-    if separator == ",":
-        return False
+def suggests_decimal_commas(lines: Sequence[str], separator: str) -> bool:
+    """Whether the first lines have some. A semicolon suggests them too, unless a cell has a decimal point."""
+    cells = [cell for line in lines for cell in (line.split('"')[1::2] if separator == "," else line.split(separator))]
 
     def has(decimals: str, mark: str) -> bool:
         marked = (cell.strip(' \r\n"') for cell in cells if mark in cell)

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import crosstally as ct
-from tests.counting.test_count import calls
+from tests.api.test_count import calls
 from tests.helpers import contents, reference
 
 

@@ -8,10 +8,11 @@ import pytest
 import torch
 
 import crosstally as ct
+from tests.helpers import ROOT
 from tests.stored import samples
 from tests.stored import samples_of_slices_and_sweeps as more
 
-STORED = Path(__file__).parent / "stored"
+STORED = ROOT / "tests" / "stored"
 RELEASES = ["8405f68", "b330dd2"]
 RESULTS = {
     "text": ct.count(
@@ -127,6 +128,8 @@ def test_a_releases_files_and_state_dicts_still_open(commit, tmp_path):
 NEWER_FORMATS = {
     "v1-sweep": ct.sweep(["a", "b", "b", None], [-math.inf, 0.25, 0.1, 1], positive="b", invalid="drop"),
     "v1-sweep-grid": ct.sweep([0, 2], [[0.6, 0.3, 0.1], [0.3, 0.3, 0.4]], exact=False, sample_weight=[0.5, 2]),
+    "v2-sweep": ct.sweep([0, 2], [[0.6, 0.3, 0.1], [0.3, 0.3, 0.4]]),
+    "v1-sweeps": ct.sweep([0, 1, 1], [0.5, 0.25, 3.0], by=["x", "x", None]),
     "v2-slices": ct.count_by(
         [0, 1], [0, 0], by={"day": [date(2026, 1, 31), None], "at": [datetime(2026, 1, 31, 9)] * 2}
     ),

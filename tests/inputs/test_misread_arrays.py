@@ -550,3 +550,60 @@ def test_results_that_are_tuples_cannot_be_added():
 def test_a_misspelt_option_is_named(metric):
     with pytest.raises(ct.InputError, match="no option 'ignore_idx'"):
         ct.compare([0, 1], [0, 0], [0, 1], metric=metric, ignore_idx=0)
+
+
+@pytest.mark.parametrize("blank", [-100, 255, np.nan])
+@pytest.mark.parametrize("row", [0, 2])
+def test_an_ignored_row_does_not_hide_a_one_hot_table(blank, row):
+    truth, pred = np.eye(10)[[0, 1, 2, 3, 4]], np.eye(10)[[0, 2, 3, 4, 5]]
+    truth[row] = blank
+    options = {"invalid": "drop"} if np.isnan(blank) else {"ignore_index": blank}
+    with pytest.raises(ct.InputError, match="one-hot"):
+        ct.count(truth if np.isnan(blank) else truth.astype(int), pred, **options)
+
+
+@pytest.mark.parametrize("shape", [(4, 1, 2), (4, 2, 1)])
+def test_an_axis_of_length_one_does_not_hide_a_multilabel_sweep(shape):
+    truth, scores = np.reshape([1, 0, 1, 1, 1, 0, 0, 1], shape), np.linspace(0, 1, 8).reshape(shape)
+    with pytest.raises(ct.InputError, match="multilabel"):
+        ct.sweep(truth, scores)
+
+
+def test_classes_that_names_give_are_in_rising_order():
+    truth, table = [0, 1, 2, 2], np.eye(3)[[0, 2, 2, 1]]
+    frame = pd.DataFrame(table[:, [1, 0, 2]], columns=["p_1", "p_0", "p_2"])
+    assert ct.count(truth, scores=frame).kappa(weights="linear") == ct.count(truth, scores=table).kappa(
+        weights="linear"
+    )
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_made_up_names_of_columns_leave_the_order_to_the_labels(frame):
+    assert ct.count([2, 0, 1, 1], scores=frame(np.eye(3)[[0, 1, 2, 2]]), labels=[2, 0, 1]).accuracy() == 1
+
+
+def test_the_names_that_r_makes_up_need_their_last_class():
+    frame = pd.DataFrame(np.eye(3)[[1, 2]], columns=["V1", "V2", "V3"])
+    assert ct.count([2, 3], scores=frame).accuracy() == 1
+    with pytest.raises(ct.InputError, match="begin at 0 or at 1"):
+        ct.count([1, 2], scores=frame)
+
+
+@pytest.mark.parametrize(
+    ("names", "labels"), [(["class_1_prob", "class_0_prob"], [0, 1]), (["probCow", "probCat"], ["cat", "cow"])]
+)
+def test_a_class_within_a_name_is_found(names, labels):
+    frame = pd.DataFrame([[0.1, 0.9], [0.8, 0.2]], columns=names)
+    assert ct.count(labels, scores=frame, labels=labels).accuracy() == 1
+
+
+def test_scores_are_matched_to_the_names_of_a_class_label():
+    dataset = labelled(y=(["neg", "pos"], [0, 1])).add_column("pos", [0.1, 0.8]).add_column("neg", [0.9, 0.2])
+    assert ct.count("y", scores=["pos", "neg"], data=dataset).accuracy() == 1
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_columns_of_scores_in_another_order_than_their_labels_are_refused(frame):
+    truth, scores = frame({"a": [1, 1], "b": [0, 1]}), frame({"p_b": [0.1, 0.9], "p_a": [0.9, 0.9]})
+    with pytest.raises(ct.InputError, match="same columns in another order"):
+        ct.count_by(truth, scores=scores, threshold=0.5, axis=-1)
