@@ -76,7 +76,7 @@ class Fault(NamedTuple):
     value: Any
 
 
-class Reading(NamedTuple):
+class Readout(NamedTuple):
     sheet: Array
     fault: Fault | None
     #: The sum of the integer weights, roughly, which shows if a counter has wrapped.
@@ -97,7 +97,7 @@ class DeviceSheet(ABC):
         """Queue a count, and do not wait. A backend whose faults are always the first may ignore `first_rows`."""
 
     @abstractmethod
-    def read(self, and_clear: bool = False) -> Reading:
+    def read(self, and_clear: bool = False) -> Readout:
         """Wait for the whole device. With `and_clear`, wait just once, and only for the stream of the last batch."""
 
     @abstractmethod

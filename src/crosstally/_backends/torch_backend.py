@@ -2,6 +2,7 @@
 
 import math
 import weakref
+from functools import cache
 from importlib import import_module, metadata
 from typing import Any, NamedTuple
 
@@ -23,7 +24,7 @@ from .device_protocol import (
     DevicePlan,
     DeviceSheet,
     Fault,
-    Reading,
+    Readout,
     value_of,
 )
 from .protocol import BackendStatus
@@ -34,6 +35,7 @@ PART_ROWS = 2**25
 _COPIES, _COPIED_SHEET, _LONG = 64, 2**12, 2**16
 
 
+@cache
 def _torch() -> Any:
     return import_module("torch")
 
@@ -288,7 +290,7 @@ class TorchSheet(DeviceSheet):
         torch.where(self._fault[:1] > 0, self._fault[1:], first, out=self._fault[1:])
         self._fault[:1].add_(bad.sum())
 
-    def read(self, and_clear: bool = False) -> Reading:
+    def read(self, and_clear: bool = False) -> Readout:
         if not and_clear:
             self._wait()
         torch, sheet = _torch(), self._sheet.sum(0)
@@ -297,7 +299,7 @@ class TorchSheet(DeviceSheet):
             self._clear()
         rows, row, code, bits = words[:4].tolist()
         fault = Fault(rows, row, row, code % 8, value_of(bits, self._kinds[code // 8][code % 8 - 1])) if rows else None
-        return Reading(
+        return Readout(
             words[5:].view(np.float64 if sheet.is_floating_point() else np.int64), fault, words[4:5].view(np.float64)[0]
         )
 

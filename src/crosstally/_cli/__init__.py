@@ -11,7 +11,7 @@ from .. import __version__
 from . import bench, compare, info, merge, score, sweep
 from .arguments import UsageError
 from .messages import tell
-from .outputs import Outcome
+from .outputs import Printout
 
 _FAILED, _USAGE, _UNMET, _INTERRUPTED = 1, 2, 3, 130
 
@@ -27,14 +27,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         command.add_arguments(subparser)
         subparser.add_argument("--json", action="store_true", help="print one JSON object")
         subparser.set_defaults(run=command.run)
-    outcome = Outcome("")
+    outcome = Printout("")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings(action="default", category=UserWarning):
             warnings.showwarning = lambda message, *_, **__: tell("warning", message)
             arguments = parser.parse_args(argv)
-            outcome = found if isinstance(found := arguments.run(arguments), Outcome) else Outcome(found)
+            outcome = found if isinstance(found := arguments.run(arguments), Printout) else Printout(found)
             print(outcome.text, flush=True)
     except BrokenPipeError:
         # The reader has what it wanted. Python would complain again when it flushes at exit.

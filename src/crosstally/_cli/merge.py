@@ -11,7 +11,7 @@ from .._results.slice_stores import Sweeps
 from .._results.sweep import Sweep
 from . import results, sweep_results
 from .arguments import UsageError
-from .outputs import Outcome
+from .outputs import Printout
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     sweep_results.add_arguments(parser)
 
 
-def run(arguments: argparse.Namespace) -> Outcome:
+def run(arguments: argparse.Namespace) -> Printout:
     first, *others = arguments.files
     path, times = Counter(Path(name).resolve() for name in arguments.files).most_common(1)[0]
     if times > 1:

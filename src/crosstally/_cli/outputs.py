@@ -9,7 +9,7 @@ from .._core.storage import write_atomically
 from . import pictures
 
 
-class Outcome(NamedTuple):
+class Printout(NamedTuple):
     """What to print, and a line for each rule of ``--require`` that is not met."""
 
     text: str

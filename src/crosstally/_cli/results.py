@@ -16,7 +16,7 @@ from .._results.matrix import ConfusionMatrix
 from .._scoring.names import Metric
 from . import inputs, metrics, outputs, pictures, rules
 from .arguments import UsageError, at_least, pair
-from .outputs import Outcome
+from .outputs import Printout
 
 
 def add_shared(parser: argparse.ArgumentParser, drawn: str) -> argparse._ArgumentGroup:
@@ -86,7 +86,7 @@ def _mapped(result: Any, renamed: list[tuple[str, str]]) -> Any:
     return mapped
 
 
-def present(result: ConfusionMatrix | Groups, arguments: argparse.Namespace) -> Outcome:
+def present(result: ConfusionMatrix | Groups, arguments: argparse.Namespace) -> Printout:
     result = _mapped(result, arguments.map) if arguments.map else result
     if arguments.save:
         result.save(arguments.save)
@@ -103,15 +103,15 @@ def present(result: ConfusionMatrix | Groups, arguments: argparse.Namespace) -> 
             frequencies=frequencies,
         )
     if isinstance(result, Groups):
-        return Outcome(sliced(result, arguments, diagnosis), unmet)
+        return Printout(sliced(result, arguments, diagnosis), unmet)
     if arguments.plot:
         pictures.write(arguments.plot, lambda ax: cm.plot(ax, normalize=arguments.normalize))
     if arguments.html:
         page = cm.to_html(about=inputs.about(arguments), max_classes=arguments.max_classes, frequencies=frequencies)
         outputs.write_html(arguments.html, page)
     if arguments.json:
-        return Outcome(json.dumps(cm.to_dict(frequencies=frequencies), allow_nan=False), unmet)
-    return Outcome(diagnosis or cm.report(arguments.max_classes, frequencies=frequencies), unmet)
+        return Printout(json.dumps(cm.to_dict(frequencies=frequencies), allow_nan=False), unmet)
+    return Printout(diagnosis or cm.report(arguments.max_classes, frequencies=frequencies), unmet)
 
 
 def sliced(

@@ -7,7 +7,7 @@ from .._api.count_by import count_by
 from .._api.count_files import check_score
 from . import inputs, results
 from .arguments import Once, at_least
-from .outputs import Outcome
+from .outputs import Printout
 
 
 def _ranks(text: str) -> list[int]:
@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     results.add_arguments(parser)
 
 
-def run(arguments: argparse.Namespace) -> Outcome:
+def run(arguments: argparse.Namespace) -> Printout:
     slices = inputs.slices(arguments)
     results.check(arguments, bool(slices))
     if arguments.scores is None:

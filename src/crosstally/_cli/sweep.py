@@ -5,7 +5,7 @@ import argparse
 from .._api.sweep import sweep
 from . import inputs, sweep_results
 from .arguments import Once
-from .outputs import Outcome
+from .outputs import Printout
 from .results import add_shared
 
 
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     sweep_results.add_arguments(parser)
 
 
-def run(arguments: argparse.Namespace) -> Outcome:
+def run(arguments: argparse.Namespace) -> Printout:
     slices = inputs.slices(arguments)
     sweep_results.check(arguments, bool(slices))
     scores = [arguments.score] if arguments.score else arguments.scores.split(",")

@@ -15,7 +15,7 @@ from .._results.sweep import Point, Sweep
 from .._scoring.names import Metric
 from . import inputs, metrics, outputs, pictures, results, rules
 from .arguments import UsageError, pair
-from .outputs import Outcome
+from .outputs import Printout
 
 
 def _metric(name: str) -> str:
@@ -92,7 +92,7 @@ def _chosen(sweep: Sweep, arguments: argparse.Namespace) -> Point | None:
     return None if arguments.at is None else sweep.at(arguments.at)
 
 
-def present(result: Sweep | Groups, arguments: argparse.Namespace) -> Outcome:
+def present(result: Sweep | Groups, arguments: argparse.Namespace) -> Printout:
     if arguments.save:
         result.save(arguments.save)
     sweep, labels = (result.total(), result._labels) if isinstance(result, Groups) else (result, None)
@@ -109,12 +109,12 @@ def present(result: Sweep | Groups, arguments: argparse.Namespace) -> Outcome:
         chosen = {"threshold": finite, "matrix": point.matrix.to_dict(frequencies=frequencies)}
     unmet = rules.unmet(arguments.require, point and point.matrix, sweep, frequencies, labels)
     if isinstance(result, Groups):
-        return Outcome(results.sliced(result, arguments, as_text(sections), chosen), unmet)
+        return Printout(results.sliced(result, arguments, as_text(sections), chosen), unmet)
     if arguments.plot:
         pictures.write(arguments.plot, lambda ax: sweep.plot(arguments.curve or "pr", ax, threshold=threshold))
     if arguments.html:
         about = inputs.about(arguments)
         outputs.write_html(arguments.html, page("Every threshold", sections, sweep._plots(threshold), about))
     if arguments.json:
-        return Outcome(json.dumps(sweep.to_dict(frequencies=frequencies) | chosen, allow_nan=False), unmet)
-    return Outcome(as_text(sections), unmet)
+        return Printout(json.dumps(sweep.to_dict(frequencies=frequencies) | chosen, allow_nan=False), unmet)
+    return Printout(as_text(sections), unmet)

@@ -12,7 +12,7 @@ from .._backends.device_protocol import (
     DevicePlan,
     DeviceSheet,
     Fault,
-    Reading,
+    Readout,
     Repeat,
 )
 from .._core.axis import Axis
@@ -125,7 +125,7 @@ class DeviceCounter:
             reading = reading._replace(fault=(sheet.read().fault or fault)._replace(rows=fault.rows))
         return self._counts(reading)
 
-    def _counts(self, reading: Reading) -> Counts:
+    def _counts(self, reading: Readout) -> Counts:
         if reading.fault:
             raise self._error(reading.fault)
         if reading.weight > MAX_TOTAL * (1 + _ROUNDING):

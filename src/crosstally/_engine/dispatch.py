@@ -35,6 +35,8 @@ AnyBatch: TypeAlias = Batch | OnDevice | LazyBatch | ShardedBatch
 
 
 def as_batch(query: Query, given: Given) -> AnyBatch:
+    if given.are_plain:
+        return Batch(query.dimensions, given)
     data = list(given.data.values())
     if any(map(is_lazy, data)):
         return LazyBatch(query.dimensions, given)

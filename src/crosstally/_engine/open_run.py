@@ -91,7 +91,7 @@ class OpenRun:
         if query.backend == "torch" or not isinstance(counter, DenseCounter):
             return False
         if scores is None:
-            if query.top_k or (labels := plain_labels(y_true, y_pred)) is None:
+            if query.top_k or (labels := plain_labels(y_true, y_pred, self.tables.is_cleared)) is None:
                 return False
             if counter.try_add_again(*labels):
                 return True

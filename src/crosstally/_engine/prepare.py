@@ -9,6 +9,7 @@ from .._core.errors import InputError
 from .._core.types import Label
 from .._inputs.batch import Batch
 from .._inputs.class_labels import with_class_labels
+from .._inputs.device import is_tensor
 from .._inputs.dimensions import ArgMax, Cut
 from .._inputs.encoder import Encoder
 from .._inputs.given import Given
@@ -29,7 +30,7 @@ def prepare(
     An accumulator gives the classes that it has `held` so far, and what it has seen of `tables` of labels.
     """
     query.check_model()
-    if not query.as_given and not given.are_plain:
+    if not query.as_given and not (given.are_plain or all(map(is_tensor, given.data.values()))):
         check_order(given)
         given = with_class_labels(given, query.ignore)
     dimensions = query.dimensions

@@ -12,7 +12,7 @@ from .prepare import prepare
 from .query import Query
 
 
-class Source(Protocol):
+class RowSource(Protocol):
     #: Whether `count` can be called again. This is read after the first call.
     can_repeat: bool
     #: Whether the caller will rename the classes, so that the two sides need not be coded alike.
@@ -37,7 +37,7 @@ class Arrays:
         return count_batch(batch, query).tally()
 
 
-def run(query: Query, source: Source) -> Tally:
+def run(query: Query, source: RowSource) -> Tally:
     tally = source.count(query)
     if query.sweep == "auto" and source.can_repeat and any(map(is_too_coarse, tally.each_sweep)):
         return source.count(query._replace(sweep="fine"))

@@ -42,7 +42,7 @@ _SPELLED_CLASSES = 2**16
 class TableRows:
     """Tables that have been found, or files that each hold a column. It is a source for `run`."""
 
-    #: See `run.Source`.
+    #: See `run.RowSource`.
     may_differ = False
 
     def __init__(self, scan: Scan, scratch: Path) -> None:

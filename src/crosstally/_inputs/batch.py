@@ -42,7 +42,7 @@ class Batch:
         self.dimensions, self.given = dimensions, given
         first = dimensions.model
         tabled = first.field if isinstance(first, ArgMax) else None
-        columns = {field: as_column(given.data[field], field.name) for field in dimensions.fields if field != tabled}
+        columns = {field: as_column(data, field.name) for field, data in given.data.items() if field != tabled}
         self._sequences: Sequences | None = None
         if any(column.lengths is not None for column in columns.values()):
             columns = self._flat(columns)
@@ -246,7 +246,7 @@ class _Stretch:
 
 def _names(dimensions: Dimensions) -> Names:
     models = tuple([model.field.name for model in dimensions.models])
-    slices = " and ".join([field.name for field in dimensions.keys])
+    slices = "" if dimensions.slices is None else " and ".join([field.name for field in dimensions.keys])
     return Names(dimensions.truth.name, models, slices, dimensions.weights.name if dimensions.weights else "")
 
 

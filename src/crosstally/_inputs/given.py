@@ -41,7 +41,7 @@ class Given(NamedTuple):
 
     @property
     def are_plain(self) -> bool:
-        """Whether all are NumPy arrays or lists, which name neither their rows nor their classes."""
+        """Whether all are NumPy arrays or lists."""
         return _PLAIN.issuperset(map(type, self.data.values()))
 
     def changed(self, data: Mapping[Field, Any]) -> "Given":

@@ -68,6 +68,11 @@ class TableCheck:
         #: Whether it has refused a batch that a device has already counted.
         self.has_refused = False
 
+    @property
+    def is_cleared(self) -> bool:
+        """Whether some batch has shown the labels not to be one-hot."""
+        return self._looks == {}
+
     def see(self, dimensions: Dimensions, given: Given, batch: object, key: Hashable = None) -> None:
         """Take note of a `batch` and its arguments. One whose `key` is known replaces the earlier one."""
         if self.width == 0 and (self._is_on_device or not self._looks):

@@ -15,7 +15,10 @@ _SIDES = (Role.TRUTH, Role.PRED, Role.SCORE, Role.WEIGHT, Role.MASK)
 
 
 def _all_columns(frame: Any) -> Any:
-    return getattr(frame, "column_names", None) or getattr(frame, "columns", ())
+    # pandas would look for an unknown attribute among its labels.
+    if hasattr(type(frame), "column_names"):
+        return frame.column_names
+    return frame.columns if hasattr(type(frame), "columns") else ()
 
 
 def column_names(frame: Any) -> list[Any] | None:

@@ -30,11 +30,15 @@ def _plain_array(data: Any) -> Array | None:
     return data if 0 < data.size <= ATOMIC_ROWS and (flags := data.flags).c_contiguous and flags.aligned else None
 
 
-def plain_labels(y_true: Any, y_pred: Any) -> tuple[Array, Array] | None:
-    """Two vectors of integers. None for anything else."""
+def plain_labels(y_true: Any, y_pred: Any, may_flatten: bool) -> tuple[Array, Array] | None:
+    """Two vectors of integers, or if it `may_flatten` them, two arrays of any one shape. None for anything else."""
     truth, pred = _plain_array(y_true), _plain_array(y_pred)
-    if truth is None or pred is None or truth.ndim != 1 or truth.shape != pred.shape:
+    if truth is None or pred is None or truth.shape != pred.shape:
         return None
+    if truth.ndim != 1:
+        if not may_flatten:
+            return None
+        truth, pred = truth.reshape(-1), pred.reshape(-1)
     return (truth, pred) if truth.dtype in _LABEL_TYPES and pred.dtype in _LABEL_TYPES else None
 
 

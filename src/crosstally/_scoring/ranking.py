@@ -31,7 +31,7 @@ def below(rows: Array) -> Array:
     return result
 
 
-class Matrices(ManyMetrics):
+class AtThresholds(ManyMetrics):
     """The matrices of two classes at many thresholds."""
 
     def __init__(self, like: Counts, positive: int, tp: Array, fp: Array, fn: Array, tn: Array) -> None:

@@ -102,7 +102,7 @@ class Swept:
             for start in range(0, size or 1, _PORTION):
                 part = slice(start, min(start + _PORTION, size))
                 chosen = part if positions is None else positions[part]
-                yield metric(ranking.Matrices(like, self.positive, *(each[chosen] for each in self.outcomes)))
+                yield metric(ranking.AtThresholds(like, self.positive, *(each[chosen] for each in self.outcomes)))
 
         return np.concatenate(list(portions()))
 

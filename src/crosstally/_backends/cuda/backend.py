@@ -10,7 +10,7 @@ from crosstally_kernels.cuda.arguments import STATUS, Arguments, Lookup
 
 from ..._core.types import Array
 from ..._inputs.device import DTYPES, DeviceArray, DeviceBatch, is_on_device
-from ..device_protocol import DeviceBackend, DeviceLookup, DevicePlan, DeviceSheet, Fault, Reading, Repeat, value_of
+from ..device_protocol import DeviceBackend, DeviceLookup, DevicePlan, DeviceSheet, Fault, Readout, Repeat, value_of
 from ..protocol import BackendStatus
 from . import launch
 from .arrays import describe_array
@@ -87,7 +87,7 @@ class CudaSheet(DeviceSheet):
         self._tables.append(self._device.upload(values, self._lasting))
         return int(self._tables[-1].ptr)
 
-    def read(self, and_clear: bool = False) -> Reading:
+    def read(self, and_clear: bool = False) -> Readout:
         device, copy = self._device, np.empty(STATUS.itemsize + 8 * self._size, np.uint8)
         if and_clear:
             device.download(self._memory, copy, self._stream, and_clear=True)
@@ -100,7 +100,7 @@ class CudaSheet(DeviceSheet):
             value = value_of(int(status["fault_value"]), DTYPES[status["fault_dtype"]])
             where = (~status["first_fault_inverted"], status["fault_row"], status["fault_column"])
             fault = Fault(int(status["faults"]), int(where[0]), int(where[1]), int(where[2]), value)
-        return Reading(copy[STATUS.itemsize :].view(self._dtype), fault, float(status["weight"]))
+        return Readout(copy[STATUS.itemsize :].view(self._dtype), fault, float(status["weight"]))
 
     def reset(self) -> None:
         self._device.wait()

@@ -138,7 +138,7 @@ def _extent(batch: DeviceBatch) -> tuple[int, int]:
 
 
 def _score_launch(device: Device, batch: DeviceBatch, arguments: Arguments, margins: bool) -> Launch:
-    # Reading the scores is the work here, so shared memory is not allowed to crowd out a second block.
+    # Readout the scores is the work here, so shared memory is not allowed to crowd out a second block.
     reserved = 8 * SHARED_NEAR_MISSES + 16 * THREADS
     counters, shared_bytes = shared_counters(batch, arguments, DIAGONAL_BYTES)
     team = _team(device, batch, arguments.rows)
