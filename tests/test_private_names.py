@@ -3,27 +3,26 @@
 import importlib
 import inspect
 import pkgutil
+from pathlib import Path
 
 import dask.dataframe as dd
+import llvmlite
 import numba
 import pandas as pd
 import torchmetrics
-from numba.core import caching, compiler_lock, serialize
+from numba.core import codegen, compiler_lock
 from numba.core.options import DefaultOptions
 
 import crosstally as ct
 from crosstally._inputs.lazy import _origin, is_shuffled
 
 
-def test_what_the_kernel_cache_uses_of_numba():
-    mend = "Numba has changed. Mend kernels/crosstally_kernels/jit.py."
-    cache = caching.FunctionCache(test_what_the_kernel_cache_uses_of_numba)
-    assert all(hasattr(getattr(cache, "_cache_file", None), name) for name in ("load", "save")), mend
-    assert hasattr(cache, "cache_path"), mend
-    assert hasattr(numba.njit(lambda: 0), "_cache"), mend
+def test_what_the_kernels_use_of_numba():
+    mend = "Numba has changed. Mend jit.py, bridge.py or cache.py in kernels/crosstally_kernels."
     assert hasattr(DefaultOptions, "_nrt"), mend
     assert hasattr(compiler_lock.global_compiler_lock, "acquire"), mend
-    assert hasattr(serialize, "dumps"), mend
+    assert hasattr(codegen.CPUCodeLibrary, "serialize_using_object_code"), mend
+    assert all(Path(library.__file__).with_name("_version.py").exists() for library in (numba, llvmlite)), mend
 
 
 def test_a_shuffle_shows_in_dasks_steps():

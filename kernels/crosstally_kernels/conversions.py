@@ -1,80 +1,29 @@
-"""The Numba encoders that turn one float a row, or several codes, into one small integer."""
+"""Turn one float a row, or several codes, into one small integer."""
 
-from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
-from numba import from_dtype, int32, int64, uint8, uint32
 
-from .intrinsics import order_key
-from .jit import array_type, compile_kernel
+from .cache import kernel
 from .plan import Array
-
-
-@cache
-def _sides_kernel(item: int) -> Callable[..., int]:
-    kind, nan = from_dtype(np.dtype(f"i{item}")), 2 ** (8 * item - 1) - 1
-
-    def sides(bits: Any, threshold: int, infinity: int, codes: Any) -> int:
-        lowest = order_key(kind(threshold), kind(infinity))
-        for i in range(len(bits)):
-            key = order_key(bits[i], kind(infinity))
-            codes[i] = uint8(key >= lowest) + uint8(key == kind(nan))
-        return 0
-
-    return compile_kernel(sides, (item,), (array_type(f"i{item}"), int64, int64, array_type("u1", writable=True)))
 
 
 def sides(scores: Array, threshold: Array) -> Array:
     """0 for a score below the threshold, 1 for one that reaches it, and 2 for NaN."""
     codes, bits = np.empty(len(scores), np.uint8), f"i{scores.itemsize}"
     ends = np.array([threshold[0], np.inf], scores.dtype).view(bits).tolist()
-    _sides_kernel(scores.itemsize)(scores.view(bits), *ends, codes)
+    kernel("conversions.cutting", scores.itemsize)(scores.view(bits), *ends, codes)
     return codes
-
-
-@cache
-def _whole_kernel(item: int, code_bytes: int) -> Callable[..., int]:
-    kind = from_dtype(np.dtype(f"f{item}"))
-    low, high = (0, 256) if code_bytes == 1 else (-(2**31), 2**31)
-
-    def whole_numbers(values: Any, codes: Any) -> int:
-        others = int32(0)
-        for i in range(len(values)):
-            value = values[i]
-            # The conversion of a NaN, or of a value out of range, is undefined.
-            whole = int32(value if (value >= kind(low)) & (value < kind(high)) else kind(0))
-            codes[i] = whole
-            others = int32(others + int32(kind(whole) != value))
-        return int(others)
-
-    codes = array_type("u1" if code_bytes == 1 else "i4", writable=True)
-    return compile_kernel(whole_numbers, (item, code_bytes), (array_type(f"f{item}"), codes))
 
 
 def whole_numbers(values: Array, dtype: Any) -> tuple[Array, int]:
     """float32 or float64 values as uint8 or int32, and how many of them that changes."""
     codes = np.empty(len(values), dtype)
-    return codes, _whole_kernel(values.itemsize, codes.itemsize)(values, codes)
-
-
-@cache
-def _fold_kernel(item: int) -> Callable[..., int]:
-    kind = from_dtype(np.dtype(f"u{item}"))
-
-    def fold(values: Any, low: int, highest: int, index: Any) -> int:
-        size, worst = uint32(highest + 1), kind(0)
-        for i in range(len(values)):
-            # The subtraction wraps, so one comparison tests both ends of the range.
-            offset = kind(values[i] - kind(low))
-            worst = max(worst, offset)
-            index[i] = uint32(index[i] * size) + uint32(offset)
-        return int(worst <= kind(highest))
-
-    return compile_kernel(fold, (item,), (array_type(f"u{item}"), int64, int64, array_type("u4", writable=True)))
+    return codes, kernel("conversions.converting", values.itemsize, codes.itemsize)(values, codes)
 
 
 def fold(values: Array, low: int, size: int, index: Array) -> bool:
     """Give a uint32 `index` one more axis, and say whether all the values were in range. `low` is a bit pattern."""
-    return bool(_fold_kernel(values.itemsize)(values.view(f"u{values.itemsize}"), low, size - 1, index))
+    return bool(
+        kernel("conversions.folding", values.itemsize)(values.view(f"u{values.itemsize}"), low, size - 1, index)
+    )

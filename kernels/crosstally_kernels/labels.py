@@ -1,24 +1,13 @@
-"""The Numba kernel for label arrays: which loop takes which rows.
-
-Two classes are counted from bit masks, and so are stretches in which one cell dominates. Other rows are located
-a block at a time by vector code, then added. The choice is made again after every block, so the data may change
-along the array.
-"""
+"""Choose the kernel for label arrays, and call it."""
 
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import from_dtype, types, uint64
 
-from .increments import BLOCK, add_block, add_near_misses, add_packed, add_paired, add_spread, count_row, fold_pairs
-from .intrinsics import LANES, stack_buffer
-from .jit import PLAN_TYPE, array_type, compile_kernel
-from .locate import locate_block, locate_row
-from .masks import ENTER_SKEWED, MOST_OTHERS, count_binary, count_skewed
+from .cache import kernel
 from .plan import SINKS, Array, Plan, Rows
-from .weights import add_weighted
 
 #: Sheets up to this size use `add_paired`; those above the second, `add_packed`.
 PAIRED_SHEET, PACKED_SHEET = 192, 2**16
@@ -26,7 +15,6 @@ PAIRED_SHEET, PACKED_SHEET = 192, 2**16
 ROWS_PER_SCRATCH = 4
 #: Counting codes and looking their cells up afterwards is worth it from this many rows, and this many for a cell.
 CODE_ROWS, ROWS_PER_CELL = 2**16, 32
-_COUNTER_ROOM = 2 * max(BLOCK, MOST_OTHERS)
 _NO_SCRATCH = {"u1": np.zeros(0, "u1"), "u4": np.zeros(0, "u4")}
 
 
@@ -52,90 +40,6 @@ class Variant(NamedTuple):
     float_sheet: bool
 
 
-def _define(variant: Variant) -> Callable[..., int]:
-    # Numba drops the branches that these constants rule out, before it compiles them.
-    binary, paired, packed, weighted = variant.binary, variant.paired, variant.packed, variant.weight_bytes > 0
-    margins, skippable = variant.margins or None, not (weighted or variant.slice_bytes)
-    counter_type = from_dtype(np.dtype(f"u{variant.counter_bytes}"))
-
-    def count_labels(rows: Any, weights: Any, sheet: Any, scratch: Any, plan: Plan) -> int:
-        counters = stack_buffer(_COUNTER_ROOM, counter_type)
-        start, end, step = 0, len(rows[0]), plan.step
-        home, at_home, skewed, used_scratch = 0, 0, True, False
-        while start + LANES <= end:
-            if binary:
-                start = count_binary(rows, plan, margins, sheet, start)
-            elif skippable:
-                while skewed and start + LANES <= end:
-                    before, start = start, count_skewed(rows, plan, margins, sheet, start, counters)
-                    # After a long stretch, another cell may simply have taken over.
-                    skewed = start - before >= BLOCK // 2
-            size = min(BLOCK, (end - start) & -LANES)
-            if size == 0:
-                break
-            if at_home < BLOCK // 4:
-                home = locate_row(rows, plan, margins, start)[0]
-            if weighted:
-                if locate_block(rows, plan, margins, start, size, -1, counters)[0]:
-                    break
-                at_home = add_weighted(sheet, plan, margins, counters, weights, start, size, home)
-                if at_home < 0:
-                    break
-            else:
-                strays, at_home = locate_block(rows, plan, margins, start, size, home, counters)
-                if strays:
-                    break
-                sheet[uint64(home)] += at_home * step
-                skewed = (size - at_home) * LANES <= size * ENTER_SKEWED
-                if size < BLOCK:
-                    add_block(sheet, margins, counters, size, size, step)
-                elif paired and len(scratch):
-                    add_paired(rows, start, counters, len(sheet), scratch)
-                    used_scratch = True
-                elif packed and len(scratch):
-                    add_packed(rows, start, counters, scratch, sheet, step)
-                    used_scratch = True
-                else:
-                    for offset in range(0, BLOCK if margins is None else 2 * BLOCK, BLOCK):
-                        add_spread(rows, start, counters, offset, sheet, step)
-            start += size
-
-        if paired and used_scratch:
-            fold_pairs(scratch, sheet, step)
-        if packed and used_scratch:
-            for j in range(len(sheet)):
-                sheet[uint64(j)] += scratch[uint64(j)] * step
-        while start < end and count_row(sheet, plan, margins, locate_row(rows, plan, margins, start), weights, start):
-            start += 1
-        add_near_misses(sheet, plan, rows[6], weights, start)
-        return start
-
-    return count_labels
-
-
-@cache
-def _compiled(variant: Variant) -> Callable[..., int]:
-    amount = "f8" if variant.float_sheet else "i8"
-    rows = (
-        array_type(f"u{variant.truth_bytes}"),
-        array_type(f"u{variant.pred_bytes}"),
-        array_type("u1") if variant.masked else types.none,
-        array_type("u4") if variant.truth_table else types.none,
-        array_type("u4") if variant.pred_table else types.none,
-        array_type(f"u{variant.slice_bytes}") if variant.slice_bytes else types.none,
-        array_type("u4") if variant.ranked else types.none,
-        array_type("u4") if variant.slice_table else types.none,
-    )
-    signature = (
-        types.Tuple(rows),
-        array_type(f"{amount[0]}{variant.weight_bytes}") if variant.weight_bytes else types.none,
-        array_type(amount, writable=True),
-        array_type("u4" if variant.paired else "u1", writable=True),
-        PLAN_TYPE,
-    )
-    return compile_kernel(_define(variant), variant, signature)
-
-
 @lru_cache(256)
 def _choose(
     size: int, item_bytes: tuple[int, int, int], margins: bool, two_classes: bool, *given: Any
@@ -150,8 +54,8 @@ def _choose(
     paired, packed = dense and size <= PAIRED_SHEET, dense and size > PACKED_SHEET
     counter_bytes = 1 if size <= PAIRED_SHEET else 2 if size <= 2**16 else 4
     loops = (margins, binary, paired, packed)
-    kernel = _compiled(Variant(*item_bytes, counter_bytes, *loops, *given))
-    return (kernel, "u4", size * size) if paired else (kernel, "u1", size if packed else 0)
+    chosen = kernel("labels.counting", Variant(*item_bytes, counter_bytes, *loops, *given))
+    return (chosen, "u4", size * size) if paired else (chosen, "u1", size if packed else 0)
 
 
 def count_labels(rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan) -> int:
@@ -205,21 +109,21 @@ def _kernel_for(rows: Rows, weights: Array | None, sheet: Array, margins: bool, 
 
 
 def _count(rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan) -> int:
-    kernel, dtype, entries = _kernel_for(rows, weights, sheet, margins, plan)
+    compiled, dtype, entries = _kernel_for(rows, weights, sheet, margins, plan)
     scratch = np.zeros(entries, dtype) if len(rows.truth) >= ROWS_PER_SCRATCH * entries > 0 else _NO_SCRATCH[dtype]
-    return kernel(rows, weights, sheet, scratch, plan)  # type: ignore[no-any-return]
+    return compiled(rows, weights, sheet, scratch, plan)  # type: ignore[no-any-return]
 
 
 def bind_labels(rows: Rows, sheet: Array, margins: bool, plan: Plan) -> Callable[[Array, Array], bool]:
     """A call that counts all of two short columns of the same types as in `rows`, or none if it would halt."""
-    kernel, dtype, _ = _kernel_for(rows, None, sheet, margins, plan)
+    compiled, dtype, _ = _kernel_for(rows, None, sheet, margins, plan)
     rest, scratch, check = rows[2:], _NO_SCRATCH[dtype], plan._replace(step=0)
 
     def count(truth: Array, pred: Array) -> bool:
         given = (truth, pred, *rest)
-        if kernel(given, None, sheet, scratch, check) < len(truth):
+        if compiled(given, None, sheet, scratch, check) < len(truth):
             return False
-        kernel(given, None, sheet, scratch, plan)
+        compiled(given, None, sheet, scratch, plan)
         return True
 
     return count

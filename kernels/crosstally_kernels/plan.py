@@ -24,6 +24,7 @@ Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 #: One for strays, and several for skipped rows so that their increments do not wait on each other.
 SINKS = 5
 MARGIN_ROWS = 4
+LINE_BYTES = 64
 #: A kernel adds up to this many rows to a longer sheet in one step, which Ctrl-C cannot split.
 ATOMIC_ROWS = 2**20
 

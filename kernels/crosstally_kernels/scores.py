@@ -1,57 +1,18 @@
-"""The Numba kernel for scores: the arg max of each row and the rank of its truth, a tile of rows at a time."""
+"""Choose the kernel for the arg max of scores, and call it."""
 
 from collections.abc import Callable
-from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
-from numba import from_dtype, int64, types, uint32, uint64
 
-from .arg_max_rows import ACROSS_CLASSES, ACROSS_ROWS, best_across, best_of_row, row_lanes
-from .intrinsics import LANES, never_inline, order_key, pointer_to, prefetch, stack_buffer
-from .jit import array_type, compile_kernel, helper, hot_loop
-from .plan import Array, Scores
+from .cache import kernel
+from .plan import LINE_BYTES, Array, Scores
 from .strides import merge_axes
 
-#: Rows whose best scores are held at once.
-TILE = 1024
+#: Up to this many classes, neighbouring rows share a vector.
+_ACROSS_CLASSES = 8
 _NONE = np.zeros(0, np.uint32)
-
-
-@hot_loop
-def _best_of_planes(scores: Any, stride: int, classes: int, size: int, infinity: Any, nan: Any, winners: Any) -> None:
-    """The arg max, or `classes` for NaN, of `size` rows whose scores for one class are consecutive."""
-    never_inline()
-    best = stack_buffer(TILE, scores)
-    for j in range(size):
-        best[j], winners[j] = order_key(scores[j], infinity), 0
-    for index in range(1, classes):
-        plane = index * stride
-        # The hardware does not foresee the jump to the next plane, or back to the first.
-        following = plane + stride if index + 1 < classes else size
-        for start in range(0, size - LANES + 1, LANES):
-            prefetch(scores, following + start, 0)
-            for j in range(LANES):
-                key, held = order_key(scores[plane + start + j], infinity), best[start + j]
-                winners[start + j] = uint32(index) if key > held else winners[start + j]
-                best[start + j] = max(key, held)
-        for j in range(size & -LANES, size):
-            key = order_key(scores[plane + j], infinity)
-            if key > best[j]:
-                best[j], winners[j] = key, index
-    for j in range(size):
-        winners[j] = uint32(classes) if best[j] == nan else winners[j]
-
-
-@helper
-def _rank(scores: Any, stride: int, classes: int, truth: int, infinity: Any) -> int:
-    """How many classes come before `truth`."""
-    own, rank = order_key(scores[truth * stride], infinity), 0
-    for j in range(truth):
-        rank += order_key(scores[j * stride], infinity) >= own
-    for j in range(truth + 1, classes):
-        rank += order_key(scores[j * stride], infinity) > own
-    return rank
 
 
 class Variant(NamedTuple):
@@ -65,50 +26,6 @@ class Variant(NamedTuple):
     lanes: int
 
 
-def _define(variant: Variant) -> Callable[..., int]:
-    planes, item, across, lanes = not variant.lanes, variant.score_bytes, variant.across, variant.lanes
-    kind, largest = from_dtype(np.dtype(f"i{item}")), 2 ** (8 * item - 1) - 1
-
-    def arg_max(winners: Any, truth: Any, ranks: Any, axes: Any, at: Any) -> int:
-        address, first_row, class_stride, infinity, k = at[0], at[1], at[2], kind(at[3]), at[4]
-        best, start = stack_buffer(TILE, uint32), 0
-        while start < len(winners):
-            # A tile ends with the innermost axis. `axes` holds lengths and strides, innermost first.
-            offset, outer = 0, first_row + start
-            size = min(TILE, len(winners) - start, axes[0] - outer % axes[0])
-            for axis in range(0, len(axes), 2):
-                offset += outer % axes[axis] * axes[axis + 1]
-                outer //= axes[axis]
-            tile, row_bytes = address + offset * item, axes[1] * item
-            if planes:
-                _best_of_planes(pointer_to(tile, kind), class_stride, k, size, infinity, kind(largest), best)
-            else:
-                done = 0
-                if across:
-                    while done + ACROSS_ROWS <= size:
-                        best_across(pointer_to(tile + done * row_bytes, kind), across, infinity, best, done)
-                        done += ACROSS_ROWS
-                for j in range(done, size):
-                    wanted = len(truth) == 0 or truth[uint64(start + j)] <= k
-                    best[j] = best_of_row(pointer_to(tile + j * row_bytes, kind), lanes, k, infinity) if wanted else 0
-            for j in range(size):
-                winners[uint64(start + j)] = best[j]
-            for j in range(size if len(ranks) else 0):
-                row, scores = uint64(start + j), pointer_to(tile + j * row_bytes, kind)
-                if truth[row] < k and best[j] < k and best[j] != truth[row]:
-                    ranks[row] = _rank(scores, class_stride if planes else 1, k, int64(truth[row]), infinity)
-            start += size
-        return 0
-
-    return arg_max
-
-
-@cache
-def _compiled(variant: Variant) -> Callable[..., int]:
-    vectors = (array_type(f"u{variant.winner_bytes}", writable=True), array_type("u4"), array_type("u4", writable=True))
-    return compile_kernel(_define(variant), variant, (*vectors, array_type("i8"), types.UniTuple(types.int64, 5)))
-
-
 @lru_cache(64)
 def _axes(shape: tuple[int, ...], strides: tuple[int, ...], item: int) -> Array:
     lengths, steps = merge_axes(shape, [strides])
@@ -117,9 +34,10 @@ def _axes(shape: tuple[int, ...], strides: tuple[int, ...], item: int) -> Array:
 
 @lru_cache(64)
 def _choose(item: int, classes: int, planes: bool, gapless: bool) -> Callable[..., int]:
-    lanes = 0 if planes else row_lanes(classes, item)
-    across = classes if lanes and gapless and classes <= ACROSS_CLASSES else 0
-    return _compiled(Variant(item, 1 if classes < 256 else 4, across, lanes))
+    # The largest power of two that fits both in a row and in a cache line.
+    lanes = 0 if planes else min(1 << (classes.bit_length() - 1), LINE_BYTES // item)
+    across = classes if lanes and gapless and classes <= _ACROSS_CLASSES else 0
+    return kernel("scores.finding", Variant(item, 1 if classes < 256 else 4, across, lanes))
 
 
 def arg_max(scores: Scores, truth: Array | None, ranked: bool) -> tuple[Array, Array | None]:
@@ -129,6 +47,6 @@ def arg_max(scores: Scores, truth: Array | None, ranked: bool) -> tuple[Array, A
     class_stride, winners = bits.strides[-1] // item, np.empty(stop - start, np.uint8 if k < 256 else np.uint32)
     ranks = np.zeros(stop - start, np.uint32) if ranked else _NONE
     axes, at = _axes(bits.shape[:-1], bits.strides[:-1], item), (bits.ctypes.data, start, class_stride, infinity, k)
-    kernel = _choose(item, k, class_stride != 1, bool(axes[1] == k))
-    kernel(winners, _NONE if truth is None else truth, ranks, axes, at)
+    compiled = _choose(item, k, class_stride != 1, bool(axes[1] == k))
+    compiled(winners, _NONE if truth is None else truth, ranks, axes, at)
     return winners, ranks if ranked else None

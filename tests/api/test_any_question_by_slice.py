@@ -132,3 +132,29 @@ def test_a_cell_by_its_labels_and_flat_metrics():
     assert cm.to_dict(["accuracy", "recall"]) == {"accuracy": 2 / 3, "recall_A": 0.5, "recall_B": 1}
     with pytest.raises(ct.InputError, match="'C'"):
         cm["A", "C"]
+
+
+def test_rules_at_a_threshold_of_a_multilabel_sweep_apply_to_its_labels(cli):
+    np.save("y.npy", TAGS)
+    np.save("s.npy", TAG_SCORES)
+    macro = sklearn.metrics.f1_score(TAGS, TAG_SCORES >= 0.5, average="macro")
+    recall = sklearn.metrics.recall_score(TAGS[:, 3], TAG_SCORES[:, 3] >= 0.5)
+    rules = [f"macro_f1>={macro - 1e-9}", f"macro_f1<={macro + 1e-9}", f"recall:3>={recall}", f"recall:3<={recall}"]
+    flags = ["sweep", "--truth", "y.npy", "--score", "s.npy", "--axis", "-1", "--at", "0.5"]
+    flags += [f"--require={rule}" for rule in rules]
+    assert json.loads(cli(*flags, "--json"))["matrix"]["macro_f1"] == pytest.approx(macro)
+    assert f"{macro:.4f}" in cli(*flags)
+
+
+def test_sweeps_of_several_classes_default_to_their_macro_auc():
+    sweeps = ct.sweep(CLASSES, PROBABILITIES, by=COUNTRY)
+    rows = COUNTRY == "DE"
+    expected = ORACLES["roc_auc"](CLASSES[rows], PROBABILITIES[rows], multi_class="ovr")
+    assert sweeps.to_dict()["groups"][0]["score"] == pytest.approx(expected)
+    with pytest.raises(ct.InputError, match="each row by itself"):
+        ct.sweep(CLASSES, PROBABILITIES, axis=-1)
+
+
+def test_a_label_without_positives_can_enter_a_mean_as_zero():
+    sweeps = ct.sweep([[1, 0], [0, 0]], [[0.9, 0.1], [0.2, 0.3]], axis=-1)
+    assert (sweeps.mean("average_precision"), sweeps.mean("average_precision", zero_division=0)) == (1, 0.5)

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import crosstally as ct
-from crosstally_kernels.scores import TILE
+from crosstally_kernels.loops.scores import TILE
 from tests.helpers import contents, reference
 
 SPECIAL = [0.0, -0.0, np.inf, -np.inf, 1.0, 1.0, -2.0, 6e-8, 1e-40, -1e-40, 5e-324]

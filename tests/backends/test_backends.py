@@ -22,21 +22,23 @@ def test_import_and_small_calls_load_numpy_only():
     assert run_python(code).split() == ["[]", "['scipy']"]
 
 
-def test_numba_is_loaded_once_the_work_would_repay_it():
+def test_numba_is_loaded_once_the_work_would_repay_it(tmp_path):
     code = """
         import logging, sys, numpy as np, crosstally as ct
         from crosstally import _backends
         logging.basicConfig(stream=sys.stdout, format="%(message)s")
         logging.getLogger("crosstally").setLevel("DEBUG")
-        _backends.LOADING_COST = 5_000_000
+        _backends.COMPILING_COST = 5_000_000
         labels = np.zeros(2_000_000, "u1")
         for rows in (2_000_000, 2_000_000, 2_000_000, 5000, 50):
             ct.count(labels[:rows], labels[:rows], num_classes=2)
             print("numba" in sys.modules)
     """
-    lines = run_python(code).splitlines()
+    lines = run_python(code, NUMBA_CACHE_DIR=tmp_path).splitlines()
     assert [line.split()[2] for line in lines[::2]] == ["numpy:", "numpy:", "numba:", "numba:", "numpy:"]
     assert lines[1::2] == ["False", "False", "True", "True", "True"]
+    lines = run_python(code.replace("COMPILING", "LOADING"), NUMBA_CACHE_DIR=tmp_path).splitlines()
+    assert (lines[4].split()[2], set(lines[1::2])) == ("numba:", {"False"})
 
 
 def test_text_and_ids_repay_loading_sooner_than_plain_integers():

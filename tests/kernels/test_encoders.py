@@ -13,8 +13,9 @@ from crosstally._inputs.libraries import as_column
 from crosstally._inputs.scores import INFINITY
 from crosstally_kernels import hashing
 from crosstally_kernels.keys import Keys, Layout
+from crosstally_kernels.loops.hashing import _ODD_32
+from crosstally_kernels.loops.scores import TILE
 from crosstally_kernels.plan import Scores
-from crosstally_kernels.scores import TILE
 
 ODD_FLOATS = [0.0, -0.0, 1.0, -1.0, 0.5, 255.0, 256.0, 6e-8, np.inf, -np.inf, np.nan, -np.nan]
 seeds = st.integers(0, 2**32)
@@ -106,7 +107,7 @@ def test_stored_text(convert, values, first):
 def test_long_keys_with_one_hash_stay_distinct():
     """Each lane's hash is ``first * _ODD_32 + second``, so these two differ only where they are compared in full."""
     keys = np.zeros((2, 8), np.uint32)
-    keys[0, 0], keys[1, 4] = 1, hashing._ODD_32
+    keys[0, 0], keys[1, 4] = 1, _ODD_32
     table = hashing.Table(4, 100)
     codes, first_rows = table.number(Keys(Layout.FIXED, np.tile(keys, (2, 1)).view("V32").ravel()))
     entries = table._entries.reshape(-1, 4)

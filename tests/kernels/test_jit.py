@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 
 import crosstally as ct
+from crosstally_kernels.cache import kernel
 from tests.helpers import ROOT, bincount, run_python
 
 COUNT = """
-    import numba.core.event, numpy as np, crosstally as ct
+    import sys, numpy as np, crosstally as ct
     labels = np.arange(1000, dtype="u1") % 2
-    with numba.core.event.install_recorder("numba:compile") as compilations:
-        total = ct.count(labels, labels, num_classes=2, backend="numba").tp().sum()
-    print(total, "compiled" if compilations.buffer else "cached")
+    total = ct.count(labels, labels, num_classes=2, backend="numba").tp().sum()
+    print(total, "compiled" if "numba" in sys.modules else "cached")
 """
 
 
@@ -25,14 +25,19 @@ def test_cache_is_reused_and_survives_damage_and_edits(tmp_path):
     assert run_python(COUNT, **environment) == "1000 compiled"
     assert run_python(COUNT, **environment) == "1000 cached"
 
-    (file,) = (tmp_path / "cache").rglob("*.nbc")
+    (file,) = (tmp_path / "cache").rglob("*.kernel")
     stored = bytearray(file.read_bytes())
     stored[len(stored) // 4] ^= 0xFF
     file.write_bytes(stored)
     assert run_python(COUNT, **environment) == "1000 compiled"
     assert run_python(COUNT, **environment) == "1000 cached"
 
-    with (tmp_path / "kernels/crosstally_kernels/vectors.py").open("a") as helper:
+    # Someone else could have written this.
+    file.chmod(0o666)
+    assert run_python(COUNT, **environment) == "1000 compiled"
+    assert run_python(COUNT, **environment, NUMBA_CPU_NAME="generic") == "1000 compiled"
+
+    with (tmp_path / "kernels/crosstally_kernels/loops/vectors.py").open("a") as helper:
         helper.write("# changed\n")
     assert run_python(COUNT, **environment) == "1000 compiled"
 
@@ -44,7 +49,15 @@ def test_counts_where_nothing_is_writable(tmp_path):
     blocker.touch()
     environment = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], blocker)
     assert run_python(COUNT, PYTHONPATH=tmp_path / "kernels", **environment) == "1000 compiled"
-    assert not list(tmp_path.rglob("*.nbc"))
+    assert not list(tmp_path.rglob("*.kernel"))
+
+
+@pytest.mark.parametrize("given", [np.zeros(4, "u4"), np.zeros((2, 2), "u8"), [0, 0, 0, 0], None])
+def test_a_kernel_refuses_an_argument_of_the_wrong_type(given):
+    xor_words = kernel("read_limit.reading")
+    assert xor_words(np.uint64([1, 2**63]), np.uint64([0, 4])) == 2**63 + 5
+    with pytest.raises(AssertionError, match="wrong type"):
+        xor_words(given, np.zeros(4, "u8"))
 
 
 def test_concurrent_callers_get_their_own_counts():

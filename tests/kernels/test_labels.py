@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from crosstally._backends import numpy_backend, require
 from crosstally_kernels import labels
-from crosstally_kernels.increments import BLOCK
-from crosstally_kernels.intrinsics import LANES
-from crosstally_kernels.masks import LEAVE_SKEWED, STRETCH
+from crosstally_kernels.loops.increments import BLOCK
+from crosstally_kernels.loops.intrinsics import LANES
+from crosstally_kernels.loops.masks import LEAVE_SKEWED, STRETCH
 from crosstally_kernels.plan import MARGIN_ROWS, SINKS, Plan, Rows
 
 GUARD = 16

@@ -114,7 +114,8 @@ class Accumulating:
         if tally is None or (tally.sweep is None) != (self._result_type is ConfusionMatrix):
             article = "an" if type(self).__name__[0] == "A" else "a"
             kinds = f"{article} {type(self).__name__} or a {self._result_type.__name__}, or Groups of those"
-            raise TypeError(f"merge takes {kinds}, not {type(other).__name__}.")
+            found = "Groups of another kind" if isinstance(other, Groups) else type(other).__name__
+            raise TypeError(f"merge takes {kinds}, not {found}.")
         with self._lock:
             if not isinstance(result, Groups):
                 self._run.absorb(tally)

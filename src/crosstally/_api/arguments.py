@@ -116,12 +116,12 @@ class Arguments:
         """What the keys of the result will be."""
         slices = dimensions.slices
         if not isinstance(slices, Along):
-            return Slicing("keys", slices.names if slices else ())
+            return Slicing("keys", slices.names if isinstance(slices, Keys) else ())
         if slices.axis != 0 and self._table is None:
             dimensions, _ = with_axis(dimensions, Given(self.arrays))
         return Slicing("samples" if dimensions.axis == 0 else "positions")
 
-    def tally(self, query: Query) -> Tally:
+    def run(self, query: Query) -> Tally:
         if self._table is None:
             return run(query, Arrays(Given(self.arrays)))
         if isinstance(self._table, TableRows):

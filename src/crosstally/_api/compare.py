@@ -171,7 +171,7 @@ def _models(given: Arguments, columns: Mapping[str, Any], threshold: Any) -> lis
 
 
 def _judged(given: Arguments, query: Query, testing: Testing, judge: Callable[[Tally, Testing], Any]) -> Any:
-    tally = given.tally(query._replace(joint=testing.joint))
+    tally = given.run(query._replace(joint=testing.joint))
     if isinstance(label := testing.metric.label, Word):
         testing = testing._replace(metric=testing.metric.given(label=label.among(tally.counts.classes.labels)))
     pooled = judge(tally.total, testing)

@@ -96,4 +96,4 @@ def count(
         backend=backend,
         threads=threads,
     )
-    return ConfusionMatrix._of(given.tally(query).matrices[0])
+    return ConfusionMatrix._of(given.run(query).matrices[0])

@@ -71,4 +71,4 @@ def count_by(
         backend=backend,
         threads=threads,
     )
-    return Groups._of(given.tally(query), given.slicing(query.dimensions))
+    return Groups._of(given.run(query), given.slicing(query.dimensions))

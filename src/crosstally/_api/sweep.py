@@ -90,5 +90,5 @@ def sweep(
         backend=backend,
         threads=threads,
     )
-    tally = given.tally(query)
+    tally = given.run(query)
     return Groups._of(tally, given.slicing(query.dimensions)) if query.is_sliced else Sweep._of(tally.each_sweep[0])

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+from crosstally_kernels import cache as kernel_cache
+
 from .._core.errors import InputError, Words
 from .._inputs.device import is_tensor
 from .cuda.backend import CupyBackend
@@ -18,9 +20,11 @@ from .torch_backend import TorchBackend
 
 logger = logging.getLogger("crosstally")
 
-#: Loading Numba and its cached kernels takes about as long as NumPy needs for this many rows of integer labels.
-LOADING_COST = 120_000_000
-#: Once someone has loaded Numba, a kernel is worth loading, or compiling, for this many.
+#: The first kernels of an installation are worth compiling for this many rows of integer labels.
+COMPILING_COST = 120_000_000
+#: Loading LLVM's linker and a cached kernel takes about as long as NumPy needs for this many.
+LOADING_COST = 12_000_000
+#: Once this process has a kernel or Numba, another is worth loading, or compiling, for this many.
 KERNEL_COST = 1_000_000
 #: A smaller call than this is left to NumPy, unless it is one of an accumulator's many updates.
 SMALL_CALL = 4096
@@ -67,6 +71,12 @@ def require(name: str) -> Backend:
     return _BACKENDS[name]()
 
 
+def _cost_of_a_kernel() -> int:
+    if kernel_cache.is_loaded() or "numba" in sys.modules:
+        return KERNEL_COST
+    return LOADING_COST if kernel_cache.is_warm() else COMPILING_COST
+
+
 def choose(requested: str, rows: int, history: int = 0) -> Backend:
     """The backend for a call on the host that takes NumPy as long as `rows` rows of integer labels.
 
@@ -79,8 +89,8 @@ def choose(requested: str, rows: int, history: int = 0) -> Backend:
         name, reason = "numba", "updates keep coming"
     elif rows < SMALL_CALL:
         name, reason = "numpy", "the call is small"
-    elif _work_done + rows >= (KERNEL_COST if "numba" in sys.modules else LOADING_COST):
-        name, reason, _work_done = "numba", "the work so far repays loading it", LOADING_COST
+    elif _work_done + rows >= KERNEL_COST and _work_done + rows >= _cost_of_a_kernel():
+        name, reason, _work_done = "numba", "the work so far repays loading it", COMPILING_COST
     else:
         name, reason = "numpy", "the work so far would not repay loading Numba"
         _work_done += rows

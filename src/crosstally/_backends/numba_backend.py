@@ -1,12 +1,16 @@
-"""The compiled kernels. Numba is imported only when this backend is first asked for."""
+"""The compiled kernels. Numba itself is imported only to compile one that is not in the cache."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from crosstally_kernels import bins, cache, conversions, labels
+from crosstally_kernels.hashing import Table
 from crosstally_kernels.keys import Keys, Layout
 from crosstally_kernels.plan import Plan, Rows, Scores
+from crosstally_kernels.scores import arg_max
+from crosstally_kernels.sorting import count_scores
 
 from .._core.labels import as_label
 from .._core.types import Array, Dictionary
@@ -29,7 +33,7 @@ _JOINED = 2**11
 class _Numbering:
     """The distinct values of one column so far. Its dictionary stays the same object for as long as none is new."""
 
-    def __init__(self, table: Any) -> None:
+    def __init__(self, table: Table) -> None:
         self.table = table
         self.dictionary: Dictionary = ()
         #: For objects: these keep the addresses from being used again.
@@ -39,65 +43,63 @@ class _Numbering:
 class NumbaBackend(Backend):
     name = "numba"
     block_rows = 2**19
-    _kernels: Any
 
     def __init__(self) -> None:
         self._numberings: dict[object, _Numbering] = {}
         #: The columns whose floats did not fit a byte, and those whose objects are not shared.
         self._wide: set[str] = set()
         self._unshared: set[str] = set()
-        self._plain_bins: Any = None
+        self._plain_bins: bins.PlainBins | None = None
 
     @classmethod
     def status(cls) -> BackendStatus:
+        if cache.is_warm():
+            return BackendStatus(True, "Numba's kernels are in the cache")
         try:
             import numba
-
-            from crosstally_kernels import cpu
         except ImportError as error:
             return BackendStatus(False, f"Numba cannot be imported ({error}). Install it with: pip install numba")
         if numba.config.DISABLE_JIT:
             return BackendStatus(False, "NUMBA_DISABLE_JIT is set. Unset it.")
-        cls._kernels = cpu
         return BackendStatus(True, f"Numba {numba.__version__}")
 
     def count(self, rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan) -> int:
-        return self._kernels.count_labels(rows, weights, sheet, margins, plan)  # type: ignore[no-any-return]
+        return labels.count_labels(rows, weights, sheet, margins, plan)
 
     def bind(self, rows: Rows, sheet: Array, margins: bool, plan: Plan) -> Callable[[Array, Array], bool]:
-        return self._kernels.bind_labels(rows, sheet, margins, plan)  # type: ignore[no-any-return]
+        return labels.bind_labels(rows, sheet, margins, plan)
 
     def arg_max(self, scores: Scores, truth: Array | None, ranked: bool) -> tuple[Array, Array | None]:
-        return self._kernels.arg_max(scores, truth, ranked)  # type: ignore[no-any-return]
+        return arg_max(scores, truth, ranked)
 
     def add_bins(
         self, scores: Array, truth: Array, weights: Array | None, directory: Array, sheet: Array, bits: int, start: int
     ) -> int:
         is_plain = weights is None and scores.dtype == np.float32 and truth.itemsize == 1 and sheet.dtype.kind == "i"
-        if is_plain and start == 0 and len(truth) in self._kernels.PlainBins.ROWS:
-            self._plain_bins = self._plain_bins or self._kernels.PlainBins()
+        if is_plain and start == 0 and len(truth) in bins.PlainBins.ROWS:
+            self._plain_bins = self._plain_bins or bins.PlainBins()
             if self._plain_bins.try_add(scores, truth, directory, sheet):
                 return scores.size
-        return self._kernels.add_bins(scores, truth, weights, directory, sheet, bits, start)  # type: ignore[no-any-return]
+        return bins.add_bins(scores, truth, weights, directory, sheet, bits, start)
 
     def count_scores(
         self, scores: Array, is_positive: Array, side_by_side: Callable[[Callable[[int], Array]], list[Array]]
     ) -> tuple[Array, Array, Array]:
-        return self._kernels.count_scores(scores, is_positive, side_by_side)  # type: ignore[no-any-return]
+        return count_scores(scores, is_positive, side_by_side)
 
     def ravel(self, columns: Sequence[Array], ranges: Ranges) -> Array | None:
         index = np.zeros(len(columns[0]), np.uint32)
         axes = zip(columns, map(bit_pattern, ranges.lows), ranges.sizes, strict=True)
-        return index if all(self._kernels.fold(*axis, index) for axis in axes) else None
+        return index if all(conversions.fold(*axis, index) for axis in axes) else None
 
     def sides(self, scores: Array, threshold: Array) -> Array:
-        return self._kernels.sides(scores, threshold)  # type: ignore[no-any-return]
+        return conversions.sides(scores, threshold)
 
     def whole_numbers(self, data: Array, name: str) -> tuple[Array, int]:
         if data.itemsize > 8:
             return super().whole_numbers(data, name)
         data = data.astype(np.float32) if data.itemsize == 2 else data
-        whole, changed = self._kernels.whole_numbers(data, np.int32 if name in self._wide else np.uint8)
+        whole, changed = conversions.whole_numbers(data, np.int32 if name in self._wide else np.uint8)
         if changed and name not in self._wide and changed > np.count_nonzero(np.isnan(data)):
             self._wide.add(name)
             return self.whole_numbers(data, name)
@@ -129,7 +131,7 @@ class NumbaBackend(Backend):
         column = (name, keys.layout, keys.items.dtype)
         known = self._numberings.get(column)
         if known is None or known.table.size > _MOST_KEPT:
-            known = _Numbering(self._kernels.Table(_FIRST_CAPACITY, 64 * _FIRST_CAPACITY))
+            known = _Numbering(Table(_FIRST_CAPACITY, 64 * _FIRST_CAPACITY))
         while (found := known.table.number(keys)) is None:
             table = known.table
             capacity = table.capacity * (_GROWTH if table.size == table.capacity else 1)
@@ -137,7 +139,7 @@ class NumbaBackend(Backend):
                 self._numberings.pop(column, None)
                 return None
             key_bytes = 64 * capacity if capacity > table.capacity else _GROWTH * table.key_bytes
-            known = _Numbering(self._kernels.Table(capacity, max(key_bytes, table.key_bytes)))
+            known = _Numbering(Table(capacity, max(key_bytes, table.key_bytes)))
         codes, new_rows = found
         # Should a value be no label, the table would be ahead of the dictionary.
         self._numberings.pop(column, None)

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from crosstally_kernels.cache import kernel
+
 from .._api.count import count
 from .._backends import backends
 from .._core.types import Array
@@ -32,16 +34,14 @@ def processor() -> str:
 
 def read_all(arrays: Sequence[Array], threads: int) -> int:
     """XOR contiguous arrays as 64-bit words, two stretches at a time: about the least that reading them can cost."""
-    from crosstally_kernels.read_limit import xor_kernel
-
-    kernel = xor_kernel()
+    xor_words = kernel("read_limit.reading")
     shares = [np.array_split(np.frombuffer(array.data, np.uint64, array.nbytes // 8), threads) for array in arrays]
 
     def read(share: int) -> int:
         result = 0
         for words in (parts[share] for parts in shares):
             half = len(words) // 2
-            result ^= kernel(words[:half], words[len(words) - half :]) ^ (int(words[half]) if len(words) % 2 else 0)
+            result ^= xor_words(words[:half], words[len(words) - half :]) ^ (int(words[half]) if len(words) % 2 else 0)
         return result
 
     return reduce(xor, run_shares(read, threads))

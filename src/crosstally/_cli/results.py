@@ -92,7 +92,7 @@ def present(result: ConfusionMatrix | Groups, arguments: argparse.Namespace) -> 
         result.save(arguments.save)
     cm, frequencies = result.total() if isinstance(result, Groups) else result, arguments.frequencies
     unmet = rules.unmet(
-        arguments.require, cm, None, frequencies, result._labels if isinstance(result, Groups) else None
+        arguments.require, cm, None, frequencies, result._by_label if isinstance(result, Groups) else None
     )
     diagnosis = None
     if arguments.diagnostic:

@@ -87,15 +87,17 @@ def unmet(
     cm: ConfusionMatrix | None,
     sweep: Sweep | None,
     frequencies: bool,
-    labels: LabelMetrics | Sweep | None = None,
+    *tables: LabelMetrics | Sweep | None,
 ) -> tuple[str, ...]:
-    """A score that is undefined, or cannot be had, meets no rule. A multilabel table's classes are its `labels`."""
+    """A score that is undefined, or cannot be had, meets no rule. The classes of multilabel `tables` are labels."""
+    swept = next((table for table in tables if isinstance(table, Sweep)), None)
+    labels = next((table for table in tables if isinstance(table, LabelMetrics)), None)
     lines = []
     for rule in rules:
         try:
-            if isinstance(labels, Sweep) and rule.metric.method in RANKINGS:
-                value = _value(rule, cm, labels, frequencies)
-            elif isinstance(labels, LabelMetrics) and rule.metric.method in PER_CLASS:
+            if swept is not None and rule.metric.method in RANKINGS:
+                value = _value(rule, cm, swept, frequencies)
+            elif labels is not None and rule.metric.method in PER_CLASS:
                 value = _of_labels(rule, labels)
             else:
                 value = _value(rule, cm, sweep, frequencies)
@@ -124,6 +126,8 @@ def _value(rule: Rule, cm: Any, sweep: Any, frequencies: bool) -> Any:
         if rule.end:
             return getattr(cm.interval(metric.method, frequencies=frequencies, **metric.arguments), rule.end)
         return metric(cm)
+    if rule.end and label is None and sweep.positive is None:
+        raise InputError("a mean over classes or labels has no interval. Name one, as in roc_auc:0.low.")
     if rule.end:
         return getattr(sweep.interval(label=label, frequencies=frequencies), rule.end)
     if metric.method not in RANKINGS:

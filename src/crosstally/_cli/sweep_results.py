@@ -12,6 +12,7 @@ from .._render.sweep_plot import KINDS
 from .._render.sweep_report import threshold_text
 from .._results.groups import Groups
 from .._results.sweep import Point, Sweep
+from .._scoring.multilabel import LabelMetrics
 from .._scoring.names import Metric
 from . import inputs, metrics, outputs, pictures, results, rules
 from .arguments import UsageError, pair
@@ -95,19 +96,26 @@ def _chosen(sweep: Sweep, arguments: argparse.Namespace) -> Point | None:
 def present(result: Sweep | Groups, arguments: argparse.Namespace) -> Printout:
     if arguments.save:
         result.save(arguments.save)
-    sweep, labels = (result.total(), result._labels) if isinstance(result, Groups) else (result, None)
+    sweep, labels = (result.total(), result._by_label) if isinstance(result, Groups) else (result, None)
     point, frequencies = _chosen(sweep, arguments), arguments.frequencies
     threshold, sections = None if point is None else point.threshold, list[Section]()
     if arguments.html or not arguments.json:
         shown = result._overview if isinstance(result, Groups) else result._sections
         sections = shown(arguments.max_classes, frequencies)
     chosen: dict[str, Any] = {}
+    tables: list[LabelMetrics | Sweep | None] = [labels]
     if point is not None:
+        at_threshold: Any = point.matrix
+        shown_there = matrix_sections(point.matrix, 2, frequencies)[1:]
+        if isinstance(result, Groups) and labels is not None:
+            at_threshold = result._at(point.threshold)
+            shown_there = at_threshold._overview(arguments.max_classes, frequencies)[1:]
+            tables.append(at_threshold._by_label)
         title = f"At the chosen threshold, {threshold_text(sweep._one, sweep._position(point.threshold))}:"
-        sections += [Section([title]), *matrix_sections(point.matrix, 2, frequencies)[1:]]
+        sections += [Section([title]), *shown_there]
         finite = point.threshold if math.isfinite(point.threshold) else None
-        chosen = {"threshold": finite, "matrix": point.matrix.to_dict(frequencies=frequencies)}
-    unmet = rules.unmet(arguments.require, point and point.matrix, sweep, frequencies, labels)
+        chosen = {"threshold": finite, "matrix": at_threshold.to_dict(frequencies=frequencies)}
+    unmet = rules.unmet(arguments.require, point and point.matrix, sweep, frequencies, *tables)
     if isinstance(result, Groups):
         return Printout(results.sliced(result, arguments, as_text(sections), chosen), unmet)
     if arguments.plot:

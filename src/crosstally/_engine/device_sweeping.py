@@ -14,7 +14,7 @@ from .._core.tally import Tally
 from .._inputs.device import DeviceBatch
 from .dense import DenseCounter
 from .device import DeviceCounter
-from .fine_grid import FineGrid
+from .fine_grid import Histograms
 from .pages import Pages
 from .query import Query
 from .softmax import check_probabilities
@@ -46,7 +46,7 @@ class DeviceSweepCounter:
             )
         assert query.declared is not None
         self._query, self._backend, self._device, self._lasting = query, backend, device, lasting
-        self.rules = DeviceCounter(query, backend, device, query.declared, slices, lasting)
+        self.checker = DeviceCounter(query, backend, device, query.declared, slices, lasting)
         self._slices, self._width = 1 if slices is None else slices.size, width_of(query)
         if slices is not None and self._slices * self._width > MAX_COLUMNS:
             problem = f"On a GPU, the slices of a sweep may have {MAX_COLUMNS:,} scores in all, one for each class."
@@ -56,14 +56,14 @@ class DeviceSweepCounter:
         self._format: str | None = None
 
     def add(self, batch: DeviceBatch) -> None:
-        self.rules.add(batch)
+        self.checker.add(batch)
         self.add_bins(batch)
 
     def _columns(self, is_top_label: bool) -> int:
         return 1 if is_top_label else self._width
 
     def add_bins(self, batch: DeviceBatch) -> None:
-        plan = self.rules.plan(batch)
+        plan = self.checker.plan(batch)
         for is_top_label in (False, True) if self._width > 1 else (False,):
             kind = _Kind(is_top_label, batch.pred.dtype == "float64", bool(batch.weights and batch.weights.is_float))
             if kind not in self._sheets:
@@ -78,30 +78,30 @@ class DeviceSweepCounter:
         self._format = common_format(self._format, batch.pred.dtype)
 
     def reset(self) -> None:
-        self.rules.reset()
+        self.checker.reset()
         for _, sheet in self._sheets.values():
             sheet.reset()
 
     def tallies(self, and_clear: bool = False) -> list[Tally]:
         counter = DenseCounter(self._query)
-        for tally in self.rules.tallies():
+        for tally in self.checker.tallies():
             counter.absorb(tally)
         tally = self.tally_beside(counter.counts())
         if and_clear:
             self.reset()
         return [tally]
 
-    def tally_beside(self, rules: Counts) -> Tally:
-        """`rules` are the counts of the same rows at the lowest threshold."""
-        rules.checked_total()
+    def tally_beside(self, checked: Counts) -> Tally:
+        """`checked` are the counts of the same rows at the lowest threshold."""
+        checked.checked_total()
         tops = self._grids(True) if self._width > 1 else None
-        tally = sweep_tally(self._query, rules, self._format, self._grids(False), tops)
+        tally = sweep_tally(self._query, checked, self._format, self._grids(False), tops)
         for counts in tally.each_sweep if self._width > 1 and self._query.softmax is None else ():
             for histogram in counts.histograms if counts.total else ():
                 check_probabilities(float(histogram.thresholds[0]), float(histogram.thresholds[-1]))
         return tally
 
-    def _grids(self, is_top_label: bool) -> list[FineGrid]:
+    def _grids(self, is_top_label: bool) -> list[Histograms]:
         """For each slice."""
         width, parts = self._columns(is_top_label), []
         for kind, (pages, sheet) in self._sheets.items():
@@ -110,7 +110,7 @@ class DeviceSweepCounter:
         filled = [part for part in parts if any(len(histogram.thresholds) for histogram in part)] or parts[:1]
         columns = list(map(Histogram.joined, zip(*filled, strict=True)))
         bits = grid_bits(self._slices * width)
-        return [FineGrid(columns[first : first + width], bits) for first in range(0, len(columns), width)]
+        return [Histograms(columns[first : first + width], bits) for first in range(0, len(columns), width)]
 
 
 def _dtype(kind: _Kind) -> type:

@@ -14,24 +14,24 @@ from .._core.sweep_counts import MOST_BITS, Histogram, coarsest, grid_bits
 THRESHOLDS, _FOR_EACH_CLASS, _MOST_THRESHOLDS = 2**22, 2**15, 2**26
 
 
-class FineGrid(NamedTuple):
+class Histograms(NamedTuple):
     """The result does not depend on the batches, since some of the scores never need a coarser grid than all do."""
 
     histograms: Sequence[Histogram]
     #: As for `SweepCounts`.
     bits: int | None = None
 
-    def joined(self, other: "FineGrid") -> "FineGrid":
+    def joined(self, other: "Histograms") -> "Histograms":
         bits = coarsest(self.bits, other.bits)
         classes = zip(self.on_grid(bits).histograms, other.on_grid(bits).histograms, strict=True)
-        return FineGrid(list(map(Histogram.joined, classes)), bits)
+        return Histograms(list(map(Histogram.joined, classes)), bits)
 
-    def on_grid(self, bits: int | None) -> "FineGrid":
+    def on_grid(self, bits: int | None) -> "Histograms":
         if bits is None or bits == self.bits:
             return self
-        return FineGrid([histogram.on_grid(bits) for histogram in self.histograms], bits)
+        return Histograms([histogram.on_grid(bits) for histogram in self.histograms], bits)
 
-    def within_the_limit(self, slices: int) -> "FineGrid":
+    def within_the_limit(self, slices: int) -> "Histograms":
         """It is one of so many `slices`, which share the limit."""
         width = len(self.histograms)
         limit = min(max(THRESHOLDS, _FOR_EACH_CLASS * (width * slices - 1)), _MOST_THRESHOLDS) // slices

@@ -10,7 +10,7 @@ from .._backends import Backend, choose
 from .._core.sweep_counts import Histogram, grid_bits
 from .._core.types import Array
 from .._inputs.codes import Codes, concatenated, widened
-from .fine_grid import FineGrid
+from .fine_grid import Histograms
 from .pages import Pages
 from .query import Query
 from .threads import run_shares, usable_cores
@@ -43,7 +43,7 @@ class ScoreStore:
         self._held: list[ScoredRows] = []
         self._held_scores = 0
         self._pages: dict[Any, Pages] = {}
-        self._sorted: dict[Any, FineGrid] = {}
+        self._sorted: dict[Any, Histograms] = {}
 
     def copy(self) -> "ScoreStore":
         """A store to merge into, or to take the histograms of. Neither changes what the two share."""
@@ -67,14 +67,14 @@ class ScoreStore:
             self._join(key, histograms)
         self._hold(other._held, exact)
 
-    def histograms(self, keys: Sequence[Any], exact: bool, dtype: Any) -> Iterator[FineGrid]:
+    def histograms(self, keys: Sequence[Any], exact: bool, dtype: Any) -> Iterator[Histograms]:
         """For each slice. `dtype` is that of the scores."""
         self._put_away(exact)
         nothing = Histogram(np.zeros(0, dtype), np.zeros(0, np.int64), np.zeros(0, np.int64))
-        blank = FineGrid([nothing] * self._width, None if exact else grid_bits(self._width))
+        blank = Histograms([nothing] * self._width, None if exact else grid_bits(self._width))
         for key in keys:
             if key in self._pages:
-                self._join(key, FineGrid(self._pages[key].histograms(dtype), blank.bits))
+                self._join(key, Histograms(self._pages[key].histograms(dtype), blank.bits))
             found = self._sorted.get(key, blank)
             yield found.within_the_limit(len(keys)) if self._query.sweep == "fine" else found
 
@@ -93,7 +93,7 @@ class ScoreStore:
             if not exact and (rows.scores.size >= _SCORES_FOR_PAGES or key in self._pages):
                 self._own_pages(key).add(rows.scores, rows.truth, rows.weights, backend)
             else:
-                found = FineGrid(self._sort(rows, backend))
+                found = Histograms(self._sort(rows, backend))
                 self._join(key, found if exact else found.on_grid(grid_bits(self._width)))
         self._held, self._held_scores = [], 0
 
@@ -101,7 +101,7 @@ class ScoreStore:
         self._pages[key] = self._pages[key].copy() if key in self._pages else Pages(self._width)
         return self._pages[key]
 
-    def _join(self, key: Any, histograms: FineGrid) -> None:
+    def _join(self, key: Any, histograms: Histograms) -> None:
         self._sorted[key] = self._sorted[key].joined(histograms) if key in self._sorted else histograms
 
     def _sort(self, rows: ScoredRows, backend: Backend) -> list[Histogram]:

@@ -25,7 +25,7 @@ from .._inputs.dimensions import ArgMax, Cut, Field, Role
 from .._inputs.scores import INFINITY, as_floats
 from .._scoring.grid_error import is_too_coarse
 from .dense import DenseCounter
-from .fine_grid import FineGrid
+from .fine_grid import Histograms
 from .query import Query
 from .score_store import ScoredRows, ScoreStore
 from .softmax import check_probabilities, softmax
@@ -54,26 +54,26 @@ def _is_exact(query: Query, rows: int, width: int) -> bool:
 
 
 def sweep_tally(
-    query: Query, rules: Counts, format: str | None, found: Iterable[FineGrid], tops: Iterable[FineGrid] | None
+    query: Query, checked: Counts, format: str | None, found: Iterable[Histograms], tops: Iterable[Histograms] | None
 ) -> Tally:
     """From the counts at the lowest threshold, and each slice's histograms: of its classes, and of its top label."""
     positive, sweeps = positive_of(query), []
 
-    def counts(classes: Axis, positive: int | None, grid: FineGrid, dropped: int) -> SweepCounts:
+    def counts(classes: Axis, positive: int | None, grid: Histograms, dropped: int) -> SweepCounts:
         is_provisional = query.provisional and not grid.histograms[0].negatives.any()
         is_automatic = grid.bits is not None and query.sweep != "grid"
-        options = (dropped, rules.weighted, query.ignore, is_provisional, is_automatic)
+        options = (dropped, checked.weighted, query.ignore, is_provisional, is_automatic)
         return SweepCounts(classes, positive, tuple(grid.histograms), grid.bits, format, *options)
 
-    for grid, dropped in zip(found, rules.dropped_by_slice.tolist(), strict=True):
+    for grid, dropped in zip(found, checked.dropped_by_slice.tolist(), strict=True):
         sweeps.append(counts(query.declared or Axis(()), positive, grid, int(dropped)))
     if tops is not None:
         pairs = zip(sweeps, tops, strict=True)
         sweeps = [replace(each, top=counts(_WRONG_OR_RIGHT, 1, top, each.dropped)) for each, top in pairs]
-    if rules.slices is None:
+    if checked.slices is None:
         return Tally(sweep=sweeps[0])
     blank = sweeps[0].blank() if sweeps else SweepCounter(query.unsliced()).tally().sweep
-    return Tally(sweep=blank, sweeps=dict(zip(rules.slices.labels, sweeps, strict=True)))
+    return Tally(sweep=blank, sweeps=dict(zip(checked.slices.labels, sweeps, strict=True)))
 
 
 class SweepCounter:
@@ -84,7 +84,7 @@ class SweepCounter:
         self.query = query
         #: An accumulator that has had no batch does not know yet what its scores will be.
         self._own = query if query.dimensions.models else _most_likely(query)
-        self._rules, self._width = DenseCounter(query), width_of(self._own)
+        self._checker, self._width = DenseCounter(query), width_of(self._own)
         #: The rows that it was given, skipped ones included.
         self._rows, self._expected = 0, expected_rows
         self._store = ScoreStore(query, self._width)
@@ -94,7 +94,7 @@ class SweepCounter:
 
     @property
     def slices(self) -> Axis | None:
-        return self._rules.slices
+        return self._checker.slices
 
     @property
     def _exact(self) -> bool:
@@ -109,12 +109,12 @@ class SweepCounter:
         scores = np.ascontiguousarray(scores, np.float64 if format == "float64" else np.float32).reshape(
             -1, self._width
         )
-        block, dropped = self._rules.with_predictions(block, backend), self._rules.dropped
-        self._rules.add(block, backend, with_offenders=False)
-        is_whole = block.where is None and self.query.ignore is None and self._rules.dropped == dropped
-        truth = self._rules.true_classes(block, backend, is_whole)
+        block, dropped = self._checker.with_predictions(block, backend), self._checker.dropped
+        self._checker.add(block, backend, with_offenders=False)
+        is_whole = block.where is None and self.query.ignore is None and self._checker.dropped == dropped
+        truth = self._checker.true_classes(block, backend, is_whole)
         kept = (
-            slice(None) if is_whole else np.flatnonzero((truth < self._rules.classes.size) & ~np.isnan(scores).any(1))
+            slice(None) if is_whole else np.flatnonzero((truth < self._checker.classes.size) & ~np.isnan(scores).any(1))
         )
         scores, truth = scores[kept], truth[kept]
         weights = None if block.weights is None else block.weights[kept]
@@ -125,9 +125,9 @@ class SweepCounter:
         self._rows += block.size
         self._format = common_format(self._format, format)
         if self._tops is None:
-            # With one score a row, the positives belong to its column, 0.
-            column = np.logical_not(truth) if positive_of(self.query) else truth != 0
-            self._store.add(ScoredRows(scores, column.view(np.uint8), weights, slices), backend, self._exact)
+            # The store takes the column of each row's true class. That of the positive class is 0, the only one.
+            is_negative = np.logical_not(truth) if positive_of(self.query) else truth != 0
+            self._store.add(ScoredRows(scores, is_negative.view(np.uint8), weights, slices), backend, self._exact)
         elif scores.size:
             winners = block.pred.values[kept]
             tops = scores.reshape(-1).take(np.arange(0, scores.size, self._width) + winners)[:, None]
@@ -138,7 +138,7 @@ class SweepCounter:
 
     def merge(self, other: "SweepCounter") -> None:
         total = self.copy()
-        total._rules.merge(other._rules)
+        total._checker.merge(other._checker)
         total._rows += other._rows
         total._format = common_format(self._format, other._format)
         total._absorbed += other._absorbed
@@ -155,17 +155,17 @@ class SweepCounter:
 
     def copy(self) -> "SweepCounter":
         result = copy.copy(self)
-        result._rules, result._store = self._rules.copy(), self._store.copy()
+        result._checker, result._store = self._checker.copy(), self._store.copy()
         result._tops = self._tops and self._tops.copy()
         return result
 
     def tally(self) -> Tally:
-        rules, exact = self._rules.counts(), _is_exact(self.query, self._rows, self._width)
-        keys = [None] if rules.slices is None else rules.slices.labels
+        checked, exact = self._checker.counts(), _is_exact(self.query, self._rows, self._width)
+        keys = [None] if checked.slices is None else checked.slices.labels
         dtype = np.float64 if self._format == "float64" else np.float32
         found = self._store.histograms(keys, exact, dtype)
         tops = None if self._tops is None else self._tops.histograms(keys, exact, dtype)
-        own = sweep_tally(self._own, rules, self._format, found, tops)
+        own = sweep_tally(self._own, checked, self._format, found, tops)
         return _within_the_limit(_sum([own, *self._absorbed]), self.query) if self._absorbed else own
 
 

@@ -92,7 +92,8 @@ class _Feeder(NamedTuple):
     def add(self, counter: Counter, part: Part) -> Iterator[float]:
         void, backends = self.restarts.get(part.source, 0), dict[str, Backend]()
         changes = self.changes if part.typed or self.typing is None else (self.typing.typed, *self.changes)
-        for step in part.read(_with_threads(self.binding, part, self.all_bytes).request):
+        request = _with_threads(self.binding, part, self.all_bytes).request
+        for step in part.read(request._replace(unpacks=self.backend == "numba")):
             void -= isinstance(step, Signal)
             if isinstance(step, Rows) and not void:
                 batch = self.binding.batch(step, part.typed)
@@ -112,7 +113,9 @@ def count_parts(
     typed, untyped = [part for part in parts if part.typed], [part for part in parts if not part.typed]
     all_bytes, known_rows = sum(part.size for part in parts), sum(part.rows or 0 for part in parts)
     dimensions, quiet = query.dimensions, runner._replace(advance=lambda _: None)
-    backend = choose(query.backend, known_rows * (len(binding.request.fields) - 1 + 8 * dimensions.keeps_scores))
+    # PyArrow takes about as long to decode a column as NumPy does to count one.
+    cost = (len(binding.request.fields) - 1) * (1 + any(part.codings for part in parts)) + 8 * dimensions.keeps_scores
+    backend = choose(query.backend, known_rows * cost)
     is_read_twice = bool(untyped) and (dimensions.keeps_scores or isinstance(dimensions.model, ArgMax))
     grouping = binding
     if is_read_twice:

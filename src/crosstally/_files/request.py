@@ -64,6 +64,8 @@ class Request(NamedTuple):
     class_names: ClassNames = ()
     #: Whether the parts differ in their time zones, so that all times are spelled in UTC.
     in_utc: bool = False
+    #: Whether the kernels are in use, so that a reader may unpack labels with them, and give those as a `Column`.
+    unpacks: bool = False
 
     def asking(self, dimensions: Dimensions) -> "Request":
         """This request for the columns of some dimensions, with its own filters."""

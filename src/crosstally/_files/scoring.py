@@ -35,6 +35,8 @@ from .text.tokens import Hints, case_notes
 
 #: A column of a table with more distinct values than this is taken for ids or scores.
 CLASS_LIMIT = 250_000
+#: Threads that read from a store mostly wait, so there are at least this many.
+_THREADS_FOR_STORES = 8
 #: Declared classes are looked for among the first lines of text only if they are no more than this.
 _SPELLED_CLASSES = 2**16
 
@@ -106,6 +108,8 @@ class TableRows:
             next((binding.batch(rows, part.typed) for rows, part in _first_rows(parts, binding.request)), None)
         if self._tables:
             query = query._replace(class_limit=CLASS_LIMIT)
+        if query.threads is None and any(source.store for source in sources):
+            threads = max(threads, _THREADS_FOR_STORES)
         with runner(parts, threads, scan.progress, scan.scheduler) as running:
             counter, notes = count_parts(parts, binding, query, Hints(text, self.may_differ), running)
         if counter is None:

@@ -1,7 +1,9 @@
 """One table, of files or not, as the parts that a request reads."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from .._core.errors import InputError
@@ -11,6 +13,7 @@ from .formats import delimited, excel, feather, json_lines, npz, parquet
 from .formats.streams import Streamed
 from .locations.listing import list_files
 from .locations.opening import format_of
+from .locations.ranges import REQUESTS
 from .locations.shards import left_out
 from .request import Field, Part, Request, Role, Rows, Source
 from .scan import Scan
@@ -40,7 +43,11 @@ class Table:
         sources: Sequence[Source] = self.sources
         for slot in request.slots(Role.FILTER) if prune else ():
             sources = _pruned(sources, slot, request)
-        return [part for source in sources or self.sources[:1] for part in _parts(source, request)]
+        sources = sources or self.sources[:1]
+        if not any(source.store for source in sources):
+            return [part for source in sources for part in _parts(source, request)]
+        with ThreadPoolExecutor(REQUESTS, "crosstally") as pool:
+            return [part for parts in pool.map(partial(_parts, request=request), sources) for part in parts]
 
     def truth_is_text(self, request: Request) -> bool | None:
         """As the first file that has types says."""

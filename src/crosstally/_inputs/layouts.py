@@ -32,6 +32,8 @@ def with_axis(dimensions: Dimensions, given: Given) -> tuple[Dimensions, Given]:
     shape = truth.shape if hasattr(truth, "shape") else as_column(truth, dimensions.truth.name).shape
     if axis is None or isinstance(axis, bool) or not hasattr(axis, "__index__") or not -len(shape) <= axis < len(shape):
         raise InputError(f"axis is {axis!r}, but y_true has shape {tuple(shape)}.")
+    if dimensions.keeps_scores and len(shape) == 1:
+        raise InputError("y_true has one label a row, so axis= would sweep each row by itself.", "leave it out")
     if not isinstance(shape[axis], int):
         raise InputError("axis= needs to know the length of that axis.", "call compute_chunk_sizes() first")
     return dimensions._replace(slices=Along(int(axis) % len(shape), Axis(range(shape[axis])))), given

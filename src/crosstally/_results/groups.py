@@ -24,7 +24,7 @@ from .._render.summary import plain
 from .._scoring.multilabel import LabelMetrics
 from .._scoring.names import Metric, several
 from .._stats.intervals import Interval, has_rows
-from .slice_stores import Matrices, Slices, slices_from_document, slices_of
+from .slice_stores import Matrices, Slices, Sweeps, slices_from_document, slices_of
 from .sliced import BySlice
 from .sweep import Sweep
 
@@ -37,7 +37,7 @@ class Groups(BySlice[Any]):
     """A read-only mapping from each slice, in sorted order, to its matrix or its sweep.
 
     `count_by` makes one, and so does `sweep` with ``by=`` or ``axis=``. Where a method takes a metric, the default is
-    accuracy, or ROC AUC for sweeps.
+    accuracy, or for sweeps ROC AUC, which with several classes is their macro average.
 
     Examples
     --------
@@ -70,9 +70,14 @@ class Groups(BySlice[Any]):
         return self._slices.total
 
     @cached_property
-    def _labels(self) -> LabelMetrics | Sweep | None:
+    def _by_label(self) -> LabelMetrics | Sweep | None:
         """For a multilabel table, a result whose classes are its labels. The pooled one's are 0 and 1."""
         return self._slices.by_label() if self._slicing.kind == "positions" and self and None not in self else None
+
+    def _at(self, threshold: float) -> "Groups":
+        """For sweeps: the matrix of each slice at one threshold."""
+        assert isinstance(self._slices, Sweeps)
+        return self._new(self._slices.at(threshold), self._slicing)
 
     def _metrics(self, names: Named, arguments: dict[str, Any]) -> dict[str, Metric]:
         slices = self._slices
@@ -98,12 +103,12 @@ class Groups(BySlice[Any]):
         >>> groups.mean("recall", label=1)
         0.75
         """
-        return self._mean(self._metric(metric, arguments)).value
+        undefined = arguments.pop("zero_division", math.nan) if isinstance(self._slices, Sweeps) else math.nan
+        return self._mean(self._metric(metric, arguments), undefined).value
 
-    def _mean(self, metric: Metric) -> Mean:
+    def _mean(self, metric: Metric, undefined: float = math.nan) -> Mean:
         values = self._slices.scores(metric)
-        if "zero_division" in metric.arguments:
-            values = np.where(np.isnan(values), metric.arguments["zero_division"], values)
+        values = np.where(np.isnan(values), metric.arguments.get("zero_division", undefined), values)
         defined = values[~np.isnan(values)]
         return Mean(float(defined.mean(dtype=np.longdouble)) if len(defined) else math.nan, len(defined))
 
@@ -204,15 +209,15 @@ class Groups(BySlice[Any]):
             others = {"scores": {each: rows[at] for each, rows in figures.items()}} if len(metrics) > 1 else {}
             groups.append({"group": plain(key), **figures[name][at], **others, **self._slices.summary(result)})
         summary = self.total().to_dict(frequencies=frequencies)
-        if isinstance(self._labels, Sweep):
-            summary = multilabel.sweep_summary(summary, self._labels.to_dict())
-        elif self._labels is not None:
-            summary = multilabel.summary(summary, self._labels)
+        if isinstance(self._by_label, Sweep):
+            summary = multilabel.sweep_summary(summary, self._by_label.to_dict())
+        elif self._by_label is not None:
+            summary = multilabel.summary(summary, self._by_label)
         return {**summary, "metric": str(first), "mean": plain(self._mean(first).value), "groups": groups}
 
     def _overview(self, max_classes: int, frequencies: bool, as_page: bool = False) -> list[Section]:
         """What a report says before its table of slices."""
-        pooled, labels = self.total(), self._labels
+        pooled, labels = self.total(), self._by_label
         if isinstance(labels, Sweep):
             return [multilabel.sweep_heading(len(self))]
         if labels is not None:
@@ -229,8 +234,8 @@ class Groups(BySlice[Any]):
         """What a report shows of each slice if no metric is named, and the arguments for that."""
         if isinstance(self._slices, Matrices):
             ones = [label for label in self.total().labels if label == 1]
-            return (["f1"], {"label": ones[0]}) if self._labels is not None and ones else (["accuracy"], {})
-        prefix = "macro_" if self._slices.tally().each_sweep[0].positive is None else ""
+            return (["f1"], {"label": ones[0]}) if self._by_label is not None and ones else (["accuracy"], {})
+        prefix = self._slices.default_metric.removesuffix("roc_auc")
         return [f"{prefix}roc_auc", f"{prefix}average_precision"], {}
 
     def _sections(self, names: object = None) -> list[Section]:
@@ -260,7 +265,7 @@ class Groups(BySlice[Any]):
         metrics, pooled = list(self._metrics(metric, arguments).values()), self.total()
         sections = [*self._overview(20, frequencies, True), self._table(metrics, max_slices, frequencies)]
         plots: dict[str, Callable[[Any], Any]] = {}
-        if self._labels is None:
+        if self._by_label is None:
             plots = pooled._plots() if isinstance(pooled, Sweep) else pooled._plots(frequencies)
         if self:
             plots["Each slice's score"] = partial(self._plot, metrics[0], 40, frequencies)

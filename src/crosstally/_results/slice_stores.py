@@ -202,12 +202,16 @@ class Matrices(Slices[ConfusionMatrix]):
 
 
 class Sweeps(Slices[Sweep]):
-    default_metric = "roc_auc"
-
     def __init__(self, tally: Tally) -> None:
         assert tally.slices is not None
         super().__init__(tally.slices)
         self._tally = tally
+        self.has_classes = tally.each_sweep[0].positive is None
+        self.default_metric = "macro_roc_auc" if self.has_classes else "roc_auc"
+
+    def at(self, threshold: float) -> Matrices:
+        each = {key: sweep.at(threshold).matrix._counts for key, sweep in self.items()}
+        return Matrices.of_each(self.total.at(threshold).matrix._counts, each)
 
     def _make(self, position: int) -> Sweep:
         return Sweep._of(self._tally.select(position).each_sweep[0])
@@ -221,7 +225,7 @@ class Sweeps(Slices[Sweep]):
 
     def metric(self, name: str, **arguments: Any) -> Metric:
         metric = Metric.of_sweep(name, **arguments)
-        if metric.is_per_class and self._tally.each_sweep[0].positive is None:
+        if metric.is_per_class and self.has_classes:
             raise InputError(f"{name!r} has a value for each class.", Words("pass {label}"), f"name 'macro_{name}'")
         return metric
 
@@ -237,7 +241,10 @@ class Sweeps(Slices[Sweep]):
     def sizes(self) -> Sizes:
         each = [sweep._counts for sweep in self.values()]
         positives = [counts.histograms[0].positives.sum() for counts in each if counts.positive is not None]
-        totals, dropped = np.array([counts.total for counts in each]), np.array([c.dropped for c in each], np.int64)
+        totals, dropped = (
+            np.array([counts.total for counts in each] or np.zeros(0, int)),
+            np.array([c.dropped for c in each], np.int64),
+        )
         return Sizes(totals, dropped, positives=np.array(positives) if positives else None)
 
     def summary(self, result: Sweep) -> dict[str, Any]:

@@ -89,7 +89,7 @@ class Metric(NamedTuple):
             if name not in (known := self.parameters):
                 taken = f"only {', '.join(known)}" if known else "none"
                 problem = f"There is no option {name!r}. Of a metric's own arguments, {self.method!r} takes {taken}."
-                raise InputError(problem, "check its spelling")
+                raise InputError(problem, "check its spelling", "leave it out")
 
     def check_arguments(self) -> None:
         self._check_names()

@@ -82,7 +82,7 @@ class SweepMetric(CountingMetric):
         if isinstance(result, Groups):
             if metric.method in RANKINGS and not result:
                 return self._undefined(labels)
-            result = result._labels if metric.method in RANKINGS else result.total()  # type: ignore[assignment]
+            result = result._by_label if metric.method in RANKINGS else result.total()  # type: ignore[assignment]
         return metric(result).tolist() if labels else metric(result), labels
 
     def _labels(self, result: Sweep | Groups, metric: Metric) -> Sequence[Any] | None:

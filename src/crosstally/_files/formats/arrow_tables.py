@@ -8,6 +8,7 @@ import numpy as np
 from ..._core.extras import require
 from ..._inputs.chunked import is_list
 from ..._inputs.class_labels import ClassNames, names_in_schema, renumbered
+from ..._inputs.columns import Column
 from ..._inputs.given import Origin
 from ..fields import Found, leaves_of, locate, matches, no_column, not_one_value
 from ..request import Coding, Constant, Field, Request, Role, Rows, Source
@@ -129,19 +130,20 @@ class Selection(NamedTuple):
         """Those that must be read."""
         return list(dict.fromkeys(place[0] for place in self.places if not isinstance(place, Constant)))
 
-    def rows(self, table: Any, request: Request, origin: Origin, dates_as_text: bool = True) -> Rows:
+    def rows(self, table: Any, size: int, request: Request, origin: Origin, dates_as_text: bool = True) -> Rows:
+        """The `table` gives its columns by name."""
         columns = []
         for place, coding in zip(self.places, self.codings, strict=True):
-            column = place if isinstance(place, Constant) else inner(table.column(place[0]), place[1])
+            column = place if isinstance(place, Constant) else inner(table[place[0]], place[1])
             column = with_shared_names(column, coding, request)
             columns.append(without_dates(column, request.in_utc) if dates_as_text else column)
-        return Rows(columns, table.num_rows, origin)
+        return Rows(columns, size, origin)
 
 
 def without_dates(column: Any, in_utc: bool) -> Any:
     """In every format of file, a date is the text that spells it. That does not depend on the unit it is stored in."""
     arrow = require("pyarrow", "files")
-    if isinstance(column, Constant) or not arrow.types.is_temporal(column.type):
+    if isinstance(column, Constant | Column) or not arrow.types.is_temporal(column.type):
         return column
     if in_utc and arrow.types.is_timestamp(column.type):
         column = column.cast(arrow.timestamp(column.type.unit))

@@ -48,6 +48,6 @@ def _steps(source: Source, request: Request) -> Iterator[Step]:
         schema, done = _open(file)[0], 0
         selection = Selection.of(schema, request, source)
         for table in in_portions(_open(file, sorted(map(schema.names.index, selection.columns)))[1]):
-            yield selection.rows(table, request, Origin("column", source.name, (done,)))
+            yield selection.rows(table, table.num_rows, request, Origin("column", source.name, (done,)))
             yield 0.0
             done += table.num_rows

@@ -1,78 +1,66 @@
-"""The reader for Parquet, through PyArrow. Text stays dictionary-encoded on its way to the kernels."""
+"""The reader for Parquet. Where the kernels are in use they unpack the flat columns, and PyArrow reads the rest."""
 
-import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+from contextlib import suppress
+from functools import cached_property, partial
 from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
+from ..._backends import require as require_backend
 from ..._core.errors import InputError
 from ..._core.extras import require
+from ..._core.types import Array
+from ..._inputs.codes import Codes
+from ..._inputs.columns import from_array
 from ..._inputs.given import Origin
-from ..locations.opening import arrow_file
-from ..request import Constant, Part, Request, Source, Step
+from ..request import Constant, Part, Request, Role, Source, Step
 from .arrow_tables import Selection, batch_rows
+from .parquet_chunks import ChunkReader, UnusualError
+from .parquet_footer import Footer
 
 #: A file is cut into parts of whole row groups: of about this many rows, and no more parts than the second.
-PART_ROWS, _MOST_PARTS = 2**22, 256
+PART_ROWS, _MOST_PARTS = 2**23, 256
+#: In a store, where each part costs a request, a part has about this many bytes instead.
+_STORED_PART_BYTES = 2**24
+#: Small row groups are unpacked together, up to about this many rows.
+STRETCH_ROWS = 2**21
 _WITHOUT_DICTIONARY = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
-#: In Thrift's compact form, 0x15 says that the next field is there and is an int32. A page's header begins with its
-#: type and two sizes, and the fourth field is the checksum.
-_CHECKSUMMED_PAGE = re.compile(rb"(?:\x15[\x80-\xff]*[\x00-\x7f]){3}\x15")
-
-
-@contextmanager
-def _reading(source: Source, metadata: Any = None, **options: Any) -> Iterator[Any]:
-    arrow, parquet = require("pyarrow", "files"), require("pyarrow.parquet", "files")
-    # Without a buffer, a column's whole row group is read at once, however large.
-    options |= {"buffer_size": 2**23 if source.store else 2**20, "pre_buffer": False}
-    with arrow_file(source, "Parquet") as file:
-        try:
-            opened = parquet.ParquetFile(file, metadata=metadata, page_checksum_verification=True, **options)
-        except arrow.ArrowNotImplementedError:
-            # The Arrow schema that Polars stores beside Parquet's own has 128-bit integers, so it is hidden.
-            length = int.from_bytes(file.read_at(4, file.size() - 8), "little") + 8
-            footer = file.read_at(length, file.size() - length).replace(b"ARROW:schema", b"ARROW:hidden")
-            metadata = parquet.read_metadata(arrow.BufferReader(b"PAR1" + footer))
-            opened = parquet.ParquetFile(file, metadata=metadata, page_checksum_verification=True, **options)
-        yield opened
-
-
-def _schema(file: Any, schema: Any = None) -> Any:
-    """The schema of a file or of one of its batches. Polars writes Int128 as 16 bytes, which are those of a decimal."""
-    arrow, schema = require("pyarrow", "files"), schema or file.schema_arrow
-    if not file.metadata.created_by.startswith("Polars"):
-        return schema
-    return arrow.schema([f.with_type(arrow.decimal128(38)) if f.type == arrow.binary(16) else f for f in schema])
-
-
-def _viewed(array: Any, kind: Any) -> Any:
-    return array if array.type == kind else array.view(kind)
 
 
 def parts(source: Source, request: Request) -> list[Part]:
-    with _reading(source) as file:
-        selection, metadata = Selection.of(_schema(file), request, source), file.metadata
-    sizes = np.array([metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)], np.int64)
-    starts, total, result = sizes.cumsum() - sizes, int(sizes.sum()), []
-    shares = starts // max(PART_ROWS // max(1, len(selection.columns) // 2), total // _MOST_PARTS)
-    for share in np.unique(shares[sizes > 0]):
-        groups = np.flatnonzero(shares == share)
-        rows = int(sizes[groups].sum())
-        steps = partial(_steps, source, groups.tolist(), int(starts[groups[0]]), rows)
-        result.append(
-            Part(source.name, source.size * rows / total, steps, True, rows, selection.text, selection.codings)
-        )
+    footer = Footer(source)
+    selection = Selection.of(footer.schema, request, source)
+    footer.keep(_paths_below(_wanted(selection, footer.paths), footer.paths))
+    rows, total = np.array(footer.rows, np.int64), sum(footer.rows)
+    if min(footer.rows, default=0) < 0 or total >= 2**62:
+        raise InputError(f"{source} is corrupt: its footer has impossible numbers of rows.")
+    amounts, step = rows, max(PART_ROWS // max(1, len(selection.columns) // 2), total // _MOST_PARTS)
+    if source.store and footer.chunks:
+        amounts = np.array([[chunk.stored_size for chunk in own] for own in footer.chunks.values()], np.int64).sum(0)
+        step = _STORED_PART_BYTES
+    starts, result = rows.cumsum() - rows, []
+    for groups in _runs(np.flatnonzero(rows), amounts, step):
+        own = int(rows[groups].sum())
+        steps = partial(_steps, footer, groups, int(starts[groups[0]]), own)
+        result.append(Part(source.name, source.size * own / total, steps, True, own, selection.text, selection.codings))
     return result
+
+
+def _runs(groups: Array, amounts: Array, step: int) -> list[list[int]]:
+    """The groups, in about equal runs that each have up to about a `step` of the amounts."""
+    own = amounts[groups]
+    if len(groups) < 2 or (total := int(own.sum())) <= step:
+        return [groups.tolist()] if len(groups) else []
+    numbers = (own.cumsum() - own / 2) // (total / -(-total // step))
+    return [run.tolist() for run in np.split(groups, np.flatnonzero(np.diff(numbers)) + 1)]
 
 
 def plain_columns(source: Source, request: Request) -> tuple[tuple[str, Any], ...] | None:
     """The names and types of the fields' columns, if DuckDB can read them by those names, and as they are read here."""
-    with _reading(source) as file:
-        schema, stored = _schema(file), file.schema_arrow
+    footer = Footer(source)
+    schema, stored = footer.schema, footer.stored_schema
     selection, names = Selection.of(schema, request, source), schema.names
     plain = [place[0] for place in selection.places if not isinstance(place, Constant) and not place[1]]
     if schema != stored or len(plain) < len(selection.places) or len(set(map(str.casefold, names))) < len(names):
@@ -80,18 +68,6 @@ def plain_columns(source: Source, request: Request) -> tuple[tuple[str, Any], ..
     columns = tuple((name, schema.field(name).type) for name in plain)
     has_dates = any(require("pyarrow", "files").types.is_temporal(kind) for _, kind in columns)
     return None if has_dates or any(coding.class_names for coding in selection.codings) else columns
-
-
-def has_checksums(source: Source) -> bool:
-    """Whether its first page has one. The footer does not say."""
-    with _reading(source) as file:
-        metadata = file.metadata
-    groups = map(metadata.row_group, range(metadata.num_row_groups))
-    first = next((group.column(0) for group in groups if group.num_rows), None)
-    if first is None:
-        return False
-    with arrow_file(source, "Parquet") as file:
-        return _CHECKSUMMED_PAGE.match(file.read_at(20, first.data_page_offset)) is not None
 
 
 def _wanted(selection: Selection, stored: Sequence[str]) -> list[str]:
@@ -104,23 +80,122 @@ def _wanted(selection: Selection, stored: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(wanted))
 
 
-def _steps(source: Source, groups: list[int], first_row: int, rows: int, request: Request) -> Iterator[Step]:
-    with _reading(source) as file:
-        selection, metadata = Selection.of(_schema(file), request, source), file.metadata
-    paths = [metadata.schema.column(at).path for at in range(metadata.num_columns)]
-    wanted, done = _wanted(selection, paths), 0
-    leaves = [at for at, path in enumerate(paths) if any(f"{path}.".startswith(f"{name}.") for name in wanted)]
-    chunks = [metadata.row_group(group).column(at) for group in groups for at in leaves]
-    plain = {chunk.path_in_schema for chunk in chunks if _WITHOUT_DICTIONARY & set(chunk.encodings)}
-    repeating = {place[0] for place, field in zip(selection.places, request.fields, strict=True) if field.repeats}
-    coded = [name for name in wanted if name in repeating and name in paths and name not in plain]
-    with _reading(source, metadata=metadata, read_dictionary=coded) as file:
-        size = batch_rows(sum(chunk.num_values for chunk in chunks) / rows)
-        for table in file.iter_batches(size, groups, wanted, use_threads=False):
-            if (schema := _schema(file, table.schema)) != table.schema:
-                table = table.from_arrays(list(map(_viewed, table.columns, schema.types)), schema=schema)
-            yield selection.rows(table, request, Origin("column", source.name, (first_row + done,)))
-            done += table.num_rows
+def _paths_below(names: Sequence[str], paths: Sequence[str]) -> list[str]:
+    return [path for path in paths if any(f"{path}.".startswith(f"{name}.") for name in names)]
+
+
+def _steps(footer: Footer, groups: list[int], first_row: int, rows: int, request: Request) -> Iterator[Step]:
+    source, done = footer.source, 0
+    selection = Selection.of(footer.schema, request, source)
+    with footer.opened(groups) as file:
+        for columns, size in _Reader(footer, file, selection, request).columns(groups):
+            yield selection.rows(columns, size, request, Origin("column", source.name, (first_row + done,)))
+            done += size
             yield done / rows
     if done != rows:
         raise InputError(f"{source} is corrupt: row groups that should hold {rows:,} rows gave {done:,}.")
+
+
+class _Reader:
+    """Reads some columns of an open file."""
+
+    def __init__(self, footer: Footer, file: Any, selection: Selection, request: Request) -> None:
+        self._footer, self._file = footer, file
+        self._wanted = _wanted(selection, footer.paths)
+        uses: dict[str, list[Any]] = {}
+        for place, field, coding in zip(selection.places, request.fields, selection.codings, strict=True):
+            if not isinstance(place, Constant):
+                uses.setdefault(place[0], []).append((field, not place[1] and not coding.class_names))
+        self._repeating = {name for name, own in uses.items() if any(field.repeats for field, _ in own)}
+        #: The columns that the kernels unpack, and whether they give those as codes.
+        self._unpacked: dict[str, bool] = {}
+        for name, own in uses.items() if request.unpacks else ():
+            as_codes = {field.repeats and field.role is not Role.MASK for field, _ in own}
+            if name in footer.leaves and len(as_codes) == 1 and all(is_plain for _, is_plain in own):
+                self._unpacked[name] = as_codes.pop()
+
+    def columns(self, groups: list[int]) -> Iterator[tuple[dict[str, Any], int]]:
+        """Some rows of every column at a time, by its name, and their number."""
+        readers = [self._pieces(name, as_codes, groups) for name, as_codes in self._unpacked.items()]
+        others = [name for name in self._wanted if name not in self._unpacked]
+        if others or not readers:
+            readers.append(self._batches(others, groups))
+        for pieces, size in _side_by_side(readers, self._footer.source):
+            columns = {}
+            for name, piece in zip([*self._unpacked, ""], pieces, strict=False):
+                if isinstance(piece, Codes):
+                    columns[name] = from_array(piece.values, name, dictionary=piece.dictionary)
+                else:
+                    columns |= dict(zip(piece.schema.names, piece.columns, strict=True))
+            yield columns, size
+
+    def _pieces(self, name: str, as_codes: bool, groups: list[int]) -> Iterator[Any]:
+        leaf, chunks = self._footer.leaves[name], self._footer.chunks[name]
+        reader = ChunkReader(leaf, as_codes, self._read_into, require_backend("numba"), name)
+        for stretch in _runs(np.array(groups), np.array(self._footer.rows), STRETCH_ROWS):
+            done = 0
+            with suppress(UnusualError):
+                for piece in reader.read([chunks[group] for group in stretch]):
+                    done += len(piece.values)
+                    yield piece
+                continue
+            reader = ChunkReader(leaf, as_codes, self._read_into, require_backend("numba"), name)
+            for batch in self._batches([name], stretch):
+                yield batch[min(done, len(batch)) :]
+                done = max(0, done - len(batch))
+
+    def _read_into(self, start: int, buffer: Array) -> None:
+        if not 0 <= start <= self._file.size() - len(buffer):
+            raise UnusualError
+        self._file.seek(start)
+        if self._file.readinto(buffer.data) != len(buffer):
+            raise UnusualError
+
+    @cached_property
+    def _metadata(self) -> Any:
+        return self._footer.metadata()
+
+    def _batches(self, wanted: list[str], groups: list[int]) -> Iterator[Any]:
+        """From PyArrow. Text stays dictionary-encoded on its way to the kernels."""
+        footer, metadata, paths = self._footer, self._metadata, self._footer.paths
+        leaves = list(map(paths.index, _paths_below(wanted, paths)))
+        chunks = [metadata.row_group(group).column(at) for group in groups for at in leaves]
+        plain = {chunk.path_in_schema for chunk in chunks if _WITHOUT_DICTIONARY & set(chunk.encodings)}
+        coded = [name for name in wanted if name in self._repeating and name in paths and name not in plain]
+        # Without a buffer, a column's whole row group is read at once, however large.
+        options = {"buffer_size": 2**23 if footer.source.store else 2**20, "pre_buffer": False}
+        file = require("pyarrow.parquet", "files").ParquetFile(
+            self._file, metadata=metadata, page_checksum_verification=True, read_dictionary=coded, **options
+        )
+        size = batch_rows(sum(chunk.num_values for chunk in chunks) / sum(footer.rows[group] for group in groups))
+        for batch in file.iter_batches(size, groups, wanted, use_threads=False):
+            if (schema := footer.as_read(batch.schema)) != batch.schema:
+                batch = batch.from_arrays(list(map(_viewed, batch.columns, schema.types)), schema=schema)
+            yield batch
+
+
+def _viewed(array: Any, kind: Any) -> Any:
+    return array if array.type == kind else array.view(kind)
+
+
+def _length(piece: Any) -> int:
+    return len(piece.values if isinstance(piece, Codes) else piece)
+
+
+def _side_by_side(readers: Sequence[Iterator[Any]], source: Source) -> Iterator[tuple[list[Any], int]]:
+    """The readers' pieces, which are codes or Arrow batches, cut so that they hold the same rows."""
+    readers = [filter(_length, reader) for reader in readers]
+    pieces = [next(reader, None) for reader in readers]
+    while all(piece is not None for piece in pieces):
+        size = min(map(_length, pieces))
+        yield [_cut(piece, slice(size)) for piece in pieces], size
+        pieces = [
+            _cut(piece, slice(size, None)) if _length(piece) > size else next(reader, None)
+            for piece, reader in zip(pieces, readers, strict=True)
+        ]
+    if any(piece is not None for piece in pieces):
+        raise InputError(f"{source} is corrupt: its columns differ in length.")
+
+
+def _cut(piece: Any, rows: slice) -> Any:
+    return piece.part(rows) if isinstance(piece, Codes) else piece[rows]

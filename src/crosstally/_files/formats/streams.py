@@ -161,6 +161,8 @@ class Streamed:
     def _steps(self, stream: Stream, request: Request) -> Iterator[Step]:
         selection, done = Selection.of(self._schema, request, STREAM), 0
         for table in stream.tables(request.again):
-            yield selection.rows(table, request, Origin("column", STREAM.name, (done,)), dates_as_text=False)
+            yield selection.rows(
+                table, table.num_rows, request, Origin("column", STREAM.name, (done,)), dates_as_text=False
+            )
             yield 0.0
             done += table.num_rows

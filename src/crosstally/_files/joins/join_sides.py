@@ -19,6 +19,7 @@ from .. import duck
 from ..filters import chosen
 from ..formats import parquet
 from ..formats.arrow_tables import as_plain, is_text
+from ..formats.parquet_footer import Footer
 from ..formats.streams import arrow_columns
 from ..locations.opening import format_of
 from ..request import Constant, Field, Part, Request, Role, Rows, Signal, mixed_types
@@ -87,7 +88,7 @@ class SideReader:
                 return None
             files.append(_File(source.path, columns, source.name, True))
         # DuckDB does not compare the checksums of pages, and our own reader does.
-        checked = {source.name for source in sources if parquet.has_checksums(source)}
+        checked = {source.name for source in sources if Footer(source).has_checksums()}
         for part in self.parts:
             deque(part.read(request) if part.source in checked else (), 0)
         return files

@@ -78,13 +78,25 @@ def format_of(source: Source) -> str:
 @contextmanager
 def arrow_file(source: Source, what: str) -> Iterator[Any]:
     """The file for PyArrow, which fetches from a store only the ranges that it reads."""
+    with arrow_errors(source, what), open_for_arrow(source) as file:
+        yield file
+
+
+def open_for_arrow(source: Source) -> Any:
+    if source.store:
+        return source.store.files.open_input_file(source.path)
+    return require("pyarrow", "files").OSFile(source.path)
+
+
+@contextmanager
+def arrow_errors(source: Source, what: str) -> Iterator[None]:
+    """PyArrow's errors as ours. The file was meant to be `what`."""
     arrow = require("pyarrow", "files")
     with ExitStack() as stack:
         if source.store:
             stack.enter_context(source.store.errors(source.name))
         try:
-            with source.store.files.open_input_file(source.path) if source.store else arrow.OSFile(source.path) as file:
-                yield file
+            yield
         except arrow.ArrowNotImplementedError as error:
             raise InputError(f"{source} has a type that PyArrow cannot read: {error}.", "cast that column") from None
         except (arrow.ArrowException, OSError) as error:

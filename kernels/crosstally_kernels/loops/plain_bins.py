@@ -4,23 +4,19 @@ It needs no directory for each row. A scratch table has a page for every sign an
 counter follows from its bits. The pages that were used are then moved onto the sheet.
 """
 
-from collections.abc import Callable
-from functools import cache
 from typing import Any
 
-import numpy as np
 from numba import float32, int32, int64, uint32, uint64
 
-from .grid import FINEST_BITS, FOLDED, PAGES, PLAIN, ZERO
+from ..bins import SCRATCH_PAGES
+from ..grid import FINEST_BITS, FOLDED, PAGES, PLAIN, ZERO
 from .intrinsics import LANES, float_bits, prefetch, stack_buffer
-from .jit import array_type, compile_kernel, helper
-from .plan import Array
+from .jit import Definition, array_type, helper
 
 _BLOCK = 512
 _PAGE = 2 << FINEST_BITS
 #: The scratch pages of a score of zero's exponent, of a score of 1, and of exactly zero, which no other score reaches.
 _PLAIN, _FOLDED, _ZERO = 256, 768, 512
-_SCRATCH_PAGES = 1024
 #: The exponents of float64 and float32 differ by this.
 _BIAS = 1023 - 127
 
@@ -44,8 +40,7 @@ def _rows_on(scratch: Any, page: int) -> Any:
     return int64(rows)
 
 
-@cache
-def _kernel() -> Callable[..., int]:
+def adding() -> Definition:
     def add_plain_bins(scores: Any, truth: Any, directory: Any, sheet: Any, scratch: Any) -> int:
         codes = stack_buffer(_BLOCK, uint32)
         for start in range(0, len(scores), _BLOCK):
@@ -64,10 +59,10 @@ def _kernel() -> Callable[..., int]:
                 scratch[uint64(codes[uint64(j)])] += 1
 
         # Usually the pages that have a place on the sheet hold all the rows, and the others need not be read.
-        used, found, unplaced, fits = stack_buffer(_SCRATCH_PAGES, uint32), 0, 0, True
+        used, found, unplaced, fits = stack_buffer(SCRATCH_PAGES, uint32), 0, 0, True
         left = len(scores)
         for has_place in range(1, -1, -1):
-            for page in range(_SCRATCH_PAGES):
+            for page in range(SCRATCH_PAGES):
                 number = _grid_page(page)
                 is_its_turn = has_place == int(number >= 0 and directory[number] >= 0)
                 rows = _rows_on(scratch, page) if left > 0 and is_its_turn else 0
@@ -89,18 +84,4 @@ def _kernel() -> Callable[..., int]:
         return fits
 
     counters = (array_type(kind, writable=True) for kind in ("i4", "i8", "u4"))
-    return compile_kernel(add_plain_bins, (), (array_type("f4"), array_type("u1"), *counters))
-
-
-class PlainBins:
-    """Holds one thread's scratch table, which is all zeros between calls."""
-
-    #: For fewer rows, moving the pages takes longer than this kernel saves. More would overflow the scratch table.
-    ROWS = range(2**17, 2**32)
-
-    def __init__(self) -> None:
-        self._scratch = np.zeros(_SCRATCH_PAGES * _PAGE, np.uint32)
-
-    def try_add(self, scores: Array, truth: Array, directory: Array, sheet: Array) -> bool:
-        """Count all the rows; or none, if the sheet lacks room or some score is denormal or infinite."""
-        return bool(_kernel()(scores.reshape(-1), truth, directory, sheet, self._scratch))
+    return Definition(add_plain_bins, (array_type("f4"), array_type("u1"), *counters))

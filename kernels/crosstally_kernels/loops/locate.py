@@ -10,8 +10,8 @@ from typing import Any
 from numba import types
 from numba.core import cgutils
 
+from ..plan import MARGIN_ROWS, SINKS, Plan, Rows
 from .jit import intrinsic
-from .plan import MARGIN_ROWS, SINKS, Plan, Rows
 from .vectors import I1, I64, Emitter, Vector
 
 _PAIR = types.UniTuple(types.int64, 2)

@@ -8,8 +8,6 @@ from numba.core import cgutils
 from .jit import intrinsic
 from .vectors import FOLLOWS_STREAMS, I32, I64, LINE_BYTES, Emitter, Vector
 
-#: Up to this many classes, neighbouring rows share a vector.
-ACROSS_CLASSES = 8
 #: The rows that `best_across` takes.
 ACROSS_ROWS = 16
 _AHEAD_BYTES = 4096
@@ -64,8 +62,3 @@ def best_of_row(_: Any, scores: Any, lanes: Any, classes: Any, infinity: Any) ->
         return builder.select(builder.icmp_signed("==", best, best.type(scores.dtype.maxval)), args[2], first)
 
     return types.int64(scores, lanes, types.int64, scores.dtype), emit
-
-
-def row_lanes(classes: int, score_bytes: int) -> int:
-    """The largest power of two that fits both in a row and in a cache line."""
-    return min(1 << (classes.bit_length() - 1), LINE_BYTES // score_bytes)

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numba import uint8, uint16, uint64
 
+from ..plan import Plan
 from .intrinsics import LANES, increment, never_inline, prefetch, stack_buffer
 from .jit import helper, hot_loop
-from .plan import Plan
 from .vectors import FOLLOWS_STREAMS, PROCESSOR
 
 BLOCK = 1024

@@ -5,10 +5,10 @@ from typing import Any
 from numba import types, uint64
 from numba.core import cgutils
 
+from ..plan import SINKS, Plan
 from .increments import BLOCK
 from .intrinsics import LANES, below_mask, lowest_bit, never_inline, stack_buffer
 from .jit import hot_loop, intrinsic
-from .plan import SINKS, Plan
 from .vectors import I1, I16, I64, Emitter, Vector
 
 #: With more than this share of a block in one cell, only the other rows are visited.

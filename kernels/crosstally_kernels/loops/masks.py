@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numba import int64, uint64
 
+from ..plan import Plan
 from .increments import add, add_block, read_ahead
 from .intrinsics import LANES, equal_mask, lowest_bit, pair_masks, popcount, stack_buffer
 from .jit import helper
 from .locate import locate_block, locate_values
-from .plan import Plan
 
 #: `count_skewed` makes this many masks before it visits any row, so that no branch waits for memory.
 STRETCH = 64

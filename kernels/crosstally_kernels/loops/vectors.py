@@ -10,8 +10,9 @@ from typing import Any
 from llvmlite import binding, ir
 from numba.core import cgutils
 
+from ..plan import LINE_BYTES as LINE_BYTES
+
 I1, I8, I16, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 16, 32, 64))
-LINE_BYTES = 64
 PROCESSOR = binding.get_host_cpu_name()
 #: AMD's processors follow streams well by themselves, and stop doing so when lines are asked into the first cache.
 FOLLOWS_STREAMS = PROCESSOR.startswith("znver")

@@ -1,16 +1,13 @@
 """The yardstick for the kernels: read two arrays once and do next to nothing with them."""
 
-from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 from numba import uint64
 
-from .jit import array_type, compile_kernel
+from .jit import Definition, array_type
 
 
-@cache
-def xor_kernel() -> Callable[..., int]:
+def reading() -> Definition:
     """``kernel(a, b)``: the XOR of all the 64-bit words of two arrays of one length."""
 
     def xor_words(a: Any, b: Any) -> Any:
@@ -19,4 +16,4 @@ def xor_kernel() -> Callable[..., int]:
             result ^= a[i] ^ b[i]
         return result
 
-    return compile_kernel(xor_words, (), (array_type("u8"), array_type("u8")))
+    return Definition(xor_words, (array_type("u8"), array_type("u8")))

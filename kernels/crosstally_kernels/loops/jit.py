@@ -1,0 +1,49 @@
+"""The options under which Numba compiles every kernel."""
+
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import compiler_lock, extending
+
+from ..plan import Plan
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+PLAN_TYPE = numba.types.NamedUniTuple(numba.int64, len(Plan._fields), Plan)
+
+# Kernels allocate nothing, so reference counting is off: it would cost atomic operations in the loops.
+_OPTIONS = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy", "boundscheck": False}
+
+# A child forked during a compilation would inherit the lock, held by a thread that it does not have.
+if hasattr(os, "register_at_fork"):
+    _lock = compiler_lock.global_compiler_lock
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+
+
+class Definition(NamedTuple):
+    """A kernel's function, and the types of its arguments: vectors, integers, None and tuples of those."""
+
+    function: Callable[..., Any]
+    signature: tuple[Any, ...]
+
+
+def helper(function: Function) -> Function:
+    """Compile `function` into the kernels that call it."""
+    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def hot_loop(function: Function) -> Function:
+    """Like `helper`, for a function that calls `never_inline`."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def intrinsic(definition: Callable[..., Any]) -> Any:
+    """Define a function by the LLVM code that it emits. Constant arguments arrive as literals."""
+    return extending.intrinsic(prefer_literal=True)(definition)
+
+
+def array_type(dtype: str, *, writable: bool = False) -> Any:
+    """Numba's type for a contiguous vector."""
+    return numba.types.Array(numba.from_dtype(np.dtype(dtype)), 1, "C", readonly=not writable)

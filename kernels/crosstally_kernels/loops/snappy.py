@@ -1,0 +1,69 @@
+"""The kernel that decompresses Parquet's pages from Snappy's raw format.
+
+That is the length of the result, and then literals and copies of earlier output. Short ones are moved 16 bytes at a
+time, which writes ahead into the next one's place or into the buffer's slack.
+"""
+
+from typing import Any
+
+from numba import uint8, uint32
+
+from ..parquet import Page
+from .jit import Definition, array_type, helper
+from .memory import load, move, varint
+
+_WIDTH = len(Page)
+
+
+@helper
+def _inflate(stored: Any, at: int, end: int, data: Any, start: int, stop: int) -> bool:
+    size, at = varint(stored, at, end, 5)
+    if at < 0 or size != stop - start:
+        return False
+    to = start
+    while at < end:
+        tag, following = load(stored, at, uint8), load(stored, at + 1, uint32)
+        kind, length = tag & 3, (tag >> 2) + 1
+        if kind == 0:
+            at += 1
+            if length > 60:
+                at, length = at + length - 60, (following & (1 << 8 * (length - 60)) - 1) + 1
+            if length > end - at or length > stop - to:
+                return False
+            if length <= 16:
+                move(data, to, stored, at, 16)
+            else:
+                move(data, to, stored, at, length)
+            at, to = at + length, to + length
+            continue
+        if kind == 1:
+            at, length, back = at + 2, (tag >> 2 & 7) + 4, (tag >> 5) << 8 | following & 255
+        else:
+            at, back = at + (3 if kind == 2 else 5), following & 65535 if kind == 2 else following
+        if at > end or not 0 < back <= to - start or length > stop - to:
+            return False
+        source, goal = to - back, to + length
+        while to < goal:
+            move(data, to, data, source, 16)
+            # Where the copy overlaps its source, only the part before it was right. The repeated stretch then doubles.
+            step = min(to - source, 16)
+            source, to = source + (step & 16), to + step
+        to = goal
+    return to == stop
+
+
+def inflating() -> Definition:
+    def inflate_pages(stored: Any, pages: Any, data: Any) -> bool:
+        for row in range(0, len(pages), _WIDTH):
+            at, to = pages[row + Page.STORED_AT], pages[row + Page.AT]
+            end, stop = at + pages[row + Page.STORED_SIZE], to + pages[row + Page.SIZE]
+            plain = pages[row + Page.LEVEL_BYTES] if pages[row + Page.IS_COMPRESSED] else min(end - at, stop - to)
+            move(data, to, stored, at, plain)
+            at, to = at + plain, to + plain
+            if (at < end or to < stop) and not (
+                pages[row + Page.IS_COMPRESSED] and _inflate(stored, at, end, data, to, stop)
+            ):
+                return False
+        return True
+
+    return Definition(inflate_pages, (array_type("u1"), array_type("i8"), array_type("u1", writable=True)))

@@ -1,0 +1,79 @@
+"""Read the pages of Parquet's column chunks. The bytes are not trusted.
+
+Each step says when it meets anything that is damaged or unusual. It does not say what, since PyArrow then reads the
+chunk, and either gives its rows or names the fault. A table of pages has a row of int64 for each, laid out by `Page`.
+"""
+
+from enum import IntEnum
+
+import numpy as np
+
+from .cache import kernel
+from .plan import Array
+
+#: The kernels read and write whole words, so each buffer has this many items of room after its content.
+SLACK = 64
+#: A page that has more values than this, or more bytes than the second, is left to PyArrow.
+MOST_VALUES, MOST_BYTES = 2**24, 2**27
+#: What `scanning` returns in place of a number of pages.
+UNUSUAL, TABLE_IS_FULL = -1, -2
+#: Kinds of page, and encodings, as Parquet numbers them.
+DATA_V1, DICTIONARY, DATA_V2 = 0, 2, 3
+PLAIN, PLAIN_DICTIONARY, RLE, RLE_DICTIONARY = 0, 2, 3, 8
+#: For a field that a header does not have.
+ABSENT = -(2**62)
+
+
+class Page(IntEnum):
+    KIND = 0
+    #: The number of its chunk.
+    CHUNK = 1
+    #: Where its body begins in the stored bytes, and its length there.
+    STORED_AT = 2
+    STORED_SIZE = 3
+    #: The same once it is decompressed. The caller fills in where.
+    AT = 4
+    SIZE = 5
+    VALUES = 6
+    ENCODING = 7
+    #: In version 2: the bytes of levels that begin the body, which are never compressed; and its nulls.
+    LEVEL_BYTES = 8
+    NULLS = 9
+    IS_COMPRESSED = 10
+    CHECKSUM = 11
+
+
+def find_pages(stored: Array, chunks: Array) -> Array | None:
+    """The table of pages. `chunks` has a row for each: its start and end, its rows, and its bytes decompressed."""
+    room = 8 * len(chunks) + int(chunks[:, 2].sum()) // 2**12
+    while room < 2**22:
+        pages = np.empty(room * len(Page), np.int64)
+        found = kernel("parquet_pages.scanning")(stored, chunks.reshape(-1), pages)
+        if found != TABLE_IS_FULL:
+            return None if found == UNUSUAL else pages.reshape(room, -1)[:found]
+        room *= 8
+    return None
+
+
+def inflate_snappy(stored: Array, pages: Array, data: Array) -> bool:
+    """Decompress pages into their places in `data`. A call from Python for each would take longer than this does."""
+    return bool(kernel("snappy.inflating")(stored, pages.reshape(-1), data))
+
+
+def unpack(
+    data: Array, pages: Array, entries: Array, starts: Array, nullable: bool, are_bools: bool, null: int, out: Array
+) -> int:
+    """Write a value for each row of some data pages, and return how many are null, or `UNUSUAL`.
+
+    The dictionary of chunk i is ``entries[starts[i] : starts[i + 1]]``, whose items have the size of those of `out`.
+    A row without a value gets the bits `null`.
+    """
+    levels = np.empty(int(pages[:, Page.VALUES].max()) + SLACK, np.uint8)
+    compiled = kernel("parquet_values.unpacking", out.itemsize)
+    return int(compiled(data, pages.reshape(-1), entries, starts, nullable, are_bools, null, levels, out))
+
+
+def find_strings(data: Array, pages: Array) -> Array | None:
+    """Where each entry of some dictionary pages begins, with its length, and where the last ends. The pages adjoin."""
+    offsets = np.empty(int(pages[:, Page.VALUES].sum()) + 1, np.int64)
+    return offsets if kernel("parquet_pages.delimiting")(data, pages.reshape(-1), offsets) else None

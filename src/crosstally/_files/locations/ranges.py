@@ -1,0 +1,52 @@
+"""Some ranges of a file in a store, fetched ahead. Neighbours share a request, which costs about a megabyte."""
+
+import io
+from bisect import bisect_right
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+#: The requests that are made side by side.
+REQUESTS = 16
+#: Ranges this close are fetched together, up to the second in one request. Beyond the third, none are fetched ahead.
+_GAP, _MOST_IN_ONE, _MOST_IN_ALL = 2**20, 2**25, 2**27
+
+
+def _coalesced(ranges: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    joined: list[tuple[int, int]] = []
+    for start, stop in sorted(ranges):
+        if joined and start - joined[-1][1] <= _GAP and stop - joined[-1][0] <= _MOST_IN_ONE:
+            joined[-1] = joined[-1][0], max(stop, joined[-1][1])
+        else:
+            joined.append((start, stop))
+    return joined
+
+
+class Fetched(io.RawIOBase):
+    """A file that answers from memory where it can. `file` is PyArrow's, and a range is a start and a stop."""
+
+    def __init__(self, file: Any, ranges: Iterable[tuple[int, int]]) -> None:
+        self._file, self._position = file, 0
+        joined = _coalesced(each for each in ranges if 0 <= each[0] < each[1] <= file.size())
+        if sum(stop - start for start, stop in joined) > _MOST_IN_ALL:
+            joined = []
+        self._starts = [start for start, _ in joined]
+        with ThreadPoolExecutor(REQUESTS, "crosstally") as pool:
+            self._contents = list(pool.map(lambda ends: file.read_at(ends[1] - ends[0], ends[0]), joined))
+
+    def size(self) -> int:
+        return int(self._file.size())
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self.size())[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        target, at = memoryview(buffer).cast("B"), bisect_right(self._starts, self._position) - 1
+        content = memoryview(self._contents[at])[self._position - self._starts[at] :] if at >= 0 else memoryview(b"")
+        if len(content) < len(target):
+            content = memoryview(self._file.read_at(len(target), self._position))
+        size = min(len(content), len(target))
+        target[:size] = content[:size]
+        self._position += size
+        return size
