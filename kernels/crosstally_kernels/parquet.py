@@ -69,6 +69,7 @@ def unpack(
     A row without a value gets the bits `null`.
     """
     levels = np.empty(int(pages[:, Page.VALUES].max()) + SLACK, np.uint8)
+    entries = np.append(entries, np.zeros(SLACK, entries.dtype))
     compiled = kernel("parquet_values.unpacking", out.itemsize)
     return int(compiled(data, pages.reshape(-1), entries, starts, nullable, are_bools, null, levels, out))
 

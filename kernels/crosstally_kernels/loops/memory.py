@@ -12,7 +12,7 @@ from .jit import helper, intrinsic
 from .vectors import I8, I64
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any, size: Any) -> Any:
+def address_of(context: Any, builder: Any, kind: Any, array: Any, at: Any, size: Any) -> Any:
     """Of `size` bytes from item `at` on."""
     array, item = context.make_array(kind)(context, builder, array), I64(kind.dtype.bitwidth // 8)
     if config.BOUNDSCHECK:
@@ -27,8 +27,8 @@ def load(_: Any, array: Any, at: Any, kind: Any) -> Any:
     """An unsigned integer of the type `kind` that begins at an item, as int64."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, array, args[0], args[1], I64(kind.dtype.bitwidth // 8))
-        value = builder.load(builder.bitcast(address, context.get_data_type(kind.dtype).as_pointer()), align=1)
+        pointer = address_of(context, builder, array, args[0], args[1], I64(kind.dtype.bitwidth // 8))
+        value = builder.load(builder.bitcast(pointer, context.get_data_type(kind.dtype).as_pointer()), align=1)
         return builder.zext(value, I64)
 
     return types.int64(array, types.int64, kind), emit
@@ -39,8 +39,8 @@ def store(_: Any, array: Any, at: Any, value: Any) -> Any:
     """Write an integer of any size from an item on."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = _address(context, builder, array, args[0], args[1], I64(value.bitwidth // 8))
-        builder.store(args[2], builder.bitcast(address, args[2].type.as_pointer()), align=1)
+        pointer = address_of(context, builder, array, args[0], args[1], I64(value.bitwidth // 8))
+        builder.store(args[2], builder.bitcast(pointer, args[2].type.as_pointer()), align=1)
 
     return types.void(array, types.int64, value), emit
 
@@ -50,8 +50,8 @@ def move(_: Any, target: Any, to: Any, source: Any, at: Any, size: Any) -> Any:
     """Copy `size` bytes, as if all were read before any is written."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        first = _address(context, builder, target, args[0], args[1], args[4])
-        second = _address(context, builder, source, args[2], args[3], args[4])
+        first = address_of(context, builder, target, args[0], args[1], args[4])
+        second = address_of(context, builder, source, args[2], args[3], args[4])
         cgutils.raw_memmove(builder, *(builder.bitcast(end, I8.as_pointer()) for end in (first, second)), args[4], 1)
 
     return types.void(target, types.int64, source, types.int64, types.int64), emit

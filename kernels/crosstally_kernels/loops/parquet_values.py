@@ -1,7 +1,7 @@
 """The kernel that gives each row of Parquet's data pages its dictionary entry, or its plain value.
 
 Indices and levels come in runs: of one repeated value, or of groups of eight that are packed into a few bits each.
-Labels become one byte a row. A repeated one is then written as a block, and packed ones are looked up in pairs.
+Labels become one byte a row. A repeated one is then written as a block, and packed ones are looked up in vectors.
 """
 
 from typing import Any
@@ -9,97 +9,76 @@ from typing import Any
 import numpy as np
 from numba import from_dtype, int64, uint8, uint32, uint64
 
-from ..parquet import ABSENT, DATA_V1, PLAIN, PLAIN_DICTIONARY, RLE, RLE_DICTIONARY, UNUSUAL, Page
-from .intrinsics import never_inline, stack_buffer
+from ..parquet import ABSENT, DATA_V1, PLAIN, PLAIN_DICTIONARY, RLE, RLE_DICTIONARY, SLACK, UNUSUAL, Page
+from .bit_unpacking import LANES, look_up_packed
+from .intrinsics import never_inline
 from .jit import Definition, array_type, helper, hot_loop
 from .memory import load, move, store, varint
 
 _WIDTH = len(Page)
-#: Indices of up to this many bits are looked up in pairs, and up to the second singly, in a table on the stack.
-_PAIRED_BITS, _SINGLE_BITS = 6, 8
-_TABLE = 1 << 2 * _PAIRED_BITS
-#: In that table, this bit marks an index that the dictionary does not have.
-_BAD = 1 << 16
-_BITS = np.array([0, 1], np.uint8)
+#: The dictionary of levels, with its slack.
+_BITS = np.array([0, 1, *[0] * SLACK], np.uint8)
 
 
 @helper
-def _fill_table(table: Any, entries: Any, width: int) -> None:
-    for index in range(1 << width):
-        table[index] = entries[index] if index < len(entries) else _BAD
-    for pair in range((1 << 2 * width) - 1 if width <= _PAIRED_BITS else -1, -1, -1):
-        # Going down, the entries for one index are overwritten last.
-        low, high = int64(table[pair & (1 << width) - 1]), int64(table[pair >> width])
-        table[pair] = low | (high & 255) << 8 | high & _BAD
-
-
-@helper
-def _unpack_bytes(data: Any, at: int, width: int, table: Any, out: Any, row: int, groups: int) -> bool:
-    seen = 0
-    if width <= _PAIRED_BITS:
-        mask = (1 << 2 * width) - 1
-        for group in range(groups):
-            word, codes = load(data, at + group * width, uint64), 0
-            for pair in range(4):
-                found = int64(table[word & mask])
-                word, seen, codes = word >> 2 * width, seen | found, codes | (found & 65535) << 16 * pair
-            store(out, row + 8 * group, codes)
-    else:
-        mask = (1 << width) - 1
-        for group in range(groups):
-            word = load(data, at + group * width, uint64)
-            for single in range(8):
-                found = int64(table[word & mask])
-                word, seen = word >> width, seen | found
-                store(out, row + 8 * group + single, uint8(found))
-    return seen < _BAD
+def _unpack_bytes(
+    data: Any, at: int, width: int, entries: Any, first: int, size: int, out: Any, row: int, stop: int
+) -> bool:
+    lacking = 0
+    while row < stop:
+        lanes = look_up_packed(data, at, width, entries, first, min(size, 1 << width), out, row)
+        # The last lanes may hold whatever follows the run.
+        lacking |= lanes & (1 << min(stop - row, LANES)) - 1
+        at, row = at + LANES // 8 * width, row + LANES
+    return lacking == 0
 
 
 @hot_loop
 def _unpack_runs(
-    data: Any, at: int, end: int, width: int, entries: Any, table: Any, out: Any, row: int, stop: int
+    data: Any, at: int, end: int, width: int, entries: Any, first: int, size: int, out: Any, row: int, stop: int
 ) -> bool:
-    """Fill ``out[row:stop]``. The `table` serves if the items are bytes, and the indices are narrow."""
+    """Fill ``out[row:stop]``, from a dictionary of `size` entries that begins at `first`."""
     never_inline()
-    has_table = out.itemsize == 1 and width <= _SINGLE_BITS
     while row < stop:
         header, at = varint(data, at, end, 5)
         if at < 0 or not 2 <= header < 2**28:
             return False
-        if header & 1 == 0:
-            size, count = (width + 7) >> 3, min(header >> 1, stop - row)
-            index = load(data, at, uint32) & (1 << 8 * size) - 1
-            if at + size > end or index >= min(len(entries), 1 << width):
+        is_packed = header & 1
+        length = (header >> 1) * width if is_packed else (width + 7) >> 3
+        count = min(header >> 1 << 3 * is_packed, stop - row)
+        if at + length > end:
+            return False
+        if not is_packed:
+            index = load(data, at, uint32) & (1 << 8 * length) - 1
+            if index >= min(size, 1 << width):
                 return False
-            value = entries[uint64(index)]
+            value = entries[uint64(first + index)]
             if out.itemsize == 1 and count <= 32:
                 for word in range(4):
                     store(out, row + 8 * word, int64(value) * 0x0101010101010101)
             else:
                 for i in range(count):
                     out[uint64(row + i)] = value
-        else:
-            size, count = (header >> 1) * width, min(8 * (header >> 1), stop - row)
-            whole = count >> 3 if has_table else 0
-            if at + size > end or not _unpack_bytes(data, at, width, table, out, row, whole):
+        elif out.itemsize == 1 and width <= 8:
+            if not _unpack_bytes(data, at, width, entries, first, size, out, row, row + count):
                 return False
-            for i in range(8 * whole, count):
+        else:
+            for i in range(count):
                 index = load(data, at + (i * width >> 3), uint64) >> (i * width & 7) & (1 << width) - 1
-                if index >= len(entries):
+                if index >= size:
                     return False
-                out[uint64(row + i)] = entries[uint64(index)]
-        at, row = at + size, row + count
+                out[uint64(row + i)] = entries[uint64(first + index)]
+        at, row = at + length, row + count
     return True
 
 
 @hot_loop
-def _count_nulls(data: Any, at: int, end: int, table: Any, levels: Any, rows: int) -> int:
+def _count_nulls(data: Any, at: int, end: int, levels: Any, rows: int) -> int:
     """If there are any, `levels` then says which rows have a value."""
     header, after = varint(data, at, end, 5)
     if header == 2 * rows and 0 <= after < end and load(data, after, uint8) == 1:
         return 0
-    _fill_table(table, _BITS, 1)
-    if not _unpack_runs(data, at, end, 1, _BITS, table, levels, 0, rows):
+    if not _unpack_runs(data, at, end, 1, _BITS, 0, 2, levels, 0, rows):
         return UNUSUAL
     present = uint32(0)
     for i in range(rows):
@@ -131,8 +110,7 @@ def unpacking(item: int) -> Definition:
         levels: Any,
         out: Any,
     ) -> int:
-        table, level_table = stack_buffer(_TABLE, uint32), stack_buffer(4, uint32)
-        row, all_nulls, table_is_for = 0, 0, (-1, -1)
+        row = all_nulls = 0
         for page in range(0, len(pages), _WIDTH):
             at, rows, encoding = pages[page + Page.AT], pages[page + Page.VALUES], pages[page + Page.ENCODING]
             end, level_bytes, nulls = at + pages[page + Page.SIZE], pages[page + Page.LEVEL_BYTES], 0
@@ -143,36 +121,33 @@ def unpacking(item: int) -> Definition:
             if at + level_bytes > end or (level_bytes and not nullable):
                 return UNUSUAL
             if nullable:
-                nulls = _count_nulls(data, at, at + level_bytes, level_table, levels, rows)
+                nulls = _count_nulls(data, at, at + level_bytes, levels, rows)
             if nulls < 0 or (pages[page + Page.KIND] != DATA_V1 and nulls != pages[page + Page.NULLS]):
                 return UNUSUAL
 
-            at, first, stop, chunk = at + level_bytes, row + nulls, row + rows, pages[page + Page.CHUNK]
-            own = entries[starts[chunk] : starts[chunk + 1]]
+            at, start, stop, chunk = at + level_bytes, row + nulls, row + rows, pages[page + Page.CHUNK]
+            first, size = starts[chunk], starts[chunk + 1] - starts[chunk]
             if encoding == PLAIN and not are_bools:
-                if (stop - first) * item > end - at:
+                if (stop - start) * item > end - at:
                     return UNUSUAL
-                move(out, first, data, at, (stop - first) * item)
+                move(out, start, data, at, (stop - start) * item)
             else:
                 if are_bools and encoding == RLE:
-                    width, size, at = 1, load(data, at, uint32), at + 4
+                    width, length, at = 1, load(data, at, uint32), at + 4
                 elif are_bools and encoding == PLAIN:
-                    width, size = 1, (stop - first + 7) >> 3
-                elif encoding in (PLAIN_DICTIONARY, RLE_DICTIONARY) and not are_bools and len(own):
-                    width, size, at = load(data, at, uint8), end - at - 1, at + 1
+                    width, length = 1, (stop - start + 7) >> 3
+                elif encoding in (PLAIN_DICTIONARY, RLE_DICTIONARY) and not are_bools and size:
+                    width, length, at = load(data, at, uint8), end - at - 1, at + 1
                 else:
                     return UNUSUAL
-                if width > 32 or not 0 <= size <= end - at:
+                if width > 32 or not 0 <= length <= end - at:
                     return UNUSUAL
-                if item == 1 and width <= _SINGLE_BITS and table_is_for != (chunk, width):
-                    _fill_table(table, own, width)
-                    table_is_for = (chunk, width)
                 if encoding == PLAIN:
-                    _unpack_bytes(data, at, 1, table, out, first, size)
-                elif not _unpack_runs(data, at, at + size, width, own, table, out, first, stop):
+                    _unpack_bytes(data, at, 1, entries, first, size, out, start, stop)
+                elif not _unpack_runs(data, at, at + length, width, entries, first, size, out, start, stop):
                     return UNUSUAL
             if nulls:
-                _spread(out, row, first, levels, rows, kind(null))
+                _spread(out, row, start, levels, rows, kind(null))
             row, all_nulls = stop, all_nulls + nulls
         return all_nulls
 

@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from itertools import takewhile
-from typing import Any
+from itertools import chain, takewhile
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._backends import require as require_backend
 from ..._core.errors import InputError
 from ..._core.extras import require
 from ..._core.types import Array
@@ -17,15 +16,15 @@ from ..._inputs.columns import from_array
 from ..._inputs.given import Origin
 from ..request import Constant, Part, Request, Role, Source, Step
 from .arrow_tables import Selection, batch_rows
-from .parquet_chunks import ChunkReader, UnusualError
+from .parquet_chunks import Chunk, ChunkReader, StoredChunks, UnusualError
 from .parquet_footer import Footer
 
 #: A file is cut into parts of whole row groups: of about this many rows, and no more parts than the second.
 PART_ROWS, _MOST_PARTS = 2**23, 256
 #: In a store, where each part costs a request, a part has about this many bytes instead.
 _STORED_PART_BYTES = 2**24
-#: Small row groups are unpacked together, up to about this many rows.
-STRETCH_ROWS = 2**21
+#: Row groups are read and unpacked together, up to about this many stored bytes.
+STRETCH_BYTES = 2**22
 _WITHOUT_DICTIONARY = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
 
 
@@ -41,7 +40,7 @@ def parts(source: Source, request: Request) -> list[Part]:
         amounts = np.array([[chunk.stored_size for chunk in own] for own in footer.chunks.values()], np.int64).sum(0)
         step = _STORED_PART_BYTES
     starts, result = rows.cumsum() - rows, []
-    for groups in _runs(np.flatnonzero(rows), amounts, step):
+    for groups in _runs(np.flatnonzero(rows), amounts[rows > 0], step):
         own = int(rows[groups].sum())
         steps = partial(_steps, footer, groups, int(starts[groups[0]]), own)
         result.append(Part(source.name, source.size * own / total, steps, True, own, selection.text, selection.codings))
@@ -50,10 +49,9 @@ def parts(source: Source, request: Request) -> list[Part]:
 
 def _runs(groups: Array, amounts: Array, step: int) -> list[list[int]]:
     """The groups, in about equal runs that each have up to about a `step` of the amounts."""
-    own = amounts[groups]
-    if len(groups) < 2 or (total := int(own.sum())) <= step:
+    if len(groups) < 2 or (total := int(amounts.sum())) <= step:
         return [groups.tolist()] if len(groups) else []
-    numbers = (own.cumsum() - own / 2) // (total / -(-total // step))
+    numbers = (amounts.cumsum() - amounts / 2) // (total / -(-total // step))
     return [run.tolist() for run in np.split(groups, np.flatnonzero(np.diff(numbers)) + 1)]
 
 
@@ -88,7 +86,11 @@ def _steps(footer: Footer, groups: list[int], first_row: int, rows: int, request
     source, done = footer.source, 0
     selection = Selection.of(footer.schema, request, source)
     with footer.opened(groups) as file:
-        for columns, size in _Reader(footer, file, selection, request).columns(groups):
+        for read, size in _Reader(footer, file, selection, request).columns(groups):
+            columns = {
+                name: from_array(each.values, name, dictionary=each.dictionary) if isinstance(each, Codes) else each
+                for name, each in read.items()
+            }
             yield selection.rows(columns, size, request, Origin("column", source.name, (first_row + done,)))
             done += size
             yield done / rows
@@ -107,49 +109,39 @@ class _Reader:
             if not isinstance(place, Constant):
                 uses.setdefault(place[0], []).append((field, not place[1] and not coding.class_names))
         self._repeating = {name for name, own in uses.items() if any(field.repeats for field, _ in own)}
-        #: The columns that the kernels unpack, and whether they give those as codes.
-        self._unpacked: dict[str, bool] = {}
+        self._unpacked: dict[str, ChunkReader] = {}
         for name, own in uses.items() if request.unpacks else ():
             as_codes = {field.repeats and field.role is not Role.MASK for field, _ in own}
             if name in footer.leaves and len(as_codes) == 1 and all(is_plain for _, is_plain in own):
-                self._unpacked[name] = as_codes.pop()
+                self._unpacked[name] = ChunkReader(footer.leaves[name], as_codes.pop(), name)
 
-    def columns(self, groups: list[int]) -> Iterator[tuple[dict[str, Any], int]]:
-        """Some rows of every column at a time, by its name, and their number."""
-        readers = [self._pieces(name, as_codes, groups) for name, as_codes in self._unpacked.items()]
+    def columns(self, groups: list[int]) -> Iterator["_Piece"]:
+        readers = [self._unpacked_columns(groups)] if self._unpacked else []
         others = [name for name in self._wanted if name not in self._unpacked]
         if others or not readers:
-            readers.append(self._batches(others, groups))
-        for pieces, size in _side_by_side(readers, self._footer.source):
-            columns = {}
-            for name, piece in zip([*self._unpacked, ""], pieces, strict=False):
-                if isinstance(piece, Codes):
-                    columns[name] = from_array(piece.values, name, dictionary=piece.dictionary)
-                else:
-                    columns |= dict(zip(piece.schema.names, piece.columns, strict=True))
-            yield columns, size
+            readers.append(map(_by_name, self._batches(others, groups)))
+        return _side_by_side(readers, self._footer.source)
 
-    def _pieces(self, name: str, as_codes: bool, groups: list[int]) -> Iterator[Any]:
-        leaf, chunks = self._footer.leaves[name], self._footer.chunks[name]
-        reader = ChunkReader(leaf, as_codes, self._read_into, require_backend("numba"), name)
-        for stretch in _runs(np.array(groups), np.array(self._footer.rows), STRETCH_ROWS):
-            done = 0
-            with suppress(UnusualError):
-                for piece in reader.read([chunks[group] for group in stretch]):
-                    done += len(piece.values)
-                    yield piece
-                continue
-            reader = ChunkReader(leaf, as_codes, self._read_into, require_backend("numba"), name)
-            for batch in self._batches([name], stretch):
-                yield batch[min(done, len(batch)) :]
-                done = max(0, done - len(batch))
+    def _unpacked_columns(self, groups: list[int]) -> Iterator["_Piece"]:
+        footer = self._footer
+        sizes = np.array([[footer.chunks[name][group].stored_size for group in groups] for name in self._unpacked])
+        for stretch in _runs(np.array(groups), sizes.sum(0), STRETCH_BYTES):
+            chunks = {name: [footer.chunks[name][group] for group in stretch] for name in self._unpacked}
+            stored = StoredChunks.read(self._file, chain(*chunks.values()))
+            readers = [self._pieces(name, own, stored, stretch) for name, own in chunks.items()]
+            yield from _side_by_side(readers, footer.source)
 
-    def _read_into(self, start: int, buffer: Array) -> None:
-        if not 0 <= start <= self._file.size() - len(buffer):
-            raise UnusualError
-        self._file.seek(start)
-        if self._file.readinto(buffer.data) != len(buffer):
-            raise UnusualError
+    def _pieces(self, name: str, chunks: list[Chunk], stored: StoredChunks, groups: list[int]) -> Iterator["_Piece"]:
+        """One column. If the kernels cannot go on, PyArrow gives the rest of its rows."""
+        done = 0
+        with suppress(UnusualError):
+            for codes in self._unpacked[name].read(chunks, stored):
+                done += len(codes.values)
+                yield _Piece({name: codes}, len(codes.values))
+            return
+        for batch in self._batches([name], groups):
+            yield _by_name(batch[min(done, len(batch)) :])
+            done = max(0, done - len(batch))
 
     @cached_property
     def _metadata(self) -> Any:
@@ -178,24 +170,32 @@ def _viewed(array: Any, kind: Any) -> Any:
     return array if array.type == kind else array.view(kind)
 
 
-def _length(piece: Any) -> int:
-    return len(piece.values if isinstance(piece, Codes) else piece)
+class _Piece(NamedTuple):
+    """Some rows of some columns, which are codes or Arrow arrays, by name."""
+
+    columns: dict[str, Any]
+    size: int
+
+    def part(self, start: int, stop: int) -> "_Piece":
+        rows = slice(start, stop)
+        cut = {name: each.part(rows) if isinstance(each, Codes) else each[rows] for name, each in self.columns.items()}
+        return _Piece(cut, stop - start)
 
 
-def _side_by_side(readers: Sequence[Iterator[Any]], source: Source) -> Iterator[tuple[list[Any], int]]:
-    """The readers' pieces, which are codes or Arrow batches, cut so that they hold the same rows."""
-    readers = [filter(_length, reader) for reader in readers]
-    pieces = [next(reader, None) for reader in readers]
-    while all(piece is not None for piece in pieces):
-        size = min(map(_length, pieces))
-        yield [_cut(piece, slice(size)) for piece in pieces], size
-        pieces = [
-            _cut(piece, slice(size, None)) if _length(piece) > size else next(reader, None)
+def _by_name(batch: Any) -> _Piece:
+    return _Piece(dict(zip(batch.schema.names, batch.columns, strict=True)), len(batch))
+
+
+def _side_by_side(readers: Sequence[Iterator[_Piece]], source: Source) -> Iterator[_Piece]:
+    """Pieces that have the columns of all the readers."""
+    readers = [(piece for piece in reader if piece.size) for reader in readers]
+    waiting = [next(reader, None) for reader in readers]
+    while len(pieces := [piece for piece in waiting if piece]) == len(readers):
+        size = min(piece.size for piece in pieces)
+        yield _Piece({name: each for piece in pieces for name, each in piece.part(0, size).columns.items()}, size)
+        waiting = [
+            piece.part(size, piece.size) if piece.size > size else next(reader, None)
             for piece, reader in zip(pieces, readers, strict=True)
         ]
-    if any(piece is not None for piece in pieces):
+    if pieces:
         raise InputError(f"{source} is corrupt: its columns differ in length.")
-
-
-def _cut(piece: Any, rows: slice) -> Any:
-    return piece.part(rows) if isinstance(piece, Codes) else piece[rows]

@@ -4,7 +4,9 @@ PyArrow would expand each dictionary index to a value of eight bytes, which take
 """
 
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,17 +15,21 @@ from crosstally_kernels import parquet
 from crosstally_kernels.keys import Keys, Layout
 from crosstally_kernels.parquet import SLACK, Page
 
-from ..._backends import Backend
+from ..._backends import require as require_backend
 from ..._core.extras import require
 from ..._core.types import Array
 from ..._inputs.codes import Codes
 from ..._inputs.columns import Stored, Values
+from ..locations.ranges import coalesced
 
 CODECS = ("UNCOMPRESSED", "SNAPPY", "ZSTD", "GZIP")
-#: A column chunk that is stored in more bytes than this is left to PyArrow, which reads it a part at a time.
-MOST_CHUNK_BYTES = 2**26
-#: Pages are unpacked together until they fill this many bytes, which stay in the cache.
-PIECE_BYTES = 2**21
+#: A row group whose chunks take more bytes than this is left to PyArrow, which reads it a part at a time.
+MOST_STORED_BYTES = 2**27
+#: About this many codes are unpacked together, or a quarter as many numbers. They stay in the cache.
+PIECE_ROWS = 2**22
+#: Chunks that are this close are read together.
+_GAP = 2**15
+_SMALL_BUFFER, _SMALL_PAGE = 2**17, 2**10
 _STORED_TYPES = {"BOOLEAN": "?", "INT32": "<i4", "INT64": "<i8", "FLOAT": "<f4", "DOUBLE": "<f8", "BYTE_ARRAY": "O"}
 _ARROW_TYPES = {"bool": "?", "float": "f4", "double": "f8", "string": "O", "large_string": "O", "string_view": "O"}
 _ARROW_TYPES |= {f"{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
@@ -72,22 +78,52 @@ class Leaf(NamedTuple):
         return cls(np.dtype(stored), np.dtype(dtype), column.max_definition_level == 1) if is_alike else None
 
 
+def buffer(size: int, dtype: Any = np.uint8) -> Array:
+    """Room for some items and the kernels' slack. New memory is slow to touch, so it comes from PyArrow's pool."""
+    if size < _SMALL_BUFFER:
+        return np.empty(size + SLACK, dtype)
+    return np.frombuffer(require("pyarrow", "files").allocate_buffer((size + SLACK) * np.dtype(dtype).itemsize), dtype)
+
+
+class StoredChunks(NamedTuple):
+    """The bytes of some chunks, and where in those each begins."""
+
+    data: Array
+    starts: dict[Chunk, int]
+
+    @classmethod
+    def read(cls, file: Any, chunks: Iterable[Chunk]) -> "StoredChunks":
+        """Those that the kernels can unpack."""
+        size = file.size()
+        usable = sorted(c for c in chunks if c.codec in CODECS and 0 <= c.start < c.start + c.stored_size <= size)
+        ranges = coalesced(((c.start, c.start + c.stored_size) for c in usable), _GAP)
+        if (total := sum(stop - start for start, stop in ranges)) > MOST_STORED_BYTES:
+            return cls(buffer(0), {})
+        data, starts, at = buffer(total), {}, 0
+        for start, stop in ranges:
+            file.seek(start)
+            if file.readinto(data.data[at : at + stop - start]) != stop - start:
+                return cls(data, {})
+            while usable and usable[0].start + usable[0].stored_size <= stop:
+                chunk = usable.pop(0)
+                starts[chunk] = at + chunk.start - start
+            at += stop - start
+        return cls(data, starts)
+
+
 class ChunkReader:
-    """Reads the chunks of one column, for one thread. `read_into` fills a buffer from a position in the file."""
+    """Reads the chunks of one column, for one thread. Its labels keep their codes from one call to the next."""
 
-    def __init__(
-        self, leaf: Leaf, as_codes: bool, read_into: Callable[[int, Array], None], encoder: Backend, name: str
-    ) -> None:
-        self._leaf, self._as_codes, self._read_into = leaf, as_codes, read_into
-        self._encoder, self._name = encoder, name
-        self._buffers: dict[str, Array] = {}
+    def __init__(self, leaf: Leaf, as_codes: bool, name: str) -> None:
+        self._leaf, self._as_codes, self._name = leaf, as_codes, name
+        self._encoder = require_backend("numba")
 
-    def read(self, chunks: list[Chunk]) -> Iterator[Codes]:
+    def read(self, chunks: list[Chunk], source: StoredChunks) -> Iterator[Codes]:
         """The rows, some pages at a time. Numbers come without a dictionary. This may raise after the first pieces."""
-        codec = chunks[0].codec
-        if codec not in CODECS or any(c.codec != codec or not 0 < c.stored_size <= MOST_CHUNK_BYTES for c in chunks):
+        codec, stored = chunks[0].codec, source.data
+        if any(chunk.codec != codec or chunk not in source.starts for chunk in chunks):
             raise UnusualError
-        stored, pages = self._pages(chunks)
+        pages = _pages(chunks, source)
         is_dictionary = pages[:, Page.KIND] == parquet.DICTIONARY
         dictionaries, pages = pages[is_dictionary], pages[~is_dictionary]
         sizes = np.zeros(len(chunks) + 1, np.int64)
@@ -100,55 +136,10 @@ class ChunkReader:
             sizes[dictionaries[:, Page.CHUNK] + 1] = dictionaries[:, Page.VALUES]
             encodings = pages[:, Page.ENCODING]
             coded = self._as_codes and bool(((encodings == _INDICES[0]) | (encodings == _INDICES[1])).all())
-            entries = self._entries(self._inflated(stored, dictionaries, codec, adjoining=True), dictionaries, coded)
-        starts, ends = sizes.cumsum(), pages[:, Page.VALUES].cumsum() * entries.values.itemsize
-        # The last piece may be half as long again, since a short one would cost as much as any.
-        pieces = max(1, round(ends[-1] / PIECE_BYTES / self._leaf.stored.itemsize ** (not coded)))
-        for piece in np.split(pages, np.unique(ends.searchsorted(np.arange(1, pieces) * ends[-1] / pieces)) + 1):
-            if len(piece):
-                yield self._unpacked(self._inflated(stored, piece, codec), piece, entries, starts, coded)
-
-    def _buffer(self, purpose: str, size: int) -> Array:
-        """New memory is slow to touch, so each buffer serves again."""
-        if len(self._buffers.get(purpose, ())) < size + SLACK:
-            self._buffers[purpose] = np.empty(size + size // 8 + SLACK, np.uint8)
-        return self._buffers[purpose][: size + SLACK]
-
-    def _pages(self, chunks: list[Chunk]) -> tuple[Array, Array]:
-        """The stored bytes of the chunks, end to end, and the table of their pages."""
-        stored, table, at = self._buffer("stored", sum(chunk.stored_size for chunk in chunks)), [], 0
-        for chunk in chunks:
-            self._read_into(chunk.start, stored[at : at + chunk.stored_size])
-            table.append((at, at + chunk.stored_size, chunk.rows, chunk.size))
-            at += chunk.stored_size
-        pages = parquet.find_pages(stored, np.array(table, np.int64))
-        if pages is None:
-            raise UnusualError
-        checked = pages[pages[:, Page.CHECKSUM] != parquet.ABSENT]
-        for at, size, checksum in checked[:, [Page.STORED_AT, Page.STORED_SIZE, Page.CHECKSUM]].tolist():
-            if zlib.crc32(stored.data[at : at + size]) != checksum % 2**32:
-                raise UnusualError
-        return stored, pages
-
-    def _inflated(self, stored: Array, pages: Array, codec: str, adjoining: bool = False) -> Array:
-        """The bodies of the pages. This notes in their table where each lies."""
-        sizes = pages[:, Page.SIZE]
-        if codec == "UNCOMPRESSED":
-            pages[:, Page.IS_COMPRESSED] = False
-            if not adjoining and (sizes == pages[:, Page.STORED_SIZE]).all():
-                pages[:, Page.AT] = pages[:, Page.STORED_AT]
-                return stored
-        ends = sizes.cumsum()
-        pages[:, Page.AT], total = ends - sizes, int(ends[-1]) if len(ends) else 0
-        if total > parquet.MOST_BYTES:
-            raise UnusualError
-        data = self._buffer("inflated", total)
-        if codec in ("UNCOMPRESSED", "SNAPPY"):
-            if not parquet.inflate_snappy(stored, pages, data):
-                raise UnusualError
-        else:
-            _inflate_each(stored.data, pages, data.data, codec)
-        return data
+            entries = self._entries(_inflated(stored, dictionaries, codec, adjoining=True), dictionaries, coded)
+        starts = sizes.cumsum()
+        for piece in _in_pieces(pages, PIECE_ROWS if coded else PIECE_ROWS // 4):
+            yield self._unpacked(_inflated(stored, piece, codec), piece, entries, starts, coded)
 
     def _entries(self, data: Array, pages: Array, coded: bool) -> Codes:
         """The entries of all the dictionaries. If they are to be `coded`, equal ones get the same small integer."""
@@ -163,7 +154,7 @@ class ChunkReader:
             raise UnusualError
         values = data[: rows * stored.itemsize].view(stored)
         if not coded:
-            return Codes(values.copy())
+            return Codes(values)
         codes = self._encoder.labels(Values(values.astype(self._leaf.dtype, copy=False)), self._name)
         if codes.dictionary is None and not 0 <= codes.values.min() <= codes.values.max() < _MOST_CODES:
             codes = self._encoder.distinct(codes.values, self._name)
@@ -184,7 +175,7 @@ class ChunkReader:
 
     def _unpacked(self, data: Array, pages: Array, entries: Codes, starts: Array, coded: bool) -> Codes:
         rows, leaf, dtype = int(pages[:, Page.VALUES].sum()), self._leaf, entries.values.dtype
-        out, are_bools = np.empty(rows + SLACK, dtype), leaf.stored.kind == "b"
+        out, are_bools = buffer(rows, dtype), leaf.stored.kind == "b"
         # A code with all its bits set is outside any dictionary.
         nulls = parquet.unpack(data, pages, entries.values, starts, leaf.is_nullable, are_bools, -1, out)
         if nulls == parquet.UNUSUAL or (nulls and not (coded and self._as_codes)):
@@ -198,6 +189,48 @@ class ChunkReader:
         return Codes(out[:rows], entries.dictionary)
 
 
+def _pages(chunks: list[Chunk], source: StoredChunks) -> Array:
+    table = [(source.starts[c], source.starts[c] + c.stored_size, c.rows, c.size) for c in chunks]
+    pages = parquet.find_pages(source.data, np.array(table, np.int64))
+    if pages is None:
+        raise UnusualError
+    checked = pages[pages[:, Page.CHECKSUM] != parquet.ABSENT]
+    for at, size, checksum in checked[:, [Page.STORED_AT, Page.STORED_SIZE, Page.CHECKSUM]].tolist():
+        if zlib.crc32(source.data.data[at : at + size]) != checksum % 2**32:
+            raise UnusualError
+    return pages
+
+
+def _in_pieces(pages: Array, rows: int) -> list[Array]:
+    """The pieces are about equal, since a short one would cost as much as any."""
+    ends = pages[:, Page.VALUES].cumsum()
+    total = int(ends[-1])
+    pieces = max(1, round(total / rows))
+    cuts = ends.searchsorted([total * piece // pieces for piece in range(1, pieces + 1)]) + 1
+    return [pages[start:stop] for start, stop in pairwise([0, *cuts.tolist()]) if start < stop]
+
+
+def _inflated(stored: Array, pages: Array, codec: str, adjoining: bool = False) -> Array:
+    """The bodies of the pages. This notes in their table where each lies."""
+    sizes = pages[:, Page.SIZE]
+    if codec == "UNCOMPRESSED":
+        pages[:, Page.IS_COMPRESSED] = False
+        if not adjoining and (sizes == pages[:, Page.STORED_SIZE]).all():
+            pages[:, Page.AT] = pages[:, Page.STORED_AT]
+            return stored
+    ends = sizes.cumsum()
+    pages[:, Page.AT], total = ends - sizes, int(ends[-1]) if len(ends) else 0
+    if total > parquet.MOST_BYTES:
+        raise UnusualError
+    data = buffer(total)
+    if codec in ("UNCOMPRESSED", "SNAPPY"):
+        if not parquet.inflate_snappy(stored, pages, data):
+            raise UnusualError
+    else:
+        _inflate_each(stored.data, pages, data.data, codec)
+    return data
+
+
 def _narrow(codes: Codes) -> Codes:
     size = int(codes.values.max()) + 1 if codes.dictionary is None else len(codes.dictionary)
     if size > _MOST_CODES:
@@ -209,6 +242,8 @@ def _narrow(codes: Codes) -> Codes:
 def _inflate_each(stored: memoryview, pages: Array, data: memoryview, codec: str) -> None:
     arrow = require("pyarrow", "files")
     inflate = arrow.Codec("zstd").decompress if codec == "ZSTD" else _gunzipped
+    # The dictionaries of one chunk after another are mostly the same few bytes.
+    inflate_small = lru_cache(64)(inflate)
     columns = [Page.STORED_AT, Page.STORED_SIZE, Page.AT, Page.SIZE, Page.LEVEL_BYTES, Page.IS_COMPRESSED]
     try:
         for at, stored_size, to, size, levels, is_compressed in pages[:, columns].tolist():
@@ -216,7 +251,10 @@ def _inflate_each(stored: memoryview, pages: Array, data: memoryview, codec: str
                 data[to : to + levels] = stored[at : at + levels]
             body = stored[at + levels : at + stored_size]
             if is_compressed and body:
-                body = memoryview(inflate(body, size - levels)).cast("B")
+                content = (
+                    inflate_small(bytes(body), size - levels) if size < _SMALL_PAGE else inflate(body, size - levels)
+                )
+                body = memoryview(content).cast("B")
             # This raises unless the lengths agree.
             data[to + levels : to + size] = body
     except (arrow.ArrowException, OSError, ValueError, zlib.error):

@@ -12,10 +12,11 @@ REQUESTS = 16
 _GAP, _MOST_IN_ONE, _MOST_IN_ALL = 2**20, 2**25, 2**27
 
 
-def _coalesced(ranges: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+def coalesced(ranges: Iterable[tuple[int, int]], gap: int) -> list[tuple[int, int]]:
+    """The ranges in order, with those joined that are no more than `gap` apart."""
     joined: list[tuple[int, int]] = []
     for start, stop in sorted(ranges):
-        if joined and start - joined[-1][1] <= _GAP and stop - joined[-1][0] <= _MOST_IN_ONE:
+        if joined and start - joined[-1][1] <= gap and stop - joined[-1][0] <= _MOST_IN_ONE:
             joined[-1] = joined[-1][0], max(stop, joined[-1][1])
         else:
             joined.append((start, stop))
@@ -27,7 +28,7 @@ class Fetched(io.RawIOBase):
 
     def __init__(self, file: Any, ranges: Iterable[tuple[int, int]]) -> None:
         self._file, self._position = file, 0
-        joined = _coalesced(each for each in ranges if 0 <= each[0] < each[1] <= file.size())
+        joined = coalesced((each for each in ranges if 0 <= each[0] < each[1] <= file.size()), _GAP)
         if sum(stop - start for start, stop in joined) > _MOST_IN_ALL:
             joined = []
         self._starts = [start for start, _ in joined]
