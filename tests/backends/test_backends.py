@@ -19,7 +19,7 @@ def test_import_and_small_calls_load_numpy_only():
         ct.count([0, 1] * 25, [1, 1] * 25).report()
         print(sorted(others & set(sys.modules)))
     """
-    assert run_python(code).split() == ["[]", "['scipy']"]
+    assert run_python(code).split() == ["[]", "[]"]
 
 
 def test_numba_is_loaded_once_the_work_would_repay_it(tmp_path):

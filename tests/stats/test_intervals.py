@@ -3,7 +3,8 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from hypothesis import given
+import scipy.stats
+from hypothesis import example, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from statsmodels.stats.contingency_tables import Table2x2
@@ -11,6 +12,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 import crosstally as ct
 from crosstally._scoring.names import COUNTS, OVERALL, PER_CLASS
+from crosstally._stats.binomial import at_least
 from crosstally._stats.resampling import Resamples
 
 CARET = ct.ConfusionMatrix.from_binary(tp=183, fp=141, fn=13, tn=663)
@@ -161,3 +163,12 @@ def test_imagenet_is_corrected_for_bias_in_little_memory(shared_data):
     # Macro F1 is biased low, so the interval leans upwards.
     assert 0.001 < found.estimate - found.low < found.high - found.estimate < 0.008
     assert peak < 500e6
+
+
+@given(st.integers(1, 10**11), st.floats(1e-9, 1 - 1e-9), st.floats(-30, 30))
+@example(5, 0.5, 0)
+@example(60, 0.999, 1)
+def test_the_binomial_tail_equals_scipys(rows, rate, deviations):
+    hits = min(max(round(rows * rate + deviations * (rows * rate * (1 - rate)) ** 0.5), 0), rows)
+    expected = scipy.stats.binom.sf(hits - 1, rows, rate)
+    assert at_least(hits, rows - hits, rate) == pytest.approx(expected, rel=1e-7, abs=1e-290)

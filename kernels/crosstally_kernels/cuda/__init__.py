@@ -1,7 +1,7 @@
 """The CUDA kernels, as source text."""
 
 import re
-from importlib import resources
+from pathlib import Path
 
 #: The file of each kernel.
 FILES = {
@@ -24,7 +24,7 @@ def source(kernel: str) -> str:
         if name in pasted:
             return ""
         pasted.add(name)
-        text = resources.files(__name__).joinpath(name).read_text().replace("#pragma once\n", "")
+        text = Path(__file__).with_name(name).read_text().replace("#pragma once\n", "")
         return re.sub(r'#include "(.+)"', lambda match: paste(match[1]), text)
 
     return paste(FILES[kernel.partition("<")[0]])

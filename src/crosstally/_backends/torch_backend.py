@@ -3,7 +3,7 @@
 import math
 import weakref
 from functools import cache
-from importlib import import_module, metadata
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -323,6 +323,8 @@ class TorchBackend(DeviceBackend):
     @classmethod
     def status(cls) -> BackendStatus:
         # Importing torch takes seconds, which `backends()` should not.
+        from importlib import metadata
+
         try:
             return BackendStatus(True, f"torch {metadata.version('torch')}")
         except metadata.PackageNotFoundError:

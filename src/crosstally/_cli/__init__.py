@@ -1,6 +1,7 @@
 """The ``crosstally`` command."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -50,3 +51,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     for line in outcome.unmet:
         tell("not met", line)
     return _UNMET if outcome.unmet else 0
+
+
+def as_process() -> int:
+    """`main`, for a process that does nothing else, and so need not search its modules for garbage."""
+    gc.freeze()
+    status = main()
+    gc.freeze()
+    return status

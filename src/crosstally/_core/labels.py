@@ -33,7 +33,9 @@ def as_label(value: Any, name: str) -> Label | None:
             return None
         return int(number) if abs(number) != np.inf and number == int(number) else float(str(number))
     pandas = imported("pandas")
-    if value is np.ma.masked or (pandas and (value is pandas.NA or value is pandas.NaT)):
+    if value is getattr(imported("numpy.ma"), "masked", None) or (
+        pandas and (value is pandas.NA or value is pandas.NaT)
+    ):
         return None
     if pandas and isinstance(value, pandas.Period | pandas.Interval):
         return str(value)

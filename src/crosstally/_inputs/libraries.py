@@ -25,12 +25,16 @@ def as_column(data: Any, name: str) -> Column:
         library = imported(module)
         if library and isinstance(data, kinds(library)):
             return wrap(data, name)
-    if isinstance(data, np.ma.MaskedArray):
+    if is_masked(data):
         return from_array(np.asarray(data.data), name, missing=np.broadcast_to(data.mask, data.shape))
     array, missing = _to_array(data, name), None
-    if array.ndim > 1 and isinstance(data, Sequence) and any(isinstance(row, np.ma.MaskedArray) for row in data):
+    if array.ndim > 1 and isinstance(data, Sequence) and any(map(is_masked, data)):
         missing = np.array([np.ma.getmaskarray(row) for row in data])
     return _from_numpy(array, name) if missing is None else from_array(array, name, missing)
+
+
+def is_masked(data: Any) -> bool:
+    return isinstance(data, getattr(imported("numpy.ma"), "MaskedArray", ()))
 
 
 def _is_sequence(value: Any) -> bool:

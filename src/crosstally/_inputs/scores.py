@@ -14,7 +14,7 @@ from .._core.errors import InputError
 from .._core.types import Array
 from .codes import vector, without_objects
 from .columns import Column, Region, Values
-from .libraries import as_column, tensor_values
+from .libraries import as_column, is_masked, tensor_values
 from .shapes import Shape, class_axis_of, squeezed
 
 #: The bits of infinity in each format.
@@ -141,9 +141,7 @@ def _as_array(scores: Any) -> tuple[Array, str]:
             return scores.detach().view(torch.int16).numpy(force=True), "bfloat16"
         scores = tensor_values(scores, "scores")
     try:
-        array = (
-            np.ma.filled(scores.astype(float), np.nan) if isinstance(scores, np.ma.MaskedArray) else np.asarray(scores)
-        )
+        array = np.ma.filled(scores.astype(float), np.nan) if is_masked(scores) else np.asarray(scores)
     except ValueError as error:
         raise InputError(f"scores is not a rectangular array: {error}") from None
     if array.ndim == 1 and array.dtype.kind == "O" and (column := as_column(scores, "scores")).lengths is not None:

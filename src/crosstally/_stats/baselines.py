@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from .._core.checks import check_choice, not_addable
 from .._scoring.overall_metrics import Metrics
-from .proportions import at_least
+from .binomial import at_least
 
 
 @not_addable

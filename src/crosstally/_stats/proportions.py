@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._core.types import Array
+from .binomial import at_least
 
 #: Classes with fewer rows than this say too little of their own variance.
 _POOLED_BELOW = 20
@@ -28,13 +29,6 @@ def exact(hits: float, misses: float, tail: float) -> tuple[float, float]:
     from scipy.special import betainccinv, betaincinv
 
     return betaincinv(hits, misses + 1, tail) if hits else 0, betainccinv(hits + 1, misses, tail) if misses else 1
-
-
-def at_least(hits: float, misses: float, rate: float) -> float:
-    """The probability of this many hits or more."""
-    from scipy.special import betainc
-
-    return float(betainc(hits, misses + 1, rate)) if hits else 1.0
 
 
 def mcnemar(only_a: float, only_b: float) -> float:

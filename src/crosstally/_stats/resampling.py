@@ -1,5 +1,6 @@
 """Draw the non-zero cells again and again, and score all the draws at once."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import product
@@ -54,7 +55,7 @@ class Resamples(ManyMetrics):
         return sums if self._base is None else sums + self._base._by_distance
 
 
-def draws(counts: Array, classes: int, resamples: int, random: np.random.Generator) -> Iterator[FloatArray]:
+def draws(counts: Array, classes: int, resamples: int, random: "np.random.Generator") -> Iterator[FloatArray]:
     """Multinomial resamples of the cells, some at a time."""
     # The last cell takes what rounding leaves over, so that one is the largest.
     order, total = counts.argsort(), int(counts.sum())
@@ -143,7 +144,8 @@ def _plus(models: Sequence[Resamples], rows: Array, counts: Array) -> list[Resam
 def bounds(spread: tuple[FloatArray, FloatArray], tail: float) -> tuple[float, float]:
     """No bounds at all where the resamples cannot vary, as for the MCC of a truth that has one class."""
     if all(map(len, spread)):
-        low, high = np.quantile(spread[0], tail, method="lower"), np.quantile(spread[1], 1 - tail, method="higher")
+        low = np.sort(spread[0])[math.floor((len(spread[0]) - 1) * tail)]
+        high = np.sort(spread[1])[math.ceil((len(spread[1]) - 1) * (1 - tail))]
         if low != high:
             return float(low), float(high)
     return -np.inf, np.inf

@@ -63,8 +63,8 @@ def as_plain(column: Any) -> Any:
 
 def inner(array: Any, steps: Sequence[str | int]) -> Any:
     """A nested field, which is null in the rows that lack it. None if the type has no such field."""
-    arrow, compute = require("pyarrow", "files"), require("pyarrow.compute", "files")
     for step in steps:
+        arrow, compute = require("pyarrow", "files"), require("pyarrow.compute", "files")
         if isinstance(step, int) and is_list(array.type):
             lengths = np.asarray(compute.list_value_length(array).fill_null(0))
             at = lengths.cumsum() + (step - lengths if step >= 0 else step)
