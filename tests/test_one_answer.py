@@ -189,7 +189,7 @@ def write_npy(columns):
         np.save(f"{name}.npy", values)
 
 
-def files(case, write, sliced=False):
+def files(case, write, sliced=False, backend="numpy"):
     """The id keeps a row without labels from being a blank line."""
     columns = {"y": case.truth, "p": case.pred, "w": case.weights, "g": case.slices if sliced else None}
     columns = {name: values for name, values in columns.items() if values is not None}
@@ -198,7 +198,7 @@ def files(case, write, sliced=False):
     suffix = {write_lines: ".txt", write_npy: ".npy"}.get(write, "")
     roles = {"y": "truth", "p": "score" if "threshold" in case.options else "pred", "w": "weight", "g": "by"}
     names = {roles[name]: name + suffix for name in columns}
-    result = ct.count_files(path, **names, **case.options, header=False if suffix else None, backend="numpy")
+    result = ct.count_files(path, **names, **case.options, header=False if suffix else None, backend=backend)
     return checked(result, case) if sliced else result
 
 
@@ -243,13 +243,13 @@ ROUTES = {
         for sliced in (False, True)
     },
     "npy": partial(files, write=write_npy),
+    "csv on numba": partial(files, write=write_csv, backend="numba"),
+    "parquet on numba": partial(files, write=write_parquet, backend="numba"),
 }
 
 
 # Slices multiply the kernels that Numba must compile.
-@pytest.mark.parametrize(
-    "route", [pytest.param(r, marks=[pytest.mark.slow] * (r == "slices on numba")) for r in ROUTES]
-)
+@pytest.mark.parametrize("route", [pytest.param(r, marks=[pytest.mark.slow] * r.endswith(" on numba")) for r in ROUTES])
 @settings(max_examples=80)
 @given(case=cases)
 def test_every_route_agrees_with_a_plain_loop(small_blocks, monkeypatch, route, case):
@@ -257,6 +257,7 @@ def test_every_route_agrees_with_a_plain_loop(small_blocks, monkeypatch, route, 
     monkeypatch.setattr("crosstally._files.text.records.CHUNK_BYTES", 2000)
     monkeypatch.setattr("crosstally._files.formats.parquet.PART_ROWS", 200)
     monkeypatch.setattr("crosstally._files.formats.pairs._LINES", 250)
+    monkeypatch.setattr("crosstally._files.formats.json_lines.GROUPED_BYTES", 500)
     if getattr(ROUTES[route], "func", None) is files:
         case = case._replace(where=None)
     assert outcome(ROUTES[route], case) == by_a_plain_loop(case)
@@ -309,6 +310,7 @@ SWEEP_ROUTES = {
     "accumulator": swept_in_batches,
     **{name: partial(swept_from_table, source=source) for name, source in SOURCES.items()},
     **{write.__name__: partial(swept_from_table, source=write) for write in (write_csv, write_json, write_parquet)},
+    "csv on numba": partial(swept_from_table, source=write_csv, backend="numba"),
     "join": partial(swept_from_table, source=partial(joined, on=None)),
 }
 

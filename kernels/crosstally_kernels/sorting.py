@@ -1,45 +1,56 @@
-"""An exact sweep. Two threads take the scores below and above their median."""
+"""An exact sweep. Two threads take half of the classes each, or the scores below and above their median."""
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 
 from .cache import kernel
 from .plan import Array
 
-#: The bits that one pass sorts by.
-DIGIT = 11
-DIGITS = 2**DIGIT
-#: The median is taken of about this many scores.
-_SAMPLE = 2**11
+#: The distinct scores in rising order, with the negatives and the positives that have each.
+Counted: TypeAlias = tuple[Array, Array, Array]
+#: Gives ``[work(0), work(1)]``, from two threads if it may.
+SideBySide: TypeAlias = Callable[[Callable[[int], Array]], list[Array]]
+#: The median is taken of about this many scores. Fewer than the second are not cut in two.
+_SAMPLE, _HALVED = 2**11, 2**16
+#: For `split`: all the scores, or those below the pivot, or those from it up.
+_ALL, _LOWER, _UPPER = -1, 0, 1
 
 
-def count_scores(
-    scores: Array, is_positive: Array, side_by_side: Callable[[Callable[[int], Array]], list[Array]]
-) -> tuple[Array, Array, Array]:
+def count_scores(scores: Array, is_positive: Array, side_by_side: SideBySide) -> list[Counted]:
     """See `Backend.count_scores`."""
-    split, sort, merge = (kernel(f"sorting.{step}", scores.itemsize) for step in ("splitting", "sorting", "merging"))
-    unsigned = f"u{scores.itemsize}"
-    size, step = len(scores), len(scores) // _SAMPLE + 1
+    # One block of memory is far quicker to touch than many small ones.
+    found = (np.empty_like(scores), np.empty(scores.shape, np.int64), np.empty(scores.shape, np.int64))
+    rows = [(scores[at], is_positive[at], (found[0][at], found[1][at], found[2][at])) for at in range(len(scores))]
+    if scores.shape[1] >= _HALVED:
+        sizes = [_count_in_halves(*row, side_by_side) for row in rows]
+    else:
+        halves = rows[: len(rows) // 2], rows[len(rows) // 2 :]
+        shares = side_by_side(lambda half: np.array([_count(*row, 0, _ALL)[1] for row in halves[half]]))
+        sizes = [size for share in shares for size in share.tolist()]
+    # Where few scores are distinct, a view would keep far more memory alive than it shows.
+    kept = np.copy if 2 * sum(sizes) < scores.size else np.asarray
+    return [(kept(a[:size]), kept(b[:size]), kept(c[:size])) for (*_, (a, b, c)), size in zip(rows, sizes, strict=True)]
+
+
+def _count(scores: Array, is_positive: Array, found: Counted, pivot: int, which: int) -> tuple[int, int]:
+    """Returns where in `found` the entries begin and end."""
+    keys = np.empty(len(scores), f"u{scores.itemsize}")
+    low, high = kernel("sorting.splitting", scores.itemsize)(scores, is_positive, keys, pivot, which)
+    negative, positive = keys[:low], keys[high:]
+    negative.sort()
+    positive.sort()
+    start = high - low if which == _UPPER else 0
+    return start, start + kernel("sorting.merging", scores.itemsize)(negative, positive, *(a[start:] for a in found))
+
+
+def _count_in_halves(scores: Array, is_positive: Array, found: Counted, side_by_side: SideBySide) -> int:
+    step = len(scores) // _SAMPLE + 1
     pivot = step * int(scores[::step].argsort()[len(scores[::step]) // 2])
-    found = (np.empty_like(scores), np.empty(size, np.int64), np.empty(size, np.int64))
-
-    def count_half(upper: int) -> Array:
-        """Returns where in `found` its entries begin and end."""
-        keys, spare = np.empty((2, size), unsigned)
-        low, high = split(scores.view(unsigned), is_positive, keys, pivot, upper)
-        sides = []
-        for part in (slice(low), slice(high, None)):
-            swaps = sort(keys[part], spare[part], np.zeros(6 * DIGITS, np.int64))
-            sides.append((spare if swaps % 2 else keys)[part])
-        start = high - low if upper else 0
-        entries = merge(*sides, found[0].view(unsigned)[start:], found[1][start:], found[2][start:])
-        return np.array([start, start + entries])
-
-    (_, lower), (start, stop) = side_by_side(count_half)
-    size = lower + stop - start
+    halves = (_LOWER, _UPPER)
+    (_, lower), (start, stop) = side_by_side(lambda at: np.array(_count(scores, is_positive, found, pivot, halves[at])))
+    size = int(lower + stop - start)
     for each in found if start > lower else ():
         each[lower:size] = each[start:stop]
-    # Where few scores are distinct, a view would keep far more memory alive than it shows.
-    distinct, negatives, positives = (each[:size].copy() if 2 * size < len(each) else each[:size] for each in found)
-    return distinct, negatives, positives
+    return size

@@ -1,6 +1,6 @@
 """The Numba kernels of an exact sweep: sort the negatives' and the positives' scores apart, and merge them.
 
-Scores are sorted as unsigned integers that have the same order, by radix. No index travels with them.
+Scores are sorted as unsigned integers that have the same order, by NumPy's vector code. No index travels with them.
 """
 
 from typing import Any
@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 from numba import from_dtype, int64, uint64
 
-from ..sorting import DIGIT, DIGITS
 from .jit import Definition, array_type
+
+#: With one positive for this many negatives or more, a branch on the class is seldom mispredicted.
+_RARE = 32
 
 
 def _keys(item: int) -> tuple[Any, Any]:
@@ -21,14 +23,14 @@ def splitting(item: int) -> Definition:
     kind, sign = _keys(item)
 
     def split_by_class(bits: Any, is_positive: Any, keys: Any, pivot: int, upper: int) -> tuple[int, int]:
-        """Of one side of the pivot, put the negatives first and the positives last. Returns the gap between them."""
+        """Of the scores taken, put the negatives first and the positives last. Returns the gap between them."""
         low, high = 0, len(keys) - 1
         # Both zeros get one key.
         middle = kind(sign - (bits[pivot] ^ sign)) if bits[pivot] >= sign else kind(sign + bits[pivot])
         for i in range(len(bits)):
             key = kind(sign - (bits[i] ^ sign)) if bits[i] >= sign else kind(sign + bits[i])
             keys[uint64(low)] = keys[uint64(high)] = key
-            taken = int64(int64(key >= middle) == upper)
+            taken = int64(int64(key >= middle) != 1 - upper)
             positive = taken & int64(is_positive[i] != 0)
             low, high = low + taken - positive, high - positive
         return low, high + 1
@@ -37,39 +39,22 @@ def splitting(item: int) -> Definition:
     return Definition(split_by_class, (*arrays, int64, int64))
 
 
-def sorting(item: int) -> Definition:
-    passes = -(-8 * item // DIGIT)
-
-    def radix_sort(keys: Any, spare: Any, starts: Any) -> int:
-        for i in range(len(keys)):
-            for turn in range(passes):
-                starts[uint64(turn * DIGITS) + (uint64(keys[i]) >> uint64(turn * DIGIT) & uint64(DIGITS - 1))] += 1
-        swaps = 0
-        for turn in range(passes):
-            first, shift, total, largest = uint64(turn * DIGITS), uint64(turn * DIGIT), 0, 0
-            for digit in range(first, first + uint64(DIGITS)):
-                largest = max(largest, starts[digit])
-                starts[digit], total = total, total + starts[digit]
-            if largest == len(keys):
-                continue
-            for i in range(len(keys)):
-                at = first + (uint64(keys[i]) >> shift & uint64(DIGITS - 1))
-                spare[uint64(starts[at])] = keys[i]
-                starts[at] += 1
-            keys, spare, swaps = spare, keys, swaps + 1
-        return swaps
-
-    keys = array_type(f"u{item}", writable=True)
-    return Definition(radix_sort, (keys, keys, array_type("i8", writable=True)))
-
-
 def merging(item: int) -> Definition:
     kind, sign = _keys(item)
     last = np.dtype(f"u{item}").type(2 ** (8 * item) - 1)
 
     def merge_classes(negative: Any, positive: Any, scores: Any, negatives: Any, positives: Any) -> int:
         i, j, at, before, run_negative, run_positive = 0, 0, -1, last, 0, 0
-        for _ in range(len(negative) + len(positive)):
+        are_rare = len(positive) * _RARE <= len(negative)
+        while i + j < len(negative) + len(positive):
+            if are_rare:
+                following = positive[uint64(j)] if j < len(positive) else last
+                while i < len(negative) and before < negative[uint64(i)] < following:
+                    at, i, before, run_negative, run_positive = at + 1, i + 1, negative[uint64(i)], 1, 0
+                    scores[uint64(at)] = kind(before - sign) if before >= sign else kind((sign - before) | sign)
+                    negatives[uint64(at)], positives[uint64(at)] = 1, 0
+                if i + j == len(negative) + len(positive):
+                    break
             # No score has the last key, which is that of a NaN.
             one = negative[uint64(i)] if i < len(negative) else last
             other = positive[uint64(j)] if j < len(positive) else last

@@ -10,7 +10,7 @@ from crosstally_kernels.hashing import Table
 from crosstally_kernels.keys import Keys, Layout
 from crosstally_kernels.plan import Plan, Rows, Scores
 from crosstally_kernels.scores import arg_max
-from crosstally_kernels.sorting import count_scores
+from crosstally_kernels.sorting import Counted, SideBySide, count_scores
 
 from .._core.labels import as_label
 from .._core.types import Array, Dictionary
@@ -82,9 +82,7 @@ class NumbaBackend(Backend):
                 return scores.size
         return bins.add_bins(scores, truth, weights, directory, sheet, bits, start)
 
-    def count_scores(
-        self, scores: Array, is_positive: Array, side_by_side: Callable[[Callable[[int], Array]], list[Array]]
-    ) -> tuple[Array, Array, Array]:
+    def count_scores(self, scores: Array, is_positive: Array, side_by_side: SideBySide) -> list[Counted]:
         return count_scores(scores, is_positive, side_by_side)
 
     def ravel(self, columns: Sequence[Array], ranges: Ranges) -> Array | None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from crosstally_kernels.grid import PAGES, bins_of
 from crosstally_kernels.plan import Plan, Rows
+from crosstally_kernels.sorting import Counted, SideBySide
 
 from .._core.types import Array
 from .._inputs.encoder import Encoder
@@ -61,15 +62,17 @@ class Backend(Encoder, ABC):
             np.add.at(sheet, 2 * at + (truth[row] == column), sheet.dtype.type(1) if weights is None else weights[row])
         return len(flat)
 
-    def count_scores(
-        self, scores: Array, is_positive: Array, side_by_side: Callable[[Callable[[int], Array]], list[Array]]
-    ) -> tuple[Array, Array, Array]:
-        """The distinct scores in rising order, with the negatives and the positives that have each.
+    def count_scores(self, scores: Array, is_positive: Array, side_by_side: SideBySide) -> list[Counted]:
+        """For each row of a contiguous table of scores, and of one of bools. A row holds the scores of one class."""
+        return [_count_scores(*row, side_by_side) for row in zip(scores, is_positive, strict=True)]
 
-        ``side_by_side(work)`` gives ``[work(0), work(1)]``, from two threads if it may.
-        """
-        both, positive = side_by_side(lambda side: np.sort(scores[is_positive] if side else scores))
-        starts = np.flatnonzero(np.append(True, both[1:] != both[:-1]))
-        distinct = both[starts] + both.dtype.type(0)
-        positives = np.bincount(distinct.searchsorted(positive), minlength=len(distinct))
-        return distinct, np.diff(starts, append=len(both)) - positives, positives
+
+def _count_scores(scores: Array, is_positive: Array, side_by_side: SideBySide) -> Counted:
+    both, positive = side_by_side(lambda side: np.sort(scores[is_positive] if side else scores))
+    is_last = np.ones(len(both), bool)
+    np.not_equal(both[1:], both[:-1], out=is_last[:-1])
+    rows = is_last.nonzero()[0]
+    distinct = both[rows] + both.dtype.type(0)
+    rows[1:], rows[0] = rows[1:] - rows[:-1], rows[0] + 1
+    positives = np.bincount(distinct.searchsorted(positive), minlength=len(distinct))
+    return distinct, rows - positives, positives

@@ -178,9 +178,12 @@ class DenseCounter:
         return result
 
     def tally(self) -> Tally:
-        return Tally((self.counts(),))
+        counts = self.counts()
+        keeps_margins = self.query.keeps_margins(counts.classes.size, counts.matrices)
+        return Tally((counts.as_margins() if keeps_margins else counts,))
 
     def counts(self) -> Counts:
+        """These have cells wherever those were quicker to count, even if only margins are to be kept."""
         counts, query = self._unpadded(), self.query
         if self._weight > MAX_TOTAL // 2:
             # Unweighted rows on top of such weights are not in `_weight`, and may have been the last straw.
@@ -189,7 +192,7 @@ class DenseCounter:
             query.check_slices(counts.classes.size, counts.matrices)
             if not isinstance(counts.slices.labels, range):
                 counts = counts.laid_out(counts.classes, Axis(sorted_keys(counts.slices.labels, "by")))
-        return counts.as_margins() if query.keeps_margins(counts.classes.size, counts.matrices) else counts
+        return counts
 
     def __getstate__(self) -> dict[str, object]:
         # Counters travel between the workers of a cluster, and machine code cannot.

@@ -73,7 +73,7 @@ class JointCounter:
         self._together.merge(other._together)
 
     def tally(self) -> Tally:
-        widest, *others = matrices = [counter.counts() for counter in self._each]
+        widest, *others = matrices = [counter.tally().matrices[0] for counter in self._each]
         for counts in others:
             widest = aligned(widest, counts, self.query)[0]
         matrices = [aligned(widest, counts, self.query)[1] for counts in matrices]

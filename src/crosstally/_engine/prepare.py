@@ -9,6 +9,7 @@ from .._core.errors import InputError
 from .._core.types import Label
 from .._inputs.batch import Batch
 from .._inputs.class_labels import with_class_labels
+from .._inputs.codes import distinct_integers
 from .._inputs.device import is_tensor
 from .._inputs.dimensions import ArgMax, Cut
 from .._inputs.encoder import Encoder
@@ -79,9 +80,16 @@ def _labels_in(truth: AnyBatch, query: Query) -> Sequence[Label]:
     return count_batch(truth, query.of_the_truth()).tally().counts.classes.labels
 
 
+def _is_short_and_plain(truth: object) -> bool:
+    return type(truth) is np.ndarray and truth.ndim == 1 and truth.dtype.kind in "iub" and len(truth) <= FIRST_ROWS
+
+
 def _with_two_classes(query: Query, given: Given, held: Sequence[Label] | None) -> Query:
     if query.declared:
         return with_two_classes(query, (), tuple)
+    if _is_short_and_plain(data := given.data[query.dimensions.truth]) and query.dimensions.mask is None:
+        found = [label for label in distinct_integers(data) if label != query.ignore]
+        return with_two_classes(query, (), lambda: found, held)
     truth = _truth_of(query, given)
     # An accumulator's first batch declares the classes for good, so all of it is looked at.
     first = truth.blocks(Encoder(), FIRST_ROWS) if isinstance(truth, Batch) and held is None else ()

@@ -11,12 +11,12 @@ from .._core.errors import InputError, Place, Words, show
 from .._core.labels import check_one_kind, show_some, with_type
 from .._core.types import Array, Dictionary, Label
 from .._inputs.block import Block
-from .._inputs.codes import MISSING_WEIGHT, Codes, bad_weights, factorize
+from .._inputs.codes import MISSING_WEIGHT, Codes, bad_weights, distinct_integers, factorize
 from .query import Query
 
-#: Up to this many rows, Python's sets find the labels sooner than NumPy does.
-FEW_ROWS = 512
-_ALL, _NONE = np.broadcast_to([[True], [False]], (2, FEW_ROWS))
+#: Up to this many rows, plain integers take a short way.
+_PLAIN_ROWS = 2**15
+_ALL, _NONE = np.broadcast_to([[True], [False]], (2, _PLAIN_ROWS))
 
 
 class Status(IntEnum):
@@ -99,7 +99,7 @@ def verdicts(block: Block, classes: Axis, query: Query) -> _Verdicts:
 
 def review(block: Block, classes: Axis, query: Query) -> Findings:
     """Raise for the first row that the options do not allow."""
-    if block.size <= FEW_ROWS and (plain := _plain_findings(block, classes, query)):
+    if block.size <= _PLAIN_ROWS and (plain := _plain_findings(block, classes, query)):
         return plain
     sides, found, live, faults = rows = verdicts(block, classes, query)
     names = block.key_names[: len(sides)]
@@ -126,7 +126,8 @@ def _plain_findings(block: Block, classes: Axis, query: Query) -> Findings | Non
     options = (query.ignore, block.slices, block.where, block.weights, *[side.dictionary for side in sides])
     if classes.size or any(option is not None for option in options):
         return None
-    labels = [label for side in sides for label in set(side.values.tolist())]
+    distinct = {id(side.values): side for side in sides}.values()
+    labels = [label for side in distinct for label in distinct_integers(side.values)]
     return Findings(labels, [], _ALL[: block.size], _NONE[: block.size])
 
 

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from .._backends import Backend, choose
 from .._core.sweep_counts import Histogram, grid_bits
 from .._core.types import Array
-from .._inputs.codes import Codes, concatenated, widened
+from .._inputs.codes import Codes, Positions, concatenated, widened
 from .fine_grid import Histograms
 from .pages import Pages
 from .query import Query
@@ -22,17 +23,19 @@ WAITING, _WAITING_TO_BE_SLICED = 2**16, 2**21
 _SORTED_AT_A_TIME = 2**23
 #: A slice gets pages only if it has this many of the held scores, which bounds how many have some.
 _SCORES_FOR_PAGES = 2**12
+#: About this many scores of several classes are sorted in one call.
+_SORTED_TOGETHER, _TRANSPOSED_ROWS = 2**21, 2**9
 #: Sorting a score takes NumPy as long as counting this many rows of labels. Fewer scores are sorted by one thread.
 _SORTING_COST, _SHARED_SORT = 10, 2**18
 
 
 class ScoredRows(NamedTuple):
-    """Counted rows, as `Backend.add_bins` takes them. Their slices have a dictionary."""
+    """Counted rows, as `Backend.add_bins` takes them. Their slices have a dictionary, or are a table's columns."""
 
     scores: Array
     truth: Array
     weights: Array | None
-    slices: Codes | None = None
+    slices: Codes | Positions | None = None
 
 
 class ScoreStore:
@@ -89,6 +92,10 @@ class ScoreStore:
 
     def _put_away(self, exact: bool) -> None:
         backend = choose(self._query.backend, self._held_scores * _SORTING_COST)
+        if exact and (table := _as_table(self._held)) is not None:
+            for key, histogram in enumerate(self._sorted_columns(table[1], table[2], backend), table[0]):
+                self._join(key, Histograms([histogram]))
+            self._held = []
         for key, rows in _by_slice(self._held):
             if not exact and (rows.scores.size >= _SCORES_FOR_PAGES or key in self._pages):
                 self._own_pages(key).add(rows.scores, rows.truth, rows.weights, backend)
@@ -105,19 +112,54 @@ class ScoreStore:
         self._sorted[key] = self._sorted[key].joined(histograms) if key in self._sorted else histograms
 
     def _sort(self, rows: ScoredRows, backend: Backend) -> list[Histogram]:
-        shared = len(rows.truth) >= _SHARED_SORT and (self._query.threads or usable_cores()) > 1
+        if rows.weights is None:
+            return self._sorted_columns(rows.scores, lambda columns: rows.truth == columns[:, None], backend)
+        sides = (rows.truth == column for column in range(self._width))
+        return [
+            Histogram.of(scores, rows.weights * ~is_positive, rows.weights * is_positive)
+            for scores, is_positive in zip(rows.scores.T, sides, strict=True)
+        ]
+
+    def _sorted_columns(self, table: Array, positives: Callable[[Array], Array], backend: Backend) -> list[Histogram]:
+        """`positives` says of some columns which rows are positive, with a row of bools for each column."""
+        step = max(1, _SORTED_TOGETHER // len(table))
+        shared = table[:, :step].size >= _SHARED_SORT and (self._query.threads or usable_cores()) > 1
 
         def side_by_side(work: Callable[[int], Array]) -> list[Array]:
             return run_shares(work, 2) if shared else [work(0), work(1)]
 
-        histograms = []
-        for column in range(self._width):
-            scores, is_positive = np.ascontiguousarray(rows.scores[:, column]), rows.truth == column
-            if rows.weights is None:
-                histograms.append(Histogram(*backend.count_scores(scores, is_positive, side_by_side)))
-            else:
-                histograms.append(Histogram.of(scores, rows.weights * ~is_positive, rows.weights * is_positive))
+        histograms: list[Histogram] = []
+        for start in range(0, table.shape[1], step):
+            scores = _transposed(table[:, start : start + step])
+            columns = np.arange(start, start + len(scores), dtype=np.min_scalar_type(table.shape[1]))
+            histograms += starmap(Histogram, backend.count_scores(scores, positives(columns), side_by_side))
         return histograms
+
+
+def _transposed(table: Array) -> Array:
+    """Some rows at a time, which then stay in the cache."""
+    if table.shape[1] == 1:
+        return np.ascontiguousarray(table.T)
+    result = np.empty(table.shape[::-1], table.dtype)
+    for start in range(0, len(table), _TRANSPOSED_ROWS):
+        result[:, start : start + _TRANSPOSED_ROWS] = table[start : start + _TRANSPOSED_ROWS].T
+    return result
+
+
+def _as_table(held: Sequence[ScoredRows]) -> tuple[int, Array, Callable[[Array], Array]] | None:
+    """If the rows are a multilabel table without weights: its first label, its scores, and its positives."""
+    layouts = {rows.slices if isinstance(rows.slices, Positions) and rows.weights is None else None for rows in held}
+    if len(layouts) != 1 or (layout := layouts.pop()) is None:
+        return None
+    scores, truth = (side.reshape(-1, layout.period) for side in _joined(held)[:2])
+    return layout.first, scores, lambda columns: _transposed(truth[:, columns[0] : int(columns[-1]) + 1]) == 0
+
+
+def _keys_of(rows: ScoredRows) -> Codes | None:
+    if not isinstance(rows.slices, Positions):
+        return rows.slices
+    first, _, period = rows.slices
+    return Codes(np.tile(np.arange(period, dtype=np.int32), len(rows.truth) // period), range(first, first + period))
 
 
 def _joined(held: Sequence[ScoredRows]) -> ScoredRows:
@@ -131,7 +173,7 @@ def _joined(held: Sequence[ScoredRows]) -> ScoredRows:
 
 
 def _by_slice(held: Sequence[ScoredRows]) -> Iterator[tuple[Any, ScoredRows]]:
-    slices = [rows.slices for rows in held if rows.slices is not None]
+    slices = [keys for keys in map(_keys_of, held) if keys is not None]
     if not slices:
         yield from [(None, _joined(held))] if held else ()
         return

@@ -20,7 +20,7 @@ from .._core.labels import show_some
 from .._core.sweep_counts import SweepCounts, common_format, grid_bits, sum_of
 from .._core.tally import Tally
 from .._inputs.block import Block
-from .._inputs.codes import factorize
+from .._inputs.codes import Codes, Positions, factorize
 from .._inputs.dimensions import ArgMax, Cut, Field, Role
 from .._inputs.scores import INFINITY, as_floats
 from .._scoring.grid_error import is_too_coarse
@@ -118,8 +118,10 @@ class SweepCounter:
         )
         scores, truth = scores[kept], truth[kept]
         weights = None if block.weights is None else block.weights[kept]
-        slices = block.with_slices().slices
-        slices = slices and factorize(slices).part(kept)
+        slices: Codes | Positions | None = block.positions
+        if not (is_whole and self._tops is None and _are_whole_columns(block)):
+            keys = block.with_slices().slices
+            slices = keys and factorize(keys).part(kept)
         if self.query.softmax:
             format, scores = "float64", softmax(scores.astype(np.float64), 1)
         self._rows += block.size
@@ -167,6 +169,12 @@ class SweepCounter:
         tops = None if self._tops is None else self._tops.histograms(keys, exact, dtype)
         own = sweep_tally(self._own, checked, self._format, found, tops)
         return _within_the_limit(_sum([own, *self._absorbed]), self.query) if self._absorbed else own
+
+
+def _are_whole_columns(block: Block) -> bool:
+    """Whether the block is whole rows of a table that has a slice for each column."""
+    positions = block.positions
+    return positions is not None and positions.run == 1 and not block.offset and not block.size % positions.period
 
 
 def _most_likely(query: Query) -> Query:

@@ -2,7 +2,7 @@
 
 Parts with types go straight to a counter. The cells of text files get their types from all the files together, so
 their rows are first only grouped. The groups are then typed, and go to a counter like any other block. Scores that
-are needed as they are cannot be grouped, so for those the text is read a second time, once its truth is typed.
+are needed as they are cannot be grouped, so for those the rows pass a second time, once its truth is typed.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from .._backends import Backend, choose, require
 from .._core.errors import InputError
-from .._core.types import Label
+from .._core.types import Array, Label
 from .._engine.combinations import Combinations
 from .._engine.counter import Counter, new_counter
 from .._engine.query import Query
@@ -20,9 +20,13 @@ from .._inputs.batch import Batch
 from .._inputs.block import Block
 from .._inputs.dimensions import ArgMax, Cut
 from .batches import Binding, in_files
+from .replay import replayed
 from .request import Part, Rows, Signal
 from .running import Runner
 from .text.tokens import Hints, Typing
+
+#: The kernels save as much time on this many bytes of text as on a row of integers.
+_BYTES_FOR_A_ROW = 8
 
 
 class TextRows:
@@ -35,11 +39,10 @@ class TextRows:
         self.restarts: dict[str, int] = {}
 
     def add(self, part: Part, binding: Binding) -> Iterator[float]:
-        # Parsing takes far longer than counting, so Numba would not repay its loading.
-        combinations, backend = Combinations(self._query), require("numpy")
+        combinations, backend = Combinations(self._query), require("numba" if binding.request.unpacks else "numpy")
         for step in part.read(binding.request):
             if isinstance(step, Rows):
-                _add_batch(combinations, binding.batch(step, False), backend)
+                _add_batch(combinations, binding.batch(step, False), backend, partial(_repeated, step.repeats))
             elif isinstance(step, str):
                 self.notes.append(step)
             elif isinstance(step, Signal):
@@ -69,6 +72,10 @@ def _add_batch(
         raise in_files(error, batch.dimensions, batch.given.origin) from None
 
 
+def _repeated(repeats: Array | None, block: Block) -> Block:
+    return block if repeats is None else block._replace(rows=repeats[block.index_of(0)[0] :][: block.size])
+
+
 def _with_threads(binding: Binding, part: Part, all_bytes: float) -> Binding:
     """Files are read side by side too, so each gets its share of the threads."""
     return binding.with_request(threads=max(1, round(binding.request.threads * part.size / max(all_bytes, 1))))
@@ -92,8 +99,7 @@ class _Feeder(NamedTuple):
     def add(self, counter: Counter, part: Part) -> Iterator[float]:
         void, backends = self.restarts.get(part.source, 0), dict[str, Backend]()
         changes = self.changes if part.typed or self.typing is None else (self.typing.typed, *self.changes)
-        request = _with_threads(self.binding, part, self.all_bytes).request
-        for step in part.read(request._replace(unpacks=self.backend == "numba")):
+        for step in part.read(_with_threads(self.binding, part, self.all_bytes).request):
             void -= isinstance(step, Signal)
             if isinstance(step, Rows) and not void:
                 batch = self.binding.batch(step, part.typed)
@@ -115,13 +121,18 @@ def count_parts(
     dimensions, quiet = query.dimensions, runner._replace(advance=lambda _: None)
     # PyArrow takes about as long to decode a column as NumPy does to count one.
     cost = (len(binding.request.fields) - 1) * (1 + any(part.codings for part in parts)) + 8 * dimensions.keeps_scores
-    backend = choose(query.backend, known_rows * cost)
+    backend = choose(query.backend, known_rows * cost + int(sum(part.size for part in untyped)) // _BYTES_FOR_A_ROW)
+    binding = binding.with_request(unpacks=backend.name == "numba")
     is_read_twice = bool(untyped) and (dimensions.keeps_scores or isinstance(dimensions.model, ArgMax))
-    grouping = binding
+    grouping = binding.with_request(may_group=dimensions.axis is None)
     if is_read_twice:
+        if runner.client is None:
+            untyped = replayed(untyped, binding.request)
+            again = iter(untyped)
+            parts = [part if part.typed else next(again) for part in parts]
         runner = runner._replace(advance=partial(_halved, runner.advance))
         keys = dimensions.slices if dimensions.keys else None
-        grouping = binding.of(dimensions.of_the_truth()._replace(slices=keys))._replace(tables=None)
+        grouping = grouping.of(dimensions.of_the_truth()._replace(slices=keys))._replace(tables=None)
     read = runner.run(
         untyped, partial(TextRows, query), partial(_add_text, grouping.with_request(again=True), all_bytes)
     )

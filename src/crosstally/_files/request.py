@@ -7,7 +7,7 @@ from numbers import Integral
 from typing import Any, NamedTuple, TypeAlias
 
 from .._core.errors import InputError, show
-from .._core.types import Label
+from .._core.types import Array, Label
 from .._inputs.class_labels import ClassNames, shared_names
 from .._inputs.dimensions import ArgMax, Dimensions
 from .._inputs.dimensions import Field as Field
@@ -64,8 +64,11 @@ class Request(NamedTuple):
     class_names: ClassNames = ()
     #: Whether the parts differ in their time zones, so that all times are spelled in UTC.
     in_utc: bool = False
-    #: Whether the kernels are in use, so that a reader may unpack labels with them, and give those as a `Column`.
+    #: Whether the kernels are in use, so that a reader may give whatever form of a column is quickest.
+    #: A join's copy needs one form for all its rows.
     unpacks: bool = False
+    #: Whether a reader may group equal rows. An error then names no row.
+    may_group: bool = False
 
     def asking(self, dimensions: Dimensions) -> "Request":
         """This request for the columns of some dimensions, with its own filters."""
@@ -122,6 +125,8 @@ class Rows(NamedTuple):
     columns: Sequence[Any]
     size: int
     origin: Origin
+    #: If equal rows were grouped: how many each stands for.
+    repeats: Array | None = None
 
 
 class Signal(Enum):

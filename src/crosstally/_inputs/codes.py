@@ -15,6 +15,8 @@ from .columns import Values
 
 #: Integers that span less than this are told apart without sorting.
 _DENSE_SPAN = 2**12
+#: Up to this many rows, Python's sets find the labels sooner than NumPy does.
+_FEW_ROWS = 256
 #: Stands for a missing integer weight. Being negative, it is refused.
 MISSING_WEIGHT = np.iinfo(np.int64).min
 
@@ -78,6 +80,14 @@ def factorize(codes: Codes) -> Codes:
         unique, indices = np.unique(values, return_inverse=True)
         distinct = unique.tolist()
     return Codes(indices, codes.labels_of(distinct))
+
+
+def distinct_integers(values: Array) -> list[Any]:
+    """The labels that occur in a vector of integers or bools, in no order."""
+    if len(values) <= _FEW_ROWS:
+        return list(set(values.tolist()))
+    low, high = values.min().item(), values.max().item()
+    return list({low, high}) if high - low < 2 else list(factorize(Codes(values)).labels)
 
 
 def concatenated(columns: Sequence[Codes]) -> Codes:

@@ -1,5 +1,6 @@
 """Scores of a whole sweep, from the negatives and positives at each threshold. Rows at one threshold are tied."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -43,12 +44,18 @@ class AtThresholds(ManyMetrics):
 
 def roc_auc(histogram: Histogram) -> float:
     """The chance that a positive outranks a negative, with ties as half."""
-    won, lower, negatives = 0.0, histogram.negatives.dtype.type(0), histogram.negatives.sum()
+    negatives, all_positives = histogram.negatives.sum(), histogram.positives.sum()
+    if not (negatives and all_positives):
+        return math.nan
+    won = lower = 0
     for start in range(0, len(histogram.thresholds), _PORTION):
         tied, positives = (side[start : start + _PORTION] for side in histogram[1:])
-        reached = tied.cumsum() + lower
-        won, lower = won + (divide(reached - tied / 2, negatives) * positives).sum(), reached[-1]
-    return float(np.minimum(divide(won, histogram.positives.sum()), 1))
+        reached = tied.cumsum()
+        # Most thresholds of a rare class have no positive.
+        at = (positives > 0).nonzero()[0]
+        won += ((reached[at] + lower - tied[at] / 2) / negatives * positives[at]).sum()
+        lower += reached[-1]
+    return min(float(won / all_positives), 1.0)
 
 
 def roc_auc_bounds(histogram: Histogram, unordered: Array) -> tuple[float, float]:

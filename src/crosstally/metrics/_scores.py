@@ -8,7 +8,7 @@ from .._core.axis import Axis
 from .._core.labels import as_label, show_some
 from .._core.sweep_counts import Histogram
 from .._core.types import Array, Label
-from .._inputs.codes import factorize
+from .._inputs.codes import distinct_integers, factorize
 from .._inputs.columns import Values
 from .._inputs.device import is_on_device
 from .._inputs.encoder import Encoder
@@ -60,6 +60,8 @@ class Scored(NamedTuple):
         if len(truth) != len(scores):
             raise ValueError(f"y_true has {len(truth):,} rows and {name} has {len(scores):,}. Pass one for each.")
         weights = None if weights is None else checked_weights(on_host(weights, "sample_weight"), len(truth))
+        if truth.ndim == 1 and truth.dtype.kind in "iub":
+            return cls(truth, scores, weights, tuple(sorted(distinct_integers(truth))))
         if targets.indicators is None:
             return cls(truth, scores, weights, targets.matrix().labels)
         return cls(truth, scores, weights, tuple(range(len(targets.indicators.outcomes().tp))))

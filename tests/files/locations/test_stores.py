@@ -97,7 +97,7 @@ def _credentials(server, monkeypatch):
 
 
 @contextmanager
-def relay(port, monkeypatch, most=2**60):
+def relay(port, monkeypatch, most=2**60, requests=None):
     """Stand between us and the store, and hang up for good after `most` bytes. Gives the sizes that were relayed."""
     sizes = []
 
@@ -108,6 +108,8 @@ def relay(port, monkeypatch, most=2**60):
                     if not (data := ready[0].recv(4096)):
                         return
                     sizes.append(len(data))
+                    if requests is not None and data.startswith((b"GET ", b"HEAD ")):
+                        requests.append(data.partition(b"\r")[0])
                     (self.request if ready[0] is store else store).sendall(data)
 
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as between:
@@ -191,3 +193,12 @@ def test_mmlu_pro_as_a_key_and_shuffled_nested_predictions(cli, server, shared_d
             cli("score", *flags, "--truth", "answer", "--pred", "resps[0]", "--invalid", invalid, "--json")
         )
         assert (found["total"], found["accuracy"]) == (total, 6258 / total)
+
+
+@pytest.mark.parametrize("backend", ["numpy", "numba"])
+def test_neighbouring_chunks_share_a_request(server, monkeypatch, backend):
+    server[1]("groups.parquet", FRAME.assign(id=range(len(FRAME))).to_parquet(row_group_size=500))
+    requests = []
+    with relay(server[0], monkeypatch, requests=requests):
+        assert ct.count("y", "p", data="s3://bucket/groups.parquet", backend=backend) == EXPECTED
+    assert 0 < len(requests) <= 6, requests

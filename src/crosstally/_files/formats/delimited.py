@@ -10,11 +10,11 @@ from ..._core.errors import InputError, Place, Words
 from ..._inputs.given import Origin
 from ..fields import Found, NoColumnError, locate, matches
 from ..locations.opening import is_empty, on_this_machine, opened, share_read
-from ..request import Constant, Part, Request, Rows, Signal, Source, Step
+from ..request import Constant, Part, Request, Role, Rows, Signal, Source, Step
 from ..text import records
 from ..text.decimal_marks import check_points, suggests_decimal_commas, with_decimal_mark
 from ..text.header import HEADER_LINES, find_header, numbered_columns
-from ..text.records import Dialect, MalformedError, Records
+from ..text.records import Dialect, MalformedError, Records, Wanted
 from ..text.repeated_headers import RepeatedHeaders
 
 _NO_QUOTES = Words("if its quotes are ordinary characters, pass {quotes:False}")
@@ -118,14 +118,17 @@ def _records(source: Source, request: Request, layout: _Layout, dialect: Dialect
         (field.repeats, p.at) for field, p in zip(request.fields, layout.found, strict=True) if isinstance(p, Found)
     ]
     labels, numbers = (sorted({at for repeats, at in stored if repeats == kind}) for kind in (True, False))
+    wanted = Wanted(labels or numbers[:1] or [0], numbers, with_kernels=request.unpacks)
+    if request.unpacks and request.reading.decimal is None and not layout.has_decimal_commas:
+        places = zip(request.fields, layout.found, strict=True)
+        weights = [place.at for field, place in places if isinstance(place, Found) and field.role is Role.WEIGHT]
+        wanted = wanted._replace(floats=[at for at in numbers if at not in (*weights, *wanted.labels)])
     with opened(source, "rb") as file:
         file.read(layout.start)
         text = records.chunks(file)
         if dialect.keeps_blanks:
             text = records.without_blank_end(text, dialect.separator)
-        with closing(
-            records.read_records(text, dialect, labels or numbers[:1] or [0], numbers, request.threads)
-        ) as found:
+        with closing(records.read_records(text, dialect, wanted, request.threads)) as found:
             yield from ((each, share_read(file)) for each in found)
 
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from ..._core.errors import InputError, show
 from ..._core.extras import require
+from ..._core.types import Array
 from ..._inputs.chunked import is_list
 from ..._inputs.given import Origin
 from .. import duck
@@ -23,7 +24,9 @@ from ..locations.scratch import scratch_file
 from ..request import Field, Part, Request, Role, Rows, Signal, Source, Step
 
 BATCH_ROWS, RECORD_BYTES = 2**17, 2**24
-_PORTION, _FIRST_RECORDS = 2**23, 2048
+#: A file of this size is grouped by DuckDB, if that takes no more memory than the second.
+GROUPED_BYTES, _GROUPING_MEMORY = 2**24, "1GB"
+_PORTION, _FIRST_RECORDS = 2**20, 2048
 #: An escape that is sound, or else half of a surrogate pair.
 _ESCAPE = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..)|(\\ud[89a-f])", re.IGNORECASE)
 
@@ -92,18 +95,32 @@ def _rows(given: Source, request: Request, repair: bool) -> Iterator[Step]:
             connection.read_json, glob.escape(source.path), format="auto", hive_partitioning=False, **options
         )
         objects = read(columns={"json": "JSON"}, records="false")
-        found, paths, kinds = _survey(objects, source, request)
+        # Each query of the file would begin by filling a large buffer.
+        objects.limit(_FIRST_RECORDS).create("first_records")
+        first = connection.table("first_records")
+        found, paths, kinds = _survey(first, objects, source, request)
         lists = [slot for slot, kind in kinds.items() if kind == {"ARRAY"}]
         roots = list(dict.fromkeys(path[0] for path in paths.values())) or ["json"]
-        if len({str(root).casefold() for root in roots}) == len(roots):
+        if has_own_columns := len({str(root).casefold() for root in roots}) == len(roots):
             table = read(columns=dict.fromkeys(roots, "JSON"), records="true")
             values = {slot: _within(f"#{roots.index(path[0]) + 1}", path[1:]) for slot, path in paths.items()}
         else:
             # DuckDB's names of columns ignore letter case.
             table, values = objects, {slot: _within("json", path) for slot, path in paths.items()}
         cells = [_cell(value, kinds[slot], request.fields[slot]) for slot, value in values.items()]
-        done = 0
-        for batch in table.project(", ".join(cells) or "1").to_arrow_reader(BATCH_ROWS >> 4 * bool(lists)):
+        is_flat = has_own_columns and not lists and all(len(path) == 1 for path in paths.values())
+        are_labels = bool(paths) and is_flat and all(field.repeats for field in request.fields)
+        if (
+            request.may_group
+            and are_labels
+            and source.size >= GROUPED_BYTES
+            and (groups := _grouped(connection, read, first, roots)) is not None
+        ):
+            columns = [groups[0][paths[slot][0]] if slot in paths else place for slot, place in enumerate(found)]
+            yield Rows(columns, len(groups[1]), Origin("column", source.name, (0,)), groups[1])
+            return
+        table, done = table.project(", ".join(cells) or "1"), 0
+        for batch in table.to_arrow_reader(BATCH_ROWS >> 4 * bool(lists)):
             origin, columns = Origin("column", source.name, (done,)), list[Any](found)
             for slot, array in zip(values, batch.columns, strict=False):
                 field = request.fields[slot]
@@ -111,6 +128,25 @@ def _rows(given: Source, request: Request, repair: bool) -> Iterator[Step]:
             yield Rows(columns, batch.num_rows, origin)
             yield max(0.0, connection.query_progress() / 100)
             done += batch.num_rows
+
+
+def _grouped(connection: Any, read: Any, first: Any, keys: list[str]) -> tuple[dict[str, Any], Array] | None:
+    """The distinct rows of a large file, and how often each occurs; or None, if it must be read row by row."""
+    if len(first.project(", ".join(_within("json", (key,)) for key in keys)).distinct()) > _FIRST_RECORDS // 2:
+        return None
+    table = read(columns=dict.fromkeys(keys, "VARCHAR"), records="true")
+    connection.execute(f"SET memory_limit = '{_GROUPING_MEMORY}'; SET temp_directory = ''")
+    positions = ", ".join(f"#{at + 1}" for at in range(len(keys)))
+    try:
+        *cells, repeats = table.aggregate(f"{positions}, count(*)", positions).to_arrow_table().columns
+    except require("duckdb", "files").OutOfMemoryException:
+        return None
+    finally:
+        connection.execute("RESET memory_limit")
+    # As text, a nested value or a NaN cannot be told from a string that spells it.
+    if any(text and text.startswith(("[", "{", "NaN", "null")) for column in cells for text in column.to_pylist()):
+        return None
+    return dict(zip(keys, cells, strict=True)), np.array(repeats.to_pylist(), np.int64)
 
 
 def _cell(value: str, kinds: set[str], field: Field) -> str:
@@ -127,17 +163,19 @@ def _cell(value: str, kinds: set[str], field: Field) -> str:
     )
 
 
-def _survey(objects: Any, source: Source, request: Request) -> tuple[list[Any], dict[int, Any], dict[int, set[str]]]:
+def _survey(
+    first: Any, objects: Any, source: Source, request: Request
+) -> tuple[list[Any], dict[int, Any], dict[int, set[str]]]:
     """Where each field is; the keys and indices that lead to each that is stored; and the JSON types of those."""
     # A key may first appear late in the file.
-    for records in (objects.limit(_FIRST_RECORDS), objects):
+    for records in (first, objects):
         keys = sorted(key for (key,) in records.project("unnest(json_keys(json))").distinct().fetchall())
         if all(candidates(name, keys, True) or matches(name, list(source.constants)) for name in request.columns):
             break
 
     def leaves() -> list[str]:
-        first = objects.project("json::VARCHAR").limit(1).fetchall()
-        record = next((value for (text,) in first if text and isinstance(value := json.loads(text), dict)), {})
+        texts = first.project("json::VARCHAR").limit(1).fetchall()
+        record = next((value for (text,) in texts if text and isinstance(value := json.loads(text), dict)), {})
         return list(leaves_of(dict.fromkeys(keys) | record)) if keys else []
 
     found = locate(request, keys, source, leaves)
@@ -145,7 +183,7 @@ def _survey(objects: Any, source: Source, request: Request) -> tuple[list[Any], 
     kinds = {}
     for slot, path in paths.items():
         is_id, name = request.fields[slot].role is Role.ID, request.columns[slot]
-        kind = _types(objects if is_id else objects.limit(_FIRST_RECORDS), path)
+        kind = _types(objects if is_id else first, path)
         if not kind and len(path) > 1 and not (kind := _types(objects, path)):
             # Every list of a shard may be too short for an index, and the name still be right.
             before_index = tuple(takewhile(lambda step: isinstance(step, str), path))

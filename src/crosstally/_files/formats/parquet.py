@@ -161,6 +161,10 @@ class _Reader:
         )
         size = batch_rows(sum(chunk.num_values for chunk in chunks) / sum(footer.rows[group] for group in groups))
         for batch in file.iter_batches(size, groups, wanted, use_threads=False):
+            for column in batch.columns:
+                # The reader does not check that text is UTF-8.
+                values = getattr(column, "dictionary", column)
+                values.validate(full="string" in str(values.type))
             if (schema := footer.as_read(batch.schema)) != batch.schema:
                 batch = batch.from_arrays(list(map(_viewed, batch.columns, schema.types)), schema=schema)
             yield batch

@@ -99,7 +99,7 @@ def arrow_errors(source: Source, what: str) -> Iterator[None]:
             yield
         except arrow.ArrowNotImplementedError as error:
             raise InputError(f"{source} has a type that PyArrow cannot read: {error}.", "cast that column") from None
-        except (arrow.ArrowException, OSError) as error:
+        except (arrow.ArrowException, OSError, UnicodeDecodeError) as error:
             if source.store and isinstance(error, OSError):
                 raise
             raise InputError(f"{source} is truncated, corrupt or not {what}: {error}") from None

@@ -5,7 +5,9 @@ be shown that no quote has swallowed a record: either there is a row for every l
 writer would put it. Python's csv module reads any other chunk, a record at a time, and names a line that is at fault.
 """
 
+import codecs
 import csv
+import io
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -16,8 +18,11 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from ..._backends import require as require_backend
 from ..._core.extras import require
 from ..._core.types import Array
+from ..._inputs.libraries import as_column
+from .tokens import MISSING
 
 CHUNK_BYTES = 2**22
 #: A record may be this long.
@@ -39,10 +44,21 @@ class Dialect(NamedTuple):
     keeps_blanks: bool = False
 
 
+class Wanted(NamedTuple):
+    """The positions of the columns that are read."""
+
+    labels: Sequence[int]
+    numbers: Sequence[int]
+    #: Those of the numbers that may come as floats, where they plainly are such.
+    floats: Sequence[int] = ()
+    #: Whether the kernels find the distinct labels, which they do several times as fast as PyArrow.
+    with_kernels: bool = False
+
+
 class Records(NamedTuple):
     """The rows of a chunk, without the blank ones."""
 
-    #: For each column that was asked for, an Arrow array of its text.
+    #: For each column that was asked for, an Arrow array of its text, or of its floats.
     columns: dict[int, Any]
     rows: int
     #: Whether a quoted cell runs over several lines.
@@ -70,12 +86,24 @@ def _quotes_in(data: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == _QUOTE)) if b'"' in data else 0
 
 
+def _read_on(file: IO[bytes]) -> bytes:
+    """Where it is cheap to look ahead, this ends with a line, which spares `chunks` two copies."""
+    size = CHUNK_BYTES
+    if isinstance(file, io.BufferedReader):
+        start = file.tell()
+        file.seek(start + size)
+        size += len(file.readline(size))
+        file.seek(start)
+    return file.read(size)
+
+
 def chunks(file: IO[bytes]) -> Iterator[bytes]:
     """The rest of the file, cut at line ends, and if that is easy, outside quotes."""
-    data, offset = file.read(CHUNK_BYTES), 0
-    while more := file.read(CHUNK_BYTES):
+    data, offset = _read_on(file), 0
+    while more := _read_on(file):
         # A carriage return at the very end may be half of a line end.
-        cut = at = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
+        cut = data.rfind(b"\n") + 1
+        cut = at = max(cut, data.rfind(b"\r", cut, -1) + 1)
         inside = cut and (_quotes_in(data) - data.count(b'"', cut)) % 2
         for _ in range(_LINES_BACK if inside else 0):
             before = data.rfind(b"\n", 0, max(at - 1, 0)) + 1
@@ -103,12 +131,12 @@ def without_blank_end(text: Iterator[bytes], separator: str) -> Iterator[bytes]:
 
 
 def read_records(
-    text: Iterator[bytes], dialect: Dialect, labels: Sequence[int], numbers: Sequence[int], threads: int
+    text: Iterator[bytes], dialect: Dialect, wanted: Wanted, threads: int
 ) -> Generator[Records, None, None]:
-    """The records of chunk after chunk. `labels` and `numbers` are the positions of the columns that are wanted."""
+    """The records of chunk after chunk."""
 
     def quickly(chunk: bytes) -> Records | None:
-        return _with_arrow(chunk, dialect, labels, numbers)
+        return _with_arrow(chunk, dialect, wanted)
 
     rest, offset = b"", 0
     for chunk, records in _side_by_side(quickly, text, threads):
@@ -119,7 +147,7 @@ def read_records(
         if b"\0" in chunk and (b"\0\0" in chunk or chunk.endswith(b"\0")):
             at = chunk.find(b"\0\0") % len(chunk)
             raise MalformedError("holds zero bytes, as an unfinished download does", offset + at)
-        records = records or _with_python(chunk, dialect, [*labels, *numbers], offset)
+        records = records or _with_python(chunk, dialect, [*wanted.labels, *wanted.numbers], offset)
         yield records._replace(text=chunk)
         rest = records.rest
         offset += len(chunk) - len(rest)
@@ -133,7 +161,7 @@ def read_records(
 def every_column(found: Records, dialect: Dialect) -> list[Any]:
     """The same rows, with the columns that were not asked for."""
     text, every = found.text[: len(found.text) - len(found.rest)], range(dialect.width)
-    whole = _with_arrow(text, dialect, every, ()) or _with_python(text, dialect, every, 0)
+    whole = _with_arrow(text, dialect, Wanted(every, ())) or _with_python(text, dialect, every, 0)
     return [whole.columns[at] for at in every]
 
 
@@ -153,29 +181,34 @@ def _side_by_side(
                 yield first, future.result()
 
 
-def _with_arrow(chunk: bytes, dialect: Dialect, labels: Sequence[int], numbers: Sequence[int]) -> Records | None:
+def _with_arrow(chunk: bytes, dialect: Dialect, wanted: Wanted) -> Records | None:
     """None unless the chunk is regular."""
-    arrow = require("pyarrow", "files")
+    arrow, (labels, numbers, floats, with_kernels) = require("pyarrow", "files"), wanted
     # A quote that is still open at the end of the chunk swallows this last row.
-    data = b"".join((chunk, b"\n", dialect.separator.join("0" * dialect.width).encode(), b"\n"))
-    codes = arrow.dictionary(arrow.int32(), arrow.string())
+    has_quotes = dialect.quotes and b'"' in chunk
+    last_row = b"\n" + dialect.separator.join("0" * dialect.width).encode() + b"\n"
+    data = chunk + last_row if has_quotes or chunk.isspace() or chunk.startswith(codecs.BOM_UTF8) else chunk
+    types = dict.fromkeys(numbers, arrow.string()) | dict.fromkeys(floats, arrow.float64())
+    types |= dict.fromkeys(labels, arrow.string() if with_kernels else arrow.dictionary(arrow.int32(), arrow.string()))
     try:
-        table = _parse(data, dialect, dict.fromkeys(numbers, arrow.string()) | dict.fromkeys(labels, codes))
+        table = _parse(data, dialect, types)
     except arrow.ArrowInvalid:
-        return None
-    columns = {int(name): table[name].combine_chunks()[:-1] for name in table.column_names}
+        return _with_arrow(chunk, dialect, wanted._replace(floats=())) if floats else None
+    rows = table.num_rows - (data is not chunk)
+    columns = {int(name): _whole(table[name])[:rows] for name in table.column_names}
+    if (floats or with_kernels) and (not rows or any(_may_be_rounded(columns[at]) for at in floats)):
+        return _with_arrow(chunk, dialect, Wanted(labels, numbers))
+    columns |= {at: _encoded(columns[at]) for at in labels if with_kernels}
     cells = {at: columns[at].dictionary.to_pylist() for at in labels}
     spans_lines = False
-    if dialect.quotes and b'"' in chunk:
+    if has_quotes:
         text = np.frombuffer(data, np.uint8)
         ends = (text == _FEED) | (text == _RETURN) if b"\r" in chunk else text == _FEED
         spans_lines = table.num_rows != np.count_nonzero(ends[1:] > ends[:-1])
         doubtful = spans_lines or any('"' in cell for column in cells.values() for cell in column)
-        if (doubtful or any(_has_quote(columns[at]) for at in numbers if at not in cells)) and not _is_regular(
-            text, dialect
-        ):
+        doubtful = doubtful or any(_has_quote(columns[at]) for at in numbers if at not in (*cells, *floats))
+        if doubtful and not _is_regular(text, dialect):
             return None
-    rows = table.num_rows - 1
     if dialect.keeps_blanks:
         has_empty_line = chunk[:1] in b"\r\n" or any(ends in chunk for ends in (b"\n\n", b"\n\r", b"\r\r"))
         return None if dialect.width == 1 and has_empty_line else Records(columns, rows, bool(spans_lines))
@@ -200,8 +233,33 @@ def _parse(data: bytes, dialect: Dialect, types: dict[int, Any]) -> Any:
             escape_char=dialect.backslashes and "\\",
             newlines_in_values=True,
         ),
-        reader.ConvertOptions(column_types=named, include_columns=list(named)),
+        reader.ConvertOptions(column_types=named, include_columns=list(named), null_values=list(MISSING)),
     )
+
+
+def _whole(column: Any) -> Any:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _may_be_rounded(floats: Any) -> bool:
+    """Beyond 2**53, a float may have rounded a whole number."""
+    values = as_column(floats, "").read((slice(0, len(floats)),)).data
+    return not -(2**53) < values.min() <= values.max() < 2**53
+
+
+def _encoded(cells: Any) -> Any:
+    arrow, column = require("pyarrow", "files"), as_column(cells, "")
+    assert column.stored is not None
+    codes = require_backend("numba").text(column.stored, (slice(0, len(cells)),), "")
+    assert codes is not None
+    indices = arrow.Array.from_buffers(
+        arrow.from_numpy_dtype(codes.values.dtype), len(cells), [None, arrow.py_buffer(codes.values)]
+    )
+    spelled = [str(label).encode() for label in codes.labels]
+    offsets = np.cumsum([0, *map(len, spelled)], dtype=np.int32)
+    # `pyarrow.array` would import pandas.
+    words = arrow.StringArray.from_buffers(len(spelled), arrow.py_buffer(offsets), arrow.py_buffer(b"".join(spelled)))
+    return arrow.DictionaryArray.from_arrays(indices, words, safe=False)
 
 
 def _has_quote(column: Any) -> bool:
