@@ -12,7 +12,7 @@ import numpy as np
 import crosstally as ct
 from benchmarks.processes import in_a_new_process
 from benchmarks.queries import generate
-from benchmarks.ratios import median_ratios
+from benchmarks.ratios import median_ratios, repeated
 from crosstally._bench.measure import read_all
 from crosstally._bench.timing import wall_seconds
 from crosstally._engine.threads import usable_cores
@@ -56,6 +56,30 @@ def against_the_limit(truth, scores, repeats):
     return seconds, ratios["limit"]
 
 
+def small_auc(random, repeats):
+    """How many times as long scikit-learn takes on 1,000 rows."""
+    from sklearn.metrics import roc_auc_score
+
+    truth, scores = scored(random, 0, 1000, 0.3).values()
+    calls = {"ours": partial(auc, truth, scores, "auto"), "rival": partial(roc_auc_score, truth, scores)}
+    assert np.isclose(*(call() for call in calls.values()))
+    return median_ratios({name: repeated(call, 200) for name, call in calls.items()}, "ours", repeats)[1]["rival"]
+
+
+def macro_auc(random, repeats, rows=20_000, classes=500):
+    """How many times as long a loop over `scors` takes."""
+    import scors
+
+    truth, scores = random.integers(classes, size=rows), random.random((rows, classes), "f4")
+
+    def loop():
+        return np.mean([scors.roc_auc(truth == k, np.ascontiguousarray(scores[:, k])) for k in range(classes)])
+
+    calls = {"ours": lambda: ct.sweep(truth, scores, exact=True).roc_auc(average="macro"), "rival": loop}
+    assert np.isclose(*(call() for call in calls.values()))
+    return median_ratios(calls, "ours", repeats)[1]["rival"]
+
+
 def from_files(files):
     assert 0.91 < ct.sweep("y", "s", data=files).roc_auc() < 0.93
 
@@ -74,6 +98,8 @@ def main():
     parser.add_argument("folder", nargs="?")
     folder, random = parser.parse_args().folder, np.random.default_rng(0)
     ct.backends()
+    print(f"ROC AUC of 1,000 rows: {small_auc(random, 7):.1f}x scikit-learn (5)")
+    print(f"Exact macro AUC of 20,000 x 500: {macro_auc(random, 5):.1f}x a loop over scors (2)")
     print("| Scores | Exact, 10^7 rows (4) | Grid, 10^7 rows (40) | Grid, 2^28 rows (20%) |\n|---|--:|--:|--:|")
     for name, prevalence in PREVALENCES.items():
         for kind in ("Logits", "Probabilities"):

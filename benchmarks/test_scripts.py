@@ -5,17 +5,19 @@ import json
 import numpy as np
 import pytest
 
-from benchmarks import analysis, files, gpu, gpu_host, inputs, queries, sweeps
+from benchmarks import analysis, commands, files, gpu, gpu_host, inputs, queries, sweeps
 from benchmarks.workloads import ARRAY_BYTES
 
 ROWS = ARRAY_BYTES // 8
 
 
-@pytest.mark.parametrize("engine", files.ENGINES)
-@pytest.mark.parametrize(("kind", "name"), [("parquet", "int64, balanced"), ("csv", "text, 99.9%")])
-def test_files(benchmark, tmp_path_factory, kind, name, engine):
-    benchmark.group, shards = f"{kind}, {name}", files.generate(tmp_path_factory.getbasetemp(), kind, name, ROWS)
-    assert benchmark.pedantic(files.ENGINES[engine], (shards,), rounds=3, warmup_rounds=1) == files.with_polars(shards)
+@pytest.mark.parametrize("case", files.CASES, ids=str)
+def test_files(benchmark, tmp_path, case):
+    benchmark.pedantic(files.checked_calls(tmp_path, case._replace(rows=ROWS))["crosstally"], rounds=3)
+
+
+def test_a_whole_command_is_measured():
+    assert all(float(cell) > 0 for cell in commands.tiny_csv(1).split("|")[2:-1])
 
 
 @pytest.mark.parametrize("name", [*inputs.CASES, *inputs.GRID])

@@ -1,12 +1,11 @@
 """The options under which Numba compiles every kernel."""
 
-import os
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import compiler_lock, extending
+from numba.core import extending
 
 from ..plan import Plan
 
@@ -15,11 +14,6 @@ PLAN_TYPE = numba.types.NamedUniTuple(numba.int64, len(Plan._fields), Plan)
 
 # Kernels allocate nothing, so reference counting is off: it would cost atomic operations in the loops.
 _OPTIONS = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy", "boundscheck": False}
-
-# A child forked during a compilation would inherit the lock, held by a thread that it does not have.
-if hasattr(os, "register_at_fork"):
-    _lock = compiler_lock.global_compiler_lock
-    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 class Definition(NamedTuple):

@@ -79,7 +79,7 @@ class Encoder:
         """Floats as integers, and how many of them that changes. One that changes becomes 0."""
         with np.errstate(invalid="ignore"):
             whole = data.astype(np.int32)
-        differs = whole != data
+            differs = whole != data
         if changed := int(np.count_nonzero(differs)):
             whole *= ~differs
         return whole, changed

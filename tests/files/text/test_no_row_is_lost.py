@@ -30,10 +30,10 @@ def count(name, content, **options):
     return ct.count_files(name, truth="y", **{"pred": "p"} | options)
 
 
-def check(name, text, rows, is_whole):
+def check(name, text, rows, is_whole, backend="numpy"):
     """`rows` are the truths and predictions that Python reads, or None if it cannot. A whole file must be read."""
     try:
-        found = contents(count(name, text, invalid="drop", threads=3))
+        found = contents(count(name, text, invalid="drop", threads=3, backend=backend))
     except ct.InputError as error:
         event("refused")
         assert not is_whole, error  # noqa: PT017
@@ -53,9 +53,10 @@ def check(name, text, rows, is_whole):
     order=st.permutations(range(4)),
     tail=TAILS,
     chunk=st.sampled_from([16, 100, 2**20]),
+    backend=st.sampled_from(["numpy", "numba"]),
 )
 def test_a_table_gives_what_the_csv_module_reads(
-    monkeypatch, rows, titles, last_name, separator, quoting, order, tail, chunk
+    monkeypatch, rows, titles, last_name, separator, quoting, order, tail, chunk, backend
 ):
     monkeypatch.setattr(records, "CHUNK_BYTES", chunk)
 
@@ -72,7 +73,7 @@ def test_a_table_gives_what_the_csv_module_reads(
     )
     at = header.index("y"), header.index("p")
     expected = [(row[at[0]], row[at[1]]) for row in read] if all(len(row) >= 4 for row in read) else None
-    check("a.csv", "".join(title + end for title, end in titles) + text, expected, tail == (0, ""))
+    check("a.csv", "".join(title + end for title, end in titles) + text, expected, tail == (0, ""), backend)
 
 
 @settings(max_examples=100)

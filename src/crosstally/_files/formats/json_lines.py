@@ -110,12 +110,8 @@ def _rows(given: Source, request: Request, repair: bool) -> Iterator[Step]:
         cells = [_cell(value, kinds[slot], request.fields[slot]) for slot, value in values.items()]
         is_flat = has_own_columns and not lists and all(len(path) == 1 for path in paths.values())
         are_labels = bool(paths) and is_flat and all(field.repeats for field in request.fields)
-        if (
-            request.may_group
-            and are_labels
-            and source.size >= GROUPED_BYTES
-            and (groups := _grouped(connection, read, first, roots)) is not None
-        ):
+        may_group = request.may_group and are_labels and source.size >= GROUPED_BYTES
+        if may_group and (groups := _grouped(connection, read, first, roots)) is not None:
             columns = [groups[0][paths[slot][0]] if slot in paths else place for slot, place in enumerate(found)]
             yield Rows(columns, len(groups[1]), Origin("column", source.name, (0,)), groups[1])
             return

@@ -22,7 +22,6 @@ from ..._inputs.codes import Codes
 from ..._inputs.columns import Stored, Values
 from ..locations.ranges import coalesced
 
-CODECS = ("UNCOMPRESSED", "SNAPPY", "ZSTD", "GZIP")
 #: A row group whose chunks take more bytes than this is left to PyArrow, which reads it a part at a time.
 MOST_STORED_BYTES = 2**27
 #: About this many codes are unpacked together, or a quarter as many numbers. They stay in the cache.
@@ -48,13 +47,14 @@ class Chunk(NamedTuple):
     stored_size: int
     size: int
     rows: int
+    #: Empty if only PyArrow can read it.
     codec: str
 
     @classmethod
-    def of(cls, column: Any, rows: int) -> "Chunk":
+    def of(cls, column: Any, rows: int, codec: str) -> "Chunk":
         first, dictionary = column.data_page_offset, column.dictionary_page_offset
         start = dictionary if dictionary is not None and 0 < dictionary < first else first
-        codec = column.compression if column.num_values == rows and not column.file_path else ""
+        codec = codec if column.num_values == rows and not column.file_path else ""
         return cls(start, column.total_compressed_size, column.total_uncompressed_size, rows, codec)
 
 
@@ -95,7 +95,7 @@ class StoredChunks(NamedTuple):
     def read(cls, file: Any, chunks: Iterable[Chunk]) -> "StoredChunks":
         """Those that the kernels can unpack."""
         size = file.size()
-        usable = sorted(c for c in chunks if c.codec in CODECS and 0 <= c.start < c.start + c.stored_size <= size)
+        usable = sorted(c for c in chunks if c.codec and 0 <= c.start < c.start + c.stored_size <= size)
         ranges = coalesced(((c.start, c.start + c.stored_size) for c in usable), _GAP)
         if (total := sum(stop - start for start, stop in ranges)) > MOST_STORED_BYTES:
             return cls(buffer(0), {})

@@ -1,8 +1,9 @@
 """What the footer of a Parquet file says, which PyArrow reads."""
 
+import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from ..._core.extras import require
@@ -13,20 +14,70 @@ from .parquet_chunks import Chunk, Leaf
 
 #: The footer of a file in a store is kept, to save requests, if it is no larger than this.
 _KEPT_FOOTER_BYTES = 2**19
+#: Early releases of Arrow compressed pages that they marked as plain. A file without a writer may be from those.
+_WRONG_ABOUT_CODECS = re.compile(r"$|parquet-cpp\S* version [012]\.")
+_FIRST_READ = 2**16
+#: Those that the kernels' reader knows, by their numbers as Thrift writes them.
+_CODECS = {b"\0": "UNCOMPRESSED", b"\2": "SNAPPY", b"\4": "GZIP", b"\14": "ZSTD"}
 #: In Thrift's compact form, 0x15 says that the next field is there and is an int32. A page's header begins with its
 #: type and two sizes, and the fourth field is the checksum.
 _CHECKSUMMED_PAGE = re.compile(rb"(?:\x15[\x80-\xff]*[\x00-\x7f]){3}\x15")
 
 
-def _metadata(file: Any) -> Any:
+def _tail(file: Any) -> bytes:
+    """The end of the file, with all of its footer."""
+    size = file.size()
+    tail: bytes = file.read_at(min(size, _FIRST_READ), max(size - _FIRST_READ, 0))
+    length = int.from_bytes(tail[-8:-4], "little") + 8
+    return bytes(file.read_at(length, size - length)) if len(tail) < length <= size and tail.endswith(b"PAR1") else tail
+
+
+def _parsed(tail: bytes) -> Any:
+    """A ``ParquetFile`` that has no rows to read."""
     arrow, parquet = require("pyarrow", "files"), require("pyarrow.parquet", "files")
     try:
-        return parquet.ParquetFile(file).metadata
+        return parquet.ParquetFile(arrow.BufferReader(tail))
     except arrow.ArrowNotImplementedError:
         # The Arrow schema that Polars stores beside Parquet's own has 128-bit integers, so it is hidden.
-        length = int.from_bytes(file.read_at(4, file.size() - 8), "little") + 8
-        footer = file.read_at(length, file.size() - length).replace(b"ARROW:schema", b"ARROW:hidden")
-        return parquet.read_metadata(arrow.BufferReader(b"PAR1" + footer))
+        return parquet.ParquetFile(arrow.BufferReader(tail.replace(b"ARROW:schema", b"ARROW:hidden")))
+
+
+def _codecs(tail: bytes, name: str, groups: int) -> list[str]:
+    """Of each chunk of a flat column, or "" where that is in doubt. Asked for an unknown one, PyArrow ends the process.
+
+    In Thrift's compact form, the codec is a small int32 between the column's path and an int64.
+    """
+    footer = tail[-int.from_bytes(tail[-8:-4], "little") - 8 :]
+    path = b"\x19\x18" + bytes([min(len(name.encode()), 255)]) + name.encode()
+    found = re.findall(re.escape(path) + rb"\x15(.)\x16", footer, re.DOTALL)
+    return [_CODECS.get(each, "") for each in found] if len(found) == groups else [""] * groups
+
+
+class _NotReadError(Exception):
+    pass
+
+
+class _Unread(io.RawIOBase):
+    """A file that has nothing but its size."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+
+    def readable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self._size
+
+    def readinto(self, buffer: Any) -> int:
+        raise _NotReadError
+
+
+def _check_chunks(metadata: Any, size: int, columns: list[int]) -> None:
+    """Asked about a damaged chunk, PyArrow ends the process. While it plans to read them, it raises instead."""
+    file = require("pyarrow.parquet", "files").ParquetFile(_Unread(size), metadata=metadata, pre_buffer=True)
+    with suppress(_NotReadError):
+        next(file.reader.iter_batches(1, range(metadata.num_row_groups), columns, use_threads=False), None)
 
 
 class Footer:
@@ -38,29 +89,36 @@ class Footer:
         self._kept: tuple[Any, Any] | None = None
         with arrow_errors(source, "Parquet"):
             file = open_for_arrow(source)
-            self._metadata = metadata = _metadata(file)
-            self._is_polars = metadata.created_by.startswith("Polars")
-            self.stored_schema = require("pyarrow.parquet", "files").ParquetFile(file, metadata=metadata).schema_arrow
+            self._size, self._tail = file.size(), _tail(file)
+            parsed = _parsed(self._tail)
+            self._metadata = metadata = parsed.metadata
+            self._is_polars, self.stored_schema = metadata.created_by.startswith("Polars"), parsed.schema_arrow
             self._groups = [metadata.row_group(group) for group in range(metadata.num_row_groups)]
             self.paths: list[str] = [metadata.schema.column(at).path for at in range(metadata.num_columns)]
+            self.schema = self.as_read(self.stored_schema)
         if source.store and metadata.serialized_size <= _KEPT_FOOTER_BYTES:
             self._kept = file, metadata
-        self.schema = self.as_read(self.stored_schema)
         self.rows: list[int] = [group.num_rows for group in self._groups]
         #: For the paths that `keep` was given: their chunks, and if they are flat, their types.
         self.chunks: dict[str, list[Chunk]] = {}
         self.leaves: dict[str, Leaf] = {}
 
-    def keep(self, paths: Iterable[str]) -> None:
+    def keep(self, paths: Sequence[str]) -> None:
         """Forget all but these columns."""
         with arrow_errors(self.source, "Parquet"):
+            _check_chunks(self._metadata, self._size, list(map(self.paths.index, paths)))
             for path in paths:
                 at = self.paths.index(path)
-                self.chunks[path] = [Chunk.of(g.column(at), n) for g, n in zip(self._groups, self.rows, strict=True)]
+                columns = [group.column(at) for group in self._groups]
+                codecs, described = _codecs(self._tail, path, len(columns)), self._metadata.schema.column(at)
+                is_sound = {column.physical_type for column in columns} == {described.physical_type}
+                if not is_sound or _WRONG_ABOUT_CODECS.match(self._metadata.created_by):
+                    codecs = [""] * len(columns)
+                self.chunks[path] = list(map(Chunk.of, columns, self.rows, codecs))
                 is_its_own = self.paths.count(path) == self.schema.names.count(path) == 1
-                if is_its_own and (leaf := Leaf.of(self._metadata.schema.column(at), self.schema.field(path).type)):
+                if is_its_own and (leaf := Leaf.of(described, self.schema.field(path).type)):
                     self.leaves[path] = leaf
-        self._metadata, self._groups = None, []
+        self._metadata, self._groups, self._tail = None, [], b""
 
     def as_read(self, schema: Any) -> Any:
         """For the file or one of its batches. Polars writes Int128 as 16 bytes, which are those of a decimal."""
@@ -71,8 +129,9 @@ class Footer:
 
     def has_checksums(self) -> bool:
         """Whether its first page has one, which the footer does not say."""
-        first = next((group.column(0) for group in self._groups if group.num_rows), None)
         with arrow_file(self.source, "Parquet") as file:
+            _check_chunks(self._metadata, self._size, [0])
+            first = next((group.column(0) for group in self._groups if group.num_rows), None)
             return first is not None and _CHECKSUMMED_PAGE.match(file.read_at(20, first.data_page_offset)) is not None
 
     @contextmanager
@@ -91,7 +150,7 @@ class Footer:
         if self._kept:
             return self._kept[1]
         with arrow_file(self.source, "Parquet") as file:
-            return _metadata(file)
+            return _parsed(_tail(file)).metadata
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_kept": None}

@@ -38,6 +38,9 @@ class Fetched(io.RawIOBase):
     def size(self) -> int:
         return int(self._file.size())
 
+    def readable(self) -> bool:
+        return True
+
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         self._position = offset + (0, self._position, self.size())[whence]
         return self._position
