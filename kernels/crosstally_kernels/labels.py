@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .cache import kernel
-from .plan import SINKS, Array, Plan, Rows
+from .plan import SINKS, Array, Plan, Rows, Runs
 
 #: Sheets up to this size use `add_paired`; those above the second, `add_packed`.
 PAIRED_SHEET, PACKED_SHEET = 192, 2**16
@@ -42,7 +42,7 @@ class Variant(NamedTuple):
 
 @lru_cache(256)
 def _choose(
-    size: int, item_bytes: tuple[int, int, int], margins: bool, two_classes: bool, *given: Any
+    name: str, size: int, item_bytes: tuple[int, int, int], margins: bool, two_classes: bool, *given: Any
 ) -> tuple[Callable[..., int], str, int]:
     """The kernel for a sheet of `size` counters, and the type and length of its scratch table.
 
@@ -54,7 +54,7 @@ def _choose(
     paired, packed = dense and size <= PAIRED_SHEET, dense and size > PACKED_SHEET
     counter_bytes = 1 if size <= PAIRED_SHEET else 2 if size <= 2**16 else 4
     loops = (margins, binary, paired, packed)
-    chosen = kernel("labels.counting", Variant(*item_bytes, counter_bytes, *loops, *given))
+    chosen = kernel(f"labels.{name}", Variant(*item_bytes, counter_bytes, *loops, *given))
     return (chosen, "u4", size * size) if paired else (chosen, "u1", size if packed else 0)
 
 
@@ -92,12 +92,15 @@ def _count_codes(rows: Rows, sheet: Array, plan: Plan) -> int:
     return done
 
 
-def _kernel_for(rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan) -> tuple[Any, str, int]:
+def _kernel_for(
+    rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan, name: str = "counting"
+) -> tuple[Any, str, int]:
     truth, pred, where, truth_table, pred_table, slices, ranks, slice_table = rows
     two_classes = plan.truth_span == plan.pred_span == 1 and all(
         table is None or table[:2].max() < plan.classes for table in (truth_table, pred_table)
     )
     return _choose(
+        name,
         len(sheet),
         (truth.itemsize, pred.itemsize, 0 if slices is None else slices.itemsize),
         margins,
@@ -112,6 +115,14 @@ def _count(rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan:
     compiled, dtype, entries = _kernel_for(rows, weights, sheet, margins, plan)
     scratch = np.zeros(entries, dtype) if len(rows.truth) >= ROWS_PER_SCRATCH * entries > 0 else _NO_SCRATCH[dtype]
     return compiled(rows, weights, sheet, scratch, plan)  # type: ignore[no-any-return]
+
+
+def count_runs(rows: Rows, weights: Array | None, sheets: Array, margins: bool, plan: Plan, runs: Runs) -> int:
+    """Like `count_labels` without slices, onto a table that has a sheet in each of its rows."""
+    compiled, dtype, entries = _kernel_for(rows, weights, sheets[0], margins, plan, "counting_runs")
+    is_worth_it = len(rows.truth) >= ROWS_PER_SCRATCH * entries * len(runs.ends) > 0
+    scratch = np.empty(entries, dtype) if is_worth_it else _NO_SCRATCH[dtype]
+    return int(compiled(rows, weights, sheets.reshape(-1), scratch, plan, (*runs, sheets.shape[1])))
 
 
 def bind_labels(rows: Rows, sheet: Array, margins: bool, plan: Plan) -> Callable[[Array, Array], bool]:

@@ -44,6 +44,13 @@ class Rows(NamedTuple):
     slice_table: Array | None = None
 
 
+class Runs(NamedTuple):
+    """Consecutive stretches of rows, as int64: where each ends, and on which of several sheets it is counted."""
+
+    ends: Array
+    sheets: Array
+
+
 class Scores(NamedTuple):
     """Rows of scores, which a backend turns into predictions."""
 

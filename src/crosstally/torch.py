@@ -12,6 +12,7 @@ from torch import distributed
 
 from ._api.accumulator import Accumulator
 from ._api.sweep_accumulator import SweepAccumulator
+from ._core.clusters import Clusters
 from ._core.counts import Counts, check_total
 from ._core.errors import InputError
 from ._core.types import Array
@@ -23,7 +24,7 @@ __all__ = ["all_reduce"]
 
 #: Each rank has a slot of 32-bit words: a checksum of its options, flags for its counts, then its error.
 _SLOT_WORDS = 128
-_FLOATS, _WEIGHTED, _SLICED = 1, 2, 4
+_FLOATS, _WEIGHTED, _GATHERED, _UNKEPT = 1, 2, 4, 8
 #: Buffers of different sizes abort the process, so the first collective has one size whatever the classes are. It
 #: carries this many counters. Any others follow once the ranks have been seen to agree.
 _FIRST_COUNTERS = 2**11
@@ -70,8 +71,9 @@ def all_reduce(acc: Accumulator | SweepAccumulator | Groups, group: Any = None) 
     halves = np.zeros((2, max(layout.stray, _FIRST_COUNTERS)))
     slots[rank, 0] = _checksum(layout)
     try:
-        is_sliced = acc._run.is_sliced
-        slots[rank, 1] = _SLICED if is_sliced else _split(acc.compute()._counts, layout, halves[:, : layout.stray])
+        own = None if acc._run.is_sliced else acc.compute()._counts
+        is_sheet = own and not own.squares and (own.clusters is None or own.clusters.lack == "device")
+        slots[rank, 1] = _split(own, layout, halves[:, : layout.stray]) if own and is_sheet else _GATHERED
     except InputError as error:
         message = np.frombuffer(str(error).encode(errors="replace")[: 4 * (_SLOT_WORDS - 2)], np.uint8)
         slots[rank, 2:].view(np.uint8)[: len(message)] = message
@@ -80,14 +82,16 @@ def all_reduce(acc: Accumulator | SweepAccumulator | Groups, group: Any = None) 
     first = _summed(np.append(slots, halves[:, :_FIRST_COUNTERS]), device, group)
     slots = first[: slots.size].astype(np.uint32).reshape(slots.shape)
     _raise_for(slots)
-    if (slots[:, 1] & _SLICED).any():
+    if (slots[:, 1] & _GATHERED).any():
         return _merged(acc, group)
     halves[:, :_FIRST_COUNTERS] = first[slots.size :].reshape(2, -1)
     if layout.stray > _FIRST_COUNTERS:
         halves[:, _FIRST_COUNTERS:] = _summed(np.ascontiguousarray(halves[:, _FIRST_COUNTERS:]), device, group)
     numbers = _join(halves[:, : layout.stray], floats=bool((slots[:, 1] & _FLOATS).any()))
     counts = layout.copy(numbers.dtype)
-    counts.sheet[: counts.stray], counts.weighted = numbers, bool(slots[:, 1].any())
+    counts.sheet[: counts.stray], counts.weighted = numbers, bool((slots[:, 1] & (_FLOATS | _WEIGHTED)).any())
+    counts.squares = None
+    counts.clusters = Clusters("samples", lack="device") if (slots[:, 1] & _UNKEPT).any() else None
     counts.checked_total()
     return ConfusionMatrix._of(counts)
 
@@ -147,7 +151,7 @@ def _split(counts: Counts, layout: Counts, halves: Array) -> int:
         raise InputError("This accumulator holds margins only, from a merge.", 'pass keep="margins" on every rank')
     numbers = counts.sheet[: counts.stray]
     halves[:] = (0 * numbers, numbers) if counts.is_float else divmod(numbers, 2**32)
-    return _FLOATS * counts.is_float + _WEIGHTED * counts.weighted
+    return _FLOATS * counts.is_float + _WEIGHTED * counts.weighted + _UNKEPT * (counts.clusters is not None)
 
 
 def _join(halves: Array, floats: bool) -> Array:

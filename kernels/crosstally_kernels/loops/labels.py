@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numba import from_dtype, types, uint64
 
-from ..labels import Variant
+from ..labels import ROWS_PER_SCRATCH, Variant
 from ..plan import Plan
 from .increments import BLOCK, add_block, add_near_misses, add_packed, add_paired, add_spread, count_row, fold_pairs
 from .intrinsics import LANES, stack_buffer
-from .jit import PLAN_TYPE, Definition, array_type
+from .jit import PLAN_TYPE, Definition, array_type, helper, hot_loop
 from .locate import locate_block, locate_row
 from .masks import ENTER_SKEWED, MOST_OTHERS, count_binary, count_skewed
 from .weights import add_weighted
@@ -104,3 +104,35 @@ def counting(variant: Variant) -> Definition:
         PLAN_TYPE,
     )
     return Definition(_define(variant), signature)
+
+
+@helper
+def _part(values: Any, start: int, stop: int) -> Any:
+    if values is None:
+        return None
+    return values[start:stop]
+
+
+def counting_runs(variant: Variant) -> Definition:
+    """Count each stretch of rows onto the sheet that it names, among sheets that lie end to end."""
+    plain = counting(variant)
+    count_labels = hot_loop(plain.function)
+
+    def count_runs(rows: Any, weights: Any, sheets: Any, scratch: Any, plan: Plan, runs: Any) -> int:
+        ends, targets, size = runs
+        start = 0
+        for run in range(len(ends)):
+            stop = ends[run]
+            truth, pred, where = rows[0][start:stop], rows[1][start:stop], _part(rows[2], start, stop)
+            own = (truth, pred, where, rows[3], rows[4], rows[5], _part(rows[6], start, stop), rows[7])
+            used = len(scratch) if stop - start >= ROWS_PER_SCRATCH * len(scratch) else 0
+            for entry in range(used):
+                scratch[entry] = 0
+            sheet = sheets[targets[run] * size : (targets[run] + 1) * size]
+            start += count_labels(own, _part(weights, start, stop), sheet, scratch[:used], plan)
+            if start < stop:
+                break
+        return start
+
+    runs = types.Tuple((array_type("i8"), array_type("i8"), types.int64))
+    return Definition(count_runs, (*plain.signature, runs))

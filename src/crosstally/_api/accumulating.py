@@ -14,7 +14,7 @@ from .._engine.dispatch import AnyBatch
 from .._engine.open_run import OpenRun
 from .._engine.overlap import check_overlap
 from .._engine.query import Query
-from .._inputs.dimensions import Dimensions, Field, Model, Role
+from .._inputs.dimensions import Dimensions, Field, Model, Role, Samples
 from .._inputs.given import Given
 from .._results.groups import Groups
 from .._results.matrix import ConfusionMatrix
@@ -24,7 +24,7 @@ from .arguments import Arguments
 from .load import from_document
 
 #: Each batch brings its own.
-NO_DIMENSIONS = Dimensions(Field("y_true", Role.TRUTH))
+NO_DIMENSIONS = Dimensions(Field("y_true", Role.TRUTH), clusters=Samples())
 
 
 class Accumulating:
@@ -47,12 +47,12 @@ class Accumulating:
         return options | {"ignore_index": query.ignore, "axis": self._axis, "defer_errors": self._run.defers_errors}
 
     def _add(
-        self, given: Arguments, model: Model, positive: Any, where: Any, weights: Any, by: Any
+        self, given: Arguments, model: Model, positive: Any, where: Any, weights: Any, by: Any, cluster: Any
     ) -> tuple[AnyBatch, Repeat | None]:
         if by is not None and self._axis is not None:
             raise InputError("This accumulator slices along an axis, so update takes no by=.")
         query = self._run.query
-        dimensions = given.dimensions([model], where, weights, by, self._axis, swept=query.sweep is not None)
+        dimensions = given.dimensions([model], where, weights, by, self._axis, cluster, swept=query.sweep is not None)
         names = self._names if by is None else same_columns(self._names, given.slicing(dimensions).names)
         added = self._run.add(query._replace(dimensions=dimensions, positive=positive), Given(given.arrays))
         self._names = names

@@ -102,13 +102,14 @@ class Accumulator(Accumulating):
         sample_weight: Any = None,
         where: Any = None,
         by: Any = None,
+        cluster: Any = None,
     ) -> None:
         """Add a batch, given as to `count` or `count_by`. If this raises, the accumulator is as it was.
 
         Ctrl-C leaves all of the batch or none of it.
 
         On a GPU, with declared classes, this is one launch on the current stream and does not wait. A bad label is
-        then only recorded, and `compute` raises. With `by` it does wait, to find the slices.
+        then only recorded, and `compute` raises. With `by` or `cluster` it does wait, to find their values.
         """
         if scores is not None:
             threshold = self._threshold if threshold is None else threshold
@@ -117,7 +118,7 @@ class Accumulator(Accumulating):
         with self._lock:
             # Two short paths spare a training step the cost of a `Batch`, which would dwarf its count.
             columns, options = (y_true, y_pred, scores, where, sample_weight), (class_axis, threshold, positive)
-            is_unsliced = by is None and self._axis is None
+            is_unsliced = by is cluster is None and self._axis is None
             if is_unsliced and self._relauncher is not None and self._relauncher.try_add(columns, options):
                 return
             is_plain = is_unsliced and sample_weight is where is threshold is positive is None
@@ -128,7 +129,7 @@ class Accumulator(Accumulating):
                 return
             given = Arguments(y_true)
             model = given.model(y_pred, scores, threshold, class_axis)
-            batch, repeat = self._add(given, model, positive, where, sample_weight, by)
+            batch, repeat = self._add(given, model, positive, where, sample_weight, by, cluster)
             if is_unsliced and repeat is not None and isinstance(batch, OnDevice):
                 self._relauncher = self._relauncher or Relauncher(batch.backend)
                 self._relauncher.remember(columns, options, repeat)

@@ -15,7 +15,7 @@ from .._engine.run import Arrays, run
 from .._files.request import column_name, filters
 from .._files.scan import Scan
 from .._files.scoring import TableRows, open_rows
-from .._inputs.dimensions import Along, ArgMax, Cut, Dimensions, Field, Keys, Labels, Model, Role
+from .._inputs.dimensions import Along, ArgMax, Cut, Dimensions, Field, Ids, Keys, Labels, Model, Role, Samples
 from .._inputs.given import Given
 from .._inputs.layouts import has_class_axis, with_axis
 from .._inputs.scores import check_threshold
@@ -86,7 +86,14 @@ class Arguments:
         return self.cut("scores", scores, -math.inf)
 
     def dimensions(
-        self, models: Sequence[Model], where: Any, weights: Any, by: Any = None, axis: Any = None, swept: bool = False
+        self,
+        models: Sequence[Model],
+        where: Any,
+        weights: Any,
+        by: Any = None,
+        axis: Any = None,
+        cluster: Any = None,
+        swept: bool = False,
     ) -> Dimensions:
         if by is not None and axis is not None:
             raise InputError("Pass by or axis, not both.")
@@ -99,6 +106,9 @@ class Arguments:
             None if where is None else self.field("where", where, Role.MASK),
             None if weights is None else self.field("sample_weight", weights, Role.WEIGHT),
             swept,
+            Samples(0, swept and len(models) > 1)
+            if cluster is None
+            else Ids(self.field("cluster", cluster, Role.CLUSTER)),
         )
 
     def _keys(self, by: Any) -> Keys | None:

@@ -1,19 +1,22 @@
 """`compare` and `leaderboard`."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
 
 from .._core.errors import InputError, Words
 from .._core.tally import Tally
 from .._core.types import Invalid, Keep, Label
 from .._engine.query import Query
 from .._files.text.tokens import Word
-from .._inputs.dimensions import Labels, Model, Role
-from .._results.comparison import Testing, compare_counts
+from .._inputs.dimensions import Dimensions, Labels, Model, Role
+from .._results.comparison import Testing
+from .._results.contest import Contest, corrected
 from .._results.leaderboard import Leaderboard
 from .._results.sliced import BySlice
-from .._scoring.names import Metric
+from .._scoring.names import RANKINGS, Metric
 from .arguments import Arguments
+from .sweep import sweep_query
 
 
 def compare(
@@ -25,9 +28,10 @@ def compare(
     level: float = 0.95,
     resamples: int = 2000,
     seed: Any = 0,
-    frequencies: bool = False,
+    frequencies: bool | None = None,
     by: Any = None,
     threshold: float | Sequence[float] | None = None,
+    exact: bool | Literal["auto"] = "auto",
     positive: Any = None,
     num_classes: int | None = None,
     labels: Iterable[Any] | None = None,
@@ -38,24 +42,27 @@ def compare(
     threads: int | None = None,
     sample_weight: Any = None,
     where: Any = None,
+    cluster: Any = None,
     data: Any = None,
     **arguments: Any,
 ) -> Any:
     """Do two models differ on the same rows, and by how much?
 
-    Accuracy gets the exact McNemar test, and any other metric a paired bootstrap. The options from `positive`
-    on are those of `count`; ``invalid="drop"`` leaves a row out for both models.
+    Accuracy gets the exact McNemar test, ROC AUC DeLong's, clusters the jackknife, and most else a paired bootstrap.
+    The options from `positive` on are those of `count`; ``invalid="drop"`` leaves a row out for both models.
 
     Parameters
     ----------
     y_true, pred_a, pred_b : array-like
-        Labels of one shape.
+        Labels of one shape. For the metrics "roc_auc" and "average_precision", the predictions are scores.
     metric, level, resamples, seed, frequencies, **arguments
         As for `ConfusionMatrix.interval`.
     by : optional
         Also compare within each slice, given as to `count_by`.
     threshold : float or pair of floats, optional
         Take `pred_a` and `pred_b` as one score a row, with this threshold or with one for each.
+    exact : bool or "auto"
+        For a comparison of scores, as for `sweep`.
 
     Returns
     -------
@@ -70,21 +77,17 @@ def compare(
     """
     if pred_a is None or pred_b is None:
         raise InputError("compare needs the predicted labels of both models.")
-    testing = Testing.check(Metric.scalar(metric, **arguments), level, resamples, seed, frequencies)
+    testing = Testing.check(_metric(metric, arguments), level, resamples, seed, frequencies)
     given = Arguments(y_true, data)
-    models = _models(given, {"pred_a": pred_a, "pred_b": pred_b}, threshold)
-    query = Query.of(
-        given.dimensions(models, where, sample_weight, by),
-        num_classes=num_classes,
-        labels=labels,
-        ignore_index=ignore_index,
-        invalid=invalid,
-        positive=positive,
-        keep=keep,
-        backend=backend,
-        threads=threads,
-    )
-    return _judged(given, query, testing, lambda tally, testing: compare_counts(tally.pair(0, 1), testing))
+    models = _models(given, {"pred_a": pred_a, "pred_b": pred_b}, threshold, testing.metric)
+    dimensions = given.dimensions(models, where, sample_weight, by, None, cluster, testing.metric.is_of_sweep)
+    options = {"num_classes": num_classes, "labels": labels, "ignore_index": ignore_index, "invalid": invalid}
+    options |= {"positive": positive, "keep": keep, "backend": backend, "threads": threads}
+    pooled, slices = _contests(given.run(_query(dimensions, testing, exact, options)), testing)
+    if slices is None:
+        return pooled.compare(0, 1)
+    tests = corrected([{(0, 1): contest.compare(0, 1)} for contest in slices.values()])
+    return BySlice(pooled.compare(0, 1), {key: pairs[0, 1] for key, pairs in zip(slices, tests, strict=True)})
 
 
 def leaderboard(
@@ -95,9 +98,10 @@ def leaderboard(
     level: float = 0.95,
     resamples: int = 2000,
     seed: Any = 0,
-    frequencies: bool = False,
+    frequencies: bool | None = None,
     by: Any = None,
     threshold: float | Sequence[float] | Mapping[Any, float] | None = None,
+    exact: bool | Literal["auto"] = "auto",
     positive: Any = None,
     num_classes: int | None = None,
     labels: Iterable[Any] | None = None,
@@ -108,10 +112,11 @@ def leaderboard(
     threads: int | None = None,
     sample_weight: Any = None,
     where: Any = None,
+    cluster: Any = None,
     data: Any = None,
     **arguments: Any,
 ) -> Any:
-    """Rank models on the same rows, and test each against the best, with Holm's correction for the number of tests.
+    """Rank models on the same rows, and test every pair, with Holm's correction for the number of tests.
 
     The other parameters are those of `compare`. ``invalid="drop"`` leaves a row out for every model.
 
@@ -131,7 +136,7 @@ def leaderboard(
     >>> import crosstally as ct
     >>> board = ct.leaderboard([0, 1] * 9, {"no": [0, 0] * 9, "sure": [0, 1] * 9, "close": [0, 1] * 8 + [1, 1]})
     >>> list(board), board["close"].significant, board["no"].adjusted_p_value
-    (['sure', 'close', 'no'], False, 0.0078125)
+    (['sure', 'close', 'no'], False, 0.01171875)
     """
     if data is not None and isinstance(predictions, list | tuple):
         predictions = {name: name for name in predictions}
@@ -141,26 +146,52 @@ def leaderboard(
         if lacking := [name for name in names if name not in threshold]:
             raise InputError(f"threshold has no value for the model {lacking[0]!r}.")
         threshold = [threshold[name] for name in names]
-    testing = Testing.check(Metric.scalar(metric, **arguments), level, resamples, seed, frequencies)
+    testing = Testing.check(_metric(metric, arguments), level, resamples, seed, frequencies)
     columns = {f"predictions[{name!r}]": predictions[name] for name in names}
     if absent := [name for name, column in columns.items() if column is None]:
         raise InputError(f"{absent[0]} is None.")
     given = Arguments(y_true, data)
-    query = Query.of(
-        given.dimensions(_models(given, columns, threshold), where, sample_weight, by),
-        num_classes=num_classes,
-        labels=labels,
-        ignore_index=ignore_index,
-        invalid=invalid,
-        positive=positive,
-        keep=keep,
-        backend=backend,
-        threads=threads,
+    models = _models(given, columns, threshold, testing.metric)
+    dimensions = given.dimensions(models, where, sample_weight, by, None, cluster, testing.metric.is_of_sweep)
+    options = {"num_classes": num_classes, "labels": labels, "ignore_index": ignore_index, "invalid": invalid}
+    options |= {"positive": positive, "keep": keep, "backend": backend, "threads": threads}
+    pooled, slices = _contests(given.run(_query(dimensions, testing, exact, options)), testing)
+    (board,) = _boards([pooled], names)
+    return (
+        board
+        if slices is None
+        else BySlice(board, dict(zip(slices, _boards(list(slices.values()), names), strict=True)))
     )
-    return _judged(given, query, testing, lambda tally, testing: Leaderboard._of(tally, names, testing))
 
 
-def _models(given: Arguments, columns: Mapping[str, Any], threshold: Any) -> list[Model]:
+def _boards(contests: Sequence[Contest], names: Sequence[Any]) -> list[Leaderboard]:
+    tests = corrected([contest.all_pairs() for contest in contests])
+    return [Leaderboard._of(contest, pairs, names) for contest, pairs in zip(contests, tests, strict=True)]
+
+
+def _metric(name: str, arguments: dict[str, Any]) -> Metric:
+    if name not in RANKINGS:
+        return Metric.scalar(name, **arguments)
+    for option in arguments:
+        raise InputError(f"There is no option {option!r} for {name}.", "name the class of a high score in positive=")
+    return Metric.of_sweep(name)
+
+
+def _query(dimensions: Dimensions, testing: Testing, exact: Any, options: dict[str, Any]) -> Query:
+    if testing.metric.is_of_sweep:
+        return sweep_query(
+            dimensions, exact, None, **{name: value for name, value in options.items() if name != "keep"}
+        )
+    if exact != "auto":
+        raise InputError(Words("{exact!s} applies to a comparison by roc_auc or average_precision."), "leave it out")
+    return Query.of(dimensions, **options)._replace(joint=testing.joint)
+
+
+def _models(given: Arguments, columns: Mapping[str, Any], threshold: Any, metric: Metric) -> list[Model]:
+    if metric.is_of_sweep and threshold is not None:
+        raise InputError(Words("{} judges every threshold at once, so it takes no {threshold}.", metric.method))
+    if metric.is_of_sweep:
+        threshold = -math.inf
     if threshold is None:
         return [Labels(given.field(name, column, Role.PRED)) for name, column in columns.items()]
     is_listed = isinstance(threshold, list | tuple) or getattr(threshold, "ndim", 0) == 1
@@ -170,11 +201,12 @@ def _models(given: Arguments, columns: Mapping[str, Any], threshold: Any) -> lis
     return list(map(given.cut, columns, columns.values(), thresholds))
 
 
-def _judged(given: Arguments, query: Query, testing: Testing, judge: Callable[[Tally, Testing], Any]) -> Any:
-    tally = given.run(query._replace(joint=testing.joint))
+def _contests(tally: Tally, testing: Testing) -> tuple[Contest, dict[Any, Contest] | None]:
+    """That of all rows, and that of each slice."""
     if isinstance(label := testing.metric.label, Word):
         testing = testing._replace(metric=testing.metric.given(label=label.among(tally.counts.classes.labels)))
-    pooled = judge(tally.total, testing)
+    pooled = Contest(tally.total, testing)
+    pooled.check()
     if tally.slices is None:
-        return pooled
-    return BySlice(pooled, {key: judge(tally.select(at), testing) for at, key in enumerate(tally.slices.labels)})
+        return pooled, None
+    return pooled, {key: Contest(tally.select(at), testing) for at, key in enumerate(tally.slices.labels)}

@@ -27,6 +27,7 @@ def count(
     threads: int | None = None,
     sample_weight: Any = None,
     where: Any = None,
+    cluster: Any = None,
     data: Any = None,
 ) -> ConfusionMatrix:
     """Count the confusion matrix of true and predicted labels.
@@ -65,6 +66,10 @@ def count(
         A finite, non-negative weight for each label, or for each sample along the first axis.
     where : array-like of bool, optional
         Count only the rows where it is True. Shaped like `sample_weight`.
+    cluster : array-like, optional
+        The id of each row's patient, passage or other group of rows that are not independent. Shaped like
+        `sample_weight`. Intervals and tests then take the clusters as independent. By default, where the labels have
+        more than one dimension or are a list in each row, each sample is a cluster.
     data : optional
         A table, in which the array arguments are then the names of columns, and `scores` may be a list of them. It is a
         path, glob, folder or URL, a list of those, a DataFrame, an Arrow stream, or a `scan`.
@@ -85,7 +90,7 @@ def count(
     """
     given = Arguments(y_true, data)
     query = Query.of(
-        given.dimensions([given.model(y_pred, scores, threshold, class_axis)], where, sample_weight),
+        given.dimensions([given.model(y_pred, scores, threshold, class_axis)], where, sample_weight, cluster=cluster),
         num_classes=num_classes,
         labels=labels,
         ignore_index=ignore_index,

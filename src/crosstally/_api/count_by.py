@@ -30,6 +30,7 @@ def count_by(
     threads: int | None = None,
     sample_weight: Any = None,
     where: Any = None,
+    cluster: Any = None,
     data: Any = None,
 ) -> Groups:
     """Count a confusion matrix for each slice of the rows, in one pass. All have the same classes.
@@ -60,7 +61,7 @@ def count_by(
         raise InputError("by is None. Pass each row's slice or an axis, or call count.")
     given = Arguments(y_true, data)
     query = Query.of(
-        given.dimensions([given.model(y_pred, scores, threshold, class_axis)], where, sample_weight, by, axis),
+        given.dimensions([given.model(y_pred, scores, threshold, class_axis)], where, sample_weight, by, axis, cluster),
         num_classes=num_classes,
         labels=labels,
         ignore_index=ignore_index,

@@ -31,6 +31,7 @@ def count_files(  # type: ignore[misc]
     pred: PathLike | None = None,
     by: PathLike | None = None,
     weight: PathLike | None = None,
+    cluster: PathLike | None = None,
     score: PathLike | None = None,
     threshold: float | None = None,
     positive: Any = None,
@@ -63,6 +64,8 @@ def count_files(  # type: ignore[misc]
         Count each value of this column apart, as `count_by` does.
     weight : str, optional
         A column of weights, or of the counts of rows that were grouped before.
+    cluster : str, optional
+        A column of ids, as for `count`.
     score, threshold, positive : optional
         In place of `pred`: a column of scores, from which `positive` is predicted where ``score >= threshold``.
     num_classes, labels, ignore_index, invalid, keep, backend, threads
@@ -95,7 +98,7 @@ def count_files(  # type: ignore[misc]
     listed = paths if paths is None or isinstance(paths, str | os.PathLike) else [os.fspath(path) for path in paths]
     options: dict[str, Any] = {"num_classes": num_classes, "labels": labels, "ignore_index": ignore_index}
     options |= {"invalid": invalid, "keep": keep, "backend": backend, "threads": threads, "sample_weight": weight}
-    options |= {"scores": score, "threshold": threshold, "positive": positive}
+    options |= {"scores": score, "threshold": threshold, "positive": positive, "cluster": cluster}
     data = scan(
         listed, progress=progress, scheduler=scheduler, quotes=quotes, header=header, decimal=decimal, flatten=flatten
     )

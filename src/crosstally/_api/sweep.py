@@ -45,6 +45,7 @@ def sweep(
     threads: int | None = None,
     sample_weight: Any = None,
     where: Any = None,
+    cluster: Any = None,
     data: Any = None,
 ) -> Any:
     """Count a confusion matrix at every threshold, for ROC, precision-recall and the choice of a threshold.
@@ -79,7 +80,7 @@ def sweep(
     """
     given = Arguments(y_true, data)
     query = sweep_query(
-        given.dimensions([given.swept(scores, class_axis)], where, sample_weight, by, axis, swept=True),
+        given.dimensions([given.swept(scores, class_axis)], where, sample_weight, by, axis, cluster, swept=True),
         exact,
         softmax,
         num_classes=num_classes,

@@ -72,7 +72,16 @@ class SweepAccumulator(Accumulating):
     def _options(self) -> dict[str, Any]:
         return super()._options() | self._own_options
 
-    def update(self, y_true: Any, scores: Any, *, sample_weight: Any = None, where: Any = None, by: Any = None) -> None:
+    def update(
+        self,
+        y_true: Any,
+        scores: Any,
+        *,
+        sample_weight: Any = None,
+        where: Any = None,
+        by: Any = None,
+        cluster: Any = None,
+    ) -> None:
         """Add a batch, given as to `sweep`. If this raises, or Ctrl-C stops it, the accumulator is as it was."""
         if is_empty(y_true) and is_empty(scores):
             return
@@ -80,7 +89,7 @@ class SweepAccumulator(Accumulating):
         model = given.swept(scores, self._class_axis)
         with self._lock:
             try:
-                self._add(given, model, self._run.query.positive, where, sample_weight, by)
+                self._add(given, model, self._run.query.positive, where, sample_weight, by, cluster)
             except InputError as error:
                 # A bad label may already show while the two classes are looked for.
                 self._run.record(error)

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from crosstally_kernels import bins, cache, conversions, labels
+from crosstally_kernels import bins, buckets, cache, conversions, labels
 from crosstally_kernels.hashing import Table
 from crosstally_kernels.keys import Keys, Layout
-from crosstally_kernels.plan import Plan, Rows, Scores
+from crosstally_kernels.plan import Plan, Rows, Runs, Scores
 from crosstally_kernels.scores import arg_max
 from crosstally_kernels.sorting import Counted, SideBySide, count_scores
 
@@ -43,6 +43,7 @@ class _Numbering:
 class NumbaBackend(Backend):
     name = "numba"
     block_rows = 2**19
+    counts_runs = True
 
     def __init__(self) -> None:
         self._numberings: dict[object, _Numbering] = {}
@@ -65,6 +66,14 @@ class NumbaBackend(Backend):
 
     def count(self, rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan) -> int:
         return labels.count_labels(rows, weights, sheet, margins, plan)
+
+    def count_runs(
+        self, rows: Rows, weights: Array | None, sheets: Array, margins: bool, plan: Plan, runs: Runs
+    ) -> int:
+        return labels.count_runs(rows, weights, sheets, margins, plan, runs)
+
+    def buckets(self, ids: Array) -> Array:
+        return buckets.compiled_buckets_of(ids)
 
     def bind(self, rows: Rows, sheet: Array, margins: bool, plan: Plan) -> Callable[[Array, Array], bool]:
         return labels.bind_labels(rows, sheet, margins, plan)

@@ -24,7 +24,7 @@ class NumpyBackend(Backend):
         size = len(rows.truth)
         for start in range(0, size, step := CHUNK if len(sheet) <= size else ATOMIC_ROWS):
             part = slice(start, start + step)
-            counters = _locate(rows, part, margins, plan)
+            counters = locate(rows, part, margins, plan)
             halts, amounts = counters[0] == plan.stray, None
             if weights is not None:
                 halts |= bad_weights(weights[part]) & (counters[0] < plan.stray)
@@ -48,7 +48,7 @@ def truth_positions(rows: Rows, part: slice, plan: Plan) -> Array:
     return found
 
 
-def _locate(rows: Rows, part: slice, margins: bool, plan: Plan) -> list[Array]:
+def locate(rows: Rows, part: slice, margins: bool, plan: Plan) -> list[Array]:
     """Each row's own counter; then, where they are kept, its counters among the false alarms and the near misses."""
     k, skipped, size = plan.classes, plan.stray + 1, matrix_size(plan.classes, margins)
     row = truth_positions(rows, part, plan)

@@ -6,8 +6,9 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from crosstally_kernels.buckets import buckets_of
 from crosstally_kernels.grid import PAGES, bins_of
-from crosstally_kernels.plan import Plan, Rows
+from crosstally_kernels.plan import Plan, Rows, Runs
 from crosstally_kernels.sorting import Counted, SideBySide
 
 from .._core.types import Array
@@ -25,6 +26,8 @@ class Backend(Encoder, ABC):
     """Counts codes on the host. It inherits NumPy's encoders. Each thread makes its own."""
 
     name: ClassVar[str]
+    #: Whether it has `count_runs`.
+    counts_runs: ClassVar[bool] = False
 
     @classmethod
     @abstractmethod
@@ -34,6 +37,15 @@ class Backend(Encoder, ABC):
     @abstractmethod
     def count(self, rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan) -> int:
         """Count onto a sheet as `crosstally_kernels.plan` lays down, and return how many rows came before a halt."""
+
+    def count_runs(
+        self, rows: Rows, weights: Array | None, sheets: Array, margins: bool, plan: Plan, runs: Runs
+    ) -> int:
+        """Like `count` without slices, onto a table that has a sheet in each of its rows."""
+        raise NotImplementedError
+
+    def buckets(self, ids: Array) -> Array:
+        return buckets_of(ids)
 
     def bind(self, rows: Rows, sheet: Array, margins: bool, plan: Plan) -> Callable[[Array, Array], bool] | None:
         """A quicker way, if there is one, to count more truths and predictions of the same types as in `rows`.

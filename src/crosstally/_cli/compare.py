@@ -9,6 +9,7 @@ from .._core.errors import InputError
 from .._files.text.tokens import Word
 from .._render.page import page
 from .._render.report import as_text
+from .._scoring.names import RANKINGS
 from . import inputs, metrics, outputs
 from .arguments import at_least
 
@@ -18,10 +19,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     models = parser.add_mutually_exclusive_group(required=True)
     models.add_argument("--pred", action="append", metavar="COLUMN", help="a model's predictions; once for each model")
     models.add_argument(
-        "--score", action="append", metavar="COLUMN", help="or a model's one score a row, with --threshold"
+        "--score",
+        action="append",
+        metavar="COLUMN",
+        help="or a model's one score a row: by ROC AUC, or at a --threshold",
     )
     parser.add_argument("--threshold", action="append", type=float, metavar="T", help="once, or once for each --score")
     parser.add_argument("--positive", metavar="LABEL", help="the class that a high score stands for")
+    inputs.add_exact(parser)
     inputs.add_slices(parser, along_an_axis=False)
     metrics.add_arguments(parser, "to compare by")
     parser.add_argument("--level", type=float, default=0.95, help="of the interval (default: 0.95)")
@@ -37,9 +42,9 @@ def run(arguments: argparse.Namespace) -> str:
         raise InputError("Give --pred twice, for model A and then model B, or more often for a ranking.")
     if len(set(names)) < len(names) > 2:
         raise InputError("A column is named twice among the models. Name each once.")
-    if arguments.weight is not None and not arguments.frequencies:
-        raise InputError("A test needs numbers of rows. If each weight counts identical rows, pass --frequencies.")
-    check_score(arguments.score, thresholds)
+    metric = arguments.metric or ("roc_auc" if arguments.score and not thresholds else "accuracy")
+    if metric not in RANKINGS:
+        check_score(arguments.score, thresholds)
     outputs.check(arguments)
     ranked = len(names) > 2
     models = {"predictions": names} if ranked else {"pred_a": names[0], "pred_b": names[1]}
@@ -52,7 +57,8 @@ def run(arguments: argparse.Namespace) -> str:
         **inputs.slices(arguments),
         **{name: getattr(arguments, name) for name in ("level", "resamples", "seed", "frequencies")},
         **{} if arguments.label is None else {"label": Word(arguments.label)},
-        metric=arguments.metric or "accuracy",
+        metric=metric,
+        exact="auto" if arguments.exact is None else arguments.exact,
         threshold=thresholds[0] if thresholds and len(thresholds) == 1 else thresholds,
     )
     sections = result._sections((names[0], names[1]))

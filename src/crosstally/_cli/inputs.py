@@ -82,6 +82,9 @@ def add_options(parser: argparse.ArgumentParser, invalid: tuple[str, ...] = ("ra
     group.add_argument(
         "--weight", action=Once, metavar="COLUMN", help="each row's weight, or the count of a grouped row"
     )
+    group.add_argument(
+        "--cluster", action=Once, metavar="COLUMN", help="the id of a patient or passage whose rows are not independent"
+    )
     classes = group.add_mutually_exclusive_group()
     classes.add_argument("--num-classes", type=at_least(1), metavar="K", help="the classes are 0 to K-1")
     classes.add_argument("--labels", metavar="A,B,C", help="the classes, in order (default: those that occur)")
@@ -98,6 +101,14 @@ def add_options(parser: argparse.ArgumentParser, invalid: tuple[str, ...] = ("ra
     group.add_argument("--backend", choices=("auto", *NAMES), default="auto")
     group.add_argument("--threads", type=at_least(1), metavar="N", help="default: all cores")
     group.add_argument("--scheduler", metavar="ADDRESS", help="count on this Dask cluster")
+
+
+def add_exact(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--exact",
+        action=argparse.BooleanOptionalAction,
+        help="hold every score, or use the grid (default: exact up to 2^24 rows)",
+    )
 
 
 def add_slices(parser: argparse.ArgumentParser, along_an_axis: bool = True) -> None:
@@ -159,7 +170,7 @@ def call(
     **options: Any,
 ) -> Any:
     """Call a public function on the files, with the flags that all commands share. It reads the `predicted` columns."""
-    others = [*predicted, *(arguments.by or ()), *filter(None, [arguments.weight])]
+    others = [*predicted, *(arguments.by or ()), *filter(None, [arguments.weight, arguments.cluster])]
     for name in () if arguments.files else (arguments.truth, *others):
         if name != "-" and not is_url(name) and not Path(name).exists():
             raise InputError(f"No such file: {name!r}. If it is a column, name its FILE too, or - for standard input.")
@@ -169,7 +180,9 @@ def call(
         _check_outputs(arguments, rows.sources([arguments.truth, *others]))
         options |= _labels(arguments, positive, lambda: rows.truth_is_text(arguments.truth, others))
         options |= {
-            name: getattr(arguments, name) for name in ("invalid", "keep", "backend", "threads") if name in arguments
+            name: getattr(arguments, name)
+            for name in ("invalid", "keep", "backend", "threads", "cluster")
+            if name in arguments
         }
         result = function(arguments.truth, sample_weight=arguments.weight, data=rows, **options)
     _check(_counts_of(result), rows.tables, arguments)
@@ -198,7 +211,7 @@ def _labels(arguments: argparse.Namespace, positive: str | None, is_text: Callab
     }
 
 
-def _counts_of(result: Any) -> ConfusionMatrix | Sweep:
+def _counts_of(result: Any) -> Any:
     """Those of all the rows, and of one model."""
     pooled = result.total() if isinstance(result, BySlice) else result
     if isinstance(pooled, Leaderboard):
@@ -222,7 +235,13 @@ def about(arguments: argparse.Namespace) -> dict[str, str]:
     """What was scored, for a page."""
     titles = {"files": "Files", "truth_from": "Truth from", "on": "Paired on", "sheet": "Sheet", "truth": "Truth"}
     titles |= {"pred": "Predictions", "score": "Score", "scores": "Scores", "threshold": "Threshold"}
-    titles |= {"positive": "Positive class", "weight": "Weights", "by": "Slices", "where": "Only where"}
+    titles |= {
+        "positive": "Positive class",
+        "weight": "Weights",
+        "cluster": "Clusters",
+        "by": "Slices",
+        "where": "Only where",
+    }
     titles |= {"ignore_index": "Ignored", "invalid": "Bad labels", "map": "Renamed"}
     given = {
         title: value

@@ -14,7 +14,11 @@ from .._scoring.names import Metric, several
 def add_arguments(parser: argparse._ActionsContainer, purpose: str) -> None:
     parser.add_argument("--metric", metavar="NAME", help=f"the metric {purpose}: accuracy, mcc, macro_f1, roc_auc, ...")
     parser.add_argument("--label", help="the class for a metric such as recall")
-    parser.add_argument("--frequencies", action="store_true", help="weights count rows, so intervals and tests hold")
+    parser.add_argument(
+        "--frequencies",
+        action=argparse.BooleanOptionalAction,
+        help="whether weights that are whole numbers count rows, or are sampling weights",
+    )
 
 
 def among(word: str | None, labels: Sequence[Label]) -> Label | None:

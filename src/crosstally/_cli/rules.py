@@ -14,7 +14,9 @@ from .._results.matrix import ConfusionMatrix
 from .._results.sweep import Sweep
 from .._scoring.multilabel import LabelMetrics
 from .._scoring.names import COUNTS, PER_CLASS, RANKINGS, Metric
+from .._stats.basis import NoIntervalError
 from .arguments import UsageError
+from .messages import as_flag
 from .metrics import among
 
 _END = r"(?:\.(low|high))?"
@@ -58,7 +60,7 @@ def _parse(text: str) -> Rule:
             raise ValueError(f"{name} is not a score of one class.")
         if not rule.metric.is_of_sweep:
             rule.metric.check_arguments()
-        if rule.end and (rule.metric.method in COUNTS or (rule.metric.is_of_sweep and rule.metric != ("roc_auc", {}))):
+        if rule.end and (rule.metric.method in COUNTS or (rule.metric.is_of_sweep and not rule.metric.is_per_class)):
             raise ValueError(f"{name} has no interval.")
     except ValueError as error:
         raise argparse.ArgumentTypeError(f"{text!r} is no rule. {error}") from None
@@ -86,7 +88,7 @@ def unmet(
     rules: Sequence[Rule],
     cm: ConfusionMatrix | None,
     sweep: Sweep | None,
-    frequencies: bool,
+    frequencies: bool | None,
     *tables: LabelMetrics | Sweep | None,
 ) -> tuple[str, ...]:
     """A score that is undefined, or cannot be had, meets no rule. The classes of multilabel `tables` are labels."""
@@ -102,7 +104,8 @@ def unmet(
             else:
                 value = _value(rule, cm, sweep, frequencies)
         except InputError as error:
-            lines.append(f"{rule.text}, because it cannot be scored: {error.problem}")
+            reason = error._worded(as_flag) if isinstance(error, NoIntervalError) else error.problem
+            lines.append(f"{rule.text}, because it cannot be scored: {reason}")
         else:
             if not _TESTS[rule.sign](value, rule.limit):
                 digits = next((n for n in (4, 8) if not _TESTS[rule.sign](float(f"{value:.{n}g}"), rule.limit)), 17)
@@ -119,7 +122,7 @@ def _of_labels(rule: Rule, labels: LabelMetrics) -> Any:
     return metric(labels)
 
 
-def _value(rule: Rule, cm: Any, sweep: Any, frequencies: bool) -> Any:
+def _value(rule: Rule, cm: Any, sweep: Any, frequencies: bool | None) -> Any:
     metric, label = rule.metric, among(rule.label, (sweep or cm).labels)
     if not metric.is_of_sweep:
         metric = metric.given(label=sweep.positive if label is None else label) if metric.is_per_class else metric
@@ -129,7 +132,7 @@ def _value(rule: Rule, cm: Any, sweep: Any, frequencies: bool) -> Any:
     if rule.end and label is None and sweep.positive is None:
         raise InputError("a mean over classes or labels has no interval. Name one, as in roc_auc:0.low.")
     if rule.end:
-        return getattr(sweep.interval(label=label, frequencies=frequencies), rule.end)
+        return getattr(sweep.interval(metric.method, label=label, frequencies=frequencies), rule.end)
     if metric.method not in RANKINGS:
         return metric(sweep)
     # On a grid, the rule must hold for whatever the exact value is.

@@ -14,11 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     scores = parser.add_mutually_exclusive_group(required=True)
     scores.add_argument("--score", action=Once, metavar="COLUMN", help="a logit or a probability for each row")
     scores.add_argument("--scores", action=Once, metavar="A,B,C", help="or a column for each class, or one of lists")
-    parser.add_argument(
-        "--exact",
-        action=argparse.BooleanOptionalAction,
-        help="hold every score, or use the grid (default: exact up to 2^24 rows)",
-    )
+    inputs.add_exact(parser)
     parser.add_argument(
         "--softmax",
         action=argparse.BooleanOptionalAction,

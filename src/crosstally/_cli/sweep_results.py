@@ -14,6 +14,7 @@ from .._results.groups import Groups
 from .._results.sweep import Point, Sweep
 from .._scoring.multilabel import LabelMetrics
 from .._scoring.names import Metric
+from .._scoring.swept import without_end
 from . import inputs, metrics, outputs, pictures, results, rules
 from .arguments import UsageError, pair
 from .outputs import Printout
@@ -30,7 +31,8 @@ def _metric(name: str) -> str:
 def _constraint(text: str) -> tuple[str, float]:
     name, value = pair(text)
     try:
-        return _metric(name), float(value)
+        _metric(without_end(name)[0])
+        return name, float(value)
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text!r} is not like precision=0.9") from None
 
@@ -60,7 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             type=_constraint,
             default=[],
             metavar="METRIC=VALUE",
-            help="a constraint on --best; may be repeated",
+            help="a constraint on --best, such as precision=0.9 or precision.low=0.9; may be repeated",
         )
     group.add_argument("--curve", choices=KINDS, help="what --plot draws (default: pr)")
 
@@ -87,7 +89,7 @@ def _chosen(sweep: Sweep, arguments: argparse.Namespace) -> Point | None:
     if arguments.best:
         # Of two limits on one metric, the stricter comes last, and so is kept.
         at_least, at_most = dict(sorted(arguments.at_least)), dict(sorted(arguments.at_most, reverse=True))
-        return sweep.best(arguments.best, at_least=at_least, at_most=at_most)
+        return sweep.best(arguments.best, at_least=at_least, at_most=at_most, frequencies=arguments.frequencies)
     if arguments.cheapest:
         return sweep.cheapest(*arguments.cheapest)
     return None if arguments.at is None else sweep.at(arguments.at)

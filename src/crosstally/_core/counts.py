@@ -1,7 +1,7 @@
 """Exact counts over labelled axes: how they are laid out, aligned and added."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +9,8 @@ import numpy as np
 from crosstally_kernels.plan import MARGIN_ROWS, SINKS
 
 from .axis import Axis
+from .clusters import Clusters, merged, numbered
+from .entries import UNSLICED, Layout, Sheets
 from .errors import InputError, Words, show
 from .labels import sorted_union
 from .types import Array, Label
@@ -55,6 +57,12 @@ class Counts:
     pooled: "Counts | None" = None
     #: The rows of the values that made rows unanswered or dropped, as far as those are known. It is never changed.
     offenders: Mapping[Label | None, int] = {}
+    #: Under weights: the sums of their squares, in the same layout, unless those are not known.
+    squares: "Counts | None" = None
+    #: Whether some weight was no whole number, so that the weights cannot be numbers of rows.
+    fractional = False
+    #: None if each row stands alone.
+    clusters: Clusters | None = None
 
     def __init__(
         self,
@@ -74,6 +82,7 @@ class Counts:
 
     def _allocate(self, classes: Axis, margins: bool, dtype: Any, slices: Axis | None) -> None:
         self.classes, self.margins, self.slices, self.pooled = classes, margins, slices, None
+        self.squares = self.clusters = None
         self.matrices = 1 if slices is None else slices.size
         self.first_dropped = self.matrices * matrix_size(classes.size, margins)
         self.stray = self.first_dropped + self.matrices * (1 + near_miss_size(self.top_k))
@@ -171,18 +180,55 @@ class Counts:
         result = self._clone()
         result.sheet = self.sheet.astype(dtype or self.sheet.dtype)
         result.pooled = self.pooled and self.pooled.copy(dtype)
+        result.squares = self.squares and self.squares.copy()
+        if result.is_float and not self.is_float and result.squares is None:
+            result.squares = self.known_squares()
+        return result
+
+    def known_squares(self) -> "Counts | None":
+        """A row without a weight is its own square."""
+        if self.squares is not None or self.weighted or self.is_float:
+            return self.squares
+        result = self.bare()
+        result.sheet = self.sheet.astype(np.float64)
+        result.pooled = self.pooled and self.pooled.known_squares()
+        return result
+
+    def bare(self) -> Self:
+        """The same sheet, without squares and clusters."""
+        result = self._clone()
+        result.squares = result.clusters = None
+        return result
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.classes.labels, self.margins, near_miss_size(self.top_k))
+
+    def sheet_by_slice(self) -> Array:
+        """A table that has the sheet of each slice in a row, without the sinks."""
+        tables = self.sheet[: self.first_dropped].reshape(self.matrices, self.first_dropped // max(self.matrices, 1))
+        return np.column_stack([tables, self.dropped_by_slice, self.near_misses_by_slice])
+
+    def after(self, samples: int) -> Self:
+        """These counts with so many samples before their own."""
+        result = self._clone()
+        result.clusters = self.clusters and self.clusters.after(samples)
         return result
 
     def one_slice(self, position: int) -> "Counts":
         result = self.blank(self.classes, self.margins, self.sheet.dtype, None)
         result.put(0, self, position)
-        result.offenders = {}
+        result.offenders, result.squares = {}, self.squares and self.squares.one_slice(position)
+        if self.clusters is not None and self.slices is not None:
+            result.clusters = self.clusters.select(self.slices.labels[position])
         return result
 
     def renamed(self, slices: Axis) -> "Counts":
         """These counts with other keys for their slices, or as the one slice of such counts."""
         result = self._clone()
-        result.slices = slices
+        result.slices, result.squares = slices, self.squares and self.squares.renamed(slices)
+        old = UNSLICED if self.slices is None else self.slices.labels
+        result.clusters = self.clusters and self.clusters.renamed(old, slices.labels)
         return result
 
     def total(self) -> "Counts":
@@ -194,7 +240,17 @@ class Counts:
         result.tables[0], result.dropped_by_slice[0] = np.einsum("src->rc", source.tables), self.dropped
         if self.top_k:
             result.near_misses[:] = self.near_misses_by_slice.sum(axis=0)
+        result.squares, result.clusters = self.squares and self.squares.total(), self.pooled_clusters()
         return result
+
+    def pooled_clusters(self) -> Clusters | None:
+        if self.clusters is None or self.clusters.lack != "slices":
+            return self.clusters and self.clusters.pooled()
+
+        def sheets() -> Sheets:
+            return Sheets(self.layout, self.sheet_by_slice()[None], np.arange(self.matrices))
+
+        return Clusters("samples", (sheets,), numbered=self.matrices)
 
     def as_margins(self, pool: bool = False) -> "Counts":
         """These counts without their cells. With `pool`, the cells of all slices together are kept."""
@@ -215,7 +271,8 @@ class Counts:
         margins = result.tables
         margins[:, 0], margins[:, 1], margins[:, 2], margins[:, 3] = hits, misses, alarms, tables[:, -1]
         result.sheet[result.first_dropped :] = self.sheet[self.first_dropped :]
-        result.pooled = self.total() if pool else None
+        result.pooled = self.bare().total() if pool else None
+        result.squares, result.clusters = self.squares and self.squares.as_margins(pool), self.clusters
         return result
 
     def laid_out(self, classes: Axis, slices: Axis | None = None) -> "Counts":
@@ -234,14 +291,19 @@ class Counts:
             result.dropped_by_slice[now] = self.dropped_by_slice[was]
             result.near_misses_by_slice[now] = self.near_misses_by_slice[was]
         result.pooled = self.pooled and self.pooled.laid_out(classes)
+        result.squares, result.clusters = self.squares and self.squares.laid_out(classes, slices), self.clusters
         return result
 
     def add(self, other: "Counts") -> None:
         """Add counts of the same layout, in place. The caller has checked that the total fits."""
+        if self.weighted or other.weighted or self.is_float:
+            self.squares = _sum_of_squares(self, other)
         self.weighted |= other.weighted
+        self.fractional |= other.fractional
         if self.pooled and other.pooled:
             self.pooled.add(other.pooled)
         self.sheet += other.sheet
+        self.clusters = merged(self.clusters, other.clusters)
         self.add_offenders(other.offenders)
 
     def add_offenders(self, more: Mapping[Label | None, int]) -> None:
@@ -257,6 +319,9 @@ class Counts:
                 raise InputError(Words(template, show(ours), show(theirs)), "count both with the same value")
 
     def __add__(self, other: "Counts") -> "Counts":
+        return self.plus(other.after(numbered(self.clusters)))
+
+    def plus(self, other: "Counts") -> "Counts":
         """The sum of two matrices, aligned on their labels. A declared order survives only if both sides have it."""
         self.check_addable(other)
         if self.classes.equals(other.classes) or not self.classes.size or not other.classes.size:
@@ -272,6 +337,33 @@ class Counts:
         result.add(second)
         result.ordered = ordered
         return result
+
+
+def _sum_of_squares(ours: Counts, theirs: Counts) -> Counts | None:
+    first, second = ours.known_squares(), theirs.known_squares()
+    if first is None or second is None:
+        return None
+    if first.pooled and second.pooled:
+        first.pooled.sheet += second.pooled.sheet
+    first.sheet += second.sheet
+    return first
+
+
+def stack(result: Counts, parts: Sequence[tuple[Any, Counts]]) -> Counts:
+    """Fill blank counts with parts of the same classes. Each part comes with its positions among the slices."""
+    assert result.slices is not None
+    keys, clusters = result.slices.labels, []
+    squares = [part.known_squares() for _, part in parts] if any(part.squares for _, part in parts) else [None]
+    if all(squares):
+        result.squares = result.blank(result.classes, result.margins, np.float64, result.slices)
+    for number, (positions, part) in enumerate(parts):
+        result.put(positions, part)
+        if result.squares is not None and (own := squares[number]) is not None:
+            result.squares.put(positions, own)
+        if part.clusters is not None:
+            clusters.append(part.renamed(Axis([keys[at] for at in positions])).clusters)
+    result.clusters = merged(*clusters)
+    return result
 
 
 def _summed(tables: Array, axes: str) -> Array:

@@ -135,6 +135,10 @@ class InputError(ValueError):
         parts = (self._place, reword(self.problem, spelling), advice and f"{advice[0].upper()}{advice[1:]}.", self.note)
         return " ".join(str(part) for part in parts if part)
 
+    def _for_both_interfaces(self) -> str:
+        """The message, with each option as an argument and as a flag."""
+        return self._worded(lambda name, value: f"{as_argument(name, value)} or --{'no-' * (value == 'False')}{name}")
+
     def _within(self, context: str) -> "InputError":
         """This error after some words on where it arose, unless it names its place itself."""
         return self if self._place else type(self)(Words("{}{}", context, self.problem), *self.remedies)

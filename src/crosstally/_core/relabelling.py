@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from .axis import Axis
+from .clusters import Clusters
 from .counts import Counts
+from .entries import NEAR_MISS, Entries, moved
 from .errors import InputError, Words, show
 from .labels import as_label, declared_labels, show_some, sorted_union
 
@@ -27,11 +29,28 @@ def relabelled(counts: Counts, names: Any) -> Counts:
     is_sorted = not (counts.ordered or classes.is_text)
     result = counts.copy() if classes.size == len(old) else _merged(counts, classes, classes.positions(renamed))
     result.classes, result.pooled = classes, counts.pooled and relabelled(counts.pooled, names)
+    result.squares = counts.squares and relabelled(counts.squares, names)
+    result.clusters = counts.clusters and _relabelled_clusters(counts.clusters, new, classes.size < len(old))
+    result.fractional = counts.fractional
     result.ordered = counts.ordered or (counts.classes.consecutive is not None and not is_sorted)
     ignored = new.get(counts.ignore_index, counts.ignore_index) if counts.ignore_index in old else counts.ignore_index
     # A class that has real rows must not stay out of averages.
     result.ignore_index = ignored if renamed.count(ignored) == (counts.ignore_index in old) else None
     return result.laid_out(Axis(sorted_union(classes.labels))) if is_sorted else result
+
+
+def _relabelled_clusters(clusters: Clusters, names: Mapping[Any, Any], merges: bool) -> Clusters:
+    if merges and not clusters.lack and not clusters.entries.has_cells:
+        return clusters.lacking("merged")
+
+    def renamed(entries: Entries) -> Entries:
+        labels = [names.get(label, label) for label in entries.classes]
+        classes = Axis(tuple(dict.fromkeys(labels)))
+        truth, pred = (moved(side, classes.positions(labels)) for side in (entries.truth, entries.pred))
+        entries = entries._replace(truth=truth, pred=pred, classes=classes.labels)
+        return entries.where(pred > NEAR_MISS) if merges else entries
+
+    return clusters.changed(renamed)
 
 
 def _merged(counts: Counts, classes: Axis, targets: Any) -> Counts:

@@ -11,24 +11,27 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date, datetime
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
 from .axis import Axis
-from .checks import check_top_k, whole_number
+from .checks import check_choice, check_top_k, whole_number
+from .clusters import Clusters, Kind, Lack
 from .counts import Counts
+from .entries import UNSLICED, Entries, moved
 from .errors import InputError
 from .labels import as_label, commonest, declared_labels
 from .outside import checked_numbers
+from .packing import packed, unpacked
 from .types import SliceKind
 
 PathLike: TypeAlias = str | os.PathLike[str]
-FORMAT, VERSION = "crosstally.confusion-matrix", 1
+FORMAT = "crosstally.confusion-matrix"
 SLICES_FORMAT, SWEEP_FORMAT = "crosstally.groups", "crosstally.sweep"
 SWEEPS_FORMAT = "crosstally.sweeps"
 #: The newest version of each format.
-_NEWEST = {FORMAT: 1, SLICES_FORMAT: 2, SWEEP_FORMAT: 2, SWEEPS_FORMAT: 1}
+_NEWEST = {FORMAT: 2, SLICES_FORMAT: 3, SWEEP_FORMAT: 3, SWEEPS_FORMAT: 2}
 _SAVED_OFFENDERS = 100
 _NUMBERED: tuple[SliceKind, ...] = ("samples", "positions")
 _MARGINS = ("hits", "misses", "false_alarms")
@@ -42,7 +45,7 @@ def to_document(counts: Counts, with_labels: bool = True) -> dict[str, Any]:
         body = {"cells": {"truth": truth.tolist(), "pred": pred.tolist(), "count": counts.body[truth, pred].tolist()}}
     return {
         "format": FORMAT,
-        "version": VERSION,
+        "version": 2 if counts.clusters or counts.squares else 1,
         "labels": list(counts.classes.labels) if with_labels else [],
         "ordered": counts.ordered,
         "ignore_index": counts.ignore_index,
@@ -53,7 +56,51 @@ def to_document(counts: Counts, with_labels: bool = True) -> dict[str, Any]:
         **({"top_k": list(counts.top_k), "near_misses": counts.near_misses.tolist()} if counts.top_k else {}),
         **({"weighted": True} if counts.weighted else {}),
         **({"offenders": list(map(list, commonest(counts.offenders, _SAVED_OFFENDERS)))} if counts.offenders else {}),
+        **({"squares": _squares_document(counts.squares), "fractional": counts.fractional} if counts.squares else {}),
+        **({"clusters": clusters_to_document(counts.clusters)} if counts.clusters else {}),
     }
+
+
+def _squares_document(squares: Counts) -> dict[str, Any]:
+    return {key: value for key, value in to_document(squares, with_labels=False).items() if key != "offenders"}
+
+
+def clusters_to_document(clusters: Clusters) -> dict[str, Any]:
+    """For counts without slices."""
+    about = {name: getattr(clusters, name) for name in ("kind", "lack", "numbered", "only_pooled", "bits")}
+    if clusters.lack:
+        return about
+    entries = clusters.entries
+    used = np.union1d(entries.truth[entries.truth >= 0], entries.pred[entries.pred >= 0])
+    positions = used.searchsorted(np.arange(len(entries.classes)))
+    vectors = {
+        "clusters": entries.clusters,
+        "truth": moved(entries.truth, positions),
+        "pred": moved(entries.pred, positions),
+    }
+    stored = {name: packed(values.astype(np.int64)) for name, values in vectors.items()}
+    stored["amounts"] = packed(entries.amounts)
+    if entries.scores is not None:
+        stored["scores"] = packed(entries.scores)
+    return about | {"buckets": entries.buckets, "labels": [entries.classes[at] for at in used.tolist()], **stored}
+
+
+def clusters_from_document(document: Any) -> Clusters:
+    """Call this within `reading`."""
+    check_choice("kind", document["kind"], get_args(Kind))
+    check_choice("lack", document["lack"], (None, *get_args(Lack)))
+    numbered = whole_number("numbered", document["numbered"], 0)
+    found = Clusters(document["kind"], (), document["lack"], numbered, bool(document["only_pooled"]), document["bits"])
+    if found.lack:
+        return found
+    clusters, truth, pred, amounts = (unpacked(document[name]) for name in ("clusters", "truth", "pred", "amounts"))
+    classes = tuple(as_label(label, "labels") for label in document["labels"])
+    scores = unpacked(document["scores"]) if "scores" in document else None
+    lengths = {len(each) for each in (clusters, truth, pred, amounts, scores) if each is not None}
+    if len(lengths) > 1 or np.append(truth, pred).max(initial=-1) >= len(classes) or not (amounts > 0).all():
+        raise ValueError("its clusters do not fit together")
+    buckets = whole_number("buckets", document["buckets"], 0)
+    return found.with_parts([Entries(clusters, 0 * truth, truth, pred, amounts, UNSLICED, classes, scores, buckets)])
 
 
 def _check_header(document: Any, source: str, *formats: str) -> None:
@@ -100,6 +147,11 @@ def from_document(document: Any, source: str, classes: Axis | None = None) -> Co
             for value, rows in document.get("offenders", ())
         }
         counts.checked_total()
+        if "squares" in document:
+            counts.squares = from_document(document["squares"], "Its squares", counts.classes)
+            counts.fractional = bool(document["fractional"])
+        if "clusters" in document:
+            counts.clusters = clusters_from_document(document["clusters"])
         return counts
 
 
@@ -128,12 +180,15 @@ class Slicing(NamedTuple):
 
 
 def slices_to_document(format: str, total: Any, slices: Mapping[Any, Any], slicing: Slicing) -> dict[str, Any]:
-    """From the documents of the total and of each slice. For matrices, version 2 is only for keys that 1 lacks."""
+    """From the documents of the total and of each slice. A version is only for what the one before cannot hold."""
     keys = list(map(_stored_key, slices))
     is_newer = format == SLICES_FORMAT and any(isinstance(key, list | dict) for key in keys)
+    version = 2 if is_newer else 1
+    if any("clusters" in each or "squares" in each for each in (total, *slices.values())):
+        version = _NEWEST[format]
     return {
         "format": format,
-        "version": 2 if is_newer else 1,
+        "version": version,
         "total": total,
         "keys": keys,
         **({"names": list(slicing.names)} if slicing.names else {}),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,9 @@ import numpy as np
 from crosstally_kernels.grid import FINEST_BITS, bins_of, edges_of
 
 from .axis import Axis
+from .clusters import Clusters, Kind, merged, numbered
 from .counts import check_total, exact_sum
+from .entries import NEGATIVE, OTHER, POSITIVE, UNSLICED, Entries
 from .errors import InputError, Words, show
 from .labels import show_some
 from .types import Array, Label
@@ -86,6 +89,10 @@ class SweepCounts:
     automatic: bool = False
     #: With a score for each class: the sweep of each row's highest score, positive where that class is the true one.
     top: "SweepCounts | None" = None
+    #: As for `Counts`. The squares have the same thresholds.
+    squares: "SweepCounts | None" = None
+    fractional: bool = False
+    clusters: Clusters | None = None
 
     @property
     def is_blank(self) -> bool:
@@ -104,8 +111,37 @@ class SweepCounts:
     def blank(self) -> "SweepCounts":
         """No rows of the same classes."""
         empty = tuple(Histogram(*(array[:0].copy() for array in each)) for each in self.histograms)
+        top = self.top and self.top.blank()
+        return replace(self.bare(), histograms=empty, format=None, dropped=0, weighted=False, top=top)
+
+    def bare(self) -> "SweepCounts":
+        """Without what only intervals need."""
+        return replace(self, squares=None, fractional=False, clusters=None)
+
+    def known_squares(self) -> "SweepCounts | None":
+        return self.squares if self.weighted else replace(self.bare(), top=None)
+
+    def after(self, samples: int) -> "SweepCounts":
+        """These counts with so many samples before their own."""
+        return self if self.clusters is None else replace(self, clusters=self.clusters.after(samples))
+
+    def of_class(self, position: int) -> "SweepCounts":
+        """With a score for each class: one of them, as True, against the rest."""
+        label = self.classes.labels[position]
+
+        def own(entries: Entries) -> Entries:
+            found = entries.where(entries.truth == Axis(entries.classes).position(label))
+            return found._replace(truth=np.full(found.size, OTHER), classes=())
+
         return replace(
-            self, histograms=empty, format=None, dropped=0, weighted=False, top=self.top and self.top.blank()
+            self,
+            classes=Axis((False, True)),
+            positive=1,
+            histograms=self.histograms[position : position + 1],
+            ignore_index=None,
+            top=None,
+            squares=self.squares and self.squares.of_class(position),
+            clusters=self.clusters and self.clusters.changed(own),
         )
 
     def on_grid(self, bits: int | None) -> "SweepCounts":
@@ -113,7 +149,9 @@ class SweepCounts:
         if bits is None or bits == self.bits:
             return self
         top = self.top and self.top.on_grid(coarsest(self.top.bits, max(bits, FINEST_BITS)))
-        return replace(self, histograms=tuple(each.on_grid(bits) for each in self.histograms), bits=bits, top=top)
+        histograms = tuple(each.on_grid(bits) for each in self.histograms)
+        squares, clusters = self.squares and self.squares.on_grid(bits), self.clusters and self.clusters.on_grid(bits)
+        return replace(self, histograms=histograms, bits=bits, top=top, squares=squares, clusters=clusters)
 
     def upper_edges(self, histogram: Histogram) -> Array:
         """A bound that the scores of each bin stay below. It is the threshold itself where they all equal that."""
@@ -127,7 +165,7 @@ class SweepCounts:
             return np.where((high - low <= spacing) | (low == np.inf), low, high)
 
     def __add__(self, other: "SweepCounts") -> "SweepCounts":
-        return sum_of([self, other])
+        return sum_of([self, other.after(numbered(self.clusters))])
 
     def _in_the_order_of(self, other: "SweepCounts") -> list[Histogram]:
         return [self.histograms[at] for at in other._positions_in(self)]
@@ -155,21 +193,66 @@ def sum_of(parts: Sequence[SweepCounts]) -> SweepCounts:
         if part.ignore_index != parts[0].ignore_index:
             both = show(parts[0].ignore_index), show(part.ignore_index)
             raise InputError(Words("Cannot add sweeps made with {ignore_index!s} {} and {}.", *both))
+    # A blank one may hold the clusters of the slices beside it.
+    clusters = merged(*(part.clusters for part in parts))
     parts = [part for part in parts if not part.is_blank] or parts[-1:]
     if len(parts) == 1:
-        return parts[0]
+        return parts[0] if clusters is parts[0].clusters else replace(parts[0], clusters=clusters)
     named = next((part for part in parts if not part.provisional), parts[-1])
     check_total(sum(part.total for part in parts))
     bits = coarsest(*(part.bits for part in parts))
     in_order = [part.on_grid(bits)._in_the_order_of(named) for part in parts]
     tops = [part.top for part in parts if part.top is not None]
+    weighted = any(part.weighted for part in parts)
+    squares = [found for part in parts if weighted and (found := part.known_squares())]
     return replace(
         named,
         histograms=tuple(map(Histogram.joined, zip(*in_order, strict=True))),
         bits=bits,
         format=common_format(*(part.format for part in parts)),
         dropped=sum(part.dropped for part in parts),
-        weighted=any(part.weighted for part in parts),
+        weighted=weighted,
         automatic=any(part.automatic for part in parts),
         top=sum_of(tops) if len(tops) == len(parts) else None,
+        squares=sum_of(squares) if len(squares) == len(parts) else None,
+        fractional=any(part.fractional for part in parts),
+        clusters=clusters and clusters.on_grid(bits),
+    )
+
+
+def as_clusters(sweeps: Sequence[SweepCounts], ids: Sequence[int], kind: Kind, buckets: int = 0) -> Clusters:
+    """Each of the sweeps as one cluster."""
+    parts = []
+    for sweep, cluster in zip(sweeps, ids, strict=True):
+        classes = sweep.classes.labels if sweep.positive is None else ()
+        for column, (scores, *sides) in enumerate(sweep.histograms):
+            for side, amounts in zip((NEGATIVE, POSITIVE), sides, strict=True):
+                ones = np.ones(len(scores), np.int64)
+                truth = (column if classes else OTHER) * ones
+                entries = Entries(
+                    cluster * ones, 0 * ones, truth, side * ones, amounts, UNSLICED, classes, scores, buckets
+                )
+                parts.append(entries.where(amounts > 0))
+    return Clusters(kind, tuple(parts), numbered=len(sweeps) * (kind != "ids"))
+
+
+def side_by_side(sweeps: Sequence[SweepCounts]) -> SweepCounts:
+    """Sweeps of one class each, as one whose classes are their positions."""
+    bits, classes = coarsest(*(each.bits for each in sweeps)), Axis(range(len(sweeps)))
+    squares = [each.squares for each in sweeps if each.squares]
+
+    def as_class(position: int, entries: Entries) -> Entries:
+        return entries._replace(truth=np.full(entries.size, position), classes=classes.labels)
+
+    clusters = [each.clusters and each.clusters.changed(partial(as_class, at)) for at, each in enumerate(sweeps)]
+    return replace(
+        sweeps[0],
+        classes=classes,
+        positive=None,
+        histograms=tuple(each.on_grid(bits).histograms[0] for each in sweeps),
+        bits=bits,
+        automatic=any(each.automatic for each in sweeps),
+        ignore_index=None,
+        squares=side_by_side(squares) if len(squares) == len(sweeps) else None,
+        clusters=merged(*clusters),
     )

@@ -1,6 +1,6 @@
 """What every counter gives: projections of one table, whose axes are the slices, the truth and each model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .axis import Axis
+from .clusters import numbered
 from .counts import Counts
 from .labels import sorted_keys
-from .sweep_counts import SweepCounts, sum_of
+from .sweep_counts import SweepCounts, as_clusters, sum_of
 from .types import Array
 
 
@@ -24,23 +25,28 @@ class Joint(NamedTuple):
     cells: Array | None
     #: The rows of each combination, or their weight.
     amounts: Array
+    #: Under weights, the sums of their squares.
+    squares: Array | None = None
 
     def select(self, position: int) -> "Joint":
         own = slice(*self.slices.searchsorted([position, position + 1]))
         cells = None if self.cells is None else self.cells[:, own]
-        return Joint(self.slices[own], self.right[:, own], cells, self.amounts[own])
+        return Joint(
+            self.slices[own],
+            self.right[:, own],
+            cells,
+            self.amounts[own],
+            None if self.squares is None else self.squares[own],
+        )
 
 
 class Pair(NamedTuple):
-    """What a test of two models reads."""
+    """Two models against each other, in a fixed order, which makes a seeded bootstrap independent of the threads."""
 
-    a: Counts
-    b: Counts
-    #: The rows that both got right, or their weight.
-    both_right: int | float
-    #: As for `Joint`, in a fixed order, which makes a seeded bootstrap independent of the threads.
-    cells: Array | None
-    amounts: Array | None
+    #: As for `Joint`. Without its cells, these are whether the truth, which always is, and each model are right.
+    cells: Array
+    amounts: Array
+    squares: Array | None
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,8 @@ class Tally:
     #: The truth against the scores. With slices it is blank, and only tells the classes.
     sweep: SweepCounts | None = None
     sweeps: Mapping[Any, SweepCounts] | None = None
+    #: For the scores of several models: a tally of each. `sweep` and `sweeps` are then those of the first.
+    models: tuple["Tally", ...] = ()
 
     @property
     def counts(self) -> Counts | SweepCounts:
@@ -84,11 +92,20 @@ class Tally:
     @cached_property
     def _pooled(self) -> "Tally":
         if self.sweep is not None:
-            return Tally(sweep=sum_of(self.each_sweep))
+            return of_models([each.total for each in self.models]) or Tally(sweep=self._pooled_sweep())
         return Tally(tuple(counts.total() for counts in self.matrices), self.joint)
+
+    def _pooled_sweep(self) -> SweepCounts:
+        total = sum_of(self.each_sweep)
+        if total.clusters is None or total.clusters.lack != "slices":
+            return total
+        samples = list((self.sweeps or {}).values())
+        return replace(total, clusters=as_clusters(samples, range(len(samples)), "samples").on_grid(total.bits))
 
     def select(self, position: int) -> "Tally":
         """One slice."""
+        if found := of_models([each.select(position) for each in self.models]):
+            return found
         if self.sweeps is not None and self.slices is not None:
             return Tally(sweep=self.sweeps[self.slices.labels[position]])
         joint = self.joint and self.joint.select(position)
@@ -100,15 +117,34 @@ class Tally:
     def pair(self, a: int, b: int) -> Pair:
         """The projection to two of the models, for a tally without slices."""
         assert self.joint is not None
-        _, right, cells, amounts = self.joint
-        both_right = amounts[right[a] & right[b]].sum().item()
+        _, right, cells, amounts, squares = self.joint
         if cells is None:
-            return Pair(self.matrices[a], self.matrices[b], both_right, None, None)
-        cells = cells[[0, 1 + a, 1 + b]]
+            cells = np.array([np.ones(len(amounts), int), right[a], right[b]])
+        else:
+            cells = cells[[0, 1 + a, 1 + b]]
         order = np.lexsort(cells[::-1])
         starts = np.flatnonzero(np.diff(cells[:, order], prepend=-1).any(axis=0))
-        summed = np.add.reduceat(amounts[order], starts)
-        return Pair(self.matrices[a], self.matrices[b], both_right, cells[:, order[starts]], summed)
+        squares = None if squares is None else np.add.reduceat(squares[order], starts)
+        return Pair(cells[:, order[starts]], np.add.reduceat(amounts[order], starts), squares)
+
+    def alone(self, a: int, b: int) -> tuple[float, float]:
+        """The rows that only each of two models got right, or their weight."""
+        assert self.joint is not None
+        right, amounts = self.joint.right, self.joint.amounts
+        return amounts[right[a] > right[b]].sum().item(), amounts[right[b] > right[a]].sum().item()
+
+    def after(self, samples: int) -> "Tally":
+        """For one model: its counts with so many samples before their own."""
+        if self.counts.clusters is None and not any(each.clusters for each in self.each_sweep):
+            return self
+        sweeps = self.sweeps and {key: each.after(samples) for key, each in self.sweeps.items()}
+        matrices = tuple(counts.after(samples) for counts in self.matrices)
+        return Tally(matrices, None, self.sweep and self.sweep.after(samples), sweeps)
+
+    @property
+    def numbered(self) -> int:
+        """The number that the next sample would get."""
+        return max(numbered(each.clusters) for each in self.each_sweep or self.matrices)
 
     def only(self, slices: Axis) -> "Tally":
         """Some of the slices of one model."""
@@ -130,6 +166,11 @@ class Tally:
         return self.renamed(Axis((key,)))
 
 
+def of_models(models: Sequence[Tally]) -> Tally | None:
+    """From the sweeps of each model, if there are any."""
+    return Tally(sweep=models[0].sweep, sweeps=models[0].sweeps, models=tuple(models)) if models else None
+
+
 def _with_cells(margins: Counts, joint: Joint, model: int) -> Counts:
     """Very many slices keep only their margins, but the cells of each follow from those of the models together."""
     if joint.cells is None:
@@ -139,5 +180,7 @@ def _with_cells(margins: Counts, joint: Joint, model: int) -> Counts:
     is_answered = pred < margins.classes.size
     np.add.at(counts.body, (truth[is_answered], pred[is_answered]), joint.amounts[is_answered])
     counts.unanswered[:] = margins.unanswered
-    counts.dropped_by_slice[0] = margins.dropped
+    counts.dropped_by_slice[0], counts.clusters = margins.dropped, margins.clusters
+    if margins.squares is not None and joint.squares is not None:
+        counts.squares = _with_cells(margins.squares, joint._replace(amounts=joint.squares, squares=None), model)
     return counts

@@ -1,7 +1,7 @@
 """Group equal rows. Memory follows the combinations of values that occur, and no rule about classes applies."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from crosstally_kernels.plan import SINKS, Plan, Rows
 from .._backends import Backend
 from .._core.counts import check_total, exact_sum, matrix_size
 from .._core.errors import InputError
+from .._core.grouping import as_one_key, sums_by_key
 from .._core.types import Array
 from .._inputs.block import Block
 from .._inputs.codes import Codes, bad_weights, concatenated, factorize, widened
@@ -37,9 +38,12 @@ class Combinations:
         self._held = self._pending = 0
         #: The rows that it was given, skipped ones included.
         self.rows = 0
+        #: Whether any of them were in a cluster, which the groups do not tell.
+        self.had_clusters = False
 
     def add(self, block: Block, backend: Backend) -> None:
         self.rows += block.size
+        self.had_clusters |= block.clusters is not None
         few = block if block.rows is not None or block.size < _KERNEL_ROWS else grouped_by_kernel(block, backend)
         for start in range(0, (whole := few or block).size, SORTED_ROWS):
             part = _without_skipped(whole.part(start, start + SORTED_ROWS))
@@ -48,6 +52,7 @@ class Combinations:
 
     def merge(self, other: "Combinations") -> None:
         self.rows += other.rows
+        self.had_clusters |= other.had_clusters
         for block in other._blocks:
             self._keep(block)
 
@@ -70,29 +75,15 @@ def _without_skipped(block: Block) -> Block:
     kept = slice(None) if block.where is None else block.where
     keys = [Codes(codes.values[kept], codes.dictionary) for codes in block.keys]
     rows = np.ones(len(keys[0].values), np.int64) if block.rows is None else block.rows[kept]
-    return block.with_entries(keys, rows, None if block.weights is None else widened(block.weights[kept]).copy())
+    if block.weights is None:
+        return block.with_entries(keys, rows, None)
+    return _with_squares(block.with_entries(keys, rows, widened(block.weights[kept]).copy()), block, kept)
 
 
-def _as_one_key(codes: Sequence[Array], shape: Sequence[int]) -> tuple[Array, int, Callable[[Array], list[Array]]]:
-    """An integer for each row's codes, how many such are possible, and a function that takes them apart again."""
-    key, possible, steps = codes[0].astype(np.int64), shape[0], []
-    for column, size in zip(codes[1:], shape[1:], strict=True):
-        earlier = None
-        if possible * size >= 2**62:
-            earlier, key = np.unique(key, return_inverse=True)
-            possible = len(earlier)
-        key, possible = key * size + column, possible * size
-        steps.append((size, earlier))
-
-    def apart(keys: Array) -> list[Array]:
-        columns = []
-        for size, earlier in reversed(steps):
-            keys, column = divmod(keys, size)
-            keys = keys if earlier is None else earlier[keys]
-            columns.append(column)
-        return [keys, *reversed(columns)]
-
-    return key, possible, apart
+def _with_squares(entries: Block, rows: Block, kept: Array | slice) -> Block:
+    squares = rows.squared_weights()
+    assert squares is not None
+    return entries._replace(squares=squares[kept], fractional=rows.has_fractions())
 
 
 def _grouped(blocks: Sequence[Block], query: Query) -> Block:
@@ -104,33 +95,18 @@ def _grouped(blocks: Sequence[Block], query: Query) -> Block:
     if weights := [block.weights for block in blocks if block.weights is not None]:
         given = np.concatenate(weights)
         amounts += [_checked(np.where(bad := bad_weights(given), 0, given)), bad.astype(np.int64)]
-    key, possible, apart = _as_one_key([column.values for column in columns], shape)
-    distinct, (rows, *sums) = _sums_by_key(key, possible, amounts)
+        amounts.append(np.concatenate([block.squares for block in blocks if block.squares is not None]))
+    key, possible, apart = as_one_key([column.values for column in columns], shape)
+    with np.errstate(over="ignore", invalid="ignore"):
+        distinct, (rows, *sums) = sums_by_key(key, possible, amounts)
     if len(distinct) > MAX_COMBINATIONS:
         raise InputError(f"The columns have more than {MAX_COMBINATIONS:,} combinations of values. Is one an id?")
     keys = [
         Codes(own.astype(np.int32), column.dictionary) for own, column in zip(apart(distinct), columns, strict=True)
     ]
     # One bad weight makes its entry's weight bad. The entry's rows share their truth, so all are ignored or none.
-    summed = np.where(sums[1], -1, sums[0]) if sums else None
-    return blocks[0].with_entries(keys, rows, summed)
-
-
-def _sums_by_key(keys: Array, possible: int, amounts: Sequence[Array]) -> tuple[Array, list[Array]]:
-    """The distinct keys in order, and the sums of each amount. The first amount is never zero."""
-    if possible <= _ROWS_PER_COUNTER * len(keys):
-        tables = [np.zeros(possible, amount.dtype) for amount in amounts]
-        for table, amount in zip(tables, amounts, strict=True):
-            np.add.at(table, keys, amount)
-        distinct = np.flatnonzero(tables[0])
-        return distinct, [table[distinct] for table in tables]
-    if len(amounts) == 1 and (amounts[0] == 1).all():
-        # A plain sort is several times as fast as one that carries positions.
-        distinct, rows = np.unique(keys, return_counts=True)
-        return distinct, [rows]
-    order = keys.argsort()
-    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-    return keys[order[starts]], [np.add.reduceat(amount[order], starts) for amount in amounts]
+    entries = blocks[0].with_entries(keys, rows, np.where(sums[1], -1, sums[0]) if sums else None)
+    return entries._replace(squares=sums[2] if sums else None, fractional=any(block.fractional for block in blocks))
 
 
 def _checked(weights: Array) -> Array:
@@ -154,17 +130,20 @@ def grouped_by_kernel(block: Block, backend: Backend) -> Block | None:
         if (rows := _counted(columns, ranges, block.where, None, backend)) is not None:
             break
     assert rows is not None
-    cells, weights = np.flatnonzero(rows), None
+    cells, weights, squares = np.flatnonzero(rows), None, None
     if block.weights is not None:
         if bad_weights(block.weights).any():
             return None
         weights = _counted(columns, ranges, block.where, _checked(widened(block.weights)), backend)
+        if (squares := _counted(columns, ranges, block.where, block.squared_weights(), backend)) is None:
+            return None
     *others, row, column = np.unravel_index(cells, shape)
     keys = [
         Codes((offsets.astype(values.dtype) + values.dtype.type(low)).view(given.values.dtype), given.dictionary)
         for given, values, offsets, low in zip(block.keys, columns, (row, column, *others), ranges.lows, strict=True)
     ]
-    return block.with_entries(keys, rows[cells], None if weights is None else weights[cells])
+    entries = block.with_entries(keys, rows[cells], None if weights is None else weights[cells])
+    return entries if squares is None else entries._replace(squares=squares[cells], fractional=block.has_fractions())
 
 
 def _counted(

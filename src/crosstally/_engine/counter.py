@@ -6,7 +6,7 @@ from .._backends import Backend
 from .._core.tally import Tally
 from .._inputs.block import Block
 from .dense import DenseCounter
-from .joint import JointCounter
+from .joint import JointCounter, JointSweepCounter
 from .query import Query
 from .review import Findings
 from .sweeping import SweepCounter
@@ -40,7 +40,7 @@ class OpenCounter(Counter, Protocol):
 
 def new_counter(query: Query, expected_rows: int = 0, sample: Findings | None = None) -> Counter:
     if len(query.dimensions.models) > 1:
-        return JointCounter(query, expected_rows)
+        return (JointSweepCounter if query.sweep else JointCounter)(query, expected_rows)
     return open_counter(query, expected_rows, sample)
 
 

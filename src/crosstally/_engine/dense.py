@@ -21,6 +21,7 @@ from .._core.tally import Tally
 from .._core.types import Array
 from .._inputs.block import Block
 from .._inputs.codes import Codes
+from .cluster_counts import MOST_CLASSES, ClusterCounter
 from .growth import aligned, trimmed, with_room_for
 from .offenders import may_have_offenders, offenders
 from .padding import PADDING_ROWS
@@ -53,6 +54,7 @@ class DenseCounter:
         #: The integer weights counted so far, added up. The counters cannot tell if they have wrapped.
         self._weight = 0
         self._bound: tuple[Counts, object, object, Callable[[Array, Array], bool]] | None = None
+        self._clusters: ClusterCounter | None = None
         if sample is not None:
             self._counts = with_room_for(sample, None, self._counts, query, self._padded_for)
 
@@ -72,6 +74,11 @@ class DenseCounter:
     def dropped(self) -> int:
         return self._counts.dropped
 
+    @property
+    def lacks_clusters(self) -> bool:
+        """Whether it has stopped keeping samples apart."""
+        return self._counts.clusters is not None and self._counts.clusters.lack is not None
+
     def add(self, block: Block, backend: Backend, with_offenders: bool = True) -> None:
         block = self.with_predictions(block, backend)
         before = self._excused() if with_offenders and may_have_offenders(block, self.query) else None
@@ -86,13 +93,19 @@ class DenseCounter:
         return float(self._counts.unanswered.sum()) + self._counts.dropped
 
     def _add_short_runs(self, block: Block, backend: Backend) -> None:
-        if (entries := grouped_columns(block)) is not None:
+        if not self._keeps_clusters(block) and (entries := grouped_columns(block)) is not None:
             # An entry has no row to name. The rows themselves raise the same error below, with its place.
             with suppress(InputError):
                 self._add(entries, backend)
                 return
         for start in range(0, block.size, backend.block_rows):
             self._add(block.part(start, start + backend.block_rows).with_slices(), backend)
+
+    def _keeps_clusters(self, block: Block) -> ClusterCounter | None:
+        if block.clusters is None:
+            return None
+        self._clusters = self._clusters or ClusterCounter(self.query)
+        return self._clusters if self._clusters.admit(block.clusters, self._counts) else None
 
     def _add(self, block: Block, backend: Backend) -> None:
         whole = block
@@ -112,7 +125,7 @@ class DenseCounter:
             block = block.part(done)
         if self._padded_for and whole.weights is not None and (whole.weights == 0).any():
             self._unweighted = self._unweighted or DenseCounter(self.query, self._padded_for)
-            self._unweighted.add(whole._replace(weights=None), backend)
+            self._unweighted.add(whole._replace(weights=None, clusters=None), backend)
 
     def try_add(self, block: Block, backend: Backend) -> bool:
         """Count all of a small block, or none of it if it needs a review. Ctrl-C too leaves all of it or none."""
@@ -123,13 +136,19 @@ class DenseCounter:
             or size > ATOMIC_ROWS
             or counts.slices is not None
             or (floats and not counts.is_float)
+            or (block.clusters and block.clusters.kind == "ids")
         ):
             return False
         block = self._without_sparse(self.with_predictions(block, backend), backend, size)
+        clusters = self._keeps_clusters(block)
         (rows, plan), weights = self._planner.arguments(block, counts), self._amounts(block)
         # Clearing and adding a large sheet would dwarf the count, so there the rows are checked first instead.
         apart = np.zeros(len(counts.sheet), counts.sheet.dtype) if counts.stray <= max(size, _SMALL_SHEET) else None
-        if apart is not None:
+        samples = None
+        if clusters and clusters.takes_runs(block, counts, backend):
+            samples, done = clusters.apart(block, weights, counts, backend, reviewed=False)
+            apart = samples.table[0].sum(0)
+        elif apart is not None:
             done = backend.count(rows, weights, apart, counts.margins, plan)
         else:
             done = backend.count(rows, weights, counts.sheet, counts.margins, plan._replace(step=0))
@@ -143,7 +162,13 @@ class DenseCounter:
             counts.sheet += apart
         else:
             backend.count(rows, weights, counts.sheet, counts.margins, plan)
-        if block.where is None and weights is None and all(codes.dictionary is None for codes in block.keys):
+        if clusters and block.clusters and samples:
+            clusters.keep(samples, block.clusters, counts)
+        elif clusters:
+            clusters.add(block, weights, counts, backend)
+        self._add_squares(block, backend, reviewed=False)
+        is_plain = block.where is None and weights is None and all(codes.dictionary is None for codes in block.keys)
+        if is_plain and not clusters:
             bound = backend.bind(rows, counts.sheet, counts.margins, plan) if size <= _BOUND_ROWS else None
             self._bound = bound and (counts, rows.truth.dtype, rows.pred.dtype, bound)
         return True
@@ -153,7 +178,8 @@ class DenseCounter:
         if self._bound is None or len(truth) > _BOUND_ROWS:
             return False
         counts, truth_type, pred_type, count = self._bound
-        return counts is self._counts and truth.dtype is truth_type and pred.dtype is pred_type and count(truth, pred)
+        is_alike = counts is self._counts and truth.dtype is truth_type and pred.dtype is pred_type
+        return is_alike and counts.squares is None and count(truth, pred)
 
     def merge(self, other: "DenseCounter") -> None:
         theirs, pairs = other._counts, zip(self._counts.axes, other._counts.axes, strict=True)
@@ -188,6 +214,9 @@ class DenseCounter:
         if self._weight > MAX_TOTAL // 2:
             # Unweighted rows on top of such weights are not in `_weight`, and may have been the last straw.
             counts.checked_total()
+        clusters = counts.clusters
+        if clusters and clusters.kind == "samples" and not clusters.lack and counts.classes.size > MOST_CLASSES:
+            counts.clusters = clusters.lacking("classes")
         if counts.slices is not None:
             query.check_slices(counts.classes.size, counts.matrices)
             if not isinstance(counts.slices.labels, range):
@@ -243,21 +272,41 @@ class DenseCounter:
         )
 
     def _run(self, block: Block, backend: Backend, reviewed: bool = False) -> int:
-        counts: Counts | None = self._counts
-        while counts is not None and block.size:
-            if block.positions is not None and counts.slices is not None:
-                done = self._run_by_run(block, counts, backend)
-            else:
-                rows, plan = self._planner.arguments(block, counts, reviewed)
-                done = backend.count(rows, self._amounts(block), counts.sheet, counts.margins, plan)
-            if done < block.size:
-                block = block.part(0, done)
-            counts = counts.pooled
-        return block.size
+        """Count up to a halt, and say how many rows that were."""
+        counts, amounts, clusters = self._counts, self._amounts(block), self._keeps_clusters(block)
+        if clusters and clusters.takes_runs(block, counts, backend):
+            done, clusters = clusters.count_runs(block, amounts, counts, backend, reviewed), None
+        else:
+            done = self._count(block, amounts, counts, backend, reviewed)
+        if done < block.size:
+            block, amounts = block.part(0, done), None if amounts is None else amounts[:done]
+        if done and clusters:
+            clusters.add(block, amounts, counts, backend)
+        if done:
+            self._add_squares(block, backend, reviewed)
+        return done
 
-    def _run_by_run(self, block: Block, counts: Counts, backend: Backend) -> int:
+    def _count(self, block: Block, amounts: Array | None, counts: Counts, backend: Backend, reviewed: bool) -> int:
+        if block.positions is not None and counts.slices is not None:
+            done = self._run_by_run(block, amounts, counts, backend)
+        else:
+            rows, plan = self._planner.arguments(block, counts, reviewed)
+            done = backend.count(rows, amounts, counts.sheet, counts.margins, plan)
+        if counts.pooled is not None and done:
+            self._count(
+                block.part(0, done), None if amounts is None else amounts[:done], counts.pooled, backend, reviewed
+            )
+        return done
+
+    def _add_squares(self, block: Block, backend: Backend, reviewed: bool) -> None:
+        """A square that float64 cannot hold halts the kernel, and the sums are then given up."""
+        squares = self._counts.squares
+        if squares is not None and self._count(block, block.squared_weights(), squares, backend, reviewed) < block.size:
+            self._counts.squares = None
+
+    def _run_by_run(self, block: Block, amounts: Array | None, counts: Counts, backend: Backend) -> int:
         """Count each long run of one slice as if there were no slices, which lets the fastest loops take it."""
-        one, amounts = counts.blank(counts.classes, counts.margins, counts.sheet.dtype, None), self._amounts(block)
+        one = counts.blank(counts.classes, counts.margins, counts.sheet.dtype, None)
         (rows, plan), tables = self._planner.arguments(block, one), counts.tables.reshape(counts.matrices, -1)
         for position, part, run in runs(block, rows):
             done = backend.count(run, None if amounts is None else amounts[part], one.sheet, one.margins, plan)
@@ -289,6 +338,8 @@ class DenseCounter:
             return
         if not self._counts.is_float and weights.dtype.kind == "f":
             self._counts = self._counts.copy(np.float64)
+        self._counts.squares = self._counts.known_squares() if needs_squares(block, self.query) else None
+        self._counts.fractional = self._counts.fractional or block.has_fractions()
         if not self._counts.is_float:
             total = self._weight + exact_sum(weights if weights.min() >= 0 else weights.clip(0))
             if total > MAX_TOTAL:
@@ -313,6 +364,11 @@ class DenseCounter:
             self._counts = ours
         ours.add(theirs)
         self._counts = ours
+
+
+def needs_squares(block: Block, query: Query) -> bool:
+    """Clusters tell how weighted rows vary, and a drop-in gives no intervals."""
+    return query.dimensions.clusters is not None and (block.clusters is None or block.clusters.only_pooled)
 
 
 def _plain(codes: Codes) -> Codes:

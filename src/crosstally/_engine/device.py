@@ -1,5 +1,7 @@
 """Running counts on a device. Its kernels record bad rows, for `tallies` to raise."""
 
+import math
+
 import numpy as np
 
 from .._backends.device_protocol import (
@@ -16,6 +18,7 @@ from .._backends.device_protocol import (
     Repeat,
 )
 from .._core.axis import Axis
+from .._core.clusters import Clusters
 from .._core.counts import MAX_TOTAL, Counts, check_total, near_miss_size
 from .._core.errors import InputError, Place, show
 from .._core.labels import as_label
@@ -32,6 +35,10 @@ _ROUNDING = 1e-4
 
 def ignoring(ignore: Label | None, array: DeviceArray) -> DeviceLookup:
     return DeviceLookup(0, 0, 0, None, *ignore_pattern(ignore, array.label_dtype))
+
+
+def unkept_samples(dimensions: int, axis: int | None) -> Clusters:
+    return Clusters("samples", lack="slices" if axis == 0 else "device", only_pooled=(dimensions, axis) == (2, 1))
 
 
 def _lookup(axis: Axis, array: DeviceArray, ignore: Label | None = None) -> DeviceLookup:
@@ -70,6 +77,8 @@ class DeviceCounter:
         #: What the last batch called each column that a fault can be in.
         self._names: dict[int, str] = {}
         self._flat = self._weighted = False
+        #: Says why the samples of labels with several axes were not kept apart.
+        self._clusters: Clusters | None = None
 
     def add(self, batch: DeviceBatch, first_rows: int | None = None) -> Repeat | None:
         plan = self.plan(batch)
@@ -77,6 +86,8 @@ class DeviceCounter:
             self._sheets[floats] = self._backend.sheet(self._device, plan.size, floats, self._lasting)
         self._weighted |= batch.weights is not None and 0 not in batch.truth.shape
         self._flat |= len(batch.truth.shape) > 1
+        if math.prod(batch.truth.shape[1:]) > 1 and batch.truth.shape[0]:
+            self._clusters = unkept_samples(len(batch.truth.shape), batch.axis)
         columns = {TRUTH: batch.truth, PRED: batch.pred, WEIGHT: batch.weights, SLICE: batch.slices}
         self._names |= {column: array.name for column, array in columns.items() if array is not None}
         return self._sheets[floats].add(batch, plan, first_rows)
@@ -132,6 +143,7 @@ class DeviceCounter:
             check_total(MAX_TOTAL + 1)
         counts = self.query.zeros(Axis(())).blank(self._classes, self._margins, reading.sheet.dtype, self._slices)
         counts.sheet[: counts.stray], counts.weighted = reading.sheet, self._weighted
+        counts.clusters = self._clusters if self.query.dimensions.clusters and counts.sheet.any() else None
         return counts
 
     def _error(self, fault: Fault) -> InputError:

@@ -107,3 +107,19 @@ def rows_in(shape: Shape, most: int) -> list[slice]:
     """Parts along the first axis, of about `most` rows each."""
     step = max(1, most * shape[0] // max(math.prod(shape), 1))
     return [slice(start, start + step) for start in range(0, shape[0] if math.prod(shape) else 0, step)]
+
+
+def squared(weights: Any) -> Any:
+    """Finite, even where the weight is too large or is none."""
+    return library_of(weights).nan_to_num(as_type(weights, "float64") ** 2).clip(max=1e280)
+
+
+def has_fractions(weights: Any) -> bool:
+    return "float" in str(weights.dtype) and bool((library_of(weights).floor(weights) < weights).any())
+
+
+def along(array: Any, axis: int, first: int) -> Coded:
+    """Each value's position along an axis, where the array begins at `first`."""
+    shape = squeezed(tuple(array.shape))
+    positions = np.arange(shape[axis]).reshape(-1, *[1] * (len(shape) - axis - 1))
+    return Coded(library_of(array).broadcast_to(beside(array, positions), shape), [positions.ravel() + first])

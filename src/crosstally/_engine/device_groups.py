@@ -12,12 +12,12 @@ from .._core.types import Array
 from .._inputs.batch import Batch
 from .._inputs.block import Block
 from .._inputs.device import DeviceBatch
-from .._inputs.dimensions import Cut, Dimensions, Field, Role
+from .._inputs.dimensions import Cut, Dimensions, Field, Role, Samples
 from .._inputs.given import Given
 from .._inputs.scores import rounded
 from .._inputs.shapes import squeezed
 from .counter import Counter, new_counter
-from .device import DeviceCounter
+from .device import DeviceCounter, unkept_samples
 from .device_codes import (
     Coded,
     array_of,
@@ -26,12 +26,15 @@ from .device_codes import (
     coded,
     cut,
     first_true,
+    has_fractions,
     library_of,
     per_row,
     ravelled,
     rows_in,
+    squared,
     to_host,
 )
+from .joint import JointCounter
 from .query import Query
 from .review import review, verdicts
 
@@ -53,6 +56,8 @@ def count_in_groups(query: Query, given: Given, backend: DeviceBackend) -> Count
             except InputError:
                 part.raise_for_its_first_bad_row()
                 raise
+    if len(shape) > 1 and isinstance(query.dimensions.clusters, Samples) and isinstance(counter, JointCounter):
+        counter.without_clusters(unkept_samples(len(shape), None))
     return counter
 
 
@@ -68,7 +73,7 @@ class _Grouped:
         models = [
             model._replace(field=model.field._replace(accepted=(n,))) for n, model in enumerate(dimensions.models)
         ]
-        columns = {field: coded(data[field]) for field in (dimensions.truth, *dimensions.keys)}
+        columns = {field: coded(data[field]) for field in (dimensions.truth, *dimensions.keys, dimensions.ids) if field}
         for own, model in zip(models, dimensions.models, strict=True):
             array = data[model.field]
             if isinstance(model, Cut):
@@ -92,7 +97,8 @@ class _Grouped:
             self.entries = entries._replace(rows=rows[self._occurring])
             if weights is not None:
                 summed = np.where(values[Field("", Role.WEIGHT)], self._sums(weights)[self._occurring], -1)
-                self.entries = self.entries._replace(weights=summed)
+                squares = self._sums(squared(weights))[self._occurring]
+                self.entries = self.entries._replace(weights=summed, squares=squares, fractional=has_fractions(weights))
 
     def _sums(self, weights: Any) -> Array:
         """The rows of each index, or their weight. They are the hits of a count of the index against itself."""

@@ -1,19 +1,22 @@
 """Count one batch on its device from nothing, and wait: find its classes and slices first where need be."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._backends.device_protocol import DeviceBackend, DevicePlan
 from .._core.axis import Axis
 from .._core.counts import Counts
+from .._core.errors import InputError
 from .._core.labels import as_label, sorted_union
 from .._core.tally import Tally
 from .._inputs.device import DeviceBatch, device_batch
-from .._inputs.dimensions import ArgMax, Keys
+from .._inputs.dimensions import ArgMax, Field, Keys
 from .._inputs.given import Given
 from .._inputs.shapes import squeezed
 from .counter import Counter, holding
 from .device import DeviceCounter, ignoring
-from .device_codes import array_of, as_type, coded, library_of, per_row, ravelled
+from .device_clusters import bucketed, with_clusters_from
+from .device_codes import Coded, along, array_of, as_type, coded, has_fractions, library_of, per_row, ravelled, squared
 from .device_groups import count_in_groups
 from .device_sweeping import DeviceSweepCounter
 from .query import MAX_DISCOVERED, Query
@@ -44,18 +47,58 @@ def on_device(query: Query, given: Given, backend: DeviceBackend) -> OnDevice:
 
 
 def count_on_device(rows: OnDevice, query: Query) -> Counter:
+    if len(query.dimensions.models) > 1 and query.sweep:
+        problem = "A test by ROC AUC or average precision pairs the rows on the host, so it cannot run on a GPU."
+        raise InputError(problem, "pass arrays on the host, and leave backend out")
     if len(query.dimensions.models) > 1:
         return count_in_groups(query, rows.given, rows.backend)
+    tally = _sliced_tally(rows, query)
+    if 0 in rows.batch.truth.shape:
+        return holding(query, tally)
+    if query.dimensions.ids:
+        return holding(query, _with_clusters(tally, rows, query))
+    if (field := query.dimensions.weights) and query.dimensions.clusters and not query.sweep and not query.is_open:
+        weights, counts = array_of(rows.given.data[field]), tally.matrices[0]
+        (squares,) = _sliced_tally(
+            on_device(query, rows.given.changed({field: squared(weights)}), rows.backend), query
+        ).matrices
+        counts.squares = squares.bare().laid_out(counts.classes, counts.slices)
+        counts.fractional = has_fractions(weights)
+    return holding(query, tally)
+
+
+def _column(rows: OnDevice, query: Query, field: Field) -> Coded:
+    shape = squeezed(tuple(rows.given.data[query.dimensions.truth].shape))
+    return coded(per_row(array_of(rows.given.data[field]), shape))
+
+
+def _sliced_tally(rows: OnDevice, query: Query) -> Tally:
     keys = query.dimensions.slices
     if not (isinstance(keys, Keys) and keys.names) or 0 in rows.batch.truth.shape:
-        return holding(query, _tally(rows.batch, query, rows.backend))
-    # Several columns of slices are ravelled into the one that a kernel reads.
-    shape = squeezed(tuple(rows.given.data[query.dimensions.truth].shape))
-    index, columns = ravelled([coded(per_row(array_of(rows.given.data[field]), shape)) for field in keys.fields])
-    tally = _tally(rows.batch._replace(slices=rows.backend.describe(index, "by")), query, rows.backend)
+        return _tally(rows.batch, query, rows.backend)
+    return _by_tuples(rows, query, [_column(rows, query, field) for field in keys.fields])
+
+
+def _by_tuples(rows: OnDevice, query: Query, parts: Sequence[Coded]) -> Tally:
+    """Several columns of slices are ravelled into the one that a kernel reads."""
+    index, columns = ravelled(parts)
+    tally = _tally(rows.batch._replace(slices=rows.backend.describe(index, "by"), axis=None), query, rows.backend)
     assert tally.slices is not None
-    tuples = [tuple(as_label(column[at], "by") for column in columns) for at in tally.slices.labels]
-    return holding(query, tally.renamed(Axis(tuples)))
+    return tally.renamed(Axis([tuple(as_label(column[at], "by") for column in columns) for at in tally.slices.labels]))
+
+
+def _with_clusters(tally: Tally, rows: OnDevice, query: Query) -> Tally:
+    """The rows are counted once more, with the clusters as one more column of slices."""
+    dimensions, truth = query.dimensions, array_of(rows.given.data[query.dimensions.truth])
+    assert dimensions.ids is not None
+    parts = [_column(rows, query, field) for field in dimensions.keys]
+    if dimensions.axis is not None:
+        parts = [along(truth, dimensions.axis, rows.batch.first_position)]
+    ids, buckets = bucketed(_column(rows, query, dimensions.ids), is_sweep=query.sweep is not None)
+    own = query.by_any_keys().with_dimensions(models=dimensions.models, clusters=None)
+    apart = _by_tuples(rows, own.declaring(tally.counts.classes) if tally.counts.classes.size else own, [*parts, ids])
+    has_tuples = isinstance(dimensions.slices, Keys) and bool(dimensions.slices.names)
+    return with_clusters_from(apart, tally, buckets, has_tuples, dimensions.ids.name)
 
 
 def _tally(batch: DeviceBatch, query: Query, backend: DeviceBackend) -> Tally:

@@ -13,8 +13,8 @@ from .._inputs.device import is_on_device, is_tensor
 from .._inputs.given import Given
 from .._inputs.lazy import LazyBatch, is_lazy
 from .._inputs.shards import ShardedBatch, is_sharded, sharded_batch
-from .cluster import count_lazy
 from .counter import Counter, new_counter
+from .dask_tasks import count_lazy
 from .device_once import OnDevice, count_on_device, on_device
 from .padding import sample_of, suggests_ids
 from .query import Query

@@ -76,4 +76,6 @@ def _laid_out(counts: Counts, classes: Axis, slices: Axis | None, query: Query, 
     if counts.pooled and not pool:
         counts = counts.copy()
         counts.pooled = None
+        if counts.squares is not None:
+            counts.squares.pooled = None
     return counts.laid_out(classes, slices)

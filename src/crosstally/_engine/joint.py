@@ -4,9 +4,10 @@ import numpy as np
 
 from .._backends import Backend
 from .._core.axis import Axis
+from .._core.clusters import Clusters
 from .._core.counts import Counts
 from .._core.errors import InputError
-from .._core.tally import Joint, Tally
+from .._core.tally import Joint, Tally, of_models
 from .._core.types import Array, Label
 from .._inputs.block import Block
 from .._inputs.codes import Codes, factorize
@@ -15,6 +16,7 @@ from .dense import DenseCounter
 from .growth import aligned
 from .query import Query
 from .review import Status, review, status_of
+from .sweeping import SweepCounter
 
 #: The rows that are compared at a time.
 COMPARED_ROWS = 2**19
@@ -27,6 +29,11 @@ class JointCounter:
         self.query = query
         self._each = [DenseCounter(query, expected_rows) for _ in query.dimensions.models]
         self._together = Combinations(query)
+        self._unkept: Clusters | None = None
+
+    def without_clusters(self, unkept: Clusters) -> None:
+        """Say why the entries that it was given are in no cluster."""
+        self._unkept = unkept
 
     @property
     def size(self) -> int:
@@ -35,7 +42,8 @@ class JointCounter:
     def add(self, block: Block, backend: Backend) -> None:
         known = self.query.declared or Axis(())
         try:
-            entries = block if block.rows is not None else grouped_by_kernel(block, backend) or block
+            is_groupable = block.rows is None and block.clusters is None
+            entries = (is_groupable and grouped_by_kernel(block, backend)) or block
             for start in range(0, entries.size, COMPARED_ROWS):
                 self._add(entries.part(start, start + COMPARED_ROWS), known, backend)
         except InputError:
@@ -47,12 +55,7 @@ class JointCounter:
     def _add(self, block: Block, known: Axis, backend: Backend) -> None:
         query, counted = self.query, block.where
         if query.invalid == "drop":
-            found = review(block, known, query)
-            counted = found.counted
-            if found.dropped.any():
-                # A row without a truth is dropped for every model.
-                values, labels = factorize(block.truth)
-                block = block._replace(truth=Codes(np.where(found.dropped, -1, values), labels))
+            block, counted = _dropped_for_all(block, known, query)
         elif query.ignore is not None:
             is_kept = _differs(block.truth, query.ignore)
             counted = is_kept if counted is None else counted & is_kept
@@ -71,6 +74,7 @@ class JointCounter:
         for ours, theirs in zip(self._each, other._each, strict=True):
             ours.merge(theirs)
         self._together.merge(other._together)
+        self._unkept = self._unkept or other._unkept
 
     def tally(self) -> Tally:
         widest, *others = matrices = [counter.tally().matrices[0] for counter in self._each]
@@ -80,6 +84,8 @@ class JointCounter:
         for counts in matrices if self.query.invalid == "drop" else ():
             # The truths that were blanked are no offenders.
             counts.offenders = {}
+        for counts in matrices if self._unkept else ():
+            counts.clusters = self._unkept
         return Tally(tuple(matrices), self._joint(widest))
 
     def _joint(self, like: Counts) -> Joint:
@@ -98,7 +104,48 @@ class JointCounter:
         kept = np.flatnonzero(amounts > 0)
         kept = kept[slices[kept].argsort(kind="stable")]
         sides = sides[:, kept]
-        return Joint(slices[kept], sides[1:] == sides[0], sides if has_cells else None, amounts[kept])
+        squares = None if entries.squares is None else entries.squares[kept]
+        return Joint(slices[kept], sides[1:] == sides[0], sides if has_cells else None, amounts[kept], squares)
+
+
+class JointSweepCounter:
+    """The scores of several models. Their rows or clusters have the same numbers, which is what pairs them."""
+
+    size = 0
+
+    def __init__(self, query: Query, expected_rows: int = 0) -> None:
+        self.query = query
+        self._each = [SweepCounter(query, expected_rows) for _ in query.dimensions.models]
+
+    def add(self, block: Block, backend: Backend) -> None:
+        known = self.query.declared or Axis(())
+        if self.query.invalid == "drop":
+            block, _ = _dropped_for_all(block, known, self.query)
+        try:
+            for number, counter in enumerate(self._each):
+                counter.add(block.of_model(number), backend)
+        except InputError:
+            # Only all the models beside each other show which fault comes first.
+            review(block, known, self.query)
+            raise
+
+    def merge(self, other: "JointSweepCounter") -> None:
+        for ours, theirs in zip(self._each, other._each, strict=True):
+            ours.merge(theirs)
+
+    def tally(self) -> Tally:
+        found = of_models([counter.tally() for counter in self._each])
+        assert found is not None
+        return found
+
+
+def _dropped_for_all(block: Block, known: Axis, query: Query) -> tuple[Block, Array]:
+    """The block without a truth in the rows that any model drops, and which rows are counted."""
+    found = review(block, known, query)
+    if found.dropped.any():
+        values, labels = factorize(block.truth)
+        block = block._replace(truth=Codes(np.where(found.dropped, -1, values), labels))
+    return block, found.counted
 
 
 def _positions(codes: Codes, axis: Axis) -> Array:

@@ -4,16 +4,20 @@ import copy
 from collections.abc import Hashable
 from typing import Any
 
+import numpy as np
+
 from .._backends import UPDATE_COST, Backend, choose
 from .._backends.device_protocol import Repeat
 from .._core.axis import Axis
 from .._core.errors import InputError
 from .._core.labels import one_of_each_kind, sorted_keys
 from .._core.tally import Tally
+from .._core.types import Array
 from .._inputs.batch import Batch
 from .._inputs.block import Block
-from .._inputs.codes import Codes
+from .._inputs.codes import Codes, Membership, Positions
 from .._inputs.device import is_on_device
+from .._inputs.dimensions import Samples
 from .._inputs.given import Given
 from .._inputs.label_tables import TableCheck
 from .._inputs.plain import plain_labels, plain_scores
@@ -26,7 +30,7 @@ from .device_sweeping import DeviceSweepCounter
 from .dispatch import AnyBatch, as_batch, count_batch, count_on_host, thread_count
 from .prepare import prepare
 from .query import Query
-from .samples import Samples
+from .samples import NumberedSlices
 
 
 class OpenRun:
@@ -38,13 +42,15 @@ class OpenRun:
         #: The rows that came without slices. Its query has the classes, once the first scores have declared them.
         self.counter = open_counter(query._replace(is_open=True))
         self._sliced: OpenCounter | None = None
-        self._samples = Samples()
+        self._samples = NumberedSlices()
         self._on_devices: dict[Hashable, tuple[Query, DeviceCounter | DeviceSweepCounter]] = {}
         self.devices: set[str] = set()
         #: Examples of the keys so far, which later ones must go with.
         self._some_keys: list[Any] = []
         self.tables = TableCheck(may_wait=False)
         self._history = 0
+        #: The samples so far, after which those of the next batch are numbered.
+        self.numbered = 0
 
     @property
     def query(self) -> Query:
@@ -71,7 +77,8 @@ class OpenRun:
     def _clear_the_host(self) -> None:
         self.counter, self.error = open_counter(self.query), None
         self._sliced = self._sliced and open_counter(self._sliced.query)
-        self._samples, self._some_keys = Samples(), []
+        self._samples, self._some_keys = NumberedSlices(), []
+        self.numbered = 0
 
     def record(self, error: InputError, always: bool = False) -> None:
         if not (self.defers_errors or always):
@@ -93,6 +100,8 @@ class OpenRun:
         if scores is None:
             if query.top_k or (labels := plain_labels(y_true, y_pred, self.tables.is_cleared)) is None:
                 return False
+            if y_true.ndim > 1 and len(labels[0]) > len(y_true):
+                return self._try_samples(counter, *labels, len(y_true))
             if counter.try_add_again(*labels):
                 return True
             return counter.try_add(Block(Codes(labels[0]), (Codes(labels[1]),)), self._backend(len(labels[0])))
@@ -101,9 +110,20 @@ class OpenRun:
         block = plain_scores(y_true, scores, classes.size)
         return block is not None and counter.try_add(block, self._backend(block.size * classes.size))
 
+    def _try_samples(self, counter: DenseCounter, truth: Array, pred: Array, samples: int) -> bool:
+        if not (counter.lacks_clusters and counter.try_add_again(truth, pred)):
+            width, numbered = len(truth) // samples, self.numbered + samples
+            member = Membership("samples", Positions(self.numbered, width, samples), numbered, numbered * width, width)
+            if not counter.try_add(Block(Codes(truth), (Codes(pred),), clusters=member), self._backend(len(truth))):
+                return False
+        self.numbered += samples
+        return True
+
     def add(self, query: Query, given: Given) -> tuple[AnyBatch, Repeat | None]:
         """`query` is its own, with the dimensions of this batch. A launch on a device may give a way to repeat it."""
         held = self.counter.classes.labels if isinstance(self.counter, DenseCounter) else ()
+        if not query.dimensions.ids:
+            query = query.with_dimensions(clusters=Samples(self.numbered))
         batch, query = prepare(query, given, held, self.tables)
         counter, repeat = self._under(query), None
         sliced = self._sliced_under(counter.query) if query.is_sliced else self._sliced
@@ -112,6 +132,7 @@ class OpenRun:
         except InputError as error:
             self.record(error, query.is_sliced and isinstance(batch, OnDevice) and error.row is not None)
         self.counter, self._sliced = counter, sliced
+        self.numbered += _samples_in(batch, given.data[query.dimensions.truth])
         return batch, repeat
 
     def _under(self, query: Query) -> OpenCounter:
@@ -124,7 +145,7 @@ class OpenRun:
         if query.sweep and own.dimensions.models and type(query.dimensions.model) is not type(own.dimensions.model):
             raise InputError("Some batches have one score a row, and others a score for each class.")
         # Of counts, the positive class is an option of each batch.
-        completed = query.unsliced()._replace(positive=own.positive)
+        completed = query.unsliced().with_dimensions(clusters=Samples())._replace(positive=own.positive)
         return holding(completed, self.counter.copy().tally())
 
     def _sliced_under(self, query: Query) -> OpenCounter:
@@ -135,7 +156,7 @@ class OpenRun:
 
     def _add(self, batch: AnyBatch, query: Query, counter: OpenCounter) -> Repeat | None:
         are_samples = query.dimensions.axis == 0
-        has_fixed_axes = query.declared and (query.positions or not query.is_sliced)
+        has_fixed_axes = query.declared and (query.positions or not query.is_sliced) and not query.dimensions.ids
         if isinstance(batch, OnDevice) and has_fixed_axes and not (are_samples and query.sweep):
             return self._add_on_device(batch, query)
         shards = batch.shards if isinstance(batch, ShardedBatch) and query.declared and not query.is_sliced else []
@@ -198,7 +219,7 @@ class OpenRun:
 
     def absorb(self, tally: Tally, are_samples: bool = False) -> None:
         """Add what was counted elsewhere. A sweep also brings its classes."""
-        counter = self.counter
+        counter, tally = self.counter, tally.after(self.numbered)
         named = [each for each in tally.each_sweep if not (each.is_blank or each.provisional)]
         if named and counter.query.declared is None:
             classes = Axis(named[0].classes.labels, "the earlier rows")
@@ -208,6 +229,7 @@ class OpenRun:
             self._samples.absorb(tally, counter.query)
         else:
             self._absorb(tally, sliced if sliced and tally.slices else counter)
+        self.numbered = max(self.numbered, tally.numbered)
         self.counter, self._sliced = counter, sliced
 
     def tally(self, and_clear: bool = False) -> Tally:
@@ -234,3 +256,10 @@ class OpenRun:
         if rest.has_rows:
             sliced.absorb(rest.as_slice(None))
         return sliced.tally()
+
+
+def _samples_in(batch: AnyBatch, truth: Any) -> int:
+    if isinstance(batch, Batch):
+        return batch.sequences.count if batch.sequences else batch.shape[0] * (batch.size > batch.shape[0])
+    shape: Any = getattr(truth, "shape", ())
+    return int(np.nan_to_num(shape[0])) if len(shape) > 1 else 0

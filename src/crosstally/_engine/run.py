@@ -39,7 +39,8 @@ class Arrays:
 
 def run(query: Query, source: RowSource) -> Tally:
     tally = source.count(query)
-    if query.sweep == "auto" and source.can_repeat and any(map(is_too_coarse, tally.each_sweep)):
+    sweeps = (sweep for model in tally.models or [tally] for sweep in model.each_sweep)
+    if query.sweep == "auto" and source.can_repeat and any(map(is_too_coarse, sweeps)):
         return source.count(query._replace(sweep="fine"))
     if not (query.sweep or query.as_given or source.may_differ):
         for counts in tally.total.matrices:

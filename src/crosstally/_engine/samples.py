@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._core.axis import Axis
-from .._core.counts import Counts, matrix_size
+from .._core.counts import Counts, matrix_size, stack
 from .._core.labels import check_one_kind, sorted_union
 from .._core.tally import Tally
 from .counter import holding
@@ -28,7 +28,7 @@ class _Room:
     used: int = 0
 
 
-class Samples:
+class NumberedSlices:
     def __init__(self) -> None:
         self._parts: list[Tally | _Room] = []
         #: An example of the classes so far, which later ones must go with.
@@ -41,7 +41,10 @@ class Samples:
         """Nothing changes if this raises."""
         classes, total = tally.counts.classes, len(self) + _length(tally)
         check_one_kind(some_classes := [*self._some_classes[:1], *classes.labels[:1]], "The batches")
-        holding(query.unsliced(), Tally(sweep=tally.each_sweep[-1]) if query.sweep else tally.total)
+        holding(
+            query.unsliced(),
+            Tally(sweep=tally.each_sweep[-1]) if query.sweep else Tally((tally.matrices[0].bare().total(),)),
+        )
         query.check_slices(classes.size, total)
         if tally.matrices and query.keeps_margins(classes.size, total):
             tally = Tally((tally.matrices[0].as_margins(pool=not query.keeps_margins(classes.size)),))
@@ -86,10 +89,12 @@ def _stacked(parts: list[Counts], query: Query) -> Counts:
     slices, dtype = sum(part.matrices for part in parts), np.result_type(*{part.sheet.dtype for part in parts})
     margins = query.keeps_margins(classes.size, slices) or any(part.margins for part in parts)
     result, start = parts[0].blank(classes, margins, dtype, Axis(range(slices))), 0
+    placed = []
     for part in parts:
-        result.put(slice(start, start + part.matrices), (part.as_margins() if margins else part).laid_out(classes))
+        placed.append((range(start, start + part.matrices), (part.as_margins() if margins else part).laid_out(classes)))
         start += part.matrices
-    (total,) = holding(query.unsliced(), *(Tally((part.total(),)) for part in parts)).tally().matrices
-    result.weighted, result.offenders = total.weighted, total.offenders
-    result.pooled = total.laid_out(classes) if margins and not total.margins else None
+    stack(result, placed)
+    (total,) = holding(query.unsliced(), *(Tally((part.bare().total(),)) for part in parts)).tally().matrices
+    result.weighted, result.fractional, result.offenders = total.weighted, total.fractional, total.offenders
+    result.pooled = total.bare().laid_out(classes) if margins and not total.margins else None
     return result

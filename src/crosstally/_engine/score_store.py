@@ -54,6 +54,12 @@ class ScoreStore:
         result._pages, result._sorted = dict(self._pages), dict(self._sorted)
         return result
 
+    def twin(self) -> "ScoreStore":
+        """A copy that can be added to."""
+        result = self.copy()
+        result._pages = {key: pages.copy() for key, pages in self._pages.items()}
+        return result
+
     def add(self, rows: ScoredRows, backend: Backend, exact: bool) -> None:
         if rows.slices is None and rows.scores.size >= WAITING and not exact:
             if None not in self._pages:

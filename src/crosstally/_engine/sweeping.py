@@ -14,17 +14,22 @@ from crosstally_kernels.plan import Scores
 
 from .._backends import Backend
 from .._core.axis import Axis
+from .._core.clusters import Clusters, merged
 from .._core.counts import Counts
 from .._core.errors import InputError, show
 from .._core.labels import show_some
 from .._core.sweep_counts import SweepCounts, common_format, grid_bits, sum_of
 from .._core.tally import Tally
+from .._core.types import Array
 from .._inputs.block import Block
-from .._inputs.codes import Codes, Positions, factorize
+from .._inputs.cluster_ids import IdTable
+from .._inputs.codes import Codes, Positions, factorize, squared
 from .._inputs.dimensions import ArgMax, Cut, Field, Role
 from .._inputs.scores import INFINITY, as_floats
 from .._scoring.grid_error import is_too_coarse
-from .dense import DenseCounter
+from .cluster_counts import check_ids
+from .cluster_scores import admitted_to_a_sweep, in_bounded_memory, with_scores
+from .dense import DenseCounter, needs_squares
 from .fine_grid import Histograms
 from .query import Query
 from .score_store import ScoredRows, ScoreStore
@@ -34,6 +39,8 @@ from .thresholds import with_two_classes
 #: ``exact="auto"`` is exact up to this many rows, and for several classes up to this many scores.
 EXACT_ROWS, EXACT_SCORES = 2**24, 2**26
 _FORMAT_NAMES = {bits: name for name, bits in INFINITY.items()}
+#: Any number of such squares add up without overflow. If one is this large, they are given up.
+_LARGEST_SQUARE = 1e280
 _WRONG_OR_RIGHT = Axis((False, True))
 
 
@@ -54,9 +61,14 @@ def _is_exact(query: Query, rows: int, width: int) -> bool:
 
 
 def sweep_tally(
-    query: Query, checked: Counts, format: str | None, found: Iterable[Histograms], tops: Iterable[Histograms] | None
+    query: Query,
+    checked: Counts,
+    format: str | None,
+    found: Iterable[Histograms],
+    tops: Iterable[Histograms] | None,
+    squares: Iterable[Histograms] | None = None,
 ) -> Tally:
-    """From the counts at the lowest threshold, and each slice's histograms: of its classes, and of its top label."""
+    """From the counts at the lowest threshold, and each slice's histograms: of classes, top label and squares."""
     positive, sweeps = positive_of(query), []
 
     def counts(classes: Axis, positive: int | None, grid: Histograms, dropped: int) -> SweepCounts:
@@ -70,10 +82,19 @@ def sweep_tally(
     if tops is not None:
         pairs = zip(sweeps, tops, strict=True)
         sweeps = [replace(each, top=counts(_WRONG_OR_RIGHT, 1, top, each.dropped)) for each, top in pairs]
+    for at, grid in enumerate(squares or ()):
+        if max(side.max(initial=0) for each in grid.histograms for side in each[1:]) < _LARGEST_SQUARE:
+            own = replace(counts(sweeps[at].classes, positive, grid, 0), provisional=sweeps[at].provisional)
+            sweeps[at] = replace(sweeps[at], squares=own, fractional=checked.fractional)
+    clusters = checked.clusters
     if checked.slices is None:
-        return Tally(sweep=sweeps[0])
-    blank = sweeps[0].blank() if sweeps else SweepCounter(query.unsliced()).tally().sweep
-    return Tally(sweep=blank, sweeps=dict(zip(checked.slices.labels, sweeps, strict=True)))
+        return Tally(sweep=replace(sweeps[0], clusters=clusters) if clusters else sweeps[0])
+    by_key = dict(zip(checked.slices.labels, sweeps, strict=True))
+    blank = sweeps[0].blank() if sweeps else SweepCounter(query.unsliced()).tally().each_sweep[0]
+    if clusters is None:
+        return Tally(sweep=blank, sweeps=by_key)
+    by_key = {key: replace(each, clusters=clusters.select(key)) for key, each in by_key.items()}
+    return Tally(sweep=replace(blank, clusters=clusters if clusters.only_pooled else None), sweeps=by_key)
 
 
 class SweepCounter:
@@ -84,11 +105,15 @@ class SweepCounter:
         self.query = query
         #: An accumulator that has had no batch does not know yet what its scores will be.
         self._own = query if query.dimensions.models else _most_likely(query)
-        self._checker, self._width = DenseCounter(query), width_of(self._own)
+        self._checker, self._width = DenseCounter(query.with_dimensions(clusters=None)), width_of(self._own)
         #: The rows that it was given, skipped ones included.
         self._rows, self._expected = 0, expected_rows
         self._store = ScoreStore(query, self._width)
         self._tops = ScoreStore(query, 1) if isinstance(self._own.dimensions.model, ArgMax) else None
+        #: Holds the squares of the weights, from the first weight on.
+        self._squares: ScoreStore | None = None
+        self._clusters: Clusters | None = None
+        self._ids = IdTable()
         self._format: str | None = None
         self._absorbed: tuple[Tally, ...] = ()
 
@@ -104,13 +129,13 @@ class SweepCounter:
         if isinstance(table := block.models[0], Scores):
             format, scores = _FORMAT_NAMES[table.infinity], as_floats(table.bits, table.infinity)
         else:
-            assert block.scores is not None
-            scores, format = block.scores
+            ((scores, format),) = block.scores
         scores = np.ascontiguousarray(scores, np.float64 if format == "float64" else np.float32).reshape(
             -1, self._width
         )
         block, dropped = self._checker.with_predictions(block, backend), self._checker.dropped
-        self._checker.add(block, backend, with_offenders=False)
+        self._checker.add(block._replace(clusters=None), backend, with_offenders=False)
+        check_ids(block, self._ids, self._checker.classes, self.query)
         is_whole = block.where is None and self.query.ignore is None and self._checker.dropped == dropped
         truth = self._checker.true_classes(block, backend, is_whole)
         kept = (
@@ -129,17 +154,42 @@ class SweepCounter:
         if self._tops is None:
             # The store takes the column of each row's true class. That of the positive class is 0, the only one.
             is_negative = np.logical_not(truth) if positive_of(self.query) else truth != 0
-            self._store.add(ScoredRows(scores, is_negative.view(np.uint8), weights, slices), backend, self._exact)
+            self._keep(ScoredRows(scores, is_negative.view(np.uint8), weights, slices), block, kept, backend)
         elif scores.size:
             winners = block.pred.values[kept]
             tops = scores.reshape(-1).take(np.arange(0, scores.size, self._width) + winners)[:, None]
             if self.query.softmax is None:
                 check_probabilities(scores.min(), tops.max())
-            self._store.add(ScoredRows(scores, truth.astype(np.uint32), weights, slices), backend, self._exact)
+            self._keep(ScoredRows(scores, truth.astype(np.uint32), weights, slices), block, kept, backend)
             self._tops.add(ScoredRows(tops, (winners != truth).view(np.uint8), weights, slices), backend, self._exact)
+
+    def _keep(self, rows: ScoredRows, block: Block, kept: Array | slice, backend: Backend) -> None:
+        if self._squares is None and rows.weights is not None and needs_squares(block, self.query):
+            self._squares = self._store.twin()
+        self._store.add(rows, backend, self._exact)
+        if self._squares is not None:
+            squares = None if rows.weights is None else squared(rows.weights).clip(max=_LARGEST_SQUARE)
+            self._squares.add(rows._replace(weights=squares), backend, self._exact)
+        if (member := block.clusters) is not None:
+            held = self._on_its_grid(admitted_to_a_sweep(member, self._clusters, self._width), self._exact)
+            if not held.lack:
+                ids = self._ids.of_rows(block.cluster_codes().part(kept))
+                held = with_scores(held, member, ids, rows, self._checker.classes)
+            self._clusters = held
+
+    def _on_its_grid(self, clusters: Clusters, exact: bool) -> Clusters:
+        if self.query.sweep == "fine":
+            return in_bounded_memory(clusters)
+        return clusters.on_grid(None if exact else grid_bits(self._width))
 
     def merge(self, other: "SweepCounter") -> None:
         total = self.copy()
+        total._clusters = merged(self._clusters, other._clusters)
+        if total._squares or other._squares:
+            total._squares = total._squares or self._store.twin()
+            total._squares.merge(
+                other._squares or other._store, _is_exact(self.query, self._rows + other._rows, self._width)
+            )
         total._checker.merge(other._checker)
         total._rows += other._rows
         total._format = common_format(self._format, other._format)
@@ -158,7 +208,7 @@ class SweepCounter:
     def copy(self) -> "SweepCounter":
         result = copy.copy(self)
         result._checker, result._store = self._checker.copy(), self._store.copy()
-        result._tops = self._tops and self._tops.copy()
+        result._tops, result._squares = self._tops and self._tops.copy(), self._squares and self._squares.copy()
         return result
 
     def tally(self) -> Tally:
@@ -167,7 +217,9 @@ class SweepCounter:
         dtype = np.float64 if self._format == "float64" else np.float32
         found = self._store.histograms(keys, exact, dtype)
         tops = None if self._tops is None else self._tops.histograms(keys, exact, dtype)
-        own = sweep_tally(self._own, checked, self._format, found, tops)
+        squares = None if self._squares is None else self._squares.histograms(keys, exact, dtype)
+        checked.clusters = self._clusters and self._on_its_grid(self._clusters, exact)
+        own = sweep_tally(self._own, checked, self._format, found, tops, squares)
         return _within_the_limit(_sum([own, *self._absorbed]), self.query) if self._absorbed else own
 
 

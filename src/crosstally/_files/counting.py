@@ -1,8 +1,8 @@
 """Feed the parts of a table to the engine.
 
 Parts with types go straight to a counter. The cells of text files get their types from all the files together, so
-their rows are first only grouped. The groups are then typed, and go to a counter like any other block. Scores that
-are needed as they are cannot be grouped, so for those the rows pass a second time, once its truth is typed.
+their rows are first only grouped. The groups are then typed, and go to a counter like any other block. Clusters, and
+scores that are needed as they are, cannot be grouped, so for those the rows pass a second time, once they are typed.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -94,6 +94,8 @@ class _Feeder(NamedTuple):
     all_bytes: float
     typing: Typing | None
     restarts: Mapping[str, int]
+    #: The number of each file.
+    numbers: Mapping[str, int]
     changes: tuple[Callable[[Block], Block], ...] = ()
 
     def add(self, counter: Counter, part: Part) -> Iterator[float]:
@@ -102,7 +104,8 @@ class _Feeder(NamedTuple):
         for step in part.read(_with_threads(self.binding, part, self.all_bytes).request):
             void -= isinstance(step, Signal)
             if isinstance(step, Rows) and not void:
-                batch = self.binding.batch(step, part.typed)
+                origin = step.origin._replace(part=self.numbers[part.source])
+                batch = self.binding.batch(step._replace(origin=origin), part.typed)
                 backend = choose(self.backend, batch.cost)
                 _add_batch(counter, batch, backends.setdefault(backend.name, backend), *changes)
             elif isinstance(step, float):
@@ -123,7 +126,8 @@ def count_parts(
     cost = (len(binding.request.fields) - 1) * (1 + any(part.codings for part in parts)) + 8 * dimensions.keeps_scores
     backend = choose(query.backend, known_rows * cost + int(sum(part.size for part in untyped)) // _BYTES_FOR_A_ROW)
     binding = binding.with_request(unpacks=backend.name == "numba")
-    is_read_twice = bool(untyped) and (dimensions.keeps_scores or isinstance(dimensions.model, ArgMax))
+    has_scores = dimensions.keeps_scores or isinstance(dimensions.model, ArgMax)
+    is_read_twice = bool(untyped) and (has_scores or dimensions.ids is not None)
     grouping = binding.with_request(may_group=dimensions.axis is None)
     if is_read_twice:
         if runner.client is None:
@@ -132,18 +136,21 @@ def count_parts(
             parts = [part if part.typed else next(again) for part in parts]
         runner = runner._replace(advance=partial(_halved, runner.advance))
         keys = dimensions.slices if dimensions.keys else None
-        grouping = grouping.of(dimensions.of_the_truth()._replace(slices=keys))._replace(tables=None)
+        labels = dimensions.of_the_truth() if has_scores else dimensions._replace(weights=None, clusters=None)
+        grouping = grouping.of(labels._replace(slices=keys))._replace(tables=None)
     read = runner.run(
         untyped, partial(TextRows, query), partial(_add_text, grouping.with_request(again=True), all_bytes)
     )
     if not (read.combinations.rows or any(part.rows != 0 for part in typed)):
         return None, read.notes
     entries = read.combinations.entries()
+    is_read_twice |= read.combinations.had_clusters
     typing = Typing(entries, query, hints) if untyped else None
     if typing:
         query, entries = typing.query, entries and typing.typed(entries)
+    numbers = {source: number for number, source in enumerate(dict.fromkeys(part.source for part in parts))}
     is_known = all(part.rows is not None for part in parts)
-    feeder = _Feeder(binding, backend.name if is_known else query.backend, all_bytes, typing, read.restarts)
+    feeder = _Feeder(binding, backend.name if is_known else query.backend, all_bytes, typing, read.restarts, numbers)
 
     def whole_truth() -> list[Label]:
         counter = quiet.run(typed, partial(new_counter, query.of_the_truth(), known_rows), feeder.of_the_truth().add)

@@ -13,9 +13,9 @@ from crosstally_kernels.plan import Scores
 from .._core.errors import InputError
 from .._core.types import Array
 from .block import Block, Names
-from .codes import Codes, Positions, factorize, read_mask, read_weights
+from .codes import Codes, Membership, Positions, factorize, read_mask, read_weights
 from .columns import Column, Region, Values, from_array
-from .dimensions import ArgMax, Cut, Dimensions, Field, Labels, Role
+from .dimensions import ArgMax, Cut, Dimensions, Field, Labels, Role, Samples
 from .encoder import Encoder
 from .given import Given
 from .libraries import as_column
@@ -31,8 +31,10 @@ _SCORED_ROWS = 2**20
 #: Measured for `Batch.cost`: by the kind of a column; and for an arg max, for each row and for each score.
 _ENCODING_COST = {"f": 0.2, "stored": 2.5, "sparse": 5, "O": 11, "U": 28, "S": 20, "T": 28}
 _ARG_MAX_COST = (1.2, 0.075)
-_SWEEP_COST, _MODEL_COST, _SLICE_COST = 8, 4, 1.5
+_SWEEP_COST, _MODEL_COST, _SLICE_COST, _CLUSTER_COST = 8, 4, 1.5, 3
 _FEW_ROWS = 256
+#: The samples of each file or partition are numbered from a multiple of this.
+_ROWS_OF_A_PART = 2**40
 
 
 class Batch:
@@ -43,7 +45,7 @@ class Batch:
         first = dimensions.model
         tabled = first.field if isinstance(first, ArgMax) else None
         columns = {field: as_column(data, field.name) for field, data in given.data.items() if field != tabled}
-        self._sequences: Sequences | None = None
+        self.sequences: Sequences | None = None
         if any(column.lengths is not None for column in columns.values()):
             columns = self._flat(columns)
         truth = columns[dimensions.truth].shape
@@ -68,14 +70,14 @@ class Batch:
         ragged = [field for field, column in columns.items() if column.lengths is not None]
         if set(ragged) <= set(beside):
             raise InputError(f"{ragged[0].name} holds a sequence in each row, but the labels hold one value a row.")
-        sequences = self._sequences = Sequences(columns.pop(truth), self.given.origin)
+        sequences = self.sequences = Sequences(columns.pop(truth), self.given.origin)
         flat = {field: sequences.flat(column, field not in beside) for field, column in columns.items()}
         return {truth: sequences.truth, **flat}
 
     def _in_shape(self, field: Field, column: Column) -> Column:
         if column.shape == self.shape:
             return column
-        if field.role is not Role.SLICE or squeezed(column.shape) == self.shape:
+        if field.role not in (Role.SLICE, Role.CLUSTER) or squeezed(column.shape) == self.shape:
             return self._per_row(column)
 
         def read(region: Region) -> Values:
@@ -104,13 +106,13 @@ class Batch:
     @property
     def lengths(self) -> Array | None:
         """If each row holds a sequence of labels, their lengths."""
-        return None if self._sequences is None else self._sequences.truth.lengths
+        return None if self.sequences is None else self.sequences.truth.lengths
 
     @property
     def is_view(self) -> bool:
         """Whether the kernels can read every column, tables of scores aside, where it lies."""
         dimensions = self.dimensions
-        if dimensions.weights or isinstance(dimensions.model, Cut) or len(dimensions.keys) > 1:
+        if dimensions.weights or dimensions.ids or isinstance(dimensions.model, Cut) or len(dimensions.keys) > 1:
             return False
         return all(
             (array := column.array) is not None
@@ -130,6 +132,7 @@ class Batch:
         labels = [column for field, column in self.columns.items() if field.repeats and field.role is not Role.MASK]
         factor = 1 + sum(map(_extra_cost, labels)) + (dimensions.weights is not None)
         factor += _MODEL_COST * (len(dimensions.models) - 1) + _SLICE_COST * len(dimensions.keys)
+        factor += _CLUSTER_COST * (dimensions.ids is not None)
         factor += _SWEEP_COST * self.width * dimensions.keeps_scores
         if self.width > 1:
             factor += _ARG_MAX_COST[0] + _ARG_MAX_COST[1] * self.width
@@ -175,17 +178,18 @@ class Batch:
             dimensions.mask and read_mask(rows.values(dimensions.mask)),
             dimensions.weights and read_weights(rows.values(dimensions.weights)),
             positions=slices if isinstance(slices, Positions) else None,
-            scores=rows.last_floats if dimensions.keeps_scores else None,
+            scores=tuple(rows.floats_read) if dimensions.keeps_scores else (),
             names=_names(dimensions),
             origin=self.given.origin,
             index_of=partial(self._index, region),
+            clusters=dimensions.clusters and dimensions.clusters.encode(rows),
         )
 
     def _index(self, region: Region, row: int) -> tuple[int, ...]:
         """The index in the caller's array of a row of `region`."""
         within = np.unravel_index(row, [region[axis].stop - region[axis].start for axis in self.order])
         index = tuple(rows.start + int(within[self.order.index(axis)]) for axis, rows in enumerate(region))
-        return index if self._sequences is None else self._sequences.index(index[0])
+        return index if self.sequences is None else self.sequences.index(index[0])
 
     def sample(self, rows: int) -> "Batch | None":
         """Evenly spaced rows, where the columns can be read at random. Scores and weights are left out."""
@@ -205,10 +209,9 @@ class Batch:
 class _Stretch:
     """A region of a batch, as `dimensions.Stretch` lays down."""
 
-    last_floats: tuple[Array, str] | None = None
-
     def __init__(self, batch: Batch, region: Region, encoder: Encoder) -> None:
         self._batch, self._region, self.encoder = batch, region, encoder
+        self.floats_read: list[tuple[Array, str]] = []
 
     def values(self, field: Field) -> Values:
         found, order = self._batch.columns[field].read(self._region), self._batch.order
@@ -223,8 +226,8 @@ class _Stretch:
         return hashed or self.encoder.labels(self.values(field), field.name)
 
     def floats(self, field: Field) -> tuple[Array, str]:
-        self.last_floats = read_scores(self.values(field), is_widened(self._batch.given.data[field]))
-        return self.last_floats
+        self.floats_read.append(read_scores(self.values(field), is_widened(self._batch.given.data[field])))
+        return self.floats_read[-1]
 
     def table(self) -> Scores:
         table = self._batch.table
@@ -239,6 +242,28 @@ class _Stretch:
         at = self._batch.order.index(axis)
         return Positions(before + self._region[axis].start, math.prod(lengths[at + 1 :]), lengths[at])
 
+    def samples(self, samples: Samples) -> Membership | None:
+        batch, origin = self._batch, self._batch.given.origin
+        sequences, width = batch.sequences, batch.size // batch.shape[0]
+        if sequences is None and width == 1 and not samples.numbers_rows:
+            return None
+        if batch.dimensions.axis == 0:
+            return Membership("samples", None)
+        skipped = samples.before + origin.part * _ROWS_OF_A_PART
+        first = skipped + origin.before(0)
+        if sequences is not None:
+            return Membership("samples", Codes(sequences.rows(self._region) + first), first + sequences.count)
+        positions, numbered = self.positions(0), first + batch.shape[0]
+        is_table_of_labels = len(batch.shape) == 2 and batch.dimensions.axis == 1
+        return Membership(
+            "rows" if width == 1 else "samples",
+            positions._replace(first=positions.first + skipped),
+            numbered,
+            numbered % _ROWS_OF_A_PART * width,
+            width,
+            is_table_of_labels,
+        )
+
     def _lengths(self) -> list[int]:
         """In the order of memory."""
         return [self._region[axis].stop - self._region[axis].start for axis in self._batch.order]
@@ -247,7 +272,8 @@ class _Stretch:
 def _names(dimensions: Dimensions) -> Names:
     models = tuple([model.field.name for model in dimensions.models])
     slices = "" if dimensions.slices is None else " and ".join([field.name for field in dimensions.keys])
-    return Names(dimensions.truth.name, models, slices, dimensions.weights.name if dimensions.weights else "")
+    weights, ids = (field.name if field else "" for field in (dimensions.weights, dimensions.ids))
+    return Names(dimensions.truth.name, models, slices, weights, ids)
 
 
 def _extra_cost(column: Column) -> float:

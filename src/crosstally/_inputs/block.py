@@ -9,7 +9,7 @@ from crosstally_kernels.plan import Scores
 
 from .._core.errors import Place
 from .._core.types import Array
-from .codes import Codes, Positions
+from .codes import Codes, Membership, Positions, has_fractions, squared
 from .given import Origin
 
 
@@ -24,6 +24,7 @@ class Names(NamedTuple):
     models: tuple[str, ...] = ("y_pred",)
     slices: str = "by"
     weights: str = "sample_weight"
+    clusters: str = "cluster"
 
 
 class Block(NamedTuple):
@@ -40,13 +41,17 @@ class Block(NamedTuple):
     ranks: Array | None = None
     #: In place of `slices`.
     positions: Positions | None = None
-    #: For a sweep of one score a row: those scores as floats, and the name of their format.
-    scores: tuple[Array, str] | None = None
+    #: For a sweep of one score a row: each model's scores as floats, and the name of their format.
+    scores: tuple[tuple[Array, str], ...] = ()
     names: Names = Names()
     origin: Origin = Origin()
     #: Gives a row's index in the caller's array. This block's first row is row `offset` to it.
     index_of: Callable[[int], tuple[int, ...]] = _in_vector
     offset: int = 0
+    clusters: Membership | None = None
+    #: For grouped rows with weights: the sums of their squares, and whether any was no whole number.
+    squares: Array | None = None
+    fractional: bool = False
 
     @property
     def size(self) -> int:
@@ -80,12 +85,13 @@ class Block(NamedTuple):
 
     def of_model(self, number: int) -> "Block":
         names = self.names._replace(models=(self.names.models[number],))
-        return self._replace(models=(self.models[number],), names=names)
+        return self._replace(models=(self.models[number],), scores=self.scores[number : number + 1], names=names)
 
     def of_the_truth(self) -> "Block":
         """The truth against itself, which finds its labels."""
         names = self.names._replace(models=(self.names.truth,))
-        return self._replace(models=(self.truth,), slices=None, positions=None, scores=None, weights=None, names=names)
+        alone = self._replace(models=(self.truth,), slices=None, positions=None, scores=(), names=names)
+        return alone._replace(weights=None, squares=None, clusters=None)
 
     def part(self, start: int, stop: int | None = None) -> "Block":
         cut = slice(start, stop)
@@ -102,12 +108,29 @@ class Block(NamedTuple):
             of(self.rows),
             of(self.ranks),
             self.positions,
-            self.scores and (self.scores[0][cut], self.scores[1]),
+            tuple((scores[cut], format) for scores, format in self.scores),
             self.names,
             self.origin,
             self.index_of,
             self.offset + start,
+            self.clusters and self.clusters.part(cut),
+            of(self.squares),
+            self.fractional,
         )
+
+    def squared_weights(self) -> Array | None:
+        """None if each entry is one row without a weight."""
+        if self.weights is None:
+            return None if self.rows is None else self.rows.astype(np.float64)
+        return squared(self.weights) if self.squares is None else self.squares
+
+    def has_fractions(self) -> bool:
+        return self.fractional or (self.squares is None and self.weights is not None and has_fractions(self.weights))
+
+    def cluster_codes(self) -> Codes:
+        found = self.clusters and self.clusters.of
+        assert found is not None
+        return found if isinstance(found, Codes) else Codes(found.as_column(self.offset, self.size))
 
     def with_entries(self, keys: Sequence[Codes], rows: Array | None, weights: Array | None) -> "Block":
         """Other rows of the same columns, which have no mask and no place."""
@@ -119,14 +142,7 @@ class Block(NamedTuple):
         """The block with a column of slices in place of any `positions`."""
         if self.positions is None:
             return self
-        first, run, period = self.positions
-        numbers = np.arange(first, first + period, dtype=np.min_scalar_type(first + period))
-        start, stop = self.offset // run, (self.offset + self.size - 1) // run + 1
-        slices = np.tile(np.roll(numbers, -start), -((start - stop) // period))[: stop - start]
-        if run > 1:
-            ends = (np.arange(start, stop + 1) * run).clip(self.offset, self.offset + self.size)
-            slices = slices.repeat(np.diff(ends))
-        return self._replace(slices=Codes(slices), positions=None)
+        return self._replace(slices=Codes(self.positions.as_column(self.offset, self.size)), positions=None)
 
     def place(self, column: str, row: int) -> Place:
         return self.origin.place(column, self.index_of(self.offset + row))

@@ -8,7 +8,7 @@ from crosstally_kernels.plan import Scores
 
 from .._core.axis import Axis
 from .._core.types import Array, Label
-from .codes import Codes, Positions
+from .codes import Codes, Membership, Positions
 from .encoder import Encoder
 from .scores import rounded
 from .shapes import Shape, check_one_score_a_row, check_shapes, check_spread, class_axis_of, squeezed
@@ -28,6 +28,7 @@ class Role(IntEnum):
     #: Only rows that have True are counted.
     MASK = auto()
     ID = auto()
+    CLUSTER = auto()
 
 
 class Field(NamedTuple):
@@ -63,6 +64,8 @@ class Stretch(Protocol):
     def table(self) -> Scores: ...
 
     def positions(self, axis: int) -> Positions: ...
+
+    def samples(self, samples: "Samples") -> Membership | None: ...
 
 
 class Labels(NamedTuple):
@@ -134,6 +137,27 @@ class Along(NamedTuple):
         return rows.positions(self.axis)
 
 
+class Ids(NamedTuple):
+    """Clusters by the values of a column."""
+
+    field: Field
+
+    def encode(self, rows: Stretch) -> Membership:
+        return Membership("ids", rows.codes(self.field))
+
+
+class Samples(NamedTuple):
+    """Clusters along the first axis, if the labels have more than one, or are a list in each row."""
+
+    #: The samples of earlier batches.
+    before: int = 0
+    #: Whether single rows are numbered too, so that the scores of several models can be paired.
+    numbers_rows: bool = False
+
+    def encode(self, rows: Stretch) -> Membership | None:
+        return rows.samples(self)
+
+
 Model: TypeAlias = Labels | Cut | ArgMax
 
 
@@ -145,6 +169,7 @@ class Dimensions(NamedTuple):
     weights: Field | None = None
     #: Whether the scores themselves are a dimension, as in a sweep.
     keeps_scores: bool = False
+    clusters: Ids | Samples | None = None
 
     @property
     def model(self) -> Model:
@@ -160,9 +185,13 @@ class Dimensions(NamedTuple):
         return self.slices.fields if isinstance(self.slices, Keys) else ()
 
     @property
+    def ids(self) -> Field | None:
+        return self.clusters.field if isinstance(self.clusters, Ids) else None
+
+    @property
     def beside(self) -> list[Field]:
         """The fields that may have one value for each sample, where the truth has several."""
-        return [field for field in (*self.keys, self.weights, self.mask) if field is not None]
+        return [field for field in (*self.keys, self.weights, self.mask, self.ids) if field is not None]
 
     @property
     def fields(self) -> list[Field]:

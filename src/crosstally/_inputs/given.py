@@ -22,6 +22,8 @@ class Origin(NamedTuple):
     first: tuple[int, ...] = ()
     #: For rows that have no order, as after a join: gives the id of a row.
     identify: Callable[[int], object] | None = None
+    #: The number of the file or the partition, where each counts its rows from 0.
+    part: int = 0
 
     def place(self, column: str, index: tuple[int, ...]) -> Place:
         if self.identify is not None:

@@ -59,7 +59,7 @@ class LazyBatch:
             frames = import_module("dask.dataframe").map_partitions(
                 _boxed, *self._data.values(), meta=(None, object), align_dataframes=False, enforce_metadata=False
             )
-            return [delayed(_unboxed)(fill, part) for part in frames.to_delayed()]
+            return [delayed(_unboxed)(fill, part, number) for number, part in enumerate(frames.to_delayed())]
         chunks = self._data[self.dimensions.truth].chunks
         starts = [np.cumsum((0, *sizes)) for sizes in chunks]
         # Optimised apart, arguments with a common source would each compute it.
@@ -111,10 +111,11 @@ def _boxed(*columns: Any) -> Any:
     return sys.modules["pandas"].Series([columns], dtype=object)
 
 
-def _unboxed(fill: Callable[..., Given], box: Any) -> Given:
+def _unboxed(fill: Callable[..., Given], box: Any, number: int) -> Given:
     if len({len(column) for column in box.iloc[0]}) > 1:
         raise InputError("The Dask series differ in length, or are cut at different rows. Put them in one DataFrame.")
-    return fill(box.iloc[0], ())
+    given = fill(box.iloc[0], ())
+    return given._replace(origin=given.origin._replace(part=number))
 
 
 def _filled(fields: Sequence[Field], origin: Origin, columns: Sequence[Any], first: Sequence[int]) -> Given:

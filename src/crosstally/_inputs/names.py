@@ -11,7 +11,7 @@ from .given import Given
 
 #: A few of one index's labels tell most other indexes apart.
 _PROBES = 16
-_SIDES = (Role.TRUTH, Role.PRED, Role.SCORE, Role.WEIGHT, Role.MASK)
+_SIDES = (Role.TRUTH, Role.PRED, Role.SCORE, Role.WEIGHT, Role.MASK, Role.CLUSTER)
 
 
 def _all_columns(frame: Any) -> Any:

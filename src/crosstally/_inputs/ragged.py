@@ -32,6 +32,7 @@ class Sequences:
         if self.truth.lengths is None:
             raise InputError(f"The predictions hold a sequence in each row, but {truth.name} holds one value a row.")
         self._lengths = self.truth.lengths
+        self.count = len(self._lengths)
         self._starts: Array = np.append(0, self._lengths.cumsum())
 
     def flat(self, given: Column, is_label: bool) -> Column:
@@ -50,19 +51,19 @@ class Sequences:
             raise InputError(problem, "give one for each true label", place=self._origin.place(column.name, (row,)))
         return self._with_gaps(column, column.lengths) if differs.any() else column
 
-    def _rows(self, region: Region) -> Any:
+    def rows(self, region: Region) -> Any:
         """The row of each flat label."""
         return self._starts.searchsorted(np.r_[region[0]], "right") - 1
 
     def _repeated(self, column: Column) -> Column:
         edges = self._starts[list(column.edges)].tolist()
-        return Column(column.name, self.truth.shape, lambda region: _taken(column, self._rows(region)), None, edges)
+        return Column(column.name, self.truth.shape, lambda region: _taken(column, self.rows(region)), None, edges)
 
     def _with_gaps(self, column: Column, lengths: Array) -> Column:
         starts = np.append(0, lengths.cumsum())
 
         def read(region: Region) -> Values:
-            rows = self._rows(region)
+            rows = self.rows(region)
             absent, at = lengths[rows] == 0, np.r_[region[0]] - self._starts[rows] + starts[rows]
             if absent.all():
                 return Values(np.zeros(len(rows), np.uint8), absent)

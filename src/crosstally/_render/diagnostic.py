@@ -8,6 +8,7 @@ from .._core.errors import InputError, show
 from .._scoring.names import Metric
 from .._scoring.outcomes import divide
 from .._scoring.overall_metrics import Metrics
+from .._stats.basis import Basis, statement
 from .._stats.diagnostic import RATIOS, predictive_values, two_by_two
 from .._stats.intervals import Interval, intervals, share
 from .text import WIDTH, amount, percent, ratio, span, table
@@ -16,7 +17,7 @@ _METHOD_NAMES = {"wilson": "Wilson's", "exact": "exact (Clopper-Pearson)"}
 
 
 def diagnostic_report(
-    given: Metrics, positive: Any, prevalence: Any, reference: bool, level: float, method: str
+    given: Metrics, positive: Any, prevalence: Any, reference: bool, basis: Basis, level: float, method: str
 ) -> str:
     check_choice("method", method, tuple(_METHOD_NAMES))
     if prevalence is not None and not reference:
@@ -29,24 +30,30 @@ def diagnostic_report(
     def proportion(title: str, of: str) -> tuple[str, ...]:
         metric = Metric(of, {} if of == "accuracy" else {"label": positive})
         hits, misses = share(cm, metric) or (0, 0)
-        return line(title, intervals(cm, [metric], level, method)[0], f"{hits:,.0f}/{hits + misses:,.0f}")
+        return line(
+            title,
+            intervals(cm, [metric], basis, level, method if basis == "rows" else "auto")[0],
+            f"{hits:,.0f}/{hits + misses:,.0f}",
+        )
 
     rows: list[tuple[str, ...]] = [("", "estimate", "cases", f"{level * 100:g}% interval")]
-    notes = [f"Intervals for proportions are {_METHOD_NAMES[method]}."]
+    notes = [f"Intervals for proportions are {_METHOD_NAMES[method]}."] * (basis == "rows")
     if reference:
         titles = ("Sensitivity", "Specificity", "Positive predictive value", "Negative predictive value")
         rows += map(proportion, titles, ("recall", "specificity", "precision", "npv"))
         if prevalence is not None:
-            values = predictive_values(cm, positive, prevalence, level)
+            values = predictive_values(cm, positive, prevalence, basis, level)
             rows += map(line, (f"{kind} at a prevalence of {prevalence * 100:g}%" for kind in ("PPV", "NPV")), values)
-        ratios = intervals(cm, [Metric(m, {"label": positive}) for m in RATIOS], level)
+        ratios = intervals(cm, [Metric(m, {"label": positive}) for m in RATIOS], basis, level)
         rows += [line(m.replace("_", " ").capitalize(), i, style=ratio) for m, i in zip(RATIOS, ratios, strict=True)]
         sampled = percent(float(divide(cm.support(label=positive), cm._outcomes.total)))
-        notes += ["Others use the log method.", f"Predictive values depend on the prevalence, which is {sampled} here."]
+        notes += ["Others use the log method."] * (basis == "rows")
+        notes.append(f"Predictive values depend on the prevalence, which is {sampled} here.")
     else:
         titles = ("Positive percent agreement", "Negative percent agreement", "Overall percent agreement", "")
         rows += map(proportion, titles, ("recall", "specificity", "accuracy"))
         notes.append("The comparator is not a reference standard: agreement does not show that either is right.")
+    notes.append(statement(cm._counts, basis))
     if unanswered := given._counts.unanswered.sum().item():
         notes.append(f"Results that are missing or invalid ({amount(unanswered)}) count as the wrong result.")
     if given._counts.dropped:

@@ -33,4 +33,6 @@ def sweep_heading(labels: int) -> Section:
 def sweep_summary(pooled: dict[str, Any], labels: dict[str, Any]) -> dict[str, Any]:
     """The summary of the pooled cells, with the two main scores as macro means over the labels."""
     averages = {name: labels[name] for name in (*RANKINGS, "bounds", "weighted")}
-    return pooled | averages | {"micro": {name: pooled[name] for name in RANKINGS}, "intervals": {"roc_auc": None}}
+    return (
+        pooled | averages | {"micro": {name: pooled[name] for name in RANKINGS}, "intervals": dict.fromkeys(RANKINGS)}
+    )

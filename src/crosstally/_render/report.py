@@ -8,10 +8,12 @@ import numpy as np
 
 from .._core.errors import show
 from .._core.labels import commonest, show_some
+from .._core.types import Array
 from .._scoring.names import Metric
 from .._scoring.overall_metrics import Metrics
 from .._stats.baselines import baseline_test
-from .._stats.intervals import FEW_ROWS, Interval, has_rows, shown_intervals
+from .._stats.basis import NoIntervalError, basis_or_reason, statement
+from .._stats.intervals import FEW_ROWS, Interval, shown_intervals, why_not_shown
 from .text import WIDTH, amount, decimal, namer, p_value, percent, span, table
 
 #: The data is imbalanced when the largest class has this many times the rows of the smallest.
@@ -52,14 +54,14 @@ def _scored(title: str, found: Sequence[Interval], style: Callable[[float], str]
     return {title: [style(score.estimate) for score in found], "95% interval" + " " * len(title): spans}
 
 
-def sizes_column(title: str, sizes: Sequence[float], marked: bool) -> tuple[dict[str, Sequence[str]], list[str]]:
-    """A column of sizes with the small ones marked, and the note that explains the mark."""
-    marks = ["*" if marked and size < FEW_ROWS else "" for size in sizes]
-    note = [f"* Fewer than {FEW_ROWS} rows: too few to trust the scores."] * any(marks)
-    return {title: list(map(amount, sizes)), "": marks}, note
+def sizes_column(title: str, sizes: Array, is_few: Array) -> tuple[dict[str, Sequence[str]], list[str]]:
+    """A column of sizes with some of them marked, and the note that explains the mark."""
+    marks = ["*" * few for few in is_few.tolist()]
+    note = [f"* Fewer than {FEW_ROWS} rows stand behind a score: too few to trust it."] * any(marks)
+    return {title: list(map(amount, sizes.tolist())), "": marks}, note
 
 
-def matrix_sections(cm: Metrics, max_classes: int, frequencies: bool) -> list[Section]:
+def matrix_sections(cm: Metrics, max_classes: int, frequencies: bool | None) -> list[Section]:
     sections = [Section(heading(cm))]
     if cm.total:
         sections += [_scores(cm, frequencies), Section([_warning(cm)]), _classes(cm, max_classes, frequencies)]
@@ -87,12 +89,16 @@ def heading(cm: Metrics, unanswered: bool = True) -> list[str]:
     return lines
 
 
-def _scores(cm: Metrics, frequencies: bool) -> Section:
+def _scores(cm: Metrics, frequencies: bool | None) -> Section:
     top = [f"top_{k}_accuracy" for k in cm._counts.top_k if k > 1]
     metrics = list(map(Metric.parse, ("accuracy", "balanced_accuracy", *top, "macro_f1", "mcc", "kappa")))
-    found, tested = shown_intervals(cm, metrics, frequencies), has_rows(cm._counts, frequencies)
+    found, basis = shown_intervals(cm, metrics, frequencies), basis_or_reason(cm._counts, frequencies)
     styles = [percent] * (len(metrics) - 3) + [decimal] * 3
-    test = f" ({p_value(baseline_test(cm, 'majority').p_value)})" if tested else ""
+    test, notes = "", [statement(cm._counts, basis)]
+    if not isinstance(basis, NoIntervalError):
+        test = f" ({p_value(baseline_test(cm, 'majority', basis).p_value)})"
+        lacking = [metric for metric, score in zip(metrics, found, strict=True) if not score.method]
+        notes += dict.fromkeys(why_not_shown(cm, metric, frequencies) for metric in lacking)
     baselines = [
         f" majority baseline {percent(cm.majority_baseline())}{test}",
         f" chance {percent(cm.chance_baseline())}",
@@ -104,23 +110,7 @@ def _scores(cm: Metrics, frequencies: bool) -> Section:
         " ": baselines + [""] * (len(metrics) - 2),
     }
     rows = columns_as_rows(columns)
-    return Section(
-        (),
-        rows,
-        without_intervals(tested, all(score.method for score in found), cm.has_cells),
-        (0, len(rows[0]) - 1),
-    )
-
-
-def without_intervals(are_rows: bool, is_complete: bool, has_cells: bool) -> list[str]:
-    """Why some scores have no interval, if any lacks one."""
-    if not are_rows:
-        return ["Weighted counts get no intervals. If the weights count rows, pass frequencies=True or --frequencies."]
-    if is_complete:
-        return []
-    if not has_cells:
-        return ["Intervals that need the bootstrap are left out, because only margins were kept."]
-    return ["Intervals that need the bootstrap take long with this many cells. Ask interval() for each."]
+    return Section((), rows, notes, (0, len(rows[0]) - 1))
 
 
 def _warning(cm: Metrics) -> str:
@@ -161,7 +151,7 @@ def _warning(cm: Metrics) -> str:
     return ""
 
 
-def _classes(cm: Metrics, most: int, frequencies: bool) -> Section:
+def _classes(cm: Metrics, most: int, frequencies: bool | None) -> Section:
     support, recall = cm.support(), cm.recall()
     shown, lines = np.arange(len(cm.labels)), []
     if len(shown) > most:
@@ -169,7 +159,8 @@ def _classes(cm: Metrics, most: int, frequencies: bool) -> Section:
         shown = occurring[np.lexsort((-support[occurring], recall[occurring]))][:most]
         lines = [f"The {len(shown):,} of {len(cm.labels):,} classes with the lowest recall:"]
     labels, name = [cm.labels[i] for i in shown], namer(cm._counts.classes.labels)
-    sizes, note = sizes_column("support", support[shown].tolist(), has_rows(cm._counts, frequencies))
+    are_rows = basis_or_reason(cm._counts, frequencies) == "rows"
+    sizes, note = sizes_column("support", support[shown], (support[shown] < FEW_ROWS) & are_rows)
     columns = {"class": [name(label) + " (ignored)" * (label == cm._counts.ignore_index) for label in labels], **sizes}
     if cm.unanswered.any():
         columns["unanswered"] = list(map(amount, cm.unanswered[shown].tolist()))

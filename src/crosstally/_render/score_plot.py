@@ -2,48 +2,56 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from .._scoring.names import Metric
 from .._stats.intervals import FEW_ROWS, Interval
 from .canvas import COLOUR, PLAIN, rows_axes
-from .text import amount
+
+
+class Shown(NamedTuple):
+    name: str
+    interval: Interval
+    #: Whether the score rests on too few rows to be trusted.
+    is_few: bool = False
 
 
 def plot_scores(
     ax: Any,
-    scores: Sequence[tuple[str, float, Interval]],
+    scores: Sequence[Shown],
     metric: Metric,
     things: str,
     of: int,
     line: tuple[str, float],
     in_order: bool = False,
 ) -> Any:
-    """`scores` has a name, a number of rows and an interval for each of the `things` shown."""
+    """There is a score for each of the `things` shown."""
     if not in_order:
-        scores = sorted(scores, key=lambda score: math.inf if math.isnan(score[2].estimate) else score[2].estimate)
-    ax = rows_axes(ax, [f"{name} ({amount(rows)})" for name, rows, _ in scores])
-    bounded = any(not math.isnan(found.low) for _, _, found in scores)
+        scores = sorted(scores, key=lambda score: np.nan_to_num(score.interval.estimate, nan=math.inf))
+    ax = rows_axes(ax, [score.name for score in scores])
+    bounded = any(not math.isnan(found.low) for _, found, _ in scores)
     # An infinite bound is drawn to just past every finite one.
-    edge = 1.1 * max((value for _, _, found in scores for value in found[:3] if math.isfinite(value)), default=1)
-    for row, (_, rows, found) in enumerate(scores):
+    edge = 1.1 * max((value for _, found, _ in scores for value in found[:3] if math.isfinite(value)), default=1)
+    for row, (_, found, is_few) in enumerate(scores):
         ax.plot([found.low, min(found.high, edge) if bounded else math.nan], [row, row], color=COLOUR, alpha=0.6)
         if found.high == math.inf:
             ax.plot(edge, row, ">", color=COLOUR, alpha=0.6)
         if math.isfinite(found.estimate):
-            ax.plot(found.estimate, row, "o", color=COLOUR, mfc="white" if bounded and rows < FEW_ROWS else COLOUR)
+            ax.plot(found.estimate, row, "o", color=COLOUR, mfc="white" if bounded and is_few else COLOUR)
         else:
             text = "undefined" if math.isnan(found.estimate) else "infinite"
             ax.text(0.01, row, text, va="center", color="0.4", transform=ax.get_yaxis_transform())
     if math.isfinite(line[1]):
         ax.axvline(line[1], color="0.3", linestyle="--", linewidth=1, label=f"{line[0]}: {line[1]:.4g}")
         ax.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderaxespad=0)
-    ax.set_xlabel(f"{metric}{f', with {scores[0][2].level * 100:g}% interval' if bounded else ''}", **PLAIN)
+    ax.set_xlabel(f"{metric}{f', with {scores[0].interval.level * 100:g}% interval' if bounded else ''}", **PLAIN)
     shown = (
         f"The {len(scores):,} {'lowest' if metric.direction > 0 else 'highest'} of {of:,} {things}"
         if len(scores) < of
         else f"{of:,} {things}"
     )
-    few = f"; hollow: under {FEW_ROWS} rows" if bounded and any(rows < FEW_ROWS for _, rows, _ in scores) else ""
+    few = f"; hollow: rests on under {FEW_ROWS} rows" if bounded and any(score.is_few for score in scores) else ""
     ax.set_title(shown + few, loc="left", fontsize="medium")
     return ax

@@ -49,7 +49,7 @@ def _texts(values: Array, style: Callable[[Any], str]) -> list[str]:
     return list(np.array(list(map(style, distinct.tolist())), object)[at])
 
 
-def _style(metric: Metric) -> Callable[[float], str]:
+def style_of(metric: Metric) -> Callable[[float], str]:
     return percent if metric.limits == (0, 1) and not metric.is_of_sweep else decimal
 
 
@@ -60,17 +60,17 @@ def slices_table(
     scores: Sequence[SliceScores],
     extra: Mapping[str, Array],
     unit: str,
-    marks_few: bool,
+    is_few: Array,
 ) -> tuple[list[tuple[str, ...]], list[str]]:
     """The rows, and any note on them. Each array has a value for each key, and last one for the pooled rows."""
-    totals, notes = sizes_column(unit, sizes.total.tolist(), marks_few)
+    totals, notes = sizes_column(unit, sizes.total, is_few)
     columns = {f"{title}  ": [*slice_names(keys), "(pooled)"], **totals}
     for name, values in (("positives", sizes.positives), ("unanswered", sizes.unanswered), ("dropped", sizes.dropped)):
         if values is not None and values[-1]:
             columns[name] = _texts(values, amount)
     for number, (metric, estimate, low, high) in enumerate(scores):
-        ends = zip(np.isnan(low).tolist(), _texts(low, _style(metric)), _texts(high, _style(metric)), strict=True)
-        columns[str(metric)] = _texts(estimate, _style(metric))
+        ends = zip(np.isnan(low).tolist(), _texts(low, style_of(metric)), _texts(high, style_of(metric)), strict=True)
+        columns[str(metric)] = _texts(estimate, style_of(metric))
         columns["95% interval" + " " * number] = ["" if none else f"{a} to {b}" for none, a, b in ends]
     columns |= {name: _texts(values, percent) for name, values in extra.items()}
     return columns_as_rows(columns), notes
@@ -78,7 +78,7 @@ def slices_table(
 
 def mean_line(metric: Metric, mean: Mean, slices: int) -> str:
     over = f"the {mean.slices:,} slice{'s' * (mean.slices != 1)}" + " for which it is defined" * (mean.slices < slices)
-    return f"Mean {metric} over {over}: {_style(metric)(mean.value)}"
+    return f"Mean {metric} over {over}: {style_of(metric)(mean.value)}"
 
 
 def worst_line(metric: Metric, shown: int, slices: int) -> list[str]:

@@ -4,11 +4,14 @@ import math
 from datetime import date
 from typing import Any
 
+from .._core.counts import Counts
 from .._core.labels import commonest
+from .._core.sweep_counts import SweepCounts
 from .._scoring.names import Metric
 from .._scoring.overall_metrics import Metrics
 from .._stats.baselines import baseline_test
-from .._stats.intervals import has_rows, shown_intervals
+from .._stats.basis import Basis, NoIntervalError, basis_or_reason, independent
+from .._stats.intervals import shown_intervals
 
 _SCORES = ("accuracy", "balanced_accuracy", "majority_baseline", "chance_baseline", "macro_f1", "mcc", "kappa")
 _OFFENDERS = 20
@@ -40,12 +43,20 @@ def counts_summary(cm: Metrics) -> dict[str, Any]:
     }
 
 
-def matrix_summary(cm: Metrics, frequencies: bool) -> dict[str, Any]:
+def matrix_summary(cm: Metrics, frequencies: bool | None) -> dict[str, Any]:
     names = [name for name in _SCORES if not name.endswith("baseline")]
     found = shown_intervals(cm, list(map(Metric.parse, names)), frequencies)
-    test = baseline_test(cm, "majority").p_value if has_rows(cm._counts, frequencies) else None
+    basis = basis_or_reason(cm._counts, frequencies)
+    test = None if isinstance(basis, NoIntervalError) else baseline_test(cm, "majority", basis).p_value
     spans = {name: None if math.isnan(i.low) else [i.low, i.high] for name, i in zip(names, found, strict=True)}
     known = cm._counts.offenders
     offenders = {"offenders": plain(commonest(known, _OFFENDERS))} if known.keys() - {None} else {}
     top = {f"top_{k}_accuracy": plain(cm.top_k_accuracy(k)) for k in cm._counts.top_k}
-    return counts_summary(cm) | top | {"intervals": spans, "majority_p_value": plain(test)} | offenders
+    trust = {"intervals": spans, "majority_p_value": plain(test), **basis_summary(cm._counts, basis)}
+    return counts_summary(cm) | top | trust | offenders
+
+
+def basis_summary(counts: Counts | SweepCounts, basis: Basis | NoIntervalError) -> dict[str, Any]:
+    if isinstance(basis, NoIntervalError):
+        return {"independent": None, "no_intervals": basis._for_both_interfaces()}
+    return {"independent": independent(counts, basis)}

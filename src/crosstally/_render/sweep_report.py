@@ -54,7 +54,8 @@ def heading(counts: SweepCounts) -> list[str]:
     return lines
 
 
-def sections(swept: Swept, interval: Interval | None) -> list[Section]:
+def sections(swept: Swept, intervals: Sequence[Interval], note: str) -> list[Section]:
+    """The `intervals` are those of ROC AUC and average precision, and the `note` is on them."""
     histogram, counts = swept.histogram, swept.counts
     if not (histogram.positives.any() and histogram.negatives.any()):
         warning = "Warning: the truth has only one class, so no threshold can be judged."
@@ -73,17 +74,15 @@ def sections(swept: Swept, interval: Interval | None) -> list[Section]:
         {
             "": names,
             "score": [decimal(value) if value >= 0.01 else f"{value:.4g}" for value in scores],
-            "95% interval": [span(interval.low, interval.high, decimal) if interval else "", "", *padding],
+            "95% interval": [span(each.low, each.high, decimal) for each in intervals] + padding,
             "grid's bounds": ["" if counts.exact else span(*each, decimal) for each in bounds] + padding,
             " ": [f" {text}" for text in baselines[: len(names)]],
         }
     )
-    no_interval = "Weighted counts get no interval. If the weights count rows, pass frequencies=True or --frequencies."
-    notes = [] if interval else [no_interval]
     points = _operating_points(swept)
     return [
         Section(heading(counts)),
-        Section((), rows, notes, (0, len(rows[0]) - 1)),
+        Section((), rows, [note], (0, len(rows[0]) - 1)),
         Section(_warnings(swept, auc, precision, bounds)),
         points_section(swept, points, ["A threshold that is chosen on these rows does somewhat worse on new ones."]),
     ]
@@ -127,7 +126,7 @@ def _operating_points(swept: Swept) -> dict[str, int]:
         ("false positives 1% or less", "recall", {"at_most": {"false_positive_rate": 0.01}}),
     ):
         with suppress(InputError):
-            points[title] = swept.best(swept.metric(name), among=among, **limits)
+            points[title] = swept.best(swept.metric(name), limits.get("at_least"), limits.get("at_most"), among)
     return points
 
 

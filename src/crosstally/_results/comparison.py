@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from numbers import Real
 from typing import Any, Literal, NamedTuple
 
 from .._core.checks import not_addable, whole_number
 from .._core.errors import InputError
-from .._core.tally import Pair
+from .._render import sweep_report
 from .._render.html import as_html
 from .._render.page import page
 from .._render.report import Section, as_text, columns_as_rows, heading
@@ -14,13 +15,20 @@ from .._render.summary import plain
 from .._render.text import amount, decimal, namer, p_value, printable, span
 from .._scoring.names import Metric
 from .._stats import proportions
-from .._stats.intervals import check_rows, in_range, tail_of
-from .._stats.resampling import Bootstrap, bounds
+from .._stats.intervals import tail_of
 from .matrix import ConfusionMatrix
+from .sweep import Sweep
 
-#: The metrics that get McNemar's test.
-_SHARES_RIGHT = ("accuracy", "error_rate", "top_k_accuracy")
-_TEST_NAMES = {"mcnemar": "exact McNemar test", "bootstrap": "paired bootstrap"}
+#: The metrics for which it is enough to know which models are right in a row.
+SHARES_RIGHT = ("accuracy", "error_rate", "top_k_accuracy")
+TEST_NAMES = {
+    "mcnemar": "exact McNemar test",
+    "bootstrap": "paired bootstrap",
+    "delong": "DeLong's test",
+    "jackknife": "paired jackknife",
+    "weighted": "weighted test of the difference",
+    "": "no test",
+}
 
 
 @not_addable
@@ -34,14 +42,20 @@ class Comparison(NamedTuple):
     p_value: float
     a: float
     b: float
-    #: The rows that only A got right, and that only B did.
-    only_a: int
-    only_b: int
+    #: The rows that only A got right, and that only B did, or their weight. For scores they are None.
+    only_a: Any
+    only_b: Any
     metric: str
     method: str
     level: float
-    matrix_a: ConfusionMatrix
-    matrix_b: ConfusionMatrix
+    #: Each model's `ConfusionMatrix`, or in a comparison of scores its `Sweep`.
+    matrix_a: Any
+    matrix_b: Any
+    #: Among slices or in a leaderboard: the p-value after Holm's correction for all the tests there.
+    adjusted_p_value: float | None = None
+    standard_error: float | None = None
+    #: What the test took as independent, or why there is none.
+    note: str = ""
 
     def __str__(self) -> str:
         return self.report()
@@ -61,28 +75,80 @@ class Comparison(NamedTuple):
         (a, b), signed = map(printable, names), "{:+.4g}".format
         # Beside another metric, the rows that one model alone got right would seem to explain the difference.
         alone = [f"{rows:,}" if self.method == "mcnemar" else "" for rows in (self.only_a, self.only_b)]
-        missed = [f"{cm.unanswered.sum():,.0f}" for cm in (self.matrix_a, self.matrix_b)]
+        missed = ["" if isinstance(cm, Sweep) else f"{unanswered_of(cm):,.0f}" for cm in (self.matrix_a, self.matrix_b)]
         columns = {
             "": [a, b],
             self.metric: [f"{self.a:.4f}", f"{self.b:.4f}"],
             "alone right": alone,
             "unanswered": missed,
         }
-        test = f"{p_value(self.p_value)}, {_TEST_NAMES[self.method]}"
-        if math.isnan(self.p_value):
+        test = f"{p_value(self.p_value)}, {TEST_NAMES[self.method]}"
+        if not self.method:
+            verdict = ""
+        elif math.isnan(self.p_value):
             verdict = f"The {self.metric} is undefined or infinite, so the models cannot be compared by it."
         elif self.p_value < 1 - self.level:
             verdict = f"{b if self.difference > 0 else a} has the higher {self.metric} ({test})."
         else:
             verdict = f"These rows do not show a difference ({test})."
         interval = f"{self.level * 100:g}% interval {span(self.low, self.high, signed)}"
-        difference = f"Difference, second less first: {signed(self.difference)}, {interval}"
-        top = Section(heading(self.matrix_a, unanswered=False))
-        return [top, Section((), columns_as_rows(columns)), Section([difference, verdict])]
+        difference = f"Difference, second less first: {signed(self.difference)}" + f", {interval}" * bool(self.method)
+        table = Section((), columns_as_rows(columns), [self.note] * bool(self.note))
+        return [Section(heading_of(self.matrix_a)), table, Section([difference, verdict])]
+
+    def rows_needed(self, difference: float | None = None, *, power: float = 0.8) -> int:
+        """The rows, like these, with which the test would find a true `difference` with this probability.
+
+        By default the difference is the one that was found.
+
+        Examples
+        --------
+        >>> import crosstally as ct
+        >>> ct.compare([1] * 100, [0] * 5 + [1] * 95, [1] * 95 + [0] * 5).rows_needed(difference=0.01)
+        8046
+        """
+        size = self.difference if difference is None else difference
+        if not isinstance(size, Real) or not 0 < abs(size) < math.inf:
+            raise InputError(f"difference is {size!r}, but must be a number other than 0, such as 0.01.")
+        if not isinstance(power, Real) or not 0.5 <= power < 1:
+            raise InputError(f"power is {power!r}, but must be at least 0.5 and below 1, such as 0.8.")
+        if self.matrix_a._counts.weighted and isinstance(self.matrix_a.total, float) and self.method != "mcnemar":
+            raise InputError("These counts are weighted, so they do not tell how many rows they stand for.")
+        size, tail, rows, error = abs(float(size)), tail_of(self.level), self.matrix_a.total, self.standard_error
+        if self.method == "mcnemar" or (self.metric in ("accuracy", "error rate") and error):
+            if size >= 1:
+                raise InputError(
+                    f"difference is {size!r}, but two shares differ by less than 1.", "for one point, pass 0.01"
+                )
+            split = (self.only_a + self.only_b) / rows
+            design_effect = (
+                1 if self.method == "mcnemar" or not error else error**2 * rows / (split - self.difference**2)
+            )
+            return math.ceil(design_effect * proportions.rows_for_mcnemar(max(split, size), size, tail, power))
+        if not (error and error > 0):
+            raise InputError(f"These rows do not show how the difference varies. {self.note}".strip())
+        reach = proportions.normal_quantile(tail) + proportions.normal_quantile(1 - power)
+        return math.ceil(rows * (reach * error / size) ** 2)
+
+    def _reversed(self) -> "Comparison":
+        """How A differs from B."""
+        return self._replace(
+            difference=-self.difference,
+            low=-self.high,
+            high=-self.low,
+            a=self.b,
+            b=self.a,
+            only_a=self.only_b,
+            only_b=self.only_a,
+            matrix_a=self.matrix_b,
+            matrix_b=self.matrix_a,
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """What ``crosstally compare --json`` prints for two models."""
         figures = {name: plain(value) for name, value in self._asdict().items() if not name.startswith("matrix")}
+        if self.adjusted_p_value is None:
+            del figures["adjusted_p_value"]
         return figures | {"total": self.matrix_a.total, "dropped": self.matrix_a.dropped}
 
     def _rows(self) -> list[dict[str, Any]]:
@@ -120,54 +186,26 @@ class Testing(NamedTuple):
     level: float
     resamples: int
     seed: Any
-    frequencies: bool
+    frequencies: bool | None
 
     @classmethod
-    def check(cls, metric: Metric, level: float, resamples: Any, seed: Any, frequencies: bool) -> "Testing":
+    def check(cls, metric: Metric, level: float, resamples: Any, seed: Any, frequencies: bool | None) -> "Testing":
         tail_of(level)
         return cls(metric, level, whole_number("resamples", resamples, 2), seed, frequencies)
 
     @property
-    def method(self) -> str:
-        return "mcnemar" if self.metric.method in _SHARES_RIGHT else "bootstrap"
-
-    @property
-    def test_name(self) -> str:
-        return _TEST_NAMES[self.method]
-
-    @property
     def joint(self) -> Literal["agreement", "cells"]:
-        """What must be counted of the models together. Only the bootstrap needs every combination."""
-        return "agreement" if self.method == "mcnemar" else "cells"
+        """What must be counted of the models together."""
+        return "agreement" if self.metric.method in SHARES_RIGHT else "cells"
 
 
-def compare_counts(counts: Pair, testing: Testing) -> Comparison:
-    (metric, level, resamples, seed, frequencies), method, tail = testing, testing.method, tail_of(testing.level)
-    first, second = ConfusionMatrix._of(counts.a), ConfusionMatrix._of(counts.b)
-    check_rows(first._counts, frequencies)
-    a, b = metric(first), metric(second)
-    only_a, only_b = (int(cm.tp().sum() - counts.both_right) for cm in (first, second))
-    if method == "bootstrap" and resamples * tail < 1:
-        raise InputError(
-            f"A test at level={level} needs at least {math.ceil(1 / tail):,} resamples, not {resamples:,}."
-        )
-    low = high = p = math.nan
-    if math.isfinite(b - a):
-        if method == "mcnemar":
-            alone = (only_b, only_a) if metric.method == "error_rate" else (only_a, only_b)
-            (low, high), p = proportions.paired_difference(*alone, first.total, tail), proportions.mcnemar(*alone)
-        else:
-            assert counts.cells is not None
-            assert counts.amounts is not None
-            bootstrap = Bootstrap(first, counts.cells, counts.amounts)
-            (spread,) = bootstrap.spread([metric], resamples, seed)
-            # The level at which the interval would just reach zero.
-            beyond = spread[0] <= 0 if b > a else spread[1] >= 0
-            low, high = bounds(spread, tail)
-            p = 1.0 if a == b else min(1.0, 2 * (int(beyond.sum()) + 1) / (len(beyond) + 1))
-        if p >= 2 * tail:
-            # An exact test is stricter than its interval, and the two must not contradict each other.
-            low, high = min(low, 0), max(high, 0)
-        widest = metric.limits[1] - metric.limits[0]
-        low, high = in_range(b - a, low, high, (-widest, widest))
-    return Comparison(b - a, low, high, p, a, b, only_a, only_b, str(metric), method, level, first, second)
+def heading_of(result: ConfusionMatrix | Sweep) -> list[str]:
+    """That of a report on several models, from the counts of one."""
+    if isinstance(result, Sweep):
+        first, *others = sweep_report.heading(result._counts)
+        return [f"{first.rpartition('; ')[0]}; {'exact' if result.exact else 'on a grid'}", *others]
+    return heading(result, unanswered=False)
+
+
+def unanswered_of(result: ConfusionMatrix | Sweep) -> float:
+    return 0 if isinstance(result, Sweep) else result.unanswered.sum().item()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, Self, TypeAlias
 
@@ -17,19 +18,25 @@ from .._core.types import Array, SliceKind
 from .._render import multilabel
 from .._render.html import as_html
 from .._render.page import page
-from .._render.report import Section, as_text, matrix_sections, without_intervals
-from .._render.score_plot import plot_scores
+from .._render.report import Section, as_text, matrix_sections
+from .._render.score_plot import Shown, plot_scores
 from .._render.slices import Mean, Sizes, SliceScores, mean_line, slice_names, slices_table, worst_line
 from .._render.summary import plain
+from .._render.text import amount
 from .._scoring.multilabel import LabelMetrics
 from .._scoring.names import Metric, several
-from .._stats.intervals import Interval, has_rows
+from .._stats.basis import NoIntervalError, basis_or_reason, statement
+from .._stats.intervals import FEW_ROWS, Interval, in_range, tail_of
+from .._stats.proportions import benjamini_hochberg
+from .._stats.slices import corrected_level, gap_bounds
 from .slice_stores import Matrices, Slices, Sweeps, slices_from_document, slices_of
 from .sliced import BySlice
 from .sweep import Sweep
 
 #: One name, several, or None for accuracy or, of sweeps, ROC AUC.
 Named: TypeAlias = str | Iterable[str] | None
+#: With clusters or weights, a report looks for the worst among at most this many slices. It names the second.
+_TESTED_SLICES, _NAMED_SLICES = 2000, 10
 _BESIDE_ACCURACY = {"majority baseline": Metric("majority_baseline", {}), "balanced": Metric("balanced_accuracy", {})}
 
 
@@ -121,11 +128,11 @@ class Groups(BySlice[Any]):
     def _keys_at(self, chosen: Array) -> list[Any]:
         return list(map(self._slices.axis.labels.__getitem__, chosen.tolist()))
 
-    def _scores(self, metric: Metric, chosen: Array, frequencies: bool) -> SliceScores:
+    def _scores(self, metric: Metric, chosen: Array, frequencies: bool | None) -> SliceScores:
         values = self._slices.scores(metric)
         return SliceScores(metric, values[chosen], *self._slices.intervals(metric, values, chosen, frequencies).T)
 
-    def _table(self, metrics: list[Metric], most: int, frequencies: bool) -> Section:
+    def _table(self, metrics: list[Metric], most: int, frequencies: bool | None) -> Section:
         slices, pooled, chosen = self._slices, self.total(), self._chosen(metrics[0], most)
 
         def with_pooled(metric: Metric) -> SliceScores:
@@ -137,15 +144,95 @@ class Groups(BySlice[Any]):
         beside = _BESIDE_ACCURACY if [metric.method for metric in metrics] == ["accuracy"] else {}
         extra = {name: np.append(slices.scores(each)[chosen], each(pooled)) for name, each in beside.items()}
         title = ", ".join(slice_names(self._slicing.names)) or "slice"
+        basis = basis_or_reason(slices.example(pooled, metrics[0]), frequencies)
         unit = "weight" if pooled._counts.weighted and not frequencies else "rows"
-        are_rows = has_rows(pooled._counts, frequencies) if isinstance(slices, Matrices) else unit == "rows"
-        rows, notes = slices_table(title, self._keys_at(chosen), sizes, scores, extra, unit, are_rows)
-        lack_one = isinstance(slices, Matrices) and any((np.isnan(s.low) & ~np.isnan(s.estimate)).any() for s in scores)
-        notes += without_intervals(are_rows, not lack_one, isinstance(slices, Matrices) and slices.have_cells)
+        is_few = np.logical_or.reduce([self._is_few(metric, frequencies)[np.append(chosen, -1)] for metric in metrics])
+        keys = self._keys_at(chosen)
+        rows, notes = slices_table(title, keys, sizes, scores, extra, unit, is_few)
+        if not isinstance(basis, NoIntervalError):
+            notes.append(statement(slices.example(pooled, metrics[0]), basis))
+        for each in scores:
+            lacking = np.flatnonzero(np.isnan(each.low) & ~np.isnan(each.estimate)).tolist()
+            # The first such slice speaks for the others, and the pooled rows for themselves.
+            for at in {*lacking[:1], *lacking[-1:]}:
+                notes.append(
+                    slices.why_not_shown(self[keys[at]] if at < len(keys) else pooled, each.metric, frequencies)
+                )
+        notes += self._worst_line(frequencies)
         means = [mean_line(metric, self._mean(metric), len(self)) for metric in metrics]
-        return Section(worst_line(metrics[0], len(chosen), len(self)), rows, [*means, *notes])
+        return Section(worst_line(metrics[0], len(chosen), len(self)), rows, [*means, *dict.fromkeys(notes)])
 
-    def table(self, metric: Named = None, *, max_slices: int = 100, frequencies: bool = False, **arguments: Any) -> str:
+    def _is_few(self, metric: Metric, frequencies: bool | None) -> Array:
+        """Whether each slice's score rests on too few rows, and last whether the pooled one does."""
+        are_rows = bool(frequencies) or not self.total()._counts.weighted
+        return np.asarray((self._slices.denominators(metric) < FEW_ROWS) & are_rows)
+
+    def _shown_worst(self, frequencies: bool | None) -> list[Any] | None:
+        """None if they cannot be had, or not at once."""
+        has_loop = self.total()._counts.clusters is not None or self.total()._counts.squares is not None
+        if (
+            isinstance(self._slices, Matrices)
+            and self._by_label is None
+            and not (has_loop and len(self) > _TESTED_SLICES)
+        ):
+            with suppress(NoIntervalError):
+                return self.worst(frequencies=frequencies)
+        return None
+
+    def _worst_line(self, frequencies: bool | None) -> list[str]:
+        names = slice_names(self._shown_worst(frequencies) or [])
+        listed = "; ".join(names[:_NAMED_SLICES]) + f"; and {len(names) - _NAMED_SLICES:,} more" * (
+            len(names) > _NAMED_SLICES
+        )
+        return [f"Significantly more errors than their classes explain, worst first: {listed}."] * bool(names)
+
+    def worst(self, *, level: float = 0.95, frequencies: bool | None = None) -> list[Any]:
+        """The keys of the slices that have significantly more errors than their mix of classes explains, worst first.
+
+        Worst is the one with the strongest evidence. Of the slices named, a share of at most ``1 - level`` is expected
+        to be there by chance. A slice with too few clusters is not tested.
+
+        Examples
+        --------
+        >>> import crosstally as ct
+        >>> ct.count_by([0] * 300, [0] * 280 + [1] * 20, by=["art", "law", "war"] * 60 + ["tax"] * 120).worst()
+        ['tax']
+        """
+        if not isinstance(self._slices, Matrices):
+            raise InputError("A sweep has no errors until a threshold is chosen.", "call count_by with threshold=")
+        p_values, rates = self._slices.excesses(frequencies), self._slices.scores(Metric("error_rate", {}))
+        order = np.lexsort((-rates, p_values))
+        return self._keys_at(order[benjamini_hochberg(p_values)[order] < 2 * tail_of(level)])
+
+    def gap(
+        self, metric: str | None = None, *, level: float = 0.95, frequencies: bool | None = None, **arguments: Any
+    ) -> Interval:
+        """The highest slice's score less the lowest one's, with an interval that allows for having picked those two.
+
+        Its lower end is 0 unless the slices differ significantly. Slices whose score is undefined are left out.
+
+        Examples
+        --------
+        >>> groups.gap("recall", label=1)[:2]
+        (0.5, 0.0)
+        """
+        slices, measure = self._slices, self._metric(metric, arguments)
+        scores = slices.scores(measure)
+        defined = np.flatnonzero(~np.isnan(scores))
+        if len(defined) < 2:
+            raise InputError(f"A gap needs two slices for which the {measure} is defined, not {len(defined)}.")
+        levels = 1 - 2 * tail_of(level), corrected_level(level, len(defined))
+        usual, corrected = (slices.intervals(measure, scores, defined, frequencies, each) for each in levels)
+        if np.isnan(usual).all():
+            raise NoIntervalError(slices.why_not_shown(self[self._keys_at(defined)[0]], measure, frequencies))
+        # A slice without an interval may have any score.
+        ends = (np.where(np.isnan(each), measure.limits, each) for each in (usual, corrected))
+        estimate, widest = float(np.ptp(scores[defined])), measure.limits[1] - measure.limits[0]
+        return Interval(estimate, *in_range(estimate, *gap_bounds(scores[defined], *ends), (0, widest)), "mover", level)
+
+    def table(
+        self, metric: Named = None, *, max_slices: int = 100, frequencies: bool | None = None, **arguments: Any
+    ) -> str:
         """Each slice's score with its 95% interval, then the pooled score and the mean over slices, as text.
 
         Parameters
@@ -163,7 +250,7 @@ class Groups(BySlice[Any]):
         """
         return as_text([self._table(list(self._metrics(metric, arguments).values()), max_slices, frequencies)])
 
-    def to_pandas(self, metric: Named = None, *, frequencies: bool = False, **arguments: Any) -> Any:
+    def to_pandas(self, metric: Named = None, *, frequencies: bool | None = None, **arguments: Any) -> Any:
         """A DataFrame with a row for each slice: its rows, the metric, and the bounds ``low`` and ``high``.
 
         For a list of metrics, the bounds of each are named after it.
@@ -188,7 +275,7 @@ class Groups(BySlice[Any]):
             return pandas.DataFrame(columns, pandas.MultiIndex.from_tuples(keys, names=self._slicing.names or None))
         return pandas.DataFrame(columns, pandas.Index(keys, object if None in keys else None, name="slice"))
 
-    def to_dict(self, metric: Named = None, *, frequencies: bool = False, **arguments: Any) -> dict[str, Any]:
+    def to_dict(self, metric: Named = None, *, frequencies: bool | None = None, **arguments: Any) -> dict[str, Any]:
         """What ``--by COLUMN --json`` prints. Of several metrics the first is the score, and ``scores`` has them all.
 
         Examples
@@ -204,18 +291,21 @@ class Groups(BySlice[Any]):
                 dict(zip(("score", "low", "high"), row, strict=True)) for row in zip(*columns, strict=True)
             ]
         name, first = next(iter(metrics.items()))
-        groups = []
+        groups, is_few = [], self._is_few(first, frequencies).tolist()
         for at, (key, result) in enumerate(self.items()):
             others = {"scores": {each: rows[at] for each, rows in figures.items()}} if len(metrics) > 1 else {}
-            groups.append({"group": plain(key), **figures[name][at], **others, **self._slices.summary(result)})
+            groups.append(
+                {"group": plain(key), **figures[name][at], "few": is_few[at], **others, **self._slices.summary(result)}
+            )
         summary = self.total().to_dict(frequencies=frequencies)
         if isinstance(self._by_label, Sweep):
             summary = multilabel.sweep_summary(summary, self._by_label.to_dict())
         elif self._by_label is not None:
             summary = multilabel.summary(summary, self._by_label)
-        return {**summary, "metric": str(first), "mean": plain(self._mean(first).value), "groups": groups}
+        summary |= {"metric": str(first), "mean": plain(self._mean(first).value)}
+        return {**summary, "worst": plain(self._shown_worst(frequencies)), "groups": groups}
 
-    def _overview(self, max_classes: int, frequencies: bool, as_page: bool = False) -> list[Section]:
+    def _overview(self, max_classes: int, frequencies: bool | None, as_page: bool = False) -> list[Section]:
         """What a report says before its table of slices."""
         pooled, labels = self.total(), self._by_label
         if isinstance(labels, Sweep):
@@ -239,10 +329,10 @@ class Groups(BySlice[Any]):
         return [f"{prefix}roc_auc", f"{prefix}average_precision"], {}
 
     def _sections(self, names: object = None) -> list[Section]:
-        return [*self._overview(20, False), self._default_table()]
+        return [*self._overview(20, None), self._default_table()]
 
     def _default_table(self) -> Section:
-        return self._table(list(self._metrics(*self._shown_metrics()).values()), 100, False)
+        return self._table(list(self._metrics(*self._shown_metrics()).values()), 100, None)
 
     def to_html(
         self,
@@ -250,7 +340,7 @@ class Groups(BySlice[Any]):
         *,
         about: Mapping[str, object] | None = None,
         max_slices: int = 100,
-        frequencies: bool = False,
+        frequencies: bool | None = None,
         **arguments: Any,
     ) -> str:
         """The pooled report, the table of slices and their plots, as one self-contained page.
@@ -289,7 +379,7 @@ class Groups(BySlice[Any]):
         *,
         ax: Any = None,
         max_slices: int = 40,
-        frequencies: bool = False,
+        frequencies: bool | None = None,
         **arguments: Any,
     ) -> Any:
         """Draw each slice's score with its 95% interval, and the pooled score. Returns the Matplotlib ``Axes``.
@@ -301,12 +391,13 @@ class Groups(BySlice[Any]):
         """
         return self._plot(self._metric(metric, arguments), max_slices, frequencies, ax)
 
-    def _plot(self, metric: Metric, most: int, frequencies: bool, ax: Any) -> Any:
+    def _plot(self, metric: Metric, most: int, frequencies: bool | None, ax: Any) -> Any:
         chosen = self._chosen(metric, most)
         rows = zip(*self._scores(metric, chosen, frequencies)[1:], strict=True)
         intervals = (Interval(value, low, high, "", 0.95) for value, low, high in rows)
-        names, totals = slice_names(self._keys_at(chosen)), self._slices.sizes().total[chosen].tolist()
-        scores = list(zip(names, totals, intervals, strict=True))
+        sized = zip(slice_names(self._keys_at(chosen)), self._slices.sizes().total[chosen].tolist(), strict=True)
+        names = [f"{name} ({amount(total)})" for name, total in sized]
+        scores = list(map(Shown, names, intervals, self._is_few(metric, frequencies)[chosen].tolist()))
         return plot_scores(ax, scores, metric, "slices", len(self), ("pooled", metric(self.total())))
 
     def save(self, path: storage.PathLike) -> None:

@@ -18,15 +18,16 @@ from .._render.html import as_html, with_cells
 from .._render.matrix_plot import plot_matrix
 from .._render.page import page
 from .._render.report import Section, as_text, matrix_sections
-from .._render.score_plot import plot_scores
+from .._render.score_plot import Shown, plot_scores
 from .._render.summary import matrix_summary
-from .._render.text import namer
+from .._render.text import amount, namer
 from .._scoring.names import COUNTS, Metric, flat, several
 from .._scoring.outcomes import divide
 from .._scoring.overall_metrics import Metrics
 from .._stats.baselines import BaselineTest, baseline_test
+from .._stats.basis import NoIntervalError, basis_of, basis_or_reason
 from .._stats.diagnostic import predictive_values, two_by_two
-from .._stats.intervals import Interval, check_rows, intervals, shown_intervals
+from .._stats.intervals import FEW_ROWS, THIN_CLASSES, Interval, denominators, intervals, shown_intervals
 
 
 class ConfusionMatrix(Metrics):
@@ -145,23 +146,25 @@ class ConfusionMatrix(Metrics):
         method: str = "auto",
         resamples: int = 2000,
         seed: Any = 0,
-        frequencies: bool = False,
+        frequencies: bool | None = None,
         **arguments: Any,
     ) -> Interval:
-        """A score with its confidence interval, for rows that are a random sample.
+        """A score with its confidence interval, for rows or clusters that are a random sample.
 
         Parameters
         ----------
         metric : str
             The name of a method such as "mcc" or "recall", or a short form such as "macro_f1".
         level : float
-        method : {"auto", "wilson", "exact", "log", "score", "bootstrap"}
+        method : {"auto", "wilson", "exact", "log", "score", "bootstrap", "gamma", "jackknife"}
             "auto" takes Wilson's for a proportion, "log" for a ratio, "score" for a mean of recalls, and otherwise
-            the bootstrap, which needs cells.
+            the bootstrap, which needs cells. Under sampling weights a proportion takes "gamma". Clusters take the
+            jackknife.
         resamples, seed : int
             For the bootstrap.
-        frequencies : bool
-            Say that each weight is a number of identical rows. Other weighted counts are refused.
+        frequencies : bool, optional
+            Needed where all weights are whole numbers: True if each is a number of identical rows, and False if they
+            are sampling weights, as other weights always are.
         **arguments
             The metric's own, such as ``label=``.
 
@@ -170,19 +173,27 @@ class ConfusionMatrix(Metrics):
         Interval
             A named tuple of ``estimate``, ``low``, ``high``, ``method`` and ``level``.
 
+        Raises
+        ------
+        InputError
+            If no interval would hold its level, as with too few clusters. The message says what to pass.
+
         Examples
         --------
         >>> found = cm.interval("recall", label="yes")
         >>> round(found.low, 3), round(found.high, 3), found.method
         (0.208, 0.939, 'wilson')
         """
-        check_rows(self._counts, frequencies)
-        return intervals(self, [Metric.scalar(metric, **arguments)], level, method, resamples, seed)[0]
+        basis = basis_of(self._counts, frequencies)
+        (found,) = intervals(self, [Metric.scalar(metric, **arguments)], basis, level, method, resamples, seed)
+        if not found.method:
+            raise NoIntervalError(*THIN_CLASSES)
+        return found
 
     def baseline_test(
-        self, against: Literal["majority", "chance"] = "majority", *, frequencies: bool = False
+        self, against: Literal["majority", "chance"] = "majority", *, frequencies: bool | None = None
     ) -> BaselineTest:
-        """The exact one-sided test that accuracy exceeds `majority_baseline`, or `chance_baseline`.
+        """The one-sided test that accuracy exceeds `majority_baseline`, or `chance_baseline`.
 
         Returns
         -------
@@ -194,11 +205,10 @@ class ConfusionMatrix(Metrics):
         >>> round(cm.baseline_test().p_value, 3)
         0.85
         """
-        check_rows(self._counts, frequencies)
-        return baseline_test(self, against)
+        return baseline_test(self, against, basis_of(self._counts, frequencies))
 
     def predictive_values(
-        self, prevalence: float, *, positive: Any = None, level: float = 0.95, frequencies: bool = False
+        self, prevalence: float, *, positive: Any = None, level: float = 0.95, frequencies: bool | None = None
     ) -> tuple[Interval, Interval]:
         """The positive and the negative predictive value that a two-class test has at another prevalence.
 
@@ -208,8 +218,7 @@ class ConfusionMatrix(Metrics):
         >>> round(ppv.estimate, 4)
         0.0155
         """
-        check_rows(self._counts, frequencies)
-        return predictive_values(*two_by_two(self, positive), prevalence, level)
+        return predictive_values(*two_by_two(self, positive), prevalence, basis_of(self._counts, frequencies), level)
 
     def diagnostic_report(
         self,
@@ -219,7 +228,7 @@ class ConfusionMatrix(Metrics):
         reference: bool = True,
         level: float = 0.95,
         method: Literal["wilson", "exact"] = "wilson",
-        frequencies: bool = False,
+        frequencies: bool | None = None,
     ) -> str:
         """A two-class test as medical studies report it, each figure with its fraction and interval.
 
@@ -239,18 +248,18 @@ class ConfusionMatrix(Metrics):
         >>> " ".join(cm.diagnostic_report(positive="yes").splitlines()[7].split())
         'Sensitivity 66.67% 2/3 20.77% to 93.85%'
         """
-        check_rows(self._counts, frequencies)
-        return diagnostic_report(self, positive, prevalence, reference, level, method)
+        basis = basis_of(self._counts, frequencies)
+        return diagnostic_report(self, positive, prevalence, reference, basis, level, method)
 
-    def report(self, max_classes: int = 20, *, frequencies: bool = False) -> str:
+    def report(self, max_classes: int = 20, *, frequencies: bool | None = None) -> str:
         """The scores with intervals and baselines, a warning if imbalance inflates accuracy, and a table of classes.
 
         Parameters
         ----------
         max_classes : int
             With more classes than this, the table shows those with the lowest recall.
-        frequencies : bool
-            As for `interval`. Other weighted counts get no intervals.
+        frequencies : bool, optional
+            As for `interval`.
 
         Examples
         --------
@@ -285,7 +294,7 @@ class ConfusionMatrix(Metrics):
         *,
         ax: Any = None,
         max_classes: int = 40,
-        frequencies: bool = False,
+        frequencies: bool | None = None,
         **arguments: Any,
     ) -> Any:
         """Draw a metric of each class with its 95% interval, and return the ``Axes``. Of many classes, the worst.
@@ -302,12 +311,17 @@ class ConfusionMatrix(Metrics):
         occurring, support = np.flatnonzero(self._averaged), self.support()
         worst_first = (measure.direction * measure(self)[occurring]).argsort(kind="stable")
         shown = occurring[worst_first[: whole_number("max_classes", max_classes, 1)]]
-        found = shown_intervals(self, [measure.given(label=self.labels[i]) for i in shown], frequencies)
+        each = [measure.given(label=self.labels[at]) for at in shown]
+        found = shown_intervals(self, each, frequencies)
         name = namer(self._counts.classes.labels)
-        scores = [(name(self.labels[i]), support[i].item(), score) for i, score in zip(shown, found, strict=True)]
+        are_rows = basis_or_reason(self._counts, frequencies) == "rows"
+        scores = [
+            Shown(f"{name(metric.label)} ({amount(rows)})", score, are_rows and denominators(self, metric) < FEW_ROWS)
+            for metric, rows, score in zip(each, support[shown].tolist(), found, strict=True)
+        ]
         return plot_scores(ax, scores, measure, "classes", len(occurring), ("macro average", mean))
 
-    def to_dict(self, metrics: Iterable[str] | None = None, *, frequencies: bool = False) -> dict[str, Any]:
+    def to_dict(self, metrics: Iterable[str] | None = None, *, frequencies: bool | None = None) -> dict[str, Any]:
         """What ``crosstally score --json`` prints, in which an undefined value is None.
 
         With a list of `metrics` it has just those, as flat floats to log. One of each class gives a key for each.
@@ -343,16 +357,16 @@ class ConfusionMatrix(Metrics):
         }
         return pandas.DataFrame(columns | {"unanswered": self.unanswered}, pandas.Index(self.labels, name="class"))
 
-    def _html_sections(self, max_classes: int, frequencies: bool) -> list[Section]:
+    def _html_sections(self, max_classes: int, frequencies: bool | None) -> list[Section]:
         return with_cells(matrix_sections(self, max_classes, frequencies), self)
 
-    def _plots(self, frequencies: bool) -> dict[str, Callable[[Any], Any]]:
+    def _plots(self, frequencies: bool | None) -> dict[str, Callable[[Any], Any]]:
         plots: dict[str, Callable[[Any], Any]] = {"The confusion matrix": self.plot} if self.has_cells else {}
         plots["The recall of each class"] = lambda ax: self.plot_classes(ax=ax, frequencies=frequencies)
         return plots if self.total else {}
 
     def to_html(
-        self, *, about: Mapping[str, object] | None = None, max_classes: int = 20, frequencies: bool = False
+        self, *, about: Mapping[str, object] | None = None, max_classes: int = 20, frequencies: bool | None = None
     ) -> str:
         """The report and its plots as one self-contained page. `about` lists what was scored.
 
@@ -399,7 +413,7 @@ class ConfusionMatrix(Metrics):
         return f"<ConfusionMatrix: {self.total:,} rows, {len(self.labels):,} classes ({show_some(self.labels)})>"
 
     def _repr_html_(self) -> str:
-        return as_html(self._html_sections(20, False))
+        return as_html(self._html_sections(20, None))
 
     def __getstate__(self) -> dict[str, Any]:
         return storage.to_document(self._counts)

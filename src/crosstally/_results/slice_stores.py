@@ -5,17 +5,18 @@ from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from .._core import storage, sweep_storage
 from .._core.axis import Axis
-from .._core.counts import Counts
+from .._core.clusters import merged, numbered
+from .._core.counts import Counts, stack
 from .._core.errors import InputError, Words
 from .._core.relabelling import relabelled
-from .._core.sweep_counts import SweepCounts, coarsest
+from .._core.sweep_counts import SweepCounts, side_by_side, sum_of
 from .._core.tally import Tally
 from .._core.types import Array
 from .._render.slices import Sizes
@@ -23,7 +24,9 @@ from .._render.summary import counts_summary
 from .._scoring.multilabel import LabelMetrics
 from .._scoring.names import RANKINGS, Metric
 from .._scoring.overall_metrics import ManyMetrics
-from .._stats.intervals import has_rows, many_bounds, shown_intervals
+from .._stats import slices as slice_tests
+from .._stats.basis import Basis, NoIntervalError, basis_or_reason
+from .._stats.intervals import denominators, many_bounds, shown_intervals, why_not_shown
 from .matrix import ConfusionMatrix
 from .sweep import Sweep
 
@@ -69,12 +72,28 @@ class Slices(Mapping[Any, Result]):
     def scores(self, metric: Metric) -> Array: ...
 
     @abstractmethod
-    def interval(self, result: Result, metric: Metric, frequencies: bool) -> tuple[float, float]:
-        """At 95%. The ends are NaN if it cannot be had, or not at once."""
+    def interval(
+        self, result: Result, metric: Metric, frequencies: bool | None, level: float = 0.95
+    ) -> tuple[float, float]:
+        """The ends are NaN if it cannot be had, or not at once."""
 
-    def intervals(self, metric: Metric, scores: Array, chosen: Array, frequencies: bool) -> Array:
-        found = [self.interval(self[self.axis.labels[at]], metric, frequencies) for at in chosen.tolist()]
+    def intervals(
+        self, metric: Metric, scores: Array, chosen: Array, frequencies: bool | None, level: float = 0.95
+    ) -> Array:
+        found = [self.interval(self[self.axis.labels[at]], metric, frequencies, level) for at in chosen.tolist()]
         return np.array(found, np.float64).reshape(-1, 2)
+
+    @abstractmethod
+    def why_not_shown(self, result: Result, metric: Metric, frequencies: bool | None) -> str:
+        """For a score whose interval has NaN for ends."""
+
+    @abstractmethod
+    def denominators(self, metric: Metric) -> Array:
+        """The rows that each slice's score rests on, and last those of the pooled one."""
+
+    @abstractmethod
+    def example(self, result: Result, metric: Metric) -> Counts | SweepCounts:
+        """The counts that say what the interval of a score takes as independent."""
 
     @abstractmethod
     def sizes(self) -> Sizes: ...
@@ -117,9 +136,7 @@ class Matrices(Slices[ConfusionMatrix]):
             alike[counts.margins, counts.sheet.dtype].append(at)
         for (margins, dtype), positions in alike.items():
             part = pooled.blank(pooled.classes, margins, dtype, Axis([keys[at] for at in positions]))
-            for row, at in enumerate(positions):
-                part.put(row, slices[keys[at]], 0)
-            parts.append((part, positions))
+            parts.append((stack(part, [([row], slices[keys[at]]) for row, at in enumerate(positions)]), positions))
         return cls(pooled, Axis(keys), parts)
 
     def _make(self, position: int) -> ConfusionMatrix:
@@ -148,16 +165,60 @@ class Matrices(Slices[ConfusionMatrix]):
         order = np.argsort([at for _, positions in self._parts for at in positions])
         return np.concatenate(found or [np.zeros(0)])[order]
 
-    def interval(self, result: ConfusionMatrix, metric: Metric, frequencies: bool) -> tuple[float, float]:
-        (found,) = shown_intervals(result, [metric], frequencies)
+    def interval(
+        self, result: ConfusionMatrix, metric: Metric, frequencies: bool | None, level: float = 0.95
+    ) -> tuple[float, float]:
+        (found,) = shown_intervals(result, [metric], frequencies, level)
         return found.low, found.high
 
-    def intervals(self, metric: Metric, scores: Array, chosen: Array, frequencies: bool) -> Array:
-        if not has_rows(self.total._counts, frequencies):
+    def _shared_basis(self, frequencies: bool | None) -> Basis | NoIntervalError | None:
+        """That of every slice, if it is plain that they have the same."""
+        if len(self._parts) != 1:
+            return None
+        counts = self._parts[0][0]
+        if counts.clusters is not None and not counts.clusters.only_pooled:
+            return basis_or_reason(counts, frequencies) if counts.clusters.lack else None
+        alone = counts.bare()
+        alone.squares = counts.squares
+        return basis_or_reason(alone, frequencies)
+
+    def intervals(
+        self, metric: Metric, scores: Array, chosen: Array, frequencies: bool | None, level: float = 0.95
+    ) -> Array:
+        if isinstance(basis := self._shared_basis(frequencies), NoIntervalError):
             return np.full((len(chosen), 2), np.nan)
-        if len(self._many) == 1 and (both := many_bounds(self._many[0], metric, scores)) is not None:
+        if basis and (both := many_bounds(self._many[0], metric, scores, basis, level)) is not None:
             return np.asarray(np.array(both).T[chosen])
-        return super().intervals(metric, scores, chosen, frequencies)
+        return super().intervals(metric, scores, chosen, frequencies, level)
+
+    def why_not_shown(self, result: ConfusionMatrix, metric: Metric, frequencies: bool | None) -> str:
+        return why_not_shown(result, metric, frequencies)
+
+    def denominators(self, metric: Metric) -> Array:
+        return np.append(self.scores(lambda many: denominators(many, metric)), denominators(self.total, metric))
+
+    def example(self, result: ConfusionMatrix, metric: Metric) -> Counts:
+        return result._counts
+
+    def excesses(self, frequencies: bool | None) -> Array:
+        """For each slice, the p-value for no more errors than its mix of classes explains. NaN if it has no test."""
+        rates, shared = slice_tests.error_rates(self.total), self._shared_basis(frequencies)
+        if shared == "rows":
+            return slice_tests.excess_of_rows(self._many[0], rates)
+        bases = (
+            [shared]
+            if isinstance(shared, NoIntervalError)
+            else [basis_or_reason(cm._counts, frequencies) for cm in self.values()]
+        )
+        if bases and all(isinstance(basis, NoIntervalError) for basis in bases):
+            raise bases[0]  # type: ignore[misc]
+        pairs = zip(self.values(), bases, strict=True)
+        return np.array(
+            [
+                math.nan if isinstance(basis, NoIntervalError) else slice_tests.excess(cm, rates, basis)
+                for cm, basis in pairs
+            ]
+        )
 
     def sizes(self) -> Sizes:
         return Sizes(
@@ -179,9 +240,13 @@ class Matrices(Slices[ConfusionMatrix]):
     def tally(self) -> Tally:
         pooled = self.total._counts
         result = pooled.blank(pooled.classes, pooled.margins or not self.have_cells, pooled.sheet.dtype, self.axis)
-        for counts, positions in self._parts:
-            result.put(list(positions), counts.as_margins() if result.margins else counts)
-        result.pooled = pooled.copy() if result.margins and not pooled.margins else None
+        stack(result, [(list(at), counts.as_margins() if result.margins else counts) for counts, at in self._parts])
+        if result.margins and not pooled.margins:
+            result.pooled = pooled.bare().copy()
+            if result.squares is not None and pooled.squares is not None:
+                result.squares.pooled = pooled.squares.copy()
+        if pooled.clusters is not None and pooled.clusters.only_pooled:
+            result.clusters = pooled.clusters
         return Tally((result,))
 
     def relabelled(self, names: Mapping[Any, Any]) -> "Matrices":
@@ -190,8 +255,9 @@ class Matrices(Slices[ConfusionMatrix]):
 
     def added(self, other: Self, keys: Sequence[Any], theirs: Mapping[Any, ConfusionMatrix]) -> Self:
         pooled, slices = self.total._counts + other.total._counts, {}
+        before = numbered(self.total._counts.clusters)
         for key in keys:
-            counts = _both(key, self, theirs)._counts
+            counts = reduce(Counts.plus, _both(key, self, theirs, before))
             slices[key] = (counts.as_margins() if pooled.margins else counts).laid_out(pooled.classes)
         return self.of_each(pooled, slices)
 
@@ -232,11 +298,35 @@ class Sweeps(Slices[Sweep]):
     def scores(self, metric: Metric) -> Array:
         return np.array([metric(sweep) for sweep in self.values()], np.float64)
 
-    def interval(self, result: Sweep, metric: Metric, frequencies: bool) -> tuple[float, float]:
-        if metric.method != "roc_auc" or metric.average is not None:
+    def interval(
+        self, result: Sweep, metric: Metric, frequencies: bool | None, level: float = 0.95
+    ) -> tuple[float, float]:
+        if metric.method not in RANKINGS or metric.average is not None:
             return math.nan, math.nan
-        found = (result if metric.label is None else result[metric.label])._shown_interval(frequencies)
-        return (found.low, found.high) if found else (math.nan, math.nan)
+        found = (result if metric.label is None else result[metric.label])._shown_interval(
+            metric.method, frequencies, level
+        )
+        return found.low, found.high
+
+    def why_not_shown(self, result: Sweep, metric: Metric, frequencies: bool | None) -> str:
+        basis = basis_or_reason(self.example(result, metric), frequencies)
+        if isinstance(basis, NoIntervalError):
+            return basis._for_both_interfaces()
+        return "Only the ROC AUC and the average precision of one class have an interval."
+
+    def denominators(self, metric: Metric) -> Array:
+        def rows(sweep: Sweep) -> float:
+            if metric.method not in RANKINGS:
+                return sweep.total
+            histograms = (sweep if metric.label is None else sweep[metric.label])._counts.histograms
+            return float(np.median([min(side.sum() for side in each[1:]) for each in histograms]))
+
+        return np.array(list(map(rows, [*self.values(), self.total])))
+
+    def example(self, result: Sweep, metric: Metric) -> SweepCounts:
+        if result.positive is not None:
+            return result._counts
+        return result[result.labels[0] if metric.label is None else metric.label]._counts
 
     def sizes(self) -> Sizes:
         each = [sweep._counts for sweep in self.values()]
@@ -253,12 +343,7 @@ class Sweeps(Slices[Sweep]):
 
     def by_label(self) -> Sweep | None:
         each = [sweep._counts for sweep in self.values()]
-        if each[0].positive is None:
-            return None
-        bits = coarsest(*(counts.bits for counts in each))
-        histograms = tuple(counts.on_grid(bits).histograms[0] for counts in each)
-        labels = replace(each[0], classes=Axis(range(len(each))), positive=None, histograms=histograms, bits=bits)
-        return Sweep._of(replace(labels, automatic=any(counts.automatic for counts in each), ignore_index=None))
+        return None if each[0].positive is None else Sweep._of(side_by_side(each))
 
     def tally(self) -> Tally:
         return self._tally
@@ -266,8 +351,10 @@ class Sweeps(Slices[Sweep]):
     def added(self, other: Self, keys: Sequence[Any], theirs: Mapping[Any, Sweep]) -> Self:
         # The slices need not share a key, so one of each side shows whether their classes agree.
         blank = (self._example + other._example).blank()
-        sweeps = {key: _both(key, self, theirs)._counts for key in keys}
-        return type(self)(Tally(sweep=blank, sweeps=sweeps))
+        before = self._tally.numbered
+        sweeps = {key: sum_of(_both(key, self, theirs, before)) for key in keys}
+        clusters = merged(self._tally.each_sweep[0].clusters, other._tally.each_sweep[0].after(before).clusters)
+        return type(self)(Tally(sweep=replace(blank, clusters=clusters), sweeps=sweeps))
 
     @property
     def _example(self) -> SweepCounts:
@@ -280,10 +367,9 @@ class Sweeps(Slices[Sweep]):
         return storage.slices_to_document(storage.SWEEPS_FORMAT, blank, each, slicing)
 
 
-def _both(key: Any, ours: Mapping[Any, Result], theirs: Mapping[Any, Result]) -> Result:
-    if key in ours and key in theirs:
-        return ours[key] + theirs[key]
-    return ours[key] if key in ours else theirs[key]
+def _both(key: Any, ours: Mapping[Any, Result], theirs: Mapping[Any, Result], before: int) -> list[Any]:
+    """The counts that each side has of a slice. Their samples come after so many of ours."""
+    return [side[key]._counts.after(samples) for side, samples in ((ours, 0), (theirs, before)) if key in side]
 
 
 def slices_of(tally: Tally) -> Matrices | Sweeps:

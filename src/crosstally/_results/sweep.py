@@ -2,14 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple, NoReturn, Self
 
 import numpy as np
 
 from .._core import storage, sweep_storage
-from .._core.axis import Axis
 from .._core.checks import check_choice, not_addable, whole_number
 from .._core.errors import InputError, show
 from .._core.labels import as_label, show_some
@@ -20,21 +18,24 @@ from .._render import sweep_report
 from .._render.html import as_html
 from .._render.page import page
 from .._render.report import Section, as_text
-from .._render.summary import plain
+from .._render.summary import basis_summary, plain
 from .._render.sweep_plot import KINDS, plot_sweep
 from .._render.text import namer
 from .._scoring import ranking
 from .._scoring.grid_error import check_bounds, is_too_coarse
 from .._scoring.names import RANKINGS, Metric, flat, several
 from .._scoring.outcomes import divide
+from .._scoring.overall_metrics import Metrics
 from .._scoring.per_class import weighted_mean
 from .._scoring.ranking import Calibration
 from .._scoring.swept import Swept
-from .._stats import delong
-from .._stats.intervals import Interval, check_rows, has_rows, in_range, tail_of
+from .._stats import ranking_intervals
+from .._stats.basis import NoIntervalError, basis_of, basis_or_reason, statement
+from .._stats.intervals import Interval, in_range, many_bounds, shown_intervals, tail_of
 from .matrix import ConfusionMatrix
 
 _PLOTTED_CLASSES = 10
+_TRIED_THRESHOLDS = 256
 
 
 @not_addable
@@ -89,16 +90,7 @@ class Sweep:
         if at == counts.classes.size or counts.positive is not None:
             swept = show_some(self.labels) if counts.positive is None else show(self.positive)
             raise InputError(f"label is {show(label)}, but the scores are those of {swept}.")
-        return self._of(
-            replace(
-                counts,
-                classes=Axis((False, True)),
-                positive=1,
-                histograms=counts.histograms[at : at + 1],
-                ignore_index=None,
-                top=None,
-            )
-        )
+        return self._of(counts.of_class(at))
 
     # Without this, Python would iterate by asking for the classes 0, 1, 2 and so on.
     __iter__ = None
@@ -207,24 +199,27 @@ class Sweep:
         return low, high
 
     def interval(
-        self, metric: str = "roc_auc", *, label: Any = None, level: float = 0.95, frequencies: bool = False
+        self, metric: str = "roc_auc", *, label: Any = None, level: float = 0.95, frequencies: bool | None = None
     ) -> Interval:
-        """ROC AUC with DeLong's confidence interval. On a grid, that is widened by the grid's bounds.
+        """ROC AUC or average precision with its confidence interval. On a grid, that is widened by `bounds`.
+
+        `frequencies` is as for `ConfusionMatrix.interval`.
 
         Examples
         --------
         >>> found = sw.interval("roc_auc")
         >>> round(found.low, 2), round(found.high, 2), found.method
-        (0.01, 0.99, 'delong')
+        (0.07, 0.99, 'delong')
         """
-        check_choice("metric", metric, ("roc_auc",))
-        one, tail = (self if label is None else self[label])._one, tail_of(level)
-        check_rows(one.matrix(0), frequencies)
-        self._check_grid("roc_auc", label)
-        if math.isnan(auc := ranking.roc_auc(one.histogram)):
-            return Interval(auc, auc, auc, "delong", level)
-        (low, high), (lowest, highest) = delong.bounds(one.histogram, auc, tail), one.bounds("roc_auc")
-        return Interval(auc, *in_range(auc, low - (auc - lowest), high + (highest - auc), (0, 1)), "delong", level)
+        check_choice("metric", metric, RANKINGS)
+        own, tail = self if label is None else self[label], tail_of(level)
+        basis = basis_of(own._one.counts, frequencies)
+        if math.isnan(estimate := getattr(own, metric)()):
+            return Interval(estimate, estimate, estimate, ranking_intervals.method_of(metric, basis), level)
+        low, high, method = ranking_intervals.bounds(own._counts, metric, estimate, basis, tail)
+        lowest, highest = own.bounds(metric)
+        widened = low - (estimate - lowest), high + (highest - estimate)
+        return Interval(estimate, *in_range(estimate, *widened, (0, 1)), method, level)
 
     def curve(self, metric: str, **arguments: Any) -> Array:
         """Any metric of a matrix, at each of `thresholds`. One of each class is that of the positive class.
@@ -237,7 +232,7 @@ class Sweep:
         return self._one.curve(self._one.metric(metric, **arguments))
 
     def _point(self, position: int) -> Point:
-        return Point(self._one.threshold(position), ConfusionMatrix._of(self._one.matrix(position)))
+        return Point(self._one.threshold(position), ConfusionMatrix._of(self._one.full_matrix(position)))
 
     def _position(self, threshold: Any) -> int:
         lowest = rounded(check_threshold(threshold), self._counts.format or "float64")
@@ -262,12 +257,16 @@ class Sweep:
         *,
         at_least: Mapping[str, float] | None = None,
         at_most: Mapping[str, float] | None = None,
+        frequencies: bool | None = None,
         **arguments: Any,
     ) -> Point:
         """The point with the best value of a metric, among those that meet the constraints. Of equals, the highest.
 
         The best error rate is the lowest. If never predicting the positive class beats every threshold, the point's
         threshold is infinity. A threshold that is chosen on the test set flatters its score.
+
+        A constraint may name an end of the 95% interval, as in ``{"precision.low": 0.9}``. A score that just meets
+        its limit on these rows falls short of it on new ones half of the time.
 
         Raises
         ------
@@ -279,7 +278,21 @@ class Sweep:
         >>> sw.best("f1").threshold, sw.best("recall", at_least={"precision": 0.9}).threshold
         (0.35, 0.8)
         """
-        return self._point(self._one.best(self._one.metric(metric, **arguments), at_least, at_most))
+        one, ends = self._one, partial(self._ends, frequencies)
+        return self._point(one.best(one.metric(metric, **arguments), at_least, at_most, ends=ends))
+
+    def _ends(self, frequencies: bool | None, metric: Metric, end: str, positions: Array) -> Array:
+        """Where each threshold needs an interval of its own, only some get one, and the others NaN."""
+        one, side, basis = self._one, ("low", "high").index(end), basis_of(self._counts, frequencies)
+        example = Metrics(one.matrix(0))
+        if basis == "rows" and many_bounds(example, metric, np.array(metric(example)), basis) is not None:
+            return one.curve(lambda many: many_bounds(many, metric, metric(many), basis)[side], positions)  # type: ignore[index]
+        found = np.full(len(positions), np.nan)
+        # Lowering a threshold past negatives alone never helps.
+        tried = np.flatnonzero(np.append(one.histogram.positives, 1)[positions] > 0)
+        for at in tried[:: len(tried) // _TRIED_THRESHOLDS + 1].tolist():
+            found[at] = shown_intervals(Metrics(one.full_matrix(positions[at])), [metric], frequencies)[0][1 + side]
+        return found
 
     def cheapest(self, false_alarm: float, miss: float) -> Point:
         """The point with the lowest total cost, given that of one false positive and of one false negative.
@@ -343,18 +356,24 @@ class Sweep:
         self._by_class(lambda one: one.probabilities.size, None, None)
         return Swept(self._counts.top)
 
-    def _shown_interval(self, frequencies: bool) -> Interval | None:
-        return self.interval(frequencies=True) if has_rows(self._one.matrix(0), frequencies) else None
+    def _shown_interval(self, metric: str, frequencies: bool | None, level: float = 0.95) -> Interval:
+        """One that cannot be had has NaN for bounds."""
+        try:
+            return self.interval(metric, level=level, frequencies=frequencies)
+        except NoIntervalError:
+            return Interval(getattr(self, metric)(), math.nan, math.nan, "", level)
 
-    def _sections(self, max_classes: int = 20, frequencies: bool = False) -> list[Section]:
+    def _sections(self, max_classes: int = 20, frequencies: bool | None = None) -> list[Section]:
         for metric in RANKINGS:
             self._check_grid(metric)
         if self._counts.positive is not None:
-            return sweep_report.sections(self._one, self._shown_interval(frequencies))
+            found = [self._shown_interval(metric, frequencies) for metric in RANKINGS]
+            note = statement(self._counts, basis_or_reason(self._counts, frequencies))
+            return sweep_report.sections(self._one, found, note)
         means = {kind: [getattr(self, name)(average=kind) for name in RANKINGS] for kind in ("macro", "weighted")}
         return sweep_report.class_sections(self._counts, [self[each]._one for each in self.labels], means, max_classes)
 
-    def report(self, max_classes: int = 20, *, frequencies: bool = False) -> str:
+    def report(self, max_classes: int = 20, *, frequencies: bool | None = None) -> str:
         """The scores beside their baselines, warnings where they mislead, and a few operating points.
 
         Examples
@@ -392,7 +411,7 @@ class Sweep:
     def _has_probabilities(self) -> bool:
         return bool(self.total) and all(0 <= h.thresholds[0] <= h.thresholds[-1] <= 1 for h in self._counts.histograms)
 
-    def to_dict(self, metrics: Iterable[str] | None = None, *, frequencies: bool = False) -> dict[str, Any]:
+    def to_dict(self, metrics: Iterable[str] | None = None, *, frequencies: bool | None = None) -> dict[str, Any]:
         """What ``crosstally sweep --json`` prints. With several classes, the two main scores are macro means.
 
         With a list of `metrics` it has just those, as flat floats to log.
@@ -420,10 +439,12 @@ class Sweep:
                 "classes": by_class,
                 "weighted": {n: plain(getattr(self, n)(average="weighted")) for n in RANKINGS},
             }
-        interval, positives = self._shown_interval(frequencies), self._one.histogram.positives.sum()
+        ends = {name: self._shown_interval(name, frequencies)[1:3] for name in RANKINGS}
+        positives = self._one.histogram.positives.sum()
         return found | {
             "prevalence": plain(float(divide(positives, self.total))),
-            "intervals": {"roc_auc": interval and plain(interval[1:3])},
+            "intervals": {name: None if math.isnan(each[0]) else plain(each) for name, each in ends.items()},
+            **basis_summary(self._counts, basis_or_reason(self._counts, frequencies)),
         }
 
     def _plots(self, threshold: float | None = None) -> dict[str, Callable[[Any], Any]]:
@@ -434,7 +455,7 @@ class Sweep:
             if self.total and (kind != "calibration" or self._has_probabilities)
         }
 
-    def to_html(self, *, about: Mapping[str, object] | None = None, frequencies: bool = False) -> str:
+    def to_html(self, *, about: Mapping[str, object] | None = None, frequencies: bool | None = None) -> str:
         """The report and its plots as one self-contained page. `about` lists what was scored.
 
         Examples

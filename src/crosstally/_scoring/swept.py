@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from .._core.counts import Counts
+from .._core.entries import POSITIVE, Entries
 from .._core.errors import InputError, show
 from .._core.sweep_counts import SweepCounts
 from .._core.types import Array, FloatArray
@@ -21,6 +23,10 @@ from .overall_metrics import Metrics
 _PORTION = 2**16
 #: Scores that differ by less than this share are equal but for rounding.
 _ROUNDING = 1e-15
+
+
+#: Gives an end of the interval of a metric, at some positions.
+Ends: TypeAlias = Callable[[Metric, str, Array], Array]
 
 
 class Swept:
@@ -86,6 +92,24 @@ class Swept:
         result.dropped_by_slice[0] = counts.dropped
         return result
 
+    def full_matrix(self, position: int) -> Counts:
+        """`matrix`, with what its intervals need."""
+        result, counts, threshold = self.matrix(position), self.counts, self.threshold(position)
+
+        def at_the_threshold(entries: Entries) -> Entries:
+            assert entries.scores is not None
+            sides = entries.pred == POSITIVE, (entries.scores >= threshold) & (position < self.size)
+            truth, pred = (np.where(side, self.positive, 1 - self.positive) for side in sides)
+            return entries._replace(truth=truth, pred=pred, classes=counts.classes.labels, scores=None)
+
+        if counts.clusters is not None:
+            result.clusters = replace(counts.clusters.changed(at_the_threshold), bits=None, may_coarsen=False)
+        if counts.squares is not None:
+            squares = Swept(counts.squares)
+            at = squares.histogram.thresholds.searchsorted(threshold) if position < self.size else squares.size
+            result.squares, result.fractional = squares.matrix(int(at)).copy(np.float64).bare(), counts.fractional
+        return result
+
     def metric(self, name: Any, **arguments: Any) -> Metric:
         """A metric of each class is taken for the positive one, unless the arguments say otherwise."""
         metric = Metric.parse(name, **arguments)
@@ -94,7 +118,7 @@ class Swept:
         metric(Metrics(self.matrix(0)))
         return metric
 
-    def curve(self, metric: Metric, positions: Array | None = None) -> Array:
+    def curve(self, metric: Metric | Callable[[Metrics], Array], positions: Array | None = None) -> Array:
         """By default, at every threshold that is held."""
         size, like = self.size if positions is None else len(positions), self.matrix(0)
 
@@ -106,12 +130,25 @@ class Swept:
 
         return np.concatenate(list(portions()))
 
-    def best(self, metric: Metric, at_least: Any = None, at_most: Any = None, among: Array | None = None) -> int:
-        """`among` limits the search to some positions."""
+    def best(
+        self,
+        metric: Metric,
+        at_least: Any = None,
+        at_most: Any = None,
+        among: Array | None = None,
+        ends: Ends | None = None,
+    ) -> int:
+        """`among` limits the search to some positions. A constraint such as "precision.low" needs `ends`."""
         positions = np.arange(self.size + self._can_say_no) if among is None else among
         for limits, sign, words in ((at_least, 1, "at least"), (at_most, -1, "at most")):
             for name, limit in _limits(limits, words).items():
-                values = sign * self.curve(self.metric(name), positions)
+                measured, end = without_end(name)
+                values = sign * self.curve(self.metric(measured), positions)
+                if end and ends:
+                    # An end that is on the wrong side of its score meets the limit only if that does.
+                    is_hopeful = (values >= sign * limit) | ((end == "low") != (sign > 0))
+                    positions = positions[is_hopeful] if is_hopeful.any() else positions
+                    values = sign * ends(self.metric(measured), end, positions)
                 if not (values >= sign * limit).any():
                     is_narrowed = among is None and len(positions) < self.size + self._can_say_no
                     others = " among those that meet the other constraints" * is_narrowed
@@ -146,6 +183,12 @@ class Swept:
         shares = np.append(np.linspace(0, 1, most // 4), np.geomspace(1e-9, 1, most // 4))
         found = [lower.searchsorted(lower[-1] * (1 - shares)).clip(1) for lower in self.outcomes[2:]]
         return np.unique(np.concatenate([[0, self.size], *(each - 1 for each in found)]))
+
+
+def without_end(name: Any) -> tuple[Any, str]:
+    """The name of a metric, and "low" or "high" if it stands for that end of the interval."""
+    measured, _, end = str(name).rpartition(".")
+    return (measured, end) if measured and end in ("low", "high") else (name, "")
 
 
 def _limits(given: Any, words: str) -> Mapping[str, float]:

@@ -4,8 +4,12 @@ import math
 from typing import NamedTuple
 
 from .._core.checks import check_choice, not_addable
+from .._scoring.names import Metric
 from .._scoring.overall_metrics import Metrics
+from .basis import Basis
 from .binomial import at_least
+from .intervals import weighted_test
+from .jackknife import EachCluster, one_sided
 
 
 @not_addable
@@ -17,8 +21,16 @@ class BaselineTest(NamedTuple):
     p_value: float
 
 
-def baseline_test(cm: Metrics, against: str) -> BaselineTest:
+def baseline_test(cm: Metrics, against: str, basis: Basis) -> BaselineTest:
     check_choice("against", against, ("majority", "chance"))
-    t, baseline = cm._outcomes, cm.majority_baseline() if against == "majority" else cm.chance_baseline()
-    p_value = at_least(float(t.tp.sum()), float(t.fn.sum()), baseline) if t.total else math.nan
-    return BaselineTest(cm.accuracy(), baseline, p_value)
+    metrics = [Metric("accuracy", {}), Metric(f"{against}_baseline", {})]
+    t, (accuracy, baseline) = cm._outcomes, (metric(cm) for metric in metrics)
+    p_value = 0.0 if t.total else math.nan
+    if basis == "weights" and t.total:
+        p_value = weighted_test(cm, metrics[0], baseline)
+    elif t.total and (basis == "rows" or not cm._counts.weighted):
+        p_value = at_least(float(t.tp.sum()), float(t.fn.sum()), baseline)
+    if basis == "clusters":
+        own, guess = EachCluster(cm).changes(metrics)
+        p_value = max(p_value, one_sided(accuracy - baseline, own - guess))
+    return BaselineTest(accuracy, baseline, p_value)

@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from .._core.counts import Counts
+from .._core.entries import NO_ANSWER, Entries, moved
 from .._core.errors import InputError, Words
 from .._core.labels import show_some
 from .._scoring.names import Metric
 from .._scoring.outcomes import divide
 from .._scoring.overall_metrics import Metrics
+from .basis import Basis
 from .intervals import Interval, intervals
 
 RATIOS = ("positive_likelihood_ratio", "negative_likelihood_ratio", "diagnostic_odds_ratio")
@@ -17,7 +20,6 @@ RATIOS = ("positive_likelihood_ratio", "negative_likelihood_ratio", "diagnostic_
 
 def two_by_two(cm: Metrics, positive: Any) -> tuple[Metrics, Any]:
     """The table with each unanswered row as the wrong answer, and the positive class."""
-    t = cm._outcomes
     if len(cm.labels) != 2:
         raise InputError(
             f"A diagnostic test has two classes, not {len(cm.labels)} ({show_some(cm.labels)}).",
@@ -26,16 +28,32 @@ def two_by_two(cm: Metrics, positive: Any) -> tuple[Metrics, Any]:
         )
     if positive is None and set(cm.labels) != {0, 1}:
         raise InputError(Words("Pass {positive} to say which of {} is the condition.", show_some(cm.labels)))
-    table = cm._counts.blank(cm._counts.classes, False, t.tp.dtype, None)
+    return Metrics(_answered(cm._counts)), cm.labels[cm._position(1 if positive is None else positive)]
+
+
+def _answered(counts: Counts) -> Counts:
+    def with_wrong_answers(entries: Entries) -> Entries:
+        positions = counts.classes.positions(entries.classes)
+        truth, pred = moved(entries.truth, positions), moved(entries.pred, positions)
+        pred = np.where(pred == NO_ANSWER, 1 - truth, pred)
+        return entries._replace(truth=truth, pred=pred, classes=counts.classes.labels)
+
+    t = Metrics(counts)._outcomes
+    table = counts.blank(counts.classes, False, t.tp.dtype, None)
     table.body[...] = [[t.tp[0], t.fn[0]], [t.fn[1], t.tp[1]]]
-    return Metrics(table), cm.labels[cm._position(1 if positive is None else positive)]
+    table.squares = counts.squares and _answered(counts.squares)
+    table.clusters = counts.clusters and counts.clusters.changed(with_wrong_answers)
+    return table
 
 
-def predictive_values(cm: Metrics, positive: Any, prevalence: Any, level: float) -> tuple[Interval, Interval]:
+def predictive_values(
+    cm: Metrics, positive: Any, prevalence: Any, basis: Basis, level: float
+) -> tuple[Interval, Interval]:
     """By Bayes' rule, from the likelihood ratios and their bounds."""
     if not isinstance(prevalence, Real) or not 0 < float(prevalence) < 1:
         raise InputError(f"prevalence is {prevalence!r}, but must be between 0 and 1, such as 0.01 for 1%.")
     odds = float(prevalence) / (1 - float(prevalence))
-    plus, minus = (np.array(i[:3]) for i in intervals(cm, [Metric(m, {"label": positive}) for m in RATIOS[:2]], level))
+    ratios = intervals(cm, [Metric(name, {"label": positive}) for name in RATIOS[:2]], basis, level)
+    (plus, minus), method = (np.array(each[:3]) for each in ratios), ratios[0].method
     ppv, npv = divide(1, 1 + divide(1, odds * plus)).tolist(), divide(1, 1 + odds * minus).tolist()
-    return Interval(ppv[0], ppv[1], ppv[2], "log", level), Interval(npv[0], npv[2], npv[1], "log", level)
+    return Interval(ppv[0], ppv[1], ppv[2], method, level), Interval(npv[0], npv[2], npv[1], method, level)

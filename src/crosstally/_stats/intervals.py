@@ -1,27 +1,38 @@
 """Which method gives the interval of which metric."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._core.checks import check_choice, not_addable, whole_number
-from .._core.counts import Counts, check_total
 from .._core.errors import InputError, Words
+from .._core.labels import as_label
 from .._core.types import Array
 from .._scoring.names import Metric
-from .._scoring.overall_metrics import Metrics
-from . import proportions
+from .._scoring.overall_metrics import ManyMetrics, Metrics
+from . import jackknife, proportions, weighted
+from .basis import Basis, NoIntervalError, basis_or_reason
+from .jackknife import EachCluster, Spread
 from .resampling import Bootstrap, bounds
+from .weighted import Sums
 
 Bounds: TypeAlias = Callable[[float], tuple[float, float]]
 #: A class or a slice with fewer rows than this is marked.
 FEW_ROWS = 30
 #: A report leaves out the bootstrap above this many non-zero cells, with eight more for each class.
 SHOWN_CELLS = 4000
-METHODS = ("auto", "wilson", "exact", "log", "score", "bootstrap")
+METHODS = ("auto", "wilson", "exact", "log", "score", "bootstrap", "gamma", "jackknife")
+#: A mean over classes gets no interval if those that the sample hardly has could move it by this share of the width.
+_THIN_SHARE = 0.5
+THIN_CLASSES = (
+    "Some classes have one row or none, so these rows do not show how far a mean over the classes can be trusted.",
+    Words("leave those out of {labels}, or out of the average with exclude="),
+    "score more rows",
+)
 
 
 @not_addable
@@ -39,25 +50,6 @@ def tail_of(level: Any) -> float:
     if not isinstance(level, Real) or not 0 < float(level) < 1:
         raise InputError(f"level is {level!r}, but must be between 0 and 1, such as 0.95.")
     return (1 - float(level)) / 2
-
-
-def has_rows(counts: Counts, frequencies: bool) -> bool:
-    """Whether the counts are numbers of rows, which every interval and test assumes."""
-    if frequencies and counts.is_float:
-        if (counts.table % 1).any():
-            raise InputError(
-                Words("{frequencies:True} says that the weights count rows, but they are not whole numbers.")
-            )
-        check_total(int(counts.table.sum()))
-    return frequencies or not (counts.weighted or counts.is_float)
-
-
-def check_rows(counts: Counts, frequencies: bool) -> None:
-    if not has_rows(counts, frequencies):
-        raise InputError(
-            "These counts are weighted, and weights do not tell how many rows stand behind them.",
-            Words("if each weight is a number of identical rows, pass {frequencies:True}"),
-        )
 
 
 def share(cm: Metrics, metric: Metric) -> tuple[Any, Any] | None:
@@ -83,17 +75,72 @@ def _as_f1(metric: Metric, low: Any, high: Any) -> tuple[Any, Any]:
     return (2 * low / (1 + low), 2 * high / (1 + high)) if metric.method == "f1" else (low, high)
 
 
-def many_bounds(many: Metrics, metric: Metric, estimates: Array) -> tuple[Array, Array] | None:
-    """The 95% intervals of many matrices at once, if the metric is a proportion or a mean of recalls."""
-    if metric.method != "majority_baseline" and (counts := share(many, metric)) is not None:
+def denominators(cm: Metrics, metric: Metric) -> Any:
+    """The rows that a score rests on. For a mean over classes that is far less than all, if one class is rare."""
+    if (counts := share(cm, metric)) is not None:
+        return sum(counts)
+    actual = cm._outcomes.actual * 1.0
+    if metric.label is not None:
+        own = actual[..., cm._position(metric.label)]
+        return np.minimum(own, actual.sum(-1) - own)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.nan_to_num((actual > 0).sum(-1) ** 2 / np.where(actual > 0, 1 / actual, 0).sum(-1))
+
+
+def weighted_share(cm: Metrics, metric: Metric) -> tuple[Sums, Sums] | None:
+    """`share`, under sampling weights."""
+    assert cm._counts.squares is not None
+    sums, squares = share(cm, metric), share(ManyMetrics(cm._counts.squares), metric)
+    if sums is None or squares is None or metric.method == "majority_baseline":
+        return None
+    return Sums(np.maximum(sums[0], 0), np.maximum(squares[0], 0)), Sums(
+        np.maximum(sums[1], 0), np.maximum(squares[1], 0)
+    )
+
+
+def weighted_test(cm: Metrics, metric: Metric, expected: float) -> float:
+    """The one-sided p-value for a proportion that is no higher than expected."""
+    sums = weighted_share(cm, metric)
+    assert sums is not None
+    return weighted.at_most(*sums, expected)
+
+
+def many_bounds(
+    many: Metrics, metric: Metric, estimates: Array, basis: Basis, level: float = 0.95
+) -> tuple[Array, Array] | None:
+    """The intervals of many matrices at once, if the metric is a proportion or, without weights, a mean of recalls."""
+    tail = tail_of(level)
+    if basis == "weights" and (sums := weighted_share(many, metric)) is not None:
+        low, high = _as_f1(metric, *weighted.share_bounds(*sums, tail))
+    elif basis != "rows":
+        return None
+    elif metric.method != "majority_baseline" and (counts := share(many, metric)) is not None:
         with np.errstate(invalid="ignore"):
-            low, high = _as_f1(metric, *proportions.wilson(*counts, tail_of(0.95)))
+            low, high = _as_f1(metric, *proportions.wilson(*counts, tail))
         low, high = np.nan_to_num(low), np.nan_to_num(high, nan=1)
     elif (around := _mean_of_recalls(many, metric, estimates)) is not None:
-        low, high = around(tail_of(0.95))
+        low, high = around(tail)
     else:
         return None
-    return np.minimum(low.clip(min=metric.limits[0]), estimates), np.maximum(high.clip(max=metric.limits[1]), estimates)
+    low, high = (
+        np.minimum(low.clip(min=metric.limits[0]), estimates),
+        np.maximum(high.clip(max=metric.limits[1]), estimates),
+    )
+    is_thin = _is_thin(many, metric, high - low, 0)
+    return np.where(is_thin, np.nan, low), np.where(is_thin, np.nan, high)
+
+
+def _is_thin(cm: Metrics, metric: Metric, width: Any, most_rows: Any) -> Any:
+    """Whether a mean over classes hangs on declared ones that have no row, or on any that have up to `most_rows`."""
+    if metric.average != "macro" and metric.method not in ("balanced_accuracy", "g_mean"):
+        return False
+    counts, actual = cm._counts, cm._outcomes.actual
+    meant = (actual > 0) | counts.ordered
+    excluded = metric.arguments.get("exclude")
+    listed = excluded if isinstance(excluded, Iterable) and not isinstance(excluded, str | bytes) else [excluded]
+    left_out = counts.classes.positions([as_label(label, "exclude") for label in (counts.ignore_index, *listed)])
+    meant[..., left_out[left_out < counts.classes.size]] = False
+    return (meant & (actual <= most_rows)).sum(-1) > _THIN_SHARE * width * meant.sum(-1)
 
 
 def _mean_of_recalls(cm: Metrics, metric: Metric, estimate: Any) -> Callable[[float], tuple[Any, Any]] | None:
@@ -158,54 +205,146 @@ def in_range(estimate: float, low: float, high: float, limits: tuple[float, floa
     return float(min(max(low, limits[0]), estimate)), float(max(min(high, limits[1]), estimate))
 
 
+def _methods(cm: Metrics, metric: Metric, estimate: float, basis: Basis) -> dict[str, Bounds | None]:
+    """Those that apply, with the one that "auto" picks first. Those that resample the rows or clusters have None."""
+    resampled: dict[str, Bounds | None] = {} if metric.method == "top_k_accuracy" else {"bootstrap": None}
+    if metric.method == "chance_baseline" or basis == "rows":
+        return {**_formulas(cm, metric, estimate), **resampled}
+    if basis == "clusters":
+        return {"jackknife": None}
+    if (sums := weighted_share(cm, metric)) is None:
+        return resampled
+    return {"gamma": lambda tail: _as_f1(metric, *weighted.share_bounds(*sums, tail)), **resampled}
+
+
+def _by_bootstrap(
+    cm: Metrics, metrics: Sequence[Metric], basis: Basis, tail: float, resamples: int, seed: Any
+) -> list[tuple[float, float]]:
+    cells = np.column_stack([cm._cells("The bootstrap"), cm._counts.unanswered])
+    squares = None
+    if basis == "weights" and (known := cm._counts.squares) is not None:
+        squares = np.column_stack([known.body, known.unanswered])[cells > 0]
+    spreads = Bootstrap(cm, np.array(cells.nonzero()), cells[cells > 0], squares).spread(metrics, resamples, seed)
+    return [bounds(spread, tail) for spread in spreads]
+
+
+def _by_jackknife(cm: Metrics, metrics: Sequence[Metric], tail: float) -> list[tuple[float, float]]:
+    each, found = EachCluster(cm), []
+    for metric, changes in zip(metrics, each.changes(metrics), strict=True):
+        estimate, spread = metric(cm), Spread.of(changes)
+        is_plain = spread.error > 0 and metric.limits[0] < estimate < metric.limits[1]
+        telling = each.size if is_plain else _telling_clusters(each, metric)
+        low, high = jackknife.bounds(estimate, spread, telling, metric.limits, tail)
+        if not (cm._counts.weighted or cm._counts.is_float):
+            # A few errors say little of how errors go together, but clusters tell no more than their rows would.
+            for formula in list(_formulas(cm, metric, estimate).values())[:1]:
+                low, high = min(low, (of_rows := formula(tail))[0]), max(high, of_rows[1])
+        found.append((low, high))
+    return found
+
+
+def _telling_clusters(each: EachCluster, metric: Metric) -> int:
+    """Those in the denominator of a proportion; or for another score, those that have the rarest class."""
+    holding: Any = 0
+    for matrices in each.matrices():
+        counts = share(matrices, metric)
+        holding = holding + np.count_nonzero(matrices._outcomes.actual if counts is None else sum(counts), axis=0)
+    holding = np.atleast_1d(holding)
+    return int(holding[holding > 0].min()) if holding.any() else 0
+
+
 def intervals(
     cm: Metrics,
     metrics: Sequence[Metric],
+    basis: Basis,
     level: float = 0.95,
     method: str = "auto",
     resamples: int = 2000,
     seed: Any = 0,
 ) -> list[Interval]:
-    """For counts of rows. The metrics that need the bootstrap share its resamples."""
+    """The metrics share any resamples. One that `THIN_CLASSES` rule out has no method, and NaN for bounds."""
     check_choice("method", method, METHODS)
     tail, resamples = tail_of(level), whole_number("resamples", resamples, 2)
     estimates, methods, found = [metric(cm) for metric in metrics], [], {}
     for slot, (metric, estimate) in enumerate(zip(metrics, estimates, strict=True)):
-        formulas = _formulas(cm, metric, estimate)
-        usable = [*formulas, *["bootstrap"] * (metric.method != "top_k_accuracy")]
-        methods.append(usable[0] if method == "auto" else method)
+        usable = _methods(cm, metric, estimate, basis)
+        methods.append(next(iter(usable)) if method == "auto" else method)
         if methods[-1] not in usable:
-            raise InputError(f"method={method!r} does not apply to {metric}. Use {' or '.join(map(repr, usable))}.")
+            under = "" if basis == "rows" else f" with {basis}"
+            raise InputError(
+                f"method={method!r} does not apply to {metric}{under}. Use {' or '.join(map(repr, usable))}."
+            )
         if math.isnan(estimate):
             found[slot] = (math.nan, math.nan)
-        elif methods[-1] in formulas:
-            found[slot] = in_range(estimate, *formulas[methods[-1]](tail), metric.limits)
+        elif (formula := usable[methods[-1]]) is not None:
+            found[slot] = formula(tail)
     if left := [slot for slot in range(len(metrics)) if slot not in found]:
-        cells = np.column_stack([cm._cells("The bootstrap"), cm._counts.unanswered])
-        spreads = Bootstrap(cm, np.array(cells.nonzero()), cells[cells > 0]).spread(
-            [metrics[i] for i in left], resamples, seed
+        rest = [metrics[slot] for slot in left]
+        ends = (
+            _by_jackknife(cm, rest, tail)
+            if basis == "clusters"
+            else _by_bootstrap(cm, rest, basis, tail, resamples, seed)
         )
-        for slot, spread in zip(left, spreads, strict=True):
-            found[slot] = in_range(estimates[slot], *bounds(spread, tail), metrics[slot].limits)
-    return [Interval(estimates[slot], *found[slot], methods[slot], level) for slot in range(len(metrics))]
+        found.update(zip(left, ends, strict=True))
+    result = []
+    for slot, (metric, estimate) in enumerate(zip(metrics, estimates, strict=True)):
+        low, high = in_range(estimate, *found[slot], metric.limits)
+        # The recall of one row is unbiased, and the score method allows for it.
+        is_thin = _is_thin(cm, metric, high - low, int(methods[slot] == "bootstrap" and basis == "rows"))
+        result.append(
+            _without_bounds(estimate, level) if is_thin else Interval(estimate, low, high, methods[slot], level)
+        )
+    return result
+
+
+def _without_bounds(estimate: float, level: float) -> Interval:
+    return Interval(estimate, math.nan, math.nan, "", level)
+
+
+def _needs_cells(cm: Metrics, metric: Metric, basis: Basis) -> bool:
+    return next(iter(_methods(cm, metric, 0, basis))) == "bootstrap"
 
 
 def interval_if_possible(
-    cm: Metrics, metric: Metric, level: float, resamples: int, seed: Any, frequencies: bool
+    cm: Metrics, metric: Metric, frequencies: bool | None, level: float, resamples: int = 2000, seed: Any = 0
 ) -> Interval:
-    """One that needs the cells has NaN for bounds if those were not kept."""
-    check_rows(cm._counts, frequencies)
-    if cm.has_cells or _formulas(cm, metric, 0):
-        return intervals(cm, [metric], level, "auto", resamples, seed)[0]
-    return Interval(metric(cm), math.nan, math.nan, "", level)
+    """One that cannot be had has NaN for bounds."""
+    basis = basis_or_reason(cm._counts, frequencies)
+    if not isinstance(basis, NoIntervalError) and (cm.has_cells or not _needs_cells(cm, metric, basis)):
+        with suppress(NoIntervalError):
+            return intervals(cm, [metric], basis, level, "auto", resamples, seed)[0]
+    return _without_bounds(metric(cm), level)
 
 
-def shown_intervals(cm: Metrics, metrics: Sequence[Metric], frequencies: bool) -> list[Interval]:
-    """The 95% intervals of a report or a plot. One that cannot be had, or not at once, has NaN for bounds."""
-    found = [Interval(metric(cm), math.nan, math.nan, "", 0.95) for metric in metrics]
-    if has_rows(cm._counts, frequencies):
-        quick = cm.has_cells and np.count_nonzero(cm._counts.table) + 8 * len(cm.labels) <= SHOWN_CELLS
-        slots = [slot for slot, metric in enumerate(metrics) if quick or _formulas(cm, metric, 0)]
-        for slot, interval in zip(slots, intervals(cm, [metrics[slot] for slot in slots]), strict=True):
-            found[slot] = interval
+def _is_quick(cm: Metrics) -> bool:
+    return cm.has_cells and int(np.count_nonzero(cm._counts.table)) + 8 * len(cm.labels) <= SHOWN_CELLS
+
+
+def shown_intervals(
+    cm: Metrics, metrics: Sequence[Metric], frequencies: bool | None, level: float = 0.95
+) -> list[Interval]:
+    """The intervals of a report or a plot. One that cannot be had, or not at once, has NaN for bounds."""
+    found = [_without_bounds(metric(cm), level) for metric in metrics]
+    if not isinstance(basis := basis_or_reason(cm._counts, frequencies), NoIntervalError):
+        is_quick = _is_quick(cm)
+        slots = [slot for slot, metric in enumerate(metrics) if is_quick or not _needs_cells(cm, metric, basis)]
+        with suppress(NoIntervalError):
+            for slot, interval in zip(
+                slots, intervals(cm, [metrics[slot] for slot in slots], basis, level), strict=True
+            ):
+                found[slot] = interval
     return found
+
+
+def why_not_shown(cm: Metrics, metric: Metric, frequencies: bool | None) -> str:
+    """For a score that `shown_intervals` has left without one."""
+    basis = basis_or_reason(cm._counts, frequencies)
+    if isinstance(basis, NoIntervalError):
+        return basis._for_both_interfaces()
+    if _needs_cells(cm, metric, basis) and not cm.has_cells:
+        return "Intervals that need the bootstrap are left out, because only margins were kept."
+    if _needs_cells(cm, metric, basis) and not _is_quick(cm):
+        return "Intervals that need the bootstrap take long with this many cells. Ask interval() for each."
+    if metric.arguments.get("weights"):
+        return "Weighted kappa has no interval for clusters of this many classes."
+    return "A mean over the classes has no interval where some of them have one row or none."

@@ -44,6 +44,21 @@ def holm(p_values: list[float]) -> list[float]:
     return list(map(float, given))
 
 
+def benjamini_hochberg(p_values: Array) -> Array:
+    """Adjusted so that the expected share of false findings stays at the level. A NaN is no test."""
+    adjusted, order = p_values.copy(), p_values.argsort()[: np.count_nonzero(~np.isnan(p_values))]
+    scaled = p_values[order] * len(order) / np.arange(1, len(order) + 1)
+    adjusted[order] = np.minimum.accumulate(scaled[::-1])[::-1]
+    return adjusted
+
+
+def rows_for_mcnemar(split: float, difference: float, tail: float, power: float) -> float:
+    """Connor's (1987) formula with the continuity correction. `split` is the share that one model alone gets."""
+    spread = normal_quantile(tail) * math.sqrt(split) + normal_quantile(1 - power) * math.sqrt(split - difference**2)
+    rows = (spread / difference) ** 2
+    return rows / 4 * (1 + math.sqrt(1 + 4 / (rows * difference))) ** 2
+
+
 def paired_difference(only_a: float, only_b: float, total: float, tail: float) -> tuple[float, float]:
     """Bonett and Price's interval for the difference b - a of two proportions of the same rows."""
     a, b = (only_a + 1) / (total + 2), (only_b + 1) / (total + 2)

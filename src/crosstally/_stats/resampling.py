@@ -13,6 +13,8 @@ from .._core.types import Array, FloatArray
 from .._scoring.names import Metric
 from .._scoring.outcomes import Outcomes
 from .._scoring.overall_metrics import ManyMetrics, Metrics
+from .proportions import normal_quantile
+from .weighted import EXTRA, Sums
 
 #: The draws in memory at a time hold about this many numbers.
 _CHUNK = 2**19
@@ -55,13 +57,19 @@ class Resamples(ManyMetrics):
         return sums if self._base is None else sums + self._base._by_distance
 
 
-def draws(counts: Array, classes: int, resamples: int, random: "np.random.Generator") -> Iterator[FloatArray]:
-    """Multinomial resamples of the cells, some at a time."""
+def draws(
+    counts: Array, squares: Array | None, classes: int, resamples: int, random: "np.random.Generator"
+) -> Iterator[FloatArray]:
+    """Resamples of the cells, some at a time: multinomial ones, or under sampling weights gamma variables."""
     # The last cell takes what rounding leaves over, so that one is the largest.
     order, total = counts.argsort(), int(counts.sum())
     step, back = max(1, _CHUNK // max(len(counts), 8 * classes)), order.argsort()
     for start in range(0, resamples, step):
-        yield random.multinomial(total, counts[order] / total, min(step, resamples - start))[:, back].astype(float)
+        size = min(step, resamples - start)
+        if squares is None:
+            yield random.multinomial(total, counts[order] / total, size)[:, back].astype(float)
+        else:
+            yield Sums(counts, squares).draws(size, random)
 
 
 def _telling_classes(cm: Metrics, metric: Metric) -> list[int]:
@@ -89,9 +97,9 @@ class Bootstrap:
     Each bound therefore comes from resamples with part of one more row, of the kind that moves it outwards most.
     """
 
-    def __init__(self, cm: Metrics, cells: Array, counts: Array) -> None:
-        """`cells` has a row for the truth and one for each model."""
-        self._cm, self._cells, self._amounts = cm, cells, counts
+    def __init__(self, cm: Metrics, cells: Array, counts: Array, squares: Array | None = None) -> None:
+        """`cells` has a row for the truth and one for each model. `squares` are those of sampling weights."""
+        self._cm, self._cells, self._amounts, self._squares = cm, cells, counts, squares
         self._sample = self._resampled(counts[None].astype(float))
 
     def _score(self, metric: Metric, models: Sequence[Resamples]) -> FloatArray:
@@ -102,30 +110,39 @@ class Bootstrap:
     def _resampled(self, counts: Array) -> list[Resamples]:
         return [Resamples(self._cm._counts, self._cells[0], pred, counts) for pred in self._cells[1:]]
 
+    @cached_property
+    def _extra_weights(self) -> FloatArray:
+        """For each true class, the weight of one more row: that of its heaviest cell, or of any if it has none."""
+        weights = np.zeros(len(self._cm.labels) + 1)
+        if self._squares is None:
+            return weights + 1
+        np.maximum.at(weights, self._cells[0], Sums(self._amounts, self._squares).heavy)
+        return np.where(weights > 0, weights, weights.max())
+
     def _outermost(self, metric: Metric) -> Array:
         """The two kinds of row that lower and raise the metric most."""
         rows = _unseen_rows(self._cm, metric, len(self._cells) - 1)
         step = max(1, _CHUNK // (8 * len(self._cm.labels)))
         parts = [rows[:, start : start + step] for start in range(0, rows.shape[1], step)]
         moved = np.concatenate(
-            [self._score(metric, _plus(self._sample, part, np.eye(part.shape[1]))) for part in parts]
+            [self._score(metric, _plus(self._sample, part, np.diag(self._extra_weights[part[0]]))) for part in parts]
         )
         lowest, highest = np.where(np.isnan(moved), np.inf, moved), np.where(np.isnan(moved), -np.inf, moved)
         return rows[:, [lowest.argmin(), highest.argmax()]]
 
+    def _with_row(self, metric: Metric, drawn: Sequence[Resamples], row: Array, amounts: Array) -> FloatArray:
+        return self._score(metric, _plus(drawn, row[:, None], amounts * self._extra_weights[row[0]]))
+
     def spread(self, metrics: Sequence[Metric], resamples: int, seed: Any) -> list[tuple[FloatArray, FloatArray]]:
         """For each metric, the values from which to read its lower bound, and those for its upper bound."""
         random, outermost = np.random.default_rng(seed), list(map(self._outermost, metrics))
-        extra, scores = [], []
-        for counts in draws(self._amounts, len(self._cm.labels), resamples, random):
-            models, amounts = self._resampled(counts), random.gamma(_EXTRA[len(self._cells) - 1], size=(len(counts), 1))
-            scores.append([self._score(metric, models) for metric in metrics])
-            extra.append(
-                [
-                    [self._score(metric, _plus(models, rows[:, [side]], amounts)) for side in (0, 1)]
-                    for metric, rows in zip(metrics, outermost, strict=True)
-                ]
-            )
+        extra, scores, models = [], [], len(self._cells) - 1
+        size = _EXTRA[models] * (1 if self._squares is None else EXTRA / _EXTRA[1])
+        for counts in draws(self._amounts, self._squares, len(self._cm.labels), resamples, random):
+            drawn, amounts = self._resampled(counts), random.gamma(size, size=(len(counts), 1))
+            scores.append([self._score(metric, drawn) for metric in metrics])
+            pairs = zip(metrics, outermost, strict=True)
+            extra.append([[self._with_row(metric, drawn, row, amounts) for row in rows.T] for metric, rows in pairs])
         result = []
         for metric, plain, sides in zip(metrics, np.concatenate(scores, -1), np.concatenate(extra, -1), strict=True):
             # A resample is as far off the sample as the sample is off the truth, so the bias goes twice.
@@ -146,6 +163,10 @@ def bounds(spread: tuple[FloatArray, FloatArray], tail: float) -> tuple[float, f
     if all(map(len, spread)):
         low = np.sort(spread[0])[math.floor((len(spread[0]) - 1) * tail)]
         high = np.sort(spread[1])[math.ceil((len(spread[1]) - 1) * (1 - tail))]
+        if len(spread[0]) * tail < 1 and np.isfinite([*spread[0], *spread[1]]).all():
+            # No resample lies this far out, so the normal distribution takes over.
+            low = min(low, spread[0].mean() - normal_quantile(tail) * spread[0].std())
+            high = max(high, spread[1].mean() + normal_quantile(tail) * spread[1].std())
         if low != high:
             return float(low), float(high)
     return -np.inf, np.inf

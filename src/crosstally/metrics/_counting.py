@@ -13,7 +13,7 @@ from .._results.matrix import ConfusionMatrix
 def count_along(axis: int | None, truth: Any, pred: Any, weights: Any, scores: Any = None, **options: Any) -> Counts:
     given = Arguments(truth)
     dimensions = given.dimensions([given.model(pred, scores, None, -1)], None, weights, axis=axis)
-    return given.run(Query.of(dimensions, **options)._replace(as_given=True)).matrices[0]
+    return given.run(Query.of(dimensions._replace(clusters=None), **options)._replace(as_given=True)).matrices[0]
 
 
 def count(truth: Any, pred: Any, weights: Any, **options: Any) -> ConfusionMatrix:
@@ -23,5 +23,7 @@ def count(truth: Any, pred: Any, weights: Any, **options: Any) -> ConfusionMatri
 def histogram(is_positive: Array, scores: Array, weights: Array | None) -> Histogram:
     given = Arguments(is_positive)
     dimensions = given.dimensions([given.swept(scores, -1)], None, weights, swept=True)
-    query = Query.of(dimensions, num_classes=2, keep="margins")._replace(sweep="exact", as_given=True)
+    query = Query.of(dimensions._replace(clusters=None), num_classes=2, keep="margins")._replace(
+        sweep="exact", as_given=True
+    )
     return given.run(query).each_sweep[0].histograms[0]

@@ -106,12 +106,15 @@ def fuzz(first, seeds):
     path, refused, unpacked = Path("damaged.parquet"), 0, 0
     for seed in range(first, first + seeds):
         write(seed, path, ("pyarrow", "pyarrow", "pyarrow", "polars", "duckdb")[seed % 5])
-        whole = path.read_bytes()
+        whole, (undamaged, _) = path.read_bytes(), read(path, False)
         for attempt in range(20):
             path.write_bytes(whole)
             damage([seed, attempt], path)
             (ours, by_arrow), (expected, _) = read(path, True), read(path, False)
-            if ours and ours != expected:
+            if ours == undamaged:
+                # PyArrow also refuses damaged statistics, which no count reads.
+                expected = undamaged
+            elif ours and ours != expected:
                 # Asked for codes, PyArrow misreads a dictionary that has an entry twice. Asked for values, it does not.
                 table = pq.read_table(path, page_checksum_verification=True)
                 expected = [spelled(table[name].combine_chunks(), len(table)) for name in "yps"]

@@ -12,6 +12,7 @@ from ..._core.labels import as_label
 from ..._core.types import Dictionary, Label
 from ..._engine.query import Query
 from ..._inputs.block import Block
+from ..._inputs.codes import Codes
 from ..._inputs.dimensions import Keys, Labels
 
 #: Among numbers these mean "no value". Among words only the first does.
@@ -120,6 +121,8 @@ class Typing:
     def typed(self, block: Block) -> Block:
         truth, *preds = (side.mapped(table.get) for side, table in zip(block.sides, self._tables, strict=False))
         slices = block.slices.mapped(self._slices.get) if block.slices and self._slices is not None else block.slices
+        if block.clusters and block.clusters.kind == "ids":
+            block = block._replace(clusters=block.clusters._replace(of=_without_missing_ids(block.cluster_codes())))
         return block._replace(truth=truth, models=tuple(preds) if self._has_labels else block.models, slices=slices)
 
     def _label(self, value: Any) -> Any:
@@ -168,6 +171,15 @@ class Typing:
                     "spell them alike",
                     Words("list the classes in {labels}, and if need be merge them with relabel() or --map"),
                 )
+
+
+def _without_missing_ids(ids: Codes) -> Codes:
+    """Among other codes of two letters, NA is a place."""
+    tokens = ids.dictionary or ()
+    if MISSING.isdisjoint(tokens):
+        return ids
+    are_places = all(len(token) == 2 and token.isalpha() for token in map(str, filter(None, tokens)))
+    return ids.mapped(lambda token: None if token in MISSING and not are_places else token)
 
 
 def _may_be_codes(spellings: Sequence[str]) -> bool:

@@ -1,0 +1,26 @@
+"""The bucket of a cluster's id. Saved results hold buckets, so this hash must never change."""
+
+import numpy as np
+
+from .cache import kernel
+from .plan import Array
+
+BUCKETS = 256
+#: The finalizer of SplitMix64 (Steele, Lea and Flood 2014). A bucket is the highest byte of its result.
+FIRST_FACTOR, SECOND_FACTOR = 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
+
+
+def buckets_of(ids: Array) -> Array:
+    """In NumPy, for integers of any type."""
+    mixed = ids.astype(np.int64).view(np.uint64)
+    mixed ^= mixed >> 30
+    mixed *= FIRST_FACTOR
+    mixed ^= mixed >> 27
+    mixed *= SECOND_FACTOR
+    return np.asarray(mixed >> 56, np.uint8)
+
+
+def compiled_buckets_of(ids: Array) -> Array:
+    buckets = np.empty(len(ids), np.uint8)
+    kernel("conversions.bucketing", f"{'i' if ids.dtype.kind == 'i' else 'u'}{ids.itemsize}")(ids, buckets)
+    return buckets

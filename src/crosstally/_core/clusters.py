@@ -1,0 +1,183 @@
+"""What is kept of each cluster beside the counts, so that an interval can take the clusters as independent.
+
+Up to `OWN` clusters each keep their counts. More are folded into buckets by a hash of their ids, and a bucket then
+stands for a cluster. Both steps depend on the ids alone, and so not on how the rows fell into batches.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from crosstally_kernels.buckets import BUCKETS
+
+from .axis import Axis
+from .entries import NO_ENTRIES, UNSLICED, Entries, Sheets, concatenated, summed
+from .types import Array
+
+OWN = 1024
+#: On the grid of a sweep each cluster has a histogram, so there are fewer.
+OWN_ON_A_GRID, BUCKETS_ON_A_GRID = 64, 32
+#: Parts are added up once they have this many entries, and as many as the sum so far.
+_PENDING = 2**16
+_MOST_ENTRIES = 2**22
+#: The numbers of samples wrap here.
+_MOST_NUMBERED = 2**62
+
+#: Clusters that the caller has named; the samples along the first axis; or single rows, for a paired test of scores.
+Kind: TypeAlias = Literal["ids", "samples", "rows"]
+#: Why none were kept. With "slices", each slice is one sample.
+Lack: TypeAlias = Literal["slices", "device", "classes", "size", "mixed", "merged"]
+#: Sheets that are seldom asked for come as a function.
+Part: TypeAlias = Entries | Sheets | Callable[[], Sheets]
+
+
+@dataclass(frozen=True, eq=False)
+class Clusters:
+    kind: Kind
+    parts: tuple[Part, ...] = ()
+    lack: Lack | None = None
+    #: The number that the next sample would get.
+    numbered: int = 0
+    #: Whether a slice has one row of each sample, as a label of a multilabel table has, and so needs no clusters.
+    only_pooled: bool = False
+    #: For a sweep on a grid: the bits of mantissa. With `may_coarsen`, fewer are taken if the entries are too many.
+    bits: int | None = None
+    may_coarsen: bool = False
+    #: The size of the parts that have not been added to the first.
+    pending: int = 0
+
+    @cached_property
+    def entries(self) -> Entries:
+        """In the order of the slices. Rows that are not folded stay in the order in which they came."""
+        given = [part() if callable(part) else part for part in self.parts]
+        sheets = [part for part in given if isinstance(part, Sheets)]
+        sheets = summed(sheets, BUCKETS if any(part.buckets for part in given) else 0)
+        parts = [part for part in given if isinstance(part, Entries)] + [part.entries() for part in sheets]
+        parts = [part for part in parts if part.size] or [NO_ENTRIES]
+        if buckets := self._buckets(parts):
+            parts = [part.folded(buckets) for part in parts]
+        found = concatenated(parts)
+        if self.kind == "rows" and not buckets:
+            return found if len(found.keys) == 1 else found.where(found.slices.argsort(kind="stable"))
+        found = (found if found.scores is not None or found.has_cells else found.as_margins()).grouped(self.bits)
+        for bits in range(24, 0, -2) if self.may_coarsen else ():
+            found = found.grouped(bits) if found.size > _MOST_ENTRIES else found
+        return found
+
+    @property
+    def _is_exact(self) -> bool:
+        return self.bits is None and not self.may_coarsen
+
+    def _buckets(self, parts: Sequence[Entries]) -> int:
+        own, buckets = (OWN, BUCKETS) if self._is_exact else (OWN_ON_A_GRID, BUCKETS_ON_A_GRID)
+        if any(part.buckets for part in parts):
+            return min(buckets, *(part.buckets or buckets for part in parts))
+        if self.kind == "rows" and self._is_exact:
+            return 0
+        return buckets if has_more_than(np.concatenate([part.clusters for part in parts]), own) else 0
+
+    def _holding(self, entries: Entries, **changes: Any) -> "Clusters":
+        result = replace(self, parts=(entries,), pending=0, **changes)
+        vars(result)["entries"] = entries
+        return result
+
+    def changed(self, change: Callable[[Entries], Entries]) -> "Clusters":
+        return self if self.lack else replace(self, parts=(change(self.entries),), pending=0)
+
+    def lacking(self, lack: Lack) -> "Clusters":
+        return Clusters(self.kind, (), lack, self.numbered, self.only_pooled)
+
+    def with_parts(self, parts: Sequence[Part], numbered: int = 0) -> "Clusters":
+        pending = self.pending + sum(_PENDING if callable(part) else part.size for part in parts)
+        numbered = max(self.numbered, numbered)
+        # A small update comes here, and `replace` would take as long as its count.
+        result = object.__new__(Clusters)
+        vars(result).update(vars(self), parts=(*self.parts, *parts), numbered=numbered, pending=pending)
+        vars(result).pop("entries", None)
+        held = self.parts[0].size if self.parts and isinstance(self.parts[0], Entries) else 0
+        is_due = pending > max(_PENDING, held) and (self.kind != "rows" or not self._is_exact)
+        return result._holding(result.entries) if is_due and self.parts else result
+
+    def after(self, samples: int) -> "Clusters":
+        """These clusters with so many samples before them. Ids stay as they are."""
+        if self.kind == "ids" or not samples:
+            return self
+
+        def shifted(entries: Entries) -> Entries:
+            return entries._replace(clusters=(entries.clusters + samples) % (entries.buckets or _MOST_NUMBERED))
+
+        return replace(self.changed(shifted), numbered=(self.numbered + samples) % _MOST_NUMBERED)
+
+    def on_grid(self, bits: int | None) -> "Clusters":
+        return self if bits is None or bits == self.bits else replace(self, bits=min(bits, self.bits or bits))
+
+    def pooled(self) -> "Clusters":
+        """Of all slices together."""
+        if self.lack or self.only_pooled:
+            return self
+        if self.kind == "rows" and not self.entries.buckets:
+            return self._holding(_unsliced(self.entries))
+        return self.changed(_unsliced)
+
+    @cached_property
+    def _keys(self) -> Axis:
+        return Axis(self.entries.keys)
+
+    def select(self, key: Any) -> "Clusters | None":
+        """Of one slice."""
+        if self.only_pooled:
+            return None
+        if self.lack:
+            return self
+        position = self._keys.position(key)
+        own = slice(*self.entries.slices.searchsorted([position, position + 1]))
+        return self._holding(_unsliced(self.entries.where(own)))
+
+    def renamed(self, old: Sequence[Any], new: Sequence[Any]) -> "Clusters":
+        """With other keys for the slices."""
+        if self.only_pooled or self.lack:
+            return self
+        names = dict(zip(old, new, strict=True))
+        return self.changed(lambda entries: entries._replace(keys=[names.get(key, key) for key in entries.keys]))
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Counters travel between the workers of a cluster.
+        return vars(self) | {"parts": tuple(part() if callable(part) else part for part in self.parts)}
+
+
+def _unsliced(entries: Entries) -> Entries:
+    return entries._replace(slices=np.zeros(entries.size, np.int8), keys=UNSLICED)
+
+
+def has_more_than(ids: Array, most: int) -> bool:
+    """Whether more than so many are distinct. The first ones often show it."""
+    for rows in (16 * most, None) if len(ids) > most else ():
+        if np.count_nonzero(np.diff(np.sort(ids[:rows]))) >= most:
+            return True
+    return False
+
+
+def merged(*given: Clusters | None) -> Clusters | None:
+    """Clusters with the same id or number become one. Rows in none show later, since the totals then differ."""
+    found = [each for each in given if each is not None]
+    if len(found) < 2:
+        return next(iter(found), None)
+    first, *others = found
+    numbered = max(each.numbered for each in found)
+    lacks = {each.lack for each in found if each.lack}
+    if len({(each.kind, each.only_pooled) for each in found}) > 1 or (
+        "slices" in lacks and not all(each.lack == "slices" for each in found)
+    ):
+        return Clusters(first.kind, (), "mixed", numbered)
+    if lacks:
+        return Clusters(first.kind, (), min(lacks), numbered, first.only_pooled)
+    for each in others:
+        first = replace(first, may_coarsen=True) if each.may_coarsen else first.on_grid(each.bits)
+    return first.with_parts([part for each in others for part in each.parts], numbered)
+
+
+def numbered(clusters: Clusters | None) -> int:
+    return 0 if clusters is None else clusters.numbered

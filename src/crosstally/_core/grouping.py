@@ -1,0 +1,49 @@
+"""Add up the rows that have the same codes."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from .types import Array
+
+#: A table is quicker than a sort while it has no more than this many counters for each row.
+_COUNTERS_PER_ROW = 4
+
+
+def as_one_key(codes: Sequence[Array], shape: Sequence[int]) -> tuple[Array, int, Callable[[Array], list[Array]]]:
+    """An integer for each row's codes, how many such are possible, and a function that takes them apart again."""
+    key, possible, steps = codes[0].astype(np.int64), shape[0], []
+    for column, size in zip(codes[1:], shape[1:], strict=True):
+        earlier = None
+        if possible * size >= 2**62:
+            earlier, key = np.unique(key, return_inverse=True)
+            possible = len(earlier)
+        key, possible = key * size + column, possible * size
+        steps.append((size, earlier))
+
+    def apart(keys: Array) -> list[Array]:
+        columns = []
+        for size, earlier in reversed(steps):
+            keys, column = divmod(keys, size)
+            keys = keys if earlier is None else earlier[keys]
+            columns.append(column)
+        return [keys, *reversed(columns)]
+
+    return key, possible, apart
+
+
+def sums_by_key(keys: Array, possible: int, amounts: Sequence[Array]) -> tuple[Array, list[Array]]:
+    """The distinct keys in order, and the sums of each amount. The first amount is never zero."""
+    if possible <= _COUNTERS_PER_ROW * len(keys):
+        tables = [np.zeros(possible, amount.dtype) for amount in amounts]
+        for table, amount in zip(tables, amounts, strict=True):
+            np.add.at(table, keys, amount)
+        distinct = np.flatnonzero(tables[0])
+        return distinct, [table[distinct] for table in tables]
+    if len(amounts) == 1 and (amounts[0] == 1).all():
+        # A plain sort is several times as fast as one that carries positions.
+        distinct, rows = np.unique(keys, return_counts=True)
+        return distinct, [rows]
+    order = keys.argsort()
+    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    return keys[order[starts]], [np.add.reduceat(amount[order], starts) for amount in amounts]

@@ -1,0 +1,166 @@
+"""Several models on the same rows: their scores, and the test that suits each pair."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+from crosstally_kernels.buckets import BUCKETS
+
+from .._core.clusters import OWN
+from .._core.tally import Pair, Tally
+from .._core.types import FloatArray
+from .._stats import influence, paired, paired_scores
+from .._stats.basis import NoIntervalError, basis_or_reason, statement
+from .._stats.intervals import Interval, in_range, interval_if_possible, tail_of
+from .._stats.jackknife import EachCluster, Spread
+from .._stats.paired import Verdict
+from .._stats.paired_scores import Doubt
+from .._stats.proportions import holm
+from .comparison import SHARES_RIGHT, Comparison, Testing
+from .matrix import ConfusionMatrix
+from .sweep import Sweep
+
+#: From the positions of two models to their comparison.
+Pairs = dict[tuple[int, int], Comparison]
+
+
+class Contest:
+    """For a tally without slices."""
+
+    def __init__(self, tally: Tally, testing: Testing) -> None:
+        self._tally, self.testing, self._tail = tally, testing, tail_of(testing.level)
+        self._sweeps = [model.each_sweep[0] for model in tally.models]
+        self.results: list[Any] = list(map(ConfusionMatrix._of, tally.matrices))
+        for counts in self._sweeps:
+            is_of_rows = counts.clusters is not None and counts.clusters.kind == "rows"
+            self.results.append(Sweep._of(replace(counts, clusters=None) if is_of_rows else counts))
+        self.scores: list[float] = [testing.metric(result) for result in self.results]
+        self._basis = basis_or_reason(self.results[0]._counts, testing.frequencies)
+        self.note = statement(self.results[0]._counts, self._basis, "Intervals and tests")
+
+    def check(self) -> None:
+        """Raise if the caller's own weights or clusters allow no test. Samples that nobody named only get none."""
+        clusters = self.results[0]._counts.clusters
+        if isinstance(self._basis, NoIntervalError) and (clusters is None or clusters.kind == "ids"):
+            raise self._basis
+
+    def interval(self, model: int) -> Interval:
+        (metric, level, resamples, seed, frequencies), result = self.testing, self.results[model]
+        if isinstance(result, Sweep):
+            return result._shown_interval(metric.method, frequencies, level)
+        return interval_if_possible(result, metric, frequencies, level, resamples, seed)
+
+    def all_pairs(self) -> Pairs:
+        """A bootstrap of every pair would take too long, so that is left for where the jackknife cannot tell."""
+        return {pair: self.compare(*pair, is_one_of_many=True) for pair in combinations(range(len(self.scores)), 2)}
+
+    def compare(self, a: int, b: int, is_one_of_many: bool = False) -> Comparison:
+        metric, difference = self.testing.metric, self.scores[b] - self.scores[a]
+        only_a, only_b = (None, None) if self._sweeps else self._tally.alone(a, b)
+        if self._basis == "rows" and only_a is not None and only_b is not None:
+            only_a, only_b = int(only_a), int(only_b)
+        low, high, p_value, error, method = math.nan, math.nan, math.nan, math.nan, ""
+        if not isinstance(self._basis, NoIntervalError):
+            method = "mcnemar" if metric.method in SHARES_RIGHT else "jackknife" if self._sweeps else "bootstrap"
+        if method and math.isfinite(difference):
+            found = self._of_scores(a, b) if self._sweeps else self._of_labels(a, b, is_one_of_many)
+            low, high, p_value, error, method = found
+            if p_value >= 2 * self._tail:
+                # An exact test is stricter than its interval, and the two must not contradict each other.
+                low, high = min(low, 0), max(high, 0)
+            low, high = in_range(difference, low, high, (-self._width, self._width))
+        scores, about = (self.scores[a], self.scores[b], only_a, only_b), (str(metric), method, self.testing.level)
+        results = self.results[a], self.results[b]
+        return Comparison(difference, low, high, p_value, *scores, *about, *results, None, error, self.note)
+
+    @property
+    def _width(self) -> float:
+        low, high = self.testing.metric.limits
+        return high - low
+
+    def _of_labels(self, a: int, b: int, is_one_of_many: bool) -> Verdict:
+        (metric, _, resamples, seed, _), first, tail = self.testing, self.results[a], self._tail
+        difference = self.scores[b] - self.scores[a]
+        is_share = metric.method in SHARES_RIGHT
+        if self._basis == "clusters":
+            found = paired.by_jackknife(difference, self._by_cluster[b] - self._by_cluster[a], tail, self._width)
+            if not is_share or first._counts.weighted:
+                return found
+            # Clusters tell no more than their rows would.
+            of_rows = self._mcnemar(a, b)
+            ends = min(found.low, of_rows.low), max(found.high, of_rows.high)
+            return found._replace(low=ends[0], high=ends[1], p_value=max(found.p_value, of_rows.p_value))
+        if is_share and self._basis == "rows":
+            return self._mcnemar(a, b)
+        if is_share:
+            return paired.by_weights(self._pair(a, b), metric.direction, tail)
+        if is_one_of_many and self._basis == "rows" and self._tally.joint is not None:
+            spread = Spread.of(self._by_row[b] - self._by_row[a], self._tally.joint.amounts)
+            if spread.error > 0:
+                return Verdict.of(difference, spread, tail, "jackknife")
+        return paired.by_bootstrap(first, self._pair(a, b), metric, difference, tail, resamples, seed)
+
+    def _mcnemar(self, a: int, b: int) -> Verdict:
+        lost, gained = self._tally.alone(a, b)[:: self.testing.metric.direction]
+        return paired.mcnemar(lost, gained, self.results[a].total, self._tail)
+
+    def _pair(self, a: int, b: int) -> Pair:
+        pair = self._tally.pair(a, b)
+        return pair if self._basis == "weights" else pair._replace(squares=None)
+
+    @cached_property
+    def _by_row(self) -> list[FloatArray]:
+        """For each model, how its score changes without one row of each combination."""
+        joint, metric = self._tally.joint, self.testing.metric
+        assert joint is not None
+        assert joint.cells is not None
+        models = zip(self.results, joint.cells[1:], strict=True)
+        return [paired.without_each_row(cm, metric, joint.cells[0], pred, joint.amounts) for cm, pred in models]
+
+    @cached_property
+    def _by_cluster(self) -> list[FloatArray]:
+        """For each model, how its score changes without each cluster. Weighted rows, or a grid's, are in buckets."""
+        metric = self.testing.metric
+        if not self._sweeps:
+            return [EachCluster(cm).changes([metric])[0] for cm in self.results]
+        each = [counts.clusters.entries for counts in self._sweeps if counts.clusters]
+        if self._basis != "clusters" and each[0].size > OWN and not each[0].buckets:
+            each = [entries.folded(BUCKETS) for entries in each]
+        return [influence.without_each_cluster(entries, metric.method) for entries in each]
+
+    @cached_property
+    def _by_scored_row(self) -> list[FloatArray]:
+        return [paired_scores.without_each_row(counts, self.testing.metric.method) for counts in self._sweeps]
+
+    @cached_property
+    def _doubts(self) -> list[Doubt]:
+        name, found = self.testing.metric.method, []
+        for counts, result, score in zip(self._sweeps, self.results, self.scores, strict=True):
+            own = counts if self._basis == "weights" else replace(counts, squares=None)
+            found.append(Doubt.of(own, name, score, result.bounds(name)))
+        return found
+
+    def _of_scores(self, a: int, b: int) -> Verdict:
+        """Rows that are all held get DeLong's test, or for average precision the jackknife of single rows."""
+        counts, is_auc, method = self._sweeps[a], self.testing.metric.method == "roc_auc", "jackknife"
+        assert counts.clusters is not None
+        rows = counts.clusters.entries
+        if self._basis == "rows" and not rows.buckets:
+            error = math.sqrt((self._by_scored_row[b] - self._by_scored_row[a]) ** 2 @ rows.amounts)
+            spread = Spread(error, math.inf if is_auc else float(counts.histograms[0].positives.sum()) - 1)
+            method = "delong" if is_auc else method
+        else:
+            spread = Spread.of(self._by_cluster[b] - self._by_cluster[a])
+        difference = self.scores[b] - self.scores[a]
+        return paired_scores.verdict(difference, spread, self._doubts[a], self._doubts[b], self._tail, method)
+
+
+def corrected(families: Sequence[Pairs]) -> list[Pairs]:
+    """With one correction for all of their tests together."""
+    adjusted = iter(holm([each.p_value for pairs in families for each in pairs.values()]))
+    return [
+        {pair: each._replace(adjusted_p_value=next(adjusted)) for pair, each in pairs.items()} for pairs in families
+    ]

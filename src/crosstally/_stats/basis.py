@@ -1,0 +1,106 @@
+"""What an interval or a test may take as independent, or why there can be none."""
+
+import math
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from .._core.clusters import Clusters
+from .._core.counts import Counts, check_total
+from .._core.entries import OTHER
+from .._core.errors import InputError, Words
+from .._core.sweep_counts import SweepCounts
+
+#: Rows that count once each; rows with sampling weights; or clusters of rows.
+Basis: TypeAlias = Literal["rows", "weights", "clusters"]
+FEWEST_CLUSTERS = 5
+
+_NAME_THEM = Words("pass each sample's id in {cluster}")
+_FLATTEN = "if the labels are independent, flatten them"
+_DEPENDENT = "The labels of one sample are not independent, and"
+_ONE_SAMPLE = ("These labels are all from one sample, so they do not show how samples vary.", "score more", _FLATTEN)
+_MIXED = ("Some of these rows are in clusters, and others are not, or in clusters of another kind.", "count all alike")
+_LACKS = {
+    "slices": _ONE_SAMPLE,
+    "device": (f"{_DEPENDENT} a GPU does not keep the samples apart unasked.", _NAME_THEM, "count with axis=0"),
+    "classes": (f"{_DEPENDENT} with this many classes the samples are not kept apart unasked.", _NAME_THEM),
+    "size": (f"{_DEPENDENT} keeping this many samples apart would slow the count.", _NAME_THEM, _FLATTEN),
+    "mixed": _MIXED,
+    "merged": ("Each cluster kept only its margins, so its classes cannot be merged.", "merge them before counting"),
+}
+
+
+class NoIntervalError(InputError):
+    """The counts are sound, but do not show how far a score can be trusted."""
+
+
+def basis_of(counts: Counts | SweepCounts, frequencies: bool | None) -> Basis:
+    """For one matrix, or for the sweep of one class. Without clusters, also for matrices with slices."""
+    if counts.clusters is not None and counts.clusters.kind != "rows":
+        _check_clusters(counts.clusters, counts.checked_total() if isinstance(counts, Counts) else counts.total)
+        return "clusters"
+    arrays = [counts.table] if isinstance(counts, Counts) else [side for each in counts.histograms for side in each[1:]]
+    are_floats = any(array.dtype.kind == "f" for array in arrays)
+    if frequencies and are_floats:
+        if counts.fractional or any((array % 1).any() for array in arrays):
+            raise InputError(
+                Words("{frequencies:True} says that the weights count rows, but they are not whole numbers.")
+            )
+        check_total(int(sum(array.sum() for array in arrays)))
+    if frequencies or not (counts.weighted or are_floats):
+        return "rows"
+    as_rows = Words("if each weight is a number of identical rows, pass {frequencies:True}")
+    if counts.squares is None:
+        problem = "These counts are weighted, and do not tell how their weights vary."
+        raise NoIntervalError(problem, as_rows, "count the rows with their weights on the host")
+    if frequencies is None and not counts.fractional:
+        problem = "These counts are weighted by whole numbers, which may count rows or be sampling weights."
+        raise NoIntervalError(problem, as_rows, Words("for sampling weights, {frequencies:False}"))
+    return "weights"
+
+
+def basis_or_reason(counts: Counts | SweepCounts, frequencies: bool | None) -> Basis | NoIntervalError:
+    try:
+        return basis_of(counts, frequencies)
+    except NoIntervalError as reason:
+        return reason
+
+
+def size_of(clusters: Clusters) -> int:
+    """The clusters or buckets that have rows."""
+    return len(np.unique(clusters.entries.clusters))
+
+
+def _check_clusters(clusters: Clusters, total: float) -> None:
+    if clusters.lack:
+        raise NoIntervalError(*_LACKS[clusters.lack])
+    entries = clusters.entries
+    rows = entries.amounts if entries.scores is not None else entries.amounts[entries.truth != OTHER]
+    if not math.isclose(rows.sum(), total, rel_tol=1e-9):
+        raise NoIntervalError(*_MIXED)
+    size = size_of(clusters)
+    if size == 1 and clusters.kind == "samples":
+        raise NoIntervalError(*_ONE_SAMPLE)
+    if size < FEWEST_CLUSTERS:
+        name = "cluster" if clusters.kind == "ids" else "sample"
+        problem = f"These rows are in {size} {name}{'s' * (size != 1)}, which are too few to show how {name}s vary."
+        raise NoIntervalError(problem, f"score {FEWEST_CLUSTERS} or more")
+
+
+def independent(counts: Counts | SweepCounts, basis: Basis) -> str:
+    """What was taken as independent."""
+    if basis != "clusters" or counts.clusters is None:
+        return "rows"
+    return "clusters" if counts.clusters.kind == "ids" else "samples"
+
+
+def statement(counts: Counts | SweepCounts, basis: Basis | NoIntervalError, subject: str = "Intervals") -> str:
+    """For a report, which both a program and a command may print."""
+    if isinstance(basis, NoIntervalError):
+        return f"{subject} are left out. {basis._for_both_interfaces()}"
+    if basis != "clusters" or counts.clusters is None:
+        return (
+            f"{subject} take the rows as independent{', and their weights as sampling weights' * (basis == 'weights')}."
+        )
+    size = "" if counts.clusters.entries.buckets else f"{size_of(counts.clusters):,} "
+    return f"{subject} take the {size}{independent(counts, basis)} as independent, and not the rows within one."

@@ -1,0 +1,75 @@
+"""How ROC AUC and average precision change when one row, or one cluster, is left out."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core.entries import POSITIVE, Entries
+from .._core.sweep_counts import Histogram
+from .._core.types import Array, FloatArray
+from .._scoring import ranking
+from .._scoring.outcomes import divide
+
+#: Scores are cut at no more than this many of the positives' scores.
+_EDGES = 512
+
+
+class Changes(NamedTuple):
+    """For each threshold of a histogram: without one of its negatives, and without one of its positives."""
+
+    negatives: FloatArray
+    positives: FloatArray
+
+
+def placements(histogram: Histogram) -> Changes:
+    """The share of the other class that a row at each threshold is rightly ordered with."""
+    _, negatives, positives = histogram
+    return Changes(
+        divide(ranking.reaching(positives)[1:] + positives / 2, positives.sum()),
+        divide(ranking.below(negatives)[:-1] + negatives / 2, negatives.sum()),
+    )
+
+
+def roc_auc(histogram: Histogram) -> Changes:
+    """Scaled so that the sum of their squares over the rows is the variance of DeLong and others (1988)."""
+    auc, rows = ranking.roc_auc(histogram), [float(side.sum()) for side in histogram[1:]]
+    sides = zip(placements(histogram), rows, strict=True)
+    return Changes(*(divide(auc - shares, np.sqrt(size * (size - 1))) for shares, size in sides))
+
+
+def average_precision(histogram: Histogram) -> Changes:
+    """A row that is left out changes the precision at its own threshold, and at all below."""
+    _, negatives, positives = histogram
+    hits = ranking.reaching(positives)[:-1].astype(np.float64)
+    alarms, size = hits + ranking.reaching(negatives)[:-1], float(positives.sum())
+    precision, fewer = hits / alarms, np.maximum(alarms - 1, 1)
+    without_negative = (positives * (hits / fewer - precision)).cumsum() / size
+    lowered = (hits - 1) / fewer
+    mean = float(positives @ precision) / size
+    return Changes(without_negative, divide((positives * (lowered - precision)).cumsum() - lowered + mean, size - 1))
+
+
+def coarse_bins(scores: Array, positives: Array) -> Array:
+    """A bin for the score of each positive, and one for each gap. Both metrics are then as before.
+
+    Past `_EDGES` distinct scores of positives, some share the gaps, which hardly changes how the metrics vary.
+    """
+    edges = np.unique(positives)
+    edges = edges[:: -(-len(edges) // _EDGES) or 1]
+    return np.asarray(edges.searchsorted(scores, "left") + edges.searchsorted(scores, "right"))
+
+
+def without_each_cluster(entries: Entries, metric: str) -> FloatArray:
+    """In the order of their ids."""
+    assert entries.scores is not None
+    is_positive = entries.pred == POSITIVE
+    bins = coarse_bins(entries.scores, entries.scores[is_positive])
+    clusters, rows = np.unique(entries.clusters, return_inverse=True)
+    width = int(bins.max()) + 1
+    table = np.bincount((2 * rows + is_positive) * width + bins, entries.amounts, 2 * len(clusters) * width)
+    table = table.reshape(len(clusters), 2, width)
+    score, thresholds, total = getattr(ranking, metric), np.arange(width), table.sum(0)
+    without = np.where(table >= total * (1 - 1e-13), 0, total - table)
+    return np.asarray(
+        np.array([score(Histogram(thresholds, *sides)) for sides in without]) - score(Histogram(thresholds, *total))
+    )

@@ -1,0 +1,139 @@
+"""The delete-a-group jackknife (Kott 2001): how a score changes when one cluster at a time is left out."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core.axis import Axis
+from .._core.counts import Counts
+from .._core.entries import NEAR_MISS, NO_ANSWER, OTHER, Entries, moved
+from .._core.types import Array, FloatArray
+from .._scoring.names import Metric
+from .._scoring.overall_metrics import ManyMetrics, Metrics
+from .basis import NoIntervalError
+from .proportions import wilson
+
+#: The matrices in memory at a time hold about this many counters.
+_CHUNK = 2**21
+#: A change or a remainder below this share is only rounding.
+_ROUNDING = 1e-13
+
+
+class Spread(NamedTuple):
+    """A standard error, and the degrees of freedom of its t distribution."""
+
+    error: float
+    freedom: float
+
+    @classmethod
+    def of(cls, changes: FloatArray, times: Array | None = None) -> "Spread":
+        """Each change may stand for several clusters. Where a few decide the variance, the kurtosis shows it."""
+        times = np.ones(len(changes)) if times is None else times
+        size, largest = float(times.sum()), float(abs(changes).max(initial=0))
+        if not _ROUNDING < largest < math.inf:
+            return cls(0.0 if largest <= _ROUNDING else math.nan, size - 1)
+        squares = (changes / largest) ** 2
+        total = float(squares @ times)
+        kurtosis = size * float(squares**2 @ times) / total**2
+        freedom = min(size - 1, 2 * size / (kurtosis - 1)) if kurtosis > 1 else size - 1
+        return cls(largest * math.sqrt(total * (size - 1) / size), freedom)
+
+    def margin(self, tail: float) -> float:
+        from scipy.special import stdtrit
+
+        return -float(stdtrit(self.freedom, tail)) * self.error
+
+    def p_value(self, difference: float) -> float:
+        """Two-sided."""
+        from scipy.special import stdtr
+
+        return 2 * float(stdtr(self.freedom, -abs(difference) / self.error))
+
+
+def one_sided(excess: float, changes: FloatArray) -> float:
+    """The p-value for a true excess of 0 or less. If every cluster shows the same, this is the sign test."""
+    spread = Spread.of(changes)
+    if not spread.error > 0:
+        return 0.5 ** len(changes) if excess > _ROUNDING and spread.error == 0 else 1.0
+    half = spread.p_value(excess) / 2
+    return half if excess > 0 else 1 - half
+
+
+def on_the_logit_scale(estimate: float, margin: float, limits: tuple[float, float] = (0, 1)) -> tuple[float, float]:
+    """Bounds that stay within the limits, and follow the skew near them. For a ratio this is the log scale."""
+    lowest, highest = limits
+    if highest == math.inf:
+        factor = math.exp(min(margin / estimate, 700))
+        return estimate / factor, estimate * factor
+    width = highest - lowest
+    share = (estimate - lowest) / width
+    odds, factor = share / (1 - share), math.exp(min(margin / width / (share * (1 - share)), 600))
+    return lowest + width * odds / (odds + factor), lowest + width / (1 + 1 / (odds * factor))
+
+
+def bounds(
+    estimate: float, spread: Spread, telling: int, limits: tuple[float, float], tail: float
+) -> tuple[float, float]:
+    """`telling` is the number of clusters that the score rests on."""
+    if math.isnan(spread.error) or not telling:
+        return limits
+    if spread.error > 0 and limits[0] < estimate < limits[1]:
+        return on_the_logit_scale(estimate, spread.margin(tail), limits)
+    if limits[1] == math.inf:
+        return limits
+    # The clusters show no variance. No score has more than a proportion of whole clusters has.
+    width = limits[1] - limits[0]
+    share = (estimate - limits[0]) / width
+    low, high = wilson(share * telling, (1 - share) * telling, tail)
+    return limits[0] + width * float(low), limits[0] + width * float(high)
+
+
+class EachCluster:
+    """The matrices of the clusters, in the order of their ids."""
+
+    def __init__(self, cm: Metrics) -> None:
+        assert cm._counts.clusters is not None
+        self._like, entries = cm._counts.bare(), cm._counts.clusters.entries
+        positions = cm._counts.classes.positions(entries.classes)
+        distinct, rows = np.unique(entries.clusters, return_inverse=True)
+        self.size = len(distinct)
+        self._entries = entries._replace(
+            clusters=rows, truth=moved(entries.truth, positions), pred=moved(entries.pred, positions)
+        )
+
+    def _counts(self, entries: Entries, rows: Array, size: int, margins: bool) -> Counts:
+        counts = self._like.blank(self._like.classes, margins, np.float64, Axis(range(size)))
+        truth, pred, amounts = entries.truth, entries.pred, entries.amounts.astype(np.float64)
+        is_near = pred <= NEAR_MISS
+        np.add.at(counts.near_misses_by_slice, (rows[is_near], NEAR_MISS - pred[is_near]), amounts[is_near])
+        line = np.where(pred == OTHER, 1, np.where(truth == OTHER, 2, 0)) if margins else truth
+        cells = (rows, np.where(pred == NO_ANSWER, -1, line), np.where(pred < 0, truth, pred))
+        np.add.at(counts.tables, tuple(each[~is_near] for each in cells), amounts[~is_near])
+        return counts
+
+    def _chunks(self, needs_cells: bool = False) -> Iterator[tuple[Counts, Counts]]:
+        """Those of some clusters, and the sum of all."""
+        if needs_cells and not self._entries.has_cells:
+            raise NoIntervalError("Weighted kappa needs each cluster's cells, which are kept for at most 64 classes.")
+        entries = self._entries if needs_cells else self._entries.as_margins()
+        total = self._counts(entries, np.zeros(entries.size, np.intp), 1, not needs_cells)
+        step = max(1, _CHUNK // total.stray)
+        for start in range(0, self.size, step):
+            own = entries.where((entries.clusters >= start) & (entries.clusters < start + step))
+            yield self._counts(own, own.clusters - start, min(step, self.size - start), not needs_cells), total
+
+    def changes(self, metrics: Sequence[Metric]) -> list[FloatArray]:
+        """For each metric, how it changes without each cluster."""
+        found = []
+        for counts, total in self._chunks(any(metric.arguments.get("weights") for metric in metrics)):
+            for own, whole in ((counts.tables, total.tables), (counts.near_misses, total.near_misses)):
+                own[...] = np.where(own >= whole * (1 - _ROUNDING), 0, whole - own)
+            without, pooled = ManyMetrics(counts), ManyMetrics(total)
+            with np.errstate(invalid="ignore"):
+                found.append([metric(without) - metric(pooled) for metric in metrics])
+        return list(np.concatenate(found, axis=1))
+
+    def matrices(self) -> Iterator[ManyMetrics]:
+        return (ManyMetrics(counts) for counts, _ in self._chunks())

@@ -1,0 +1,102 @@
+"""Tests of two models on the same rows. A difference is the second model's score less the first one's."""
+
+import math
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.errors import InputError
+from .._core.tally import Pair
+from .._core.types import Array, FloatArray
+from .._scoring.names import Metric
+from .._scoring.overall_metrics import Metrics
+from . import proportions, resampling
+from .jackknife import Spread, one_sided
+from .resampling import Bootstrap, Resamples
+from .weighted import Sums
+
+#: With fewer resamples than this beyond zero, the normal distribution gives the p-value if that is lower.
+_FEW_RESAMPLES = 3
+_CHUNK = 2**19
+
+
+class Verdict(NamedTuple):
+    low: float
+    high: float
+    p_value: float
+    standard_error: float
+    method: str
+
+    @classmethod
+    def of(cls, difference: float, spread: Spread, tail: float, method: str) -> "Verdict":
+        margin = spread.margin(tail)
+        return cls(difference - margin, difference + margin, spread.p_value(difference), spread.error, method)
+
+
+def mcnemar(only_a: float, only_b: float, total: float, tail: float) -> Verdict:
+    error = math.sqrt(max(only_a + only_b - (only_b - only_a) ** 2 / total, 0)) / total
+    ends = proportions.paired_difference(only_a, only_b, total, tail)
+    return Verdict(*ends, proportions.mcnemar(only_a, only_b), error, "mcnemar")
+
+
+def by_weights(pair: Pair, sign: int, tail: float) -> Verdict:
+    """For accuracy, or with a `sign` of -1 the error rate. The variance allows for one more row, a heavy one."""
+    assert pair.squares is not None
+    truth, a, b = pair.cells
+    gains, total = sign * ((b == truth) * 1.0 - (a == truth)), float(pair.amounts.sum())
+    difference = float(gains @ pair.amounts) / total
+    heavy = float(Sums(total, pair.squares.sum()).heavy)
+    error = math.sqrt(float((gains - difference) ** 2 @ pair.squares) + heavy**2) / total
+    return Verdict.of(difference, Spread(error, math.inf), tail, "weighted")
+
+
+def by_jackknife(difference: float, changes: FloatArray, tail: float, width: float) -> Verdict:
+    """From how the difference changes without each cluster. `width` is that of the metric's range."""
+    spread = Spread.of(changes)
+    if spread.error > 0:
+        return Verdict.of(difference, spread, tail, "jackknife")
+    # The clusters show no variance, but a share of those that were not seen may differ by any amount.
+    unseen = 1.0 if math.isnan(spread.error) else 1 - tail ** (1 / len(changes))
+    low, high = (difference - unseen * (difference - end) if width < math.inf else end for end in (-width, width))
+    return Verdict(low, high, min(1.0, 2 * one_sided(abs(difference), changes)), spread.error, "jackknife")
+
+
+def by_bootstrap(
+    first: Metrics, pair: Pair, metric: Metric, difference: float, tail: float, resamples: int, seed: Any
+) -> Verdict:
+    if resamples * tail < 1:
+        level = round(1 - 2 * tail, 12)
+        raise InputError(
+            f"A test at level={level} needs at least {math.ceil(1 / tail):,} resamples, not {resamples:,}."
+        )
+    (spread,) = Bootstrap(first, pair.cells, pair.amounts, pair.squares).spread([metric], resamples, seed)
+    # The level at which the interval would just reach zero.
+    values = spread[0] if difference > 0 else -spread[1]
+    beyond = int((values <= 0).sum())
+    p_value = 1.0 if difference == 0 else min(1.0, 2 * (beyond + 1) / (len(values) + 1))
+    error = float(values.std()) if len(values) and np.isfinite(values).all() else math.nan
+    if beyond < _FEW_RESAMPLES and error > 0:
+        # However far apart the scores are, a few rows that tell the models apart may all favour one by chance.
+        apart = pair.cells[1] != pair.cells[2]
+        rows = (
+            pair.amounts[apart].sum()
+            if pair.squares is None
+            else Sums(pair.amounts[apart].sum(), pair.squares[apart].sum()).rows
+        )
+        p_value = min(p_value, max(2 * NormalDist().cdf(-values.mean() / error), 2 * 0.5 ** float(rows)))
+    return Verdict(*resampling.bounds(spread, tail), p_value, error, "bootstrap")
+
+
+def without_each_row(cm: Metrics, metric: Metric, truth: Array, pred: Array, amounts: Array) -> FloatArray:
+    """How a score changes without one row of each of these cells, which may repeat and hold all the rows."""
+    classes = len(cm.labels)
+    cells, index = np.unique(truth * (classes + 1) + pred, return_inverse=True)
+    whole = Resamples(cm._counts, truth, pred, amounts[None].astype(float))
+    step = max(1, min(256, _CHUNK // (8 * classes)))
+    found = []
+    for start in range(0, len(cells), step):
+        part = cells[start : start + step]
+        found.append(metric(Resamples(cm._counts, *np.divmod(part, classes + 1), -np.eye(len(part)), whole)))
+    with np.errstate(invalid="ignore"):
+        return np.asarray((np.concatenate(found) - metric(whole))[index])
