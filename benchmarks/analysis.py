@@ -1,6 +1,7 @@
 """Print the figures of docs/performance.md for slices, the bootstrap and the scikit-learn functions."""
 
 import argparse
+import math
 import tracemalloc
 from functools import partial
 from statistics import median
@@ -11,7 +12,7 @@ import sklearn.metrics
 
 import crosstally as ct
 from benchmarks.files import WORDS
-from benchmarks.ratios import median_ratios
+from benchmarks.ratios import median_ratios, repeated
 from crosstally import metrics
 from crosstally._bench.timing import wall_seconds
 from crosstally._bench.workloads import Workload
@@ -51,6 +52,30 @@ def per_image(side, classes, dtype, skew, repeats):
     calls = {"sliced": partial(ct.count_by, truth, pred, axis=0), "plain": partial(ct.count, truth, pred)}
     assert calls["sliced"]().total() == calls["plain"]()
     return median_ratios(calls, "sliced", repeats)[1]["plain"]
+
+
+def clusters(rows, classes, repeats):
+    """With a million ids in `cluster=`: the speed as a share of that of a count by 100 slices."""
+    truth, pred = Workload(rows, classes, "int64", 0).generate()
+    ids = np.random.default_rng(0).integers(10**6, size=rows)
+    sliced = partial(ct.count_by, truth, pred, backend="numba")
+    calls = {
+        "clustered": partial(ct.count, truth, pred, cluster=ids, backend="numba"),
+        "100 slices": partial(sliced, by=ids % 100),
+    }
+    assert calls["clustered"]() == calls["100 slices"]().total()
+    return median_ratios(calls, "clustered", repeats)[1]["100 slices"]
+
+
+def samples(shape, classes, dtype, repeats):
+    """The speed of an update that keeps its samples apart, as a share of that of the same labels, flat."""
+    truth, pred = Workload(math.prod(shape), classes, dtype, 0).generate()
+    calls = {}
+    for name, own in (("samples", shape), ("flat", -1)):
+        acc = ct.Accumulator(num_classes=classes, backend="numba")
+        calls[name] = repeated(partial(acc.update, truth.reshape(own), pred.reshape(own)), 20)
+        calls[name]()
+    return median_ratios(calls, "samples", repeats)[1]["flat"]
 
 
 def table_of_slices(size, metric):
@@ -117,6 +142,10 @@ def main():
         print(f"100 slices, K={classes}: {slices(10**8, classes, 9):.0%} of the unsliced speed", flush=True)
     for name, speed in combined(4 * 10**6, 21).items():
         print(f"{name}: {speed:.2f}x", flush=True)
+    for classes in (2, 10, 100):
+        print(f"A million clusters, K={classes}: {clusters(2 * 10**7, classes, 5):.2f}x 100 slices (0.33)", flush=True)
+    for case in (((16, 512, 512), 2, "uint8"), ((16, 512, 512), 19, "int64"), ((64, 128, 128), 19, "int64")):
+        print(f"Samples apart, {case}: {samples(*case, 9):.0%} of the flat speed", flush=True)
     print("Multilabel: {count_by:.1f}x NumPy, and f1_score {f1_score:.1f}x".format(**multilabel(10**6, 7)))
     for classes, dtype, skew in ((2, "uint8", 0.9), (19, "uint8", 0), (19, "int64", 0), (150, "uint8", 0.9)):
         print(f"Per image, {dtype}, K={classes}: {per_image(512, classes, dtype, skew, 21):.0%} of the pooled speed")

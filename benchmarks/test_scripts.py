@@ -49,6 +49,7 @@ def test_the_gpu_run_goes_on_after_a_failure_or_a_hang(tmp_path):
 def test_the_analysis_script_runs():
     assert analysis.slices(ROWS, 10, 1) > 0
     assert min(*analysis.multilabel(1000, 1).values(), analysis.per_image(8, 3, "uint8", 0, 1)) > 0
+    assert min(analysis.clusters(ROWS, 2, 1), analysis.samples((2, 64, 64), 3, "uint8", 1)) > 0
     assert min(analysis.combined(ROWS, 1).values()) > 0
     assert min(analysis.table_of_slices(10, "accuracy")) > 0
     assert all(analysis.drop_in(name, 100, True, 1)[1] > 0 for name in analysis.FUNCTIONS)

@@ -205,7 +205,11 @@ def test_delongs_variance_is_that_of_the_definition():
     wins = (np.sign(by_rank(scores)[truth == 1, None] - by_rank(scores)[truth == 0]) + 1) / 2
     auc, spread = wins.mean(), math.sqrt(sum(wins.mean(axis).var(ddof=1) / wins.shape[1 - axis] for axis in (0, 1)))
     expected = expit(math.log(auc / (1 - auc)) + np.array([-1, 1]) * norm.ppf(0.975) * spread / (auc * (1 - auc)))
-    expected[int(auc < 0.5)] -= (auc - 0.5) / min(wins.shape) / 2
+    # The end that is nearer to chance allows for one more row of the rarer class, whose rank is uniform.
+    more, side = min(wins.shape) + 1, int(auc < 0.5)
+    mean, variance = auc + (0.5 - auc) / more, spread**2 + (1 / 3 - auc + auc**2) / more**2
+    margin = norm.ppf(0.975) * math.sqrt(variance) / (mean * (1 - mean))
+    expected[side] = expit(math.log(mean / (1 - mean)) + (2 * side - 1) * margin)
     assert ct.sweep(truth, scores).interval("roc_auc")[1:3] == pytest.approx(expected)
 
 

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -43,4 +44,5 @@ def test_compare_equals_the_function(cli, flags, metric):
 
 def test_compare_needs_two_models_and_rows(cli):
     assert "--pred twice" in cli("compare", "1.csv", *COLUMNS, fails=True)
-    assert "--frequencies" in cli("compare", "1.csv", *COLUMNS, "--pred", "q", "--weight", "w", fails=True)
+    Path("w.csv").write_text("y,p,q,w\n1,1,0,3\n0,0,0,2\n")
+    assert "--no-frequencies" in cli("compare", "w.csv", *COLUMNS, "--pred", "q", "--weight", "w", fails=True)

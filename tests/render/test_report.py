@@ -52,10 +52,10 @@ def test_intervals_are_shown_and_small_classes_marked():
     assert "* Fewer than 30 rows" in report
 
 
-def test_weights_get_intervals_only_as_frequencies():
+def test_whole_weights_get_intervals_once_they_are_said_to_count_rows():
     cm = ct.count([0, 0, 1, 1], [0, 1, 0, 1], sample_weight=[90, 10, 5, 5])
     assert "% to" not in flat(cm)
-    assert "Weighted counts get no intervals" in flat(cm)
+    assert "may count rows or be sampling weights" in flat(cm)
     assert cm.report(frequencies=True) == ct.ConfusionMatrix(cm.counts).report()
 
 

@@ -91,7 +91,7 @@ class Clusters:
         return Clusters(self.kind, (), lack, self.numbered, self.only_pooled)
 
     def with_parts(self, parts: Sequence[Part], numbered: int = 0) -> "Clusters":
-        pending = self.pending + sum(_PENDING if callable(part) else part.size for part in parts)
+        pending = self.pending + sum([_PENDING if callable(part) else part.size for part in parts])
         numbered = max(self.numbered, numbered)
         # A small update comes here, and `replace` would take as long as its count.
         result = object.__new__(Clusters)

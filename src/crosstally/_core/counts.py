@@ -248,7 +248,7 @@ class Counts:
             return self.clusters and self.clusters.pooled()
 
         def sheets() -> Sheets:
-            return Sheets(self.layout, self.sheet_by_slice()[None], np.arange(self.matrices))
+            return Sheets(self.layout, self.sheet_by_slice()[None], np.arange(self.matrices)).with_fewer_counters()
 
         return Clusters("samples", (sheets,), numbered=self.matrices)
 

@@ -166,6 +166,17 @@ class Sheets(NamedTuple):
         """The entries that take about as long to add up."""
         return self.table.size // 16 + 64
 
+    def with_fewer_counters(self) -> "Sheets":
+        """With the margins in place of the cells of many classes."""
+        k = len(self.layout.classes)
+        if self.layout.margins or k <= MOST_CLASSES_WITH_CELLS:
+            return self
+        cells = self.table[..., : k * k].reshape(*self.table.shape[:2], k, k)
+        hits = cells.diagonal(0, 2, 3)
+        misses, alarms = ((np.einsum(axes, cells) - hits).clip(0) for axes in ("sgtp->sgt", "sgtp->sgp"))
+        table = np.concatenate([hits, misses, alarms, self.table[..., k * k :]], axis=2)
+        return self._replace(layout=self.layout._replace(margins=True), table=table)
+
     def entries(self) -> Entries:
         slices, rows, counters = found = self.table.nonzero()
         entries = self.layout.entries(self.clusters[rows], counters, self.table[found], slices)

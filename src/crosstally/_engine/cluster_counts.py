@@ -132,6 +132,7 @@ class ClusterCounter:
 
     def keep(self, part: Part, member: Membership, counts: Counts) -> None:
         assert counts.clusters is not None
+        part = part.with_fewer_counters() if isinstance(part, Sheets) else part
         counts.clusters = counts.clusters.with_parts([part], member.numbered)
         if self._is_folded:
             return

@@ -368,7 +368,8 @@ class DenseCounter:
 
 def needs_squares(block: Block, query: Query) -> bool:
     """Clusters tell how weighted rows vary, and a drop-in gives no intervals."""
-    return query.dimensions.clusters is not None and (block.clusters is None or block.clusters.only_pooled)
+    stand_alone = block.clusters is None or block.clusters.only_pooled or block.clusters.kind == "rows"
+    return query.dimensions.clusters is not None and stand_alone
 
 
 def _plain(codes: Codes) -> Codes:

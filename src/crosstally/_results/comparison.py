@@ -21,6 +21,8 @@ from .sweep import Sweep
 
 #: The metrics for which it is enough to know which models are right in a row.
 SHARES_RIGHT = ("accuracy", "error_rate", "top_k_accuracy")
+#: The fields of a comparison up to the matrices.
+_FINDINGS = 13
 TEST_NAMES = {
     "mcnemar": "exact McNemar test",
     "bootstrap": "paired bootstrap",
@@ -56,6 +58,16 @@ class Comparison(NamedTuple):
     standard_error: float | None = None
     #: What the test took as independent, or why there is none.
     note: str = ""
+
+    def __eq__(self, other: object) -> bool:
+        """The same test of the same counts, wherever it stands."""
+        return isinstance(other, Comparison) and self[:_FINDINGS] == other[:_FINDINGS]
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(self[:_FINDINGS])
 
     def __str__(self) -> str:
         return self.report()

@@ -77,6 +77,15 @@ def average_precision(histogram: Histogram) -> float:
     return float(np.minimum(divide((positives * divide(tp, tp + fp)).sum(), positives.sum()), 1))
 
 
+def of_many(metric: str, tables: FloatArray) -> FloatArray:
+    """Either metric of many short histograms at once. The last two axes are the two classes, and the thresholds."""
+    negatives, positives = tables[..., 0, ::-1], tables[..., 1, ::-1]
+    false_alarms, hits = negatives.cumsum(-1), positives.cumsum(-1)
+    if metric == "roc_auc":
+        return divide((negatives * (hits - positives / 2)).sum(-1), hits[..., -1] * false_alarms[..., -1])
+    return divide((positives * np.nan_to_num(divide(hits, hits + false_alarms))).sum(-1), hits[..., -1])
+
+
 def average_precision_bounds(histogram: Histogram, unordered: Array) -> tuple[float, float]:
     at, positives, _, fp = _steps(histogram)
     lowest, tied, highest = precisions_within(positives, histogram.negatives[at], fp)

@@ -68,8 +68,15 @@ def without_each_cluster(entries: Entries, metric: str) -> FloatArray:
     width = int(bins.max()) + 1
     table = np.bincount((2 * rows + is_positive) * width + bins, entries.amounts, 2 * len(clusters) * width)
     table = table.reshape(len(clusters), 2, width)
-    score, thresholds, total = getattr(ranking, metric), np.arange(width), table.sum(0)
+    total = table.sum(0)
     without = np.where(table >= total * (1 - 1e-13), 0, total - table)
-    return np.asarray(
-        np.array([score(Histogram(thresholds, *sides)) for sides in without]) - score(Histogram(thresholds, *total))
-    )
+    return ranking.of_many(metric, without) - ranking.of_many(metric, total)
+
+
+def hard_rows(histogram: Histogram, metric: str, side: int) -> float:
+    """The negatives, or for a `side` of 1 the positives, that lose half of their share of the score or more."""
+    if metric == "roc_auc":
+        return float(histogram[1 + side][placements(histogram)[side] < 0.5].sum())
+    hits = ranking.reaching(histogram.positives)[:-1]
+    precision = divide(hits, hits + ranking.reaching(histogram.negatives)[:-1])
+    return float(histogram.positives[precision < ranking.average_precision(histogram) / 2].sum())

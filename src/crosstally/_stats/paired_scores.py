@@ -16,11 +16,8 @@ from .._core.types import FloatArray
 from . import influence
 from .jackknife import Spread
 from .paired import Verdict
-from .ranking_intervals import ranked_by_chance
+from .ranking_intervals import unseen_hard_row
 from .weighted import Sums
-
-#: A sample shows a model's hard rows well enough if this many of the rarer class are ranked worse than by chance.
-_ENOUGH_HARD_ROWS = 6
 
 
 class Doubt(NamedTuple):
@@ -41,13 +38,10 @@ class Doubt(NamedTuple):
         # Under sampling weights, rows are counted in units of a heavy one.
         sides = [Sums(own.sum(), squared.sum()) for own, squared in zip(histogram[1:], squares[1:], strict=True)]
         rarer = int(metric != "roc_auc" or sides[1].rows <= sides[0].rows)
-        is_hard = influence.placements(histogram)[rarer] < 0.5
-        fewest, hard = float(sides[rarer].rows), float(histogram[1 + rarer][is_hard].sum() / sides[rarer].heavy)
-        # In average precision, a hard positive is all but lost.
-        lost = score / (fewest + 1)
-        shift, variance = ranked_by_chance(score, fewest) if metric == "roc_auc" else (-lost, lost**2)
-        part = max(0.0, 1 - hard / _ENOUGH_HARD_ROWS)
-        return cls(score - bounds[0] - part * min(shift, 0), bounds[1] - score, part * variance, fewest)
+        fewest = float(sides[rarer].rows)
+        hard = influence.hard_rows(histogram, metric, rarer) / float(sides[rarer].heavy)
+        shift, variance = unseen_hard_row(metric, score, fewest, hard)
+        return cls(score - bounds[0] - shift, bounds[1] - score, variance, fewest)
 
 
 def without_each_row(counts: SweepCounts, metric: str) -> FloatArray:

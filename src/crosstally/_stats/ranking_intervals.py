@@ -1,4 +1,4 @@
-"""Intervals for ROC AUC and average precision. tests/stats/test_score_coverage.py shows that they hold."""
+"""Intervals for ROC AUC and average precision. tests/stats/test_scores.py shows that they hold."""
 
 import math
 
@@ -16,6 +16,8 @@ from .proportions import normal_quantile, wilson
 from .weighted import EXTRA, Sums
 
 _DRAWS = 1000
+#: A sample without any hard row is given this part of one. One with the second number of them is given none.
+_HARD_PART, _ENOUGH_HARD_ROWS = 0.5, 3
 
 
 def bounds(counts: SweepCounts, metric: str, estimate: float, basis: Basis, tail: float) -> tuple[float, float, str]:
@@ -72,6 +74,15 @@ def ranked_by_chance(auc: float, rows: float) -> tuple[float, float]:
     return (0.5 - auc) / (rows + 1), ((auc - 0.5) ** 2 + 1 / 12) / (rows + 1) ** 2
 
 
+def unseen_hard_row(metric: str, score: float, rows: float, hard: float) -> tuple[float, float]:
+    """What part of one more hard row adds to a score and to its variance: the less, the more of them a sample shows."""
+    # In average precision, a hard positive is all but lost.
+    lost = score / (rows + 1)
+    shift, variance = ranked_by_chance(score, rows) if metric == "roc_auc" else (-lost, lost**2)
+    part = _HARD_PART * max(0.0, 1 - hard / _ENOUGH_HARD_ROWS)
+    return part * min(shift, 0), part * variance
+
+
 def _average_precision(histogram: Histogram, estimate: float, tail: float) -> tuple[float, float]:
     positives, rows = float(histogram.positives.sum()), float(histogram.positives.sum() + histogram.negatives.sum())
     if positives < 2:
@@ -79,13 +90,18 @@ def _average_precision(histogram: Histogram, estimate: float, tail: float) -> tu
     variance = _variance(histogram, influence.average_precision(histogram)) * (rows - 1) / rows
     if estimate > 1 - 1e-12 or variance == 0:
         return _as_proportion(estimate, positives, tail)
-    return on_the_logit_scale(estimate, Spread(math.sqrt(variance), positives - 1).margin(tail))
+    low, high = on_the_logit_scale(estimate, Spread(math.sqrt(variance), positives - 1).margin(tail))
+    shift, more = unseen_hard_row(
+        "average_precision", estimate, positives, influence.hard_rows(histogram, "average_precision", 1)
+    )
+    lowest, _ = on_the_logit_scale(estimate + shift, Spread(math.sqrt(variance + more), positives - 1).margin(tail))
+    return min(low, lowest), high
 
 
 def _under_weights(counts: SweepCounts, metric: str, estimate: float, tail: float) -> tuple[float, float]:
     """Each bin is drawn as a gamma variable. Each bound allows for part of one more positive, at that end."""
     assert counts.squares is not None
-    histogram, score = counts.histograms[0], getattr(ranking, metric)
+    histogram = counts.histograms[0]
     positives = histogram.thresholds[histogram.positives > 0]
     width = int(influence.coarse_bins(np.array([np.inf]), positives)[0]) + 3
 
@@ -95,16 +111,10 @@ def _under_weights(counts: SweepCounts, metric: str, estimate: float, tail: floa
 
     sums, random = Sums(binned(histogram), binned(counts.squares.histograms[0])), np.random.default_rng(0)
     heavy = Sums(*(each[1].sum() for each in sums)).heavy
-    thresholds, draws = np.arange(width + 1), sums.draws(_DRAWS, random)
-    bias = score(Histogram(thresholds, *sums.weights)) - estimate
+    draws, bias = sums.draws(_DRAWS, random), ranking.of_many(metric, sums.weights) - estimate
     extra, spread = random.gamma(EXTRA, size=(_DRAWS, 1)) * heavy, []
     # At the low end it is ranked like a negative, and at the high end above them all.
-    for place in (divide(sums.weights[0], sums.weights[0].sum()), thresholds == width):
-        scores = np.array(
-            [
-                score(Histogram(thresholds, *sides))
-                for sides in zip(draws[:, 0], draws[:, 1] + extra * np.nan_to_num(place), strict=True)
-            ]
-        )
+    for place in (np.nan_to_num(divide(sums.weights[0], sums.weights[0].sum())), np.arange(width + 1) == width):
+        scores = ranking.of_many(metric, np.stack([draws[:, 0], draws[:, 1] + extra * place], axis=1))
         spread.append(scores[~np.isnan(scores)] - bias)
     return resampling.bounds((spread[0], spread[1]), tail)

@@ -48,8 +48,8 @@ def excess(cm: Metrics, rates: FloatArray, basis: Basis) -> float:
 
 
 def corrected_level(level: float, slices: int) -> float:
-    """Any ordered pair of slices may look furthest apart by luck."""
-    return 1 - (1 - level) / math.comb(max(slices, 2), 2) / 2
+    """Any pair of slices may look furthest apart by luck."""
+    return 1 - (1 - level) / math.comb(slices, 2)
 
 
 def gap_bounds(scores: Array, usual: Array, corrected: Array) -> tuple[float, float]:

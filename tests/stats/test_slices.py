@@ -1,0 +1,84 @@
+"""The worst slices, the gap between slices, and scores that rest on too few rows."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.proportion import confint_proportions_2indep
+
+import crosstally as ct
+from tests.stats.samples import clustered
+
+
+def population(random, slices=40, rows=300, worse=()):
+    """Class 1 is harder, and its share differs from slice to slice."""
+    by = np.arange(slices).repeat(rows)
+    truth = random.random(len(by)) < np.linspace(0.05, 0.7, slices)[by]
+    return truth, truth ^ (random.random(len(by)) < np.where(truth, 0.3, 0.05) + 0.15 * np.isin(by, worse)), by
+
+
+def test_the_worst_slices_allow_for_their_classes():
+    truth, pred, by = population(np.random.default_rng(0), worse=[3, 20])
+    rates = np.array([np.mean(pred[truth == side] != side) for side in (False, True)])
+    tests = [
+        stats.binomtest(int(np.sum((truth != pred)[by == key])), 300, rates[truth[by == key] * 1].mean(), "greater")
+        for key in range(40)
+    ]
+    p_values = np.array([each.pvalue for each in tests])
+    is_worse = multipletests(p_values, method="fdr_bh")[0]
+    groups = ct.count_by(truth, pred, by=by)
+    assert (
+        groups.worst() == groups.to_dict()["worst"] == [key for key in p_values.argsort() if is_worse[key]] == [3, 20]
+    )
+    assert "worst first: 3; 20." in " ".join(groups.table().split())
+    for options in ({"cluster": np.arange(len(by)) // 3}, {"sample_weight": np.full(len(by), 0.5)}):
+        assert sorted(ct.count_by(truth, pred, by=by, **options).worst()) == [3, 20]
+
+
+def test_a_gap_of_two_slices_is_newcombes():
+    groups = ct.count_by([1] * 300, [1] * 90 + [0] * 10 + [1] * 120 + [0] * 80, by=["a"] * 100 + ["b"] * 200)
+    found = groups.gap("recall", label=1)
+    assert found[:3] == pytest.approx((0.3, *confint_proportions_2indep(90, 100, 120, 200, method="newcomb")))
+
+
+def test_a_slice_is_marked_by_the_metrics_own_denominator():
+    truth = np.append(np.arange(1000) == 0, np.arange(1000) % 2 == 0)
+    groups = ct.count_by(truth, truth.copy(), by=["rare"] * 1000 + ["even"] * 1000)
+    assert [each["few"] for each in groups.to_dict("recall", label=True)["groups"]] == [False, True]
+    assert "1,000  *" in groups.table("recall", label=True)
+    assert "*" not in groups.table("accuracy")
+
+
+def test_a_mean_over_classes_that_have_next_to_no_rows_has_no_interval():
+    truth = np.append(np.arange(400) % 4, [4, 5])
+    cm = ct.count(truth, np.where(np.arange(402) % 5, truth, 0), num_classes=9)
+    for metric in ("macro_f1", "balanced_accuracy"):
+        with pytest.raises(ct.InputError, match="one row or none"):
+            cm.interval(metric)
+    assert "one row or none" in " ".join(cm.report().split())
+    assert cm.interval("macro_f1", exclude=range(4, 9)).method == "bootstrap"
+
+
+@pytest.mark.slow
+def test_slices_that_are_alike_are_seldom_named_and_gaps_hold():
+    random, named, clusters_named, held = np.random.default_rng(0), [], [], []
+    for run in range(400):
+        truth, pred, by = population(random, worse=[3] * (run % 2))
+        groups = ct.count_by(truth, pred, by=by)
+        gap = groups.gap("recall", label=False)
+        held.append(gap.low <= 0.15 * (run % 2) <= gap.high)
+        named.append(bool(set(groups.worst()) - {3}))
+        ids, truth, scores = clustered(random, 120)
+        clusters_named.append(bool(ct.count_by(truth, scores=scores, threshold=0, by=ids % 8, cluster=ids).worst()))
+    print(np.mean(held), np.mean(named), np.mean(clusters_named))
+    assert np.mean(held) >= 0.93
+    assert max(np.mean(named), np.mean(clusters_named)) <= 0.065
+
+
+@pytest.mark.slow
+def test_the_rows_needed_give_the_power_that_was_asked_for():
+    random, found = np.random.default_rng(0), []
+    rows = ct.compare([1] * 100, [0] * 5 + [1] * 95, [1] * 95 + [0] * 5).rows_needed(difference=0.01)
+    for counts in random.multinomial(rows, [0.9, 0.045, 0.055], 1500):
+        found.append(ct.compare([1, 1, 1], [1, 1, 0], [1, 0, 1], sample_weight=counts, frequencies=True).p_value < 0.05)
+    assert 0.77 <= np.mean(found) <= 0.84
