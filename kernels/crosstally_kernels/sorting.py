@@ -1,11 +1,13 @@
 """An exact sweep. Two threads take half of the classes each, or the scores below and above their median."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import TypeAlias
 
 import numpy as np
 
 from .cache import kernel
+from .machine_code import llvm
 from .plan import Array
 
 #: The distinct scores in rising order, with the negatives and the positives that have each.
@@ -16,6 +18,9 @@ SideBySide: TypeAlias = Callable[[Callable[[int], Array]], list[Array]]
 _SAMPLE, _HALVED = 2**11, 2**16
 #: For `split`: all the scores, or those below the pivot, or those from it up.
 _ALL, _LOWER, _UPPER = -1, 0, 1
+#: The radix sort takes this many bits at a time.
+DIGIT = 11
+DIGITS = 2**DIGIT
 
 
 def count_scores(scores: Array, is_positive: Array, side_by_side: SideBySide) -> list[Counted]:
@@ -38,11 +43,24 @@ def _count(scores: Array, is_positive: Array, found: Counted, pivot: int, which:
     """Returns where in `found` the entries begin and end."""
     keys = np.empty(len(scores), f"u{scores.itemsize}")
     low, high = kernel("sorting.splitting", scores.itemsize)(scores, is_positive, keys, pivot, which)
-    negative, positive = keys[:low], keys[high:]
-    negative.sort()
-    positive.sort()
+    negative, positive = _sorted(keys[:low]), _sorted(keys[high:])
     start = high - low if which == _UPPER else 0
     return start, start + kernel("sorting.merging", scores.itemsize)(negative, positive, *(a[start:] for a in found))
+
+
+@cache
+def numpy_sorts_slowly() -> bool:
+    """NumPy's vector sort stores with an instruction that this one processor takes ten times as long for."""
+    return bool(llvm().get_host_cpu_name() == "znver4")
+
+
+def _sorted(keys: Array) -> Array:
+    """The keys themselves are overwritten."""
+    if len(keys) < DIGITS or not numpy_sorts_slowly():
+        keys.sort()
+        return keys
+    spare, starts = np.empty_like(keys), np.zeros(6 * DIGITS, np.uint32 if len(keys) < 2**32 else np.uint64)
+    return spare if kernel("sorting.by_radix", keys.itemsize, starts.itemsize)(keys, spare, starts) % 2 else keys
 
 
 def _count_in_halves(scores: Array, is_positive: Array, found: Counted, side_by_side: SideBySide) -> int:

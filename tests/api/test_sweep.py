@@ -363,3 +363,13 @@ def test_long_float32_sweeps_equal_numpys(odd):
             ct.sweep(truth[rows], scores[rows], exact=exact, backend=b, threads=1 + exact) for b in ("numpy", "numba")
         ]
         assert found[0] == found[1]
+
+
+@pytest.mark.parametrize("by_radix", [False, True])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_both_sorts_give_numpys_sweep(monkeypatch, by_radix, dtype):
+    monkeypatch.setattr("crosstally_kernels.sorting.numpy_sorts_slowly", lambda: by_radix)
+    random = np.random.default_rng(0)
+    truth, scores = random.random(20_000) < 0.3, random.standard_normal(20_000).astype(dtype)
+    for own in (scores, scores.round(1), 1 + abs(scores) / 1000):
+        assert ct.sweep(truth, own, backend="numba") == ct.sweep(truth, own, backend="numpy")

@@ -1,6 +1,6 @@
 """The Numba kernels of an exact sweep: sort the negatives' and the positives' scores apart, and merge them.
 
-Scores are sorted as unsigned integers that have the same order, by NumPy's vector code. No index travels with them.
+Scores are sorted as unsigned integers that have the same order. No index travels with them.
 """
 
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numba import from_dtype, int64, uint64
 
+from ..sorting import DIGIT, DIGITS
 from .jit import Definition, array_type
 
 #: With one positive for this many negatives or more, a branch on the class is seldom mispredicted.
@@ -37,6 +38,33 @@ def splitting(item: int) -> Definition:
 
     arrays = (array_type(f"u{item}"), array_type("u1"), array_type(f"u{item}", writable=True))
     return Definition(split_by_class, (*arrays, int64, int64))
+
+
+def by_radix(item: int, counter_bytes: int) -> Definition:
+    passes = -(-8 * item // DIGIT)
+
+    def radix_sort(keys: Any, spare: Any, starts: Any) -> int:
+        """Returns how often the keys have moved between the two arrays."""
+        for i in range(len(keys)):
+            for turn in range(passes):
+                starts[uint64(turn * DIGITS) + (uint64(keys[i]) >> uint64(turn * DIGIT) & uint64(DIGITS - 1))] += 1
+        moves = 0
+        for turn in range(passes):
+            first, shift, total, largest = uint64(turn * DIGITS), uint64(turn * DIGIT), 0, 0
+            for digit in range(first, first + uint64(DIGITS)):
+                size = int64(starts[digit])
+                starts[digit], total, largest = total, total + size, max(largest, size)
+            if largest == len(keys):
+                continue
+            for i in range(len(keys)):
+                at = first + (uint64(keys[i]) >> shift & uint64(DIGITS - 1))
+                spare[uint64(starts[at])] = keys[i]
+                starts[at] += 1
+            keys, spare, moves = spare, keys, moves + 1
+        return moves
+
+    keys = array_type(f"u{item}", writable=True)
+    return Definition(radix_sort, (keys, keys, array_type(f"u{counter_bytes}", writable=True)))
 
 
 def merging(item: int) -> Definition:

@@ -22,6 +22,7 @@ from .._results.slice_stores import Matrices
 from .._results.sweep import Sweep
 from .arguments import Arguments
 from .load import from_document
+from .registry import register
 
 #: Each batch brings its own.
 NO_DIMENSIONS = Dimensions(Field("y_true", Role.TRUTH), clusters=Samples())
@@ -37,8 +38,14 @@ class Accumulating:
         #: Where the keys of the slices are tuples, the names of their columns.
         self._names: tuple[str, ...] = ()
         self._lock = threading.RLock()
+        self._key = register(self)
         if axis is not None:
             self._run.expect_slices()
+
+    def _traced_update(
+        self, columns: list[Any], class_axis: int | None, threshold: float | None, positive: int | None
+    ) -> None:
+        raise NotImplementedError
 
     def _options(self) -> dict[str, Any]:
         """Public names only, so that a pickle outlives changes to the internals."""

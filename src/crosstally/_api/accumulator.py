@@ -11,6 +11,7 @@ from .._inputs.layouts import is_empty
 from .._results.matrix import ConfusionMatrix
 from .accumulating import NO_DIMENSIONS, Accumulating
 from .arguments import Arguments
+from .registry import is_tracing
 
 
 class Accumulator(Accumulating):
@@ -111,6 +112,13 @@ class Accumulator(Accumulating):
         On a GPU, with declared classes, this is one launch on the current stream and does not wait. A bad label is
         then only recorded, and `compute` raises. With `by` or `cluster` it does wait, to find their values.
         """
+        if is_tracing():
+            from .traced import queue
+
+            queue(
+                self._key, [y_true, y_pred, scores, sample_weight, where, by, cluster], class_axis, threshold, positive
+            )
+            return
         if scores is not None:
             threshold = self._threshold if threshold is None else threshold
             positive = self._positive if positive is None else positive
@@ -133,6 +141,23 @@ class Accumulator(Accumulating):
             if is_unsliced and repeat is not None and isinstance(batch, OnDevice):
                 self._relauncher = self._relauncher or Relauncher(batch.backend)
                 self._relauncher.remember(columns, options, repeat)
+
+    def _traced_update(
+        self, columns: list[Any], class_axis: int | None, threshold: float | None, positive: int | None
+    ) -> None:
+        named = dict(
+            zip(("y_true", "y_pred", "scores", "sample_weight", "where", "by", "cluster"), columns, strict=True)
+        )
+        self.update(**named, class_axis=class_axis, threshold=threshold, positive=positive)
+
+    def _use_rule(self, invalid: Invalid) -> None:
+        """Go on under another rule for bad predictions."""
+        with self._lock:
+            if invalid != self._run.query.invalid:
+                error, self._run.error = self._run.error, None
+                other = type(self)(**self._options() | {"invalid": invalid}).merge(self._saved())
+                self._run, self._relauncher = other._run, None
+                self._run.error = error
 
     def compute(self) -> ConfusionMatrix:
         """The counts so far, of all slices together. Later updates do not change the result."""

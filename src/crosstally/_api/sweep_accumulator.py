@@ -9,6 +9,7 @@ from .._inputs.layouts import is_empty
 from .._results.sweep import Sweep
 from .accumulating import NO_DIMENSIONS, Accumulating
 from .arguments import Arguments
+from .registry import is_tracing
 from .sweep import sweep_query
 
 
@@ -83,6 +84,11 @@ class SweepAccumulator(Accumulating):
         cluster: Any = None,
     ) -> None:
         """Add a batch, given as to `sweep`. If this raises, or Ctrl-C stops it, the accumulator is as it was."""
+        if is_tracing():
+            from .traced import queue
+
+            queue(self._key, [y_true, scores, sample_weight, where, by, cluster])
+            return
         if is_empty(y_true) and is_empty(scores):
             return
         given = Arguments(y_true)
@@ -93,6 +99,9 @@ class SweepAccumulator(Accumulating):
             except InputError as error:
                 # A bad label may already show while the two classes are looked for.
                 self._run.record(error)
+
+    def _traced_update(self, columns: list[Any], *options: Any, **named: Any) -> None:
+        self.update(**dict(zip(("y_true", "scores", "sample_weight", "where", "by", "cluster"), columns, strict=True)))
 
     def compute(self) -> Sweep:
         """The sweep so far, of all slices together. Later updates do not change it."""

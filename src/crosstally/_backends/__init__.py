@@ -16,7 +16,7 @@ from .numba_backend import NumbaBackend
 from .numpy_backend import NumpyBackend
 from .protocol import Backend as Backend
 from .protocol import BackendStatus as BackendStatus  # Pickles name it by this module.
-from .torch_backend import TorchBackend
+from .torch.backend import TorchBackend
 
 logger = logging.getLogger("crosstally")
 

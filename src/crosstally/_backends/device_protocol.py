@@ -108,6 +108,13 @@ class DeviceSheet(ABC):
 class DeviceBackend(Backend):
     """Arrays on the host are encoded there, and their codes pass through the current device."""
 
+    #: Whether it applies a batch's `transform`, which spares a copy of all its scores.
+    transforms_scores = False
+
+    @abstractmethod
+    def is_capturing(self, batch: DeviceBatch) -> bool:
+        """Whether a count of the batch would be recorded in a CUDA graph."""
+
     @abstractmethod
     def describe(self, data: Any, name: str) -> DeviceArray | None:
         """None for data that is on the host."""

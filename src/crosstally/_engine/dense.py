@@ -198,6 +198,12 @@ class DenseCounter:
                 raise InputError(f"Cannot merge the class {label}, which this accumulator does not declare.")
         self._absorb(counts, 0 if counts.is_float else int(counts.checked_total()))
 
+    def drained(self) -> Counts:
+        """With declared classes and no weights: the counts so far. It goes on from zero, in the same memory."""
+        counts = self._counts.copy()
+        self._counts.sheet.fill(0)
+        return counts
+
     def copy(self) -> "DenseCounter":
         result = DenseCounter(self.query)
         result._counts, result._weight = self._unpadded().copy(), self._weight

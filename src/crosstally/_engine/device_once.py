@@ -38,7 +38,9 @@ class OnDevice(NamedTuple):
 
 def on_device(query: Query, given: Given, backend: DeviceBackend) -> OnDevice:
     batch, model = device_batch(backend.describe, query.dimensions, given), query.dimensions.model
-    if query.softmax and isinstance(model, ArgMax):
+    if query.softmax and isinstance(model, ArgMax) and backend.transforms_scores:
+        batch = batch._replace(transform=lambda scores: softmax(scores, -1, library_of(scores)))
+    elif query.softmax and isinstance(model, ArgMax):
         scores = as_type(array_of(given.data[model.field]), "float64")
         axis = model.axis_in(tuple(scores.shape), batch.truth.shape)
         given = given.changed({model.field: softmax(scores, axis, library_of(scores))})

@@ -65,7 +65,7 @@ class DeviceSweepCounter:
     def add_bins(self, batch: DeviceBatch) -> None:
         plan = self.checker.plan(batch)
         for is_top_label in (False, True) if self._width > 1 else (False,):
-            kind = _Kind(is_top_label, batch.pred.dtype == "float64", bool(batch.weights and batch.weights.is_float))
+            kind = _Kind(is_top_label, batch.format == "float64", bool(batch.weights and batch.weights.is_float))
             if kind not in self._sheets:
                 pages = Pages.for_every_score(self._slices * self._columns(is_top_label), _dtype(kind))
                 sheet = self._backend.sheet(self._device, pages.size, kind.has_float_weights, self._lasting)
@@ -75,7 +75,7 @@ class DeviceSweepCounter:
                 directory = DeviceLookup(shift=pages.bits, table=pages.directory.clip(0).astype(np.uint32))
                 self._plans[plan, kind] = replace(plan, pred=directory, binned=True, top_label=is_top_label)
             sheet.add(batch, self._plans[plan, kind])
-        self._format = common_format(self._format, batch.pred.dtype)
+        self._format = common_format(self._format, batch.format)
 
     def reset(self) -> None:
         self.checker.reset()

@@ -122,7 +122,7 @@ class OpenRun:
     def add(self, query: Query, given: Given) -> tuple[AnyBatch, Repeat | None]:
         """`query` is its own, with the dimensions of this batch. A launch on a device may give a way to repeat it."""
         held = self.counter.classes.labels if isinstance(self.counter, DenseCounter) else ()
-        if not query.dimensions.ids:
+        if isinstance(self.query.dimensions.clusters, Samples) and not query.dimensions.ids:
             query = query.with_dimensions(clusters=Samples(self.numbered))
         batch, query = prepare(query, given, held, self.tables)
         counter, repeat = self._under(query), None
@@ -145,7 +145,7 @@ class OpenRun:
         if query.sweep and own.dimensions.models and type(query.dimensions.model) is not type(own.dimensions.model):
             raise InputError("Some batches have one score a row, and others a score for each class.")
         # Of counts, the positive class is an option of each batch.
-        completed = query.unsliced().with_dimensions(clusters=Samples())._replace(positive=own.positive)
+        completed = query.unsliced().with_dimensions(clusters=own.dimensions.clusters)._replace(positive=own.positive)
         return holding(completed, self.counter.copy().tally())
 
     def _sliced_under(self, query: Query) -> OpenCounter:

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._core.axis import Axis
 from .._core.counts import Counts, matrix_size, stack
+from .._core.errors import InputError
 from .._core.labels import check_one_kind, sorted_union
 from .._core.tally import Tally
 from .counter import holding
@@ -55,6 +56,9 @@ class NumberedSlices:
         """With declared classes. This does not wait."""
         assert query.declared is not None
         assert query.positions is not None
+        if rows.backend.is_capturing(rows.batch):
+            problem = "Each update along axis=0 adds new slices, so a CUDA graph cannot replay one."
+            raise InputError(problem, "call update outside the graph")
         classes, length, place = query.declared, query.positions.size, (rows.backend.name, rows.batch.truth.device)
         query.check_slices(classes.size, len(self) + length)
         last = self._parts[-1] if self._parts else None

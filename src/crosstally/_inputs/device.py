@@ -85,6 +85,8 @@ class DeviceBatch(NamedTuple):
     axis: int | None = None
     #: The slice of the first position.
     first_position: int = 0
+    #: For a backend that `transforms_scores`: takes float64 scores with the classes last, before they go on the grid.
+    transform: Callable[[Any], Any] | None = None
 
     @property
     def columns(self) -> tuple[DeviceArray | None, ...]:
@@ -93,6 +95,11 @@ class DeviceBatch(NamedTuple):
     @property
     def arrays(self) -> list[DeviceArray]:
         return [array for array in self.columns if array is not None]
+
+    @property
+    def format(self) -> str:
+        """That of the scores on the grid."""
+        return self.pred.dtype if self.transform is None else "float64"
 
     @property
     def has_scores(self) -> bool:

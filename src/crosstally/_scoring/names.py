@@ -82,6 +82,7 @@ class Metric(NamedTuple):
     def takes(self, name: str) -> bool:
         """Whether an argument applies, beside those that it has. A score is of one class or is an average."""
         is_settled = name in ("label", "average") and not self.is_per_class
+        is_settled |= name == "exclude" and self.average is None
         return name in self.parameters and name not in self.arguments and not is_settled
 
     def _check_names(self) -> None:
@@ -141,6 +142,9 @@ def several(
     if not listed:
         raise InputError("The list of metrics is empty.")
     own = {name: {key: value for key, value in arguments.items() if parse(name).takes(key)} for name in listed}
+    for given in own.values():
+        if "average" in given and "exclude" in arguments:
+            given["exclude"] = arguments["exclude"]
     taken = {key for given in own.values() for key in given}
     own[listed[0]] |= {key: value for key, value in arguments.items() if key not in taken}
     return own

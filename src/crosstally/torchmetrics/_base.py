@@ -1,17 +1,21 @@
 """torchmetrics' contract, for a metric whose counts live in an accumulator and not in tensors."""
 
 import copy
+import json
 import secrets
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 import numpy as np
 import torch
 from torchmetrics import Metric
 
+from .._api.registry import is_tracing, register
+from .._api.traced import queue
 from .._core.errors import InputError
 from .._results.groups import Groups
+from .._scoring.names import Metric as Measure
 from ..torch import all_reduce
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -60,6 +64,7 @@ class CountingMetric(Metric):  # type: ignore[misc]
         self._add_handle()
 
     def _add_handle(self) -> None:
+        self._key = register(self)
         self.add_state("handle", torch.tensor([secrets.randbits(40) for _ in range(2)]), "max")
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -75,6 +80,25 @@ class CountingMetric(Metric):  # type: ignore[misc]
         """Whether another metric adds each batch to the accumulator that this one reads."""
         leader = self._leader and self._leader()
         return leader is not None and leader is not self and leader._counts is self._counts
+
+    def _set_direction(self, metrics: Iterable[Measure]) -> None:
+        """torchmetrics takes this for a constant of the class, and refuses to set it."""
+        directions = {metric.direction > 0 for metric in metrics}
+        vars(self)["higher_is_better"] = directions.pop() if len(directions) == 1 else None
+
+    def _count(self, acc: Any, preds: Any, target: Any, sample_weight: Any, where: Any) -> None:
+        raise NotImplementedError
+
+    def update(self, preds: Any, target: Any, sample_weight: Any = None, where: Any = None) -> None:
+        """Add a batch. On a GPU this does not wait, and `torch.compile` traces it without a break."""
+        if is_tracing():
+            queue(self._key, [preds, target, sample_weight, where])
+        else:
+            self._traced_update([preds, target, sample_weight, where])
+
+    def _traced_update(self, columns: list[Any], *options: Any, **named: Any) -> None:
+        self._before_update()
+        self._count(self._counts, *columns)
 
     def _values(self, result: Any, name: str) -> tuple[Any, Sequence[Any] | None]:
         """One number; or one for each class, and those classes."""
@@ -166,16 +190,24 @@ class CountingMetric(Metric):  # type: ignore[misc]
         note_new_rows(self)
 
     def persistent(self, mode: bool = False) -> None:
-        """Choose whether this rank's counts go into the model's ``state_dict``."""
+        """Choose whether the counts go into the model's ``state_dict``: this rank's, or while synced those of all."""
         self._checkpointed = mode
 
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
         if self._checkpointed:
-            destination[f"{prefix}counts"] = self._counts.state_dict()
+            document = self._counts.state_dict() if self._synced is None else self._synced.__getstate__()
+            # Many tools take every value of a state dict for a tensor.
+            destination[f"{prefix}counts"] = torch.frombuffer(
+                bytearray(json.dumps(document).encode()), dtype=torch.uint8
+            )
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
         if f"{prefix}counts" in state_dict:
-            self._counts.load_state_dict(state_dict.pop(f"{prefix}counts"))
+            stored = state_dict.pop(f"{prefix}counts")
+            is_packed = isinstance(stored, torch.Tensor)
+            self._counts.load_state_dict(
+                json.loads(stored.to("cpu", torch.uint8).numpy().tobytes()) if is_packed else stored
+            )
             note_new_rows(self)
         super()._load_from_state_dict(state_dict, prefix, *args)
 

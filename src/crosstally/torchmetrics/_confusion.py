@@ -1,6 +1,7 @@
 """`ConfusionMetric`."""
 
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from .._inputs.device import is_on_device
 from .._results.groups import Groups
 from .._results.matrix import ConfusionMatrix
 from .._scoring.multilabel import LabelMetrics
-from .._scoring.names import PER_CLASS, Metric
+from .._scoring.names import PER_CLASS, Metric, several
 from ..torch import all_reduce
 from ._base import CountingMetric, not_compiled, note_new_rows
 
@@ -20,6 +21,7 @@ from ._base import CountingMetric, not_compiled, note_new_rows
 class ConfusionMetric(CountingMetric):
     """Several metrics from one count, with torchmetrics' interface and argument order.
 
+    `preds` holds labels if it has the shape of `target` and there is no threshold, and otherwise scores.
     The counts live in an `Accumulator`, not in tensors, so moving or casting the model does not touch them.
     In a distributed run, `compute` adds the ranks with `crosstally.torch.all_reduce`, and raises any bad label.
 
@@ -37,7 +39,12 @@ class ConfusionMetric(CountingMetric):
         The axis of the labels; or of the classes, when `preds` has one more than `target`.
     threshold : float, optional
         Take `preds` as one score for each value of `target`.
-    labels, ignore_index, invalid, keep, backend, threads, positive
+    label, beta, exclude : optional
+        The metrics' own arguments, each for those that take it: one class, the beta of ``"fbeta"``, and the classes
+        to leave out of averages.
+    invalid : {"raise", "wrong", "drop"}, optional
+        As for `count`. By default a bad label raises, and a row with a NaN score is a miss, with one warning.
+    labels, ignore_index, keep, backend, threads, positive
         As for `count`.
     **kwargs
         For ``torchmetrics.Metric``.
@@ -51,6 +58,10 @@ class ConfusionMetric(CountingMetric):
     {'accuracy': 0.5, 'recall_0': 0.0, 'recall_1': 1.0}
     """
 
+    # A pickle of an earlier release has these defaults.
+    _arguments: Mapping[str, dict[str, Any]] = {}
+    _excuses_nan = _has_warned = False
+
     def __init__(
         self,
         num_classes: int | None = None,
@@ -60,9 +71,12 @@ class ConfusionMetric(CountingMetric):
         class_axis: int = 1,
         threshold: float | None = None,
         positive: Any = None,
+        label: Any = None,
+        beta: float | None = None,
+        exclude: Any = None,
         labels: Iterable[Any] | None = None,
         ignore_index: int | None = None,
-        invalid: str = "raise",
+        invalid: str | None = None,
         keep: str = "auto",
         backend: str = "auto",
         threads: int | None = None,
@@ -79,7 +93,7 @@ class ConfusionMetric(CountingMetric):
             "threshold": threshold,
             "positive": positive,
             "ignore_index": ignore_index,
-            "invalid": invalid,
+            "invalid": invalid or "raise",
             "keep": keep,
             "backend": backend,
             "threads": threads,
@@ -90,14 +104,27 @@ class ConfusionMetric(CountingMetric):
         self._num_labels = None if num_labels is None else whole_number("num_labels", num_labels, 1)
         # Made on first use, for `forward`.
         self._batch: Accumulator | None = None
+        given = {"label": label, "beta": beta, "exclude": exclude}
+        self._arguments = several(
+            names, Metric.parse, {name: value for name, value in given.items() if value is not None}
+        )
+        measures = [Metric.parse(name, **own) for name, own in self._arguments.items()]
+        for measure in measures:
+            measure.check_arguments()
+        self._set_direction(measures)
         self._scores(self._own_result())
+        self._excuses_nan = invalid is None
+
+    def _warn_of_nan(self, cm: ConfusionMatrix) -> None:
+        if rows := cm.unanswered.sum():
+            self._has_warned = True
+            advice = 'Look for an overflow. To stop at such a row instead, pass invalid="raise".'
+            warnings.warn(f"Rows with a NaN score ({rows:,.0f} so far) count as misses. {advice}", stacklevel=2)
 
     def _values(self, result: Any, name: str) -> tuple[Any, Sequence[Any] | None]:
-        metric = Metric.parse(name)
-        if name == "top_k_accuracy" or metric.method == "fbeta":
-            raise InputError(
-                f"There is no metric {name!r} without an argument. Name one such as 'f1' or 'top_5_accuracy'."
-            )
+        metric = Metric.parse(name, **self._arguments.get(name, {}))
+        if self._excuses_nan and not self._has_warned:
+            self._warn_of_nan(result.total() if isinstance(result, Groups) else result)
         if isinstance(result, Groups):
             is_by_label = self._num_labels is not None and metric.method in PER_CLASS
             result = (
@@ -113,6 +140,9 @@ class ConfusionMetric(CountingMetric):
         # Axes of length 1 aside, labels have the shape of the target.
         sizes = [[length for length in shape if length != 1] for shape in shapes]
         scored = self._settings["threshold"] is not None or sizes[0] != sizes[1]
+        if self._excuses_nan:
+            # Of scores, only a NaN can be a bad prediction.
+            acc._use_rule("wrong" if scored else "raise")
         acc._run.defers_errors = self.distributed_available_fn()
         acc.update(
             target,
@@ -121,12 +151,6 @@ class ConfusionMetric(CountingMetric):
             sample_weight=sample_weight,
             where=where,
         )
-
-    @not_compiled
-    def update(self, preds: Any, target: Any, sample_weight: Any = None, where: Any = None) -> None:
-        """Add a batch. `preds` holds labels if it has the shape of `target` and there is no threshold, else scores."""
-        self._before_update()
-        self._count(self._counts, preds, target, sample_weight, where)
 
     @not_compiled
     def forward(self, preds: Any, target: Any, sample_weight: Any = None, where: Any = None) -> Any:

@@ -4,15 +4,21 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
+import torch
+
 from .._api.sweep_accumulator import SweepAccumulator
 from .._core.checks import whole_number
 from .._core.errors import InputError
+from .._inputs.device import is_on_device
 from .._results.groups import Groups
 from .._results.sweep import Sweep
 from .._scoring.grid_error import CoarseGridError
 from .._scoring.names import RANKINGS, Metric
 from ..torch import all_reduce
 from ._base import CountingMetric, not_compiled, note_new_rows
+
+#: A batch of up to this many scores is smaller than most grids.
+_FETCHED_SCORES = 2**22
 
 
 class SweepMetric(CountingMetric):
@@ -73,8 +79,7 @@ class SweepMetric(CountingMetric):
         )
         super().__init__(counts, metrics, **kwargs)
         self._num_labels = None if num_labels is None else whole_number("num_labels", num_labels, 1)
-        for name in self._names:
-            Metric.of_sweep(name)
+        self._set_direction(map(Metric.of_sweep, self._names))
 
     def _values(self, result: Sweep | Groups, name: str) -> tuple[Any, Sequence[Any] | None]:
         metric = Metric.of_sweep(name)
@@ -110,17 +115,16 @@ class SweepMetric(CountingMetric):
         acc.update(target, preds, sample_weight=sample_weight, where=where)
 
     @not_compiled
-    def update(self, preds: Any, target: Any, sample_weight: Any = None, where: Any = None) -> None:
-        """Add a batch. On a GPU this does not wait."""
-        self._before_update()
-        self._count(self._counts, preds, target, sample_weight, where)
-
-    @not_compiled
     def forward(self, preds: Any, target: Any, sample_weight: Any = None, where: Any = None) -> Any:
-        """Add a batch, and return its own scores. On a GPU this fetches the whole grid, so prefer `update`."""
+        """Add a batch, and return its own scores. On a GPU this waits, and fetches the batch or its grid."""
         self._before_update()
-        batch = SweepAccumulator(**self._counts._options())
-        self._count(batch, preds, target, sample_weight, where)
+        options, columns = self._counts._options(), [preds, target, sample_weight, where]
+        is_counted_there = is_on_device(preds) or options["backend"] == "torch"
+        if is_counted_there and isinstance(preds, torch.Tensor) and preds.numel() <= _FETCHED_SCORES:
+            options |= {"backend": "auto"}
+            columns = [column.detach().cpu() if isinstance(column, torch.Tensor) else column for column in columns]
+        batch = SweepAccumulator(**options)
+        self._count(batch, *columns)
         try:
             result = all_reduce(batch, self.process_group) if self.dist_sync_on_step else batch._saved()
         except InputError:

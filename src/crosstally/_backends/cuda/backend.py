@@ -126,6 +126,9 @@ class CupyBackend(DeviceBackend):
     def sheet(self, device: str, size: int, floats: bool, lasting: bool) -> DeviceSheet:
         return CudaSheet(device_named(device), size, floats, lasting)
 
+    def is_capturing(self, batch: DeviceBatch) -> bool:
+        return device_named(batch.truth.device).is_capturing(batch.truth.stream)
+
     def discover(self, batch: DeviceBatch, plan: DevicePlan, most: int) -> list[int] | None:
         device = device_named(batch.truth.device)
         truth, pred = (Lookup(ignoring=side.ignoring, ignore=side.ignore) for side in (plan.truth, plan.pred))

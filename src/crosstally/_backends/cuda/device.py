@@ -12,6 +12,7 @@ from crosstally_kernels.cuda import source
 from ..._core.types import Array
 
 INSTALL = 'In a clone of crosstally, run: pip install ".[cuda12]" (or ".[cuda13]" for CUDA 13)'
+_TRIAL = "xor_words"
 _STAY = nullcontext()
 
 
@@ -27,6 +28,11 @@ def probe() -> tuple[bool, str]:
         card = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.runtime.getDevice())["name"].decode()
     except RuntimeError as error:
         return False, f"CuPy found no NVIDIA driver or no device ({error}). Check that nvidia-smi lists one."
+    try:
+        _compiled(_TRIAL)
+    except Exception as error:  # noqa: BLE001 - a missing compiler or header raises one of many types
+        reason = str(error).strip().partition("\n")[0] or type(error).__name__
+        return False, f"CuPy cannot compile a kernel ({reason}). {INSTALL}"
     return True, f"CuPy {cupy.__version__} on {card}"
 
 
@@ -34,6 +40,10 @@ def library() -> Any:
     import cupy
 
     return cupy
+
+
+def _compiled(name: str) -> Any:
+    return library().RawModule(code=source(name), options=("--std=c++17",), name_expressions=(name,)).get_function(name)
 
 
 class _ForeignStream:
@@ -114,11 +124,15 @@ class Device:
     def launch(self, name: str, blocks: int, threads: int, shared: int, arguments: Array, stream: int) -> None:
         with self._current():
             if (kernel := self._kernels.get(name)) is None:
-                module = self._cupy.RawModule(code=source(name), options=("--std=c++17",), name_expressions=(name,))
-                kernel = module.get_function(name)
+                kernel = _compiled(name)
                 kernel.max_dynamic_shared_size_bytes = self.shared_bytes
                 self._kernels[name] = kernel
             kernel((blocks,), (threads,), (arguments,), shared_mem=shared, stream=self._stream(stream))
+
+    def is_capturing(self, stream: int) -> bool:
+        """The default stream never is."""
+        with self._current():
+            return stream > 1 and bool(self._runtime.streamIsCapturing(stream))
 
     def order(self, first: int, then: int) -> None:
         """Make later work on the stream `then` wait for what is queued on `first`."""

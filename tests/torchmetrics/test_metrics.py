@@ -7,6 +7,7 @@ import torchmetrics
 from torchmetrics import MetricCollection, classification, wrappers
 
 from crosstally.torchmetrics import ConfusionMetric, SweepMetric
+from tests.gpu.watch import Watch
 
 RANDOM = torch.Generator().manual_seed(0)
 LOGITS, TARGET = torch.randn(3, 40, 5, 6, generator=RANDOM), torch.randint(-1, 5, (3, 40, 6), generator=RANDOM)
@@ -167,3 +168,45 @@ def test_the_sweep_metric_equals_torchmetrics():
     assert torch.allclose(
         torch.stack(list(ours.clone().compute().values())).float(), torch.hstack([each.compute() for each in theirs])
     )
+
+
+@pytest.mark.parametrize("backend", ["auto", "torch"])
+def test_a_nan_logit_is_a_miss_with_one_warning(backend):
+    batch = torch.tensor([[1.0, 0.0], [float("nan"), 0.0]]), torch.tensor([0, 0])
+    metric = ConfusionMetric(2, "accuracy", backend=backend)
+    metric.persistent(True)
+    with pytest.warns(UserWarning, match="NaN score") as caught:
+        assert [metric(*batch), metric(*batch), metric.compute()] == [0.5] * 3
+    assert len(caught) == 1
+    restored = ConfusionMetric(2, "accuracy", invalid="raise")
+    restored.load_state_dict(metric.state_dict())
+    assert restored.confusion_matrix().unanswered.tolist() == [2, 0]
+    with pytest.raises(ct.InputError, match="NaN"):
+        restored.update(*batch)
+    with pytest.raises(ct.InputError, match="is 7"):
+        metric(torch.tensor([7]), torch.tensor([0]))
+
+
+def test_each_metric_gets_its_own_arguments_and_direction():
+    preds, target = torch.tensor([0, 1, 1, 2, 0]), torch.tensor([0, 1, 2, 2, 1])
+    found = ConfusionMetric(3, ["recall", "fbeta", "macro_iou", "mcc"], label=1, beta=2, exclude=[0])(preds, target)
+    cm = ct.count(target, preds)
+    expected = [cm.recall(label=1), cm.fbeta(2, label=1), cm.iou(average="macro", exclude=[0]), cm.mcc()]
+    assert [value.item() for value in found.values()] == expected
+    for name, best in (("accuracy", 1), ("error_rate", 0)):
+        tracker = torchmetrics.MetricTracker(ConfusionMetric(3, name))
+        for epoch in (preds, target):
+            tracker.increment()
+            tracker.update(epoch, target)
+        assert tracker.best_metric(return_step=True) == (best, 1)
+
+
+def test_calling_a_sweep_metric_makes_no_grid_for_the_batch():
+    metric, batch = (
+        SweepMetric("roc_auc", backend="torch"),
+        (torch.tensor([0.1, 0.4, 0.35, 0.8]), torch.tensor([0, 0, 1, 1])),
+    )
+    metric(*batch)
+    with Watch() as watch:
+        assert metric(*batch) == 0.75
+    assert watch.largest < 1000

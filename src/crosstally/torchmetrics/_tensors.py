@@ -1,0 +1,165 @@
+"""One batch's counts as a tensor: by the kernels on the host, and elsewhere by operations that never wait."""
+
+import math
+import threading
+from contextlib import suppress
+
+import numpy as np
+import torch
+
+from .._api.arguments import Arguments
+from .._core.counts import Counts
+from .._core.errors import InputError
+from .._core.types import Array, Keep
+from .._engine.dense import DenseCounter
+from .._engine.open_run import OpenRun
+from .._engine.query import Query
+from .._inputs.dimensions import Dimensions, Field, Role
+from .._inputs.given import Given
+from .._scoring.outcomes import Outcomes
+from .._scoring.overall_metrics import ManyMetrics
+
+#: A smaller multilabel table is summed by torch sooner than a count by slices is set up.
+_TABLE_LABELS = 2**15
+_MOST_RUNS = 16
+
+
+class _Runs(threading.local):
+    """An open run remembers its kernel, which makes a small batch quick. Each is empty between two calls."""
+
+    def __init__(self) -> None:
+        self.open: dict[tuple[int, int | None, bool], OpenRun] = {}
+
+
+_runs = _Runs()
+
+
+def _query(classes: int, ignore_index: int | None, has_cells: bool) -> Query:
+    keep: Keep = "cells" if has_cells else "margins"
+    query = Query.of(Dimensions(Field("target", Role.TRUTH)), num_classes=classes, ignore_index=ignore_index, keep=keep)
+    return query._replace(as_given=True)
+
+
+def _by_kernels(preds: torch.Tensor, target: torch.Tensor, options: tuple[int, int | None, bool]) -> Counts:
+    # It is put back only after a count that has succeeded.
+    run = _runs.open.pop(options, None) or OpenRun(_query(*options), defers_errors=False)
+    labels, scores = (None, preds) if preds.ndim > target.ndim else (preds, None)
+    if labels is not None and target.ndim > 1:
+        labels, target = labels.reshape(-1), target.reshape(-1)
+    if not run.try_plain(target, labels, scores, 1):
+        given = Arguments(target)
+        dimensions = given.dimensions([given.model(labels, scores, None, 1)], None, None)._replace(clusters=None)
+        run.add(run.query._replace(dimensions=dimensions), Given(given.arrays))
+    assert isinstance(run.counter, DenseCounter)
+    counts = run.counter.drained()
+    if len(_runs.open) < _MOST_RUNS:
+        _runs.open[options] = run
+    return counts
+
+
+def _outcomes(counts: Counts) -> Array:
+    """Rows of true and false positives, and of true and false negatives."""
+    table = counts.tables[0]
+    found = np.empty((4, counts.classes.size), np.int64)
+    if counts.margins:
+        found[0], found[1], found[3] = table[0], table[2], table[1]
+    else:
+        found[0] = hits = table.diagonal()
+        found[1], found[3] = table.sum(0) - hits, table[:-1].sum(1) - hits
+    actual = found[0] + found[3]
+    found[2] = actual.sum() - actual - found[1]
+    return found
+
+
+def classes_on_the_host(
+    preds: torch.Tensor, target: torch.Tensor, classes: int, ignore_index: int | None, has_cells: bool
+) -> torch.Tensor | None:
+    """The matrix, or without `has_cells` the four outcomes of each class. None for a bad label or a NaN score."""
+    with suppress(InputError):
+        counts = _by_kernels(preds, target, (classes, ignore_index, has_cells))
+        return torch.from_numpy(counts.body if has_cells else _outcomes(counts))
+    return None
+
+
+def _classes_by_torch(
+    preds: torch.Tensor, target: torch.Tensor, classes: int, ignore_index: int | None, has_cells: bool
+) -> tuple[torch.Tensor, torch.Tensor]:
+    pred, truth = (preds.argmax(1) if preds.ndim > target.ndim else preds.long()).reshape(-1), target.long().reshape(-1)
+    row, column = truth.clamp(0, classes - 1), pred.clamp(0, classes - 1)
+    is_live = torch.ones_like(truth, dtype=torch.bool) if ignore_index is None else truth != ignore_index
+    amounts = (is_live & (row == truth) & (column == pred)).long()
+    bad_rows = is_live.sum() - amounts.sum()
+
+    def sums(index: torch.Tensor, rows: torch.Tensor, size: int) -> torch.Tensor:
+        return rows.new_zeros(size).index_add_(0, index, rows)
+
+    if has_cells:
+        return sums(column.add(row, alpha=classes), amounts, classes**2).view(classes, classes), bad_rows
+    hits, actual, predicted = (
+        sums(*each, classes) for each in ((row, amounts * (row == column)), (row, amounts), (column, amounts))
+    )
+    return torch.stack([hits, predicted - hits, actual.sum() - actual - predicted + hits, actual - hits]), bad_rows
+
+
+def count_classes(
+    preds: torch.Tensor, target: torch.Tensor, classes: int, ignore_index: int | None, has_cells: bool
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """As `classes_on_the_host`, and the number of rows with a bad label, which are left out."""
+    counts = classes_on_the_host(preds, target, classes, ignore_index, has_cells) if target.is_cpu else None
+    if counts is None:
+        return _classes_by_torch(preds, target, classes, ignore_index, has_cells)
+    return counts.clone(), counts.new_zeros(())
+
+
+def _of_each_label(preds: torch.Tensor, target: torch.Tensor, ignore_index: int | None) -> Outcomes:
+    given = Arguments(target)
+    dimensions = given.dimensions([given.model(preds, None, None, -1)], None, None, axis=1)._replace(clusters=None)
+    return ManyMetrics(given.run(_query(2, ignore_index, True)._replace(dimensions=dimensions)).matrices[0])._outcomes
+
+
+def count_binary(
+    preds: torch.Tensor, target: torch.Tensor, ignore_index: int | None, kept: list[int]
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """For zeros and ones: the four outcomes at each position along the `kept` axes, and the rows with a bad label."""
+    if (
+        target.is_cpu
+        and not kept
+        and (counts := classes_on_the_host(preds, target, 2, ignore_index, False)) is not None
+    ):
+        return counts[:, 1].clone(), counts.new_zeros(())
+    if target.is_cpu and kept == [1] and target.numel() >= _TABLE_LABELS:
+        with suppress(InputError):
+            t = _of_each_label(preds, target, ignore_index)
+            return torch.tensor(np.array([t.tp, t.fp, t.tn, t.fn])[..., 1]), torch.zeros(
+                (), dtype=torch.int64, device="cpu"
+            )
+    summed = [axis + 1 for axis in range(target.ndim) if axis not in kept]
+    is_positive, is_negative = (
+        (target == label) if label != ignore_index else torch.zeros_like(target, dtype=torch.bool) for label in (1, 0)
+    )
+    says_yes, says_no = preds == 1, preds == 0
+    outcomes = torch.stack(
+        [is_positive & says_yes, is_negative & says_yes, is_negative & says_no, is_positive & says_no]
+    )
+    counts = (outcomes.sum(summed) if summed else outcomes.long()).contiguous()
+    live = math.prod(target.shape) if ignore_index is None else (target != ignore_index).sum()
+    return counts, live - counts.sum()
+
+
+#: For `torch.compile`, which cannot read the kernels' callers.
+traced_classes = torch.library.custom_op("crosstally::count_classes", count_classes, mutates_args=())
+traced_binary = torch.library.custom_op("crosstally::count_binary", count_binary, mutates_args=())
+
+
+@traced_classes.register_fake  # type: ignore[untyped-decorator]
+def _(
+    preds: torch.Tensor, target: torch.Tensor, classes: int, ignore_index: int | None, has_cells: bool
+) -> tuple[torch.Tensor, ...]:
+    return tuple(target.new_empty(shape, dtype=torch.int64) for shape in ((classes if has_cells else 4, classes), ()))
+
+
+@traced_binary.register_fake  # type: ignore[untyped-decorator]
+def _(preds: torch.Tensor, target: torch.Tensor, ignore_index: int | None, kept: list[int]) -> tuple[torch.Tensor, ...]:
+    return tuple(
+        target.new_empty(shape, dtype=torch.int64) for shape in ((4, *(target.shape[axis] for axis in kept)), ())
+    )

@@ -1,0 +1,95 @@
+"""Updates under ``torch.compile(fullgraph=True)``."""
+
+import copy
+
+import pytest
+import torch
+from torchmetrics import classification as theirs
+
+import crosstally as ct
+from crosstally._api import traced
+from crosstally.torchmetrics import ConfusionMetric, SweepMetric, _tensors
+from crosstally.torchmetrics import classification as ours
+
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")]
+RANDOM = torch.Generator().manual_seed(0)
+BATCHES = [
+    (torch.randn(rows, 3, generator=RANDOM), torch.randint(3, (rows,), generator=RANDOM)) for rows in (8, 8, 5, 9)
+]
+LOGITS, TARGET = map(torch.cat, zip(*BATCHES, strict=True))
+
+
+def train(update, backend):
+    weights = torch.ones(3, requires_grad=True)
+
+    @torch.compile(fullgraph=True, backend=backend)
+    def step(inputs, target):
+        logits = inputs * weights
+        update(logits, target)
+        return logits.sum()
+
+    torch.compiler.reset()
+    for batch in BATCHES:
+        step(*batch).backward()
+    torch.testing.assert_close(weights.grad, LOGITS.sum(0))
+
+
+@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+def test_accumulators_and_metrics(backend):
+    acc, by_torch, sweep = (
+        ct.Accumulator(num_classes=3),
+        ct.Accumulator(num_classes=3, backend="torch"),
+        SweepMetric("roc_auc"),
+    )
+    metric = copy.deepcopy(original := ConfusionMetric(3, "accuracy"))
+
+    def update(logits, target):
+        acc.update(target, scores=logits)
+        by_torch.update(target, logits.argmax(1), where=target >= 0)
+        metric.update(logits, target)
+        sweep.update(logits[:, 0], target == 0)
+
+    train(update, backend)
+    assert acc.compute() == by_torch.compute() == metric.confusion_matrix() == ct.count(TARGET, scores=LOGITS)
+    assert sweep.compute() == ct.sweep(TARGET == 0, LOGITS[:, 0]).roc_auc()
+    assert original.confusion_matrix().total == 0
+
+
+@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+def test_the_drop_in(backend):
+    def metrics(module):
+        return [
+            module.MulticlassF1Score(3),
+            module.MulticlassConfusionMatrix(3),
+            module.BinaryRecall(),
+            module.MultilabelJaccardIndex(3),
+        ]
+
+    def update(each, logits, target):
+        for metric, truth in zip(each, [target, target, *[target[:, None] == torch.arange(3)] * 2], strict=True):
+            metric.update(logits, truth.long())
+
+    found, expected = metrics(ours), metrics(theirs)
+    train(lambda *batch: update(found, *batch), backend)
+    update(expected, LOGITS, TARGET)
+    torch.testing.assert_close([metric.compute() for metric in found], [metric.compute() for metric in expected])
+
+
+def test_a_bad_label_in_a_graph_is_not_lost():
+    metric = ours.MulticlassAccuracy(3)
+    torch.compile(lambda *batch: metric.update(*batch), fullgraph=True, backend="aot_eager")(LOGITS, TARGET + 1)
+    with pytest.raises(RuntimeError, match="neither a class"):
+        metric.compute()
+
+
+def test_the_operators_pass_opcheck():
+    acc, bits = ct.Accumulator(num_classes=3), (LOGITS > 0).long()
+    columns = [TARGET, None, LOGITS, None, None, None, None]
+    for operator, arguments in [
+        (traced.update, (torch.zeros(1, dtype=torch.int64), acc._key, columns, None, None, None)),
+        (_tensors.traced_classes, (LOGITS, TARGET, 3, None, True)),
+        (_tensors.traced_classes, (TARGET.flip(0), TARGET, 3, 1, False)),
+        (_tensors.traced_binary, (bits, bits.flip(0), None, [])),
+        (_tensors.traced_binary, (bits, bits.flip(0), -1, [1])),
+    ]:
+        assert set(torch.library.opcheck(operator, arguments).values()) == {"SUCCESS"}
