@@ -41,9 +41,27 @@ def test_the_host_time_of_a_gpu_update_is_measured():
 
 def test_the_gpu_run_goes_on_after_a_failure_or_a_hang(tmp_path):
     programs = {"raise SystemExit(1)": 20, "print('{\"a\": 1}'); import time; time.sleep(60)": 2, "pass": 20}
-    assert gpu.run_all([(code, ["-c", code], limit) for code, limit in programs.items()], 1, tmp_path / "out")
+    steps = [gpu.Step(code, [["-c", code]], limit) for code, limit in programs.items()]
+    assert gpu.run_all(steps, 1, tmp_path / "out")
     steps = json.loads((tmp_path / "out").read_text())["steps"]
     assert [(s["outcome"], s["figures"]) for s in steps] == [("failed", []), ("timed out", [{"a": 1}]), ("passed", [])]
+
+
+def test_a_time_limit_keeps_the_names_of_the_tests_that_failed(tmp_path):
+    tests = "import time\ndef test_good(): pass\ndef test_bad(): 1 / 0\ndef test_stuck(): time.sleep(60)"
+    (tmp_path / "test_some.py").write_text(tests)
+    command = ["-m", "pytest", "-v", "--rootdir", str(tmp_path), str(tmp_path)]
+    result = gpu.run_step(gpu.Step("tests", [command], 8), 8)
+    assert (result["outcome"], result["tests"]["passed"]) == ("timed out", 1)
+    named = [test.partition("::")[2] for kind in ("failed", "unfinished") for test in result["tests"][kind]]
+    assert named == ["test_bad", "test_stuck"]
+
+
+def test_the_card_tests_are_shared_out_once_each():
+    shared, alone = gpu.steps_of_tests(10)
+    tests = [word for command in shared.commands for word in command if "::" in word]
+    assert len(tests) == len(set(tests)) > 100
+    assert gpu.ALONE in alone.commands[0]
 
 
 def test_the_analysis_script_runs():

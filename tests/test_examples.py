@@ -15,13 +15,17 @@ EXPECTED = {
     "token_accuracy.py": "144 tokens",
     "ddp.py": "101 rows",
     "lightning_module.py": "accuracy 0.667, balanced_accuracy 0.667, macro_f1 0.556, support_0 40.000",
+    "lightning_drop_in.py": "accuracy_epoch 1.000, f1 0.556, recall 0.667",
+    "hugging_face_trainer.py": "216 tokens, accuracy 1.00, from 0.",
 }
-SLOW = ("ddp.py", "lightning_module.py")
+SLOW = ("ddp.py", "lightning_module.py", "lightning_drop_in.py", "hugging_face_trainer.py")
 
 
 @pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in EXPECTED])
 @pytest.mark.parametrize("backend", ["auto", pytest.param("torch", marks=pytest.mark.slow)])
 def test_example(tmp_path, name, backend):
+    if (name, backend) == ("lightning_drop_in.py", "torch"):
+        pytest.skip("the drop-in classes take no backend")
     script = tmp_path / name
     text = (ROOT / "examples" / name).read_text()
     script.write_text(re.sub(r"((?:Accumulator|ConfusionMetric)\(.*)\)", rf'\1, backend="{backend}")', text))

@@ -44,13 +44,37 @@ def shim(monkeypatch, build_folder):
     forget_cupy()
 
 
+def missing(backend, reason):
+    """A backend that CROSSTALLY_REQUIRE_GPU names, as in "cupy,torch", fails the test. Another skips it."""
+    if backend in os.environ.get("CROSSTALLY_REQUIRE_GPU", "").split(","):
+        pytest.fail(f"needs a GPU: {reason}")
+    pytest.skip(f"needs a GPU: {reason}")
+
+
 @pytest.fixture
 def card():
     """CuPy, with a card."""
     usable, reason = ct.backends()["cupy"]
     if not usable:
-        (pytest.fail if os.environ.get("CROSSTALLY_REQUIRE_GPU") else pytest.skip)(f"needs a GPU: {reason}")
+        missing("cupy", reason)
     return device.library()
+
+
+@pytest.fixture
+def torch():
+    """torch, with a card. It needs no CuPy."""
+    import torch
+
+    if not torch.cuda.is_available():
+        missing("torch", "torch finds no CUDA device")
+    return torch
+
+
+@pytest.fixture(params=["cupy", "torch"])
+def backend_for_tensors(request, torch):
+    if request.param == "cupy":
+        request.getfixturevalue("card")
+    return request.param
 
 
 @pytest.fixture(
@@ -70,7 +94,7 @@ def on_device(request):
     import torch
 
     if request.param != "torch":
-        request.getfixturevalue("card")
+        request.getfixturevalue("torch")
     return "torch", lambda values: torch.tensor(values, device="cpu" if request.param == "torch" else "cuda")
 
 

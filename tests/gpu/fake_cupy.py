@@ -172,11 +172,16 @@ def make(sanitizer, folder):
     def memsetAsync(ptr, value, size, stream):
         queues[stream].append(lambda: ctypes.memset(ptr, value, size))
 
+    def unique(ar, return_inverse=False):
+        values, inverse = map(on_the_card, np.unique(np.asarray(ar), return_inverse=True))
+        return (values, inverse) if return_inverse else values
+
     current.streams.append(Stream())
     cupy.ndarray, cupy.asarray, cupy.RawModule, cupy.RawKernel = Array, asarray, RawModule, RawKernel
-    cupy.amax, cupy.exp = np.amax, np.exp
+    cupy.amax, cupy.exp, cupy.floor = np.amax, np.exp, np.floor
+    cupy.nan_to_num = lambda x, **options: on_the_card(np.nan_to_num(np.asarray(x), **options))
     cupy.where = lambda condition, x, y: on_the_card(np.where(condition, x, y))
-    cupy.unique = lambda ar, return_inverse: tuple(map(on_the_card, np.unique(np.asarray(ar), return_inverse=True)))
+    cupy.unique = unique
     cupy.broadcast_to = lambda array, shape: np.broadcast_to(array, shape, subok=True)
     cupy.bincount, cupy.from_dlpack = np.bincount, lambda array: array.exported[...]
     runtime = SimpleNamespace(
@@ -185,6 +190,7 @@ def make(sanitizer, folder):
         pointerGetAttributes=lambda pointer: SimpleNamespace(device=0),
         memcpyAsync=memcpyAsync,
         memsetAsync=memsetAsync,
+        streamIsCapturing=lambda stream: False,
         memcpyHostToDevice=1,
         memcpyDeviceToHost=2,
     )

@@ -11,24 +11,17 @@ LABELS = np.arange(100_000) % 5
 CYCLES = 400_000_000
 
 
-@pytest.fixture
-def torch(card):
-    import torch
-
-    return torch
-
-
-def warm(truth, pred):
-    acc = ct.Accumulator(num_classes=5)
+def warm(truth, pred, backend="auto"):
+    acc = ct.Accumulator(num_classes=5, backend=backend)
     acc.update(truth, pred)
     acc.reset()
     return acc
 
 
-def test_a_slow_torch_producer_on_a_side_stream(torch):
+def test_a_slow_torch_producer_on_a_side_stream(torch, backend_for_tensors):
     truth = torch.as_tensor(LABELS, device="cuda")
     pred = torch.full_like(truth, 99)
-    acc, side = warm(truth, truth), torch.cuda.Stream()
+    acc, side = warm(truth, truth, backend_for_tensors), torch.cuda.Stream()
     with torch.cuda.stream(side):
         torch.cuda._sleep(CYCLES)
         pred.copy_(truth)
@@ -52,10 +45,10 @@ def test_a_slow_cupy_producer_on_a_side_stream(card):
     assert (acc.compute().total, acc.compute().accuracy()) == (len(LABELS), 1)
 
 
-def test_torch_graph_replay_survives_reset(torch):
+def test_torch_graph_replay_survives_reset(torch, backend_for_tensors):
     truth = torch.as_tensor(LABELS, device="cuda")
     pred = truth.clone()
-    acc, graph = warm(truth, pred), torch.cuda.CUDAGraph()
+    acc, graph = warm(truth, pred, backend_for_tensors), torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         acc.update(truth, pred)
     graph.replay()
@@ -79,17 +72,17 @@ def test_cupy_graph_replay(card):
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int64", "bfloat16", "float32"])
-def test_torch_tensors(torch, dtype):
+def test_torch_tensors(torch, backend_for_tensors, dtype):
     labels = torch.as_tensor(LABELS, device="cuda").to(getattr(torch, dtype)).requires_grad_("float" in dtype)
-    assert ct.count(labels[1:], labels[:-1]) == ct.count(LABELS[1:], LABELS[:-1])
+    assert ct.count(labels[1:], labels[:-1], backend=backend_for_tensors) == ct.count(LABELS[1:], LABELS[:-1])
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
-def test_torch_logits(torch, dtype):
+def test_torch_logits(torch, backend_for_tensors, dtype):
     logits = torch.randn(4, 65, 50_257, device="cuda").to(getattr(torch, dtype)).requires_grad_()
     tokens = logits.topk(3).indices[..., -1]
     options = {"num_classes": 50_257, "top_k": 3}
-    cm = ct.count(tokens[:, :-1], scores=logits[:, :-1], **options)
+    cm = ct.count(tokens[:, :-1], scores=logits[:, :-1], backend=backend_for_tensors, **options)
     assert cm == ct.count(tokens[:, :-1].cpu(), scores=logits[:, :-1].cpu(), backend="numpy", **options)
 
 

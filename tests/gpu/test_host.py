@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 import crosstally as ct
+from crosstally._backends import choose_for_device
 from crosstally._backends.cuda import launch
+from crosstally._backends.torch.backend import TorchBackend
 from crosstally.metrics import f1_score
 from tests.gpu.shim import SanitizerError
 from tests.helpers import run_python
@@ -214,3 +216,14 @@ def test_a_column_with_only_the_cuda_array_interface(shim):
     held, column = weakref.ref(column), None
     acc.reset()
     assert held() is None
+
+
+def test_auto_takes_torch_where_cupy_cannot_compile(shim):
+    import torch
+
+    def no_compiler(code):
+        raise RuntimeError("Failed to find CUDA headers.\nPlease install them.")
+
+    shim().edit = no_compiler
+    assert "cannot compile a kernel (Failed to find CUDA headers.)" in ct.backends()["cupy"].reason
+    assert isinstance(choose_for_device("auto", [torch.zeros(3)]), TorchBackend)

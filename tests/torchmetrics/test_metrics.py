@@ -6,6 +6,7 @@ import torch
 import torchmetrics
 from torchmetrics import MetricCollection, classification, wrappers
 
+import crosstally as ct
 from crosstally.torchmetrics import ConfusionMetric, SweepMetric
 from tests.gpu.watch import Watch
 

@@ -155,7 +155,8 @@ class Accumulator(Accumulating):
         with self._lock:
             if invalid != self._run.query.invalid:
                 error, self._run.error = self._run.error, None
-                other = type(self)(**self._options() | {"invalid": invalid}).merge(self._saved())
+                options: dict[str, Any] = self._options() | {"invalid": invalid}
+                other = type(self)(**options).merge(self._saved())
                 self._run, self._relauncher = other._run, None
                 self._run.error = error
 

@@ -1,4 +1,4 @@
-"""Updates inside `torch.compile`. A graph holds one operator, which hands its tensors back to the object that counts."""
+"""Updates inside `torch.compile`: one operator of the graph hands its tensors back to the object that counts."""
 
 import torch
 

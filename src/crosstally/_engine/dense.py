@@ -198,11 +198,11 @@ class DenseCounter:
                 raise InputError(f"Cannot merge the class {label}, which this accumulator does not declare.")
         self._absorb(counts, 0 if counts.is_float else int(counts.checked_total()))
 
-    def drained(self) -> Counts:
-        """With declared classes and no weights: the counts so far. It goes on from zero, in the same memory."""
-        counts = self._counts.copy()
+    def drain(self, read: Callable[[Counts], Array]) -> Array:
+        """With declared classes and no weights: read the counts so far, and go on from zero in the same memory."""
+        found = read(self._counts)
         self._counts.sheet.fill(0)
-        return counts
+        return found
 
     def copy(self) -> "DenseCounter":
         result = DenseCounter(self.query)

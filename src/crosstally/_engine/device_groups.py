@@ -102,7 +102,7 @@ class _Grouped:
 
     def _sums(self, weights: Any) -> Array:
         """The rows of each index, or their weight. They are the hits of a count of the index against itself."""
-        index, mask, weights = (
+        index, mask, amounts = (
             None if array is None else self._backend.describe(array, "")
             for array in (self._coded.index, self._mask, weights)
         )
@@ -110,7 +110,7 @@ class _Grouped:
         self._device = index.device
         query = Query(Dimensions(_INDEX), keep="margins")
         counter = DeviceCounter(query, self._backend, index.device, Axis(range(self._coded.size)), lasting=False)
-        return np.asarray(counter.count_once(DeviceBatch(index, index, mask, weights)).as_margins().body[0])
+        return np.asarray(counter.count_once(DeviceBatch(index, index, mask, amounts)).as_margins().body[0])
 
     def raise_for_its_first_bad_row(self) -> None:
         assert self.entries is not None

@@ -84,7 +84,7 @@ class CountingMetric(Metric):  # type: ignore[misc]
     def _set_direction(self, metrics: Iterable[Measure]) -> None:
         """torchmetrics takes this for a constant of the class, and refuses to set it."""
         directions = {metric.direction > 0 for metric in metrics}
-        vars(self)["higher_is_better"] = directions.pop() if len(directions) == 1 else None
+        self.__dict__["higher_is_better"] = directions.pop() if len(directions) == 1 else None
 
     def _count(self, acc: Any, preds: Any, target: Any, sample_weight: Any, where: Any) -> None:
         raise NotImplementedError

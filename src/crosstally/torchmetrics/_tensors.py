@@ -3,6 +3,7 @@
 import math
 import threading
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 import torch
@@ -21,7 +22,7 @@ from .._scoring.overall_metrics import ManyMetrics
 
 #: A smaller multilabel table is summed by torch sooner than a count by slices is set up.
 _TABLE_LABELS = 2**15
-_MOST_RUNS = 16
+_MOST_RUNS, _FEW_CLASSES = 16, 12
 
 
 class _Runs(threading.local):
@@ -40,7 +41,11 @@ def _query(classes: int, ignore_index: int | None, has_cells: bool) -> Query:
     return query._replace(as_given=True)
 
 
-def _by_kernels(preds: torch.Tensor, target: torch.Tensor, options: tuple[int, int | None, bool]) -> Counts:
+def classes_on_the_host(
+    preds: torch.Tensor, target: torch.Tensor, classes: int, ignore_index: int | None, has_cells: bool
+) -> Array | None:
+    """The matrix, or without `has_cells` the four outcomes of each class. None for a bad label or a NaN score."""
+    options = classes, ignore_index, has_cells
     # It is put back only after a count that has succeeded.
     run = _runs.open.pop(options, None) or OpenRun(_query(*options), defers_errors=False)
     labels, scores = (None, preds) if preds.ndim > target.ndim else (preds, None)
@@ -49,36 +54,41 @@ def _by_kernels(preds: torch.Tensor, target: torch.Tensor, options: tuple[int, i
     if not run.try_plain(target, labels, scores, 1):
         given = Arguments(target)
         dimensions = given.dimensions([given.model(labels, scores, None, 1)], None, None)._replace(clusters=None)
-        run.add(run.query._replace(dimensions=dimensions), Given(given.arrays))
+        try:
+            run.add(run.query._replace(dimensions=dimensions), Given(given.arrays))
+        except InputError:
+            return None
     assert isinstance(run.counter, DenseCounter)
-    counts = run.counter.drained()
+    counts = run.counter.drain(_cells if has_cells else _outcomes)
     if len(_runs.open) < _MOST_RUNS:
         _runs.open[options] = run
     return counts
 
 
+def _cells(counts: Counts) -> Array:
+    return counts.body.copy()
+
+
 def _outcomes(counts: Counts) -> Array:
     """Rows of true and false positives, and of true and false negatives."""
-    table = counts.tables[0]
-    found = np.empty((4, counts.classes.size), np.int64)
-    if counts.margins:
-        found[0], found[1], found[3] = table[0], table[2], table[1]
-    else:
-        found[0] = hits = table.diagonal()
-        found[1], found[3] = table.sum(0) - hits, table[:-1].sum(1) - hits
-    actual = found[0] + found[3]
-    found[2] = actual.sum() - actual - found[1]
-    return found
+    size = counts.classes.size
+    if size <= _FEW_CLASSES:
+        return _sums_of_cells(size).dot(counts.sheet[: size**2]).reshape(4, size)
+    hits, misses, false_alarms = counts.as_margins().body
+    return _with_true_negatives(hits, misses, false_alarms)
 
 
-def classes_on_the_host(
-    preds: torch.Tensor, target: torch.Tensor, classes: int, ignore_index: int | None, has_cells: bool
-) -> torch.Tensor | None:
-    """The matrix, or without `has_cells` the four outcomes of each class. None for a bad label or a NaN score."""
-    with suppress(InputError):
-        counts = _by_kernels(preds, target, (classes, ignore_index, has_cells))
-        return torch.from_numpy(counts.body if has_cells else _outcomes(counts))
-    return None
+def _with_true_negatives(hits: Array, misses: Array, false_alarms: Array) -> Array:
+    actual = hits + misses
+    return np.array([hits, false_alarms, actual.sum(0) - actual - false_alarms, misses])
+
+
+@cache
+def _sums_of_cells(classes: int) -> Array:
+    """Which cells of a matrix each outcome of each class adds up. One product then takes the place of six steps."""
+    truth, pred = (side == np.arange(classes)[:, None] for side in np.divmod(np.arange(classes**2), classes))
+    sides = (truth & pred, truth & ~pred, pred & ~truth)
+    return _with_true_negatives(*(side.astype(np.int64) for side in sides)).reshape(4 * classes, -1)
 
 
 def _classes_by_torch(
@@ -108,7 +118,7 @@ def count_classes(
     counts = classes_on_the_host(preds, target, classes, ignore_index, has_cells) if target.is_cpu else None
     if counts is None:
         return _classes_by_torch(preds, target, classes, ignore_index, has_cells)
-    return counts.clone(), counts.new_zeros(())
+    return torch.from_numpy(counts), target.new_zeros((), dtype=torch.int64)
 
 
 def _of_each_label(preds: torch.Tensor, target: torch.Tensor, ignore_index: int | None) -> Outcomes:
@@ -121,18 +131,14 @@ def count_binary(
     preds: torch.Tensor, target: torch.Tensor, ignore_index: int | None, kept: list[int]
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """For zeros and ones: the four outcomes at each position along the `kept` axes, and the rows with a bad label."""
-    if (
-        target.is_cpu
-        and not kept
-        and (counts := classes_on_the_host(preds, target, 2, ignore_index, False)) is not None
-    ):
-        return counts[:, 1].clone(), counts.new_zeros(())
+    found = classes_on_the_host(preds, target, 2, ignore_index, False) if target.is_cpu and not kept else None
+    if found is not None:
+        return torch.from_numpy(found[:, 1].copy()), target.new_zeros((), dtype=torch.int64)
     if target.is_cpu and kept == [1] and target.numel() >= _TABLE_LABELS:
         with suppress(InputError):
             t = _of_each_label(preds, target, ignore_index)
-            return torch.tensor(np.array([t.tp, t.fp, t.tn, t.fn])[..., 1]), torch.zeros(
-                (), dtype=torch.int64, device="cpu"
-            )
+            found = np.array([t.tp, t.fp, t.tn, t.fn])[..., 1]
+            return torch.from_numpy(found.copy()), target.new_zeros((), dtype=torch.int64)
     summed = [axis + 1 for axis in range(target.ndim) if axis not in kept]
     is_positive, is_negative = (
         (target == label) if label != ignore_index else torch.zeros_like(target, dtype=torch.bool) for label in (1, 0)

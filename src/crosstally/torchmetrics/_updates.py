@@ -7,6 +7,7 @@ from torch import Tensor
 from torchmetrics import Metric
 
 from .._api.registry import is_tracing
+from .._core.types import Array
 from ._tensors import classes_on_the_host, count_binary, count_classes, traced_binary, traced_classes
 
 _INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8)
@@ -18,6 +19,7 @@ AS_LOGITS = "as_logits"
 class Counting(Metric):  # type: ignore[misc]
     """It comes before torchmetrics' own class among the bases. That has either a `confmat`, or the four outcomes."""
 
+    confmat: Tensor
     #: Where an update cannot look without waiting: how many rows had a bad label. `compute` then raises.
     _bad_rows: Any = None
 
@@ -48,14 +50,12 @@ class Counting(Metric):  # type: ignore[misc]
     def _note(self, bad_rows: Tensor) -> None:
         self._bad_rows = bad_rows if self._bad_rows is None else self._bad_rows + bad_rows
 
-    def _add_outcomes(self, outcomes: Tensor) -> None:
-        if is_tracing() or self.multidim_average != "global":
-            self._update_state(*outcomes.unbind())
-            return
-        # A module's own way to set an attribute takes longer than the count of a small batch.
-        states = vars(self)
-        for name, counts in zip(_OUTCOMES, outcomes.unbind(), strict=True):
-            states[name] = states[name] + counts
+    def __setattr__(self, name: str, value: Any) -> None:
+        # torchmetrics sets these in each update, and a module's own way takes as long as the count of a small batch.
+        if name in ("_computed", "_update_count") and not is_tracing():
+            object.__setattr__(self, name, value)
+        else:
+            super().__setattr__(name, value)
 
     def compute(self) -> Any:
         if self._bad_rows is not None and not is_tracing() and (rows := int(self._bad_rows)):
@@ -77,18 +77,31 @@ class OfClasses(Counting):
             return
         has_cells = "confmat" in self._defaults
         arguments = (preds, target, self.num_classes, self.ignore_index, has_cells)
-        if is_tracing() or not target.is_cpu:
-            counts, bad_rows = (
-                traced_classes(preds.detach(), *arguments[1:]) if is_tracing() else count_classes(*arguments)
-            )
-            self._note(bad_rows)
-        elif (counts := classes_on_the_host(*arguments)) is None:
-            super().update(preds, target)
+        if target.is_cpu and not is_tracing():
+            if (found := classes_on_the_host(*arguments)) is None:
+                super().update(preds, target)
+            elif has_cells:
+                self.confmat += torch.from_numpy(found)
+            else:
+                self._add_on_the_host(found.sum(1, keepdims=True) if self.average == "micro" else found)
             return
+        count = traced_classes if is_tracing() else count_classes
+        counts, bad_rows = count(preds.detach(), *arguments[1:])
+        self._note(bad_rows)
         if has_cells:
             self.confmat += counts
         else:
-            self._add_outcomes(counts.sum(1) if self.average == "micro" else counts)
+            self._update_state(*(counts.sum(1) if self.average == "micro" else counts).unbind())
+
+    def _add_on_the_host(self, outcomes: Array) -> None:
+        """NumPy adds short vectors several times sooner than torch. The states are new tensors, as in torchmetrics."""
+        states = self.__dict__
+        for name, counts in zip(_OUTCOMES, outcomes, strict=True):
+            held = states[name]
+            if held.dtype is torch.int64:
+                states[name] = torch.from_numpy(held.numpy() + counts)
+            else:
+                states[name] = held + torch.from_numpy(counts)
 
     def _takes(self, preds: Any, target: Any) -> bool:
         if not super()._takes(preds, target) or target.dtype not in _INTEGERS or self.num_classes is None:
@@ -106,6 +119,8 @@ class OfZerosAndOnes(Counting):
     torchmetrics takes the scores of a batch for logits if any lies outside [0, 1]. Its states here are just as it would
     leave them. One more holds what changes if all rows are logits, and `compute` adds that if any batch had some.
     """
+
+    as_logits: Any
 
     def _add_states(self) -> None:
         if self._is_samplewise():
@@ -142,7 +157,7 @@ class OfZerosAndOnes(Counting):
         if "confmat" in self._defaults:
             self.confmat += _as_matrices(*outcomes.unbind())
         else:
-            self._add_outcomes(self._squeezed(outcomes))
+            self._update_state(*self._squeezed(outcomes).unbind())
         self._add_shift(shift, len(target))
 
     def _squeezed(self, outcomes: Tensor) -> Tensor:

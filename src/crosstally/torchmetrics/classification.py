@@ -11,9 +11,8 @@ Examples
 tensor(0.7778)
 """
 
-import inspect
 from functools import wraps
-from typing import Any
+from typing import Any, cast
 
 from torchmetrics import classification as _theirs
 
@@ -38,10 +37,10 @@ def _subclass(base: Any) -> type:
     # With torchmetrics' signature, since Lightning's command line and editors read that.
     @wraps(base.__init__)
     def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
-        super(subclass, self).__init__(*args, **kwargs)  # type: ignore[arg-type]
+        super(subclass, self).__init__(*args, **kwargs)
 
     subclass = type(base)(base.__name__, bases, _namespace(base) | {"__init__": __init__})
-    return subclass  # type: ignore[no-any-return]
+    return cast(type, subclass)
 
 
 def _factory(base: Any) -> type:
@@ -52,12 +51,12 @@ def _factory(base: Any) -> type:
         metric = base(*args, **kwargs)
         return _SUBCLASSES[type(metric)]._adopt(metric) if type(metric) in _SUBCLASSES else metric
 
-    return type(base)(base.__name__, (base,), _namespace(base) | {"__new__": __new__})  # type: ignore[no-any-return]
+    return cast(type, type(base)(base.__name__, (base,), _namespace(base) | {"__new__": __new__}))
 
 
 _NAMED = {name: getattr(_theirs, name) for name in __all__}
 _SUBCLASSES: dict[type, Any] = {
-    base: _subclass(base) for base in _NAMED.values() if inspect.isclass(base) and base.update in _UPDATES
+    base: _subclass(base) for base in _NAMED.values() if getattr(base, "update", None) in _UPDATES
 }
 for _name, _base in _NAMED.items():
     _is_factory = any(_NAMED.get(task + _name) in _SUBCLASSES for task in _TASKS)

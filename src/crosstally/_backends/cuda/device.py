@@ -12,7 +12,7 @@ from crosstally_kernels.cuda import source
 from ..._core.types import Array
 
 INSTALL = 'In a clone of crosstally, run: pip install ".[cuda12]" (or ".[cuda13]" for CUDA 13)'
-_TRIAL = "xor_words"
+_TRIAL = "xor_words<Words>"
 _STAY = nullcontext()
 
 
