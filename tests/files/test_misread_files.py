@@ -244,7 +244,7 @@ def as_feather():
         ("more", WRONG, "seems to be a shard"),
         ("_more.csv", WRONG, "seems to be a shard"),
         ("_b/x.csv", WRONG, "seems to be a shard"),
-        ("more.csv.zst", b"\x28\xb5\x2f\xfd", "seems to be a shard"),
+        ("more.csv.snappy", b"\x28\xb5\x2f\xfd", "seems to be a shard"),
         ("more.feather", as_feather(), "seems to be a shard"),
         ("part-2.csv", "", "zero bytes"),
         ("part-1.csv.gz", gzip.compress(RIGHT.encode()), "same rows, in two formats"),
@@ -364,9 +364,9 @@ def test_json_tells_an_infinite_log_loss_from_none(cli):
     [
         ("a.csv", "", "no rows in 'a.csv'"),
         ("a.csv", "y,s\n", "no rows in 'a.csv'"),
-        ("a.orc", b"ORC\x11\0\0\n", "an ORC file"),
-        ("000000_0", b"ORC\x11\0\0\n", "an ORC file"),
-        ("a.csv.lz4", b"\x04\x22\x4d\x18", "compressed, but not by gzip"),
+        ("a.orc", b"ORC\x11\0\0\n", "corrupt or not ORC"),
+        ("000000_0", b"ORC\x11\0\0\n", "corrupt or not ORC"),
+        ("a.csv.lz4", b"\0\0\1\0", "is compressed, but not"),
     ],
 )
 def test_an_error_names_the_true_cause(cli, name, content, message):

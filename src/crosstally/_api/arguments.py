@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.errors import InputError, Words
+from .._core.errors import InputError, Words, show
 from .._core.storage import Slicing
 from .._core.tally import Tally
 from .._engine.query import Query
@@ -18,19 +18,20 @@ from .._files.scoring import TableRows, open_rows
 from .._inputs.dimensions import Along, ArgMax, Cut, Dimensions, Field, Ids, Keys, Labels, Model, Role, Samples
 from .._inputs.given import Given
 from .._inputs.layouts import has_class_axis, with_axis
+from .._inputs.names import in_the_order_of
 from .._inputs.scores import check_threshold
 
 
 class Arguments:
     """The arrays of one call, gathered as its fields are named. With `data`, the arguments are names themselves."""
 
-    def __init__(self, y_true: Any, data: Any = None) -> None:
+    def __init__(self, y_true: Any, data: Any = None, name: str = "y_true") -> None:
         self._table = data if isinstance(data, Scan | TableRows | None) else Scan(data)
         self.arrays: dict[Field, Any] = {}
         if data is None and isinstance(y_true, str):
-            problem = "y_true must be an array, a column or a list, not str."
+            problem = f"{name} must be an array, a column or a list, not str."
             raise InputError(problem, "if it names a column, pass data= too")
-        self._y_true, self._truth = y_true, self.field("y_true", y_true, Role.TRUTH)
+        self._y_true, self._truth = y_true, self._labels(name, y_true, Role.TRUTH)
 
     def field(self, name: str, value: Any, role: Role) -> Field:
         if self._table is not None:
@@ -39,6 +40,21 @@ class Arguments:
         self.arrays[field] = value
         return field
 
+    def _labels(self, name: str, value: Any, role: Role) -> Field:
+        """With `data`, a list names the columns of a multilabel table. The predictions' are paired with the truth's."""
+        if self._table is None or not isinstance(value, list | tuple):
+            columns = []
+        elif not (columns := list(map(column_name, value))) or len(set(columns)) < len(columns):
+            raise InputError(f"{name} is {show(value)}, but must name each column once.")
+        if role is not Role.TRUTH and (columns or self._truth.columns):
+            columns = in_the_order_of(self._truth.columns, columns)
+        return Field(", ".join(columns), role, columns=tuple(columns)) if columns else self.field(name, value, role)
+
+    def verdicts(self, columns: Mapping[str, Any]) -> list[Model]:
+        """For columns of right and wrong, of which the first was given as the truth."""
+        others = [self.field(name, column, Role.PRED) for name, column in list(columns.items())[1:]]
+        return [Labels(field, are_verdicts=True) for field in (self._truth, *others)]
+
     def model(self, y_pred: Any, scores: Any, threshold: Any, class_axis: int) -> Model:
         if (y_pred is None) == (scores is None):
             raise self._not_one_of(y_pred, scores)
@@ -46,7 +62,9 @@ class Arguments:
             problem = Words("{threshold} applies to {scores}, but predicted labels were given.")
             raise InputError(problem, Words("pass the scores as {scores}"))
         if scores is None:
-            return Labels(self.field("y_pred", y_pred, Role.PRED))
+            return Labels(self._labels("y_pred", y_pred, Role.PRED))
+        if self._truth.columns and threshold is None:
+            raise InputError(Words("The scores of several labels need a {threshold}, or else a sweep."))
         return self._arg_max(scores, class_axis) if threshold is None else self.cut("scores", scores, threshold)
 
     def _not_one_of(self, y_pred: Any, scores: Any) -> InputError:
@@ -62,11 +80,11 @@ class Arguments:
         )
 
     def cut(self, name: str, scores: Any, threshold: Any) -> Cut:
-        if self._table is not None and isinstance(scores, list | tuple):
+        if self._table is not None and isinstance(scores, list | tuple) and not self._truth.columns:
             if len(scores) != 1:
                 raise InputError(Words("{threshold} takes one column of scores, not {}.", len(scores)))
             (scores,) = scores
-        return Cut(self.field(name, scores, Role.SCORE), check_threshold(threshold))
+        return Cut(self._labels(name, scores, Role.SCORE), check_threshold(threshold))
 
     def _arg_max(self, scores: Any, class_axis: int) -> ArgMax:
         if self._table is None:
@@ -81,7 +99,7 @@ class Arguments:
         """The rules are applied to one score a row at the lowest threshold. A table's first rows show which it has."""
         if scores is None:
             raise InputError("scores is None. Pass a logit or a probability for each row.")
-        if self._table is not None or has_class_axis(self._y_true, scores):
+        if not self._truth.columns and (self._table is not None or has_class_axis(self._y_true, scores)):
             return self._arg_max(scores, class_axis)
         return self.cut("scores", scores, -math.inf)
 
@@ -136,7 +154,7 @@ class Arguments:
             return run(query, Arrays(Given(self.arrays)))
         if isinstance(self._table, TableRows):
             return run(query, self._table)
-        with open_rows(self._table) as rows:
+        with open_rows(self._table, query) as rows:
             return run(query, rows)
 
 

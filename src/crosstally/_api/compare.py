@@ -1,6 +1,5 @@
 """`compare` and `leaderboard`."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -9,21 +8,26 @@ from .._core.tally import Tally
 from .._core.types import Invalid, Keep, Label
 from .._engine.query import Query
 from .._files.text.tokens import Word
-from .._inputs.dimensions import Dimensions, Labels, Model, Role
+from .._inputs.dimensions import Dimensions
+from .._inputs.verdicts import VERDICTS
 from .._results.comparison import Testing
 from .._results.contest import Contest, corrected
 from .._results.leaderboard import Leaderboard
 from .._results.sliced import BySlice
 from .._scoring.names import RANKINGS, Metric
-from .arguments import Arguments
+from .entrants import Entrants
 from .sweep import sweep_query
 
 
 def compare(
-    y_true: Any,
-    pred_a: Any,
-    pred_b: Any,
+    y_true: Any = None,
+    pred_a: Any = None,
+    pred_b: Any = None,
     *,
+    correct: Any = None,
+    runs: Mapping[Any, Any] | None = None,
+    on: Any = None,
+    by_position: bool = False,
     metric: str = "accuracy",
     level: float = 0.95,
     resamples: int = 2000,
@@ -55,6 +59,13 @@ def compare(
     ----------
     y_true, pred_a, pred_b : array-like
         Labels of one shape. For the metrics "roc_auc" and "average_precision", the predictions are scores.
+    correct : optional
+        In place of those three: a column for each model, of 1 where it was right and 0 where not.
+    runs : dict, optional
+        From each model's name to a file, folder or table of its own. `pred_a` or `correct` then names the column in
+        each. The truth is in the runs too, or in the table `data`.
+    on, by_position : optional
+        With `runs`: the id that pairs their rows, or a list of several; or True, to pair them in their order.
     metric, level, resamples, seed, frequencies, **arguments
         As for `ConfusionMatrix.interval`.
     by : optional
@@ -75,11 +86,14 @@ def compare(
     >>> result.difference, result.p_value
     (0.5, 0.00390625)
     """
-    if pred_a is None or pred_b is None:
-        raise InputError("compare needs the predicted labels of both models.")
+    predictions: Any = None if pred_a is None and pred_b is None else {"pred_a": pred_a, "pred_b": pred_b}
+    if runs is not None and predictions is not None:
+        predictions = pred_a if pred_b is None else [pred_a, pred_b]
+    entrants = Entrants.of(y_true, predictions, correct, data, runs, on, by_position)
+    if len(entrants.columns) != 2:
+        raise InputError(f"compare takes two models, not {len(entrants.columns)}.", "for more, call leaderboard")
     testing = Testing.check(_metric(metric, arguments), level, resamples, seed, frequencies)
-    given = Arguments(y_true, data)
-    models = _models(given, {"pred_a": pred_a, "pred_b": pred_b}, threshold, testing.metric)
+    given, models = entrants.models(threshold, testing.metric, "{}")
     dimensions = given.dimensions(models, where, sample_weight, by, None, cluster, testing.metric.is_of_sweep)
     options = {"num_classes": num_classes, "labels": labels, "ignore_index": ignore_index, "invalid": invalid}
     options |= {"positive": positive, "keep": keep, "backend": backend, "threads": threads}
@@ -91,9 +105,13 @@ def compare(
 
 
 def leaderboard(
-    y_true: Any,
-    predictions: Mapping[Any, Any] | Sequence[str],
+    y_true: Any = None,
+    predictions: Mapping[Any, Any] | Sequence[str] | None = None,
     *,
+    correct: Any = None,
+    runs: Mapping[Any, Any] | None = None,
+    on: Any = None,
+    by_position: bool = False,
     metric: str = "accuracy",
     level: float = 0.95,
     resamples: int = 2000,
@@ -123,7 +141,8 @@ def leaderboard(
     Parameters
     ----------
     predictions : dict
-        From each model's name to its predictions. With `data`, it may be a list of columns.
+        From each model's name to its predictions. With `data`, it may be a list of columns, and with `runs`, the
+        name of the column in each.
     threshold : float, or a list or dict of floats, optional
         Take the predictions as one score a row.
 
@@ -138,30 +157,19 @@ def leaderboard(
     >>> list(board), board["close"].significant, board["no"].adjusted_p_value
     (['sure', 'close', 'no'], False, 0.01171875)
     """
-    if data is not None and isinstance(predictions, list | tuple):
-        predictions = {name: name for name in predictions}
-    if not hasattr(predictions, "keys") or len(names := list(predictions.keys())) < 2:
+    entrants = Entrants.of(y_true, predictions, correct, data, runs, on, by_position)
+    if len(names := list(entrants.columns)) < 2:
         raise InputError("leaderboard needs a dict from the names of two models or more to their predictions.")
-    if isinstance(threshold, Mapping):
-        if lacking := [name for name in names if name not in threshold]:
-            raise InputError(f"threshold has no value for the model {lacking[0]!r}.")
-        threshold = [threshold[name] for name in names]
     testing = Testing.check(_metric(metric, arguments), level, resamples, seed, frequencies)
-    columns = {f"predictions[{name!r}]": predictions[name] for name in names}
-    if absent := [name for name, column in columns.items() if column is None]:
-        raise InputError(f"{absent[0]} is None.")
-    given = Arguments(y_true, data)
-    models = _models(given, columns, threshold, testing.metric)
+    given, models = entrants.models(threshold, testing.metric, "predictions[{!r}]")
     dimensions = given.dimensions(models, where, sample_weight, by, None, cluster, testing.metric.is_of_sweep)
     options = {"num_classes": num_classes, "labels": labels, "ignore_index": ignore_index, "invalid": invalid}
     options |= {"positive": positive, "keep": keep, "backend": backend, "threads": threads}
     pooled, slices = _contests(given.run(_query(dimensions, testing, exact, options)), testing)
     (board,) = _boards([pooled], names)
-    return (
-        board
-        if slices is None
-        else BySlice(board, dict(zip(slices, _boards(list(slices.values()), names), strict=True)))
-    )
+    if slices is None:
+        return board
+    return BySlice(board, dict(zip(slices, _boards(list(slices.values()), names), strict=True)))
 
 
 def _boards(contests: Sequence[Contest], names: Sequence[Any]) -> list[Leaderboard]:
@@ -184,21 +192,12 @@ def _query(dimensions: Dimensions, testing: Testing, exact: Any, options: dict[s
         )
     if exact != "auto":
         raise InputError(Words("{exact!s} applies to a comparison by roc_auc or average_precision."), "leave it out")
-    return Query.of(dimensions, **options)._replace(joint=testing.joint)
-
-
-def _models(given: Arguments, columns: Mapping[str, Any], threshold: Any, metric: Metric) -> list[Model]:
-    if metric.is_of_sweep and threshold is not None:
-        raise InputError(Words("{} judges every threshold at once, so it takes no {threshold}.", metric.method))
-    if metric.is_of_sweep:
-        threshold = -math.inf
-    if threshold is None:
-        return [Labels(given.field(name, column, Role.PRED)) for name, column in columns.items()]
-    is_listed = isinstance(threshold, list | tuple) or getattr(threshold, "ndim", 0) == 1
-    thresholds = threshold if is_listed else [threshold] * len(columns)
-    if len(thresholds) != len(columns):
-        raise InputError(Words("There are {} models, but {threshold!s} has {} values.", len(columns), len(thresholds)))
-    return list(map(given.cut, columns, columns.values(), thresholds))
+    if not dimensions.has_verdicts:
+        return Query.of(dimensions, **options)._replace(joint=testing.joint)
+    if any(options[name] is not None for name in ("num_classes", "labels", "ignore_index", "positive")):
+        raise InputError(Words("{correct} has no classes to name or to ignore."), Words("choose rows with {where}"))
+    options["labels"] = VERDICTS
+    return Query.of(dimensions, **options)._replace(presumed=True)
 
 
 def _contests(tally: Tally, testing: Testing) -> tuple[Contest, dict[Any, Contest] | None]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from .._core.errors import InputError
+from .._core.errors import InputError, Words
 from .._files.request import filters
 from .._files.scan import Scan, checked_ids, checked_reading
 
@@ -17,10 +17,12 @@ def scan(
     quotes: bool | None = None,
     sheet: str | None = None,
     decimal: str | None = None,
+    records: str | None = None,
+    tags: str | bool | None = None,
     flatten: bool = False,
     where: Mapping[str, Any] | None = None,
     truth_from: Any = None,
-    on: str | tuple[str, str] | None = None,
+    on: str | tuple[str, str] | list[Any] | None = None,
     by_position: bool = False,
     progress: bool = False,
     scheduler: Any = None,
@@ -29,7 +31,7 @@ def scan(
 
     Parameters
     ----------
-    paths : path, list of paths, DataFrame or Arrow stream
+    paths : path, list of paths, or any table that ``data=`` takes
         Files, globs, folders and ``s3://`` or ``gs://`` URLs. ``"-"`` is standard input.
     separator : str, optional
         The character between the cells of delimited text. By default, the one under which the header has the columns.
@@ -44,14 +46,18 @@ def scan(
         The sheet of a workbook. Needed if several have the columns.
     decimal : {".", ","}, optional
         The mark before the decimals of scores and weights in text, where the other one groups thousands.
+    records : str, optional
+        The key under which a JSON file lists its rows.
+    tags : str or True, optional
+        The labels are sets of tags, with this text between them; or True, if they are lists. Count with ``axis=-1``.
     flatten : bool
         Say that each cell of a table of labels is a row, even if the table looks one-hot or multilabel.
     where : dict, optional
         Count only the rows in which each of these columns has the value, or one of a list of values.
     truth_from : optional
         The table that has the truth. It is read like this one, unless it is a `scan` of its own.
-    on : str or pair of str, optional
-        The id that pairs the rows; or its name in this table and then in that one.
+    on : str, tuple or list, optional
+        The id that pairs the rows, or a list of several. A tuple has an id's name in this table and then in that one.
     by_position : bool
         Pair the rows in their order instead.
     progress : bool
@@ -70,8 +76,8 @@ def scan(
     """
     if isinstance(paths, Scan) or (isinstance(truth_from, Scan) and truth_from.truth_from is not None):
         raise InputError("A scan takes paths or a table, not another scan, and only one truth_from.")
-    reading = checked_reading(separator, header, encoding, quotes, sheet, decimal)
-    ids = checked_ids(truth_from is not None, on, by_position)
+    reading = checked_reading(separator, header, encoding, quotes, sheet, decimal, records, tags)
+    ids = checked_ids(None if truth_from is None else Words("{truth_from}"), on, by_position)
     if truth_from is not None and not isinstance(truth_from, Scan):
         truth_from = Scan(truth_from, reading)
     return Scan(

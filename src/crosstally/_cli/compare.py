@@ -2,29 +2,45 @@
 
 import argparse
 import json
+import re
+from itertools import takewhile
+from typing import Any
 
 from .._api.compare import compare, leaderboard
 from .._api.count_files import check_score
 from .._core.errors import InputError
+from .._files.locations.stores import without_secrets
+from .._files.scan import Scan
 from .._files.text.tokens import Word
 from .._render.page import page
 from .._render.report import as_text
 from .._scoring.names import RANKINGS
 from . import inputs, metrics, outputs
-from .arguments import at_least
+from .arguments import UsageError, at_least
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    inputs.add_files(parser)
+    inputs.add_files(parser, needs_truth=False)
     models = parser.add_mutually_exclusive_group(required=True)
-    models.add_argument("--pred", action="append", metavar="COLUMN", help="a model's predictions; once for each model")
+    models.add_argument(
+        "--pred",
+        action="append",
+        metavar="COLUMN",
+        help="a model's predictions: once for each model, or just once if each FILE is a model",
+    )
     models.add_argument(
         "--score",
         action="append",
         metavar="COLUMN",
         help="or a model's one score a row: by ROC AUC, or at a --threshold",
     )
-    parser.add_argument("--threshold", action="append", type=float, metavar="T", help="once, or once for each --score")
+    models.add_argument(
+        "--correct",
+        action="append",
+        metavar="COLUMN",
+        help="or, with no --truth, 1 where a model is right and 0 where not",
+    )
+    parser.add_argument("--threshold", action="append", type=float, metavar="T", help="once, or once for each model")
     parser.add_argument("--positive", metavar="LABEL", help="the class that a high score stands for")
     inputs.add_exact(parser)
     inputs.add_slices(parser, along_an_axis=False)
@@ -36,24 +52,60 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     inputs.add_options(parser)
 
 
+def _shared(lists: list[list[str]]) -> int:
+    """How many items all the lists begin with. Each keeps at least one of its own."""
+    columns = list(zip(*lists, strict=False))[:-1]
+    return len(list(takewhile(lambda column: len(set(column)) == 1, columns)))
+
+
+def _names_of(paths: list[str]) -> list[str]:
+    """Each path without the folders and the endings that all of them have."""
+    pieces = [re.split(r"([/\\])", without_secrets(path).rstrip("/\\")) for path in paths]
+    before = _shared(pieces)
+    endings = [re.split(r"(?=[./\\])", "".join(own[before:]))[::-1] for own in pieces]
+    after = _shared(endings)
+    return ["".join(own[after:][::-1]) for own in endings]
+
+
+def _models(arguments: argparse.Namespace) -> tuple[dict[str, str], Scan]:
+    """The column of each model by its name, and the table that has them."""
+    columns, files = arguments.pred or arguments.score or arguments.correct, arguments.files
+    if len(columns) > 1:
+        if len(set(columns)) < len(columns) > 2:
+            raise InputError("A column is named twice among the models. Name each once.")
+        return dict(zip(columns, columns, strict=True)), inputs.table_of(arguments)
+    if len(files) < 2:
+        problem = "A comparison needs two models."
+        raise InputError(problem, "give --pred twice, or more often for a ranking", "name a FILE for each model")
+    if len(set(names := _names_of(files))) < len(files):
+        raise InputError("A file is named twice among the models. Name each once.")
+    table = inputs.table_of(arguments, dict(zip(names, files, strict=True)), columns[0])
+    return {each.name: each.title for each in table.runs}, table
+
+
 def run(arguments: argparse.Namespace) -> str:
-    names, thresholds = arguments.pred or arguments.score, arguments.threshold
-    if len(names) < 2:
-        raise InputError("Give --pred twice, for model A and then model B, or more often for a ranking.")
-    if len(set(names)) < len(names) > 2:
-        raise InputError("A column is named twice among the models. Name each once.")
+    if (arguments.truth is None) == (arguments.correct is None):
+        raise UsageError("Give --truth with --pred or --score, or else --correct alone.")
+    (models, table), thresholds = _models(arguments), arguments.threshold
+    # One column may be two models, at two thresholds.
+    names = list(models) * (1 + (len(models) == 1))
+    columns = [models[name] for name in names]
     metric = arguments.metric or ("roc_auc" if arguments.score and not thresholds else "accuracy")
     if metric not in RANKINGS:
         check_score(arguments.score, thresholds)
     outputs.check(arguments)
     ranked = len(names) > 2
-    models = {"predictions": names} if ranked else {"pred_a": names[0], "pred_b": names[1]}
+    given: dict[str, Any] = {"predictions": models} if ranked else {"pred_a": columns[0], "pred_b": columns[1]}
+    if arguments.correct:
+        given = {"correct": models if ranked else columns}
     result = inputs.call(
         leaderboard if ranked else compare,
         arguments,
-        names,
+        arguments.truth,
+        columns,
         arguments.positive,
-        **models,
+        table,
+        **given,
         **inputs.slices(arguments),
         **{name: getattr(arguments, name) for name in ("level", "resamples", "seed", "frequencies")},
         **{} if arguments.label is None else {"label": Word(arguments.label)},

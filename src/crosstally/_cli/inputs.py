@@ -2,17 +2,22 @@
 
 import argparse
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from .._api.runs import table_of_runs
 from .._api.scan import scan
 from .._backends import NAMES
 from .._core.errors import InputError
+from .._files.formats import delimited
+from .._files.locations.listing import one_file
+from .._files.locations.opening import named_format
 from .._files.locations.scratch import scratch_folder
 from .._files.locations.stores import is_url, without_secrets
-from .._files.request import Source
+from .._files.request import Source, filters
 from .._files.scan import Scan
 from .._files.scoring import TableRows
 from .._files.text.tokens import from_words
@@ -25,16 +30,20 @@ from .._results.sweep import Sweep
 from .arguments import Once, UsageError, at_least, pair
 
 
-def add_files(parser: argparse.ArgumentParser) -> None:
+def add_files(parser: argparse.ArgumentParser, needs_truth: bool = True) -> None:
     parser.add_argument(
         "files",
         nargs="*",
         metavar="FILE",
-        help="Parquet, CSV, TSV, JSON Lines, Feather, .xlsx or .npz: files, globs, folders, s3:// or gs:// URLs, or - "
+        help="Parquet, CSV, TSV, JSON, ORC, Feather, .xlsx or .npz: files, globs, folders, s3:// or gs:// URLs, or - "
         "for standard input. With no FILE, each COLUMN is a .npy file, or a text file with one value a line",
     )
     parser.add_argument(
-        "--truth", action=Once, required=True, metavar="COLUMN", help="the true labels, such as label or doc.answer"
+        "--truth",
+        action=Once,
+        required=needs_truth,
+        metavar="COLUMN",
+        help="the true labels, such as label or doc.answer",
     )
 
 
@@ -45,7 +54,10 @@ def add_options(parser: argparse.ArgumentParser, invalid: tuple[str, ...] = ("ra
     )
     pairing = group.add_mutually_exclusive_group()
     pairing.add_argument(
-        "--on", action=Once, metavar="ID[=ID]", help="the id that pairs the rows: FILE's, and the truth's if it differs"
+        "--on",
+        action="append",
+        metavar="ID[=ID]",
+        help="an id that pairs the rows: FILE's, and the truth's if it differs; may be repeated",
     )
     pairing.add_argument("--by-position", action="store_true", help="pair the rows in their order instead")
     group.add_argument(
@@ -73,10 +85,12 @@ def add_options(parser: argparse.ArgumentParser, invalid: tuple[str, ...] = ("ra
         "--quotes", action=argparse.BooleanOptionalAction, help="whether quotes enclose the cells of a CSV or TSV file"
     )
     group.add_argument("--sheet", metavar="NAME", help="of a workbook")
+    group.add_argument("--records", metavar="KEY", help="the key under which a JSON file lists its rows")
     group.add_argument("--truth-sep", metavar="CHARACTER", help="for --truth-from, if it differs from --sep")
     group.add_argument("--truth-header", action=argparse.BooleanOptionalAction, help="likewise")
     group.add_argument("--truth-encoding", metavar="ENCODING", help="likewise")
     group.add_argument("--truth-sheet", metavar="NAME", help="likewise")
+    group.add_argument("--truth-records", metavar="KEY", help="likewise; '' if its rows are under no key")
 
     group = parser.add_argument_group("counting")
     group.add_argument(
@@ -124,6 +138,8 @@ def add_slices(parser: argparse.ArgumentParser, along_an_axis: bool = True) -> N
 
 def slices(arguments: argparse.Namespace) -> dict[str, Any]:
     """`by` or `axis`, as the library takes it, if either was given."""
+    if getattr(arguments, "tags", None) and arguments.axis is None and arguments.by is None:
+        arguments.axis = -1
     if getattr(arguments, "axis", None) is not None:
         if arguments.flatten:
             raise UsageError("--axis and --flatten say opposite things.")
@@ -138,54 +154,84 @@ def _truth_table(arguments: argparse.Namespace, reading: dict[str, Any]) -> Any:
     flags = {"separator": arguments.truth_sep, "header": arguments.truth_header}
     flags |= {"encoding": arguments.truth_encoding, "sheet": arguments.truth_sheet}
     own = {name: value for name, value in flags.items() if value is not None}
+    if arguments.truth_records is not None:
+        own["records"] = arguments.truth_records or None
     if own and not arguments.truth_from:
-        raise UsageError("--truth-sep, --truth-header, --truth-encoding and --truth-sheet go with --truth-from.")
+        raise UsageError("--truth-sep, --truth-header and their like go with --truth-from.")
     return arguments.truth_from and scan(arguments.truth_from, **reading | own)
 
 
-def _scan(arguments: argparse.Namespace) -> Scan:
-    where: dict[str, list[str | None]] = {}
-    for column, value in arguments.where:
-        where.setdefault(column, []).append(value or None)
+def _reading(arguments: argparse.Namespace) -> dict[str, Any]:
     reading = {"separator": arguments.sep, "header": arguments.header, "encoding": arguments.encoding}
     reading |= {"quotes": arguments.quotes, "sheet": arguments.sheet, "decimal": arguments.decimal}
-    return scan(
-        arguments.files or None,
-        **reading,
-        where=where,
-        flatten=arguments.flatten,
-        truth_from=_truth_table(arguments, reading),
-        on=pair(arguments.on) if "=" in (arguments.on or "") else arguments.on,
-        by_position=arguments.by_position,
-        progress=sys.stderr.isatty() and find_spec("tqdm") is not None,
-        scheduler=arguments.scheduler,
-    )
+    return reading | {"records": arguments.records, "tags": getattr(arguments, "tags", None)}
+
+
+def table_of(arguments: argparse.Namespace, runs: Mapping[str, str] | None = None, column: str | None = None) -> Scan:
+    """The files as one table; or with `runs`, the path of each model by its name, that `column` of each."""
+    where: dict[str, list[str | None]] = {}
+    for name, value in arguments.where:
+        where.setdefault(name, []).append(value or None)
+    reading = _reading(arguments)
+    truth = _truth_table(arguments, reading)
+    on = arguments.on and [pair(name) if "=" in name else name for name in dict.fromkeys(arguments.on)]
+    options = reading | {"flatten": arguments.flatten, "scheduler": arguments.scheduler}
+    options["progress"] = sys.stderr.isatty() and find_spec("tqdm") is not None
+    if runs is None:
+        files = arguments.files or None
+        return scan(files, **options, where=where, truth_from=truth, on=on, by_position=arguments.by_position)
+    tables = {name: scan(path, **options) for name, path in runs.items()}
+    return replace(table_of_runs(tables, column, truth, on, arguments.by_position), filters=filters(where))
+
+
+def label_columns(arguments: argparse.Namespace, predicted: str) -> tuple[Any, Any]:
+    """The truth and the predictions. With --axis, either may list a column for each label."""
+    if arguments.axis in (1, -1) and not arguments.files and (names := _header_of_both(arguments, predicted)):
+        arguments.files, arguments.truth_from, arguments.by_position = [predicted], [arguments.truth], True
+        # Every column is taken for a label, so one of ids must be refused.
+        arguments.num_classes = arguments.num_classes or (None if arguments.labels else 2)
+        return names, names
+    if arguments.axis is None or not arguments.files or "," not in arguments.truth:
+        return arguments.truth, predicted
+    return [name.strip() for name in arguments.truth.split(",")], [name.strip() for name in predicted.split(",")]
+
+
+def _header_of_both(arguments: argparse.Namespace, predicted: str) -> list[str]:
+    """For two CSV files that are each a multilabel table: the columns of the truth."""
+    if not all(named_format(name) == "csv" and Path(name).is_file() for name in (arguments.truth, predicted)):
+        return []
+    with scratch_folder() as scratch:
+        names = delimited.column_names(one_file(arguments.truth, scratch), scan(None, **_reading(arguments)).reading)
+    return names if len(names) > 1 else []
 
 
 def call(
     function: Callable[..., Any],
     arguments: argparse.Namespace,
+    truth: str | list[str] | None,
     predicted: Sequence[str],
     positive: str | None,
+    table: Scan | None = None,
     **options: Any,
 ) -> Any:
     """Call a public function on the files, with the flags that all commands share. It reads the `predicted` columns."""
-    others = [*predicted, *(arguments.by or ()), *filter(None, [arguments.weight, arguments.cluster])]
-    for name in () if arguments.files else (arguments.truth, *others):
+    truths = truth if isinstance(truth, list) else list(filter(None, [truth]))
+    names = [*truths, *predicted, *(arguments.by or ()), *filter(None, [arguments.weight, arguments.cluster])]
+    for name in () if arguments.files else names:
         if name != "-" and not is_url(name) and not Path(name).exists():
             raise InputError(f"No such file: {name!r}. If it is a column, name its FILE too, or - for standard input.")
     with scratch_folder() as scratch:
-        rows = TableRows(_scan(arguments), scratch)
+        rows = TableRows(table or table_of(arguments), scratch)
         rows.may_differ = bool(getattr(arguments, "map", None))
-        _check_outputs(arguments, rows.sources([arguments.truth, *others]))
-        options |= _labels(arguments, positive, lambda: rows.truth_is_text(arguments.truth, others))
+        _check_outputs(arguments, rows.sources(names))
+        options |= _labels(arguments, positive, lambda: rows.truth_is_text(names[0], names[1:]) if truths else None)
         options |= {
             name: getattr(arguments, name)
             for name in ("invalid", "keep", "backend", "threads", "cluster")
             if name in arguments
         }
-        result = function(arguments.truth, sample_weight=arguments.weight, data=rows, **options)
-    _check(_counts_of(result), rows.tables, arguments)
+        result = function(truth, sample_weight=arguments.weight, data=rows, **options)
+    _check(_counts_of(result), rows.tables if truths else None, arguments)
     return result
 
 
@@ -234,6 +280,7 @@ def _check(result: ConfusionMatrix | Sweep, tables: TableCheck | None, arguments
 def about(arguments: argparse.Namespace) -> dict[str, str]:
     """What was scored, for a page."""
     titles = {"files": "Files", "truth_from": "Truth from", "on": "Paired on", "sheet": "Sheet", "truth": "Truth"}
+    titles |= {"records": "Records", "tags": "Tags", "correct": "Right or wrong"}
     titles |= {"pred": "Predictions", "score": "Score", "scores": "Scores", "threshold": "Threshold"}
     titles |= {
         "positive": "Positive class",

@@ -17,7 +17,12 @@ def _ranks(text: str) -> list[int]:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     inputs.add_files(parser)
     predictions = parser.add_mutually_exclusive_group(required=True)
-    predictions.add_argument("--pred", action=Once, metavar="COLUMN", help="the predicted labels")
+    predictions.add_argument(
+        "--pred",
+        action=Once,
+        metavar="COLUMN",
+        help="the predicted labels; with --axis -1, it and --truth may list a column for each label",
+    )
     predictions.add_argument("--score", action=Once, metavar="COLUMN", help="or one score a row, with --threshold")
     predictions.add_argument(
         "--scores", action=Once, metavar="A,B,C", help="or a column of scores for each class, or one of lists"
@@ -30,6 +35,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="K",
         help="with --scores: also the top-K accuracy; may be repeated",
     )
+    parser.add_argument(
+        "--tags",
+        nargs="?",
+        const=True,
+        metavar="SEPARATOR",
+        help="the labels are sets of tags: lists, or text with this between them",
+    )
     inputs.add_slices(parser)
     inputs.add_options(parser)
     results.add_arguments(parser)
@@ -40,14 +52,16 @@ def run(arguments: argparse.Namespace) -> Printout:
     results.check(arguments, bool(slices))
     if arguments.scores is None:
         check_score(arguments.score, arguments.threshold)
-    scores = arguments.score if arguments.scores is None else arguments.scores.split(",")
+    truth, predicted = inputs.label_columns(arguments, arguments.pred or arguments.score or arguments.scores)
+    if arguments.scores and isinstance(predicted, str):
+        predicted = predicted.split(",")
     result = inputs.call(
         count_by if slices else count,
         arguments,
-        scores if arguments.scores else [arguments.pred or arguments.score],
+        truth,
+        [predicted] if isinstance(predicted, str) else predicted,
         None if arguments.diagnostic and arguments.threshold is None else arguments.positive,
-        y_pred=arguments.pred,
-        scores=scores,
+        **{"y_pred" if arguments.pred else "scores": predicted},
         threshold=arguments.threshold,
         top_k=arguments.top_k,
         **slices,

@@ -29,9 +29,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> Printout:
     slices = inputs.slices(arguments)
     sweep_results.check(arguments, bool(slices))
-    scores = [arguments.score] if arguments.score else arguments.scores.split(",")
+    truth, scores = inputs.label_columns(arguments, arguments.score or arguments.scores)
+    if isinstance(scores, str):
+        scores = [scores] if arguments.score else scores.split(",")
     exact = "auto" if arguments.exact is None else arguments.exact
     result = inputs.call(
-        sweep, arguments, scores, arguments.positive, scores=scores, exact=exact, softmax=arguments.softmax, **slices
+        sweep,
+        arguments,
+        truth,
+        scores,
+        arguments.positive,
+        scores=scores,
+        exact=exact,
+        softmax=arguments.softmax,
+        **slices,
     )
     return sweep_results.present(result, arguments)

@@ -19,7 +19,7 @@ def as_argument(name: str, value: str | None) -> str:
         return name
     is_text = value not in ("", "True", "False") and not value.lstrip("-").isdigit()
     argument = f'{name}="{value}"' if is_text else f"{name}={value}"
-    return f"data=scan(..., {argument})" if name == "flatten" else argument
+    return f"data=scan(..., {argument})" if name in ("flatten", "records", "tags") else argument
 
 
 class _Option(NamedTuple):
@@ -70,7 +70,7 @@ class Place(NamedTuple):
     argument: str
     position: tuple[int, ...]
     #: An array; an array taken as flat; a table's column; a whole file of lines or of array items; or a column of
-    #: a join, whose `source` then gives the row's id.
+    #: rows that have no order. After a join, the `source` gives the row's id.
     kind: Literal["array", "flat", "column", "lines", "items", "id"] = "array"
     #: The table that holds the column, as messages name it.
     source: str = ""

@@ -236,9 +236,9 @@ def as_clusters(sweeps: Sequence[SweepCounts], ids: Sequence[int], kind: Kind, b
     return Clusters(kind, tuple(parts), numbered=len(sweeps) * (kind != "ids"))
 
 
-def side_by_side(sweeps: Sequence[SweepCounts]) -> SweepCounts:
-    """Sweeps of one class each, as one whose classes are their positions."""
-    bits, classes = coarsest(*(each.bits for each in sweeps)), Axis(range(len(sweeps)))
+def side_by_side(sweeps: Sequence[SweepCounts], classes: Axis) -> SweepCounts:
+    """Sweeps of one class each, as one that has a class for each of them."""
+    bits = coarsest(*(each.bits for each in sweeps))
     squares = [each.squares for each in sweeps if each.squares]
 
     def as_class(position: int, entries: Entries) -> Entries:
@@ -253,6 +253,6 @@ def side_by_side(sweeps: Sequence[SweepCounts]) -> SweepCounts:
         bits=bits,
         automatic=any(each.automatic for each in sweeps),
         ignore_index=None,
-        squares=side_by_side(squares) if len(squares) == len(sweeps) else None,
+        squares=side_by_side(squares, classes) if len(squares) == len(sweeps) else None,
         clusters=merged(*clusters),
     )

@@ -59,7 +59,7 @@ class Query(NamedTuple):
     # What the source and its first rows have shown.
     #: Whether a sweep's negative class is only a stand-in.
     provisional: bool = False
-    #: Whether a threshold's two classes came from the first rows only. A third one is then an error in any case.
+    #: Whether the two classes are right and wrong, or came from the first rows. A third is then always an error.
     presumed: bool = False
     #: Whether the labels come from a text file, where a word among numbers is merely unknown.
     untyped: bool = False

@@ -167,6 +167,9 @@ def _diagnosis(place: Place, value: Label | None, is_truth: bool, classes: Axis,
             "probabilities and logits go in {scores}, or one a row with {threshold}; "
             "classes that are fractions must be listed in {labels}"
         )
+    if query.dimensions.has_verdicts:
+        problem = f"is {shown}, but a column of right and wrong holds 1 and 0, or True and False."
+        return problem, "make a column that says which rows are right"
     if query.presumed:
         problem = Words("is {}, but a threshold needs two classes, and those so far are {}.", shown, listed)
         return problem, Words("name both in {labels}")

@@ -42,7 +42,8 @@ def run(query: Query, source: RowSource) -> Tally:
     sweeps = (sweep for model in tally.models or [tally] for sweep in model.each_sweep)
     if query.sweep == "auto" and source.can_repeat and any(map(is_too_coarse, sweeps)):
         return source.count(query._replace(sweep="fine"))
-    if not (query.sweep or query.as_given or source.may_differ):
+    # A run whose answers are all unusable shares no label with the truth, and the caller has said what those are.
+    if not (query.sweep or query.as_given or source.may_differ or query.invalid == "wrong"):
         for counts in tally.total.matrices:
             check_overlap(counts)
     return tally

@@ -18,6 +18,7 @@ from .._inputs.layouts import with_axis, without_channel
 from .._inputs.lazy import is_lazy
 from .._inputs.libraries import as_column
 from .._inputs.scores import as_table
+from .fields import takes_every_item
 from .filters import chosen
 from .request import Constant, Field, Request, Role, Rows
 from .text.cells import as_cells, each_cell, numbers
@@ -124,7 +125,8 @@ def _score_table(columns: Sequence[Any], model: ArgMax) -> Any:
         return sys.modules["dask.dataframe"].concat(list(columns), axis=1)
     if len(columns) == 1 and getattr(columns[0], "ndim", 1) > 1:
         return columns[0]
-    tables = [as_table(as_column(column, name)) for column in columns]
+    choices = width if takes_every_item(name) else 0
+    tables = [as_table(as_column(column, name), choices) for column in columns]
     if len(tables) == 1 and tables[0].ndim == 1:
         problem = Words("{} holds one score a row, which needs {threshold}.", show(name))
         raise InputError(problem, Words("name a column for each class in {scores}"))
@@ -132,6 +134,8 @@ def _score_table(columns: Sequence[Any], model: ArgMax) -> Any:
         if not width:
             raise NoScoresError(f"{show(name)} holds no scores.")
         return np.full((len(tables[0]), width), np.nan)
+    if len(tables) == 1 and width not in (0, tables[0].shape[1]):
+        raise InputError(f"{show(name)} has {tables[0].shape[1]:,} scores in a row, but there are {width:,} classes.")
     if len(tables) > 1 and any(table.ndim > 1 for table in tables):
         raise InputError("Of several columns of scores, each must hold one score a row.")
     # The kernels take one class at a time through many rows, so the columns are not interleaved.

@@ -1,15 +1,19 @@
 """Which class each column of scores stands for."""
 
 import math
+from collections.abc import Iterable
 
 from .._core.errors import show
+from .._core.extras import require
 from .._core.types import Label
 from .._engine.prepare import with_score_classes
 from .._engine.query import Query
 from .._engine.score_names import by_their_names, first_truths
 from .._inputs.batch import Batch
 from .._inputs.dimensions import ArgMax, Cut
-from .request import Field, Request, Role
+from .batches import holds_lists
+from .fields import takes_every_item
+from .request import Field, Request, Role, Rows
 from .text.tokens import MISSING, number
 
 
@@ -21,6 +25,19 @@ def may_be_one_score(query: Query) -> bool:
 
 def as_one_score(query: Query) -> Query:
     return query.with_dimensions(models=(Cut(Field(query.dimensions.model.field.name, Role.SCORE), -math.inf),))
+
+
+def with_most_choices(query: Query, request: Request, all_rows: Iterable[Rows]) -> Query:
+    """For a score in every item of a list: unless they are declared, the classes are as many as the longest has."""
+    model = query.dimensions.model
+    if not (isinstance(model, ArgMax) and len(model.columns) == 1 and takes_every_item(model.field.name)):
+        return query
+    if query.declared:
+        return query.with_dimensions(models=(model._replace(width=query.declared.size),))
+    compute, slot = require("pyarrow.compute", "files"), request.fields.index(model.field)
+    lists = (rows.columns[slot] for rows in all_rows if holds_lists(rows.columns[slot]))
+    width = max((compute.max(compute.list_value_length(column)).as_py() or 0 for column in lists), default=0)
+    return query.with_dimensions(models=(model._replace(width=width),))
 
 
 def with_classes(query: Query, model: ArgMax, first: Batch | None, typed: bool, request: Request) -> Query:

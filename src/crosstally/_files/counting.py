@@ -11,14 +11,15 @@ from typing import NamedTuple
 
 from .._backends import Backend, choose, require
 from .._core.errors import InputError
-from .._core.types import Array, Label
+from .._core.types import Label
 from .._engine.combinations import Combinations
 from .._engine.counter import Counter, new_counter
 from .._engine.query import Query
 from .._engine.thresholds import labels_in_truth, with_two_classes
 from .._inputs.batch import Batch
 from .._inputs.block import Block
-from .._inputs.dimensions import ArgMax, Cut
+from .._inputs.codes import Codes
+from .._inputs.dimensions import Along, ArgMax, Cut
 from .batches import Binding, in_files
 from .replay import replayed
 from .request import Part, Rows, Signal
@@ -42,7 +43,7 @@ class TextRows:
         combinations, backend = Combinations(self._query), require("numba" if binding.request.unpacks else "numpy")
         for step in part.read(binding.request):
             if isinstance(step, Rows):
-                _add_batch(combinations, binding.batch(step, False), backend, partial(_repeated, step.repeats))
+                _add_batch(combinations, binding.batch(step, False), backend, partial(_repeated, step))
             elif isinstance(step, str):
                 self.notes.append(step)
             elif isinstance(step, Signal):
@@ -65,6 +66,8 @@ def _add_batch(
         for block in batch.blocks(backend):
             # The parts are read apart, so positions along an axis are found like any other slices.
             block = block.with_slices()
+            if isinstance(along := batch.dimensions.slices, Along) and along.names and block.slices:
+                block = block._replace(slices=Codes(block.slices.values, along.names))
             for change in changes:
                 block = change(block)
             counter.add(block, backend)
@@ -72,8 +75,14 @@ def _add_batch(
         raise in_files(error, batch.dimensions, batch.given.origin) from None
 
 
-def _repeated(repeats: Array | None, block: Block) -> Block:
-    return block if repeats is None else block._replace(rows=repeats[block.index_of(0)[0] :][: block.size])
+def _repeated(rows: Rows, block: Block) -> Block:
+    """A block of rows that their reader has grouped, with what each entry stands for."""
+    if rows.repeats is None:
+        return block
+    own = slice(start := block.index_of(0)[0], start + block.size)
+    if rows.squares is None or block.weights is None:
+        return block._replace(rows=rows.repeats[own])
+    return block._replace(rows=rows.repeats[own], squares=rows.squares[own], fractional=rows.fractional)
 
 
 def _with_threads(binding: Binding, part: Part, all_bytes: float) -> Binding:
@@ -107,7 +116,9 @@ class _Feeder(NamedTuple):
                 origin = step.origin._replace(part=self.numbers[part.source])
                 batch = self.binding.batch(step._replace(origin=origin), part.typed)
                 backend = choose(self.backend, batch.cost)
-                _add_batch(counter, batch, backends.setdefault(backend.name, backend), *changes)
+                _add_batch(
+                    counter, batch, backends.setdefault(backend.name, backend), partial(_repeated, step), *changes
+                )
             elif isinstance(step, float):
                 yield step
 

@@ -2,14 +2,19 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from types import EllipsisType
+from typing import Any, NamedTuple, TypeAlias
 
 from .._core.errors import InputError, Words, show
 from .._core.labels import show_some
-from .request import Constant, Request, Role, Source
+from .request import Constant, Field, Request, Role, Source
 
-_STEP = re.compile(r"\.([^.\[\]]+)|\[(-?\d{1,9})\]")
+_STEP = re.compile(r"\.([^.\[\]]+)|\[(-?\d{1,9}|\*)\]")
 _STEPS = re.compile(f"(?:{_STEP.pattern})+")
+
+
+#: Keys and indices that lead to a field within a column. An ellipsis stands for every item of a list.
+Steps: TypeAlias = tuple[str | int | EllipsisType, ...]
 
 
 class NoColumnError(InputError):
@@ -20,7 +25,7 @@ class Found(NamedTuple):
     """A column's position, and the keys and indices that lead to a field within it."""
 
     at: int
-    steps: tuple[str | int, ...] = ()
+    steps: Steps = ()
 
 
 def _folded(name: str) -> str:
@@ -49,8 +54,8 @@ def check_distinct(request: Request, places: Sequence[Hashable], what: str = "co
         if request.fields[slot].role is Role.CLASS_SCORES:
             raise InputError(f"One {what} ({names}) is named as the scores of two classes.", copying)
         raise InputError(
-            f"One {what} ({names}) is named as two models, which could not differ. Several files are shards of one "
-            "table, and not a model each.",
+            f"One {what} ({names}) is named as two models, which could not differ.",
+            "if each model has a file of its own, name the column once, with runs= or --on",
             f"give each model's predictions a {what} of its own",
             copying,
         )
@@ -60,12 +65,20 @@ def same_name(name: str, other: str) -> bool:
     return _folded(name) == _folded(other)
 
 
+def _index(text: str) -> int | EllipsisType:
+    return ... if text == "*" else int(text)
+
+
+def takes_every_item(name: str) -> bool:
+    return "[*]" in name
+
+
 def candidates(name: str, columns: Sequence[str], nested: bool) -> list[Found]:
     """A column with the whole name wins, and after that the longest that the name begins with."""
     ends = [at for at in reversed(range(1, len(name))) if nested and _STEPS.fullmatch(name, at)]
     for end in (len(name), *ends):
         if indices := matches(name[:end], columns):
-            steps = tuple(key or int(index) for key, index in _STEP.findall(name, end))
+            steps = tuple(key or _index(index) for key, index in _STEP.findall(name, end))
             return [Found(at, steps) for at in indices]
     return []
 
@@ -93,8 +106,13 @@ def no_column(name: str, columns: Iterable[str], source: Source) -> NoColumnErro
     return NoColumnError(Words("{} has no column {}. Its columns are {}.", source.name, show(name), listed))
 
 
-def not_one_value(name: str, leaves: Iterable[str], source: Source) -> InputError:
+def not_one_value(field: Field, leaves: Iterable[str], source: Source) -> InputError:
+    name, leaves = field.name, list(leaves)
     problem = f"In {source}, the column {show(name)} is nested, and must hold one value a row."
+    within = [f"{name}[*]{leaf.removeprefix(f'{name}[0]')}" for leaf in leaves if leaf.startswith(f"{name}[0]")]
+    if field.role is Role.CLASS_SCORES and within:
+        problem = f"In {source}, each item of the column {show(name)} is nested, and must be one score."
+        return InputError(problem, f"name the score within every item, as in {show_some(within, 60, 80)}")
     return InputError(problem, f"name one of the fields: {show_some(leaves, 60, 80)}")
 
 

@@ -27,19 +27,19 @@ class Accepted(tuple[Any, ...]):
 
     def __init__(self, values: Iterable[Any]) -> None:
         self.strict = False
-        self._exact = set(map(_spelled, self))
-        self._numbers = {number(each) for each in self._exact if isinstance(each, str)} - {None}
+        self.spelled = set(map(_spelled, self))
+        self._numbers = {number(each) for each in self.spelled if isinstance(each, str)} - {None}
         self._met: defaultdict[Any, set[Any]] = defaultdict(set)
 
     def takes(self, value: Any) -> bool:
         cell = _spelled(value)
-        if cell in self._exact:
+        if cell in self.spelled:
             self._met[cell].add(cell)
             return True
         if isinstance(value, int | float):
             return value in self._numbers
         spelled = number(cell) if isinstance(cell, str) and not self.strict else None
-        if spelled is not None and spelled in self._exact:
+        if spelled is not None and spelled in self.spelled:
             self._met[spelled].add(cell)
             return True
         return False

@@ -9,7 +9,7 @@ from .._inputs.dimensions import WHERE, ArgMax
 from .._inputs.layouts import has_class_axis
 from .._inputs.lazy import is_lazy
 from .batches import Binding
-from .class_scores import as_one_score, may_be_one_score, with_classes
+from .class_scores import as_one_score, may_be_one_score, with_classes, with_most_choices
 from .filters import made_strict, no_row_error, watched
 from .formats.streams import FRAME, frame_part, frame_rows
 from .request import Request, Rows, agreed
@@ -28,7 +28,7 @@ class FrameRows:
         if hasattr(type(self._frame), "column_names"):
             request = agreed(request, (request, [frame_part(self._frame, request)]))
         rows = frame_rows(self._frame, request)
-        query = self._with_scores(query, request, rows)
+        query = self._with_scores(with_most_choices(query, request, [rows]), request, rows)
         binding = Binding(query.dimensions, request).of(query.dimensions)
         if binding.request != request:
             rows = frame_rows(self._frame, binding.request)

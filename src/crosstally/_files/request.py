@@ -27,6 +27,10 @@ class Reading(NamedTuple):
     decimal: str | None = None
     #: Whether the caller has said that there is a header. Only files of one value a line need that.
     has_said_header: bool = False
+    #: The key under which a JSON file lists its rows.
+    records: str | None = None
+    #: The text between the tags in a cell; or True, if the cells are lists of tags.
+    tags: str | bool = False
 
 
 def column_name(name: Any) -> str:
@@ -125,8 +129,11 @@ class Rows(NamedTuple):
     columns: Sequence[Any]
     size: int
     origin: Origin
-    #: If equal rows were grouped: how many each stands for.
+    #: If equal rows were grouped: how many each stands for. Any weight is then that of all of them.
     repeats: Array | None = None
+    #: See `Block`.
+    squares: Array | None = None
+    fractional: bool = False
 
 
 class Signal(Enum):

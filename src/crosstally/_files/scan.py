@@ -3,7 +3,7 @@
 import codecs
 import os
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._core.checks import check_choice
 from .._core.errors import InputError, Words, show
@@ -23,9 +23,11 @@ class Scan:
     progress: bool = False
     scheduler: Any = None
     truth_from: "Scan | None" = None
-    #: The names of the id in this table and in the truth's. None joins by position.
-    on: tuple[str, str] | None = None
+    #: The names of each id, in this table and in the truth's. Without any, rows are joined by position.
+    on: tuple[tuple[str, str], ...] = ()
     flatten: bool = False
+    #: In place of `data`: a table for each model.
+    runs: tuple["Run", ...] = ()
 
     @property
     def paths(self) -> list[str] | None:
@@ -37,7 +39,20 @@ class Scan:
         return f"<Scan of {subject}>"
 
 
-def checked_reading(separator: Any, header: Any, encoding: Any, quotes: Any, sheet: Any, decimal: Any) -> Reading:
+class Run(NamedTuple):
+    name: Any
+    column: str
+    table: Scan
+
+    @property
+    def title(self) -> str:
+        """The name of its column beside those of the other runs."""
+        return f"{self.column} of {self.name}"
+
+
+def checked_reading(
+    separator: Any, header: Any, encoding: Any, quotes: Any, sheet: Any, decimal: Any, records: Any, tags: Any
+) -> Reading:
     separator = (
         {r"\t": "\t", "tab": "\t", "space": " "}.get(separator, separator) if isinstance(separator, str) else separator
     )
@@ -55,18 +70,27 @@ def checked_reading(separator: Any, header: Any, encoding: Any, quotes: Any, she
     except (LookupError, TypeError, ValueError):
         raise InputError(Words("{encoding!s} is {}, which is no encoding of text.", show(encoding))) from None
     sheet = None if sheet is None else column_name(sheet)
-    return Reading(separator, header is not False, known, quotes, sheet, decimal, header is True)
+    records = None if records is None else column_name(records)
+    if not isinstance(tags, str | bool | None) or tags == "":
+        raise InputError(Words("{tags!s} is {}, but must be the text between two tags, or True for lists.", show(tags)))
+    return Reading(
+        separator, header is not False, known, quotes, sheet, decimal, header is True, records, tags or False
+    )
 
 
-def checked_ids(has_truth: bool, on: Any, by_position: bool) -> tuple[str, str] | None:
-    if not has_truth and (on is not None or by_position):
-        raise InputError(
-            Words("{on} and {by_position:True} say how to pair rows with those of {truth_from}. Pass that too.")
-        )
-    if has_truth and (on is None) != bool(by_position):
-        raise InputError(Words("{truth_from} needs either {on} to name an id, or {by_position:True}."))
+def checked_ids(joined: str | None, on: Any, by_position: bool) -> tuple[tuple[str, str], ...]:
+    """`joined` names the option that gives the other tables, if there are any."""
+    if joined is None and (on is not None or by_position):
+        problem = Words("{on} and {by_position:True} say how to pair rows with those of {truth_from}. Pass that too.")
+        raise InputError(problem)
+    if joined is not None and (on is None) != bool(by_position):
+        raise InputError(Words("{} needs either {on} to name an id, or {by_position:True}.", joined))
     if on is None:
-        return None
-    if len(names := on if isinstance(on, list | tuple) else (on, on)) != 2:
-        raise InputError(f"on is {show(on)}, but must name one column, or two: this table's and then the truth's.")
-    return column_name(names[0]), column_name(names[1])
+        return ()
+    ids = [each if isinstance(each, tuple) else (each, each) for each in (on if isinstance(on, list) else [on])]
+    if not ids or any(len(names) != 2 for names in ids):
+        raise InputError(
+            f"on is {show(on)}, but must name a column or a list of several. "
+            "A tuple has two names of one id: this table's and then the truth's."
+        )
+    return tuple((column_name(ours), column_name(theirs)) for ours, theirs in ids)

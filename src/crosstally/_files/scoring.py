@@ -17,14 +17,16 @@ from .._inputs.columns import Values
 from .._inputs.dimensions import ArgMax
 from .._inputs.label_tables import TableCheck
 from .._inputs.layouts import has_class_axis
+from . import multilabel
 from .batches import Binding, NoScoresError, holds_lists
-from .class_scores import as_one_score, may_be_one_score, with_classes
+from .class_scores import as_one_score, may_be_one_score, with_classes, with_most_choices
 from .counting import count_parts
 from .filters import made_strict, no_row_error, watched
 from .formats import pairs
 from .formats.streams import is_frame
 from .frames import FrameRows
 from .joins.joining import Join
+from .joins.runs import Runs
 from .locations.listing import one_file
 from .locations.scratch import scratch_folder
 from .request import Field, Part, Request, Role, Rows, Source, agreed, truth_is_text
@@ -48,11 +50,12 @@ class TableRows:
     may_differ = False
 
     def __init__(self, scan: Scan, scratch: Path) -> None:
-        if scan.data is None and (scan.filters or scan.truth_from):
-            raise InputError(Words("{where} and {truth_from} apply to tables, but no table was named."))
+        if scan.data is None and not scan.runs and (scan.filters or scan.truth_from or scan.reading.tags):
+            raise InputError(Words("{where}, {tags} and {truth_from} apply to tables, but no table was named."))
         self._scan = scan = replace(scan, filters=watched(scan.filters))
         self._scratch, self._notes, self._warned = scratch, list[str](), set[str]()
         scans = [] if scan.data is None else [scan]
+        scans += [replace(run.table, filters=watched(run.table.filters)) for run in scan.runs]
         if scan.truth_from is not None:
             scans.append(replace(scan.truth_from, filters=watched(scan.truth_from.filters)))
         self._tables = [Table(each, scratch, self._notes) for each in scans]
@@ -78,8 +81,13 @@ class TableRows:
         return table.truth_is_text(Request((Field(truth, Role.TRUTH),), 1, table.scan.reading))
 
     def count(self, query: Query) -> Tally:
-        tally = self._count(query)
-        if made_strict(field for table in self._tables for field in table.scan.filters):
+        try:
+            tally = self._count(query)
+        except InputError as error:
+            if error.argument and error.row is None and len(self._tables) == 1 and self._tables[0].stop_grouping():
+                self._count(query)
+            raise
+        if made_strict([*self._scan.filters, *(field for table in self._tables for field in table.scan.filters)]):
             if not self.can_repeat:
                 problem = "A filter's number has several spellings in the stream, such as 7 and 007."
                 raise InputError(problem, "filter the stream first")
@@ -97,8 +105,14 @@ class TableRows:
         sources = self.sources(request.columns)
         name = str((self._tables or sources)[0])
         self._check(sources, query)
-        parts, request = self._parts(request, query)
+        if _is_multilabel(scan, query):
+            parts, stored = self._parts(multilabel.as_stored(request), query)
+            request = request._replace(class_names=stored.class_names, in_utc=stored.in_utc)
+            parts, query = multilabel.as_lists(parts, request, query)
+        else:
+            parts, request = self._parts(request, query)
         text = truth_is_text(parts, request)
+        query = with_most_choices(query, request, (rows for rows, _ in _first_rows(parts, request)))
         binding = Binding(query.dimensions, request, self.tables)
         query = self._with_scores(query, binding, parts, name)
         query.check_model()
@@ -126,8 +140,10 @@ class TableRows:
         """The schemas of files are checked here, before any rows are read."""
         if not self._tables:
             return pairs.parts(self.sources(request.columns), request), request
+        if self._scan.runs:
+            return Runs(self._scan, self._tables, request, query, self._scratch, self._notes).parts(), request
         if len(self._tables) == 1:
-            parts = self._tables[0].parts(request)
+            parts = self._tables[0].grouped_parts(request, query) or self._tables[0].parts(request)
             return parts, agreed(request, (request, parts))
         ours, theirs = self._tables
         return Join(ours, theirs, request, query, self._scratch, self._notes).parts(), request
@@ -137,6 +153,8 @@ class TableRows:
         if self._scan.scheduler is not None and (is_piped or len(self._tables) > 1 or not sources):
             problem = "A cluster cannot read this machine's standard input, streams or joins."
             raise InputError(problem, "save the rows where the workers can read them")
+        if query.dimensions.has_verdicts and self._scan.truth_from and not self._scan.runs:
+            raise InputError(Words("{correct} has no truth to take from {truth_from}."), "leave that out")
         if query.dimensions.axis == 0 and len(self._tables) == 1 and len(sources) > 1:
             raise InputError(Words("{axis:0} numbers the rows of one file."), Words("name a column of ids in {by}"))
 
@@ -154,6 +172,11 @@ class TableRows:
             except NoScoresError as unscored:
                 error = unscored
         raise error
+
+
+def _is_multilabel(scan: Scan, query: Query) -> bool:
+    """Whether the labels of a row are in several columns, or are a set of tags."""
+    return bool(scan.reading.tags or query.dimensions.truth.columns)
 
 
 def _no_rows(name: str) -> InputError:
@@ -179,8 +202,8 @@ def _spellings(query: Query) -> frozenset[str]:
 
 
 @contextmanager
-def open_rows(scan: Scan) -> Iterator[TableRows | FrameRows]:
-    if is_frame(scan.data) and scan.truth_from is None:
+def open_rows(scan: Scan, query: Query) -> Iterator[TableRows | FrameRows]:
+    if is_frame(scan.data) and scan.truth_from is None and not _is_multilabel(scan, query):
         yield FrameRows(scan)
         return
     with scratch_folder() as scratch:

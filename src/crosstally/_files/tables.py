@@ -3,37 +3,66 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
+from heapq import nlargest
 from pathlib import Path
 
 from .._core.errors import InputError
+from .._engine.query import Query
+from .engines.grouping import grouped_parts
+from .engines.tables import EngineTable, is_engine_table
 from .fields import NoColumnError, matches, same_name
 from .filters import Accepted
-from .formats import delimited, excel, feather, json_lines, npz, parquet
+from .formats import delimited, delta, excel, feather, json_lines, npz, omitted, orc, parquet
 from .formats.streams import Streamed
-from .locations.listing import list_files
-from .locations.opening import format_of
+from .locations.listing import identity, list_files
+from .locations.opening import format_of, named_format
 from .locations.ranges import REQUESTS
 from .locations.shards import left_out
 from .request import Field, Part, Request, Role, Rows, Source
 from .scan import Scan
 
-_READERS = {"parquet": parquet, "csv": delimited, "json": json_lines, "feather": feather, "excel": excel, "npz": npz}
+_READERS = {"parquet": parquet, "orc": orc, "csv": delimited, "feather": feather, "excel": excel, "npz": npz}
 
 
 class Table:
     def __init__(self, scan: Scan, scratch: Path, notes: list[str]) -> None:
         self.scan, paths = scan, scan.paths
-        self._streamed = Streamed(scan.data, scratch) if paths is None else None
-        self.sources, self._strays = list_files(paths or (), scratch, notes)
+        #: Whether it was named by paths. Its dates are then text.
+        self.is_stored = paths is not None
+        self._engine = EngineTable(scan.data) if is_engine_table(scan.data) else None
+        self._streamed: Streamed | None = None
+        if paths is None:
+            self._streamed = Streamed(self._engine or scan.data, scratch)
+        elif delta.is_folder(paths):
+            self._streamed = Streamed(delta.DeltaRows.at(paths[0]), scratch, repr(paths[0]))
+        self.sources, self._strays = list_files(() if self._streamed else paths or (), scratch, notes)
         self._notes = notes
         self.can_repeat = self._streamed is None or self._streamed.can_repeat
-        if paths is not None and not self.sources:
+        if self._streamed is None and not self.sources:
             raise InputError("There are no files to count.")
 
     def __str__(self) -> str:
+        if not self.sources:
+            return repr(self.scan.paths[0]) if self.scan.paths else "the table"
         more = f" and {len(self.sources) - 1:,} more" if len(self.sources) > 1 else ""
-        return f"{self.sources[0]}{more}" if self.sources else "the table"
+        return f"{self.sources[0]}{more}"
+
+    def is_the_same_as(self, other: "Table") -> bool:
+        if self.sources:
+            return list(map(identity, self.sources)) == list(map(identity, other.sources))
+        return self.scan.data is other.scan.data or (self.is_stored and self.scan.paths == other.scan.paths)
+
+    def grouped_parts(self, request: Request, query: Query) -> list[Part]:
+        """If the table is an engine's, and the engine can group its rows for this query."""
+        return [] if self._engine is None else grouped_parts(self._engine, request, query)
+
+    def stop_grouping(self) -> bool:
+        """Have the rows themselves read from now on, if that would let an error name its row."""
+        if self._engine is None or not self._engine.has_order:
+            return False
+        self._engine = None
+        return True
 
     def parts(self, request: Request, prune: bool = True) -> list[Part]:
         """With `prune`, files are passed over if their folders fail a filter, unless all of them do."""
@@ -45,12 +74,21 @@ class Table:
             sources = _pruned(sources, slot, request)
         sources = sources or self.sources[:1]
         if not any(source.store for source in sources):
-            return [part for source in sources for part in _parts(source, request)]
+            return [part for source in sources for part in _parts(source, request, self._largest_json)]
         with ThreadPoolExecutor(REQUESTS, "crosstally") as pool:
-            return [part for parts in pool.map(partial(_parts, request=request), sources) for part in parts]
+            each = pool.map(partial(_parts, request=request, json_shards=self._largest_json), sources)
+            return [part for parts in each for part in parts]
+
+    @cached_property
+    def _largest_json(self) -> list[Source]:
+        """Empty unless there are several shards of JSON."""
+        shards = [source for source in self.sources if named_format(source.path) == "json"]
+        return nlargest(omitted.MOST_ASKED, shards, key=lambda source: source.size) if len(shards) > 1 else []
 
     def truth_is_text(self, request: Request) -> bool | None:
         """As the first file that has types says."""
+        if self._streamed is not None:
+            return self._streamed.parts(request)[0].text
         kinds = (part.text for source in self.sources for part in _parts(source, request))
         return next((text for text in kinds if text is not None), None)
 
@@ -70,15 +108,16 @@ class Table:
             if self._streamed is not None:
                 self._streamed.has(asked)
             else:
-                _has_rows(self.sources[0], asked)
+                _has_rows(self.sources[0], asked, self._largest_json)
         except NoColumnError:
             return False
         return True
 
 
-def _has_rows(source: Source, request: Request) -> bool:
+def _has_rows(source: Source, request: Request, json_shards: Sequence[Source] = ()) -> bool:
     """Raises if it lacks a column."""
-    return any(isinstance(step, Rows) for part in _parts(source, request)[:1] for step in part.read(request))
+    first = _parts(source, request, json_shards)[:1]
+    return any(isinstance(step, Rows) for part in first for step in part.read(request))
 
 
 def _surely_has_columns(source: Source, request: Request) -> bool:
@@ -105,7 +144,9 @@ def _pruned(sources: Sequence[Source], slot: int, request: Request) -> list[Sour
     return kept
 
 
-def _parts(source: Source, request: Request) -> list[Part]:
+def _parts(source: Source, request: Request, json_shards: Sequence[Source] = ()) -> list[Part]:
     if (kind := format_of(source)) == "npy":
         raise InputError(f"{source} has no columns. Give no table, and name a .npy file as the truth and as pred.")
+    if kind == "json":
+        return json_lines.parts(source, request, json_shards)
     return _READERS[kind].parts(source, request)  # type: ignore[no-any-return]

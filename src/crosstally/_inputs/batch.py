@@ -23,6 +23,7 @@ from .lookups import TABLE_SPAN
 from .ragged import Sequences
 from .scores import ScoreTable, is_widened, read_scores
 from .shapes import check_spread, is_column, squeezed
+from .verdicts import all_right
 
 #: The most rows in a block that is a view of the input. For one that is converted, see `Encoder.block_rows`.
 VIEW_ROWS = 2**25
@@ -172,7 +173,7 @@ class Batch:
         models = tuple([model.encode(rows) for model in dimensions.models])
         slices = dimensions.slices and dimensions.slices.encode(rows)
         return Block(
-            truth,
+            all_right(truth) if dimensions.has_verdicts else truth,
             models,
             slices if isinstance(slices, Codes) else None,
             dimensions.mask and read_mask(rows.values(dimensions.mask)),
@@ -199,7 +200,7 @@ class Batch:
         if self.dimensions.keys:
             dimensions = dimensions._replace(slices=self.dimensions.slices)
         columns = {field: self.columns[field] for field in dimensions.fields}
-        if any(column.array is None for column in columns.values()):
+        if self.dimensions.has_verdicts or any(column.array is None for column in columns.values()):
             return None
         # Such a column takes arrays of positions as readily as slices.
         at = np.unravel_index(np.linspace(0, self.size - 1, rows).astype(np.intp), self.shape)

@@ -12,6 +12,7 @@ from .codes import Codes, Membership, Positions
 from .encoder import Encoder
 from .scores import rounded
 from .shapes import Shape, check_one_score_a_row, check_shapes, check_spread, class_axis_of, squeezed
+from .verdicts import as_verdicts
 
 
 class Role(IntEnum):
@@ -37,6 +38,8 @@ class Field(NamedTuple):
     name: str
     role: Role
     accepted: tuple[Any, ...] = ()
+    #: For a multilabel table that has a column for each label: their names.
+    columns: tuple[str, ...] = ()
 
     @property
     def is_number(self) -> bool:
@@ -72,12 +75,15 @@ class Labels(NamedTuple):
     """A model that gives its predictions."""
 
     field: Field
+    #: Whether it says only which rows it got right. There is then no truth, and the first model's field stands in.
+    are_verdicts: bool = False
 
     def check(self, shape: Shape, truth: Shape) -> None:
         check_shapes(truth, shape, self.field.name)
 
     def encode(self, rows: Stretch) -> Codes:
-        return rows.codes(self.field)
+        codes = rows.codes(self.field)
+        return as_verdicts(codes) if self.are_verdicts else codes
 
 
 class Cut(NamedTuple):
@@ -132,6 +138,8 @@ class Along(NamedTuple):
     axis: int
     #: Once the truth's shape is known, the axis counts from 0 and has these.
     positions: Axis | None = None
+    #: What a table calls the positions.
+    names: tuple[Label, ...] = ()
 
     def encode(self, rows: Stretch) -> Positions:
         return rows.positions(self.axis)
@@ -175,6 +183,10 @@ class Dimensions(NamedTuple):
     def model(self) -> Model:
         """The first. Any others are of its kind."""
         return self.models[0]
+
+    @property
+    def has_verdicts(self) -> bool:
+        return any(isinstance(model, Labels) and model.are_verdicts for model in self.models[:1])
 
     @property
     def axis(self) -> int | None:

@@ -16,7 +16,7 @@ class Origin(NamedTuple):
     """Where rows came from, for messages."""
 
     #: As for `Place`.
-    kind: Literal["array", "flat", "column", "lines", "items"] = "array"
+    kind: Literal["array", "flat", "column", "lines", "items", "id"] = "array"
     source: str = ""
     #: The index of the first row, where these rows are part of a larger array or file.
     first: tuple[int, ...] = ()
@@ -29,6 +29,12 @@ class Origin(NamedTuple):
         if self.identify is not None:
             return Place(column, index, "id", f"{self.source}, at the id {show(self.identify(index[0]))}")
         return Place(column, tuple(map(sum, zip_longest(index, self.first, fillvalue=0))), self.kind, self.source)
+
+    def after(self, rows: int) -> "Origin":
+        """That of the rows which follow so many."""
+        if (identify := self.identify) is not None:
+            return self._replace(identify=lambda row: identify(rows + row), first=(self.before(0) + rows,))
+        return self._replace(first=(self.before(0) + rows, *self.first[1:]))
 
     def before(self, axis: int) -> int:
         """The positions along an axis that come before these rows."""

@@ -36,7 +36,9 @@ def with_axis(dimensions: Dimensions, given: Given) -> tuple[Dimensions, Given]:
         raise InputError("y_true has one label a row, so axis= would sweep each row by itself.", "leave it out")
     if not isinstance(shape[axis], int):
         raise InputError("axis= needs to know the length of that axis.", "call compute_chunk_sizes() first")
-    return dimensions._replace(slices=Along(int(axis) % len(shape), Axis(range(shape[axis])))), given
+    assert isinstance(dimensions.slices, Along)
+    along = dimensions.slices._replace(axis=int(axis) % len(shape), positions=Axis(range(shape[axis])))
+    return dimensions._replace(slices=along), given
 
 
 def has_class_axis(truth: Any, scores: Any) -> bool:

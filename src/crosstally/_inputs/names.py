@@ -93,3 +93,15 @@ def _is_reordered(first: Any, second: Any) -> bool:
         if not all(label in second for label in probes):
             return False
     return not first.equals(second) and bool(first.isin(second).all() and second.isin(first).all())
+
+
+def in_the_order_of(truths: Sequence[str], others: Sequence[str]) -> list[str]:
+    """The column of each label's predictions. Names such as p_cat and y_cat pair up, and any others by position."""
+    if len(truths) != len(others):
+        sizes = f"The truth has {max(len(truths), 1)} and the predictions have {max(len(others), 1)}"
+        raise InputError(f"Multilabel input needs a list of columns on both sides, one for each label. {sizes}.")
+    for own in stems(truths):
+        for theirs in stems(others):
+            if len(set(own)) == len(own) and sorted(own) == sorted(theirs):
+                return [others[theirs.index(stem)] for stem in own]
+    return list(others)

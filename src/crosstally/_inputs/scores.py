@@ -83,19 +83,24 @@ def read_scores(values: Values, widened: bool = False) -> tuple[Array, str]:
     return vector(data), dtype
 
 
-def as_table(column: Column) -> Array:
-    """A column of scores as floats: a vector, or for a sequence in each row, a table. A row without any is NaN."""
+def as_table(column: Column, choices: int = 0) -> Array:
+    """A column of scores as floats: a vector, or for a sequence in each row, a table. A row without any is NaN.
+
+    Where rows have up to so many `choices`, a shorter one is filled with scores that never win.
+    """
     cuts = sorted({0, *column.edges, column.shape[0]})
     parts = [read_scores(column.read((slice(*ends),)))[0] for ends in pairwise(cuts)]
     flat = parts[0] if len(parts) == 1 else np.concatenate(parts or [np.zeros(0)])
     if (lengths := column.lengths) is None:
         return flat
-    if (width := int(lengths.max(initial=0))) * len(lengths) == len(flat):
+    if (width := max(choices, int(lengths.max(initial=0)))) * len(lengths) == len(flat):
         return flat.reshape(len(lengths), width)
-    if odd := set(np.unique(lengths).tolist()) - {0, width}:
-        raise InputError(f"{column.name} has {min(odd):,} scores in one row and {width:,} in another.")
-    table = np.full((len(lengths), width), np.nan, flat.dtype)
-    table[lengths > 0] = flat.reshape(-1, width)
+    if not choices and (odd := set(np.unique(lengths).tolist()) - {0, width}):
+        problem = f"{column.name} has {min(odd):,} scores in one row and {width:,} in another."
+        raise InputError(problem, "if it is a table's column of choices, add [*] to its name")
+    table = np.full((len(lengths), width), -np.inf, flat.dtype)
+    table[np.arange(width) < lengths[:, None]] = flat
+    table[lengths == 0] = np.nan
     return table
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from .._core.checks import not_addable, whole_number
 from .._core.errors import InputError
+from .._inputs.verdicts import VERDICTS
 from .._render import sweep_report
 from .._render.html import as_html
 from .._render.page import page
@@ -216,7 +217,8 @@ def heading_of(result: ConfusionMatrix | Sweep) -> list[str]:
     if isinstance(result, Sweep):
         first, *others = sweep_report.heading(result._counts)
         return [f"{first.rpartition('; ')[0]}; {'exact' if result.exact else 'on a grid'}", *others]
-    return heading(result, unanswered=False)
+    first, *others = heading(result, unanswered=False)
+    return [first.rpartition(", ")[0] if tuple(result.labels) == VERDICTS else first, *others]
 
 
 def unanswered_of(result: ConfusionMatrix | Sweep) -> float:

@@ -235,7 +235,7 @@ class Matrices(Slices[ConfusionMatrix]):
         return counts_summary(result)
 
     def by_label(self) -> LabelMetrics | None:
-        return LabelMetrics(self.tally().matrices[0], len(self)) if set(self.total.labels) <= {0, 1} else None
+        return LabelMetrics(self.tally().matrices[0], self.axis) if set(self.total.labels) <= {0, 1} else None
 
     def tally(self) -> Tally:
         pooled = self.total._counts
@@ -343,7 +343,7 @@ class Sweeps(Slices[Sweep]):
 
     def by_label(self) -> Sweep | None:
         each = [sweep._counts for sweep in self.values()]
-        return None if each[0].positive is None else Sweep._of(side_by_side(each))
+        return None if each[0].positive is None else Sweep._of(side_by_side(each, Axis(list(self))))
 
     def tally(self) -> Tally:
         return self._tally

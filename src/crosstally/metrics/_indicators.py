@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._backends.cuda.device import library
+from .._core.axis import Axis
 from .._core.errors import InputError, Place
 from .._core.labels import declared_labels
 from .._core.types import Array
@@ -115,7 +116,7 @@ def _counted(truth: Any, pred: Any, weights: Array | None, by_row: bool) -> Outc
             counts = count_along(axis, y, p, None if weights is None else _beside(y, weights), num_classes=2)
         except InputError as error:
             raise error if error.argument is None else _not_binary(error.argument) from None
-        parts.append(outcomes_by_label(counts, counts.matrices))
+        parts.append(outcomes_by_label(counts, Axis(range(counts.matrices))))
     return Outcomes(*map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._api.accumulator import Accumulator
+from .._core.axis import Axis
 from .._core.checks import whole_number
 from .._core.errors import InputError
 from .._inputs.device import is_on_device
@@ -128,7 +129,7 @@ class ConfusionMetric(CountingMetric):
         if isinstance(result, Groups):
             is_by_label = self._num_labels is not None and metric.method in PER_CLASS
             result = (
-                LabelMetrics(result._slices.tally().matrices[0], self._num_labels or 0)
+                LabelMetrics(result._slices.tally().matrices[0], Axis(range(self._num_labels or 0)))
                 if is_by_label
                 else result.total()
             )

@@ -73,7 +73,8 @@ def _outcomes(counts: Counts) -> Array:
     """Rows of true and false positives, and of true and false negatives."""
     size = counts.classes.size
     if size <= _FEW_CLASSES:
-        return _sums_of_cells(size).dot(counts.sheet[: size**2]).reshape(4, size)
+        found: Array = _sums_of_cells(size).dot(counts.sheet[: size**2])
+        return found.reshape(4, size)
     hits, misses, false_alarms = counts.as_margins().body
     return _with_true_negatives(hits, misses, false_alarms)
 

@@ -1,6 +1,6 @@
 """The fields of a table that has Arrow's types: in Parquet or Feather, in a stream, or in a DataFrame."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +10,9 @@ from ..._inputs.chunked import is_list
 from ..._inputs.class_labels import ClassNames, names_in_schema, renumbered
 from ..._inputs.columns import Column
 from ..._inputs.given import Origin
-from ..fields import Found, leaves_of, locate, matches, no_column, not_one_value
+from ..fields import Found, Steps, leaves_of, locate, matches, no_column, not_one_value
 from ..request import Coding, Constant, Field, Request, Role, Rows, Source
+from .spark_vectors import as_lists, is_vector
 
 BATCH_ROWS = 2**20
 #: Batches of many scores a row are shorter, so that they hold at most about this many.
@@ -61,10 +62,14 @@ def as_plain(column: Any) -> Any:
     return column.cast(plain(column.type))
 
 
-def inner(array: Any, steps: Sequence[str | int]) -> Any:
+def inner(array: Any, steps: Steps) -> Any:
     """A nested field, which is null in the rows that lack it. None if the type has no such field."""
-    for step in steps:
+    for taken, step in enumerate(steps, 1):
         arrow, compute = require("pyarrow", "files"), require("pyarrow.compute", "files")
+        array = as_lists(array) if is_vector(array.type) and not isinstance(step, str) else array
+        if step is ... and is_list(array.type):
+            items = inner(compute.list_flatten(array), steps[taken:])
+            return None if items is None else lists_of(items, array)
         if isinstance(step, int) and is_list(array.type):
             lengths = np.asarray(compute.list_value_length(array).fill_null(0))
             at = lengths.cumsum() + (step - lengths if step >= 0 else step)
@@ -77,13 +82,26 @@ def inner(array: Any, steps: Sequence[str | int]) -> Any:
             array = compute.struct_field(array, found)
         else:
             return None
-    return array
+    return as_lists(array) if is_vector(getattr(array, "type", None)) else array
+
+
+def whole(column: Any) -> Any:
+    """An Arrow column in one piece."""
+    return column.combine_chunks() if isinstance(column, require("pyarrow", "files").ChunkedArray) else column
+
+
+def lists_of(items: Any, like: Any) -> Any:
+    """Flat items as lists of the same lengths as some others."""
+    arrow, compute = require("pyarrow", "files"), require("pyarrow.compute", "files")
+    ends = np.asarray(compute.list_value_length(like).fill_null(0)).cumsum(dtype=np.int64)
+    return arrow.LargeListArray.from_arrays(np.append(0, ends), whole(items), mask=whole(like.is_null()))
 
 
 def class_names(schema: Any, place: Found, field: Field) -> ClassNames | None:
     """Those of a field of labels that is a ``ClassLabel``."""
     is_label = field.role in (Role.TRUTH, Role.PRED)
-    return names_in_schema(schema, place.at, place.steps) if is_label else None
+    steps = [0 if step is ... else step for step in place.steps]
+    return names_in_schema(schema, place.at, steps) if is_label else None
 
 
 def with_shared_names(column: Any, coding: Coding, request: Request) -> Any:
@@ -94,7 +112,7 @@ def with_shared_names(column: Any, coding: Coding, request: Request) -> Any:
 class Selection(NamedTuple):
     """For each field, the name of its column and the steps within that; or its constant value."""
 
-    places: list[tuple[str, tuple[str | int, ...]] | Constant]
+    places: list[tuple[str, Steps] | Constant]
     #: Whether the truth is text.
     text: bool | None
     codings: list[Coding]
@@ -107,12 +125,12 @@ class Selection(NamedTuple):
         for slot, (name, place) in enumerate(zip(request.columns, found, strict=True)):
             if isinstance(place, Found):
                 kind = schema.types[place.at]
-                if place.steps:
+                if place.steps or is_vector(kind):
                     if (empty := inner(arrow.nulls(0, kind), place.steps)) is None:
                         raise no_column(name, leaves(schema), source)
                     kind = empty.type
                 if arrow.types.is_nested(kind.value_type if is_list(kind) else kind):
-                    raise not_one_value(name, leaves(schema), source)
+                    raise not_one_value(request.fields[slot], leaves(schema), source)
                 kinds[slot] = is_text(kind)
                 zone = (kind.tz or "") if arrow.types.is_timestamp(kind) else None
                 codings[slot] = Coding(class_names(schema, place, request.fields[slot]), zone)
@@ -147,7 +165,7 @@ def without_dates(column: Any, in_utc: bool) -> Any:
         return column
     if in_utc and arrow.types.is_timestamp(column.type):
         column = column.cast(arrow.timestamp(column.type.unit))
-    codes = (column.combine_chunks() if isinstance(column, arrow.ChunkedArray) else column).dictionary_encode()
+    codes = whole(column).dictionary_encode()
     compute = require("pyarrow.compute", "files")
     words = compute.replace_substring_regex(codes.dictionary.cast(arrow.string()), _TRAILING_ZEROS, r"\1\2")
     return arrow.DictionaryArray.from_arrays(codes.indices, words)

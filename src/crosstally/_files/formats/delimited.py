@@ -10,7 +10,7 @@ from ..._core.errors import InputError, Place, Words
 from ..._inputs.given import Origin
 from ..fields import Found, NoColumnError, locate, matches
 from ..locations.opening import is_empty, on_this_machine, opened, share_read
-from ..request import Constant, Part, Request, Role, Rows, Signal, Source, Step
+from ..request import Constant, Part, Reading, Request, Role, Rows, Signal, Source, Step
 from ..text import records
 from ..text.decimal_marks import check_points, suggests_decimal_commas, with_decimal_mark
 from ..text.header import HEADER_LINES, find_header, numbered_columns
@@ -34,6 +34,13 @@ class _Layout(NamedTuple):
 
 def parts(source: Source, request: Request) -> list[Part]:
     return [Part(source.name, source.size, partial(steps, source))]
+
+
+def column_names(source: Source, reading: Reading) -> list[str]:
+    """Those that have a name."""
+    with on_this_machine(source, reading.encoding) as local:
+        names = [] if is_empty(local) else _layout(local, Request((), 1, reading)).names
+    return [name for name in names if name.strip()]
 
 
 def _layout(source: Source, request: Request) -> _Layout:

@@ -4,7 +4,7 @@ import codecs
 import glob
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import takewhile
@@ -12,18 +12,22 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.errors import InputError, show
+from ..._core.errors import InputError, Words, show
 from ..._core.extras import require
+from ..._core.labels import show_some
 from ..._core.types import Array
 from ..._inputs.chunked import is_list
 from ..._inputs.given import Origin
 from .. import duck
-from ..fields import Found, candidates, leaves_of, locate, matches, no_column, not_one_value
-from ..locations.opening import OTHER_ENCODING, is_empty, is_gzip, on_this_machine, opened
+from ..fields import Found, NoColumnError, Steps, candidates, leaves_of, locate, matches, no_column, not_one_value
+from ..locations.opening import OTHER_ENCODING, compression, is_empty, on_this_machine, opened
 from ..locations.scratch import scratch_file
 from ..request import Field, Part, Request, Role, Rows, Signal, Source, Step
+from . import omitted
 
 BATCH_ROWS, RECORD_BYTES = 2**17, 2**24
+#: A file that lists its rows under a key is parsed whole.
+DOCUMENT_BYTES = 2**30
 #: A file of this size is grouped by DuckDB, if that takes no more memory than the second.
 GROUPED_BYTES, _GROUPING_MEMORY = 2**24, "1GB"
 _PORTION, _FIRST_RECORDS = 2**20, 2048
@@ -35,8 +39,10 @@ class _HalfPairError(InputError):
     pass
 
 
-def parts(source: Source, request: Request) -> list[Part]:
-    return [Part(source.name, source.size, partial(_steps, source))]
+def parts(source: Source, request: Request, others: Sequence[Source] = ()) -> list[Part]:
+    """The `others` are shards that may have a column which this one omits."""
+    read = partial(omitted.steps, _steps, source, others) if others else partial(_steps, source)
+    return [Part(source.name, source.size, read)]
 
 
 def _steps(given: Source, request: Request) -> Iterator[Step]:
@@ -47,7 +53,8 @@ def _steps(given: Source, request: Request) -> Iterator[Step]:
         with opened(source, "rb") as file:
             has_mark = file.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8
         try:
-            yield from _rows(source, request, has_mark)
+            # DuckDB reads fewer codecs, and does not notice if zstd is cut off.
+            yield from _rows(source, request, has_mark or compression(source) not in (None, "gzip"))
         except _HalfPairError:
             yield Signal.START_AGAIN
             yield from _rows(source, request, True)
@@ -67,11 +74,57 @@ def _repaired(source: Source, is_needed: bool) -> Iterator[Source]:
         yield source._replace(path=str(copy))
 
 
+@contextmanager
+def _unnested(source: Source, key: str | None) -> Iterator[Source]:
+    """JSON Lines of the items that a file lists under a key."""
+    if key is None:
+        yield source
+        return
+    with opened(source, "rb") as file:
+        size = sum(map(len, iter(partial(file.read, _PORTION), b"")))
+    if size > DOCUMENT_BYTES:
+        problem = Words("{} is larger than {} GB, the limit for {records}.", source.name, DOCUMENT_BYTES >> 30)
+        raise InputError(problem, "save its records as JSON Lines")
+    with scratch_file() as copy:
+        with duck.connection(1, partial(_error, source)) as connection:
+            _reader(connection, source, max(size, RECORD_BYTES))(columns={"json": "JSON"}, records="false").create(
+                "whole"
+            )
+            documents = connection.table("whole")
+            keys = _keys(documents)
+            paths = [(keys[found.at], *found.steps) for found in candidates(key, keys, True)]
+            if len(paths) != 1 or _types(documents, paths[0]) != {"ARRAY"} or _lacks(documents, paths[0]):
+                lack = f"{source} has no list under the key {show(key)}. Its keys are {show_some(keys, 60, 80)}."
+                raise InputError(lack, *_with_records(_first_record(documents), None))
+            items = documents.project(f"unnest(json_extract({_within('json', paths[0])}, '$[*]'))::VARCHAR")
+            items.write_csv(str(copy), sep="\n", quotechar="", escapechar="", header=False, na_rep="null")
+        yield source._replace(path=str(copy))
+
+
+def _lacks(records: Any, path: Steps) -> bool:
+    return len(records.filter(f"{_within('json', path)} IS NULL")) > 0
+
+
+def _with_records(record: dict[str, Any], columns: Sequence[str] | None, within: str = "") -> Iterator[str]:
+    """Advice for each key that lists objects, if those have one of the `columns`."""
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _with_records(value, columns, f"{within}{key}.")
+        if not (isinstance(value, list) and value and isinstance(value[0], dict)):
+            continue
+        if columns is None or any(candidates(name, list(value[0]), True) for name in columns):
+            yield Words("if the rows are listed under {}, pass {records:{}}", show(within + key), within + key)
+
+
+def _reader(connection: Any, source: Source, record_bytes: int) -> Any:
+    options = {"compression": compression(source) or "uncompressed", "maximum_object_size": record_bytes}
+    return partial(connection.read_json, glob.escape(source.path), format="auto", hive_partitioning=False, **options)
+
+
 def _error(source: Source, reason: str) -> InputError:
     if "maximum_object_size" in reason:
-        return InputError(
-            f"{source} has a record that is unfinished, or longer than {RECORD_BYTES >> 20} MB, the limit."
-        )
+        problem = f"{source} has a record that is unfinished, or longer than {RECORD_BYTES >> 20} MB, the limit."
+        return InputError(problem, Words("if it lists the rows under a key, name that in {records}"))
     if "UTF-8" in reason.upper():
         return InputError(f"{source} is not UTF-8 text.", OTHER_ENCODING)
     # DuckDB names the file, which may be a copy, and often the line after the one at fault.
@@ -79,9 +132,13 @@ def _error(source: Source, reason: str) -> InputError:
     return (_HalfPairError if "surrogate" in reason else InputError)(f"{source} is truncated or malformed: {reason}")
 
 
-def _within(column: str, steps: tuple[str | int, ...]) -> str:
+def _within(column: str, steps: Steps) -> str:
     """SQL for a field within a column of JSON."""
-    for step in steps:
+    for taken, step in enumerate(steps, 1):
+        if step is ...:
+            item = f"item{len(steps) - taken}"
+            items = f"list_transform(json_extract({column}, '$[*]'), lambda {item}: {_within(item, steps[taken:])})"
+            return f"CASE WHEN json_type({column}) = 'ARRAY' THEN to_json({items}) END"
         pointer = "/" + str(step).replace("~", "~0").replace("/", "~1")
         path = pointer if isinstance(step, str) else f"$[{'#' * (step < 0)}{step}]"
         column = f"json_extract({column}, {duck.literal(path)})"
@@ -89,11 +146,12 @@ def _within(column: str, steps: tuple[str | int, ...]) -> str:
 
 
 def _rows(given: Source, request: Request, repair: bool) -> Iterator[Step]:
-    with _repaired(given, repair) as source, duck.connection(request.threads, partial(_error, given)) as connection:
-        options = {"compression": "gzip" if is_gzip(source) else "uncompressed", "maximum_object_size": RECORD_BYTES}
-        read = partial(
-            connection.read_json, glob.escape(source.path), format="auto", hive_partitioning=False, **options
-        )
+    with (
+        _repaired(given, repair) as repaired,
+        _unnested(repaired, request.reading.records) as source,
+        duck.connection(request.threads, partial(_error, given)) as connection,
+    ):
+        read = _reader(connection, source, RECORD_BYTES)
         objects = read(columns={"json": "JSON"}, records="false")
         # Each query of the file would begin by filling a large buffer.
         objects.limit(_FIRST_RECORDS).create("first_records")
@@ -165,16 +223,17 @@ def _survey(
     """Where each field is; the keys and indices that lead to each that is stored; and the JSON types of those."""
     # A key may first appear late in the file.
     for records in (first, objects):
-        keys = sorted(key for (key,) in records.project("unnest(json_keys(json))").distinct().fetchall())
+        keys = _keys(records)
         if all(candidates(name, keys, True) or matches(name, list(source.constants)) for name in request.columns):
             break
 
     def leaves() -> list[str]:
-        texts = first.project("json::VARCHAR").limit(1).fetchall()
-        record = next((value for (text,) in texts if text and isinstance(value := json.loads(text), dict)), {})
-        return list(leaves_of(dict.fromkeys(keys) | record)) if keys else []
+        return list(leaves_of(dict.fromkeys(keys) | _first_record(first))) if keys else []
 
-    found = locate(request, keys, source, leaves)
+    try:
+        found = locate(request, keys, source, leaves)
+    except NoColumnError as error:
+        raise NoColumnError(error.problem, *_with_records(_first_record(first), request.columns)) from None
     paths = {slot: (keys[place.at], *place.steps) for slot, place in enumerate(found) if isinstance(place, Found)}
     kinds = {}
     for slot, path in paths.items():
@@ -186,13 +245,25 @@ def _survey(
             if before_index == path or "ARRAY" not in _types(objects, before_index):
                 raise no_column(name, leaves(), source)
         kinds[slot] = kind - {"NULL"}
-        if kinds[slot] == {"OBJECT"}:
-            raise not_one_value(name, leaves(), source)
+        field = request.fields[slot]
+        items = _types(first, path, (0,)) if kinds[slot] == {"ARRAY"} and field.is_number else set()
+        if kinds[slot] == {"OBJECT"} or items & {"ARRAY", "OBJECT"}:
+            raise not_one_value(field, leaves(), source)
     return found, paths, kinds
 
 
-def _types(records: Any, path: tuple[str | int, ...]) -> set[str]:
-    return {kind for (kind,) in records.project(f"json_type({_within('json', path)})").distinct().fetchall() if kind}
+def _keys(records: Any) -> list[str]:
+    return sorted(key for (key,) in records.project("unnest(json_keys(json))").distinct().fetchall())
+
+
+def _first_record(records: Any) -> dict[str, Any]:
+    texts = records.project("json::VARCHAR").limit(1).fetchall()
+    return next((value for (text,) in texts if text and isinstance(value := json.loads(text), dict)), {})
+
+
+def _types(records: Any, path: Steps, then: Steps = ()) -> set[str]:
+    kinds = records.project(f"json_type({_within(_within('json', path), then)})").distinct()
+    return {kind for (kind,) in kinds.fetchall() if kind}
 
 
 def _decoded(array: Any, place: Any) -> Any:
@@ -217,7 +288,7 @@ def _check_the_end(source: Source) -> Iterator[Step]:
     with opened(source, "rb") as file:
         while data := file.read(_PORTION):
             first, last = first or data.removeprefix(codecs.BOM_UTF8).lstrip()[:1], data.rstrip()[-1:] or last
-            if first == b"{" and not is_gzip(source):
+            if first == b"{" and not compression(source):
                 return
             yield 1.0
     if first == b"[" and last != b"]":

@@ -4,20 +4,22 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from ..._core.errors import InputError
 from ..._core.extras import imported, require
 from ..._inputs.given import Origin
 from ..._inputs.lazy import is_lazy
 from ..fields import Found, locate, no_column
-from ..request import Coding, Part, Request, Rows, Source, Step
+from ..request import Coding, Constant, Part, Request, Rows, Source, Step
+from . import delta
 from .arrow_tables import Selection, class_names, in_portions, inner, leaves, with_shared_names
+from .spark_vectors import is_vector
 
 FRAME, STREAM = Source("the table", "", {}), Source("the stream", "", {})
 _DATASET_ROWS = 2**16
-#: What lazy Polars frames, Hugging Face datasets in memory, Arrow datasets and DuckDB queries have.
-_REPEATING = ("collect_batches", "cache_files", "scanner", "sql_query")
+#: What lazy Polars frames, Hugging Face datasets in memory, Arrow datasets and a `Selectable` have.
+_REPEATING = ("collect_batches", "cache_files", "scanner", "arrow_schema")
 
 
 class Stream:
@@ -91,15 +93,18 @@ def frame_rows(frame: Any, request: Request) -> Rows:
     places, codings = _places(frame, request)
     for name, place, coding in zip(request.columns, places, codings, strict=True):
         column = frame[keys[place.at]]
-        if place.steps and (column := inner(whole := _as_arrow(column), place.steps)) is None:
+        if (place.steps or is_vector(getattr(column, "type", None))) and (
+            column := inner(whole := _as_arrow(column), place.steps)
+        ) is None:
             raise no_column(name, leaves([sys.modules["pyarrow"].field(names[place.at], whole.type)]), FRAME)
         columns.append(with_shared_names(column, coding, request))
     return Rows(columns, 0, Origin("column", FRAME.name, (0,)))
 
 
 def arrow_columns(rows: Rows) -> list[Any]:
-    """The columns of rows that have no constants, for a join."""
-    return list(map(_as_arrow, rows.columns))
+    """The columns as Arrow arrays, whichever reader they are from."""
+    repeat = require("pyarrow", "files").repeat
+    return [repeat(each.value, rows.size) if isinstance(each, Constant) else _as_arrow(each) for each in rows.columns]
 
 
 def _polars_batches(lazy: Any, columns: list[str]) -> Iterator[Any]:
@@ -111,6 +116,18 @@ def _hugging_face_batches(dataset: Any, columns: list[str]) -> Iterator[Any]:
     """The dataset's own table would ignore an earlier `filter` or `select`."""
     for table in dataset.select_columns(columns).with_format("arrow").iter(_DATASET_ROWS):
         yield from table.to_batches()
+
+
+@runtime_checkable
+class Selectable(Protocol):
+    """A table that reads only the columns that it is asked for, and can do so again."""
+
+    arrow_schema: Any
+    #: Whether its rows have an order, so that a message can give the number of one.
+    has_order: bool
+
+    def batches(self, selection: Selection, request: Request) -> Iterable[Any]:
+        """It may leave out rows that fail the filters."""
 
 
 def _batches_of(data: Any) -> tuple[Any, Callable[[list[str]], Iterable[Any]]]:
@@ -135,34 +152,44 @@ def _batches_of(data: Any) -> tuple[Any, Callable[[list[str]], Iterable[Any]]]:
 
 
 class Streamed:
-    """A frame or a stream as one part."""
+    """A frame or a stream as one part. One that was named by a path has that `name`."""
 
-    def __init__(self, data: Any, scratch: Path) -> None:
+    def __init__(self, data: Any, scratch: Path, name: str | None = None) -> None:
         self._scratch, self._frame = scratch, data if is_frame(data) else None
+        self._source = STREAM if name is None else STREAM._replace(name=name)
+        if delta.is_table(data):
+            data = delta.DeltaRows(data)
+        self._selectable = data if self._frame is None and isinstance(data, Selectable) else None
         #: Whether its rows can be read again from the start. A stream of Arrow's may give them only once.
         self.can_repeat = is_frame(data) or any(hasattr(data, name) for name in _REPEATING)
-        if self._frame is None:
+        if self._selectable is not None:
+            self._schema = self._selectable.arrow_schema
+        elif self._frame is None:
             self._schema, self._batches = _batches_of(data)
 
     def has(self, request: Request) -> None:
         """Raise unless it has the columns."""
         if self._frame is None:
-            Selection.of(self._schema, request, STREAM)
+            Selection.of(self._schema, request, self._source)
         else:
             frame_rows(self._frame, request)
 
     def parts(self, request: Request) -> list[Part]:
         if self._frame is not None:
             return [frame_part(self._frame, request)]
-        selection = Selection.of(self._schema, request, STREAM)
-        stream = Stream(in_portions(self._batches(selection.columns)), self._scratch)
-        return [Part(STREAM.name, 1, partial(self._steps, stream), True, None, selection.text, selection.codings)]
+        selection = Selection.of(self._schema, request, self._source)
+        if self._selectable is not None:
+            batches = self._selectable.batches(selection, request)
+        else:
+            batches = self._batches(selection.columns)
+        steps = partial(self._steps, Stream(in_portions(batches), self._scratch))
+        return [Part(self._source.name, 1, steps, True, None, selection.text, selection.codings)]
 
     def _steps(self, stream: Stream, request: Request) -> Iterator[Step]:
-        selection, done = Selection.of(self._schema, request, STREAM), 0
+        selection, done = Selection.of(self._schema, request, self._source), 0
+        has_order = self._selectable is None or self._selectable.has_order
         for table in stream.tables(request.again):
-            yield selection.rows(
-                table, table.num_rows, request, Origin("column", STREAM.name, (done,)), dates_as_text=False
-            )
+            origin = Origin("column" if has_order else "id", self._source.name, (done,))
+            yield selection.rows(table, table.num_rows, request, origin, dates_as_text=self._source is not STREAM)
             yield 0.0
             done += table.num_rows

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._core.errors import InputError
+from ..._core.errors import InputError, Words
 from ..._core.extras import require
 from ..._inputs.class_labels import NO_LABEL
 from ..._inputs.columns import from_array
@@ -22,20 +22,45 @@ from ..formats.arrow_tables import as_plain, is_text
 from ..formats.parquet_footer import Footer
 from ..formats.streams import arrow_columns
 from ..locations.opening import format_of
-from ..request import Constant, Field, Part, Request, Role, Rows, Signal, mixed_types
+from ..request import Field, Part, Request, Role, Rows, Signal, mixed_types
 from ..tables import Table
 from ..text.cells import as_cells
 
 
 class Side(NamedTuple):
     name: str
-    #: A query with a column for each field, named c0, c1 and so on, and a column `run`.
+    #: A query with a column for each field, named c0, c1 and so on, and a column `layout`.
     query: str
     typed: bool
-    #: The types of the fields in each run of files that have the same ones. DuckDB widens them all to one.
-    runs: list[tuple[Any, ...]]
+    #: The types of the fields in each layout, which is a run of files with the same ones. DuckDB widens them to one.
+    layouts: list[tuple[Any, ...]]
     #: If there were tests: a query of all the rows, with a column `passes`.
     unfiltered: str = ""
+    #: Its name in a join, and its fields, of which the ids come last.
+    alias: str = ""
+    fields: tuple[Field, ...] = ()
+    #: SQL for each id, as it is compared with those of the other sides.
+    keys: tuple[str, ...] = ()
+
+    @property
+    def table(self) -> str:
+        return f"{self.query} {self.alias}"
+
+    @property
+    def ids(self) -> list[str]:
+        """SQL for each id, as it is stored."""
+        return [f"{self.alias}.c{at}" for at, field in enumerate(self.fields) if field.role is Role.ID]
+
+    def size(self, connection: Any) -> int:
+        """Raises if tests have left no row."""
+        rows: int = connection.sql(f"SELECT count(*) FROM {self.query}").fetchall()[0][0]
+        if not rows and self.unfiltered:
+            raise InputError(f"No row in {self.name} passes the filter.", Words("check the spelling in {where!s}"))
+        return rows
+
+    def types(self, connection: Any) -> list[Any]:
+        """Those of the fields, once DuckDB has widened them."""
+        return list(connection.sql(f"SELECT * EXCLUDE layout FROM {self.query} LIMIT 0").to_arrow_table().schema.types)
 
 
 class _File(NamedTuple):
@@ -57,7 +82,13 @@ class SideReader:
         self.request = request._replace(fields=(*fields, *tests), reading=table.scan.reading, again=False)
         self.parts = table.parts(self.request, prune=prune and bool(tests))
 
-    def side(self, coded: Request, scratch: Path, notes: list[str]) -> Side:
+    @property
+    def class_labels(self) -> set[Field]:
+        """The fields in which -1 is no label."""
+        codings = (zip(self.request.fields, part.codings, strict=False) for part in self.parts)
+        return {field for pairs in codings for field, coding in pairs if coding.class_names}
+
+    def side(self, alias: str, coded: Request, scratch: Path, notes: list[str]) -> Side:
         """`coded` has the coding that both sides share."""
         # Whether -1 is ignored or missing is not known yet, so it stays until the rows have been joined.
         request = self.request._replace(class_names=coded.class_names, in_utc=coded.in_utc, ignore=NO_LABEL)
@@ -71,6 +102,7 @@ class SideReader:
         query = "({})".format(" UNION ALL ".join(_query(run, number, runs) for number, run in enumerate(runs)))
         types = [tuple(kind for _, kind in run[0].columns) for run in runs]
         side = Side(str(self._table), query, all(part.typed for part in self.parts), types)
+        side = side._replace(alias=alias, fields=request.fields[: self._kept])
         if len(request.fields) == self._kept:
             return side
         unfiltered = f"(SELECT * RENAME c{self._kept} AS passes FROM {query})"
@@ -112,7 +144,7 @@ def _query(files: Sequence[_File], number: int, runs: Sequence[Sequence[_File]])
         columns.append(f"{duck.quoted(name)}{'::DOUBLE' * is_widened} AS c{at}")
     paths = ", ".join(duck.literal(glob.escape(file.path)) for file in files)
     options = "union_by_name = true, hive_partitioning = false"
-    return f"SELECT {number} AS run, {', '.join(columns)} FROM read_parquet([{paths}], {options})"
+    return f"SELECT {number} AS layout, {', '.join(columns)} FROM read_parquet([{paths}], {options})"
 
 
 def _copied(part: Part, request: Request, kept: int, scratch: Path, notes: list[str]) -> _File | None:
@@ -139,8 +171,7 @@ def _copied(part: Part, request: Request, kept: int, scratch: Path, notes: list[
 
 def _as_table(rows: Rows, request: Request, kept: int, typed: bool) -> Any:
     arrow, compute = require("pyarrow", "files"), require("pyarrow.compute", "files")
-    filled = [arrow.repeat(c.value, rows.size) if isinstance(c, Constant) else c for c in rows.columns]
-    columns = [as_plain(column) for column in arrow_columns(rows._replace(columns=filled))]
+    columns = list(map(as_plain, arrow_columns(rows)))
     for slot in request.slots(Role.ID) if not typed else ():
         if is_text(columns[slot].type):
             trimmed = compute.utf8_trim_whitespace(columns[slot])

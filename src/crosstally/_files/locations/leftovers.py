@@ -11,9 +11,15 @@ from itertools import takewhile
 from ..._core.errors import InputError
 from ..._core.labels import show_some
 from .folders import Folders, names_along, upwards
+from .shards import in_natural_order
 
 #: The folders that mark a table whose log says which of its files are live.
 _LOGS = {"_delta_log": "a Delta table", ".hoodie": "a Hudi table", "_spark_metadata": "the output of a Spark stream"}
+_READERS = {
+    "_delta_log": "with the delta extra, name the table's own folder if it is on this machine, and choose partitions "
+    "with a filter; or pass data=deltalake.DeltaTable({!r})"
+}
+_ICEBERG = "pass data=pyiceberg.table.StaticTable.from_metadata({!r}).scan().to_arrow_batch_reader()"
 _LIVE_FILES = "if you know which files are live, copy those, or pass pyarrow.dataset.dataset(files) as data="
 _CACHE = re.compile(r"cache-.*\.arrow")
 
@@ -32,13 +38,18 @@ def check_all_are_live(files: Sequence[str], folders: Folders) -> None:
 
 
 def _check_no_log(folder: str, folders: Folders) -> None:
-    kinds = [kind for name, kind in _LOGS.items() if folders.has_folder(folder, name)]
+    shown = folders.shown(folder)
+    logs = [
+        (kind, _READERS.get(name, "").format(shown)) for name, kind in _LOGS.items() if folders.has_folder(folder, name)
+    ]
     if os.path.basename(folder) == "data":
-        beside = folders.files_in(folder.removesuffix("data") + "metadata")
-        kinds += ["the data of an Iceberg table" for name in beside if ".metadata.json" in name]
-    if kinds:
-        problem = f"{folders.shown(folder)!r} is {kinds[0]}, whose files may also hold deleted rows."
-        raise InputError(problem, "export it first", "pass its own reader's Arrow stream as data=", _LIVE_FILES)
+        metadata = folder.removesuffix("data") + "metadata"
+        versions = in_natural_order(name for name in folders.files_in(metadata) if ".metadata.json" in name)
+        for newest in [name for name in versions if not name.startswith(".")][-1:]:
+            logs.append(("the data of an Iceberg table", _ICEBERG.format(folders.shown(f"{metadata}/{newest}"))))
+    for kind, reader in logs[:1]:
+        problem = f"{shown!r} is {kind}, whose files may also hold deleted rows."
+        raise InputError(problem, reader or "pass a Spark DataFrame of it as data=", "export it first", _LIVE_FILES)
 
 
 def _check_commits(folder: str, names: Sequence[str], folders: Folders) -> None:

@@ -45,7 +45,7 @@ class _Found(NamedTuple):
     def key(self, path: str) -> str:
         """What the names of one file have in common."""
         if self.store is not None:
-            return self.store.url(path)
+            return self.store.key(path)
         folder, name = os.path.split(path)
         return os.path.realpath(path) if os.path.islink(path) else os.path.join(self.folders.resolved(folder), name)
 
@@ -63,7 +63,7 @@ def _constants(path: str) -> dict[str, Label | None]:
 def identity(source: Source) -> Hashable:
     """What all the names of one file have in common."""
     if source.store is not None:
-        return source.name
+        return str(source.store.key(source.path))
     found = Path(source.path).stat()
     return (found.st_dev, found.st_ino) if found.st_ino else os.path.realpath(source.path)
 

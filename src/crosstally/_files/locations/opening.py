@@ -1,9 +1,12 @@
-"""Open a file, wherever it lies and however it is zipped or encoded, and say what format it is in."""
+"""Open a file, wherever it lies and however it is compressed or encoded, and say what format it is in."""
 
+import bz2
 import codecs
 import gzip
 import io
+import lzma
 import os
+import re
 import shutil
 import zlib
 from collections.abc import Iterator
@@ -21,31 +24,36 @@ FORMATS = {
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "json"),
     **dict.fromkeys((".feather", ".arrow", ".arrows", ".ipc"), "feather"),
     **dict.fromkeys((".xlsx", ".xlsm"), "excel"),
+    ".orc": "orc",
     ".npy": "npy",
     ".npz": "npz",
 }
 _OPENINGS = {b"PAR1": "parquet", b"\x93NUMPY": "npy", b"{": "json", b"[{": "json"}
 _OPENINGS |= {b"ARROW1": "feather", b"\xff\xff\xff\xff": "feather"}
 _PICKLE = "load it yourself, and save its columns with numpy.savez or as Parquet"
-_ORC = "convert it to Parquet, or in Python pass pyarrow.orc.read_table(path) as data="
+_ARFF = Words("save the lines after @data as a .csv file, pass {header:False} and name the columns 1, 2 and so on")
 _PICKLE_OPENINGS = tuple(bytes([0x80, protocol]) for protocol in range(2, 6))
-PACKED = (".bz2", ".xz", ".zst", ".zstd", ".lz4", ".snappy", ".br", ".7z", ".deflate")
-_PACKED_OPENINGS = (
-    b"\xfd7zXZ",
-    b"\x28\xb5\x2f\xfd",
-    b"\x04\x22\x4d\x18",
-    b"BZh91AY",
-    b"7z\xbc\xaf",
-    b"\xff\x06\0\0sNaPpY",
-)
+#: The compressions that are read: their endings, and their first bytes.
+COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zstd", ".lz4")
+_CODECS = {
+    "gzip": rb"\x1f\x8b",
+    "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P)",
+    "xz": rb"\xfd7zXZ",
+    "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
+    "lz4": rb"\x04\x22\x4d\x18",
+}
+_PYTHONS_OWN: dict[str, Any] = {"gzip": gzip.open, "bz2": bz2.open, "xz": lzma.open}
+#: Those that are not.
+PACKED = (".snappy", ".br", ".7z", ".deflate")
+_PACKED_OPENINGS = (b"7z\xbc\xaf", b"\xff\x06\0\0sNaPpY")
 #: The names and openings of formats that are not read, what they are, and how to convert them.
 _REFUSED = [
     ((".pt", ".pth", ".ckpt"), (), "a torch file, which could run code when it is loaded", _PICKLE),
     ((".pkl", ".pickle", ".joblib"), _PICKLE_OPENINGS, "a pickle, which could run code when it is loaded", _PICKLE),
     ((".xls", ".ods"), (b"\xd0\xcf\x11\xe0",), "a workbook in another format than .xlsx", "save it as .xlsx"),
     ((".zip",), (b"PK\x03\x04",), "a zip archive", "unzip it, or if it is a .xlsx or .npz file, name it so"),
-    (PACKED, _PACKED_OPENINGS, "compressed, but not by gzip", "decompress it"),
-    ((".orc",), (), "an ORC file", _ORC),
+    (PACKED, _PACKED_OPENINGS, "compressed, but not by gzip, zstd, bzip2, xz or lz4", "decompress it"),
+    ((".arff",), (b"@relation", b"@RELATION"), "an ARFF file", _ARFF),
     ((".avro",), (b"Obj\x01",), "an Avro file", "convert it to Parquet"),
     ((".db", ".sqlite"), (b"SQLite format 3",), "a database", "export the table, or pass a query's result as data"),
     ((".h5", ".hdf5"), (b"\x89HDF",), "an HDF5 file", _PICKLE),
@@ -54,7 +62,9 @@ OTHER_ENCODING = Words("name its encoding in {encoding}, such as utf-16 or cp125
 
 
 def _suffix(path: str) -> str:
-    return os.path.splitext(path.lower().removesuffix(".gz"))[1]  # noqa: PTH122
+    """The ending of a path, or the one before that of its compression."""
+    stem, ending = os.path.splitext(path.lower())  # noqa: PTH122
+    return os.path.splitext(stem)[1] if ending in COMPRESSED else ending  # noqa: PTH122
 
 
 def named_format(path: str) -> str | None:
@@ -65,13 +75,16 @@ def format_of(source: Source) -> str:
     """By the extension, or without a known one by the first bytes."""
     if named := named_format(source.path):
         return named
-    with arrow_file(source, "a table") if source.store else opened(source, "rb") as file:
+    with (
+        arrow_file(source, "a table") if source.store else open(source.path, "rb") as stored,  # noqa: PTH123
+        _decompressed(source, io.BufferedReader(stored) if source.store else stored) as file,
+    ):
         start = file.read(64).removeprefix(codecs.BOM_UTF8).lstrip()
     for suffixes, openings, what, remedy in _REFUSED:
         if _suffix(source.path) in suffixes or start.startswith(openings):
             raise InputError(f"{source} is {what}.", remedy)
     if start.startswith(b"ORC") and min(start) < ord("\t"):
-        raise InputError(f"{source} is an ORC file.", _ORC)
+        return "orc"
     return next((name for opening, name in _OPENINGS.items() if start.startswith(opening)), "csv")
 
 
@@ -130,20 +143,52 @@ def on_this_machine(source: Source, encoding: str = "utf-8") -> Iterator[Source]
         yield source
 
 
-def is_gzip(source: Source) -> bool:
-    with opened(source, "rb") as file:
-        return isinstance(file, gzip.GzipFile)
+def _codec_of(stored: io.BufferedReader) -> str | None:
+    start = stored.peek(16)
+    return next((name for name, opening in _CODECS.items() if re.match(opening, start)), None)
+
+
+def compression(source: Source) -> str | None:
+    """The name of the codec of a file on this machine, if it has one."""
+    with open(source.path, "rb") as stored:  # noqa: PTH123
+        return _codec_of(stored)
+
+
+class _ThroughArrow(io.BufferedReader):
+    """The content of a file whose codec Python lacks."""
+
+    def __init__(self, stored: io.BufferedReader, codec: str) -> None:
+        super().__init__(require("pyarrow", "files").CompressedInputStream(stored, codec))
+        self._stored = stored
+
+    def fileno(self) -> int:
+        return self._stored.fileno()
+
+
+@contextmanager
+def _decompressed(source: Source, stored: io.BufferedReader) -> Iterator[Any]:
+    if (codec := _codec_of(stored)) is None:
+        if source.path.lower().endswith(".lz4"):
+            raise InputError(f"{source} is compressed, but not as the lz4 command does it.", "decompress it")
+        yield stored
+        return
+    try:
+        own = _PYTHONS_OWN.get(codec)
+        with own(stored) if own else _ThroughArrow(stored, codec) as content:
+            yield content
+    except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+        # An error of the system, such as a full disk, has a number.
+        if getattr(error, "errno", None):
+            raise
+        raise InputError(f"{source} is truncated or corrupt: {error}") from None
 
 
 @contextmanager
 def opened(source: Source, mode: str = "rt", encoding: str = "UTF-8") -> Iterator[IO[Any]]:
-    """The content of a file on this machine, unzipped. `encoding` is for the message if it cannot be decoded."""
+    """The content of a file on this machine, decompressed. `encoding` is for the message if it cannot be decoded."""
     try:
-        with open(source.path, "rb") as stored:  # noqa: PTH123
-            content: Any = gzip.GzipFile(fileobj=stored) if stored.peek(2).startswith(b"\x1f\x8b") else stored
+        with open(source.path, "rb") as stored, _decompressed(source, stored) as content:  # noqa: PTH123
             yield io.TextIOWrapper(content, "utf-8-sig") if mode == "rt" else content
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{source} is truncated or corrupt: {error}") from None
     except UnicodeError as error:
         raise InputError(
             f"{source} is not {encoding} text ({getattr(error, 'reason', error)}).", OTHER_ENCODING

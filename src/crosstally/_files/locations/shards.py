@@ -1,22 +1,26 @@
 """Which files of a folder or a glob are shards of the table. Each is counted once, or the table is refused."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import PurePath
 
 from ..._core.errors import InputError
 from ..request import Source
 from .folders import Folders, names_along
-from .opening import PACKED, named_format
+from .opening import COMPRESSED, PACKED, named_format
 
 #: In a folder, the second formats are read only if there is no file of the first.
-_FOLDER_FORMATS = (("parquet", "csv", "json"), ("feather", "excel", "npz"))
+_FOLDER_FORMATS = (("parquet", "orc", "csv", "json"), ("feather", "excel", "npz"))
 #: What programs keep beside their data, other than hidden files.
 _BOOKKEEPING = re.compile(
     r"[.].*|~[$].*|__pycache__|__MACOSX|_(SUCCESS|temporary|logs|(common_|spark_)?metadata|delta_log|change_data|"
     r"symlink_format_manifest|(started|committed)_.*)"
 )
+#: The summary that lm-evaluation-harness writes beside its samples.
+_SUMMARY = re.compile(r"results_\d{4}-\d\d-\d\dT[\d.-]+[.]json")
 #: Files that hold no table, whatever they are named.
 _NO_TABLE = re.compile(
     r"(readme|licen[sc]e|changelog|notice)\b.*|.*[.](md|rst|png|jpe?g|gif|svg|pdf|html?|log|py|sh|ipynb|ya?ml|toml|"
@@ -24,7 +28,7 @@ _NO_TABLE = re.compile(
     re.IGNORECASE,
 )
 #: Other endings that a table may have. Its columns tell.
-_MAY_BE_TEXT = ("", ".txt", ".dat", ".data", ".tab", ".psv", ".out", ".gz")
+_MAY_BE_TEXT = ("", ".txt", ".dat", ".data", ".tab", ".psv", ".out", *COMPRESSED)
 #: After the ending of a table, these mark one that cannot be read as it is.
 _UNREAD = (*PACKED, ".zip", ".tmp", ".part", ".partial", ".crdownload")
 NAME_THE_FILES = "to leave it out, name the other files with a glob"
@@ -71,9 +75,10 @@ def shards_among(
     for folder, paths in below.items():
         marks = {path: passed(path) for path in paths}
         files = [path for path in paths if not any(map(is_bookkeeping, marks[path]))]
+        files = _without_descriptions(files, folders)
         own = _data_files([path for path in files if not any(map(_is_set_apart, marks[path]))])
         if not own and not any(is_bookkeeping(name) or _is_set_apart(name) for name in passed(folder)):
-            problem = f"The folder {folders.shown(folder)!r} has no .parquet, .csv, .tsv or .jsonl file."
+            problem = f"The folder {folders.shown(folder)!r} has no table, such as a .parquet, .csv or .jsonl file."
             raise InputError(problem, "name its files instead")
         shards += own
         strays += set(files).difference(own)
@@ -86,13 +91,42 @@ def _data_files(paths: Sequence[str]) -> list[str]:
     for formats in _FOLDER_FORMATS:
         if found := [path for path in paths if named_format(path) in formats]:
             return found
-    return []
+    # Athena and Hive write files with no ending, or with only that of their compression.
+    unnamed = [path for path in paths if os.path.splitext(path)[1].lower() in ("", *COMPRESSED)]
+    return [path for path in unnamed if not _NO_TABLE.fullmatch(os.path.basename(path))]
+
+
+def _without_descriptions(paths: Sequence[str], folders: Folders) -> list[str]:
+    """Leave out the JSON files in which a program describes its data, and any data that they do not list."""
+    left_out = {path for path in paths if _SUMMARY.fullmatch(os.path.basename(path))}
+    logs = set[str]()
+    for folder, name in map(os.path.split, paths):
+        if name == "dataset_dict.json":
+            problem = f"The folder {folders.shown(folder)!r} holds the splits of a Hugging Face dataset."
+            raise InputError(problem, "name the folder of one split")
+        if ".metadata.json" in name and os.path.basename(folder) == "metadata" and folder not in logs:
+            # An Iceberg table is then refused for its data, with the call that reads it.
+            logs.add(folder)
+            left_out.update(path for path in paths if os.path.dirname(path) == folder)
+        if name == "state.json" and (listed := _saved_shards(folder, folders)):
+            if lacking := sorted(listed.difference(folders.files_in(folder))):
+                raise InputError(f"The dataset in {folders.shown(folder)!r} lacks its shard {lacking[0]!r}.")
+            own = (path for path in paths if os.path.dirname(path) == folder)
+            left_out.update(path for path in own if os.path.basename(path) not in listed)
+    return [path for path in paths if path not in left_out]
+
+
+def _saved_shards(folder: str, folders: Folders) -> set[str]:
+    """The files of a dataset, if Hugging Face's ``save_to_disk`` has written this folder."""
+    with suppress(ValueError, LookupError, TypeError):
+        return {each["filename"] for each in json.loads(folders.read(folder, "state.json"))["_data_files"]}
+    return set()
 
 
 def _stem(path: str) -> str:
     """A path without the endings of its format and of its compression."""
     stem, ending = os.path.splitext(path)
-    if ending.lower() in (*_UNREAD, ".gz"):
+    if ending.lower() in (*_UNREAD, *COMPRESSED):
         return _stem(stem)
     return re.sub(r"(?i)[.](snappy|zstd|gz|gzip|lz4)$", "", stem) if ending[1:2].isalpha() else path
 

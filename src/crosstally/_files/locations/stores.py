@@ -15,7 +15,8 @@ from ..._core.extras import require
 _URL = re.compile(
     r"(?P<scheme>[a-zA-Z][\w+.-]+)://(?P<user>[^/@:]*(?::[^@]*)?@)?(?P<path>.*?)(?P<options>\?\w+=.*)?", re.S
 )
-_SCHEMES = ("s3", "gs", "gcs")
+#: PyArrow's name for each scheme. Hadoop has two more for S3.
+_SCHEMES = {"s3": "s3", "s3a": "s3", "s3n": "s3", "gs": "gs", "gcs": "gcs"}
 _SECRET_SETTINGS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 
 
@@ -44,7 +45,7 @@ class Store(NamedTuple):
         words = [user, options, *re.split("[:@]", user), *re.findall(r"(?:key|secret|token)\w*=([^&]+)", options)]
         store, path = cls(scheme, None, (*words, *map(unquote, words))), url["path"].strip("/")
         with store.errors(repr(without_secrets(name))):
-            root = f"{scheme}://{user.replace('/', '%2F')}{path.partition('/')[0]}{options}"
+            root = f"{_SCHEMES[scheme]}://{user.replace('/', '%2F')}{path.partition('/')[0]}{options}"
             return store._replace(files=require("pyarrow.fs", "files").FileSystem.from_uri(root)[0]), path
 
     @contextmanager
@@ -65,6 +66,10 @@ class Store(NamedTuple):
 
     def url(self, path: str) -> str:
         return f"{self.scheme}://{path}"
+
+    def key(self, path: str) -> str:
+        """What all the URLs of one file have in common."""
+        return f"{self.files.type_name}://{path}"
 
     def listing(self, path: str) -> tuple[str, dict[str, int]]:
         """The path up to any wildcard, and the size of each file at or below that."""

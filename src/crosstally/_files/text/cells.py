@@ -98,6 +98,9 @@ def numbers(cells: Values, is_weight: bool, place: Callable[[int], Place], where
     cells = with_points(cells)
     tokens = [str(token) for token in cells.dictionary or () if token is not None]
     found: dict[Any, Any] = {token: number(token, finite=False) for token in tokens}
+    if any(isinstance(value, float) or value not in (None, 0, 1) for value in found.values()):
+        # Beside other numbers, True and False are flags that were taken along, and no scores.
+        found = {token: None if isinstance(value, bool) else value for token, value in found.items()}
     unreadable = each_cell(cells, lambda token: token in found and token not in MISSING and found[token] is None, bool)
     if (unreadable := unreadable if where is None else unreadable & where).any():
         row = int(unreadable.argmax())

@@ -89,7 +89,7 @@ def _quotes_in(data: bytes) -> int:
 def _read_on(file: IO[bytes]) -> bytes:
     """Where it is cheap to look ahead, this ends with a line, which spares `chunks` two copies."""
     size = CHUNK_BYTES
-    if isinstance(file, io.BufferedReader):
+    if isinstance(file, io.BufferedReader) and file.seekable():
         start = file.tell()
         file.seek(start + size)
         size += len(file.readline(size))

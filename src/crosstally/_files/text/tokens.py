@@ -106,7 +106,7 @@ class Typing:
         truths, *preds = (set(table.values()) for table in self._tables)
         if text and not hints.may_differ:
             if not self._declared:
-                self._check_letter_case()
+                check_letter_case(*map(set, self._tokens))
             self.notes += case_notes({*map(str, truths.union(*preds)), *self._declared})
         # Probabilities are in one column only, so a fraction that both have is a class.
         fractions = not query.declared and any(isinstance(label, float) for side in preds for label in truths & side)
@@ -157,20 +157,20 @@ class Typing:
                     Words("list the classes in {labels}: each spelling as text if they differ, and otherwise just one"),
                 )
 
-    def _check_letter_case(self) -> None:
-        """Refuse a word that one side has in a letter case of its own. A vocabulary has many such, and means them."""
-        truth, *preds = map(set, self._tokens)
-        words = sorted(truth.union(*preds))
-        if len(words) > _MOST_TYPED_CLASSES or not preds:
-            return
-        for spellings in _grouped(words, str.casefold).values():
-            is_one_sided = not all(word in truth and any(word in side for side in preds) for word in spellings)
-            if len(spellings) > 1 and is_one_sided:
-                raise InputError(
-                    f"The labels {_listed(spellings)} differ only in letter case. Are they one class, or several?",
-                    "spell them alike",
-                    Words("list the classes in {labels}, and if need be merge them with relabel() or --map"),
-                )
+
+def check_letter_case(truth: set[str], *preds: set[str]) -> None:
+    """Refuse a word that one side has in a letter case of its own. A vocabulary has many such, and means them."""
+    words = sorted(truth.union(*preds))
+    if len(words) > _MOST_TYPED_CLASSES or not preds:
+        return
+    for spellings in _grouped(words, str.casefold).values():
+        is_one_sided = not all(word in truth and any(word in side for side in preds) for word in spellings)
+        if len(spellings) > 1 and is_one_sided:
+            raise InputError(
+                f"The labels {_listed(spellings)} differ only in letter case. Are they one class, or several?",
+                "spell them alike",
+                Words("list the classes in {labels}, and if need be merge them with relabel() or --map"),
+            )
 
 
 def _without_missing_ids(ids: Codes) -> Codes:

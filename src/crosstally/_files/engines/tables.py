@@ -1,0 +1,116 @@
+"""A Spark DataFrame, an Ibis table or a DuckDB relation. Narwhals spells the queries for all three."""
+
+from collections.abc import Iterator
+from functools import reduce
+from operator import or_
+from typing import Any
+
+from ..._core.errors import InputError
+from ..._core.extras import imported, require
+from ..._inputs.chunked import is_list
+from ..fields import matches
+from ..filters import Accepted
+from ..formats.arrow_tables import BATCH_ROWS, Selection
+from ..request import Constant, Field, Request, Role
+
+_CLASSES = {"pyspark.sql": "DataFrame", "ibis": "Table", "duckdb": "DuckDBPyRelation"}
+#: Spark streams only through Python on its workers. Up to these many rows, or rows of lists, are fetched at once.
+_FETCHED_ROWS, _FETCHED_LISTS = 2**24, 2**18
+
+
+def _library_of(data: Any) -> str | None:
+    found = (module for module, name in _CLASSES.items() if isinstance(data, getattr(imported(module), name, ())))
+    return next(found, None)
+
+
+def is_engine_table(data: Any) -> bool:
+    return _library_of(data) is not None
+
+
+def _plain(frame: Any) -> Any:
+    """A Spark frame with numbered columns, since a name may have a point, and with Spark ML's vectors as arrays."""
+    frame = frame.toDF(*(f"column{at}" for at in range(len(frame.columns))))
+    vectors = [field.name for field in frame.schema if field.dataType.simpleString() == "vector"]
+    if not vectors:
+        return frame
+    # The workers need no Python for this function.
+    as_array, sql = require("pyspark.ml.functions", "files").vector_to_array, require("pyspark.sql.functions", "files")
+    return frame.withColumns({name: sql.when(frame[name].isNotNull(), as_array(name)) for name in vectors})
+
+
+class EngineTable:
+    """A `Selectable`."""
+
+    def __init__(self, data: Any) -> None:
+        self._library, self.narwhals = _library_of(data), require("narwhals", "files")
+        self.has_order = self._library == "duckdb"
+        self._frame = self.narwhals.from_native(_plain(data) if self._library == "pyspark.sql" else data)
+        empty = self.fetched(self._frame.head(0))
+        self.arrow_schema = empty.rename_columns(list(data.columns)).schema
+        self._columns = dict(zip(data.columns, map(self.narwhals.col, empty.column_names), strict=True))
+
+    @staticmethod
+    def fetched(frame: Any) -> Any:
+        """As an Arrow table."""
+        return frame.collect("pyarrow").to_native()
+
+    def value(self, selection: Selection, slot: int) -> tuple[Any, Any] | None:
+        """The expression for a field, and its Arrow type. None if the engines have no common way to reach it."""
+        place, types = selection.places[slot], require("pyarrow", "files").types
+        assert not isinstance(place, Constant)
+        value, kind = self._columns[place[0]], self.arrow_schema.field(place[0]).type
+        for step in place[1]:
+            if isinstance(step, str) and types.is_struct(kind):
+                inner = kind[matches(step, [field.name for field in kind])[0]]
+                value, kind = value.struct.field(inner.name), inner.type
+            elif isinstance(step, int) and step >= 0 and is_list(kind):
+                value, kind = value.list.get(step), kind.value_type
+            elif step is not ... or len(place[1]) > 1:
+                return None
+        return value, kind
+
+    def filtered(self, selection: Selection, request: Request) -> Any:
+        """The frame without the rows that plainly fail a filter. The filters are applied again to what is fetched."""
+        frame = self._frame
+        for slot in request.slots(Role.FILTER):
+            if (found := self.value(selection, slot)) and (test := _may_pass(*found, request.fields[slot])) is not None:
+                frame = frame.filter(test)
+        return frame
+
+    def batches(self, selection: Selection, request: Request) -> Iterator[Any]:
+        """The rows themselves, a batch at a time."""
+        # A join needs the ids that fail a filter too, and so does the numbering of rows.
+        frame = self._frame if self.has_order or request.slots(Role.ID) else self.filtered(selection, request)
+        frame = frame.select(*map(self._columns.get, selection.columns))
+        is_nested = any(self.arrow_schema.field(name).type.num_fields for name in selection.columns)
+        for batch in self._stream(frame, _FETCHED_LISTS if is_nested else _FETCHED_ROWS):
+            yield batch.rename_columns(selection.columns)
+
+    def _stream(self, frame: Any, few: int) -> Any:
+        table = frame.to_native()
+        if self._library == "pyspark.sql" and table.count() <= few:
+            return self.fetched(frame).to_batches()
+        if self._library == "ibis":
+            backend = require("ibis", "files").get_backend(table)
+            if backend.name != "duckdb":
+                return table.to_pyarrow_batches(chunk_size=BATCH_ROWS)
+            # Ibis streams through a method that DuckDB 2 no longer has.
+            table = backend.con.sql(backend.compile(table))
+        if not hasattr(type(table), "__arrow_c_stream__"):
+            problem = f"This needs the rows themselves, and this version of Spark cannot stream more than {few:,}."
+            raise InputError(problem, "write the columns to Parquet, and score that folder")
+        return require("pyarrow", "files").RecordBatchReader.from_stream(table)
+
+
+def _may_pass(value: Any, kind: Any, field: Field) -> Any:
+    """A test that every row passes which the filter takes, however it is spelled. None if there is no simple one."""
+    types, wanted = require("pyarrow", "files").types, Accepted.of(field).spelled
+    if types.is_integer(kind) and all(type(each) is int and abs(each) < 2**63 for each in wanted):
+        tests = [value == each for each in wanted]
+    elif types.is_boolean(kind) and wanted <= {False, True}:
+        tests = [value == bool(each) for each in wanted]
+    elif "string" in str(kind).partition("<")[0] and all(isinstance(each, str) for each in wanted):
+        tests = [value.str.contains(each, literal=True) for each in wanted]
+    else:
+        return None
+    return reduce(or_, tests) if tests else None

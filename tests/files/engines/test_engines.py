@@ -1,0 +1,175 @@
+"""Spark, Ibis and DuckDB, against the same rows in an Arrow table."""
+
+import os
+import shutil
+import sys
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import crosstally as ct
+from crosstally._files.engines.tables import EngineTable
+
+RANDOM, ROWS = np.random.default_rng(0), 5000
+
+
+def with_holes(values, share=0.02):
+    return pa.array(values, mask=RANDOM.random(ROWS) < share)
+
+
+TRUTH, PROBABILITIES = RANDOM.integers(3, size=ROWS), RANDOM.dirichlet([1, 1, 1], ROWS).round(1)
+SCORE = np.where(RANDOM.random(ROWS) < 0.02, np.nan, RANDOM.random(ROWS).round(1))
+TABLE = pa.table(
+    {
+        "y": TRUTH,
+        "p": with_holes(np.where(RANDOM.random(ROWS) < 0.7, TRUTH, 1)),
+        "q": np.where(RANDOM.random(ROWS) < 0.6, TRUTH, 2).astype(float),
+        "Is Fraud": TRUTH == 0,
+        "s.32": with_holes(SCORE.astype("f4")),
+        "s64": RANDOM.random(ROWS).round(1),
+        "probabilities": pa.array(PROBABILITIES.tolist(), mask=RANDOM.random(ROWS) < 0.02),
+        **{f"p_{at}": PROBABILITIES[:, at] for at in range(3)},
+        "doc": [{"Answer": "abc"[label]} for label in TRUTH],
+        "word": np.array(list("abc"))[RANDOM.integers(3, size=ROWS)],
+        "country": with_holes(RANDOM.choice(["DE", "DEU", " DE", "x' OR 1=1 --%"], ROWS)),
+        "hour": RANDOM.choice(["08", "09", "10"], ROWS),
+        "patient": RANDOM.integers(30, size=ROWS),
+        "n": RANDOM.integers(4, size=ROWS),
+        "w": RANDOM.exponential(size=ROWS).astype("f4"),
+        "text": [f"Row {row}" for row in range(ROWS)],
+    }
+)
+DROP = {"invalid": "drop"}
+#: Each of these is answered from groups alone.
+GROUPED = {
+    "labels": lambda t: ct.count("y", "p", invalid="wrong", data=t),
+    "nested text": lambda t: ct.count("doc.answer", "WORD", ignore_index="c", invalid="wrong", data=t),
+    "slices": lambda t: ct.count_by("y", "p", by=["country", "hour"], data=t, **DROP),
+    "filters": lambda t: ct.count("y", "q", where={"country": "DE", "hour": [8, 10], "n": [1, 2]}, data=t),
+    "quotes": lambda t: ct.count("y", "q", where={"country": "x' OR 1=1 --%", "Is Fraud": False}, data=t),
+    "a mask": lambda t: ct.count("y", "q", where="Is Fraud", data=t),
+    "a threshold": lambda t: ct.count("Is Fraud", scores="s.32", threshold=0.7, data=t, **DROP),
+    "an item": lambda t: ct.count("Is Fraud", scores="probabilities[1]", threshold=0.1 + 0.2, data=t, **DROP),
+    "two thresholds": lambda t: ct.compare("Is Fraud", "s64", "s64", threshold=[0.3, 0.6], metric="mcc", data=t),
+    "an arg max": lambda t: ct.count("y", scores="probabilities", invalid="wrong", data=t),
+    "columns of scores": lambda t: ct.count("y", scores=["p_2", "p_0", "p_1"], data=t),
+    "sampling weights": lambda t: ct.count_by("y", "p", by="hour", sample_weight="w", data=t, **DROP),
+    "counts": lambda t: ct.count("y", "p", sample_weight="n", data=t, **DROP),
+    "clusters": lambda t: ct.count("y", "q", cluster="patient", sample_weight="w", data=t),
+    "models": lambda t: ct.leaderboard("y", ["p", "q"], by="hour", cluster="patient", data=t, **DROP),
+    "weighted models": lambda t: ct.compare("y", "p", "q", sample_weight="w", invalid="wrong", data=t),
+}
+STREAMED = {
+    "a sweep": lambda t: ct.sweep("Is Fraud", "s.32", by="hour", where={"country": "DE"}, data=t, **DROP),
+    "a sweep of classes": lambda t: ct.sweep("y", "probabilities", data=t, **DROP),
+    "top k": lambda t: ct.count("y", scores="probabilities", top_k=2, data=t, **DROP),
+}
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    if not (shutil.which("java") or os.environ.get("CROSSTALLY_REQUIRE_SPARK")):
+        pytest.skip("Spark needs Java")
+    from pyspark.sql import SparkSession
+
+    settings = {"spark.ui.enabled": False, "spark.driver.host": "127.0.0.1", "spark.sql.shuffle.partitions": 2}
+    settings["spark.sql.warehouse.dir"] = str(tmp_path_factory.mktemp("warehouse"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+        yield session
+        session.stop()
+
+
+# Spark's client leaves its sockets to the collector.
+pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+
+
+@pytest.fixture(scope="module", params=["duckdb", "ibis", pytest.param("spark", marks=pytest.mark.slow)])
+def table(request):
+    if request.param == "spark":
+        return request.getfixturevalue("spark").createDataFrame(TABLE).repartition(3)
+    if request.param == "ibis":
+        import ibis
+
+        return ibis.memtable(TABLE)
+    import duckdb
+
+    return duckdb.connect().from_arrow(TABLE)
+
+
+def assert_close(found, expected):
+    if isinstance(expected, dict):
+        assert list(found) == list(expected)
+        found, expected = list(found.values()), list(expected.values())
+    if isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_close(*pair)
+    else:
+        assert found == (pytest.approx(expected, rel=1e-9) if isinstance(expected, float) else expected)
+
+
+@pytest.mark.parametrize("question", GROUPED)
+def test_only_counts_travel(table, question, monkeypatch):
+    monkeypatch.setattr(EngineTable, "batches", lambda *_: pytest.fail("the rows were fetched"))
+    assert_close(GROUPED[question](table).to_dict(), GROUPED[question](TABLE).to_dict())
+
+
+@pytest.mark.parametrize("question", STREAMED)
+def test_what_cannot_be_grouped_is_streamed(table, question):
+    assert_close(STREAMED[question](table).to_dict(), STREAMED[question](TABLE).to_dict())
+
+
+@pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
+def test_too_many_groups_are_streamed(table, monkeypatch):
+    monkeypatch.setattr("crosstally._files.engines.tables._FETCHED_ROWS", 50)
+    monkeypatch.setattr("crosstally._files.engines.grouping.MOST_GROUPS", 50)
+    assert_close(GROUPED["clusters"](table).to_dict(), GROUPED["clusters"](TABLE).to_dict())
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"y_pred": "p"}, "the column 'p' is missing"),
+        ({"y_pred": "nothing"}, "has no column 'nothing'"),
+        ({"y_pred": "q", "sample_weight": "s.32"}, "a weight must be finite"),
+        ({"y_pred": "q", "where": {"country": "FR"}}, "No row to count"),
+        ({"y_pred": "word"}, "mix text and numbers"),
+    ],
+)
+def test_bad_rows_are_refused_as_elsewhere(table, options, message):
+    with pytest.raises(ct.InputError, match=message) as refusal:
+        ct.count("y", data=table, **options)
+    with pytest.raises(ct.InputError) as expected:
+        ct.count("y", data=TABLE, **options)
+    # Only DuckDB keeps its rows in an order.
+    assert refusal.value.row == (expected.value.row if hasattr(table, "sql_query") else None)
+
+
+@pytest.mark.slow
+def test_the_predictions_of_spark_ml_and_the_files_that_spark_writes(spark, folder):
+    from pyspark.ml.classification import LogisticRegression
+    from pyspark.ml.evaluation import BinaryClassificationEvaluator, MulticlassClassificationEvaluator
+    from pyspark.ml.feature import VectorAssembler
+
+    labels = RANDOM.random(ROWS) < 0.2
+    rows = pa.table({"label": labels.astype(float), "x": RANDOM.normal(labels), "country": TABLE["word"]})
+    features = VectorAssembler(inputCols=["x"], outputCol="features").transform(spark.createDataFrame(rows))
+    scored = LogisticRegression().fit(features).transform(features)
+    accuracy = MulticlassClassificationEvaluator(metricName="accuracy").evaluate(scored)
+    auc = BinaryClassificationEvaluator(numBins=0).evaluate(scored)
+    for version in ("v1", "v2"):
+        writer = scored.write.partitionBy("country").option("parquet.writer.version", version)
+        writer.parquet(str(folder / version))
+    for data in (scored, "v1", "v2"):
+        groups = ct.count_by("label", "prediction", by="country", backend="numba", data=data)
+        assert (list(groups), groups.total().accuracy()) == (list("abc"), pytest.approx(accuracy))
+        assert ct.count("label", scores="probability", data=data) == groups.total()
+        assert ct.count("label", scores="probability[1]", threshold=0.5, data=data) == groups.total()
+        assert ct.sweep("label", "probability[1]", data=data).roc_auc() == pytest.approx(auc)
+    spark.createDataFrame([(1, None), (1, 1)], "y int, p int").coalesce(1).write.json(str(folder / "json"))
+    spark.createDataFrame([(0, None)], "y int, p int").write.json(str(folder / "json"), "append")
+    with pytest.warns(UserWarning, match="is empty"):
+        assert ct.count("y", "p", invalid="wrong", data="json").accuracy() == 1 / 3
