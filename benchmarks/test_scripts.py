@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from benchmarks import analysis, commands, files, gpu, gpu_host, inputs, queries, sweeps
+from benchmarks import analysis, commands, files, gpu, gpu_host, inputs, queries, runs, sweeps
 from benchmarks.workloads import ARRAY_BYTES
 
 ROWS = ARRAY_BYTES // 8
@@ -18,6 +18,10 @@ def test_files(benchmark, tmp_path, case):
 
 def test_a_whole_command_is_measured():
     assert all(float(cell) > 0 for cell in commands.tiny_csv(1).split("|")[2:-1])
+
+
+def test_a_ranking_of_files_is_measured(tmp_path):
+    assert min(runs.measured(list(runs.generate(tmp_path, "csv", 3, 1000)), runs.QUESTIONS["Accuracy"])) > 0
 
 
 @pytest.mark.parametrize("name", [*inputs.CASES, *inputs.GRID])

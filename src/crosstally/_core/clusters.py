@@ -61,7 +61,10 @@ class Clusters:
             parts = [part.folded(buckets) for part in parts]
         found = concatenated(parts)
         if self.kind == "rows" and not buckets:
-            return found if len(found.keys) == 1 else found.where(found.slices.argsort(kind="stable"))
+            found = found if len(found.keys) == 1 else found.where(found.slices.argsort(kind="stable"))
+            # The parts would hold every row a second time.
+            vars(self)["parts"] = (found,)
+            return found
         found = (found if found.scores is not None or found.has_cells else found.as_margins()).grouped(self.bits)
         for bits in range(24, 0, -2) if self.may_coarsen else ():
             found = found.grouped(bits) if found.size > _MOST_ENTRIES else found

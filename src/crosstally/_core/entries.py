@@ -110,6 +110,8 @@ def concatenated(parts: Sequence[Entries]) -> Entries:
     _, pred = _under_one_list([(part.classes, part.pred) for part in parts])
     clusters = np.concatenate([part.clusters for part in parts])
     amounts = np.concatenate([part.amounts for part in parts])
+    if amounts.dtype.kind == "i" and (amounts == 1).all():
+        amounts = np.broadcast_to(amounts.dtype.type(1), len(amounts))
     scores = [part.scores for part in parts if part.scores is not None]
     joined = np.concatenate(scores) if scores else None
     return Entries(clusters, slices, truth, pred, amounts, keys, classes, joined, parts[0].buckets)

@@ -1,4 +1,4 @@
-"""The logs of lm-evaluation-harness itself, for tiny models with random weights, against the accuracy that it reports."""
+"""Logs that lm-evaluation-harness writes for tiny models with random weights, against the accuracy that it reports."""
 
 import json
 import os

@@ -72,6 +72,8 @@ def test_the_truth_in_a_table_of_its_own(folder):
         assert_same(board, ct.leaderboard(SHARED.y, PREDS, where=chosen))
     with pytest.raises(ct.InputError, match=r"1 id in 'a.csv' has no truth in the table: \('law', '0'\)"):
         ct.leaderboard("y", "y", runs=runs, on=ON, data=SHARED[1:])
+    with pytest.raises(ct.InputError, match="in the table has more than one row"):
+        ct.leaderboard("y", "y", runs=runs, on=ON, data=pd.concat([SHARED[1:], SHARED[1:2]]))
     assert ct.count("y", "y", data=ct.scan(runs["b"], truth_from=gold, on=on)) == ct.count(SHARED.y, PREDS["b"])
 
 

@@ -28,7 +28,7 @@ from . import ids
 from .join_sides import Side, SideReader
 from .joining import connection_for
 
-MEMORY_LIMIT = "900MB"
+MEMORY_LIMIT = "500MB"
 _BATCH_ROWS = 2**17
 
 
@@ -41,6 +41,7 @@ class Runs:
         self._scan, self._tables, self._query = scan, tables, query
         self._models = [model.field for model in query.dimensions.models]
         self._name = "the runs" if scan.truth_from is None else f"the runs joined to {tables[-1]}"
+        self._are_ids_sound = False
         self._folder = Path(mkdtemp(dir=scratch))
         request = request._replace(keeps_blanks=not scan.on)
         _check_distinct(scan, tables)
@@ -51,13 +52,18 @@ class Runs:
         sides = [reader.side(f"r{at}", coded, scratch, notes) for at, reader in enumerate(readers)]
         self.typed = all(side.typed for side in sides)
         with connection_for(self._name, request.threads, scratch, True, MEMORY_LIMIT) as connection:
-            sides = self._checked(sides, connection)
-            base = self._base(sides, connection)
-            for side in sides:
-                self._check_agreement(side, base, sides, connection)
-            for side in sides[: len(self._models)]:
-                ids.check_answered(base, side, query, connection)
-            self._write(base, sides, connection)
+            self._sides = sides = self._with_keys(sides, connection)
+            self._base = self._all_ids(sides, connection)
+            self._rows = self._base.size(connection)
+            if scan.truth_from:
+                self._check_ids(connection)
+            _write(connection.sql("SELECT * EXCLUDE row FROM base ORDER BY row"), self._folder / self._base.alias)
+            for side in self._runs:
+                self._align(side, connection)
+
+    @property
+    def _runs(self) -> list[Side]:
+        return self._sides[: len(self._models)]
 
     def _readers(self, request: Request) -> list[SideReader]:
         """A shared column comes from the truth's table if that has it, and otherwise from each run that has it."""
@@ -93,22 +99,18 @@ class Runs:
             for at, table in enumerate(tables)
         ]
 
-    def _checked(self, sides: list[Side], connection: Any) -> list[Side]:
-        """The sides, with keys that each occur once. By position, the number of a row is its id."""
+    def _with_keys(self, sides: list[Side], connection: Any) -> list[Side]:
+        """By position, the number of a row is its id."""
+        sizes = [side.size(connection) for side in sides]
         if not self._scan.on:
-            ids.check_same_size(sides, [side.size(connection) for side in sides])
+            ids.check_same_size(sides, sizes)
             return ids.with_keys(list(map(_numbered, sides)), connection)
         sides = ids.with_keys(sides, connection)
         if self._is_filtered_alone:
             sides[0], sides[-1] = ids.under_one_filter(sides[0], sides[-1], connection)
-        for side in sides:
-            side.size(connection)
-            ids.check_unique(side, connection)
-        for side in sides[: len(self._models)] if self._scan.truth_from else ():
-            ids.check_matched(side, sides[-1], f"no truth in {sides[-1].name}", connection)
         return sides
 
-    def _base(self, sides: Sequence[Side], connection: Any) -> Side:
+    def _all_ids(self, sides: Sequence[Side], connection: Any) -> Side:
         """Every id once, with the shared columns of the first side that has it, and its place in a column `row`."""
         for field in self._shared:
             kinds = {
@@ -133,24 +135,49 @@ class Runs:
         )
         fields = (*self._shared, *sides[0].fields[-len(keys) :])
         name = sides[-1].name if self._scan.truth_from else "the other runs"
-        base = Side(name, "base", self.typed, [], "", "b", fields, tuple(f"b.{key}" for key in keys))
-        for side in (side for side in sides if list(side.keys) != side.ids):
-            ids.check_matched(side, base, "another type than those of the other runs", connection)
-        return base
+        return Side(name, "base", self.typed, [], "", "b", fields, tuple(f"b.{key}" for key in keys))
 
-    def _check_agreement(self, side: Side, base: Side, sides: Sequence[Side], connection: Any) -> None:
+    def _align(self, side: Side, connection: Any) -> None:
+        """Write a model's column in the order of the ids. That join also shows whether anything needs a closer look."""
+        base, shared = self._base, self._shared_with(side)
+        differs = " OR ".join([f"{ours} IS DISTINCT FROM {theirs}" for ours, theirs in shared.values()] or ["false"])
+        is_absent = f"{side.keys[0]} IS NULL"
+        columns = f"{side.alias}.c0, {is_absent} AS is_absent, NOT {is_absent} AND ({differs}) AS differs"
+        both = f"{base.table} LEFT JOIN {side.table} ON {ids.matched(base, side)}"
+        rows, flags = _write(connection.sql(f"SELECT {columns} FROM {both} ORDER BY b.row"), self._folder / side.alias)
+        absent, differing = flags
+        if rows != self._rows or rows - absent != side.size(connection) or (absent and not self._are_ids_sound):
+            self._check_ids(connection)
+        for field, columns_of_both in shared.items() if differing else ():
+            self._check_agreement(field, side, *columns_of_both, connection)
+        if absent:
+            ids.check_answered(base, side, self._query, connection)
+
+    def _check_ids(self, connection: Any) -> None:
+        for side in self._sides:
+            ids.check_unique(side, connection)
+        for side in self._sides:
+            ids.check_matched(side, self._base, "another type than those of the other runs", connection)
+        for side in self._runs if self._scan.truth_from else ():
+            ids.check_matched(side, self._sides[-1], f"no truth in {self._sides[-1].name}", connection)
+        self._are_ids_sound = True
+
+    def _shared_with(self, side: Side) -> dict[Field, tuple[str, str]]:
+        """SQL for the text of each shared column that a side has, there and beside the ids."""
+        return {
+            field: (f"{side.alias}.c{side.fields.index(field)}::VARCHAR", f"b.c{slot}::VARCHAR")
+            for slot, field in enumerate(self._shared)
+            if field in side.fields
+        }
+
+    def _check_agreement(self, field: Field, side: Side, ours: str, theirs: str, connection: Any) -> None:
         """Values that differ only in how they are spelled, as 1 and 1.0 do, agree."""
-        for slot, field in enumerate(self._shared):
-            having = [each for each in sides if field in each.fields]
-            if len(having) < 2 or side not in having:
-                continue
-            ours, theirs = f"{side.alias}.c{side.fields.index(field)}::VARCHAR", f"b.c{slot}::VARCHAR"
-            both = f"{side.table} JOIN {base.table} ON {ids.matched(side, base)}"
-            differing = f"FROM {both} WHERE {ours} IS DISTINCT FROM {theirs} GROUP BY ALL ORDER BY id"
-            found = connection.execute(f"SELECT {ours}, {theirs}, min({ids.whole_id(base)}) AS id {differing}")
-            for own, other, example in iter(found.fetchone, None):
-                if not _agree(own, other, field):
-                    raise self._disagreement(field, side, own, other, ids.plain_id(example))
+        both = f"{side.table} JOIN {self._base.table} ON {ids.matched(side, self._base)}"
+        differing = f"FROM {both} WHERE {ours} IS DISTINCT FROM {theirs} GROUP BY ALL ORDER BY id"
+        found = connection.execute(f"SELECT {ours}, {theirs}, min({ids.whole_id(self._base)}) AS id {differing}")
+        for own, other, example in iter(found.fetchone, None):
+            if not _agree(own, other, field):
+                raise self._disagreement(field, side, own, other, ids.plain_id(example))
 
     def _disagreement(self, field: Field, side: Side, own: str | None, other: str | None, example: Any) -> InputError:
         where = f"at the id {show(example)}" if self._scan.on else f"in row {example:,}"
@@ -163,28 +190,10 @@ class Runs:
             value=example,
         )
 
-    def _write(self, base: Side, sides: Sequence[Side], connection: Any) -> None:
-        arrow, ipc = require("pyarrow", "files"), require("pyarrow.ipc", "files")
-        self._rows = base.size(connection)
-        self._own = [side.fields[0] for side in sides[: len(self._models)]]
-        #: The format that each model's scores have in its files, to which a threshold is rounded.
-        self._formats = [_format_of(side, arrow) for side in sides[: len(self._models)]]
-        self._text = None
-        queries = ["SELECT * EXCLUDE row FROM base ORDER BY row"]
-        for side in sides[: len(self._models)]:
-            both = f"{base.table} LEFT JOIN {side.table} ON {ids.matched(base, side)}"
-            queries.append(f"SELECT {side.alias}.c0 FROM {both} ORDER BY b.row")
-        self._files = [self._folder / str(at) for at in range(len(queries))]
-        for query, path in zip(queries, self._files, strict=True):
-            batches = connection.sql(query).to_arrow_reader(_BATCH_ROWS)
-            with ipc.new_stream(str(path), batches.schema) as writer:
-                for batch in batches:
-                    writer.write(batch)
-        for side in (side for side in sides if side.typed and self._query.dimensions.truth in side.fields):
-            self._text = is_text(side.layouts[0][side.fields.index(self._query.dimensions.truth)])
-
     def parts(self) -> list[Part]:
-        return [Part(self._name, 1, self._steps, self.typed, self._rows if self.typed else None, self._text)]
+        truth = self._query.dimensions.truth
+        kinds = (is_text(s.layouts[0][s.fields.index(truth)]) for s in self._sides if s.typed and truth in s.fields)
+        return [Part(self._name, 1, self._steps, self.typed, self._rows if self.typed else None, next(kinds, None))]
 
     def _column(self, field: Field, shared: Any, each: Sequence[Any], request: Request) -> Any:
         if field in self._applied:
@@ -193,8 +202,7 @@ class Runs:
             column = shared.column(self._shared.index(field))
         else:
             at = self._models.index(field)
-            field, column = self._own[at], each[at].column(0)
-            column = column if self._formats[at] is None else column.cast(self._formats[at])
+            field, column = self._runs[at].fields[0], _in_own_format(each[at].column(0), self._runs[at])
         if field in self._class_labels:
             column = renumbered(column, (), (), request.ignore)
         return without_dates(column, self._in_utc) if self._tables[0].is_stored else column
@@ -202,7 +210,8 @@ class Runs:
     def _steps(self, request: Request) -> Iterator[Step]:
         ipc, done = require("pyarrow.ipc", "files"), 0
         with ExitStack() as stack:
-            readers = [ipc.open_stream(stack.enter_context(path.open("rb"))) for path in self._files]
+            files = [stack.enter_context((self._folder / side.alias).open("rb")) for side in (self._base, *self._runs)]
+            readers = list(map(ipc.open_stream, files))
             for shared, *each in zip(*readers, strict=True):
                 origin = Origin("column", self._name, (done,))
                 if self._scan.on:
@@ -219,12 +228,25 @@ def _numbered(side: Side) -> Side:
     return side._replace(query=query, fields=(*side.fields, Field("row", Role.ID)))
 
 
-def _format_of(side: Side, arrow: Any) -> Any:
+def _write(rows: Any, path: Path) -> tuple[int, list[int]]:
+    """Returns how many rows there were, and for each of the flags `is_absent` and `differs`, how many had it."""
+    batches, written = rows.to_arrow_reader(_BATCH_ROWS), 0
+    flags = {name: 0 for name in ("is_absent", "differs") if name in batches.schema.names}
+    with require("pyarrow.ipc", "files").new_stream(str(path), batches.schema) as writer:
+        for batch in batches:
+            writer.write(batch)
+            written += batch.num_rows
+            flags = {name: count + batch[name].true_count for name, count in flags.items()}
+    return written, list(flags.values())
+
+
+def _in_own_format(column: Any, side: Side) -> Any:
+    """Scores in the format that their files have, since a threshold is rounded to that."""
     kinds = {types[0] for types in side.layouts if side.fields[0].role is Role.SCORE and side.typed}
-    if len(floats := set(filter(arrow.types.is_floating, kinds))) > 1:
+    if len(floats := set(filter(require("pyarrow", "files").types.is_floating, kinds))) > 1:
         listed = " and ".join(sorted(map(str, floats)))
         raise InputError(f"In {side.name}, the shards hold scores as {listed}.", "give them one type")
-    return floats.pop() if floats and floats == kinds else None
+    return column.cast(floats.pop()) if floats and floats == kinds else column
 
 
 def _agree(own: str | None, other: str | None, field: Field) -> bool:
