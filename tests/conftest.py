@@ -1,3 +1,6 @@
+import os
+import shutil
+import sys
 from functools import partial
 
 import pytest
@@ -68,3 +71,19 @@ def cli(capsys, folder):
         return err or out
 
     return run
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    if not (shutil.which("java") or os.environ.get("CROSSTALLY_REQUIRE_SPARK")):
+        pytest.skip("Spark needs Java")
+    from pyspark.sql import SparkSession
+
+    settings = {"spark.ui.enabled": False, "spark.driver.host": "127.0.0.1", "spark.sql.shuffle.partitions": 2}
+    settings["spark.sql.warehouse.dir"] = str(tmp_path_factory.mktemp("warehouse"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+        yield session
+        session.stop()

@@ -1,4 +1,4 @@
-"""The examples in the README and the manual give the output that they show."""
+"""The examples in the README and the manual give the output that they show. `mkdocs build` checks the links."""
 
 import doctest
 import inspect
@@ -13,42 +13,40 @@ from crosstally import metrics
 from crosstally._cli import main
 from tests.helpers import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+def blocks(page):
+    return re.findall(r"^```(pycon|console)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+PAGES = [page for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))) if blocks(page)]
 
 
-def pages_with(language):
-    return pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, language)], ids=lambda p: p.name)
+def run_examples(page, capsys, with_spark=False):
+    names = {}
+    for language, block in blocks(page):
+        if language == "console":
+            for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
+                main(shlex.split(command.rpartition("crosstally ")[2]))
+                output = "".join(capsys.readouterr())
+                assert doctest.OutputChecker().check_output(shown, output, doctest.ELLIPSIS), f"{command}\n{output}"
+        elif with_spark or "pyspark" not in block:
+            examples = doctest.DocTestParser().get_doctest(block, names, page.name, str(page), 0)
+            result = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples, clear_globs=False)
+            assert result.attempted
+            assert not result.failed
+            names = examples.globs
 
 
-@pytest.fixture(autouse=True)
-def _examples(folder):
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples(page, folder, capsys):
     shutil.copytree(ROOT / "examples", folder / "examples")
+    run_examples(page, capsys)
 
 
-@pages_with("pycon")
-def test_python_examples(page):
-    examples = doctest.DocTestParser().get_doctest("\n".join(blocks(page, "pycon")), {}, page.name, str(page), 0)
-    result = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples)
-    assert result.attempted
-    assert not result.failed
-
-
-@pages_with("console")
-def test_command_examples(page, capsys):
-    for block in blocks(page, "console"):
-        for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
-            main(shlex.split(command.rpartition("crosstally ")[2]))
-            assert doctest.OutputChecker().check_output(shown, "".join(capsys.readouterr()), doctest.ELLIPSIS), command
-
-
-def test_links_lead_somewhere():
-    for page in PAGES:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+def test_the_recipe_for_spark(spark, folder, capsys):
+    run_examples(ROOT / "docs" / "recipes.md", capsys, with_spark=True)
 
 
 def test_the_reference_names_everything_public():

@@ -1,9 +1,5 @@
 """Spark, Ibis and DuckDB, against the same rows in an Arrow table."""
 
-import os
-import shutil
-import sys
-
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -65,22 +61,6 @@ STREAMED = {
     "a sweep of classes": lambda t: ct.sweep("y", "probabilities", data=t, **DROP),
     "top k": lambda t: ct.count("y", scores="probabilities", top_k=2, data=t, **DROP),
 }
-
-
-@pytest.fixture(scope="module")
-def spark(tmp_path_factory):
-    if not (shutil.which("java") or os.environ.get("CROSSTALLY_REQUIRE_SPARK")):
-        pytest.skip("Spark needs Java")
-    from pyspark.sql import SparkSession
-
-    settings = {"spark.ui.enabled": False, "spark.driver.host": "127.0.0.1", "spark.sql.shuffle.partitions": 2}
-    settings["spark.sql.warehouse.dir"] = str(tmp_path_factory.mktemp("warehouse"))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYSPARK_PYTHON", sys.executable)
-        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-        session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
-        yield session
-        session.stop()
 
 
 # Spark's client leaves its sockets to the collector.

@@ -1,0 +1,60 @@
+# `mkdocs build` writes the manual to site/, and fails on a broken link. `mkdocs serve` shows it.
+site_name: crosstally
+strict: true
+use_directory_urls: false
+hooks: [docs/site.py]
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            # A docstring may describe several parameters together, or leave some to another function's.
+            docstring_options: {warnings: false, warn_unknown_params: false}
+            filters: ["!^_"]
+            inherited_members: true
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_root_heading: true
+            show_source: false
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: {permalink: true}
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+nav:
+  - Start: README.md
+  - docs/recipes.md
+  - Guide:
+      - docs/counting.md
+      - docs/metrics.md
+      - docs/thresholds.md
+      - docs/slices.md
+      - docs/uncertainty.md
+      - docs/files.md
+      - docs/tables.md
+      - docs/training.md
+      - docs/gpu.md
+      - docs/migration.md
+  - Look-up:
+      - docs/cli.md
+      - docs/api.md
+      - docs/limits.md
+      - docs/saving.md
+      - docs/performance.md
+      - CHANGELOG.md
+  - Working on it:
+      - CONTRIBUTING.md
+      - docs/internals.md
