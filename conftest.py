@@ -15,6 +15,17 @@ settings.load_profile("seeded")
 os.environ["MPLBACKEND"] = "Agg"
 
 
+def pytest_collection_modifyitems(items):
+    """The drop-in's classes carry torchmetrics' docstrings, whose examples run torchmetrics' own classes."""
+    items[:] = [item for item in items if not item.name.startswith("crosstally.torchmetrics.classification.")]
+
+
+@pytest.fixture(autouse=True)
+def _no_work_so_far(monkeypatch):
+    """The choice of "auto" must not depend on the tests that ran before."""
+    monkeypatch.setattr("crosstally._backends._work_done", 0)
+
+
 @pytest.fixture(autouse=True)
 def _close_figures():
     yield

@@ -8,8 +8,19 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).parent.parent
+
+
+def slow_except(values, *quick):
+    """Parameters of a wide test. The default run takes only the `quick` ones."""
+    assert all(each in values for each in quick)
+    return [pytest.param(value, marks=[] if value in quick else pytest.mark.slow) for value in values]
+
+
+#: For a test whose cases need many kernels, each of which takes Numba a second to compile.
+slow_on_numba = pytest.mark.parametrize("backend", slow_except(["numpy", "numba"], "numpy"))
 
 
 def reference(truth, pred, labels=None, ignore_index=None, invalid="raise", sample_weight=None, where=None):

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.helpers import ROOT
+from tests.helpers import ROOT, slow_except
 from tests.test_torch import LOOPBACK
 
 EXPECTED = {
@@ -18,11 +18,10 @@ EXPECTED = {
     "lightning_drop_in.py": "accuracy_epoch 1.000, f1 0.556, recall 0.667",
     "hugging_face_trainer.py": "216 tokens, accuracy 1.00, from 0.",
 }
-SLOW = ("ddp.py", "lightning_module.py", "lightning_drop_in.py", "hugging_face_trainer.py")
 
 
-@pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in EXPECTED])
-@pytest.mark.parametrize("backend", ["auto", pytest.param("torch", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", slow_except(EXPECTED, "segmentation.py"))
+@pytest.mark.parametrize("backend", slow_except(["auto", "torch"], "auto"))
 def test_example(tmp_path, name, backend):
     if (name, backend) == ("lightning_drop_in.py", "torch"):
         pytest.skip("the drop-in classes take no backend")

@@ -24,7 +24,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import crosstally as ct
-from tests.helpers import contents, run_python
+from tests.helpers import contents, run_python, slow_except, slow_on_numba
 from tests.routes import SCORES, by_a_plain_loop, generate, generate_scored, outcome
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -248,8 +248,7 @@ ROUTES = {
 }
 
 
-# Slices multiply the kernels that Numba must compile.
-@pytest.mark.parametrize("route", [pytest.param(r, marks=[pytest.mark.slow] * r.endswith(" on numba")) for r in ROUTES])
+@pytest.mark.parametrize("route", slow_except(ROUTES, "numpy", "accumulator", "slices", "arrow", "csv", "parquet"))
 @settings(max_examples=80)
 @given(case=cases)
 def test_every_route_agrees_with_a_plain_loop(small_blocks, monkeypatch, route, case):
@@ -315,7 +314,7 @@ SWEEP_ROUTES = {
 }
 
 
-@pytest.mark.parametrize("route", SWEEP_ROUTES)
+@pytest.mark.parametrize("route", slow_except(SWEEP_ROUTES, "numpy", "accumulator"))
 @settings(max_examples=50)
 @given(case=st.integers(0, 2**32).map(generate_scored), exact=st.booleans())
 def test_every_sweep_agrees_with_a_plain_loop_at_each_threshold(small_blocks, monkeypatch, route, case, exact):
@@ -341,7 +340,7 @@ def sliced_in_batches(case, **options):
     return acc.groups()
 
 
-@pytest.mark.parametrize("route", SWEEP_ROUTES)
+@pytest.mark.parametrize("route", slow_except(SWEEP_ROUTES, "numpy"))
 @settings(max_examples=20)
 @given(case=st.integers(0, 2**32).map(generate_scored), exact=st.booleans())
 def test_every_sweep_by_slices_agrees_with_a_plain_loop(small_blocks, monkeypatch, route, case, exact):
@@ -419,6 +418,7 @@ def test_a_deferred_error_survives_a_pickle():
     assert restored.compute().total == 0
 
 
+@slow_on_numba
 @pytest.mark.parametrize(
     ("rows", "k", "scored"), [(70_000, 3, False), (70_000, 300, False), (50, 70, True), (9, 0, False)]
 )

@@ -16,9 +16,10 @@ from sklearn import metrics
 
 import crosstally as ct
 from crosstally._engine import positions
-from tests.helpers import contents, reference
+from tests.helpers import contents, reference, slow_on_numba
 
 
+@slow_on_numba
 @pytest.mark.usefixtures("small_blocks")
 @given(st.integers(0, 2**32))
 def test_each_position_equals_a_plain_loop(backend, seed):

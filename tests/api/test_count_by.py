@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import crosstally as ct
-from tests.helpers import bincount, contents, reference
+from tests.helpers import bincount, contents, reference, slow_on_numba
 
 VALUES = st.sampled_from([[0, 1, 2], [-100, 5, 10**12], ["a", "b", "c"]])
 
@@ -51,6 +51,7 @@ def test_each_slice_follows_the_rules(data, classes, keys, invalid, flags):
         assert margins or np.array_equal(cm.counts, cells)
 
 
+@slow_on_numba
 @pytest.mark.parametrize(("k", "slices", "dtype"), [(2, 3, "?"), (10, 100, "i4"), (40, 60, "i4")])
 def test_many_rows_whose_values_keep_growing(backend, k, slices, dtype):
     random = np.random.default_rng(0)

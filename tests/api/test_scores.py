@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import crosstally as ct
 from crosstally_kernels.loops.scores import TILE
-from tests.helpers import contents, reference
+from tests.helpers import contents, reference, slow_on_numba
 
 SPECIAL = [0.0, -0.0, np.inf, -np.inf, 1.0, 1.0, -2.0, 6e-8, 1e-40, -1e-40, 5e-324]
 FORMATS = [torch.float64, torch.float32, torch.float16, torch.bfloat16]
@@ -40,6 +40,7 @@ def draw(random, shape, dtype):
     return random.integers(shape[-1], size=shape[:-1]), torch.tensor(scores).to(dtype)
 
 
+@slow_on_numba
 @pytest.mark.parametrize("dtype", FORMATS)
 @pytest.mark.parametrize("planes", [False, True])
 @settings(max_examples=25)
@@ -56,6 +57,7 @@ def test_ties_nan_and_infinities_in_every_format_and_layout(count, dtype, planes
     check(count(truth, **given, invalid="wrong", top_k=(2, 4)), truth, scores, (1, 2, 4))
 
 
+@slow_on_numba
 @pytest.mark.parametrize("weights", [None, 1, 0.25])
 @pytest.mark.parametrize("invalid", ["wrong", "drop"])
 def test_options_across_blocks_and_threads(small_blocks, count, weights, invalid):
@@ -79,6 +81,7 @@ VIEWS = {
 }
 
 
+@slow_on_numba
 @pytest.mark.parametrize("view", VIEWS)
 def test_images(small_blocks, count, view):
     truth, scores = draw(np.random.default_rng(1), (3, 9, 70, 5), torch.float32)
@@ -86,6 +89,7 @@ def test_images(small_blocks, count, view):
     check(count(truth, scores=images, class_axis=1, invalid="wrong", top_k=2, threads=2), truth, scores, [2])
 
 
+@slow_on_numba
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_shifted_tokens_of_a_large_vocabulary_need_no_copy(count, dtype):
     torch.manual_seed(0)

@@ -213,6 +213,7 @@ def test_delongs_variance_is_that_of_the_definition():
     assert ct.sweep(truth, scores).interval("roc_auc")[1:3] == pytest.approx(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("auc", [0.6, 0.97])
 @pytest.mark.parametrize("negatives", [30, 600])
 def test_delong_covers_with_30_positives(auc, negatives):

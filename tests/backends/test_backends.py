@@ -22,6 +22,7 @@ def test_import_and_small_calls_load_numpy_only():
     assert run_python(code).split() == ["[]", "[]"]
 
 
+@pytest.mark.slow
 def test_numba_is_loaded_once_the_work_would_repay_it(tmp_path):
     code = """
         import logging, sys, numpy as np, crosstally as ct

@@ -108,6 +108,11 @@ def test_a_releases_pickles_still_open(commit):
     assert metric.compute()["accuracy"] == 0.75
 
 
+def unpacked(state):
+    """A metric's `state_dict` holds its JSON in a tensor of bytes."""
+    return {key: json.loads(bytes(value.numpy())) if torch.is_tensor(value) else value for key, value in state.items()}
+
+
 @pytest.mark.parametrize("commit", RELEASES)
 def test_a_releases_files_and_state_dicts_still_open(commit, tmp_path):
     for name in ("matrix", "groups"):
@@ -120,12 +125,21 @@ def test_a_releases_files_and_state_dicts_still_open(commit, tmp_path):
         restored = getattr(samples, name)()
         restored.reset()
         restored.load_state_dict(dict(state))
-        assert restored.state_dict() == state
-        fresh = getattr(samples, name)().state_dict()
+        assert unpacked(restored.state_dict()) == state
+        fresh = unpacked(getattr(samples, name)().state_dict())
         assert {key: fresh[key] for key in state} == state
 
 
+ROWS = {"y_true": [0, 1, 1, 0, 1, 0], "sample_weight": [0.5, 1, 2, 1, 1, 3]}
+LABELLED, SCORED = ROWS | {"y_pred": [0, 1, 0, 1, 1, 0]}, ROWS | {"scores": [0.1, 0.9, 0.4, 0.6, 0.8, 0.2]}
+CLUSTERED, SLICED = {"cluster": list("aabcde")}, {"by": list("xxxyyy")}
 NEWER_FORMATS = {
+    "v2-squares": ct.count(**LABELLED),
+    "v2-clusters": ct.count(**LABELLED, **CLUSTERED),
+    "v3-slices": ct.count_by(**LABELLED, **CLUSTERED, **SLICED),
+    "v3-sweep-squares": ct.sweep(**SCORED),
+    "v3-sweep-clusters": ct.sweep(**SCORED, **CLUSTERED),
+    "v2-sweeps": ct.sweep(**SCORED, **CLUSTERED, **SLICED),
     "v1-sweep": ct.sweep(["a", "b", "b", None], [-math.inf, 0.25, 0.1, 1], positive="b", invalid="drop"),
     "v1-sweep-grid": ct.sweep([0, 2], [[0.6, 0.3, 0.1], [0.3, 0.3, 0.4]], exact=False, sample_weight=[0.5, 2]),
     "v2-sweep": ct.sweep([0, 2], [[0.6, 0.3, 0.1], [0.3, 0.3, 0.4]]),
@@ -137,8 +151,14 @@ NEWER_FORMATS = {
 
 
 @pytest.mark.parametrize("name", NEWER_FORMATS)
-def test_sweeps_and_slices_with_tuple_keys_still_open(name):
+def test_each_version_of_each_format_still_opens(name):
     assert ct.load(STORED / f"{name}.json") == NEWER_FORMATS[name]
+
+
+@pytest.mark.parametrize("name", ["v2-squares", "v2-clusters", "v3-sweep-squares", "v3-sweep-clusters"])
+def test_stored_squares_and_clusters_give_their_intervals(name):
+    metric = "roc_auc" if "sweep" in name else "accuracy"
+    assert ct.load(STORED / f"{name}.json").interval(metric) == NEWER_FORMATS[name].interval(metric)
 
 
 @pytest.fixture

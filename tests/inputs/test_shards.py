@@ -1,5 +1,7 @@
 """Real JAX arrays, spread over four CPU devices of another process."""
 
+import pytest
+
 from tests.helpers import run_python
 
 PROGRAM = """
@@ -28,5 +30,6 @@ PROGRAM = """
 """
 
 
+@pytest.mark.slow
 def test_each_shard_is_counted_once():
     assert run_python(PROGRAM, XLA_FLAGS="--xla_force_host_platform_device_count=4", JAX_PLATFORMS="cpu") == "(5, 4)"

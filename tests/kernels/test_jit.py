@@ -19,6 +19,7 @@ COUNT = """
 """
 
 
+@pytest.mark.slow
 def test_cache_is_reused_and_survives_damage_and_edits(tmp_path):
     shutil.copytree(ROOT / "kernels", tmp_path / "kernels", ignore=shutil.ignore_patterns("__pycache__"))
     environment = {"NUMBA_CACHE_DIR": tmp_path / "cache", "PYTHONPATH": tmp_path / "kernels"}
@@ -42,6 +43,7 @@ def test_cache_is_reused_and_survives_damage_and_edits(tmp_path):
     assert run_python(COUNT, **environment) == "1000 compiled"
 
 
+@pytest.mark.slow
 def test_counts_where_nothing_is_writable(tmp_path):
     # Permissions do not stop root, but a file in a folder's place does.
     shutil.copytree(ROOT / "kernels", tmp_path / "kernels", ignore=shutil.ignore_patterns("__pycache__"))
@@ -70,6 +72,7 @@ def test_concurrent_callers_get_their_own_counts():
         assert all(pool.map(agrees, range(12)))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
 def test_a_child_counts_even_if_forked_during_a_compilation(tmp_path):
     code = """

@@ -14,6 +14,7 @@ from hypothesis.extra.numpy import arrays
 from scipy import sparse
 
 from crosstally import metrics
+from tests.helpers import slow_except
 
 FUNCTIONS = [name for name in metrics.__all__ if name.islower()]
 #: Those that take predicted labels. test_scores.py has the rest.
@@ -90,7 +91,7 @@ def test_the_signature(name):
     assert [(p.name, p.kind, repr(p.default)) for p in ours] == [(p.name, p.kind, repr(p.default)) for p in theirs]
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", slow_except(NAMES, "confusion_matrix", "f1_score", "accuracy_score"))
 @settings(max_examples=150)
 @given(
     st.data(), st.sampled_from(CLASSES), st.sampled_from([1, 2, 2, 3]), st.integers(0, 9), st.sampled_from(CONTAINERS)
@@ -100,7 +101,7 @@ def test_labels(name, data, classes, used, rows, container):
     check(data, name, container(truth), container(pred), rows, classes)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", slow_except(NAMES, "confusion_matrix", "f1_score", "accuracy_score"))
 @given(st.data(), st.integers(1, 5), st.integers(2, 4), st.sampled_from("?if"))
 def test_multilabel_tables(name, data, rows, width, dtype):
     forms = st.sampled_from([np.array, np.ndarray.tolist, sparse.csr_matrix, sparse.coo_array])

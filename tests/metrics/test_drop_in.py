@@ -19,6 +19,7 @@ from tests.helpers import run_python
 TRUTH, PRED = np.random.default_rng(0).integers(3, size=(2, 40))
 
 
+@pytest.mark.slow
 def test_scorers_work_in_searches_on_several_processes():
     data, model, scores = load_iris(return_X_y=True), DecisionTreeClassifier(max_depth=2, random_state=0), []
     for module in (metrics, sklearn.metrics):
@@ -60,6 +61,7 @@ def test_it_runs_without_scikit_learn():
     assert run_python(code) == "0.0 UndefinedMetricWarning"
 
 
+@pytest.mark.slow
 def test_a_hundred_thousand_classes_need_no_cells():
     labels = np.arange(100_000)
     tracemalloc.start()

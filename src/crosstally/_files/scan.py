@@ -34,6 +34,12 @@ class Scan:
         listed = self.data if isinstance(self.data, list | tuple) else [self.data]
         return list(map(os.fspath, listed)) if all(isinstance(each, str | os.PathLike) for each in listed) else None
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        on = state["on"] or ()
+        # A pickle of version 0.1 holds the names of its one id, or None.
+        is_one_id = bool(on) and isinstance(on[0], str)
+        vars(self).update(state, on=(on,) if is_one_id else on)
+
     def __repr__(self) -> str:
         subject = type(self.data).__name__ if self.paths is None else show_some(map(without_secrets, self.paths), 3, 99)
         return f"<Scan of {subject}>"

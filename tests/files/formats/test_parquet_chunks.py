@@ -48,6 +48,7 @@ def test_snappy(repeats):
     assert data[: len(content)].tobytes() == content
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("codec", ["snappy", "lz4", "brotli"])
 def test_every_question_takes_the_codes(codec):
     random = np.random.default_rng(0)

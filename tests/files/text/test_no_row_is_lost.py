@@ -43,6 +43,7 @@ def check(name, text, rows, is_whole, backend="numpy"):
     assert found == reference(*labels, invalid="drop")
 
 
+@pytest.mark.slow
 @settings(max_examples=500)
 @given(
     rows=st.lists(st.tuples(LABELS, LABELS, NOTES, ENDS, st.booleans()), max_size=25),
