@@ -1,6 +1,7 @@
 import logging
 
 import numpy as np
+import pytest
 
 import crosstally as ct
 from crosstally._inputs.batch import Batch
