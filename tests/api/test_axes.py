@@ -123,7 +123,7 @@ def test_many_slices_get_the_intervals_of_single_matrices():
     groups = ct.count_by(*random.integers(3, size=(2, 200)), by=random.integers(60, size=200))
     for metric, arguments in (("accuracy", {}), ("f1", {"label": 2}), ("micro_recall", {"exclude": [0]})):
         expected = [cm.interval(metric, **arguments)[:3] for cm in groups.values()]
-        assert np.allclose(groups.to_pandas(metric, **arguments).iloc[:, 3:], expected, equal_nan=True)
+        assert np.allclose(groups.to_pandas(metric, **arguments).iloc[:, 3:6], expected, equal_nan=True)
 
 
 @pytest.mark.parametrize("wrap", [list, pa.array, pl.Series, pd.Series, lambda rows: [np.array(row) for row in rows]])

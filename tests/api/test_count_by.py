@@ -106,7 +106,7 @@ def test_the_pooled_score_and_the_mean_differ_and_both_are_shown():
     assert "(pooled) 10 * 80.00%" in text
     assert "Mean accuracy over the 2 slices: 44.44%" in text
     assert "big" not in groups.table(max_slices=1)
-    assert groups.to_pandas().loc["big"].tolist() == [9, 0, 0, *groups["big"].interval("accuracy")[:3]]
+    assert groups.to_pandas().loc["big"].tolist() == [9, 0, 0, *groups["big"].interval("accuracy")[:3], True, False]
 
 
 def test_slices_add_by_key_and_by_label():
@@ -141,4 +141,4 @@ def test_the_intervals_of_a_table_are_those_of_each_slice_alone(metric, argument
     truth, other = random.choice(4, (2, len(by)), p=[0.6, 0.2, 0.1, 0.1])
     groups = ct.count_by(truth, np.where(random.random(len(by)) < 0.6, truth, other), by=by)
     expected = [cm.interval(metric, **arguments)[:3] for cm in groups.values()]
-    np.testing.assert_allclose(groups.to_pandas(metric, **arguments).iloc[:, -3:], expected, atol=1e-9)
+    np.testing.assert_allclose(groups.to_pandas(metric, **arguments).iloc[:, 3:6], expected, atol=1e-9)

@@ -148,6 +148,22 @@ def test_bad_batches_get_torchmetrics_errors(name, options, preds, target):
     assert errors[0] == errors[1]
 
 
+def test_a_nan_does_not_turn_the_other_batches_into_logits():
+    found, expected = ours.BinaryStatScores(), theirs.BinaryStatScores()
+    for metric in (found, expected):
+        metric.update(torch.tensor([0.2, 0.7]), torch.tensor([0, 1]))
+        metric.update(torch.tensor([float("nan"), 0.9]), torch.tensor([0, 1]))
+    same(found.compute(), expected.compute())
+
+
+def test_a_row_of_no_dimensions_and_a_merge_with_torchmetrics_own():
+    found, other = ours.BinaryConfusionMatrix(), theirs.BinaryConfusionMatrix()
+    found.update(torch.tensor(0.9), torch.tensor(1))
+    other.update(torch.tensor([0.9, 0.1]), torch.tensor([0, 0]))
+    found.merge_state(other)
+    assert found.compute().tolist() == [[1, 1], [0, 1]]
+
+
 def test_a_nan_score_wins_as_in_torchmetrics():
     batch = torch.tensor([[0.0, float("nan"), 1.0], [2.0, 0.0, 1.0]]), torch.tensor([1, 0])
     same(ours.MulticlassStatScores(3, average="none")(*batch), theirs.MulticlassStatScores(3, average="none")(*batch))

@@ -93,3 +93,15 @@ def test_the_operators_pass_opcheck():
         (_tensors.traced_binary, (bits, bits.flip(0), -1, [1])),
     ]:
         assert set(torch.library.opcheck(operator, arguments).values()) == {"SUCCESS"}
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: ours.MulticlassAccuracy(3, average="micro"), lambda: ConfusionMetric(3, "accuracy")]
+)
+def test_many_steps_do_not_reach_the_limit_of_recompiles(make):
+    metric = make()
+    torch.compiler.reset()
+    step = torch.compile(lambda *batch: metric.update(*batch), fullgraph=True, backend="aot_eager")
+    for _ in range(torch._dynamo.config.recompile_limit + 4):
+        step(LOGITS, TARGET)
+    assert float(metric.compute()) == pytest.approx(float((LOGITS.argmax(1) == TARGET).double().mean()))

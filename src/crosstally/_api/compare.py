@@ -178,6 +178,11 @@ def _boards(contests: Sequence[Contest], names: Sequence[Any]) -> list[Leaderboa
 
 
 def _metric(name: str, arguments: dict[str, Any]) -> Metric:
+    if "axis" in arguments:
+        raise InputError(
+            "A comparison takes no axis.",
+            "for each label, flatten the tables and pass each cell's label in by= and its row in cluster=",
+        )
     if name not in RANKINGS:
         return Metric.scalar(name, **arguments)
     for option in arguments:

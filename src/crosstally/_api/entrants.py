@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .._core.errors import InputError, Words
 from .._inputs.dimensions import Labels, Model, Role
 from .._scoring.names import Metric
@@ -45,8 +47,11 @@ class Entrants(NamedTuple):
         if absent := [name for name, column in columns.items() if column is None]:
             raise InputError(f"{absent[0]} is None, but the predicted labels of both models, or of all, are needed.")
         if self.y_true is None:
-            if metric.method not in ("accuracy", "error_rate") or threshold is not None:
-                raise InputError(Words("{correct} tells only the accuracy, and takes no {threshold}."))
+            if metric.method not in ("accuracy", "error_rate"):
+                problem = Words("{correct} tells only the accuracy, and not the {}.", metric)
+                raise InputError(problem, "name the truth and the predictions in its place")
+            if threshold is not None:
+                raise InputError(Words("{correct} says which rows are right, so it takes no {threshold}."))
             name, first = next(iter(columns.items()))
             given = Arguments(first, self.data, name)
             return given, given.verdicts(columns)
@@ -55,6 +60,14 @@ class Entrants(NamedTuple):
             raise InputError(Words("{} judges every threshold at once, so it takes no {threshold}.", metric.method))
         if threshold is None and not metric.is_of_sweep:
             return given, [Labels(given.field(name, column, Role.PRED)) for name, column in columns.items()]
+        for name, column in columns.items():
+            shape: tuple[int, ...] = getattr(column, "shape", ())
+            if len(shape) == 2 and shape[1] > 1 and np.ndim(self.y_true) == 1:
+                raise InputError(
+                    f"{name} has {shape[1]:,} scores a row, but a comparison takes one, and two classes.",
+                    "compare one class against the rest, by its column of scores",
+                    "compare each model's arg max, as labels",
+                )
         thresholds = self._one_for_each(-math.inf if threshold is None else threshold)
         return given, list(map(given.cut, columns, columns.values(), thresholds))
 

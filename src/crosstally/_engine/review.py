@@ -162,7 +162,12 @@ def _diagnosis(place: Place, value: Label | None, is_truth: bool, classes: Axis,
         if classes.source:
             return problem, Words("name the classes in {labels}")
         return f"{problem} Text never matches a number.", "convert them to one type"
-    if isinstance(value, float):
+    if isinstance(value, float) and len(query.dimensions.models) > 1 and not query.dimensions.has_verdicts:
+        return f"is {value}, which is not a whole number.", Words(
+            "scores are compared at a {threshold}, or by {metric:roc_auc}; "
+            "classes that are fractions must be listed in {labels}"
+        )
+    if isinstance(value, float) and not query.dimensions.has_verdicts:
         return f"is {value}, which is not a whole number.", Words(
             "probabilities and logits go in {scores}, or one a row with {threshold}; "
             "classes that are fractions must be listed in {labels}"

@@ -35,7 +35,7 @@ class Scan:
         return list(map(os.fspath, listed)) if all(isinstance(each, str | os.PathLike) for each in listed) else None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        on = state["on"] or ()
+        on: Any = state["on"] or ()
         # A pickle of version 0.1 holds the names of its one id, or None.
         is_one_id = bool(on) and isinstance(on[0], str)
         vars(self).update(state, on=(on,) if is_one_id else on)

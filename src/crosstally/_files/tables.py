@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from heapq import nlargest
 from pathlib import Path
 
-from .._core.errors import InputError
+from .._core.errors import InputError, Words
 from .._engine.query import Query
 from .engines.grouping import grouped_parts
 from .engines.tables import EngineTable, is_engine_table
@@ -47,6 +47,12 @@ class Table:
             return repr(self.scan.paths[0]) if self.scan.paths else "the table"
         more = f" and {len(self.sources) - 1:,} more" if len(self.sources) > 1 else ""
         return f"{self.sources[0]}{more}"
+
+    def check_order(self) -> None:
+        """For pairing rows by position."""
+        if self._streamed is not None and not self._streamed.has_order:
+            problem = f"The rows of {self} have no order, so they do not pair by position."
+            raise InputError(problem, Words("name an id in {on}"))
 
     def is_the_same_as(self, other: "Table") -> bool:
         if self.sources:

@@ -49,6 +49,8 @@ def _format(dtype: np.dtype[Any]) -> str:
         return "float64"
     if dtype.name == "bfloat16":
         return "bfloat16"
+    if dtype.kind in "UST":
+        raise InputError("scores is stored as text, but must hold numbers.", "convert the column to floats")
     raise InputError(f"scores has the dtype {dtype}, but must hold numbers of up to 64 bits.")
 
 

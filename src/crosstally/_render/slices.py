@@ -7,8 +7,9 @@ import numpy as np
 
 from .._core.types import Array
 from .._scoring.names import Metric
+from .._stats.intervals import Interval
 from .report import columns_as_rows, sizes_column
-from .text import amount, decimal, namer, percent
+from .text import amount, decimal, namer, percent, span
 
 
 class Sizes(NamedTuple):
@@ -79,6 +80,11 @@ def slices_table(
 def mean_line(metric: Metric, mean: Mean, slices: int) -> str:
     over = f"the {mean.slices:,} slice{'s' * (mean.slices != 1)}" + " for which it is defined" * (mean.slices < slices)
     return f"Mean {metric} over {over}: {style_of(metric)(mean.value)}"
+
+
+def gap_line(metric: Metric, gap: Interval) -> str:
+    style = style_of(metric)
+    return f"Gap in {metric}, highest slice less lowest: {style(gap.estimate)} ({span(gap.low, gap.high, style)})"
 
 
 def worst_line(metric: Metric, shown: int, slices: int) -> list[str]:

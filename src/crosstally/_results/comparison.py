@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from numbers import Real
 from typing import Any, Literal, NamedTuple
 
@@ -24,6 +25,8 @@ from .sweep import Sweep
 SHARES_RIGHT = ("accuracy", "error_rate", "top_k_accuracy")
 #: The fields of a comparison up to the matrices.
 _FINDINGS = 13
+#: Below this, a difference is only rounding.
+_SMALLEST_DIFFERENCE = 1e-15
 TEST_NAMES = {
     "mcnemar": "exact McNemar test",
     "bootstrap": "paired bootstrap",
@@ -107,7 +110,16 @@ class Comparison(NamedTuple):
         interval = f"{self.level * 100:g}% interval {span(self.low, self.high, signed)}"
         difference = f"Difference, second less first: {signed(self.difference)}" + f", {interval}" * bool(self.method)
         table = Section((), columns_as_rows(columns), [self.note] * bool(self.note))
-        return [Section(heading_of(self.matrix_a)), table, Section([difference, verdict])]
+        needed = self._shown_rows_needed() if self.p_value >= 1 - self.level else None
+        planning = [f"If it is real, {needed:,} such rows would show it four times in five."] if needed else []
+        return [Section(heading_of(self.matrix_a)), table, Section([difference, *planning, verdict])]
+
+    def _shown_rows_needed(self) -> int | None:
+        """For the difference that was found. None where it cannot be told."""
+        if self.method:
+            with suppress(InputError):
+                return self.rows_needed()
+        return None
 
     def rows_needed(self, difference: float | None = None, *, power: float = 0.8) -> int:
         """The rows, like these, with which the test would find a true `difference` with this probability.
@@ -121,12 +133,15 @@ class Comparison(NamedTuple):
         8046
         """
         size = self.difference if difference is None else difference
-        if not isinstance(size, Real) or not 0 < abs(size) < math.inf:
+        if not isinstance(size, Real) or not _SMALLEST_DIFFERENCE < abs(size) < math.inf:
             raise InputError(f"difference is {size!r}, but must be a number other than 0, such as 0.01.")
         if not isinstance(power, Real) or not 0.5 <= power < 1:
             raise InputError(f"power is {power!r}, but must be at least 0.5 and below 1, such as 0.8.")
         if self.matrix_a._counts.weighted and isinstance(self.matrix_a.total, float) and self.method != "mcnemar":
-            raise InputError("These counts are weighted, so they do not tell how many rows they stand for.")
+            raise InputError(
+                "These counts are weighted, so they do not tell how many rows they stand for.",
+                "for a power of 0.8, multiply your number of rows by (2.8 * standard_error / difference) ** 2",
+            )
         size, tail, rows, error = abs(float(size)), tail_of(self.level), self.matrix_a.total, self.standard_error
         if self.method == "mcnemar" or (self.metric in ("accuracy", "error rate") and error):
             if size >= 1:
@@ -162,7 +177,11 @@ class Comparison(NamedTuple):
         figures = {name: plain(value) for name, value in self._asdict().items() if not name.startswith("matrix")}
         if self.adjusted_p_value is None:
             del figures["adjusted_p_value"]
-        return figures | {"total": self.matrix_a.total, "dropped": self.matrix_a.dropped}
+        return figures | {
+            "total": self.matrix_a.total,
+            "dropped": self.matrix_a.dropped,
+            "rows_needed": self._shown_rows_needed(),
+        }
 
     def _rows(self) -> list[dict[str, Any]]:
         return [self.to_dict()]

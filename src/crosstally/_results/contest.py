@@ -19,6 +19,7 @@ from .._stats.jackknife import EachCluster, Spread
 from .._stats.paired import Verdict
 from .._stats.paired_scores import Doubt
 from .._stats.proportions import holm
+from .._stats.ranking_intervals import telling_clusters
 from .comparison import SHARES_RIGHT, Comparison, Testing
 from .matrix import ConfusionMatrix
 from .sweep import Sweep
@@ -153,7 +154,7 @@ class Contest:
             spread = Spread(error, math.inf if is_auc else float(counts.histograms[0].positives.sum()) - 1)
             method = "delong" if is_auc else method
         else:
-            spread = Spread.of(self._by_cluster[b] - self._by_cluster[a])
+            spread = Spread.of(self._by_cluster[b] - self._by_cluster[a]).resting_on(telling_clusters(rows))
         difference = self.scores[b] - self.scores[a]
         return paired_scores.verdict(difference, spread, self._doubts[a], self._doubts[b], self._tail, method)
 

@@ -20,7 +20,7 @@ from .._render.html import as_html
 from .._render.page import page
 from .._render.report import Section, as_text, matrix_sections
 from .._render.score_plot import Shown, plot_scores
-from .._render.slices import Mean, Sizes, SliceScores, mean_line, slice_names, slices_table, worst_line
+from .._render.slices import Mean, Sizes, SliceScores, gap_line, mean_line, slice_names, slices_table, worst_line
 from .._render.summary import plain
 from .._render.text import amount
 from .._scoring.multilabel import LabelMetrics
@@ -37,6 +37,8 @@ from .sweep import Sweep
 Named: TypeAlias = str | Iterable[str] | None
 #: With clusters or weights, a report looks for the worst among at most this many slices. It names the second.
 _TESTED_SLICES, _NAMED_SLICES = 2000, 10
+#: A report gives the gap among at most this many slices, since each may need two more intervals.
+_GAP_SLICES = 100
 _BESIDE_ACCURACY = {"majority baseline": Metric("majority_baseline", {}), "balanced": Metric("balanced_accuracy", {})}
 
 
@@ -155,17 +157,33 @@ class Groups(BySlice[Any]):
             lacking = np.flatnonzero(np.isnan(each.low) & ~np.isnan(each.estimate)).tolist()
             # The first such slice speaks for the others, and the pooled rows for themselves.
             for at in {*lacking[:1], *lacking[-1:]}:
-                notes.append(
-                    slices.why_not_shown(self[keys[at]] if at < len(keys) else pooled, each.metric, frequencies)
-                )
+                reason = slices.why_not_shown(self[keys[at]] if at < len(keys) else pooled, each.metric, frequencies)
+                notes.append(reason if len(keys) in lacking else f"Where a slice has no interval: {reason}")
         notes += self._worst_line(frequencies)
         means = [mean_line(metric, self._mean(metric), len(self)) for metric in metrics]
-        return Section(worst_line(metrics[0], len(chosen), len(self)), rows, [*means, *dict.fromkeys(notes)])
+        gaps = [gap_line(metric, gap) for metric in metrics if (gap := self._shown_gap(metric, frequencies))]
+        return Section(worst_line(metrics[0], len(chosen), len(self)), rows, [*means, *gaps, *dict.fromkeys(notes)])
+
+    def _shown_gap(self, metric: Metric, frequencies: bool | None) -> Interval | None:
+        """None if it cannot be had, or not at once."""
+        if self._by_label is None and len(self) <= _GAP_SLICES:
+            with suppress(InputError):
+                return self._gap(metric, 0.95, frequencies)
+        return None
+
+    def _is_worst(self, frequencies: bool | None) -> list[bool]:
+        worst = set(self._shown_worst(frequencies) or ())
+        return [key in worst for key in self]
 
     def _is_few(self, metric: Metric, frequencies: bool | None) -> Array:
         """Whether each slice's score rests on too few rows, and last whether the pooled one does."""
-        are_rows = bool(frequencies) or not self.total()._counts.weighted
-        return np.asarray((self._slices.denominators(metric) < FEW_ROWS) & are_rows)
+        counts, sums = self.total()._counts, self._slices.denominators(metric)
+        if frequencies or not counts.weighted:
+            return np.asarray(sums < FEW_ROWS)
+        if counts.squares is None or (frequencies is None and not counts.fractional):
+            return np.zeros(len(sums), bool)
+        # Kish's effective number of rows.
+        return np.asarray((sums**2 < FEW_ROWS * self._slices.denominators(metric, squared=True)) | (sums == 0))
 
     def _shown_worst(self, frequencies: bool | None) -> list[Any] | None:
         """None if they cannot be had, or not at once."""
@@ -216,7 +234,10 @@ class Groups(BySlice[Any]):
         >>> groups.gap("recall", label=1)[:2]
         (0.5, 0.0)
         """
-        slices, measure = self._slices, self._metric(metric, arguments)
+        return self._gap(self._metric(metric, arguments), level, frequencies)
+
+    def _gap(self, measure: Metric, level: float, frequencies: bool | None) -> Interval:
+        slices = self._slices
         scores = slices.scores(measure)
         defined = np.flatnonzero(~np.isnan(scores))
         if len(defined) < 2:
@@ -253,11 +274,12 @@ class Groups(BySlice[Any]):
     def to_pandas(self, metric: Named = None, *, frequencies: bool | None = None, **arguments: Any) -> Any:
         """A DataFrame with a row for each slice: its rows, the metric, and the bounds ``low`` and ``high``.
 
-        For a list of metrics, the bounds of each are named after it.
+        For a list of metrics, the bounds of each are named after it. The columns ``few`` and ``worst`` mark slices,
+        and ``attrs["gap"]`` is the `gap` in the first metric.
 
         Examples
         --------
-        >>> list(groups.to_pandas(["recall", "selection_rate"], label=1))[3:]
+        >>> list(groups.to_pandas(["recall", "selection_rate"], label=1))[3:9]
         ['recall', 'recall_low', 'recall_high', 'selection_rate', 'selection_rate_low', 'selection_rate_high']
         """
         import pandas
@@ -272,8 +294,14 @@ class Groups(BySlice[Any]):
             columns |= {name: estimate, f"{prefix}low": low, f"{prefix}high": high}
         keys = list(self)
         if keys and all(isinstance(key, tuple) for key in keys):
-            return pandas.DataFrame(columns, pandas.MultiIndex.from_tuples(keys, names=self._slicing.names or None))
-        return pandas.DataFrame(columns, pandas.Index(keys, object if None in keys else None, name="slice"))
+            index = pandas.MultiIndex.from_tuples(keys, names=self._slicing.names or None)
+        else:
+            index = pandas.Index(keys, object if None in keys else None, name="slice")
+        first = next(iter(self._metrics(metric, arguments).values()))
+        columns |= {"few": self._is_few(first, frequencies)[:-1], "worst": self._is_worst(frequencies)}
+        frame = pandas.DataFrame(columns, index)
+        frame.attrs["gap"] = self._shown_gap(first, frequencies)
+        return frame
 
     def to_dict(self, metric: Named = None, *, frequencies: bool | None = None, **arguments: Any) -> dict[str, Any]:
         """What ``--by COLUMN --json`` prints. Of several metrics the first is the score, and ``scores`` has them all.
@@ -303,6 +331,8 @@ class Groups(BySlice[Any]):
         elif self._by_label is not None:
             summary = multilabel.summary(summary, self._by_label)
         summary |= {"metric": str(first), "mean": plain(self._mean(first).value)}
+        gap = self._shown_gap(first, frequencies)
+        summary["gap"] = gap and dict(zip(("score", "low", "high"), plain(list(gap[:3])), strict=True))
         return {**summary, "worst": plain(self._shown_worst(frequencies)), "groups": groups}
 
     def _overview(self, max_classes: int, frequencies: bool | None, as_page: bool = False) -> list[Section]:
@@ -395,8 +425,11 @@ class Groups(BySlice[Any]):
         chosen = self._chosen(metric, most)
         rows = zip(*self._scores(metric, chosen, frequencies)[1:], strict=True)
         intervals = (Interval(value, low, high, "", 0.95) for value, low, high in rows)
-        sized = zip(slice_names(self._keys_at(chosen)), self._slices.sizes().total[chosen].tolist(), strict=True)
-        names = [f"{name} ({amount(total)})" for name, total in sized]
+        totals, is_worst = self._slices.sizes().total.tolist(), self._is_worst(frequencies)
+        names = [
+            f"{'worst: ' * is_worst[at]}{name} ({amount(totals[at])})"
+            for at, name in zip(chosen.tolist(), slice_names(self._keys_at(chosen)), strict=True)
+        ]
         scores = list(map(Shown, names, intervals, self._is_few(metric, frequencies)[chosen].tolist()))
         return plot_scores(ax, scores, metric, "slices", len(self), ("pooled", metric(self.total())))
 

@@ -23,7 +23,7 @@ from .._render.slices import Sizes
 from .._render.summary import counts_summary
 from .._scoring.multilabel import LabelMetrics
 from .._scoring.names import RANKINGS, Metric
-from .._scoring.overall_metrics import ManyMetrics
+from .._scoring.overall_metrics import ManyMetrics, Metrics
 from .._stats import slices as slice_tests
 from .._stats.basis import Basis, NoIntervalError, basis_or_reason
 from .._stats.intervals import denominators, many_bounds, shown_intervals, why_not_shown
@@ -88,8 +88,8 @@ class Slices(Mapping[Any, Result]):
         """For a score whose interval has NaN for ends."""
 
     @abstractmethod
-    def denominators(self, metric: Metric) -> Array:
-        """The rows that each slice's score rests on, and last those of the pooled one."""
+    def denominators(self, metric: Metric, squared: bool = False) -> Array:
+        """The rows that each slice's score rests on, and last those of the pooled one. Or their `squared` weights."""
 
     @abstractmethod
     def example(self, result: Result, metric: Metric) -> Counts | SweepCounts:
@@ -194,8 +194,12 @@ class Matrices(Slices[ConfusionMatrix]):
     def why_not_shown(self, result: ConfusionMatrix, metric: Metric, frequencies: bool | None) -> str:
         return why_not_shown(result, metric, frequencies)
 
-    def denominators(self, metric: Metric) -> Array:
-        return np.append(self.scores(lambda many: denominators(many, metric)), denominators(self.total, metric))
+    def denominators(self, metric: Metric, squared: bool = False) -> Array:
+        def rows(cm: Metrics) -> Any:
+            squares = cm._counts.squares if squared else None
+            return denominators(cm if squares is None else ManyMetrics(squares), metric)
+
+        return np.append(self.scores(rows), rows(self.total))
 
     def example(self, result: ConfusionMatrix, metric: Metric) -> Counts:
         return result._counts
@@ -314,12 +318,13 @@ class Sweeps(Slices[Sweep]):
             return basis._for_both_interfaces()
         return "Only the ROC AUC and the average precision of one class have an interval."
 
-    def denominators(self, metric: Metric) -> Array:
+    def denominators(self, metric: Metric, squared: bool = False) -> Array:
         def rows(sweep: Sweep) -> float:
+            counts = (sweep if metric.label is None else sweep[metric.label])._counts
+            counts = counts.squares if squared and counts.squares is not None else counts
             if metric.method not in RANKINGS:
-                return sweep.total
-            histograms = (sweep if metric.label is None else sweep[metric.label])._counts.histograms
-            return float(np.median([min(side.sum() for side in each[1:]) for each in histograms]))
+                return counts.total
+            return float(np.median([min(side.sum() for side in each[1:]) for each in counts.histograms]))
 
         return np.array(list(map(rows, [*self.values(), self.total])))
 

@@ -28,6 +28,8 @@ SHOWN_CELLS = 4000
 METHODS = ("auto", "wilson", "exact", "log", "score", "bootstrap", "gamma", "jackknife")
 #: A mean over classes gets no interval if those that the sample hardly has could move it by this share of the width.
 _THIN_SHARE = 0.5
+#: A score with these degrees of freedom rests on enough clusters.
+_AMPLE_FREEDOM = 14
 THIN_CLASSES = (
     "Some classes have one row or none, so these rows do not show how far a mean over the classes can be trusted.",
     Words("leave those out of {labels}, or out of the average with exclude="),
@@ -233,7 +235,8 @@ def _by_jackknife(cm: Metrics, metrics: Sequence[Metric], tail: float) -> list[t
     for metric, changes in zip(metrics, each.changes(metrics), strict=True):
         estimate, spread = metric(cm), Spread.of(changes)
         is_plain = spread.error > 0 and metric.limits[0] < estimate < metric.limits[1]
-        telling = each.size if is_plain else _telling_clusters(each, metric)
+        may_rest_on_few = spread.freedom < _AMPLE_FREEDOM and (metric.label is not None or len(cm.labels) == 2)
+        telling = each.size if is_plain and not may_rest_on_few else _telling_clusters(each, metric)
         low, high = jackknife.bounds(estimate, spread, telling, metric.limits, tail)
         if not (cm._counts.weighted or cm._counts.is_float):
             # A few errors say little of how errors go together, but clusters tell no more than their rows would.

@@ -12,7 +12,7 @@ from .._core.entries import NEAR_MISS, NO_ANSWER, OTHER, Entries, moved
 from .._core.types import Array, FloatArray
 from .._scoring.names import Metric
 from .._scoring.overall_metrics import ManyMetrics, Metrics
-from .basis import NoIntervalError
+from .basis import FEWEST_CLUSTERS, NoIntervalError
 from .proportions import wilson
 
 #: The matrices in memory at a time hold about this many counters.
@@ -39,6 +39,10 @@ class Spread(NamedTuple):
         kurtosis = size * float(squares**2 @ times) / total**2
         freedom = min(size - 1, 2 * size / (kurtosis - 1)) if kurtosis > 1 else size - 1
         return cls(largest * math.sqrt(total * (size - 1) / size), freedom)
+
+    def resting_on(self, clusters: int) -> "Spread":
+        """For a score that needs rows which only these many clusters have. A few leave fewer degrees of freedom."""
+        return self if clusters >= FEWEST_CLUSTERS else self._replace(freedom=min(self.freedom, max(1, clusters - 1)))
 
     def margin(self, tail: float) -> float:
         from scipy.special import stdtrit
@@ -80,7 +84,7 @@ def bounds(
     if math.isnan(spread.error) or not telling:
         return limits
     if spread.error > 0 and limits[0] < estimate < limits[1]:
-        return on_the_logit_scale(estimate, spread.margin(tail), limits)
+        return on_the_logit_scale(estimate, spread.resting_on(telling).margin(tail), limits)
     if limits[1] == math.inf:
         return limits
     # The clusters show no variance. No score has more than a proportion of whole clusters has.

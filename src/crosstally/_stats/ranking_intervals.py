@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._core.entries import POSITIVE
+from .._core.entries import POSITIVE, Entries
 from .._core.sweep_counts import Histogram, SweepCounts
 from .._core.types import Array
 from .._scoring import ranking
@@ -30,12 +30,16 @@ def bounds(counts: SweepCounts, metric: str, estimate: float, basis: Basis, tail
         return *of_rows(histogram, estimate, tail), method_of(metric, basis)
     assert counts.clusters is not None
     entries = counts.clusters.entries
-    telling = min(len(np.unique(entries.clusters[(entries.pred == POSITIVE) == side])) for side in (False, True))
     spread = Spread.of(influence.without_each_cluster(entries, metric))
-    low, high = jackknife.bounds(estimate, spread, telling, (0, 1), tail)
+    low, high = jackknife.bounds(estimate, spread, telling_clusters(entries), (0, 1), tail)
     # Clusters tell no more than their rows would.
     lowest, highest = (low, high) if counts.weighted else of_rows(histogram, estimate, tail)
     return min(low, lowest), max(high, highest), "jackknife"
+
+
+def telling_clusters(entries: Entries) -> int:
+    """Those that have positives, or those that have negatives, whichever are fewer."""
+    return min(len(np.unique(entries.clusters[(entries.pred == POSITIVE) == side])) for side in (False, True))
 
 
 def method_of(metric: str, basis: Basis) -> str:

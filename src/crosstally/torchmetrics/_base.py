@@ -37,6 +37,11 @@ def note_new_rows(metric: Any, batch_scores: Any = None) -> None:
         metric._forward_cache = batch_scores
 
 
+def value_to_trace(name: str, value: Any) -> Any:
+    """`torch.compile` compiles again for each value of a module's integer, so there the count of updates stays at 1."""
+    return min(value, 1) if name == "_update_count" and is_tracing() else value
+
+
 class CountingMetric(Metric):  # type: ignore[misc]
     """Its only state is `handle`, a tensor that carries the accumulator as an attribute.
 
@@ -73,7 +78,7 @@ class CountingMetric(Metric):  # type: ignore[misc]
                 value = value.clone()
                 value.counts, value.leader = self._counts, weakref.ref(self)
             self._counts, self._leader = value.counts, value.leader
-        super().__setattr__(name, value)
+        super().__setattr__(name, value_to_trace(name, value))
 
     @property
     def _follows(self) -> bool:

@@ -8,6 +8,7 @@ from torchmetrics import Metric
 
 from .._api.registry import is_tracing
 from .._core.types import Array
+from ._base import value_to_trace
 from ._tensors import classes_on_the_host, count_binary, count_classes, traced_binary, traced_classes
 
 _INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8)
@@ -55,7 +56,14 @@ class Counting(Metric):  # type: ignore[misc]
         if name in ("_computed", "_update_count") and not is_tracing():
             object.__setattr__(self, name, value)
         else:
-            super().__setattr__(name, value)
+            super().__setattr__(name, value_to_trace(name, value))
+
+    def merge_state(self, incoming_state: Any) -> None:
+        is_torchmetrics_own = isinstance(incoming_state, Metric) and type(incoming_state) in type(self).__bases__
+        self._merge(incoming_state.metric_state if is_torchmetrics_own else incoming_state)
+
+    def _merge(self, incoming_state: Any) -> None:
+        super().merge_state(incoming_state)
 
     def compute(self) -> Any:
         if self._bad_rows is not None and not is_tracing() and (rows := int(self._bad_rows)):
@@ -145,20 +153,20 @@ class OfZerosAndOnes(Counting):
         """Update state with predictions and targets."""
         if not self._takes(preds, target):
             super().update(preds, target)
-            self._add_shift(None, len(target))
+            self._add_shift(None, target)
             return
         outcomes, shift, bad_rows = self._readings(preds.detach(), target.detach())
         if is_tracing() or not target.is_cpu:
             self._note(bad_rows)
         elif bad_rows:
             super().update(preds, target)
-            self._add_shift(None, len(target))
+            self._add_shift(None, target)
             return
         if "confmat" in self._defaults:
             self.confmat += _as_matrices(*outcomes.unbind())
         else:
             self._update_state(*self._squeezed(outcomes).unbind())
-        self._add_shift(shift, len(target))
+        self._add_shift(shift, target)
 
     def _squeezed(self, outcomes: Tensor) -> Tensor:
         """torchmetrics drops every axis of length 1 from a batch's outcomes."""
@@ -182,17 +190,14 @@ class OfZerosAndOnes(Counting):
         return outcomes, torch.stack([more_hits, more_alarms, are_logits.long().expand_as(more_hits)], -1), bad_rows
 
     def _are_logits(self, preds: Tensor, target: Tensor) -> Tensor:
-        """As torchmetrics decides it: a NaN counts on the host, and an ignored row in all but a binary matrix."""
+        """As in torchmetrics, an ignored row counts in all but a binary matrix. A NaN is no sign of logits."""
         if "confmat" in self._defaults and not self._label_shape() and self.ignore_index is not None:
             preds = preds.masked_fill(target == self.ignore_index, 0)
-        if not preds.is_cpu:
-            return ((preds < 0) | (preds > 1)).any()
-        lowest, highest = preds.aminmax()
-        return ~((lowest >= 0) & (highest <= 1))
+        return ((preds < 0) | (preds > 1)).any()
 
-    def _add_shift(self, shift: Tensor | None, samples: int) -> None:
+    def _add_shift(self, shift: Tensor | None, target: Tensor) -> None:
         if self._is_samplewise():
-            nothing = torch.zeros(samples, *self._label_shape(), 3, dtype=torch.long, device=self._device)
+            nothing = torch.zeros(len(target), *self._label_shape(), 3, dtype=torch.long, device=self._device)
             self.as_logits.append(nothing if shift is None else shift)
         elif shift is not None:
             self.as_logits = self.as_logits + shift
@@ -230,14 +235,14 @@ class OfZerosAndOnes(Counting):
             for counts in states[f"{prefix}tp"]
         ]
 
-    def merge_state(self, incoming_state: Any) -> None:
+    def _merge(self, incoming_state: Any) -> None:
         if (
             isinstance(incoming_state, dict)
             and AS_LOGITS not in incoming_state
             and incoming_state.keys() & self._defaults.keys()
         ):
             incoming_state = incoming_state | {AS_LOGITS: self._unshifted(incoming_state)}
-        super().merge_state(incoming_state)
+        super()._merge(incoming_state)
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
         if prefix + AS_LOGITS not in state_dict and any(prefix + name in state_dict for name in self._defaults):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import crosstally as ct
@@ -126,6 +127,22 @@ def test_bad_rows_are_refused_as_elsewhere(table, options, message):
         ct.count("y", data=TABLE, **options)
     # Only DuckDB keeps its rows in an order.
     assert refusal.value.row == (expected.value.row if hasattr(table, "sql_query") else None)
+
+
+def test_a_nan_that_the_statistics_of_a_parquet_file_hide(folder):
+    import duckdb
+
+    pq.write_table(pa.table({"y": [0, 1, 1, 1], "s": [0.1, 0.9, np.nan, np.nan]}), "a.parquet")
+    found = ct.count("y", scores="s", threshold=0.5, data=duckdb.read_parquet("a.parquet"), **DROP)
+    assert (found.counts.tolist(), found.dropped) == ([[1, 0], [0, 1]], 2)
+
+
+@pytest.mark.slow
+def test_spark_has_no_positions_and_short_lists_are_named(spark):
+    frame = spark.createDataFrame([(0, [0.9, 0.1]), (1, [0.2])], "y int, s array<double>")
+    with pytest.raises(ct.InputError, match="have no order"):
+        ct.count("y", "y", data=ct.scan(frame, truth_from=TABLE.slice(0, 2), by_position=True))
+    assert ct.count("y", scores="s[1]", threshold=0.5, data=frame, **DROP).dropped == 1
 
 
 @pytest.mark.slow

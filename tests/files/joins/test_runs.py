@@ -124,6 +124,12 @@ def test_what_is_refused(folder, b, options, message):
         ct.leaderboard("y", "p", runs=runs_of(b=b), **{"on": ON} | options)
 
 
+def test_runs_that_share_no_id_are_not_counted_as_wrong(folder):
+    runs = runs_of(b=B.assign(subject=B.subject.str.upper()))
+    with pytest.raises(ct.InputError, match=r"No id of 'b.parquet' is in another run"):
+        ct.leaderboard("y", "p", runs=runs, on=ON, invalid="wrong")
+
+
 def test_one_file_is_not_two_models(folder):
     runs_of()
     with pytest.raises(ct.InputError, match="named as two models"):

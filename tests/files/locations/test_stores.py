@@ -120,6 +120,11 @@ def relay(port, monkeypatch, most=2**60, requests=None):
         between.shutdown()
 
 
+@pytest.mark.parametrize("path", ["s3a://bucket/runs", "s3a://bucket/whole.csv", "s3n://bucket/runs/*/part.parquet"])
+def test_hadoops_names_for_s3(path):
+    assert ct.count("y", "p", data=path) == EXPECTED
+
+
 @pytest.mark.parametrize(
     ("marker", "message"),
     [

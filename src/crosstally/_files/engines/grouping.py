@@ -64,6 +64,8 @@ class _Grouping:
     def __init__(self, table: EngineTable, selection: Selection, request: Request, query: Query) -> None:
         self._table, self._query, self._nw = table, query, table.narwhals
         self._frame = table.filtered(selection, request)
+        #: The scores of the rows in which the engine sees no NaN.
+        self._trusted: list[Any] = []
         #: The expression and the type of each field.
         self._values: dict[Field, tuple[Any, Any]] = {}
         for slot, field in enumerate(request.fields):
@@ -78,10 +80,15 @@ class _Grouping:
         nw, keys, weights = self._nw, self._keys(), self._query.dimensions.weights
         named = {f"key{at}": key.value for at, key in enumerate(keys)}
         summed = self._of_the_weight(weights) if weights else {}
+        if self._trusted:
+            summed["scores"] = nw.sum_horizontal(*self._trusted)
         sums = [nw.len().alias("rows"), *(nw.col(name).sum() for name in summed if name != "is_sound")]
         grouped = self._frame.select(**named, **summed).group_by(*named, *["is_sound"] * bool(weights)).agg(*sums)
         groups = self._table.fetched(grouped.head(MOST_GROUPS + 1))
         if groups.num_rows > MOST_GROUPS:
+            raise _UnusualError
+        # DuckDB takes a Parquet column to have no NaN if its statistics show none, and most writers leave it out there.
+        if self._trusted and np.isnan(_as_numpy(groups["scores"].fill_null(0), "float64")).any():
             raise _UnusualError
         columns: dict[Field, Any] = {}
         for name, key in zip(named, keys, strict=True):
@@ -109,8 +116,12 @@ class _Grouping:
         # SQL takes a plain literal for a decimal, and may round it on the way to a float.
         return self._nw.lit(repr(number)).cast(self._nw.Float64)
 
-    def _has_scores(self, scores: Sequence[Any]) -> Any:
-        return self._nw.all_horizontal(*(~each.is_null() & ~each.is_nan() for each in scores), ignore_nulls=False)
+    def _if_scored(self, scores: Sequence[Any], key: Any) -> Any:
+        """The key, or null for a row with a score that is missing."""
+        nw = self._nw
+        has_scores = nw.all_horizontal(*(~each.is_null() & ~each.is_nan() for each in scores), ignore_nulls=False)
+        self._trusted.append(nw.when(has_scores).then(nw.sum_horizontal(*scores)))
+        return nw.when(has_scores).then(key)
 
     def _thresholds_reached(self, field: Field) -> _Key:
         nw, (value, kind) = self._nw, self._values[field]
@@ -120,7 +131,7 @@ class _Grouping:
         score = value.cast(nw.Float64)
         reached = sum((score >= self._float(step)).cast(nw.Int32) for step in steps)
         stand_ins = np.array([-np.inf, *steps, np.nan], format)
-        return _Key(nw.when(self._has_scores([score])).then(reached), lambda key: {field: stand_ins[_codes(key)]})
+        return _Key(self._if_scored([score], reached), lambda key: {field: stand_ins[_codes(key)]})
 
     def _highest(self, fields: list[Field]) -> list[_Key]:
         """Which classes share the highest score. Ties stay open, since the order of the classes is not known yet."""
@@ -130,7 +141,7 @@ class _Grouping:
             raise _UnusualError
         if is_list(kind):
             lengths = self._table.fetched(self._frame.select(length=first.list.len()).head(_FIRST_ROWS))["length"]
-            scores = [first.list.get(at) for at in range(max(filter(None, lengths.to_pylist()), default=0))]
+            scores = [self._table.item(first, at) for at in range(max(filter(None, lengths.to_pylist()), default=0))]
             keys.append(_Key(first.list.len(), partial(_check_lengths, len(scores))))
         if not 2 <= len(scores) <= _MOST_CLASSES:
             raise _UnusualError
@@ -138,7 +149,7 @@ class _Grouping:
         self._frame = self._frame.with_columns(crosstally_highest=nw.max_horizontal(*scores))
         are_highest = [(score == nw.col("crosstally_highest")).cast(nw.Int64) for score in scores]
         bits = nw.sum_horizontal(*(bit * nw.lit(2**at, nw.Int64) for at, bit in enumerate(are_highest)))
-        return [*keys, _Key(nw.when(self._has_scores(scores)).then(bits), partial(_as_scores, fields, len(scores)))]
+        return [*keys, _Key(self._if_scored(scores, bits), partial(_as_scores, fields, len(scores)))]
 
     def _of_the_weight(self, field: Field) -> dict[str, Any]:
         """What is summed, and whether a weight is sound."""

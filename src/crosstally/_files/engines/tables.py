@@ -64,10 +64,14 @@ class EngineTable:
                 inner = kind[matches(step, [field.name for field in kind])[0]]
                 value, kind = value.struct.field(inner.name), inner.type
             elif isinstance(step, int) and step >= 0 and is_list(kind):
-                value, kind = value.list.get(step), kind.value_type
+                value, kind = self.item(value, step), kind.value_type
             elif step is not ... or len(place[1]) > 1:
                 return None
         return value, kind
+
+    def item(self, lists: Any, at: int) -> Any:
+        """Null where a list is too short. Spark would raise there."""
+        return self.narwhals.when(lists.list.len() > at).then(lists.list.get(at))
 
     def filtered(self, selection: Selection, request: Request) -> Any:
         """The frame without the rows that plainly fail a filter. The filters are applied again to what is fetched."""

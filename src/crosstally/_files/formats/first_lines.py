@@ -58,7 +58,8 @@ def check_one_value_a_line(top: Top, declared: Collection[str]) -> None:
     body = rows[1:] if may_have_header else rows
     if all(map(_are_numbers, body)) or _has_ids(rows, top.source) or _has_ids(body, top.source):
         join = Words("{}, adding {header:False} and {separator} if it has no header", JOIN)
-        raise InputError(f"{top.source} is a table, not one label a line.", join, _LIST_THEM)
+        multilabel = Words("for a multilabel table, save it as .npy and pass {axis:-1}")
+        raise InputError(f"{top.source} is a table, not one label a line.", join, multilabel, _LIST_THEM)
 
 
 def _are_numbers(cells: Sequence[str]) -> bool:

@@ -160,6 +160,7 @@ class Streamed:
         if delta.is_table(data):
             data = delta.DeltaRows(data)
         self._selectable = data if self._frame is None and isinstance(data, Selectable) else None
+        self.has_order: bool = self._selectable is None or self._selectable.has_order
         #: Whether its rows can be read again from the start. A stream of Arrow's may give them only once.
         self.can_repeat = is_frame(data) or any(hasattr(data, name) for name in _REPEATING)
         if self._selectable is not None:
@@ -187,9 +188,8 @@ class Streamed:
 
     def _steps(self, stream: Stream, request: Request) -> Iterator[Step]:
         selection, done = Selection.of(self._schema, request, self._source), 0
-        has_order = self._selectable is None or self._selectable.has_order
         for table in stream.tables(request.again):
-            origin = Origin("column" if has_order else "id", self._source.name, (done,))
+            origin = Origin("column" if self.has_order else "id", self._source.name, (done,))
             yield selection.rows(table, table.num_rows, request, origin, dates_as_text=self._source is not STREAM)
             yield 0.0
             done += table.num_rows

@@ -93,6 +93,25 @@ def check_matched(side: Side, other: Side, what: str, connection: Any) -> None:
         raise InputError(_about(count, example, side.name, what), remedy, value=example)
 
 
+def check_overlap(side: Side, others: Sequence[Side], connection: Any) -> None:
+    """Raise if no other side has any of a side's ids. They are then most likely spelled in another way."""
+
+    def first_id(rows: str, of: Side) -> Any:
+        return connection.sql(f"SELECT min({whole_id(of)}) FROM {rows}").fetchall()[0][0]
+
+    shared = (first_id(f"{side.table} SEMI JOIN {other.table} ON {matched(side, other)}", side) for other in others)
+    if any(each is not None for each in shared) or (ours := first_id(side.table, side)) is None:
+        return
+    for other in others:
+        if (theirs := first_id(other.table, other)) is not None:
+            raise InputError(
+                f"No id of {side.name} is in another run. It has ids such as {show(plain_id(ours))}, "
+                f"and {other.name} such as {show(plain_id(theirs))}.",
+                "spell the ids alike",
+                Words("check that {on} names the same id in each"),
+            )
+
+
 def need_predictions(columns: Sequence[Any], truth: Side, query: Query) -> Array:
     """Of some rows of the truth's side that have no prediction, those that the options do not excuse."""
     needed = np.full(len(columns[0]), query.invalid != "wrong")

@@ -51,6 +51,8 @@ class Join:
         self._name, self._are_files = f"{ours} joined to {theirs}", ours.is_stored and theirs.is_stored
         request = request._replace(keeps_blanks=request.keeps_blanks or not self._on)
         _check_distinct(ours, theirs, request)
+        for table in () if self._on else (ours, theirs):
+            table.check_order()
         fields, tests = self._shared_out(ours, theirs, request)
         #: Filters that have been applied before the join.
         self._applied = set(tests[0])

@@ -45,6 +45,8 @@ class Runs:
         self._folder = Path(mkdtemp(dir=scratch))
         request = request._replace(keeps_blanks=not scan.on)
         _check_distinct(scan, tables)
+        for table in () if scan.on else tables:
+            table.check_order()
         readers = self._readers(request)
         coded = agreed(request, *((reader.request, reader.parts) for reader in reversed(readers)))
         self._in_utc = coded.in_utc
@@ -160,6 +162,8 @@ class Runs:
             ids.check_matched(side, self._base, "another type than those of the other runs", connection)
         for side in self._runs if self._scan.truth_from else ():
             ids.check_matched(side, self._sides[-1], f"no truth in {self._sides[-1].name}", connection)
+        for side in () if self._scan.truth_from else self._runs:
+            ids.check_overlap(side, [other for other in self._runs if other is not side], connection)
         self._are_ids_sound = True
 
     def _shared_with(self, side: Side) -> dict[Field, tuple[str, str]]:
