@@ -35,7 +35,13 @@ def check_a_rank_without_rows(rank):
             acc.update(**batch)
         total, expected = all_reduce(acc), ct.count(**batch, **options)
         assert (total, total.total, total.dropped) == (expected, expected.total, 1)
-        assert "Weighted counts get no intervals" in total.report()
+        assert total.report() == expected.report()
+
+
+def check_margins(rank):
+    acc = ct.Accumulator(num_classes=3, keep="margins")
+    acc.update([0, 2], [0, 2 - rank])
+    assert all_reduce(acc) == ct.count([0, 2] * 2, [0, 2, 0, 1], num_classes=3, keep="margins")
 
 
 def check_one_collective(rank):
@@ -137,7 +143,7 @@ def run_ranks(arguments, tmp_path):
 def test_two_ranks(tmp_path):
     for output, status in run_ranks(["-m", "tests.test_torch"], tmp_path):
         assert status == 0, output
-        assert output.count("passed check_") == 10
+        assert output.count("passed check_") == 11
 
 
 def test_classes_must_be_declared_before_any_rows():

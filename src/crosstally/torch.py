@@ -66,7 +66,7 @@ def all_reduce(acc: Accumulator | SweepAccumulator | Groups, group: Any = None) 
     if not (distributed.is_available() and distributed.is_initialized()):
         return acc._saved()
     rank = _rank_in(group)
-    layout = DenseCounter(query).counts()
+    layout = DenseCounter(query).tally().matrices[0]
     slots = np.zeros((distributed.get_world_size(group), _SLOT_WORDS), np.uint32)
     halves = np.zeros((2, max(layout.stray, _FIRST_COUNTERS)))
     slots[rank, 0] = _checksum(layout)

@@ -17,6 +17,7 @@ from sklearn import metrics
 from statsmodels.stats.proportion import proportion_confint
 
 import crosstally as ct
+from tests.helpers import slow_on_numba
 from tests.stats.samples import clustered, coverage
 
 IDS, TRUTH, SCORES, OTHER = clustered(np.random.default_rng(0), 30, models=2)
@@ -48,6 +49,7 @@ def many_classes(classes, rows=3000, clusters=12):
     return ids, truth, scores
 
 
+@slow_on_numba
 @pytest.mark.parametrize("classes", [3, 70, 400])
 @pytest.mark.parametrize("is_weighted", [False, True])
 def test_an_interval_is_the_jackknifes(count, classes, is_weighted):
@@ -100,6 +102,7 @@ def test_no_error_at_all_gives_wilsons_interval_of_the_clusters():
     assert found[1:3] == pytest.approx(proportion_confint(30, 30, method="wilson"))
 
 
+@slow_on_numba
 @settings(max_examples=15, deadline=None, derandomize=True)
 @given(seed=st.integers(0, 99), clusters=st.sampled_from([8, 1024, 1025, 4000]), parts=st.integers(2, 5))
 @pytest.mark.parametrize("is_sliced", [False, True])
@@ -120,6 +123,7 @@ def test_the_batches_do_not_matter(backend, is_sliced, seed, clusters, parts):
             assert ours.interval("macro_f1")[:3] == ends(theirs)
 
 
+@slow_on_numba
 @pytest.mark.usefixtures("folder")
 @pytest.mark.parametrize("clusters", [30, 3000])
 def test_every_route_gives_one_interval(small_blocks, backend, clusters):
@@ -143,6 +147,7 @@ def test_every_route_gives_one_interval(small_blocks, backend, clusters):
         assert ct.load("saved.json").interval(metric)[:3] == ends(result, metric)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("clusters", [30, 3000])
 def test_a_device_gives_the_same(clusters):
     ids, truth, scores, other = clustered(np.random.default_rng(1), clusters, size=9, models=2)
@@ -166,6 +171,7 @@ def masks(images, side=8, seed=0):
     return truth, np.where(is_wrong, random.integers(3, size=truth.shape), truth)
 
 
+@slow_on_numba
 @pytest.mark.parametrize(("images", "side"), [(20, 8), (20, 70), (1500, 4)])
 def test_each_sample_is_a_cluster_unasked(backend, images, side):
     truth, pred = masks(images, side)
@@ -308,8 +314,18 @@ def test_intervals_hold_and_equal_models_are_seldom_told_apart(clusters, prevale
         p_values.append([ct.compare(truth, a, b, cluster=ids, **options).p_value for options in tests])
     for each, (at, name, own) in zip(zip(*intervals, strict=True), asked, strict=True):
         held, width = coverage(each, getattr(population[at], name)(**own))
-        print(clusters, prevalence, name, held, round(width, 2))
         assert held >= least - 2 * np.sqrt(0.95 * 0.05 / runs)
         assert width <= 1.5
-    print(np.mean(np.array(p_values) < 0.05, axis=0))
     assert (np.mean(np.array(p_values) < 0.05, axis=0) <= 0.065).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("having", [2, 3, 4])
+def test_positives_in_only_a_few_of_many_clusters(having):
+    random, ids, runs = np.random.default_rng(0), np.arange(50).repeat(40), 400
+    truth = ids < having
+    intervals = []
+    for _ in range(runs):
+        is_right = random.random(len(ids)) < np.where(truth, random.beta(7, 3, 50)[ids], 0.95)
+        intervals.append(ct.count(truth, truth == is_right, cluster=ids).interval("recall", label=True))
+    assert coverage(intervals, 0.7)[0] >= 0.93 - 2 * np.sqrt(0.95 * 0.05 / runs)

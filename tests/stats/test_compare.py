@@ -94,3 +94,9 @@ def test_memory_follows_the_cells_that_occur():
 def test_bad_input_is_named(b, options, message):
     with pytest.raises(ValueError, match=message):
         ct.compare([0, 1], [0, 1], b, **options)
+
+
+def test_a_difference_that_is_not_significant_shows_the_rows_that_it_needs():
+    found = ct.compare([1] * 100, [1] * 90 + [0] * 10, [0] * 7 + [1] * 93)
+    assert found.to_dict()["rows_needed"] == found.rows_needed() > 100
+    assert f"{found.rows_needed():,} such rows" in found.report()

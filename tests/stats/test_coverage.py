@@ -5,6 +5,8 @@ import pytest
 
 import crosstally as ct
 
+pytestmark = pytest.mark.slow
+
 
 def check_coverage(shares, rows, metric, arguments, samples, widest):
     shares = shares / shares.sum()

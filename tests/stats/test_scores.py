@@ -12,6 +12,7 @@ from sklearn.metrics import average_precision_score
 from statsmodels.stats.proportion import proportion_confint
 
 import crosstally as ct
+from tests.helpers import slow_on_numba
 from tests.stats.samples import coverage, scored
 
 RANDOM = np.random.default_rng(0)
@@ -36,11 +37,15 @@ def without_each_row(scores):
 def test_average_precision_takes_the_jackknife():
     a, b = without_each_row(A), without_each_row(B)
     estimate, error = average_precision_score(TRUTH, A), np.sqrt(199 / 200 * np.sum(a**2))
-    expected = expit(logit(estimate) + stats.t.ppf([0.025, 0.975], 69) * error / estimate / (1 - estimate))
-    assert ct.sweep(TRUTH, A).interval("average_precision")[1:3] == pytest.approx(expected)
+    # No positive here is hard, so the low end allows for half of one.
+    lost = estimate / 71
+    centres, errors = np.array([estimate - lost / 2, estimate]), np.array([np.sqrt(error**2 + lost**2 / 2), error])
+    expected = expit(logit(centres) + stats.t.ppf([0.025, 0.975], 69) * errors / centres / (1 - centres))
+    assert ct.sweep(TRUTH, A).interval("average_precision")[1:3] == pytest.approx(tuple(expected))
     assert ct.compare(TRUTH, A, B, metric="average_precision").standard_error == pytest.approx(np.linalg.norm(b - a))
 
 
+@slow_on_numba
 @pytest.mark.usefixtures("small_blocks")
 def test_two_aucs_get_delongs_test_on_every_route(cli, backend):
     frame = pd.DataFrame({"y": TRUTH, "a": A, "b": B, "g": np.arange(200) % 2})
@@ -105,10 +110,8 @@ def test_intervals_hold_and_equal_aucs_are_seldom_told_apart(positives, hard, sk
     samples = [scored(random, positives, 20 * positives, hard, skill) for _ in range(runs)]
     for metric in ("roc_auc", "average_precision"):
         held, width = coverage([ct.sweep(*each).interval(metric) for each in samples], getattr(population, metric)())
-        print(positives, hard, metric, held, round(width, 2))
         assert held >= 0.93 - 2 * np.sqrt(0.95 * 0.05 / runs)
         assert width <= 1.9
     others = (scored(random, positives, 20 * positives, 0, even)[1] for _ in samples)
     p_values = [ct.compare(*each, other, metric="roc_auc").p_value for each, other in zip(samples, others, strict=True)]
-    print(np.mean(np.array(p_values) < 0.05))
     assert np.mean(np.array(p_values) < 0.05) <= 0.065

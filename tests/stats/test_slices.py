@@ -35,6 +35,20 @@ def test_the_worst_slices_allow_for_their_classes():
         assert sorted(ct.count_by(truth, pred, by=by, **options).worst()) == [3, 20]
 
 
+def test_the_gap_and_the_worst_are_in_every_output():
+    truth, pred, by = population(np.random.default_rng(0), slices=5, worse=[3])
+    groups = ct.count_by(truth, pred, by=by)
+    gap, frame = groups.gap("accuracy"), groups.to_pandas()
+    assert tuple(groups.to_dict()["gap"].values()) == frame.attrs["gap"][:3] == gap[:3]
+    assert f"highest slice less lowest: {gap.estimate:.2%}" in groups.table()
+    assert frame.index[frame.worst].tolist() == [3]
+
+
+def test_a_few_heavy_rows_are_few():
+    weights, by = np.r_[np.full(200, 0.5), 1000.5, np.full(199, 0.5)], np.arange(400) // 200
+    assert ct.count_by([1] * 400, [1, 0] * 200, by=by, sample_weight=weights).to_pandas().few.tolist() == [False, True]
+
+
 def test_a_gap_of_two_slices_is_newcombes():
     groups = ct.count_by([1] * 300, [1] * 90 + [0] * 10 + [1] * 120 + [0] * 80, by=["a"] * 100 + ["b"] * 200)
     found = groups.gap("recall", label=1)
@@ -70,7 +84,6 @@ def test_slices_that_are_alike_are_seldom_named_and_gaps_hold():
         named.append(bool(set(groups.worst()) - {3}))
         ids, truth, scores = clustered(random, 120)
         clusters_named.append(bool(ct.count_by(truth, scores=scores, threshold=0, by=ids % 8, cluster=ids).worst()))
-    print(np.mean(held), np.mean(named), np.mean(clusters_named))
     assert np.mean(held) >= 0.93
     assert max(np.mean(named), np.mean(clusters_named)) <= 0.065
 

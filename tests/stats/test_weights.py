@@ -9,6 +9,7 @@ import torch
 from scipy import stats
 
 import crosstally as ct
+from tests.helpers import slow_on_numba
 from tests.stats.samples import coverage, weighted
 
 WEIGHTS, TRUTH, SCORES, OTHER = weighted(np.random.default_rng(0), 3000, 1, models=2)
@@ -34,6 +35,7 @@ def test_in_a_large_sample_the_variance_is_the_sandwichs():
     assert found.standard_error == pytest.approx(error(right[1] * 1 - right[0]), rel=1e-3)
 
 
+@slow_on_numba
 @pytest.mark.usefixtures("folder")
 def test_every_route_gives_one_interval(small_blocks, backend):
     weights = np.where(np.arange(3000) < 1000, 1, WEIGHTS)
@@ -109,8 +111,6 @@ def test_intervals_hold_and_equal_models_are_seldom_told_apart(rows, tail, preva
         p_values.append([ct.compare(truth, a, b, sample_weight=weights, **options).p_value for options in tests])
     for each, (at, name, given) in zip(zip(*intervals, strict=True), asked, strict=True):
         held, width = coverage(each, getattr(population[at], name)(**given))
-        print(rows, tail, prevalence, name, held, round(width, 2))
         assert held >= 0.93 - 2 * np.sqrt(0.95 * 0.05 / runs)
         assert width <= 1.5
-    print(np.mean(np.array(p_values) < 0.05, axis=0))
     assert (np.mean(np.array(p_values) < 0.05, axis=0) <= 0.065).all()

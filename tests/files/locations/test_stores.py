@@ -132,7 +132,7 @@ def test_hadoops_names_for_s3(path):
         (".hoodie/hoodie.properties", "Hudi table"),
         ("metadata/v1.metadata.json", "Iceberg table"),
         ("data/day=1/_started_1", "unfinished write"),
-        ("data/day=1/c.csv.zst", "seems to be a shard"),
+        ("data/day=1/c.csv.snappy", "seems to be a shard"),
     ],
 )
 def test_a_table_with_dead_or_unread_rows_is_refused_from_any_folder(server, marker, message):
@@ -178,9 +178,12 @@ def test_failures_give_one_clear_line_without_secrets(cli, server, monkeypatch):
     assert "'s3://bucket/whole.csv' could not be read" in error(f"s3://{KEY}:hunter2@bucket/whole.csv")
     assert "could not be read" in error(f"s3://{KEY}:hunter2@bucket/whole.csv?no_such_option=hunter2")
     assert "not an s3:// or gs:// URL" in error("ftp://me:hunter2@127.0.0.1/whole.csv")
-    for path, most in (("whole.csv", 100_000), ("wide.parquet", 140_000)):
-        with relay(server[0], monkeypatch, most):
-            assert "could not be read from its store" in error(f"s3://bucket/{path}")
+    for url in ("s3://bucket/whole.csv", "s3://bucket/wide.parquet"):
+        with relay(server[0], monkeypatch) as sizes:
+            assert ct.count("y", "p", data=url) == EXPECTED
+        # The store hangs up shortly before the last bytes.
+        with relay(server[0], monkeypatch, sum(sizes) - 15_000):
+            assert "could not be read from its store" in error(url)
 
 
 def test_mmlu_pro_as_a_key_and_shuffled_nested_predictions(cli, server, shared_data):
