@@ -1,4 +1,4 @@
-"""Print the CPU table of docs/performance.md: each speed target beside what this machine does.
+"""Print the table of docs/performance.md for integer labels, with each speed target in brackets.
 
 Every ratio is between calls that take turns in one process. Exits with 1 if a target is missed.
 """
