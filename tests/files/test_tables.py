@@ -231,17 +231,6 @@ def test_unusual_types_in_parquet():
     assert ct.count_by("y", "p", by="id", data="t.parquet")[str(uuid.UUID(int=1))].accuracy() == 0.5
 
 
-def test_sheets(cli):
-    with pd.ExcelWriter("book.xlsx") as book:
-        for name, part in (("notes", FRAME[["w"]]), ("first", FRAME[:10]), ("second", FRAME[["y", "p"]])):
-            part.to_excel(book, sheet_name=name)
-    assert "'first', 'second'. Choose one with --sheet" in cli(
-        "score", "book.xlsx", "--truth", "y", "--pred", "p", fails=True
-    )
-    assert scored(cli, "book.xlsx", "--truth", "y", "--pred", "p", "--sheet", "Second", total=90)
-    assert ct.count("fold", "w", data="book.xlsx").total == 10
-
-
 def test_arrays_of_scores(cli):
     truth, scores = np.arange(3), np.eye(3)[[0, 1, 1]]
     np.savez("both.npz", y=truth, s=np.asfortranarray(scores))

@@ -18,7 +18,7 @@ from .._inputs.given import Origin
 from .formats.arrow_tables import as_plain, batch_rows, is_text, whole
 from .formats.streams import arrow_columns
 from .request import Field, Part, Request, Role, Rows, Signal, Step
-from .text.tokens import check_letter_case, cleaned, typed_keys
+from .text.tokens import FORMULA_ERRORS, check_letter_case, cleaned, typed_keys
 
 #: Each row is counted once for each tag.
 MOST_TAGS = 2**16
@@ -108,7 +108,7 @@ class _Tags:
                     side.update(filter(None, self._split(column, request.fields[slot])[2]))
                     if len(side) > MOST_TAGS:
                         raise InputError(f"There are more than {MOST_TAGS:,} distinct tags, the limit.")
-        words = sorted(set[str]().union(*sides))
+        words = sorted(set[str]().union(*sides) - FORMULA_ERRORS)
         if any(word[0] in "[{" for word in words) and any(word[-1] in "]}" for word in words):
             problem = f"The tags ({show_some(words)}) seem to be lists that were saved as text, with their brackets."
             raise InputError(problem, "save the table as JSON Lines or Parquet", Words("list the tags in {labels}"))
@@ -144,16 +144,18 @@ class _Tags:
                 yield Rows(columns, len(columns[0]), origin)
 
     def _as_bits(self, column: Any, field: Field, origin: Origin, typed: bool) -> Any:
-        """A list of zeros and ones in each row. Where a cell is null, and not just empty, they are missing."""
+        """A list of zeros and ones in each row. They are missing where a cell is null or a formula's error."""
         arrow, width = require("pyarrow", "files"), len(self.names)
         rows, codes, words = self._split(column, field)
-        blank, unknown = width, width + 1
-        positions = np.array([self._positions.get(word, unknown) if word else blank for word in words], np.intp)[codes]
+        blank, unknown, failed = range(width, width + 3)
+        known = {None: blank, **dict.fromkeys(FORMULA_ERRORS, failed), **self._positions}
+        positions = np.array([known.get(word, unknown) for word in words], np.intp)[codes]
         for at in np.flatnonzero(positions == unknown)[: not self._excuses_unknown].tolist():
             raise _unknown_tag(origin.place(field.name, (int(rows[at]),)), words[codes[at]])
-        table = np.zeros((len(column), width + 2), np.int8)
+        table = np.zeros((len(column), width + 3), np.int8)
         table[rows, positions] = 1
-        flat = arrow.array(table[:, :width].ravel(), mask=np.asarray(column.is_null()).repeat(width))
+        missing = np.asarray(column.is_null()) | (table[:, failed] == 1)
+        flat = arrow.array(table[:, :width].ravel(), mask=missing.repeat(width))
         flat = flat if typed else arrow.DictionaryArray.from_arrays(flat, ["0", "1"])
         return arrow.FixedSizeListArray.from_arrays(flat, width)
 

@@ -15,8 +15,10 @@ from ..._inputs.block import Block
 from ..._inputs.codes import Codes
 from ..._inputs.dimensions import Keys, Labels
 
-#: Among numbers these mean "no value". Among words only the first does.
-MISSING = frozenset(("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "None", r"\N"))
+#: What a spreadsheet saves for a formula that failed. Unless it is declared as a class, it means "no value".
+FORMULA_ERRORS = frozenset(("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"))
+#: Among numbers these mean "no value". Among words only an empty cell and a formula's error do.
+MISSING = FORMULA_ERRORS | {"", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "null", "NULL", "None", r"\N"}
 _INTEGER = re.compile(r"[+-]?\d{1,300}(\.0*)?", re.ASCII)
 _DECIMAL = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.ASCII | re.IGNORECASE)
 _BOOLS = {"true": True, "false": False}
@@ -142,6 +144,7 @@ class Typing:
         declared = self._declared
         anchors = _grouped(map(str, declared) if declared else self._tokens[0], number)
         table: dict[str, Label | None] = {token: token for token in tokens}
+        table.update(dict.fromkeys(FORMULA_ERRORS.intersection(tokens).difference(declared)))
         for value, spellings in _grouped(tokens, self._numbers.get).items():
             is_one_class = len(spellings) == 1 or (declared and not _may_be_codes(spellings))
             if len(anchors.get(value, ())) == 1 and is_one_class:
