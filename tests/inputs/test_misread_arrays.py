@@ -118,6 +118,30 @@ def test_one_hot_columns_and_files_are_refused(table):
     assert called(ct.count_by, table, *ONE_HOT, axis=1) == ct.count_by(*ONE_HOT, axis=1)
 
 
+@each_table
+@pytest.mark.parametrize(("off", "on"), [(-1, 1), (0, 255)])
+def test_one_hot_tables_in_other_codings_are_refused(table, off, on):
+    truth, pred = (np.where(side, on, off) for side in ONE_HOT)
+    calls = [
+        lambda: ct.count(truth, pred),
+        lambda: ct.count(truth.astype("f4"), pred.tolist()),
+        lambda: ct.Accumulator(labels=[off, on]).update(torch.tensor(truth), torch.tensor(pred)),
+        lambda: called(ct.count, table, truth, pred),
+    ]
+    for call in calls:
+        with pytest.raises(ct.InputError, match="one-hot along axis 1"):
+            call()
+    assert called(ct.count, table, truth, pred, scan={"flatten": True}).accuracy() == 0.85
+
+
+@each_table
+@pytest.mark.parametrize(("row", "ignored", "total"), [([1, -1, -1], -1, 9), ([0, 0, 255], 255, 18)])
+def test_ignored_cells_are_no_coding_of_a_one_hot_table(table, row, ignored, total):
+    tokens = np.array([row] * 9)
+    assert ct.count(tokens, tokens, ignore_index=ignored).total == total
+    assert called(ct.count, table, tokens, tokens, ignore_index=ignored).total == total
+
+
 @pytest.mark.parametrize("axis", [0, 1, 3])
 def test_one_hot_images_are_refused(axis):
     masks = np.random.default_rng(0).integers(3, size=(2, 4, 8, 8))
@@ -153,6 +177,12 @@ def test_an_accumulator_judges_all_its_batches_together():
     masks.reset()
     masks.update(*ONE_HOT)
     assert masks.compute().total == 40
+
+
+@pytest.mark.parametrize("dtype", [str, object])
+def test_a_lazy_table_of_words_is_counted(dtype):
+    words = np.array([["a", "b"], ["b", "b"], ["a", "a"]], dtype)
+    assert ct.count(da.from_array(words, 2), da.from_array(words[::-1], 2)) == ct.count(words, words[::-1])
 
 
 def test_masks_and_tokens_still_count():

@@ -54,7 +54,7 @@ def prepare(
     is_vector = isinstance(batch, Batch) and len(batch.shape) == 1 and batch.lengths is None
     if not query.as_given and not (is_vector and tables is None):
         tables = tables or TableCheck()
-        tables.see(query.dimensions, given, batch)
+        tables.see(query.dimensions, given, batch, query.ignore)
         tables.check_on_host()
     return batch, query
 

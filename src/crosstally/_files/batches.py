@@ -36,6 +36,8 @@ class Binding(NamedTuple):
     request: Request
     #: Sees every batch, unless the caller has said that each cell of a table of labels is a row.
     tables: TableCheck | None = None
+    #: The truth that marks a row as ignored.
+    ignore: object = None
 
     def of(self, dimensions: Dimensions) -> "Binding":
         return self._replace(dimensions=dimensions, request=self.request.asking(dimensions))
@@ -68,7 +70,7 @@ class Binding(NamedTuple):
             dimensions, given = without_channel(*self.given(rows, typed))
             batch = Batch(dimensions, given)
             if self.tables is not None:
-                self.tables.see(dimensions, given, batch, (rows.origin.source, rows.origin.first))
+                self.tables.see(dimensions, given, batch, self.ignore, (rows.origin.source, rows.origin.first))
                 self.tables.check_early()
         except InputError as error:
             raise in_files(error, self.dimensions, rows.origin) from None

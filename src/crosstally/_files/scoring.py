@@ -113,7 +113,7 @@ class TableRows:
             parts, request = self._parts(request, query)
         text = truth_is_text(parts, request)
         query = with_most_choices(query, request, (rows for rows, _ in _first_rows(parts, request)))
-        binding = Binding(query.dimensions, request, self.tables)
+        binding = Binding(query.dimensions, request, self.tables, query.ignore)
         query = self._with_scores(query, binding, parts, name)
         query.check_model()
         binding = binding.of(query.dimensions)

@@ -29,7 +29,9 @@ _CERTAIN_ROWS = 2**12
 _MOST_CLASSES, _MOST_CLASSES_FIRST = 2**18, 2**10
 #: Of a column that is no array, and of a batch on a device, about this many values are looked at.
 _SOME_VALUES = 2**20
-_SPELLINGS = {"0": 0, "0.0": 0, "false": 0, "1": 1, "1.0": 1, "true": 1}
+#: The values for "off" and "on". Margin losses take -1 and 1, and masks are saved with 0 and 255.
+_CODINGS = ((0, 1), (-1, 1), (0, 255))
+_SPELLINGS = {"false": 0, "true": 1} | {str(kind(value)): value for value in (-1, 0, 1, 255) for kind in (int, float)}
 
 
 class _Ones(NamedTuple):
@@ -61,6 +63,7 @@ class TableCheck:
         self._may_wait = may_wait
         #: For each axis along which all batches so far may be one-hot, the look at each batch.
         self._looks: dict[_Axis, dict[Hashable, _Look]] | None = None
+        self._codings = list(_CODINGS)
         self._is_on_device = False
         #: The labels in a row, if all batches so far are two-dimensional and as wide; and otherwise 0.
         self.width: int | None = None
@@ -73,7 +76,7 @@ class TableCheck:
         """Whether some batch has shown the labels not to be one-hot."""
         return self._looks == {}
 
-    def see(self, dimensions: Dimensions, given: Given, batch: object, key: Hashable = None) -> None:
+    def see(self, dimensions: Dimensions, given: Given, batch: object, ignore: object, key: Hashable = None) -> None:
         """Take note of a `batch` and its arguments. One whose `key` is known replaces the earlier one."""
         if self.width == 0 and (self._is_on_device or not self._looks):
             return
@@ -88,6 +91,8 @@ class TableCheck:
         if len(shape) < 2 or not has_one_score or (len(shape) == 2 and dimensions.axis is not None) or _has_more(batch):
             self._looks = {}
         elif self._looks != {} and not self._is_on_device:
+            # A value that marks ignored cells is not part of a coding.
+            self._codings = [_CODINGS[0], *(pair for pair in _CODINGS[1:] if str(ignore) not in map(str, pair))]
             self._look(dimensions, given, batch, shape, object() if key is None else key)
 
     def _look(self, dimensions: Dimensions, given: Given, batch: object, shape: Shape, key: Hashable) -> None:
@@ -104,7 +109,7 @@ class TableCheck:
             axes = [axis for axis in axes if _first_row_fits(truth, pred, dimensions.model, axis.number)]
         looks = {}
         for axis in axes:
-            look = _look_along(truth, _as_labels(pred, dimensions.model), axis.number)
+            look = _look_along(truth, _as_labels(pred, dimensions.model), axis.number, self._codings)
             earlier = (self._looks or {}).get(axis, {})
             if self._is_on_device or _may_be_one_hot(look):
                 looks[axis] = earlier | {key: look}
@@ -216,13 +221,18 @@ def _numbers(column: Column, region: tuple[slice, ...]) -> Array:
 
 def _class_axes(shape: Shape, sliced: int | None, truth: Any, pred: Any) -> list[_Axis]:
     """The axes that could be those of the classes."""
-    if not (hasattr(truth, "sum") and hasattr(pred, "sum") and tuple(truth.shape[1:]) == shape[1:]):
+    if not (_holds_numbers(truth) and _holds_numbers(pred) and tuple(truth.shape[1:]) == shape[1:]):
         return []
     axes = [_Axis(at, length) for at, length in enumerate(shape) if at != sliced and 1 < length <= _MOST_CLASSES]
     # A row along the first axis would have Dask compute every chunk.
     has_first = truth.shape[0] == shape[0] <= _MOST_CLASSES_FIRST and not (is_lazy(truth) or is_lazy(pred))
     has_first = has_first and math.prod(shape[1:]) >= _ROWS_ALONG_FIRST
     return [axis for axis in axes if axis.number or has_first]
+
+
+def _holds_numbers(table: Any) -> bool:
+    """Torch's types have no kind, and are all numbers."""
+    return hasattr(table, "sum") and getattr(getattr(table, "dtype", None), "kind", "f") not in "OSTU"
 
 
 def _would_wait(table: Any) -> bool:
@@ -242,30 +252,31 @@ def _first_row_fits(truth: Any, pred: Any, model: Model, axis: int) -> bool:
     """One row clears nearly all other data. If the first is blank, the middle one or the last takes its place."""
     for share in (0, 0.5, 1):
         row = tuple(slice(None) if at == axis else int(share * (length - 1)) for at, length in enumerate(truth.shape))
-        ones = _count_nonzero(truth[row])
-        if ones == truth.shape[axis] and _is_blank(truth[row]).all():
+        ones = _count_positive(truth[row])
+        if ones in (0, truth.shape[axis]) and _is_blank(truth[row]).all():
             continue
-        return ones == 1 or (ones == 0 and _count_nonzero(_as_labels(pred[row], model)) == 1)
+        return ones == 1 or (ones == 0 and _count_positive(_as_labels(pred[row], model)) == 1)
     return False
 
 
-def _count_nonzero(row: Any) -> int:
-    return int(np.count_nonzero(row) if isinstance(row, np.ndarray) else (row != 0).sum())
+def _count_positive(row: Any) -> int:
+    return int(np.count_nonzero(row > 0) if isinstance(row, np.ndarray) else (row > 0).sum())
 
 
-def _look_along(truth: Any, pred: Any, axis: int) -> _Look:
+def _look_along(truth: Any, pred: Any, axis: int, codings: list[tuple[int, int]]) -> _Look:
     skipped = _is_blank(truth).all(axis) | _is_blank(pred).all(axis)
-    look = _Look((~skipped).sum(), _ones(truth, axis, skipped), _ones(pred, axis, skipped))
-    if axis == 0 and int((truth != 0).reshape(len(truth), -1).any(1).sum()) < 2:
+    look = _Look((~skipped).sum(), _ones(truth, axis, skipped, codings), _ones(pred, axis, skipped, codings))
+    if axis == 0 and int((truth > 0).reshape(len(truth), -1).any(1).sum()) < 2:
         # One full mask among empty ones is no sign of classes.
         return look._replace(truth=_Ones(False, False, False))
     return look
 
 
-def _ones(table: Any, axis: int, skipped: Any) -> _Ones:
-    is_one = table == 1
-    are_bits = ((is_one | (table == 0)).all(axis) | skipped).all()
-    in_each_row = is_one.sum(axis)
+def _ones(table: Any, axis: int, skipped: Any, codings: list[tuple[int, int]]) -> _Ones:
+    are_bits: Any = False
+    for off, on in codings:
+        are_bits = are_bits | (((table == off) | (table == on)).all(axis) | skipped).all()
+    in_each_row = (table > 0).sum(axis)
     at_most_one = are_bits & ((in_each_row <= 1) | skipped).all()
     return _Ones(are_bits, at_most_one, at_most_one & ((in_each_row == 1) | skipped).all())
 

@@ -79,6 +79,8 @@ def test_a_header_above_scores_is_skipped_in_both_passes():
     ("truth", "pred", "message"),
     [
         ("1 a\n2 b\n3 a\n", "1 a\n3 a\n2 b\n", "is a table.*truth_from="),
+        ("1:a\n2:b\n3:a\n", "1:a\n3:a\n2:b\n", "is a table.*truth_from="),
+        ("id=label\nq1=0\nq2=1\nq3=0\n", "id=label\nq3=0\nq2=1\nq1=1\n", "is a table.*truth_from="),
         ("img1.jpg\tred fox\nimg2.jpg\tcat\n", "img2.jpg\tcat\nimg1.jpg\tcat\n", "is a table.*truth_from="),
         ("id,label\n1,a\n2,b\n", "id,label\n2,b\n1,a\n", "is a table.*truth_from="),
         ("a|q1\nb|q2\na|q3\n", "a|q3\nb|q2\na|q1\n", "is a table.*truth_from="),
@@ -91,6 +93,12 @@ def test_a_header_above_scores_is_skipped_in_both_passes():
 def test_files_that_are_not_one_label_a_line_are_refused(truth, pred, message):
     with pytest.raises(ct.InputError, match=message):
         count(truth, pred)
+
+
+@pytest.mark.parametrize("lines", ["LOC:city HUM:ind LOC:city", "2:0 1:1 2:0 0:0", "09:00 10:00 11:00", "GO:1 GO:2"])
+def test_classes_with_a_colon_are_counted(lines):
+    text = "\n".join(lines.split())
+    assert count(text, text).labels == tuple(sorted(set(lines.split())))
 
 
 def test_lines_that_look_like_a_table_are_classes_if_they_are_declared():

@@ -17,6 +17,8 @@ FIRST_LINES = 2**13
 JOIN = Words("for two tables, pass that of the predictions first, and the other in {truth_from} with an id in {on}")
 _LIST_THEM = Words("if each line is a class, list the classes in {labels}")
 _SEPARATORS = re.compile(r"\s*[,;|\t]\s*|\s+")
+#: A colon also occurs within classes, as in "LOC:city" and "2:0", so it is a separator only after ids that all differ.
+_ID_AND_COLON = re.compile(r"([^:=]*\d[^:=]*)[:=]")
 #: From this many lines on, lines that all differ are no labels, whatever their cells are.
 _MANY_LINES, _TABLE_LINES = 20, 100
 _HEADER_WORDS = re.compile(
@@ -56,7 +58,8 @@ def check_one_value_a_line(top: Top, declared: Collection[str]) -> None:
         raise InputError(problem, "write each on a line of its own", _LIST_THEM)
     may_have_header = len(rows) > 1 and not re.search(r"\d", lines[0])
     body = rows[1:] if may_have_header else rows
-    if all(map(_are_numbers, body)) or _has_ids(rows, top.source) or _has_ids(body, top.source):
+    has_ids = _has_ids(rows, top.source) or _has_ids(body, top.source) or _has_ids_and_colons(lines[-len(body) :])
+    if has_ids or all(map(_are_numbers, body)):
         join = Words("{}, adding {header:False} and {separator} if it has no header", JOIN)
         multilabel = Words("for a multilabel table, save it as .npy and pass {axis:-1}")
         raise InputError(f"{top.source} is a table, not one label a line.", join, multilabel, _LIST_THEM)
@@ -77,6 +80,13 @@ def _has_ids(rows: Sequence[Sequence[str]], source: Source) -> bool:
     is_json = named_format(source.path) == "json" and rows[0][0].startswith("{")
     has_labels = 1 < min(len(firsts), len(lasts)) < len(rows) or len(rows) >= _MANY_LINES
     return is_json or (is_regular and len(rows) in (len(firsts), len(lasts)) and has_labels and not _are_names(rows))
+
+
+def _has_ids_and_colons(lines: Sequence[str]) -> bool:
+    """Whether each line has an id of its own, and then a label that is not one of its own, as a time or a score has."""
+    heads = list(filter(None, map(_ID_AND_COLON.match, lines)))
+    labels = {head.string[head.end() :] for head in heads}
+    return len({head[1] for head in heads}) == len(lines) and 1 < len(labels) < len(lines)
 
 
 def _are_names(rows: Sequence[Sequence[str]]) -> bool:
