@@ -148,7 +148,7 @@ class _Tags:
         arrow, width = require("pyarrow", "files"), len(self.names)
         rows, codes, words = self._split(column, field)
         blank, unknown, failed = range(width, width + 3)
-        known = {None: blank, **dict.fromkeys(FORMULA_ERRORS, failed), **self._positions}
+        known = dict.fromkeys(FORMULA_ERRORS, failed) | {None: blank} | self._positions
         positions = np.array([known.get(word, unknown) for word in words], np.intp)[codes]
         for at in np.flatnonzero(positions == unknown)[: not self._excuses_unknown].tolist():
             raise _unknown_tag(origin.place(field.name, (int(rows[at]),)), words[codes[at]])
