@@ -35,6 +35,7 @@ class Variant(NamedTuple):
     pred_table: bool
     slice_table: bool
     ranked: bool
+    squared: bool
     #: 0 without weights.
     weight_bytes: int
     float_sheet: bool
@@ -93,7 +94,13 @@ def _count_codes(rows: Rows, sheet: Array, plan: Plan) -> int:
 
 
 def _kernel_for(
-    rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan, name: str = "counting"
+    rows: Rows,
+    weights: Array | None,
+    sheet: Array,
+    margins: bool,
+    plan: Plan,
+    name: str = "counting",
+    squared: bool = False,
 ) -> tuple[Any, str, int]:
     truth, pred, where, truth_table, pred_table, slices, ranks, slice_table = rows
     two_classes = plan.truth_span == plan.pred_span == 1 and all(
@@ -106,6 +113,7 @@ def _kernel_for(
         margins,
         two_classes,
         *(given is not None for given in (where, truth_table, pred_table, slice_table, ranks)),
+        squared,
         0 if weights is None else weights.itemsize,
         sheet.dtype.kind == "f",
     )
@@ -114,7 +122,14 @@ def _kernel_for(
 def _count(rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan) -> int:
     compiled, dtype, entries = _kernel_for(rows, weights, sheet, margins, plan)
     scratch = np.zeros(entries, dtype) if len(rows.truth) >= ROWS_PER_SCRATCH * entries > 0 else _NO_SCRATCH[dtype]
-    return compiled(rows, weights, sheet, scratch, plan)  # type: ignore[no-any-return]
+    return compiled(rows, weights, sheet, None, scratch, plan)  # type: ignore[no-any-return]
+
+
+def count_with_squares(rows: Rows, weights: Array, sheet: Array, squares: Array, margins: bool, plan: Plan) -> int:
+    """Like `count_labels`, and add the squares of the weights to a second sheet."""
+    assert len(squares) == len(sheet)
+    compiled, dtype, _ = _kernel_for(rows, weights, sheet, margins, plan, squared=True)
+    return int(compiled(rows, weights, sheet, squares, _NO_SCRATCH[dtype], plan))
 
 
 def count_runs(rows: Rows, weights: Array | None, sheets: Array, margins: bool, plan: Plan, runs: Runs) -> int:
@@ -122,7 +137,7 @@ def count_runs(rows: Rows, weights: Array | None, sheets: Array, margins: bool, 
     compiled, dtype, entries = _kernel_for(rows, weights, sheets[0], margins, plan, "counting_runs")
     is_worth_it = len(rows.truth) >= ROWS_PER_SCRATCH * entries * len(runs.ends) > 0
     scratch = np.empty(entries, dtype) if is_worth_it else _NO_SCRATCH[dtype]
-    return int(compiled(rows, weights, sheets.reshape(-1), scratch, plan, (*runs, sheets.shape[1])))
+    return int(compiled(rows, weights, sheets.reshape(-1), None, scratch, plan, (*runs, sheets.shape[1])))
 
 
 def bind_labels(rows: Rows, sheet: Array, margins: bool, plan: Plan) -> Callable[[Array, Array], bool]:
@@ -132,9 +147,9 @@ def bind_labels(rows: Rows, sheet: Array, margins: bool, plan: Plan) -> Callable
 
     def count(truth: Array, pred: Array) -> bool:
         given = (truth, pred, *rest)
-        if compiled(given, None, sheet, scratch, check) < len(truth):
+        if compiled(given, None, sheet, None, scratch, check) < len(truth):
             return False
-        compiled(given, None, sheet, scratch, plan)
+        compiled(given, None, sheet, None, scratch, plan)
         return True
 
     return count

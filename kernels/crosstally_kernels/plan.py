@@ -7,12 +7,15 @@ flat array, the *sheet*, in this order:
    the *margins*. After those it has K counters for unanswered rows.
 2. The dropped rows of each slice, which are never weighted.
 3. For top-k, and for each slice, the rows whose true class ranked second, and those for each further rank.
-4. Five *sinks*, which are never read. They let every row land somewhere, so that the inner loops need no branch.
+4. Five *sinks*, which are no part of a result. They let every row land somewhere, so that inner loops need no branch.
 
 The first sink stands for a *stray*: a row with a value that the plan does not provide for. A kernel halts before a
 stray or a bad weight, and returns how many rows it has counted. The other sinks take the skipped rows.
 
 Weights have the type of the sheet, which is int64 or float64. On a float64 sheet they may also be float32.
+
+A kernel may also add the squares of the weights to a second sheet, of float64. The first sink of that one is the only
+sink that is read: it becomes infinite if a square is too large for float64, and the other counters then mean nothing.
 """
 
 from typing import Any, NamedTuple, TypeAlias
@@ -42,6 +45,10 @@ class Rows(NamedTuple):
     #: With slices, the counters of the slices before the row's own are added to that.
     ranks: Array | None = None
     slice_table: Array | None = None
+
+    def first(self, size: int) -> "Rows":
+        names = ("truth", "pred", "where", "slices", "ranks")
+        return self._replace(**{name: own[:size] for name in names if (own := getattr(self, name)) is not None})
 
 
 class Runs(NamedTuple):

@@ -22,7 +22,7 @@ def test_the_table_names_each_backend(cli):
 
 
 def test_a_wrong_backend_is_caught(cli, monkeypatch):
-    def doubling(rows, weights, sheet, scratch, plan):
+    def doubling(rows, weights, sheet, squares, scratch, plan):
         return min(numpy_backend.NumpyBackend().count(rows, weights, sheet, False, plan) for _ in range(2))
 
     monkeypatch.setattr(labels, "_choose", lambda *settings: (doubling, "u1", 0))

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import crosstally as ct
 from crosstally._backends import numpy_backend, require
 from crosstally_kernels import labels
 from crosstally_kernels.loops.increments import BLOCK
@@ -34,6 +35,8 @@ VARIANTS = [
     ("i8", "i8", 3, "weights"),
     ("i8", "i8", 70, "weights margins where slices"),
     ("u1", "u1", 10, "weights float32"),
+    ("u1", "u1", 10, "weights float32 squares where"),
+    ("i4", "i4", 6, "weights int64 squares margins slices ranks"),
     ("i4", "i4", 2, "slices"),
     ("u1", "u1", 2, "slices lookup"),
     ("i8", "u1", 5, "ranks"),
@@ -115,6 +118,8 @@ def test_kernel_equals_reference(
     if weights is not None and size and spoiled == 1:
         weights[random.integers(size)] = random.choice([np.nan, -1, np.inf])
     weights = weights.astype("f4") if "float32" in features else weights
+    if "int64" in features:
+        weights = (4 * np.nan_to_num(weights, nan=-1, posinf=-1)).astype("i8")
     slices, last_slice, ranks = None, 0, None
     if "slices" in features:
         slices, last_slice = random.integers(3, 7, size).astype("i4"), 3
@@ -132,16 +137,36 @@ def test_kernel_equals_reference(
         ranks[rows.truth == ignore] = 0
     lookup = (first, k - 1, 0)
     plan = Plan(k, dropped, near_misses, stray, *lookup, *lookup, ignoring, ignore, *options, step, 3, last_slice)
-    room = np.zeros(stray + SINKS + 2 * GUARD, np.int64 if weights is None else np.float64)
+    room = np.zeros(stray + SINKS + 2 * GUARD, np.int64 if weights is None or "int64" in features else np.float64)
+    squares = np.zeros(len(room))
 
-    done = require(backend).count(rows, weights, room[GUARD:-GUARD], margins, plan)
+    if "squares" in features:
+        sheets = room[GUARD:-GUARD], squares[GUARD:-GUARD]
+        done = require(backend).count_with_squares(rows, weights, *sheets, margins, plan)
+    else:
+        done = require(backend).count(rows, weights, room[GUARD:-GUARD], margins, plan)
 
     _, halts_at = expected_sheet(rows, weights, margins, plan)
     assert done == (size if halts_at is None else halts_at)
     counted = rows._replace(truth=rows.truth[:done], pred=rows.pred[:done])
     assert np.array_equal(room[GUARD : GUARD + stray], step * expected_sheet(counted, weights, margins, plan)[0])
-    assert not room[:GUARD].any()
-    assert not room[-GUARD:].any()
+    if "squares" in features:
+        expected, _ = expected_sheet(counted, weights**2, margins, plan)
+        assert np.array_equal(squares[GUARD : GUARD + stray], step * expected)
+    for sheet in (room, squares):
+        assert not sheet[:GUARD].any()
+        assert not sheet[-GUARD:].any()
+
+
+@pytest.mark.parametrize("row", [0, 70, 2 * BLOCK + 2])
+def test_a_square_that_overflows_costs_only_the_interval(count, row):
+    labels, weights = np.arange(2 * BLOCK + 3) % 2, np.full(2 * BLOCK + 3, 0.5)
+    assert count(labels, labels, num_classes=2, sample_weight=weights).interval("accuracy").low > 0.99
+    weights[row] = 1e200
+    cm = count(labels, labels, num_classes=2, sample_weight=weights)
+    assert cm.tp().tolist() == [1e200, (BLOCK + 1) / 2]
+    with pytest.raises(ct.InputError):
+        cm.interval("accuracy")
 
 
 def test_byte_counters_carry(count):

@@ -7,7 +7,7 @@ next block's predictions, so that memory is busy while they run.
 from typing import Any
 
 import numpy as np
-from numba import uint8, uint16, uint64
+from numba import float64, uint8, uint16, uint64
 
 from ..plan import Plan
 from .intrinsics import LANES, increment, never_inline, prefetch, stack_buffer
@@ -99,7 +99,7 @@ def add_packed(rows: Any, start: int, counters: Any, table: Any, sheet: Any, ste
 
 
 @helper
-def count_row(sheet: Any, plan: Plan, margins: Any, counters: Any, weights: Any, row: int) -> bool:
+def count_row(sheet: Any, squares: Any, plan: Plan, margins: Any, counters: Any, weights: Any, row: int) -> bool:
     """Count one located row, unless it halts the kernel."""
     if counters[0] == plan.stray:
         return False
@@ -109,7 +109,12 @@ def count_row(sheet: Any, plan: Plan, margins: Any, counters: Any, weights: Any,
         weight = weights[uint64(row)]
         if not 0 <= weight < np.inf:
             return False
-        add(sheet, margins, counters, weight * plan.step if counters[0] < plan.dropped else plan.step)
+        amount = weight * plan.step if counters[0] < plan.dropped else plan.step
+        add(sheet, margins, counters, amount)
+        if squares is not None:
+            square = float64(amount) * float64(amount)
+            add(squares, margins, counters, square)
+            squares[uint64(plan.stray)] += square
     return True
 
 
@@ -121,8 +126,12 @@ def _weight(weights: Any, row: int) -> Any:
 
 
 @helper
-def add_near_misses(sheet: Any, plan: Plan, ranks: Any, weights: Any, rows: int) -> None:
+def add_near_misses(sheet: Any, squares: Any, plan: Plan, ranks: Any, weights: Any, rows: int) -> None:
     if ranks is not None:
         for row in range(rows):
             if ranks[row]:
-                sheet[uint64(plan.near_misses + ranks[row] - 1)] += _weight(weights, row) * plan.step
+                counter = uint64(plan.near_misses + ranks[row] - 1)
+                amount = _weight(weights, row) * plan.step
+                sheet[counter] += amount
+                if squares is not None:
+                    squares[counter] += float64(amount) * float64(amount)

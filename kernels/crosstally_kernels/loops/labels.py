@@ -29,7 +29,7 @@ def _define(variant: Variant) -> Callable[..., int]:
     margins, skippable = variant.margins or None, not (weighted or variant.slice_bytes)
     counter_type = from_dtype(np.dtype(f"u{variant.counter_bytes}"))
 
-    def count_labels(rows: Any, weights: Any, sheet: Any, scratch: Any, plan: Plan) -> int:
+    def count_labels(rows: Any, weights: Any, sheet: Any, squares: Any, scratch: Any, plan: Plan) -> int:
         counters = stack_buffer(_COUNTER_ROOM, counter_type)
         start, end, step = 0, len(rows[0]), plan.step
         home, at_home, skewed, used_scratch = 0, 0, True, False
@@ -49,7 +49,7 @@ def _define(variant: Variant) -> Callable[..., int]:
             if weighted:
                 if locate_block(rows, plan, margins, start, size, -1, counters)[0]:
                     break
-                at_home = add_weighted(sheet, plan, margins, counters, weights, start, size, home)
+                at_home = add_weighted(sheet, squares, plan, margins, counters, weights, start, size, home)
                 if at_home < 0:
                     break
             else:
@@ -76,9 +76,11 @@ def _define(variant: Variant) -> Callable[..., int]:
         if packed and used_scratch:
             for j in range(len(sheet)):
                 sheet[uint64(j)] += scratch[uint64(j)] * step
-        while start < end and count_row(sheet, plan, margins, locate_row(rows, plan, margins, start), weights, start):
+        while start < end:
+            if not count_row(sheet, squares, plan, margins, locate_row(rows, plan, margins, start), weights, start):
+                break
             start += 1
-        add_near_misses(sheet, plan, rows[6], weights, start)
+        add_near_misses(sheet, squares, plan, rows[6], weights, start)
         return start
 
     return count_labels
@@ -100,6 +102,7 @@ def counting(variant: Variant) -> Definition:
         types.Tuple(rows),
         array_type(f"{amount[0]}{variant.weight_bytes}") if variant.weight_bytes else types.none,
         array_type(amount, writable=True),
+        array_type("f8", writable=True) if variant.squared else types.none,
         array_type("u4" if variant.paired else "u1", writable=True),
         PLAN_TYPE,
     )
@@ -118,7 +121,7 @@ def counting_runs(variant: Variant) -> Definition:
     plain = counting(variant)
     count_labels = hot_loop(plain.function)
 
-    def count_runs(rows: Any, weights: Any, sheets: Any, scratch: Any, plan: Plan, runs: Any) -> int:
+    def count_runs(rows: Any, weights: Any, sheets: Any, squares: None, scratch: Any, plan: Plan, runs: Any) -> int:
         ends, targets, size = runs
         start = 0
         for run in range(len(ends)):
@@ -129,7 +132,7 @@ def counting_runs(variant: Variant) -> Definition:
             for entry in range(used):
                 scratch[entry] = 0
             sheet = sheets[targets[run] * size : (targets[run] + 1) * size]
-            start += count_labels(own, _part(weights, start, stop), sheet, scratch[:used], plan)
+            start += count_labels(own, _part(weights, start, stop), sheet, squares, scratch[:used], plan)
             if start < stop:
                 break
         return start

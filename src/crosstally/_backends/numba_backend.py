@@ -67,6 +67,11 @@ class NumbaBackend(Backend):
     def count(self, rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan) -> int:
         return labels.count_labels(rows, weights, sheet, margins, plan)
 
+    def count_with_squares(
+        self, rows: Rows, weights: Array, sheet: Array, squares: Array, margins: bool, plan: Plan
+    ) -> int:
+        return labels.count_with_squares(rows, weights, sheet, squares, margins, plan)
+
     def count_runs(
         self, rows: Rows, weights: Array | None, sheets: Array, margins: bool, plan: Plan, runs: Runs
     ) -> int:

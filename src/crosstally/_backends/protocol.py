@@ -12,6 +12,7 @@ from crosstally_kernels.plan import Plan, Rows, Runs
 from crosstally_kernels.sorting import Counted, SideBySide
 
 from .._core.types import Array
+from .._inputs.codes import squared
 from .._inputs.encoder import Encoder
 
 
@@ -37,6 +38,15 @@ class Backend(Encoder, ABC):
     @abstractmethod
     def count(self, rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan) -> int:
         """Count onto a sheet as `crosstally_kernels.plan` lays down, and return how many rows came before a halt."""
+
+    def count_with_squares(
+        self, rows: Rows, weights: Array, sheet: Array, squares: Array, margins: bool, plan: Plan
+    ) -> int:
+        """Like `count`, and add the squares of the weights to a second sheet."""
+        done = self.count(rows, weights, sheet, margins, plan)
+        if done and self.count(rows.first(done), squared(weights[:done]), squares, margins, plan) < done:
+            squares[plan.stray] = np.inf
+        return done
 
     def count_runs(
         self, rows: Rows, weights: Array | None, sheets: Array, margins: bool, plan: Plan, runs: Runs

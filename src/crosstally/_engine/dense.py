@@ -282,6 +282,8 @@ class DenseCounter:
         counts, amounts, clusters = self._counts, self._amounts(block), self._keeps_clusters(block)
         if clusters and clusters.takes_runs(block, counts, backend):
             done, clusters = clusters.count_runs(block, amounts, counts, backend, reviewed), None
+        elif not clusters and amounts is not None and _can_square_in_passing(block, counts):
+            return self._count_with_squares(block, amounts, backend, reviewed)
         else:
             done = self._count(block, amounts, counts, backend, reviewed)
         if done < block.size:
@@ -302,6 +304,15 @@ class DenseCounter:
             self._count(
                 block.part(0, done), None if amounts is None else amounts[:done], counts.pooled, backend, reviewed
             )
+        return done
+
+    def _count_with_squares(self, block: Block, weights: Array, backend: Backend, reviewed: bool) -> int:
+        counts = self._counts
+        assert counts.squares is not None
+        rows, plan = self._planner.arguments(block, counts, reviewed)
+        done = backend.count_with_squares(rows, weights, counts.sheet, counts.squares.sheet, counts.margins, plan)
+        if np.isinf(counts.squares.sheet[plan.stray]):
+            counts.squares = None
         return done
 
     def _add_squares(self, block: Block, backend: Backend, reviewed: bool) -> None:
@@ -376,6 +387,12 @@ def needs_squares(block: Block, query: Query) -> bool:
     """Clusters tell how weighted rows vary, and a drop-in gives no intervals."""
     stand_alone = block.clusters is None or block.clusters.only_pooled or block.clusters.kind == "rows"
     return query.dimensions.clusters is not None and stand_alone
+
+
+def _can_square_in_passing(block: Block, counts: Counts) -> bool:
+    """Whether one call of a kernel counts the block, and its weights are those of single rows."""
+    is_one_call = block.positions is None and counts.pooled is None
+    return is_one_call and counts.squares is not None and block.weights is not None and block.squares is None
 
 
 def _plain(codes: Codes) -> Codes:
