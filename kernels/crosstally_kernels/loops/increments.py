@@ -35,6 +35,13 @@ def add(sheet: Any, margins: Any, counters: Any, amount: Any) -> None:
 
 
 @helper
+def add_with_square(sheet: Any, squares: Any, counter: Any, amount: Any) -> None:
+    sheet[counter] += amount
+    if squares is not None:
+        squares[counter] += float64(amount) * float64(amount)
+
+
+@helper
 def add_block(sheet: Any, margins: Any, counters: Any, rows: int, size: int, step: int) -> None:
     for j in range(rows):
         sheet[counters[j]] += step
@@ -131,7 +138,4 @@ def add_near_misses(sheet: Any, squares: Any, plan: Plan, ranks: Any, weights: A
         for row in range(rows):
             if ranks[row]:
                 counter = uint64(plan.near_misses + ranks[row] - 1)
-                amount = _weight(weights, row) * plan.step
-                sheet[counter] += amount
-                if squares is not None:
-                    squares[counter] += float64(amount) * float64(amount)
+                add_with_square(sheet, squares, counter, _weight(weights, row) * plan.step)

@@ -3,13 +3,13 @@
 from typing import Any
 
 from llvmlite import ir
-from numba import float64, types, uint64
+from numba import types, uint64
 from numba.core import cgutils
 
 from ..plan import SINKS, Plan
-from .increments import BLOCK
+from .increments import BLOCK, add_with_square
 from .intrinsics import LANES, below_mask, lowest_bit, never_inline, stack_buffer
-from .jit import helper, hot_loop, intrinsic
+from .jit import hot_loop, intrinsic
 from .vectors import I1, I16, I64, Emitter, Vector
 
 #: With more than this share of a block in one cell, only the other rows are visited.
@@ -80,13 +80,6 @@ def _weigh(_: Any, plan: Any, counters: Any, weights: Any, start: Any, size: Any
     return result(plan, counters, weights, types.intp, types.intp, types.int64, amounts), emit
 
 
-@helper
-def _add(sheet: Any, squares: Any, counter: Any, amount: Any) -> None:
-    sheet[counter] += amount
-    if squares is not None:
-        squares[counter] += float64(amount) * float64(amount)
-
-
 @hot_loop
 def add_weighted(
     sheet: Any, squares: Any, plan: Plan, margins: Any, counters: Any, weights: Any, start: int, size: int, home: int
@@ -109,12 +102,12 @@ def add_weighted(
             others = below_mask(counters, first, plan.stray)
             while others:
                 j = first + lowest_bit(others)
-                _add(sheet, squares, counters[j], amounts[j])
+                add_with_square(sheet, squares, counters[j], amounts[j])
                 others &= others - uint64(1)
     else:
         for j in range(size):
-            _add(sheet, squares, counters[j], amounts[j])
+            add_with_square(sheet, squares, counters[j], amounts[j])
     if margins is not None:
         for j in range(size):
-            _add(sheet, squares, counters[size + j], amounts[j])
+            add_with_square(sheet, squares, counters[size + j], amounts[j])
     return int(at_home)

@@ -165,7 +165,7 @@ class DeviceBackend(Backend):
             if fault:
                 # The rows around the fault were counted too, so count again and stop short of it.
                 stop = start + fault.first_row
-                return stop and self.count(rows._replace(truth=rows.truth[:stop]), weights, sheet, margins, plan)
+                return stop and self.count(rows.first(stop), weights, sheet, margins, plan)
             found[: len(counted)] += counted[: len(found)]
         if rows.ranks is not None:
             near = np.flatnonzero(rows.ranks[:size])

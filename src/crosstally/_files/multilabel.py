@@ -93,7 +93,10 @@ class _Tags:
         if len(self.names) < 2:
             problem = f"Multilabel input needs two tags or more, but there are {show_some(self.names) or 'none'}."
             raise InputError(problem, Words("list them all in {labels}"))
-        self._positions = {cleaned(str(name)): position for position, name in enumerate(self.names)}
+        # Three more columns follow those of the tags.
+        self._blank, self._unknown, self._failed = range(len(self.names), len(self.names) + 3)
+        positions = {cleaned(str(name)): position for position, name in enumerate(self.names)}
+        self._positions = dict.fromkeys(FORMULA_ERRORS, self._failed) | positions | {None: self._blank}
 
     def _found(self, parts: Sequence[Part], request: Request) -> tuple[Label, ...]:
         slots = request.slots(*_SIDES)
@@ -147,14 +150,12 @@ class _Tags:
         """A list of zeros and ones in each row. They are missing where a cell is null or a formula's error."""
         arrow, width = require("pyarrow", "files"), len(self.names)
         rows, codes, words = self._split(column, field)
-        blank, unknown, failed = range(width, width + 3)
-        known = dict.fromkeys(FORMULA_ERRORS, failed) | {None: blank} | self._positions
-        positions = np.array([known.get(word, unknown) for word in words], np.intp)[codes]
-        for at in np.flatnonzero(positions == unknown)[: not self._excuses_unknown].tolist():
+        positions = np.array([self._positions.get(word, self._unknown) for word in words], np.intp)[codes]
+        for at in np.flatnonzero(positions == self._unknown)[: not self._excuses_unknown].tolist():
             raise _unknown_tag(origin.place(field.name, (int(rows[at]),)), words[codes[at]])
         table = np.zeros((len(column), width + 3), np.int8)
         table[rows, positions] = 1
-        missing = np.asarray(column.is_null()) | (table[:, failed] == 1)
+        missing = np.asarray(column.is_null()) | (table[:, self._failed] == 1)
         flat = arrow.array(table[:, :width].ravel(), mask=missing.repeat(width))
         flat = flat if typed else arrow.DictionaryArray.from_arrays(flat, ["0", "1"])
         return arrow.FixedSizeListArray.from_arrays(flat, width)

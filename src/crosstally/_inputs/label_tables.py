@@ -63,7 +63,6 @@ class TableCheck:
         self._may_wait = may_wait
         #: For each axis along which all batches so far may be one-hot, the look at each batch.
         self._looks: dict[_Axis, dict[Hashable, _Look]] | None = None
-        self._codings = list(_CODINGS)
         self._is_on_device = False
         #: The labels in a row, if all batches so far are two-dimensional and as wide; and otherwise 0.
         self.width: int | None = None
@@ -91,11 +90,11 @@ class TableCheck:
         if len(shape) < 2 or not has_one_score or (len(shape) == 2 and dimensions.axis is not None) or _has_more(batch):
             self._looks = {}
         elif self._looks != {} and not self._is_on_device:
-            # A value that marks ignored cells is not part of a coding.
-            self._codings = [_CODINGS[0], *(pair for pair in _CODINGS[1:] if str(ignore) not in map(str, pair))]
-            self._look(dimensions, given, batch, shape, object() if key is None else key)
+            self._look(dimensions, given, batch, shape, ignore, object() if key is None else key)
 
-    def _look(self, dimensions: Dimensions, given: Given, batch: object, shape: Shape, key: Hashable) -> None:
+    def _look(
+        self, dimensions: Dimensions, given: Given, batch: object, shape: Shape, ignore: object, key: Hashable
+    ) -> None:
         truth, pred = _sides(dimensions, given, batch, shape)
         axes = _class_axes(shape, dimensions.axis, truth, pred)
         if self._looks is not None:
@@ -109,7 +108,7 @@ class TableCheck:
             axes = [axis for axis in axes if _first_row_fits(truth, pred, dimensions.model, axis.number)]
         looks = {}
         for axis in axes:
-            look = _look_along(truth, _as_labels(pred, dimensions.model), axis.number, self._codings)
+            look = _look_along(truth, _as_labels(pred, dimensions.model), axis.number, _codings(ignore))
             earlier = (self._looks or {}).get(axis, {})
             if self._is_on_device or _may_be_one_hot(look):
                 looks[axis] = earlier | {key: look}
@@ -261,6 +260,12 @@ def _first_row_fits(truth: Any, pred: Any, model: Model, axis: int) -> bool:
 
 def _count_positive(row: Any) -> int:
     return int(np.count_nonzero(row > 0) if isinstance(row, np.ndarray) else (row > 0).sum())
+
+
+def _codings(ignore: object) -> list[tuple[int, int]]:
+    """Beside 0 and 1, those that do not use the value which marks ignored cells. A command gives that as text."""
+    plain, *others = _CODINGS
+    return [plain, *(pair for pair in others if str(ignore) not in map(str, pair))]
 
 
 def _look_along(truth: Any, pred: Any, axis: int, codings: list[tuple[int, int]]) -> _Look:

@@ -35,15 +35,15 @@ def _steps(source: Source, request: Request) -> Iterator[Step]:
 
 
 def _cells(row: list[Any]) -> list[str]:
-    error = require("python_calamine", "files").CellError
-    cells = ("#N/A" if isinstance(cell, error) else cell for cell in row)
-    # A workbook holds every number as a float.
-    return [str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell) for cell in cells]
+    """A workbook holds every number as a float."""
+    return [str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell) for cell in row]
 
 
 def _rows(sheet: Any, request: Request) -> list[list[str]]:
     """A cell that is merged over several rows, as pandas saves an index, is stored once but holds for them all."""
-    rows = list(map(_cells, sheet.to_python(skip_empty_area=False, preserve_errors=True)))
+    error = require("python_calamine", "files").CellError
+    stored = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    rows = [_cells(["#N/A" if isinstance(cell, error) else cell for cell in row]) for row in stored]
     first = _first_row_of_data(rows, request)
     for (top, column), (bottom, _) in sheet.merged_cell_ranges:
         if top >= first:

@@ -18,7 +18,7 @@ JOIN = Words("for two tables, pass that of the predictions first, and the other 
 _LIST_THEM = Words("if each line is a class, list the classes in {labels}")
 _SEPARATORS = re.compile(r"\s*[,;|\t]\s*|\s+")
 #: A colon also occurs within classes, as in "LOC:city" and "2:0", so it is a separator only after ids that all differ.
-_ID_AND_COLON = re.compile(r"([^:=]*\d[^:=]*)[:=]")
+_ID_AND_COLON = re.compile(r"([^:=\d]*\d[^:=]*)[:=]")
 #: From this many lines on, lines that all differ are no labels, whatever their cells are.
 _MANY_LINES, _TABLE_LINES = 20, 100
 _HEADER_WORDS = re.compile(
@@ -83,7 +83,7 @@ def _has_ids(rows: Sequence[Sequence[str]], source: Source) -> bool:
 
 
 def _has_ids_and_colons(lines: Sequence[str]) -> bool:
-    """Whether each line has an id of its own, and then a label that is not one of its own, as a time or a score has."""
+    """Whether each line has an id of its own, and then a label. Some labels must repeat, and some differ."""
     heads = list(filter(None, map(_ID_AND_COLON.match, lines)))
     labels = {head.string[head.end() :] for head in heads}
     return len({head[1] for head in heads}) == len(lines) and 1 < len(labels) < len(lines)
