@@ -23,7 +23,8 @@ from typing import NamedTuple
 ROOT = Path(__file__).parent.parent
 #: The most important come first, since the last may be skipped.
 CASES = ["small updates", "labels int32 10", "logits images", "labels uint8 2", "logits tokens", "labels int64 100"]
-CASES += ["logits channels-last", "logits rows", "labels uint8 100", "labels int32 1000", "labels int32 50000"]
+CASES += ["binary scores", "drop-in images", "logits channels-last", "logits rows", "labels uint8 100"]
+CASES += ["labels int32 1000", "labels int32 50000"]
 #: The share of the time that the tests may take, and the most seconds for a case.
 TEST_SHARE, CASE_SECONDS = 0.5, 60
 PYTEST = ["-m", "pytest", "-m", "card", "--confcutdir=tests/gpu", "-Wdefault", "--tb=line"]
@@ -57,10 +58,12 @@ def run_child(arguments, seconds):
 def verdicts(lines):
     """From what ``pytest -v`` printed: how many tests passed, and the names of those that failed or never ended."""
     found = [match for line in lines if (match := _VERDICT.fullmatch(line))]
+    # The summary of warnings names a test again, without its verdict.
+    ended = {match["test"] for match in found if match["verdict"]}
     return {
         "passed": sum(match["verdict"] == "PASSED" for match in found),
         "failed": [match["test"] for match in found if match["verdict"] in ("FAILED", "ERROR")],
-        "unfinished": [match["test"] for match in found if match["verdict"] is None],
+        "unfinished": [match["test"] for match in found if match["test"] not in ended],
     }
 
 

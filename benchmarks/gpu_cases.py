@@ -7,10 +7,11 @@ from functools import partial
 
 import numpy as np
 import torch
-from torchmetrics.classification import MulticlassConfusionMatrix
+from torchmetrics.classification import MulticlassConfusionMatrix, MulticlassF1Score
 
 import crosstally as ct
 from crosstally._bench.workloads import Workload
+from crosstally.torchmetrics import classification as ours
 
 READ_LIMIT = "read limit"
 #: About 10 ms, in which the host queues a call, so that the events around it time the device alone.
@@ -130,5 +131,36 @@ def logits(most_rows, kind):
         report(f"{tuple(scores.shape)} {dtype} logits, {kind}", calls, {("cupy", READ_LIMIT): 0.7})
 
 
+def binary(most_rows, _):
+    """One row in 1,000 is positive, and has a float32 probability."""
+    rows = min(most_rows, 2**28)
+    truth = (torch.rand(rows, device="cuda") < 0.001).to(torch.uint8)
+    scores = (torch.randn(rows, device="cuda") + 2 * truth - 1).sigmoid()
+    pred = (scores >= 0.5).to(torch.uint8)
+    calls = {}
+    calls["threshold"], cm = update("cupy", 2, truth, scores=scores, threshold=0.5)
+    assert cm == ct.count(truth.cpu(), pred.cpu())
+    calls["weights"], weighted = update("cupy", 2, truth, y_pred=pred, sample_weight=scores)
+    assert np.isclose(weighted.total, scores.sum(dtype=torch.float64).item())
+    grid = ct.SweepAccumulator(num_classes=2, backend="cupy")
+    grid.update(truth, scores)
+    assert grid.compute().at(0.5) == cm
+    calls["grid"] = (rows, partial(grid.update, truth, scores))
+    read, _held = reading(truth, scores)
+    report(f"{rows:,} binary scores", calls | {READ_LIMIT: (rows, read)}, {("threshold", READ_LIMIT): 0.7})
+
+
+def drop_in(most_rows, _):
+    scores = torch.randn(8, 19, 512, 512, device="cuda")
+    truth = torch.randint(19, (8, 512, 512), device="cuda")
+    metrics = {"drop-in": ours.MulticlassF1Score(19).cuda(), "torchmetrics": MulticlassF1Score(19).cuda()}
+    calls = {name: (truth.numel(), partial(metric.update, scores, truth)) for name, metric in metrics.items()}
+    calls["cupy"], _ = update("cupy", 19, truth, scores=scores, class_axis=1)
+    floors = {("drop-in", "torchmetrics"): 10, ("cupy", "torchmetrics"): 10}
+    report(f"MulticlassF1Score of {tuple(scores.shape)} logits", calls, floors)
+    torch.testing.assert_close(*(metric.compute() for metric in metrics.values()))
+
+
 if __name__ == "__main__":
-    {"small": small, "labels": labels, "logits": logits}[sys.argv[2]](int(sys.argv[1]), *sys.argv[3:])
+    cases = {"small": small, "labels": labels, "logits": logits, "binary": binary, "drop-in": drop_in}
+    cases[sys.argv[2]](int(sys.argv[1]), *sys.argv[3:])

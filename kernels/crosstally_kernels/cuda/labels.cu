@@ -1,4 +1,4 @@
-// Count label arrays in one pass. plan.py says where a row is counted.
+// Count labels against labels, or against scores and a threshold, in one pass. plan.py says where a row is counted.
 #include "counter.cuh"
 
 // Whether every value is its own class index. Testing the largest takes one instruction a row, and one-byte
@@ -20,7 +20,7 @@ __device__ bool is_plain(const Group<T, Rows>& group, const Lookup& lookup) {
 template <bool Tables, class T, class P, class W, class C>
 __device__ bool count_ordinary(T truth, P pred, W weight, const Arguments& a, C& counter) {
     const u32 row = truth_class<Tables>(truth, a);
-    const u32 column = class_of<Tables>(as_label(pred), a.pred_classes, counter.k);
+    const u32 column = predicted_class<Tables>(pred, a);
     const auto w = as_weight(weight);
     const bool ordinary = row < counter.k && column < counter.k && w.valid;
     if (ordinary) counter.add(row, column, w.amount);
@@ -34,7 +34,7 @@ __device__ void count_row(u64 at, bool counted, const Arguments& a, C& counter) 
     if (is_masked(a, place)) return;
     const T truth = item<T>(a.truth, place.truth);
     const P pred = item<P>(a.pred, place.pred);
-    const u32 column = class_of<Tables>(as_label(pred), a.pred_classes, counter.k);
+    const u32 column = predicted_class<Tables>(pred, a);
     counter.take(at, place, truth_class<Tables>(truth, a), column, raw_bits(truth), raw_bits(pred), counted);
 }
 

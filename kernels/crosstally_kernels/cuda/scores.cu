@@ -9,27 +9,37 @@
 // The loads that a thread has in flight.
 constexpr u32 ROW_LOADS = 4, PLANE_LOADS = 8;
 
-// An integer that sorts like the float: equal for both zeros, and the largest for NaN.
-template <class S>
-__device__ auto order_key(S score) {
-    using Key = decltype(score.bits + 0u);
-    constexpr Key ZERO = Key(1) << (8 * sizeof(Key) - 1);
-    const Key magnitude = score.bits & S::MAGNITUDE;
-    return score.is_nan() ? ~Key(0) : score.bits == magnitude ? ZERO + magnitude : ZERO - magnitude;
-}
-
 template <class S, bool Ranked>
 struct Search {
-    using Key = decltype(order_key(S{}));
+    using Key = typename Order<S>::Key;
     Key best;
     u32 winner;
     u32 rank;  // How many classes come before the true one.
 
     // A thread meets its classes in rising order, so the first of equal scores stays the winner.
     __device__ void see(S score, u32 index, Key true_key, u32 truth) {
-        const Key key = order_key(score);
+        const Key key = Order<S>::key(score);
         if (key > best) best = key, winner = index;
         if (Ranked) rank += key > true_key || (key == true_key && index < truth);
+    }
+
+    // `first` is the class of the group's first score, and has wrapped around if the group begins before the row.
+    template <int Size>
+    __device__ void see_group(const Group<S, Size>& group, u32 first, u32 width, Key true_key, u32 truth) {
+        Search within{0, 0, 0};
+        // Within a group the classes are constants, and only a row's first and last groups need bounds.
+        const u32 local_truth = i64(truth) < int(first) ? 0 : truth - first;
+        if (first < width && first + Size <= width) {
+#pragma unroll
+            for (u32 i = 0; i < Size; ++i) within.see(group[i], i, true_key, local_truth);
+        } else {
+#pragma unroll
+            for (u32 i = 0; i < Size; ++i) {
+                if (first + i < width) within.see(group[i], i, true_key, local_truth);
+            }
+        }
+        if (within.best > best) best = within.best, winner = first + within.winner;
+        rank += within.rank;
     }
 
     __device__ void join(const Search& other) {
@@ -55,11 +65,7 @@ struct Search {
 #pragma unroll
                 for (u32 j = 0; j < ROW_LOADS; ++j) {
                     if (g + j * team >= groups) break;
-#pragma unroll
-                    for (u32 i = 0; i < SIZE; ++i) {
-                        const u32 index = (g + j * team) * SIZE + i - before;
-                        if (index < width) see(loaded[j][i], index, true_key, truth);
-                    }
+                    see_group(loaded[j], (g + j * team) * SIZE - before, width, true_key, truth);
                 }
             }
             return;
@@ -78,7 +84,7 @@ struct Search {
     }
 
     __device__ static Key key_of_truth(const Arguments& a, i64 at, u32 truth) {
-        return Ranked && truth < a.width ? order_key(item<S>(a.pred, at + truth * a.class_stride)) : 0;
+        return Ranked && truth < a.width ? Order<S>::key(item<S>(a.pred, at + truth * a.class_stride)) : 0;
     }
 };
 
@@ -90,12 +96,7 @@ __device__ u32 class_of_row(const Arguments& a, const Place& place) {
 // Count a row whose search is done.
 template <class T, class S, class W, bool Ranked, class C>
 __device__ void settle(const Arguments& a, u64 at, const Place& place, u32 row, Search<S, Ranked> found, C& counter) {
-    u32 column = found.winner;
-    if (a.thresholded) {
-        const bool reaches = found.best >= order_key(S{decltype(S::bits)(a.threshold)});
-        column = u32(reaches ? a.positive : 1 - a.positive);
-    }
-    if (found.best == ~decltype(found.best)(0)) column = INVALID;
+    const u32 column = Order<S>::is_nan(found.best) ? INVALID : found.winner;
     counter.take(at, place, row, column, raw_bits(item<T>(a.truth, place.truth)), S::MAGNITUDE, false);
     if (Ranked && row < counter.k && column < counter.k && found.rank - 1 < a.near_misses) {
         const auto amount = as_weight(item<W>(a.weights, place.weights)).amount;

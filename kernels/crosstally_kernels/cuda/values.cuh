@@ -35,6 +35,23 @@ using BFloat = Float<u16, 7>;
 using Single = Float<u32, 23>;
 using Double = Float<u64, 52>;
 
+// An unsigned integer that sorts like the float, from 0 for minus infinity. Both zeros have one key, and a NaN of either
+// sign lies above infinity. With 16-bit scores the bus leaves time for about nine instructions each, so the bits go
+// to the top of a word, where the sign is one comparison and NaN needs no test of its own.
+template <class S>
+struct Order {
+    using Key = decltype(S::bits + 0u);
+    static constexpr int SHIFT = 8 * (sizeof(Key) - sizeof(S));
+    static constexpr Key SIGN = Key(1) << (8 * sizeof(Key) - 1), ZERO = Key(S::INFINITE) << SHIFT;
+
+    __device__ static Key key(S score) {
+        const Key word = Key(score.bits) << SHIFT;
+        return word < SIGN ? ZERO + word : ZERO + SIGN - word;
+    }
+
+    __device__ static bool is_nan(Key key) { return key > 2 * ZERO; }
+};
+
 template <class T> constexpr bool is_float = false;
 template <class Bits, int Mantissa> constexpr bool is_float<Float<Bits, Mantissa>> = true;
 template <class T> constexpr bool is_absent = false;
@@ -94,6 +111,18 @@ __device__ u32 truth_class(T value, const Arguments& a) {
     const auto label = as_label(value);
     if (!label.problem && is_ignored(label, a.truth_classes)) return IGNORED;
     return class_of<Tables>(label, a.truth_classes, u32(a.classes));
+}
+
+// A prediction is a label, or a score that is compared with a threshold.
+template <bool Tables, class P>
+__device__ u32 predicted_class(P value, const Arguments& a) {
+    if constexpr (is_float<P>) {
+        if (a.thresholded) {
+            const auto key = Order<P>::key(value), lowest = Order<P>::key(P{decltype(P::bits)(a.threshold)});
+            return Order<P>::is_nan(key) ? INVALID : u32(a.positive) ^ (key < lowest);
+        }
+    }
+    return class_of<Tables>(as_label(value), a.pred_classes, u32(a.classes));
 }
 
 // What a row adds. Integer weights arrive with their sign, and add up as u64.

@@ -21,7 +21,9 @@ ROWS_PER_BLOCK = 2**31
 #: The room for the diagonal, when the whole sheet does not fit in shared memory.
 DIAGONAL_BYTES = 32 * 2**10
 #: The groups of scores that a thread should read, to make up for what its team then spends on meeting.
-GROUPS_PER_THREAD = 8
+GROUPS_PER_THREAD = 12
+#: A larger team is slower, unless the rows are too few to fill the card.
+LARGEST_TEAM = 128
 
 _FLOATS = {"float16": "Half", "bfloat16": "BFloat", "float32": "Single", "float64": "Double"}
 _SIGNED = {"int8": "signed char", "int16": "short", "int32": "int", "int64": "i64"}
@@ -111,6 +113,10 @@ def _label_launch(device: Device, batch: DeviceBatch, arguments: Arguments, marg
         bool(arguments.sliced),
     )
     arguments = arguments._replace(head=head, groups=groups, shared_counters=counters)
+    if batch.cut is not None:
+        value = rounded(batch.cut.threshold, batch.pred.dtype)
+        bits = int(value.view(f"i{value.itemsize}")[0]) >> 8 * (value.itemsize - batch.pred.itemsize)
+        arguments = arguments._replace(thresholded=1, threshold=bits)
     return Launch(kernel, grid(device, arguments.rows, group), shared_bytes, arguments)
 
 
@@ -118,7 +124,7 @@ def _team(device: Device, batch: DeviceBatch, rows: int) -> int:
     """The threads that share a row: enough to read it in order, and to fill the card when rows are few."""
     threads = device.multiprocessors * BLOCKS_PER_MULTIPROCESSOR * THREADS
     groups = batch.width * batch.pred.itemsize // GROUP_BYTES
-    in_order = max(groups // GROUPS_PER_THREAD, min(groups // 2, 4)) if batch.class_stride == 1 else 1
+    in_order = min(groups // GROUPS_PER_THREAD, LARGEST_TEAM) if batch.class_stride == 1 else 1
     wanted = max(1, in_order, min(groups, threads // rows))
     return min(THREADS, 1 << wanted.bit_length() - 1)
 
@@ -138,7 +144,7 @@ def _extent(batch: DeviceBatch) -> tuple[int, int]:
 
 
 def _score_launch(device: Device, batch: DeviceBatch, arguments: Arguments, margins: bool) -> Launch:
-    # Readout the scores is the work here, so shared memory is not allowed to crowd out a second block.
+    # Reading the scores is the work here, so shared memory is not allowed to crowd out a second block.
     reserved = 8 * SHARED_NEAR_MISSES + 16 * THREADS
     counters, shared_bytes = shared_counters(batch, arguments, DIAGONAL_BYTES)
     team = _team(device, batch, arguments.rows)
@@ -152,10 +158,6 @@ def _score_launch(device: Device, batch: DeviceBatch, arguments: Arguments, marg
         first_score=first,
         end_of_scores=end,
     )
-    if batch.cut is not None:
-        value = rounded(batch.cut.threshold, batch.pred.dtype)
-        bits = int(value.view(f"i{value.itemsize}")[0]) >> 8 * (value.itemsize - batch.pred.itemsize)
-        arguments = arguments._replace(thresholded=1, threshold=bits)
     kernel = template(
         "count_scores",
         cuda_type(batch.truth, LABEL_TYPES),
@@ -173,7 +175,9 @@ def _score_launch(device: Device, batch: DeviceBatch, arguments: Arguments, marg
 
 def counting(device: Device, batch: DeviceBatch, arguments: Arguments, margins: bool) -> Launch:
     """`arguments` say where the rows are, and where they are counted."""
-    return (_score_launch if batch.has_scores else _label_launch)(device, batch, arguments, margins)
+    if batch.has_scores and batch.cut is None:
+        return _score_launch(device, batch, arguments, margins)
+    return _label_launch(device, batch, arguments, margins)
 
 
 def binning(device: Device, batch: DeviceBatch, arguments: Arguments) -> Launch:

@@ -46,7 +46,8 @@ class CellTable:
         pred = (np.arange(k + 1), 0, k) if batch.has_scores else _positions(plan.pred, batch.pred, k)
         if plan.margins or plan.near_misses or plan.binned or truth is None or pred is None:
             return None
-        if copies * len(truth[0]) * len(pred[0]) > _MOST_ENTRIES:
+        copies = min(copies, _MOST_ENTRIES // (len(truth[0]) * len(pred[0])))
+        if not copies:
             return None
         return cls(batch, plan, counters, copies, truth, pred)
 

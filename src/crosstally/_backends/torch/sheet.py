@@ -32,8 +32,11 @@ from .columns import Side, as_int64, both, either, is_capturing, library, parts_
 PART_ROWS = 2**24
 #: The grid takes many such steps, so its parts have this share of that many scores.
 _BINNED_SHARE = 4
-#: In a long batch, neighbouring rows add to different copies of a small sheet, so that they do not queue on one cell.
-_COPIES, _COPIED_SHEET, _LONG = 64, 2**12, 2**16
+#: In a batch of this many rows, neighbours add to different copies of the sheet, so that they do not queue on one cell.
+_LONG = 2**16
+#: There are as many copies as fit in this many counters, which stay in a card's cache.
+_COPIED_COUNTERS = 2**20
+_MOST_COPIES = 1024
 
 
 def _predictions(batch: DeviceBatch, tensor: Any = None) -> Any:
@@ -49,7 +52,8 @@ def _bits_at(values: Any, at: Any) -> Any:
 
 class TorchSheet(DeviceSheet):
     def __init__(self, device: str, size: int, floats: bool, lasting: bool) -> None:
-        torch, copies = library(), _COPIES if size <= _COPIED_SHEET else 1
+        torch = library()
+        copies = max(1, min(_MOST_COPIES, _COPIED_COUNTERS // max(size, 1)))
         # Counters that are made while a model is evaluated must stay writable afterwards.
         with torch.inference_mode(False):
             self._flat = torch.zeros(
