@@ -144,7 +144,7 @@ def binary(most_rows, _):
     assert np.isclose(weighted.total, scores.sum(dtype=torch.float64).item())
     grid = ct.SweepAccumulator(num_classes=2, backend="cupy")
     grid.update(truth, scores)
-    assert grid.compute().at(0.5) == cm
+    assert grid.compute().at(0.5).matrix == cm
     calls["grid"] = (rows, partial(grid.update, truth, scores))
     read, _held = reading(truth, scores)
     report(f"{rows:,} binary scores", calls | {READ_LIMIT: (rows, read)}, {("threshold", READ_LIMIT): 0.7})

@@ -8,10 +8,9 @@ import hashlib
 import os
 import stat
 import sys
-import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -19,26 +18,27 @@ from typing import Any
 
 import numpy as np
 
+from .loading import undisturbed
 from .machine_code import as_function, llvm
 
 _PACKAGE = Path(__file__).parent
 _DIGEST_BYTES, _LENGTH_BYTES = 32, 8
-_lock = threading.RLock()
 _loaded: dict[tuple[Any, ...], Callable[..., Any]] = {}
-
-# A child forked during a compilation would inherit the lock, held by a thread that it does not have.
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 def kernel(name: str, *variant: Any) -> Callable[..., Any]:
     """`name` is that of a module of `loops` and a function in it, which defines the kernel for a `variant`."""
     key = (name, *variant)
     if key not in _loaded:
-        with _lock:
-            if key not in _loaded:
-                _loaded[key] = as_function(name, _object_code(name, variant))
+        undisturbed(partial(_load, name, variant))
     return _loaded[key]
+
+
+def _load(name: str, variant: tuple[Any, ...]) -> None:
+    key = (name, *variant)
+    # Another thread may have loaded it while this one waited.
+    if key not in _loaded:
+        _loaded[key] = as_function(name, _object_code(name, variant))
 
 
 def is_loaded() -> bool:

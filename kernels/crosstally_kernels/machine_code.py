@@ -42,9 +42,13 @@ def llvm() -> Any:
 
 
 def target_machine() -> Any:
-    """Its code reaches any address, so it can lie anywhere."""
+    """Its code reaches any address, so it can lie anywhere.
+
+    "jitdefault" is the large code model. Only under that name does llvmlite emit ELF on Windows, where this linker
+    ends the process on any other format.
+    """
     target = llvm().Target.from_triple(llvm().get_process_triple())
-    return target.create_target_machine(codemodel="large", reloc="static", jit=True)
+    return target.create_target_machine(codemodel="jitdefault", reloc="static", jit=True)
 
 
 def as_function(name: str, objects: Sequence[bytes]) -> Callable[..., Any]:

@@ -6,7 +6,7 @@ import torch
 
 import crosstally as ct
 from crosstally import _backends
-from crosstally._backends.torch import sheet
+from crosstally._backends.torch import contention, sheet
 from tests.gpu.watch import Watch
 
 
@@ -33,7 +33,7 @@ def test_an_update_never_waits(invalid, classes):
 
 def test_long_batches_are_counted_in_parts_and_copies(monkeypatch):
     monkeypatch.setattr(sheet, "PART_ROWS", 70)
-    monkeypatch.setattr(sheet, "_LONG", 100)
+    monkeypatch.setattr(contention, "LONG", 50)
     truth, pred = torch.randint(5, (2, 30, 100), generator=torch.Generator().manual_seed(0))
     assert ct.count(truth.T, pred.T, backend="torch") == ct.count(truth, pred, backend="numpy")
     acc = ct.Accumulator(num_classes=5, backend="torch")

@@ -68,6 +68,21 @@ def test_a_drop_in_class_equals_torchmetrics_and_never_waits(device, name):
     torch.testing.assert_close(metric.compute().cpu(), expected.compute())
 
 
+@pytest.mark.parametrize("classes", [3, 200])
+def test_the_drop_in_spreads_a_long_batch_over_copies_of_its_counters(device, classes):
+    pytest.importorskip("torchmetrics")
+    import torch
+    from torchmetrics.functional.classification import multiclass_stat_scores
+
+    from crosstally.torchmetrics._tensors import _classes_by_torch
+
+    scores, target = batch(device, (70_000, classes), (70_000,), classes)
+    (tp, fp, tn, fn), bad_rows = _classes_by_torch(scores, target, classes, None, has_cells=False)
+    expected = multiclass_stat_scores(scores, target, classes, average=None)
+    assert torch.equal(torch.stack([tp, fp, tn, fn], 1), expected[:, :4])
+    assert bad_rows == 0
+
+
 def test_the_metrics_of_our_own_never_wait(device, backend):
     pytest.importorskip("torchmetrics")
     from crosstally.torchmetrics import ConfusionMetric, SweepMetric

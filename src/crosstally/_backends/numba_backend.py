@@ -1,6 +1,8 @@
 """The compiled kernels. Numba itself is imported only to compile one that is not in the cache."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from crosstally_kernels import bins, buckets, cache, conversions, labels
 from crosstally_kernels.hashing import Table
 from crosstally_kernels.keys import Keys, Layout
+from crosstally_kernels.loading import undisturbed
 from crosstally_kernels.plan import Plan, Rows, Runs, Scores
 from crosstally_kernels.scores import arg_max
 from crosstally_kernels.sorting import Counted, SideBySide, count_scores
@@ -57,7 +60,7 @@ class NumbaBackend(Backend):
         if cache.is_warm():
             return BackendStatus(True, "Numba's kernels are in the cache")
         try:
-            import numba
+            numba = undisturbed(partial(import_module, "numba"))
         except ImportError as error:
             return BackendStatus(False, f"Numba cannot be imported ({error}). Install it with: pip install numba")
         if numba.config.DISABLE_JIT:

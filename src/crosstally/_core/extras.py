@@ -2,7 +2,10 @@
 
 import importlib
 import sys
+from functools import partial
 from typing import Any
+
+from crosstally_kernels.loading import undisturbed
 
 
 def imported(module: str) -> Any:
@@ -12,6 +15,6 @@ def imported(module: str) -> Any:
 
 def require(module: str, extra: str) -> Any:
     try:
-        return importlib.import_module(module)
+        return imported(module) or undisturbed(partial(importlib.import_module, module))
     except ImportError as error:
         raise ImportError(f'{error}. This needs the {extra} extra: in a clone, pip install ".[{extra}]"') from None

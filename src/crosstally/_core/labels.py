@@ -2,7 +2,7 @@
 
 import numbers
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set, Sized
 from datetime import date, datetime, timezone
 from decimal import Decimal
 from itertools import chain
@@ -14,6 +14,8 @@ from .errors import InputError, show
 from .extras import imported
 from .types import Label
 
+#: The metrics of this many classes can be computed in about 4 GB.
+MAX_CLASSES = 20_000_000
 _KINDS: dict[type, str] = {str: "text", date: "dates", datetime: "times", tuple: "tuples"}
 
 
@@ -97,6 +99,9 @@ def declared_labels(values: Any) -> tuple[Label, ...]:
     """Check a ``labels=`` argument."""
     if isinstance(values, str | bytes | Set | Mapping) or not isinstance(values, Iterable):
         raise InputError(f"labels must be a list of the classes in order, not {type(values).__name__}.")
+    # The length of a range may be too large for `len`.
+    if isinstance(values, Sized) and len(values[: MAX_CLASSES + 1] if isinstance(values, range) else values) > MAX_CLASSES:
+        raise InputError(f"labels has more than {MAX_CLASSES:,} classes, the limit.", "list only the classes that occur")
     for method in ("to_pylist", "tolist"):
         # NumPy's own scalars are kept, since a float32 widened by `tolist` no longer equals the data's label.
         if hasattr(values, method) and not isinstance(values, np.ndarray):

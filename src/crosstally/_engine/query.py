@@ -9,7 +9,7 @@ from .._core.axis import Axis
 from .._core.checks import check_choice, check_top_k, whole_number
 from .._core.counts import Counts, matrix_size
 from .._core.errors import InputError, Words
-from .._core.labels import as_label, check_one_kind, declared_labels
+from .._core.labels import MAX_CLASSES, as_label, check_one_kind, declared_labels
 from .._core.types import Invalid, Keep, Label
 from .._inputs.dimensions import Along, ArgMax, Cut, Dimensions, Keys
 
@@ -17,8 +17,6 @@ from .._inputs.dimensions import Along, ArgMax, Cut, Dimensions, Keys
 AUTO_CELLS = 4096
 #: The kernels index a sheet with 32 bits.
 MAX_CELLS = 65_000
-#: The metrics of this many classes can be computed in about 4 GB.
-MAX_CLASSES = 20_000_000
 #: More distinct values than this are taken for ids or scores.
 MAX_DISCOVERED = 1_000_000
 #: The counters of all slices together, which take 1 GB.

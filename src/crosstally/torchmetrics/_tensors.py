@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from .._api.arguments import Arguments
+from .._backends.torch.contention import sums
 from .._core.counts import Counts
 from .._core.errors import InputError
 from .._core.types import Array, Keep
@@ -23,6 +24,8 @@ from .._scoring.overall_metrics import ManyMetrics
 #: A smaller multilabel table is summed by torch sooner than a count by slices is set up.
 _TABLE_LABELS = 2**15
 _MOST_RUNS, _FEW_CLASSES = 16, 12
+#: Up to this many classes, a device counts the cells in one pass sooner than the margins in three.
+_CLASSES_IN_ONE_PASS = 128
 
 
 class _Runs(threading.local):
@@ -101,14 +104,15 @@ def _classes_by_torch(
     amounts = (is_live & (row == truth) & (column == pred)).long()
     bad_rows = is_live.sum() - amounts.sum()
 
-    def sums(index: torch.Tensor, rows: torch.Tensor, size: int) -> torch.Tensor:
-        return rows.new_zeros(size).index_add_(0, index, rows)
-
-    if has_cells:
-        return sums(column.add(row, alpha=classes), amounts, classes**2).view(classes, classes), bad_rows
-    hits, actual, predicted = (
-        sums(*each, classes) for each in ((row, amounts * (row == column)), (row, amounts), (column, amounts))
-    )
+    if has_cells or classes <= _CLASSES_IN_ONE_PASS:
+        cells = sums(column.add(row, alpha=classes), amounts, classes**2).view(classes, classes)
+        if has_cells:
+            return cells, bad_rows
+        hits, actual, predicted = cells.diagonal(), cells.sum(1), cells.sum(0)
+    else:
+        hits = sums(row, amounts * (row == column), classes)
+        actual = sums(row, amounts, classes)
+        predicted = sums(column, amounts, classes)
     return torch.stack([hits, predicted - hits, actual.sum() - actual - predicted + hits, actual - hits]), bad_rows
 
 

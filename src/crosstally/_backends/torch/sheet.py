@@ -25,6 +25,7 @@ from ..device_protocol import (
     Repeat,
     value_of,
 )
+from . import contention
 from .cell_table import SINKS, CellTable
 from .columns import Side, as_int64, both, either, is_capturing, library, parts_of, uploaded, view_of, whole_numbers
 
@@ -32,11 +33,6 @@ from .columns import Side, as_int64, both, either, is_capturing, library, parts_
 PART_ROWS = 2**24
 #: The grid takes many such steps, so its parts have this share of that many scores.
 _BINNED_SHARE = 4
-#: In a batch of this many rows, neighbours add to different copies of the sheet, so that they do not queue on one cell.
-_LONG = 2**16
-#: There are as many copies as fit in this many counters, which stay in a card's cache.
-_COPIED_COUNTERS = 2**20
-_MOST_COPIES = 1024
 
 
 def _predictions(batch: DeviceBatch, tensor: Any = None) -> Any:
@@ -53,7 +49,7 @@ def _bits_at(values: Any, at: Any) -> Any:
 class TorchSheet(DeviceSheet):
     def __init__(self, device: str, size: int, floats: bool, lasting: bool) -> None:
         torch = library()
-        copies = max(1, min(_MOST_COPIES, _COPIED_COUNTERS // max(size, 1)))
+        copies = contention.copies_of(size)
         # Counters that are made while a model is evaluated must stay writable afterwards.
         with torch.inference_mode(False):
             self._flat = torch.zeros(
@@ -122,7 +118,7 @@ class TorchSheet(DeviceSheet):
         parts = list(parts_of(batch.truth.shape, PART_ROWS))
         # Only the layouts are kept, so that the first batch is not held on to.
         truth, pred = (array._replace(owner=None) for array in batch.arrays)
-        layout, is_long = batch._replace(truth=truth, pred=pred), math.prod(truth.shape) >= _LONG
+        layout, is_long = batch._replace(truth=truth, pred=pred), math.prod(truth.shape) >= contention.LONG
 
         def repeat(arrays: Sequence[DeviceArray]) -> None:
             self._follow()
@@ -268,10 +264,7 @@ class TorchSheet(DeviceSheet):
             amounts = weights if rows is None else torch.where(rows, weights, 0)
         else:
             amounts = self._one.expand(index.shape) if rows is None else rows.to(self._sheet.dtype)
-        index = index.reshape(-1)
-        if copies > 1 and len(index) >= _LONG:
-            index = index.add(torch.arange(len(index), device=self._device) % copies, alpha=size)
-        self._flat.index_add_(0, index, amounts.reshape(-1))
+        self._flat.index_add_(0, contention.spread(index.reshape(-1), copies, size), amounts.reshape(-1))
 
     def _record(
         self, faults: dict[int, Any], values: dict[int, Any], live: Any, batch: DeviceBatch, first_row: int
