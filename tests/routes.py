@@ -52,7 +52,8 @@ def generate(seed, pools=POOLS):
     pool, size = pick(pools), pick([1, 7, 40, 301, 1100])
     options = {"invalid": pick(["raise", "wrong", "drop", "drop"])}
     truth, pred = column(pool + [None] * pick([0, 0, 1])), column(pool + [None] * pick([0, 1]))
-    if pick([0, 1]):
+    # Under "wrong", words that no truth has are refused unless the classes are declared.
+    if pick([0, 1]) or (options["invalid"] == "wrong" and isinstance(pool[0], str)):
         options["labels"] = [pool[i] for i in random.permutation(len(pool) - pick([0, 0, 1]))]
     if pick([0, 1]):
         options["ignore_index"] = pick(pool[1:])

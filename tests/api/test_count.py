@@ -30,6 +30,9 @@ def calls(draw):
         options["ignore_index"] = draw(st.sampled_from(pool))
     if draw(st.booleans()):
         options["where"] = random.random(size) < 0.8
+    if options["invalid"] == "wrong" and isinstance(pool[0], str):
+        # Words that no truth has are refused there, unless the classes are declared.
+        options.setdefault("labels", pool)
     if scale := draw(st.sampled_from([None, None, 1, 0.25])):
         options["sample_weight"] = random.integers(0, 3, size) * scale
     return truth, pred, options

@@ -124,7 +124,7 @@ def test_scores_and_a_diagnostic_report(cli, folder):
     [
         (["--save", "nowhere/out.json"], "its folder does not exist"),
         (["--plot", "out.txt"], "End it in .png"),
-        (["--metric", "mcc"], "Count with --by"),
+        (["--label", "1"], "Count with --by"),
         (["--by", "y", "--metric", "recall"], "Pass --label"),
         (["--prevalence", "0.1"], "belong to --diagnostic"),
         (["--threshold", "0.5"], "--score and --threshold go together"),

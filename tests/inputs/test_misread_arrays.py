@@ -95,7 +95,7 @@ def test_one_hot_arrays_are_refused(wrap):
         lambda: ct.count_by(truth, pred, by=[0, 0, 1, 1]),
         lambda: ct.compare(truth, pred, truth),
         lambda: ct.leaderboard(truth, {"a": pred, "b": truth}),
-        lambda: ct.Accumulator(num_classes=2).update(truth, pred),
+        lambda: from_accumulator(truth, pred, num_classes=2),
     ]
     for call in calls:
         with pytest.raises(ct.InputError, match=r"one-hot along axis 1.*arg max.*axis=1.*flatten"):
@@ -125,7 +125,7 @@ def test_one_hot_tables_in_other_codings_are_refused(table, off, on):
     calls = [
         lambda: ct.count(truth, pred),
         lambda: ct.count(truth.astype("f4"), pred.tolist()),
-        lambda: ct.Accumulator(labels=[off, on]).update(torch.tensor(truth), torch.tensor(pred)),
+        lambda: from_accumulator(torch.tensor(truth), torch.tensor(pred), labels=[off, on]),
         lambda: called(ct.count, table, truth, pred),
     ]
     for call in calls:
@@ -153,7 +153,7 @@ def test_one_hot_images_are_refused(axis):
     with pytest.raises(ct.InputError, match=f"one-hot along axis {axis}"):
         ct.sweep(truth, pred * 0.9)
     with pytest.raises(ct.InputError, match=f"one-hot along axis {axis}"):
-        ConfusionMetric(2).update(torch.tensor(pred), torch.tensor(truth))
+        ConfusionMetric(2)(torch.tensor(pred), torch.tensor(truth))
     assert len(ct.count_by(truth, pred, axis=axis)) == 3
 
 
@@ -170,8 +170,16 @@ def test_one_hot_labels_against_thresholded_probabilities_are_refused(threshold)
 def test_an_accumulator_judges_all_its_batches_together():
     rows = ct.Accumulator()
     rows.update(ONE_HOT[0][:1], ONE_HOT[1][:1])
+    rows.update(ONE_HOT[0][1:2], ONE_HOT[1][1:2])
+    for _ in range(2):
+        with pytest.raises(ct.InputError, match="one-hot"):
+            rows.compute()
+    rows.update(np.tri(2, 10), np.tri(2, 10))
+    assert rows.compute().total == 40
+    many = ct.Accumulator()
     with pytest.raises(ct.InputError, match="one-hot"):
-        rows.update(ONE_HOT[0][1:2], ONE_HOT[1][1:2])
+        many.update(*(side.repeat(2000, 0) for side in ONE_HOT))
+    assert many.compute().total == 0
     masks = ct.Accumulator()
     masks.update(np.tri(4, 10), np.tri(4, 10))
     masks.reset()

@@ -87,3 +87,45 @@ def test_a_child_counts_even_if_forked_during_a_compilation(tmp_path):
             print(pool.map_async(total, ["u1", "i2"]).get(90))
     """
     assert run_python(code, NUMBA_CACHE_DIR=tmp_path) == "[3000000, 3000000]"
+
+
+#: Makes the import of Numba take a while, and has `meanwhile` run once it has begun.
+DURING_THE_IMPORT = """
+    import os, signal, sys, threading, time, numpy as np, crosstally as ct
+    begun = threading.Event()
+    class Slow:
+        def find_spec(self, name, *_):
+            if name == "numba.core.types" and not begun.is_set():
+                begun.set()
+                time.sleep(1)
+    sys.meta_path.insert(0, Slow())
+    def total():
+        return ct.count(np.ones(9, "u1"), np.ones(9, "u1"), backend="numba").total
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
+def test_a_child_counts_even_if_forked_during_the_import_of_numba(tmp_path):
+    code = """
+    threading.Thread(target=total).start()
+    begun.wait()
+    if not (child := os.fork()):
+        signal.alarm(60)
+        os._exit(total())
+    print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    """
+    assert run_python(DURING_THE_IMPORT + code, NUMBA_CACHE_DIR=tmp_path) == "9"
+
+
+@pytest.mark.slow
+def test_the_next_call_counts_after_ctrl_c_during_the_import_of_numba(tmp_path):
+    code = """
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Thread(target=lambda: (begun.wait(), signal.raise_signal(signal.SIGINT))).start()
+    try:
+        total()
+    except KeyboardInterrupt:
+        print("interrupted", total())
+    """
+    assert run_python(DURING_THE_IMPORT + code, NUMBA_CACHE_DIR=tmp_path) == "interrupted 9"

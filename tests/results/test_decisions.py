@@ -49,13 +49,6 @@ def test_relabel_equals_counting_the_new_names():
             cm.relabel(given)
 
 
-def test_sides_that_are_coded_differently():
-    cm = ct.count([0] * 90 + [255] * 10, [0] * 90 + [1] * 10)
-    assert re.search("coded differently.*relabel.*--map", " ".join(cm.report().split()))
-    assert "imbalance" not in cm.report()
-    assert cm.relabel({255: 1}).accuracy() == 1
-
-
 def test_cost():
     costs = RANDOM.random((4, 4))
     assert CM.cost(costs) == pytest.approx(costs[TRUTH, PRED].mean())

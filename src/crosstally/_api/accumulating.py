@@ -6,19 +6,19 @@ from typing import Any, ClassVar, Self
 
 from .._backends.device_protocol import Repeat
 from .._core.axis import Axis
+from .._core.checks import check_same_width
 from .._core.errors import InputError
 from .._core.labels import same_columns
 from .._core.storage import Slicing
 from .._core.tally import Tally
+from .._engine.coding.check import check_coding
 from .._engine.dispatch import AnyBatch
 from .._engine.open_run import OpenRun
-from .._engine.overlap import check_overlap
 from .._engine.query import Query
 from .._inputs.dimensions import Dimensions, Field, Model, Role, Samples
 from .._inputs.given import Given
 from .._results.groups import Groups
 from .._results.matrix import ConfusionMatrix
-from .._results.slice_stores import Matrices
 from .._results.sweep import Sweep
 from .arguments import Arguments
 from .load import from_document
@@ -71,20 +71,22 @@ class Accumulating:
             self._run.reset()
             self._names = ()
 
-    def _saved(self, and_clear: bool = False) -> Any:
-        """All that it holds, with any slices. For `and_clear`, see `OpenRun.tally`."""
+    def _saved(self, and_clear: bool = False, checked: bool = False) -> Any:
+        """All that it holds, with any slices. For `and_clear`, see `OpenRun.tally`. Only a result is `checked`."""
         with self._lock:
             slicing = Slicing("keys" if self._axis is None else "positions", self._names)
             if self._run.has_samples or self._axis == 0:
                 slicing = Slicing("samples")
             tally = self._run.tally(and_clear)
+            if checked:
+                check_coding(tally, self._run.query)
             if tally.slices is not None:
                 return Groups._of(tally, slicing)
             return Sweep._of(tally.sweep) if tally.sweep else ConfusionMatrix._of(tally.matrices[0])
 
     def _total(self) -> Any:
-        saved = self._saved()
-        return _checked(saved).total() if isinstance(saved, Groups) else _checked(saved)
+        saved = self._saved(checked=True)
+        return saved.total() if isinstance(saved, Groups) else saved
 
     def groups(self) -> Groups:
         """The slices so far. Rows that came without any form the slice None.
@@ -98,12 +100,12 @@ class Accumulating:
         >>> [cm.accuracy() for cm in acc.groups().values()]
         [1.0, 0.0, 0.5]
         """
-        saved = self._saved()
+        saved = self._saved(checked=True)
         if not isinstance(saved, Groups):
             sliced = type(self)(**self._options()).merge(saved)
             sliced._run.expect_slices()
             saved = sliced._saved()
-        return _checked(saved)  # type: ignore[no-any-return]
+        return saved  # type: ignore[no-any-return]
 
     def merge(self, other: Any) -> Self:
         """Add the counts of another accumulator of this kind, or of a result, to this one, and return it.
@@ -128,11 +130,13 @@ class Accumulating:
                 self._run.absorb(tally)
                 return self
             names = same_columns(self._names, result._slicing.names)
+            check_same_width(self._run.width, result._width)
             if self._axis == 0 or result._slicing.kind == "samples":
                 self._merge_samples(tally)
             else:
                 self._run.absorb(tally)
             self._names = names
+            self._run.width = self._run.width or result._width
         return self
 
     def _merge_samples(self, tally: Tally) -> None:
@@ -190,10 +194,3 @@ def _tally_of(result: object) -> Tally | None:
     if isinstance(result, Sweep):
         return Tally(sweep=result._counts)
     return Tally((result._counts,)) if isinstance(result, ConfusionMatrix) else None
-
-
-def _checked(result: Any) -> Any:
-    pooled = result.total() if isinstance(result, Groups) and isinstance(result._slices, Matrices) else result
-    if isinstance(pooled, ConfusionMatrix):
-        check_overlap(pooled._counts)
-    return result

@@ -1,6 +1,7 @@
 """`Accumulator`."""
 
-from collections.abc import Iterable
+import copy
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .._core.types import Invalid, Keep, Label
@@ -21,7 +22,7 @@ class Accumulator(Accumulating):
 
     Parameters
     ----------
-    num_classes, labels, ignore_index, invalid, keep, backend, threads, top_k
+    num_classes, labels, map_pred, ignore_index, invalid, keep, backend, threads, top_k
         As for `count`. Without declared classes, the first batch of scores declares them for good.
     class_axis, threshold, positive
         Defaults for `update`.
@@ -48,6 +49,7 @@ class Accumulator(Accumulating):
         *,
         num_classes: int | None = None,
         labels: Iterable[Any] | None = None,
+        map_pred: Mapping[Any, Any] | None = None,
         ignore_index: Label | None = None,
         invalid: Invalid = "raise",
         keep: Keep = "auto",
@@ -73,11 +75,18 @@ class Accumulator(Accumulating):
         )
         super().__init__(query, axis, defer_errors)
         self._class_axis, self._threshold, self._positive = class_axis, threshold, positive
+        self._map_pred = None if map_pred is None else copy.copy(map_pred)
         self._relauncher: Relauncher | None = None
 
     def _options(self) -> dict[str, Any]:
         query = self._run.query
-        options = {"class_axis": self._class_axis, "threshold": self._threshold, "positive": self._positive}
+        options: dict[str, Any] = {
+            "class_axis": self._class_axis,
+            "threshold": self._threshold,
+            "positive": self._positive,
+        }
+        if self._map_pred:
+            options["map_pred"] = self._map_pred
         if query.declared is not None:
             labels = query.declared.labels
             options |= {"num_classes": len(labels)} if isinstance(labels, range) else {"labels": labels}
@@ -129,14 +138,14 @@ class Accumulator(Accumulating):
             is_unsliced = by is cluster is None and self._axis is None
             if is_unsliced and self._relauncher is not None and self._relauncher.try_add(columns, options):
                 return
-            is_plain = is_unsliced and sample_weight is where is threshold is positive is None
+            is_plain = is_unsliced and sample_weight is where is threshold is positive is self._map_pred is None
             if is_plain and self._run.try_plain(y_true, y_pred, scores, class_axis):
                 return
             if threshold is not None and not self._run.query.declared and is_empty(y_true) and is_empty(scores):
                 # No rows say nothing of the two classes.
                 return
             given = Arguments(y_true)
-            model = given.model(y_pred, scores, threshold, class_axis)
+            model = given.model(y_pred, scores, threshold, class_axis, self._map_pred)
             batch, repeat = self._add(given, model, positive, where, sample_weight, by, cluster)
             if is_unsliced and repeat is not None and isinstance(batch, OnDevice):
                 self._relauncher = self._relauncher or Relauncher(batch.backend)

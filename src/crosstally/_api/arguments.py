@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import InputError, Words, show
+from .._core.labels import declared_labels
 from .._core.storage import Slicing
 from .._core.tally import Tally
 from .._engine.query import Query
@@ -15,7 +16,7 @@ from .._engine.run import Arrays, run
 from .._files.request import column_name, filters
 from .._files.scan import Scan
 from .._files.scoring import TableRows, open_rows
-from .._inputs.dimensions import Along, ArgMax, Cut, Dimensions, Field, Ids, Keys, Labels, Model, Role, Samples
+from .._inputs.dimensions import Along, ArgMax, Cut, Dimensions, Field, Ids, Keys, Labels, Model, Renamed, Role, Samples
 from .._inputs.given import Given
 from .._inputs.layouts import has_class_axis, with_axis
 from .._inputs.names import in_the_order_of
@@ -55,7 +56,10 @@ class Arguments:
         others = [self.field(name, column, Role.PRED) for name, column in list(columns.items())[1:]]
         return [Labels(field, are_verdicts=True) for field in (self._truth, *others)]
 
-    def model(self, y_pred: Any, scores: Any, threshold: Any, class_axis: int) -> Model:
+    def model(self, y_pred: Any, scores: Any, threshold: Any, class_axis: int, map_pred: Any = None) -> Model:
+        return with_new_names(self._model(y_pred, scores, threshold, class_axis), map_pred)
+
+    def _model(self, y_pred: Any, scores: Any, threshold: Any, class_axis: int) -> Model:
         if (y_pred is None) == (scores is None):
             raise self._not_one_of(y_pred, scores)
         if scores is None and threshold is not None:
@@ -156,6 +160,19 @@ class Arguments:
             return run(query, self._table)
         with open_rows(self._table, query) as rows:
             return run(query, rows)
+
+
+def with_new_names(model: Model, map_pred: Any) -> Model:
+    if map_pred is None or map_pred == {}:
+        return model
+    if not isinstance(map_pred, Mapping):
+        raise InputError(f"map_pred is {show(map_pred)}, but must be a dict from predicted labels to their new names.")
+    if not isinstance(model, Labels) or model.are_verdicts:
+        problem = Words("{map_pred!s} renames predicted labels, but none were given.")
+        raise InputError(problem, Words("list the classes of scores in {labels}"))
+    olds = declared_labels(list(map_pred)) if len(set(map(type, map_pred))) == 1 else list(map_pred)
+    news = [declared_labels([name])[0] for name in map_pred.values()]
+    return model._replace(renamed=Renamed(dict(zip(olds, news, strict=True))))
 
 
 def _several(by: Any, truth: Any, are_names: bool) -> dict[Any, Any] | None:

@@ -15,7 +15,7 @@ from .._results.contest import Contest, corrected
 from .._results.leaderboard import Leaderboard
 from .._results.sliced import BySlice
 from .._scoring.names import RANKINGS, Metric
-from .entrants import Entrants
+from .entrants import Entrants, renamed_each
 from .sweep import sweep_query
 
 
@@ -39,6 +39,7 @@ def compare(
     positive: Any = None,
     num_classes: int | None = None,
     labels: Iterable[Any] | None = None,
+    map_pred: Mapping[Any, Any] | Sequence[Mapping[Any, Any] | None] | None = None,
     ignore_index: Label | None = None,
     invalid: Invalid = "raise",
     keep: Keep = "auto",
@@ -72,6 +73,8 @@ def compare(
         Also compare within each slice, given as to `count_by`.
     threshold : float or pair of floats, optional
         Take `pred_a` and `pred_b` as one score a row, with this threshold or with one for each.
+    map_pred : dict or list of dicts, optional
+        New names for the predicted labels of all the models, or for those of each in turn.
     exact : bool or "auto"
         For a comparison of scores, as for `sweep`.
 
@@ -94,6 +97,7 @@ def compare(
         raise InputError(f"compare takes two models, not {len(entrants.columns)}.", "for more, call leaderboard")
     testing = Testing.check(_metric(metric, arguments), level, resamples, seed, frequencies)
     given, models = entrants.models(threshold, testing.metric, "{}")
+    models = renamed_each(models, map_pred)
     dimensions = given.dimensions(models, where, sample_weight, by, None, cluster, testing.metric.is_of_sweep)
     options = {"num_classes": num_classes, "labels": labels, "ignore_index": ignore_index, "invalid": invalid}
     options |= {"positive": positive, "keep": keep, "backend": backend, "threads": threads}
@@ -123,6 +127,7 @@ def leaderboard(
     positive: Any = None,
     num_classes: int | None = None,
     labels: Iterable[Any] | None = None,
+    map_pred: Mapping[Any, Any] | Sequence[Mapping[Any, Any] | None] | None = None,
     ignore_index: Label | None = None,
     invalid: Invalid = "raise",
     keep: Keep = "auto",
@@ -162,6 +167,7 @@ def leaderboard(
         raise InputError("leaderboard needs a dict from the names of two models or more to their predictions.")
     testing = Testing.check(_metric(metric, arguments), level, resamples, seed, frequencies)
     given, models = entrants.models(threshold, testing.metric, "predictions[{!r}]")
+    models = renamed_each(models, map_pred)
     dimensions = given.dimensions(models, where, sample_weight, by, None, cluster, testing.metric.is_of_sweep)
     options = {"num_classes": num_classes, "labels": labels, "ignore_index": ignore_index, "invalid": invalid}
     options |= {"positive": positive, "keep": keep, "backend": backend, "threads": threads}

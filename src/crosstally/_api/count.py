@@ -1,6 +1,6 @@
 """`count`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .._core.types import Invalid, Keep, Label
@@ -20,6 +20,7 @@ def count(
     top_k: int | Iterable[int] | None = None,
     num_classes: int | None = None,
     labels: Iterable[Any] | None = None,
+    map_pred: Mapping[Any, Any] | None = None,
     ignore_index: Label | None = None,
     invalid: Invalid = "raise",
     keep: Keep = "auto",
@@ -52,6 +53,8 @@ def count(
         The classes are 0 to ``num_classes - 1``.
     labels : sequence, optional
         The classes, in order. With neither option they are the sorted values that occur.
+    map_pred : dict, optional
+        New names for predicted labels, such as ``{-1: 0}`` for a model that says -1 where the truth has 0.
     ignore_index : int or str, optional
         Skip the rows whose truth has this value.
     invalid : {"raise", "wrong", "drop"}
@@ -89,8 +92,9 @@ def count(
     0.75
     """
     given = Arguments(y_true, data)
+    model = given.model(y_pred, scores, threshold, class_axis, map_pred)
     query = Query.of(
-        given.dimensions([given.model(y_pred, scores, threshold, class_axis)], where, sample_weight, cluster=cluster),
+        given.dimensions([model], where, sample_weight, cluster=cluster),
         num_classes=num_classes,
         labels=labels,
         ignore_index=ignore_index,

@@ -1,6 +1,6 @@
 """`count_by`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .._core.errors import InputError
@@ -23,6 +23,7 @@ def count_by(
     top_k: int | Iterable[int] | None = None,
     num_classes: int | None = None,
     labels: Iterable[Any] | None = None,
+    map_pred: Mapping[Any, Any] | None = None,
     ignore_index: Label | None = None,
     invalid: Invalid = "raise",
     keep: Keep = "auto",
@@ -60,8 +61,9 @@ def count_by(
     if by is None and axis is None:
         raise InputError("by is None. Pass each row's slice or an axis, or call count.")
     given = Arguments(y_true, data)
+    model = given.model(y_pred, scores, threshold, class_axis, map_pred)
     query = Query.of(
-        given.dimensions([given.model(y_pred, scores, threshold, class_axis)], where, sample_weight, by, axis, cluster),
+        given.dimensions([model], where, sample_weight, by, axis, cluster),
         num_classes=num_classes,
         labels=labels,
         ignore_index=ignore_index,

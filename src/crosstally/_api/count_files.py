@@ -1,7 +1,7 @@
 """`count_files`."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, overload
 
 from .._core.errors import InputError, Words
@@ -37,6 +37,7 @@ def count_files(  # type: ignore[misc]
     positive: Any = None,
     num_classes: int | None = None,
     labels: Iterable[Any] | None = None,
+    map_pred: Mapping[Any, Any] | None = None,
     ignore_index: Label | None = None,
     invalid: Invalid = "raise",
     keep: Keep = "auto",
@@ -68,7 +69,7 @@ def count_files(  # type: ignore[misc]
         A column of ids, as for `count`.
     score, threshold, positive : optional
         In place of `pred`: a column of scores, from which `positive` is predicted where ``score >= threshold``.
-    num_classes, labels, ignore_index, invalid, keep, backend, threads
+    num_classes, labels, map_pred, ignore_index, invalid, keep, backend, threads
         As for `count`.
     progress : bool
         Draw a progress bar on standard error.
@@ -98,7 +99,7 @@ def count_files(  # type: ignore[misc]
     listed = paths if paths is None or isinstance(paths, str | os.PathLike) else [os.fspath(path) for path in paths]
     options: dict[str, Any] = {"num_classes": num_classes, "labels": labels, "ignore_index": ignore_index}
     options |= {"invalid": invalid, "keep": keep, "backend": backend, "threads": threads, "sample_weight": weight}
-    options |= {"scores": score, "threshold": threshold, "positive": positive, "cluster": cluster}
+    options |= {"scores": score, "threshold": threshold, "positive": positive, "cluster": cluster, "map_pred": map_pred}
     data = scan(
         listed, progress=progress, scheduler=scheduler, quotes=quotes, header=header, decimal=decimal, flatten=flatten
     )

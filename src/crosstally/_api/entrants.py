@@ -9,7 +9,7 @@ import numpy as np
 from .._core.errors import InputError, Words
 from .._inputs.dimensions import Labels, Model, Role
 from .._scoring.names import Metric
-from .arguments import Arguments
+from .arguments import Arguments, with_new_names
 from .runs import table_of_runs
 
 
@@ -82,3 +82,10 @@ class Entrants(NamedTuple):
             sizes = len(self.columns), len(threshold)
             raise InputError(Words("There are {} models, but {threshold!s} has {} values.", *sizes))
         return list(threshold)
+
+
+def renamed_each(models: list[Model], map_pred: Any) -> list[Model]:
+    each = map_pred if isinstance(map_pred, list | tuple) else [map_pred] * len(models)
+    if len(each) != len(models):
+        raise InputError(Words("There are {} models, but {map_pred!s} has {} values.", len(models), len(each)))
+    return list(map(with_new_names, models, each))

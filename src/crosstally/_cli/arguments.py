@@ -1,9 +1,13 @@
 """Argument types and actions that several commands share."""
 
 import argparse
+import re
 from collections.abc import Callable
 from decimal import Decimal, InvalidOperation
 from typing import Any
+
+_RANGES = re.compile(r"(-?\d+)\.\.(-?\d+)=(-?\d+)\.\.(-?\d+)")
+_LONGEST_RANGE = 10**6
 
 
 class UsageError(Exception):
@@ -25,6 +29,22 @@ def pair(text: str) -> tuple[str, str]:
     if not (name and sign):
         raise argparse.ArgumentTypeError(f"{text!r} is not of the form NAME=VALUE")
     return name, value
+
+
+def renamings(text: str) -> list[tuple[str, str]]:
+    """From OLD=NEW pairs with commas between. A pair may be two ranges of whole numbers, as in 1..10=0..9."""
+    pairs = []
+    for old, new in map(pair, filter(None, text.split(","))):
+        if not (ends := _RANGES.fullmatch(f"{old}={new}")):
+            pairs.append((old.strip(), new))
+            continue
+        first, last, new_first, new_last = map(int, ends.groups())
+        if not 0 <= last - first == new_last - new_first < _LONGEST_RANGE:
+            raise argparse.ArgumentTypeError(
+                f"{old} and {new} must rise, and be equally long, up to {_LONGEST_RANGE:,}"
+            )
+        pairs += [(str(first + step), str(new_first + step)) for step in range(last - first + 1)]
+    return pairs
 
 
 def at_least(least: int) -> Callable[[str], int]:

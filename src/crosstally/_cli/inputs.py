@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
@@ -20,14 +21,14 @@ from .._files.locations.stores import is_url, without_secrets
 from .._files.request import Source, filters
 from .._files.scan import Scan
 from .._files.scoring import TableRows
-from .._files.text.tokens import from_words
+from .._files.text.tokens import from_words, number
 from .._inputs.label_tables import TableCheck
 from .._results.comparison import Comparison
 from .._results.leaderboard import Leaderboard
 from .._results.matrix import ConfusionMatrix
 from .._results.sliced import BySlice
 from .._results.sweep import Sweep
-from .arguments import Once, UsageError, at_least, pair
+from .arguments import Once, UsageError, at_least, pair, renamings
 
 
 def add_files(parser: argparse.ArgumentParser, needs_truth: bool = True) -> None:
@@ -111,6 +112,13 @@ def add_options(parser: argparse.ArgumentParser, invalid: tuple[str, ...] = ("ra
         + ", wrong counts the prediction as a miss" * ("wrong" in invalid),
     )
     if "wrong" in invalid:
+        group.add_argument(
+            "--map-pred",
+            action="append",
+            type=renamings,
+            metavar="OLD=NEW,...",
+            help="rename predicted labels, as in --map-pred=-1=0 or 1..10=0..9; once, or once for each model",
+        )
         group.add_argument("--keep", choices=("auto", "cells", "margins"), default="auto", help="what is counted")
     group.add_argument("--backend", choices=("auto", *NAMES), default="auto")
     group.add_argument("--threads", type=at_least(1), metavar="N", help="default: all cores")
@@ -225,6 +233,11 @@ def call(
         rows.may_differ = bool(getattr(arguments, "map", None))
         _check_outputs(arguments, rows.sources(names))
         options |= _labels(arguments, positive, lambda: rows.truth_is_text(names[0], names[1:]) if truths else None)
+        if given := getattr(arguments, "map_pred", None):
+            text = rows.truth_is_text(names[0], names[1:])
+            each = [_new_names(pairs, text) for pairs in given]
+            has_models = "pred_a" in options or "predictions" in options
+            options["map_pred"] = each if has_models and len(each) > 1 else dict(ChainMap(*each))
         options |= {
             name: getattr(arguments, name)
             for name in ("invalid", "keep", "backend", "threads", "cluster")
@@ -255,6 +268,16 @@ def _labels(arguments: argparse.Namespace, positive: str | None, is_text: Callab
         "ignore_index": typed.get(arguments.ignore_index),
         "positive": typed.get(positive),
     }
+
+
+def _new_names(pairs: Sequence[tuple[str, str]], truth_is_text: bool | None) -> dict[Any, Any]:
+    """An old name matches as text or as a number, and a new one is typed like the truth."""
+    names: dict[Any, Any] = {}
+    for old, new in pairs:
+        (names[old],) = from_words([new], truth_is_text is not False)
+        if number(old) is not None:
+            names[number(old)] = names[old]
+    return names
 
 
 def _counts_of(result: Any) -> Any:
@@ -289,7 +312,7 @@ def about(arguments: argparse.Namespace) -> dict[str, str]:
         "by": "Slices",
         "where": "Only where",
     }
-    titles |= {"ignore_index": "Ignored", "invalid": "Bad labels", "map": "Renamed"}
+    titles |= {"ignore_index": "Ignored", "invalid": "Bad labels", "map": "Renamed", "map_pred": "Predictions renamed"}
     given = {
         title: value
         for flag, title in titles.items()
@@ -297,6 +320,8 @@ def about(arguments: argparse.Namespace) -> dict[str, str]:
     }
 
     def spelled(value: Any) -> str:
+        if isinstance(value, list):
+            return ",".join(map(spelled, value))
         return "=".join(value) if isinstance(value, tuple) else without_secrets(str(value))
 
     return {

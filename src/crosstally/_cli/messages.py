@@ -1,18 +1,21 @@
 """Errors and warnings, in the command line's own terms."""
 
+import shlex
 import sys
 
 from .._core.errors import InputError, reword
 from .._render.text import printable
 
+_FLAGS = {"separator": "sep", "sample_weight": "weight"}
+
 
 def as_flag(name: str, value: str | None) -> str:
     if name == "count_by":
         return "crosstally score"
-    flag = "sep" if name == "separator" else name.replace("_", "-")
+    flag = _FLAGS.get(name, name.replace("_", "-"))
     if value == "False":
         return f"--no-{flag}"
-    return f"--{flag} {value}" if value not in (None, "", "True") else f"--{flag}"
+    return f"--{flag} {shlex.quote(value)}" if value and value != "True" else f"--{flag}"
 
 
 def tell(kind: str, message: BaseException | str) -> None:

@@ -8,6 +8,7 @@ from .._core.errors import InputError
 from .._core.types import Label
 from .._files.text.tokens import Word
 from .._results.groups import Groups
+from .._results.matrix import ConfusionMatrix
 from .._scoring.names import Metric, several
 
 
@@ -28,7 +29,7 @@ def among(word: str | None, labels: Sequence[Label]) -> Label | None:
 
 def check(arguments: argparse.Namespace, sliced: bool, parse: Callable[..., Metric]) -> None:
     """Refuse what would otherwise fail, or do nothing, after a long count."""
-    if not sliced and (arguments.metric or arguments.label):
+    if not sliced and (arguments.metric or arguments.label) and (parse == Metric.of_sweep or not arguments.metric):
         raise InputError(
             "--metric and --label choose the score of each slice.", "count with --by or --axis", "leave them out"
         )
@@ -37,6 +38,15 @@ def check(arguments: argparse.Namespace, sliced: bool, parse: Callable[..., Metr
         named = Metric.parse if parse == Metric.scalar else parse
         for name, given in several(arguments.metric.split(","), named, label).items():
             parse(name, **given)
+
+
+def of_matrix(arguments: argparse.Namespace, cm: ConfusionMatrix) -> dict[str, Metric]:
+    """The metrics that a report without slices is to add, by their names."""
+    if not arguments.metric:
+        return {}
+    label = {} if arguments.label is None else {"label": among(arguments.label, cm.labels)}
+    named = several(arguments.metric.split(","), Metric.parse, label)
+    return {name: Metric.scalar(name, **given) for name, given in named.items()}
 
 
 def of_slices(arguments: argparse.Namespace, groups: Groups) -> tuple[list[str], dict[str, Any]]:

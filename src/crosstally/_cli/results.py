@@ -8,9 +8,11 @@ from typing import Any
 
 from .._core.errors import InputError
 from .._core.labels import show_some
-from .._engine.overlap import check_overlap
+from .._core.types import Invalid
+from .._engine.coding.check import check_labels
 from .._files.text.tokens import from_words
-from .._render.report import as_text
+from .._render.report import Section, as_text, named_scores
+from .._render.summary import with_named_scores
 from .._results.groups import Groups
 from .._results.matrix import ConfusionMatrix
 from .._scoring.names import Metric
@@ -29,7 +31,7 @@ def add_shared(parser: argparse.ArgumentParser, drawn: str) -> argparse._Argumen
     rules.add_arguments(group)
     group.add_argument("--max-classes", type=at_least(1), default=20, metavar="N", help="rows in the table of classes")
     group.add_argument("--max-slices", type=at_least(1), default=100, metavar="N", help="rows in the table of slices")
-    metrics.add_arguments(group, "of each slice, or several with commas between")
+    metrics.add_arguments(group, "to add, or of each slice; or several with commas between")
     return group
 
 
@@ -41,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=pair,
         default=[],
         metavar="OLD=NEW",
-        help="rename a class, merging those of one name; may be repeated",
+        help="rename a class on both sides, merging those of one name; may be repeated",
     )
     group.add_argument("--normalize", action="store_true", help="draw the matrix as shares of each true class")
     group.add_argument("--diagnostic", action="store_true", help="report two classes as a diagnostic test")
@@ -65,7 +67,7 @@ def check(arguments: argparse.Namespace, sliced: bool) -> None:
     outputs.check(arguments)
 
 
-def _mapped(result: Any, renamed: list[tuple[str, str]]) -> Any:
+def _mapped(result: Any, renamed: list[tuple[str, str]], invalid: Invalid) -> Any:
     labels = (result.total() if isinstance(result, Groups) else result).labels
     olds = [metrics.among(old, labels) for old, _ in renamed]
     # The classes that get no name keep theirs, as text if the new names are words.
@@ -80,14 +82,17 @@ def _mapped(result: Any, renamed: list[tuple[str, str]]) -> Any:
             raise InputError(problem, "check the spelling", "list every class in --labels")
         warnings.warn(problem, stacklevel=1)
     if not (result.total() if isinstance(result, Groups) else result)._counts.ordered:
-        unordered = cm._counts.copy()
-        unordered.ordered = False
-        check_overlap(unordered)
+        try:
+            check_labels([cm._counts], invalid, [{}])
+        except InputError:
+            # A remedy must name the predictions as the files have them.
+            check_labels([(result.total() if isinstance(result, Groups) else result)._counts], invalid, [{}])
+            raise
     return mapped
 
 
 def present(result: ConfusionMatrix | Groups, arguments: argparse.Namespace) -> Printout:
-    result = _mapped(result, arguments.map) if arguments.map else result
+    result = _mapped(result, arguments.map, getattr(arguments, "invalid", "raise")) if arguments.map else result
     if arguments.save:
         result.save(arguments.save)
     cm, frequencies = result.total() if isinstance(result, Groups) else result, arguments.frequencies
@@ -103,33 +108,42 @@ def present(result: ConfusionMatrix | Groups, arguments: argparse.Namespace) -> 
             frequencies=frequencies,
         )
     if isinstance(result, Groups):
-        return Printout(sliced(result, arguments, diagnosis), unmet)
+        return Printout(sliced(result, arguments, diagnosis=diagnosis), unmet)
+    named = metrics.of_matrix(arguments, cm)
     if arguments.plot:
         pictures.write(arguments.plot, lambda ax: cm.plot(ax, normalize=arguments.normalize))
     if arguments.html:
-        page = cm.to_html(about=inputs.about(arguments), max_classes=arguments.max_classes, frequencies=frequencies)
-        outputs.write_html(arguments.html, page)
+        sections = [*cm._html_sections(arguments.max_classes, frequencies), named_scores(cm, named, frequencies)]
+        outputs.write_html(arguments.html, cm._page(sections, frequencies, inputs.about(arguments)))
     if arguments.json:
-        return Printout(json.dumps(cm.to_dict(frequencies=frequencies), allow_nan=False), unmet)
-    return Printout(diagnosis or cm.report(arguments.max_classes, frequencies=frequencies), unmet)
+        summary = cm.to_dict(frequencies=frequencies)
+        summary = with_named_scores(summary, cm, named, frequencies)
+        return Printout(json.dumps(summary, allow_nan=False), unmet)
+    report = diagnosis or cm.report(arguments.max_classes, frequencies=frequencies)
+    return Printout("\n\n".join(filter(None, [report, as_text([named_scores(cm, named, frequencies)])])), unmet)
 
 
 def sliced(
-    groups: Groups, arguments: argparse.Namespace, report: str | None = None, more: dict[str, Any] | None = None
+    groups: Groups,
+    arguments: argparse.Namespace,
+    overview: list[Section] | None = None,
+    more: dict[str, Any] | None = None,
+    diagnosis: str | None = None,
 ) -> str:
     """Draw and write what was asked for of slices, and give their text or JSON.
 
-    A `report` takes the place of that on the pooled rows, and `more` goes into the JSON.
+    An `overview` or a `diagnosis` takes the place of the report on the pooled rows, and `more` goes into the JSON.
     """
     names, given = metrics.of_slices(arguments, groups)
-    asked = {"frequencies": arguments.frequencies, **given}
+    chosen, frequencies = list(groups._metrics(names, given).values()), arguments.frequencies
     if arguments.plot:
-        first = next(iter(groups._metrics(names, given).values()))
-        pictures.write(arguments.plot, partial(groups._plot, first, arguments.max_slices, arguments.frequencies))
+        pictures.write(arguments.plot, partial(groups._plot, chosen[0], arguments.max_slices, frequencies))
     if arguments.html:
-        page = groups.to_html(names, about=inputs.about(arguments), max_slices=arguments.max_slices, **asked)
+        above = overview or groups._overview(arguments.max_classes, frequencies, as_page=True)
+        threshold = (more or {}).get("threshold")
+        page = groups._page(above, chosen, arguments.max_slices, frequencies, inputs.about(arguments), threshold)
         outputs.write_html(arguments.html, page)
     if arguments.json:
-        return json.dumps(groups.to_dict(names, **asked) | (more or {}), allow_nan=False)
-    report = report or as_text(groups._overview(arguments.max_classes, arguments.frequencies))
-    return f"{report}\n\n{groups.table(names, max_slices=arguments.max_slices, **asked)}"
+        return json.dumps(groups.to_dict(names, frequencies=frequencies, **given) | (more or {}), allow_nan=False)
+    report = diagnosis or as_text(overview or groups._overview(arguments.max_classes, frequencies))
+    return f"{report}\n\n{groups.table(names, max_slices=arguments.max_slices, frequencies=frequencies, **given)}"

@@ -119,7 +119,7 @@ def present(result: Sweep | Groups, arguments: argparse.Namespace) -> Printout:
         chosen = {"threshold": finite, "matrix": at_threshold.to_dict(frequencies=frequencies)}
     unmet = rules.unmet(arguments.require, point and point.matrix, sweep, frequencies, *tables)
     if isinstance(result, Groups):
-        return Printout(results.sliced(result, arguments, as_text(sections), chosen), unmet)
+        return Printout(results.sliced(result, arguments, sections, chosen), unmet)
     if arguments.plot:
         pictures.write(arguments.plot, lambda ax: sweep.plot(arguments.curve or "pr", ax, threshold=threshold))
     if arguments.html:

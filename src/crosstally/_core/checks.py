@@ -39,3 +39,13 @@ def not_addable(result: Class) -> Class:
 
     result.__add__ = refuse  # type: ignore[operator]
     return result
+
+
+def check_same_width(ours: int | None, theirs: int | None) -> None:
+    """For the positions along an axis of two sets of rows, of which either may have none."""
+    if ours and theirs and ours != theirs:
+        raise InputError(
+            f"Some rows have {ours:,} positions along the axis, and others {theirs:,}, so their slices differ.",
+            "pad the shorter ones with ignore_index",
+            "name each label's slice in by=",
+        )

@@ -36,6 +36,11 @@ def exact_sum(values: Array) -> int:
     return (int((values >> 32).sum()) << 32) + int((values & 0xFFFFFFFF).sum(dtype=np.uint64))
 
 
+def sum_of_rows(parts: Sequence[int | None]) -> int | None:
+    """None if any part is not known."""
+    return None if None in parts else sum(filter(None, parts))
+
+
 def matrix_size(classes: int, margins: bool) -> int:
     """The counters of one matrix, with those for its unanswered rows."""
     return classes * (MARGIN_ROWS if margins else classes + 1)
@@ -63,6 +68,8 @@ class Counts:
     fractional = False
     #: None if each row stands alone.
     clusters: Clusters | None = None
+    #: Under weights: the rows of all slices together that were counted or dropped, if that is known.
+    rows: int | None = None
 
     def __init__(
         self,
@@ -82,7 +89,7 @@ class Counts:
 
     def _allocate(self, classes: Axis, margins: bool, dtype: Any, slices: Axis | None) -> None:
         self.classes, self.margins, self.slices, self.pooled = classes, margins, slices, None
-        self.squares = self.clusters = None
+        self.squares = self.clusters = self.rows = None
         self.matrices = 1 if slices is None else slices.size
         self.first_dropped = self.matrices * matrix_size(classes.size, margins)
         self.stray = self.first_dropped + self.matrices * (1 + near_miss_size(self.top_k))
@@ -164,6 +171,17 @@ class Counts:
         check_total(total)
         return total
 
+    def known_rows(self) -> int | None:
+        """`rows`, which without weights the counts themselves tell."""
+        if self.weighted or self.is_float:
+            return self.rows
+        return int(self.checked_total()) + self.dropped
+
+    @property
+    def counted_rows(self) -> int | None:
+        rows = self.known_rows()
+        return None if rows is None else rows - self.dropped
+
     def occurring(self) -> tuple[Array, Array]:
         """Whether each class has a count on either side, and whether each slice has any row."""
         # Counts are not negative, so a sum is zero only if all of it is. Integer sums are far faster than `any`.
@@ -183,6 +201,8 @@ class Counts:
         result.squares = self.squares and self.squares.copy()
         if result.is_float and not self.is_float and result.squares is None:
             result.squares = self.known_squares()
+        if result.is_float and not self.is_float:
+            result.rows = self.known_rows()
         return result
 
     def known_squares(self) -> "Counts | None":
@@ -241,6 +261,7 @@ class Counts:
         if self.top_k:
             result.near_misses[:] = self.near_misses_by_slice.sum(axis=0)
         result.squares, result.clusters = self.squares and self.squares.total(), self.pooled_clusters()
+        result.rows = self.rows
         return result
 
     def pooled_clusters(self) -> Clusters | None:
@@ -273,6 +294,7 @@ class Counts:
         result.sheet[result.first_dropped :] = self.sheet[self.first_dropped :]
         result.pooled = self.bare().total() if pool else None
         result.squares, result.clusters = self.squares and self.squares.as_margins(pool), self.clusters
+        result.rows = self.rows
         return result
 
     def laid_out(self, classes: Axis, slices: Axis | None = None) -> "Counts":
@@ -292,12 +314,14 @@ class Counts:
             result.near_misses_by_slice[now] = self.near_misses_by_slice[was]
         result.pooled = self.pooled and self.pooled.laid_out(classes)
         result.squares, result.clusters = self.squares and self.squares.laid_out(classes, slices), self.clusters
+        result.rows = self.rows
         return result
 
     def add(self, other: "Counts") -> None:
         """Add counts of the same layout, in place. The caller has checked that the total fits."""
         if self.weighted or other.weighted or self.is_float:
             self.squares = _sum_of_squares(self, other)
+            self.rows = sum_of_rows([self.known_rows(), other.known_rows()])
         self.weighted |= other.weighted
         self.fractional |= other.fractional
         if self.pooled and other.pooled:

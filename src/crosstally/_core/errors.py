@@ -54,13 +54,22 @@ class Words(str):
         return Words, (self.template, *self.values)
 
 
+class Pasted(NamedTuple):
+    """An option with its value, as it is typed in Python and in a shell. It goes among the values of `Words`."""
+
+    python: str
+    command: str
+
+
 def _fill(template: str, values: tuple[object, ...], spelling: Spelling) -> str:
     options = {name: _Option(name, spelling) for _, name, _, _ in Formatter().parse(template) if name}
     return template.format(*(reword(value, spelling) for value in values), **options)
 
 
 def reword(text: Any, spelling: Spelling) -> Any:
-    """`text` with its options spelled another way, if it is `Words`."""
+    """`text` with its options spelled another way, if it is `Words` or `Pasted`."""
+    if isinstance(text, Pasted):
+        return text.python if spelling is as_argument else text.command
     return _fill(text.template, text.values, spelling) if isinstance(text, Words) else text
 
 

@@ -100,8 +100,13 @@ def declared_labels(values: Any) -> tuple[Label, ...]:
     if isinstance(values, str | bytes | Set | Mapping) or not isinstance(values, Iterable):
         raise InputError(f"labels must be a list of the classes in order, not {type(values).__name__}.")
     # The length of a range may be too large for `len`.
-    if isinstance(values, Sized) and len(values[: MAX_CLASSES + 1] if isinstance(values, range) else values) > MAX_CLASSES:
-        raise InputError(f"labels has more than {MAX_CLASSES:,} classes, the limit.", "list only the classes that occur")
+    if (
+        isinstance(values, Sized)
+        and len(values[: MAX_CLASSES + 1] if isinstance(values, range) else values) > MAX_CLASSES
+    ):
+        raise InputError(
+            f"labels has more than {MAX_CLASSES:,} classes, the limit.", "list only the classes that occur"
+        )
     for method in ("to_pylist", "tolist"):
         # NumPy's own scalars are kept, since a float32 widened by `tolist` no longer equals the data's label.
         if hasattr(values, method) and not isinstance(values, np.ndarray):

@@ -11,6 +11,8 @@ from .errors import InputError
 from .labels import declared_labels, show_some
 from .types import Array
 
+_MOST_LISTED = 20
+
 
 def checked_numbers(values: Any, name: str) -> Array:
     """`values` as int64 or float64, if they can be counts."""
@@ -34,10 +36,18 @@ def _frame_labels(frame: Any, labels: Any, name: str = "counts") -> Any:
     rows, columns = frame.index.tolist(), frame.columns.tolist()
     given = rows if labels is None else list(labels)
     if rows != columns or rows not in (given, list(range(len(rows)))):
+        if set(rows).isdisjoint(columns) or set(rows).isdisjoint(given):
+            advice = f"if they are the same classes in the same order, pass {name}.to_numpy()" + ", with labels=" * (
+                name == "counts"
+            )
+        else:
+            classes = sorted({*rows, *columns}, key=str) if labels is None else given
+            listed = repr(classes) if len(classes) <= _MOST_LISTED else "classes"
+            advice = f"pass {name}.reindex(index={listed}, columns={listed}, fill_value=0)"
         raise InputError(
             f"{name} has the rows {show_some(rows)} and the columns {show_some(columns)}, but both must be the "
             "classes, in order.",
-            f"pass {name}.reindex(index=classes, columns=classes, fill_value=0)",
+            advice,
         )
     return given
 

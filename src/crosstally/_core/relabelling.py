@@ -31,7 +31,7 @@ def relabelled(counts: Counts, names: Any) -> Counts:
     result.classes, result.pooled = classes, counts.pooled and relabelled(counts.pooled, names)
     result.squares = counts.squares and relabelled(counts.squares, names)
     result.clusters = counts.clusters and _relabelled_clusters(counts.clusters, new, classes.size < len(old))
-    result.fractional = counts.fractional
+    result.fractional, result.rows = counts.fractional, counts.rows
     result.ordered = counts.ordered or (counts.classes.consecutive is not None and not is_sorted)
     ignored = new.get(counts.ignore_index, counts.ignore_index) if counts.ignore_index in old else counts.ignore_index
     # A class that has real rows must not stay out of averages.

@@ -55,6 +55,7 @@ def to_document(counts: Counts, with_labels: bool = True) -> dict[str, Any]:
         "unanswered": counts.unanswered.tolist(),
         **({"top_k": list(counts.top_k), "near_misses": counts.near_misses.tolist()} if counts.top_k else {}),
         **({"weighted": True} if counts.weighted else {}),
+        **({} if counts.rows is None else {"rows": counts.rows}),
         **({"offenders": list(map(list, commonest(counts.offenders, _SAVED_OFFENDERS)))} if counts.offenders else {}),
         **({"squares": _squares_document(counts.squares), "fractional": counts.fractional} if counts.squares else {}),
         **({"clusters": clusters_to_document(counts.clusters)} if counts.clusters else {}),
@@ -62,7 +63,9 @@ def to_document(counts: Counts, with_labels: bool = True) -> dict[str, Any]:
 
 
 def _squares_document(squares: Counts) -> dict[str, Any]:
-    return {key: value for key, value in to_document(squares, with_labels=False).items() if key != "offenders"}
+    return {
+        key: value for key, value in to_document(squares, with_labels=False).items() if key not in ("offenders", "rows")
+    }
 
 
 def clusters_to_document(clusters: Clusters) -> dict[str, Any]:
@@ -147,6 +150,8 @@ def from_document(document: Any, source: str, classes: Axis | None = None) -> Co
             for value, rows in document.get("offenders", ())
         }
         counts.checked_total()
+        if "rows" in document:
+            counts.rows = whole_number("rows", document["rows"], counts.dropped)
         if "squares" in document:
             counts.squares = from_document(document["squares"], "Its squares", counts.classes)
             counts.fractional = bool(document["fractional"])

@@ -11,7 +11,7 @@ from crosstally_kernels.grid import FINEST_BITS, bins_of, edges_of
 
 from .axis import Axis
 from .clusters import Clusters, Kind, merged, numbered
-from .counts import check_total, exact_sum
+from .counts import check_total, exact_sum, sum_of_rows
 from .entries import NEGATIVE, OTHER, POSITIVE, UNSLICED, Entries
 from .errors import InputError, Words, show
 from .labels import show_some
@@ -35,10 +35,11 @@ def coarsest(*bits: int | None) -> int | None:
     return min((each for each in bits if each is not None), default=None)
 
 
-def common_format(*formats: str | None) -> str | None:
+def common_format(formats: frozenset[str]) -> str | None:
     """The narrowest format that holds the scores of all of them. None is that of no scores."""
-    found = set(formats) - {None}
-    return found.pop() if len(found) == 1 else "float64" if "float64" in found else "float32" if found else None
+    if len(formats) < 2:
+        return next(iter(formats), None)
+    return "float64" if "float64" in formats else "float32"
 
 
 class Histogram(NamedTuple):
@@ -79,7 +80,8 @@ class SweepCounts:
     histograms: tuple[Histogram, ...]
     #: The bits of mantissa in its grid. None if the thresholds are the distinct scores.
     bits: int | None
-    format: str | None
+    #: Those that its scores came in.
+    formats: frozenset[str]
     dropped: int = 0
     weighted: bool = False
     ignore_index: Label | None = None
@@ -93,6 +95,12 @@ class SweepCounts:
     squares: "SweepCounts | None" = None
     fractional: bool = False
     clusters: Clusters | None = None
+    #: Under weights: the rows that were counted, if that is known.
+    rows: int | None = None
+
+    @property
+    def format(self) -> str | None:
+        return common_format(self.formats)
 
     @property
     def is_blank(self) -> bool:
@@ -108,11 +116,17 @@ class SweepCounts:
         sides = self.histograms[0][1:]
         return sum(float(side.sum()) if side.dtype.kind == "f" else exact_sum(side) for side in sides)
 
+    @property
+    def counted_rows(self) -> int | None:
+        return self.rows if self.weighted else int(self.total)
+
     def blank(self) -> "SweepCounts":
         """No rows of the same classes."""
         empty = tuple(Histogram(*(array[:0].copy() for array in each)) for each in self.histograms)
         top = self.top and self.top.blank()
-        return replace(self.bare(), histograms=empty, format=None, dropped=0, weighted=False, top=top)
+        return replace(
+            self.bare(), histograms=empty, formats=frozenset(), dropped=0, weighted=False, top=top, rows=None
+        )
 
     def bare(self) -> "SweepCounts":
         """Without what only intervals need."""
@@ -209,7 +223,8 @@ def sum_of(parts: Sequence[SweepCounts]) -> SweepCounts:
         named,
         histograms=tuple(map(Histogram.joined, zip(*in_order, strict=True))),
         bits=bits,
-        format=common_format(*(part.format for part in parts)),
+        formats=frozenset[str]().union(*(part.formats for part in parts)),
+        rows=sum_of_rows([part.counted_rows for part in parts]) if weighted else None,
         dropped=sum(part.dropped for part in parts),
         weighted=weighted,
         automatic=any(part.automatic for part in parts),

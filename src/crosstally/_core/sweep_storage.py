@@ -29,6 +29,8 @@ def to_document(counts: SweepCounts) -> dict[str, Any]:
         **({"squares": to_document(counts.squares), "fractional": counts.fractional} if counts.squares else {}),
         **({"clusters": clusters_to_document(counts.clusters)} if counts.clusters else {}),
         "scores": counts.format,
+        **({"formats": sorted(counts.formats)} if len(counts.formats) > 1 else {}),
+        **({} if counts.rows is None else {"rows": counts.rows}),
         "ignore_index": counts.ignore_index,
         "dropped": counts.dropped,
         "weighted": counts.weighted,
@@ -47,6 +49,13 @@ def _bits(document: Any) -> int:
     return range(MOST_BITS + 1).index(document.get("bits", grid_bits(len(document["histograms"]))))
 
 
+def _formats(document: Any) -> frozenset[str]:
+    formats = frozenset(filter(None, document.get("formats", [document["scores"]])))
+    if not formats <= FORMATS.keys():
+        raise ValueError("its scores have an unknown format")
+    return formats
+
+
 def from_document(document: Any, source: str) -> SweepCounts:
     with reading(document, source, SWEEP_FORMAT):
         counts = SweepCounts(
@@ -54,7 +63,7 @@ def from_document(document: Any, source: str) -> SweepCounts:
             {None: None, 0: 0, 1: 1}[document["positive"]],
             tuple(map(_histogram, document["histograms"])),
             None if document["exact"] else _bits(document),
-            document["scores"] and {name: name for name in FORMATS}[document["scores"]],
+            _formats(document),
             whole_number("dropped", document["dropped"], 0),
             bool(document["weighted"]),
             as_label(document["ignore_index"], "ignore_index"),
@@ -64,6 +73,7 @@ def from_document(document: Any, source: str) -> SweepCounts:
             from_document(document["squares"], "Its squares") if "squares" in document else None,
             bool(document.get("fractional")),
             clusters_from_document(document["clusters"]) if "clusters" in document else None,
+            whole_number("rows", document["rows"], 0) if "rows" in document else None,
         )
         expected = (max(counts.classes.size, 2),) * 2 if counts.positive is None else (1, 2)
         if (len(counts.histograms), counts.classes.size) != expected:

@@ -61,6 +61,8 @@ class Tally:
     sweeps: Mapping[Any, SweepCounts] | None = None
     #: For the scores of several models: a tally of each. `sweep` and `sweeps` are then those of the first.
     models: tuple["Tally", ...] = ()
+    #: For a sweep of a score for each class: the matrix of the highest, without slices. It is checked, and not saved.
+    arg_max: Counts | None = None
 
     @property
     def counts(self) -> Counts | SweepCounts:
@@ -150,7 +152,10 @@ class Tally:
         """Some of the slices of one model."""
         if self.sweeps is not None:
             return replace(self, sweeps={key: self.sweeps[key] for key in slices.labels})
-        return Tally(tuple(counts.laid_out(counts.classes, slices) for counts in self.matrices))
+        matrices = tuple(counts.laid_out(counts.classes, slices) for counts in self.matrices)
+        for counts in matrices:
+            counts.rows = None
+        return Tally(matrices)
 
     def renamed(self, slices: Axis) -> "Tally":
         """The same slices in the same order, under other keys."""

@@ -110,6 +110,7 @@ class DenseCounter:
     def _add(self, block: Block, backend: Backend) -> None:
         whole = block
         self._admit_weights(block)
+        self._add_rows(block)
         while block.size:
             head, done = block, 0
             if self._counts.first_dropped and block.rows is None:
@@ -156,6 +157,7 @@ class DenseCounter:
             return False
         if weights is not None:
             self._admit_weights(block)
+        self._add_rows(block)
         if self.classes.is_text and may_have_offenders(block, self.query):
             counts.add_offenders(offenders(block, self.classes, self.query, backend))
         if apart is not None:
@@ -179,7 +181,7 @@ class DenseCounter:
             return False
         counts, truth_type, pred_type, count = self._bound
         is_alike = counts is self._counts and truth.dtype is truth_type and pred.dtype is pred_type
-        return is_alike and counts.squares is None and count(truth, pred)
+        return is_alike and not counts.weighted and count(truth, pred)
 
     def merge(self, other: "DenseCounter") -> None:
         theirs, pairs = other._counts, zip(self._counts.axes, other._counts.axes, strict=True)
@@ -353,6 +355,7 @@ class DenseCounter:
     def _admit_weights(self, block: Block) -> None:
         if (weights := block.weights) is None:
             return
+        self._counts.rows = self._counts.known_rows()
         if not self._counts.is_float and weights.dtype.kind == "f":
             self._counts = self._counts.copy(np.float64)
         self._counts.squares = self._counts.known_squares() if needs_squares(block, self.query) else None
@@ -364,6 +367,10 @@ class DenseCounter:
             check_total(total)
             self._weight = total
         self._counts.weighted = True
+
+    def _add_rows(self, block: Block) -> None:
+        if self._counts.rows is not None:
+            self._counts.rows += block.rows_not_skipped(self.query.ignore)
 
     def _unpadded(self) -> Counts:
         counts = trimmed(self._counts, self.query) if self._padded_for else self._counts

@@ -10,7 +10,7 @@ from .._core.errors import InputError
 from .._core.labels import as_label, sorted_union
 from .._core.tally import Tally
 from .._inputs.device import DeviceBatch, device_batch
-from .._inputs.dimensions import ArgMax, Field, Keys
+from .._inputs.dimensions import ArgMax, Field, Keys, Labels
 from .._inputs.given import Given
 from .._inputs.shapes import squeezed
 from .counter import Counter, holding
@@ -37,6 +37,8 @@ class OnDevice(NamedTuple):
 
 
 def on_device(query: Query, given: Given, backend: DeviceBackend) -> OnDevice:
+    if any(isinstance(model, Labels) and model.renamed for model in query.dimensions.models):
+        raise InputError("map_pred renames labels on the host.", "rename them on their device, as in y_pred - 1")
     batch, model = device_batch(backend.describe, query.dimensions, given), query.dimensions.model
     if query.softmax and isinstance(model, ArgMax) and backend.transforms_scores:
         batch = batch._replace(transform=lambda scores: softmax(scores, -1, library_of(scores)))

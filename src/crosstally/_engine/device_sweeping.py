@@ -9,7 +9,7 @@ from .._backends.device_protocol import DeviceBackend, DeviceLookup, DevicePlan,
 from .._core.axis import Axis
 from .._core.counts import Counts
 from .._core.errors import InputError
-from .._core.sweep_counts import Histogram, common_format, grid_bits
+from .._core.sweep_counts import Histogram, grid_bits
 from .._core.tally import Tally
 from .._inputs.device import DeviceBatch
 from .dense import DenseCounter
@@ -53,7 +53,7 @@ class DeviceSweepCounter:
             raise InputError(problem, "use fewer slices", "copy the data to the host")
         self._sheets: dict[_Kind, tuple[Pages, DeviceSheet]] = {}
         self._plans: dict[tuple[DevicePlan, _Kind], DevicePlan] = {}
-        self._format: str | None = None
+        self._formats = frozenset[str]()
 
     def add(self, batch: DeviceBatch) -> None:
         self.checker.add(batch)
@@ -75,7 +75,7 @@ class DeviceSweepCounter:
                 directory = DeviceLookup(shift=pages.bits, table=pages.directory.clip(0).astype(np.uint32))
                 self._plans[plan, kind] = replace(plan, pred=directory, binned=True, top_label=is_top_label)
             sheet.add(batch, self._plans[plan, kind])
-        self._format = common_format(self._format, batch.format)
+        self._formats |= {batch.format}
 
     def reset(self) -> None:
         self.checker.reset()
@@ -95,7 +95,7 @@ class DeviceSweepCounter:
         """`checked` are the counts of the same rows at the lowest threshold."""
         checked.checked_total()
         tops = self._grids(True) if self._width > 1 else None
-        tally = sweep_tally(self._query, checked, self._format, self._grids(False), tops)
+        tally = sweep_tally(self._query, checked, self._formats, self._grids(False), tops)
         for counts in tally.each_sweep if self._width > 1 and self._query.softmax is None else ():
             for histogram in counts.histograms if counts.total else ():
                 check_probabilities(float(histogram.thresholds[0]), float(histogram.thresholds[-1]))

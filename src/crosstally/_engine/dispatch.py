@@ -7,7 +7,9 @@ from typing import TypeAlias
 from crosstally_kernels.plan import SINKS
 
 from .._backends import Backend, choose, choose_for_device
+from .._core.types import Label
 from .._inputs.batch import Batch
+from .._inputs.codes import factorize
 from .._inputs.columns import Region
 from .._inputs.device import is_on_device, is_tensor
 from .._inputs.given import Given
@@ -17,7 +19,8 @@ from .counter import Counter, new_counter
 from .dask_tasks import count_lazy
 from .device_once import OnDevice, count_on_device, on_device
 from .padding import sample_of, suggests_ids
-from .query import Query
+from .query import MAX_COUNTERS, Query
+from .review import Findings
 from .threads import share_work, usable_cores
 
 #: A thread is started for no fewer rows than this, and than its sheet has counters.
@@ -29,6 +32,7 @@ MEMORY_BUDGET = 48 * 2**20
 _CONVERSION_BYTES = 4 * 2**20
 #: The counters that are allowed for while no class is known.
 _UNKNOWN_SIZE = 256**2
+_LARGE_SAMPLE = MAX_COUNTERS // 32
 
 
 AnyBatch: TypeAlias = Batch | OnDevice | LazyBatch | ShardedBatch
@@ -77,8 +81,23 @@ def thread_count(batch: Batch, query: Query, counters: int) -> int:
     return max(1, min(useful, query.threads or min(usable_cores(), MEMORY_BUDGET // footprint)))
 
 
+def _check_slices_first(batch: Batch, query: Query, sample: Findings, backend: Backend) -> None:
+    """Where a sample alone takes many counters, find all the slices before their counters grow up to the limit."""
+    classes = query.declared.size if query.declared else len(sample.classes)
+    if query.counters(classes, len(sample.slices)) < _LARGE_SAMPLE:
+        return
+    keys: set[Label | None] = set()
+    for block in batch.blocks(backend):
+        assert block.slices is not None
+        counted = block.slices if block.where is None else block.slices.part(block.where.astype(bool))
+        keys.update(factorize(counted).labels if len(counted.values) else ())
+        query.check_slices(classes, len(keys))
+
+
 def count_on_host(batch: Batch, query: Query, backend: Backend) -> Counter:
     sample = sample_of(batch, query)
+    if sample is not None and query.dimensions.keys and query.ignore is None:
+        _check_slices_first(batch, query, sample, backend)
     start = partial(new_counter, query, batch.size, sample)
     counters, backends = [start()], [backend]
     threads = thread_count(batch, query, counters[0].size if counters[0].size > 3 else _UNKNOWN_SIZE)

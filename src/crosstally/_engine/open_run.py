@@ -9,6 +9,7 @@ import numpy as np
 from .._backends import UPDATE_COST, Backend, choose
 from .._backends.device_protocol import Repeat
 from .._core.axis import Axis
+from .._core.checks import check_same_width
 from .._core.errors import InputError
 from .._core.labels import one_of_each_kind, sorted_keys
 from .._core.tally import Tally
@@ -51,6 +52,8 @@ class OpenRun:
         self._history = 0
         #: The samples so far, after which those of the next batch are numbered.
         self.numbered = 0
+        #: For slices along another axis than the first: the positions that every batch has.
+        self.width: int | None = None
 
     @property
     def query(self) -> Query:
@@ -69,7 +72,7 @@ class OpenRun:
 
     def reset(self) -> None:
         self._clear_the_host()
-        if self.tables.has_refused:
+        if self.tables.has_refused or self.tables.is_in_doubt:
             self.tables = TableCheck(may_wait=False)
         for _, counter in self._on_devices.values():
             counter.reset()
@@ -79,6 +82,7 @@ class OpenRun:
         self._sliced = self._sliced and open_counter(self._sliced.query)
         self._samples, self._some_keys = NumberedSlices(), []
         self.numbered = 0
+        self.width = None
 
     def record(self, error: InputError, always: bool = False) -> None:
         if not (self.defers_errors or always):
@@ -125,6 +129,8 @@ class OpenRun:
         if isinstance(self.query.dimensions.clusters, Samples) and not query.dimensions.ids:
             query = query.with_dimensions(clusters=Samples(self.numbered))
         batch, query = prepare(query, given, held, self.tables)
+        width = query.positions.size if query.positions and query.dimensions.axis else None
+        check_same_width(self.width, width)
         counter, repeat = self._under(query), None
         sliced = self._sliced_under(counter.query) if query.is_sliced else self._sliced
         try:
@@ -132,6 +138,7 @@ class OpenRun:
         except InputError as error:
             self.record(error, query.is_sliced and isinstance(batch, OnDevice) and error.row is not None)
         self.counter, self._sliced = counter, sliced
+        self.width = self.width or width
         self.numbered += _samples_in(batch, given.data[query.dimensions.truth])
         return batch, repeat
 

@@ -2,14 +2,15 @@
 
 from typing import Protocol
 
+from .._core.errors import InputError, Words
 from .._core.tally import Tally
 from .._inputs.given import Given
 from .._scoring.grid_error import is_too_coarse
+from .coding.check import check_coding
 from .device_once import OnDevice
 from .dispatch import count_batch
-from .overlap import check_overlap
 from .prepare import prepare
-from .query import Query
+from .query import MAX_COUNTERS, Query
 
 
 class RowSource(Protocol):
@@ -38,12 +39,18 @@ class Arrays:
 
 
 def run(query: Query, source: RowSource) -> Tally:
-    tally = source.count(query)
+    try:
+        tally = source.count(query)
+    except MemoryError:
+        if not query.is_sliced:
+            raise
+        problem = (
+            f"These slices need more memory than there is. The limit is {MAX_COUNTERS:,} counters, or 1 GB a thread."
+        )
+        raise InputError(problem, "use fewer slices", Words("pass {threads:1}")) from None
     sweeps = (sweep for model in tally.models or [tally] for sweep in model.each_sweep)
     if query.sweep == "auto" and source.can_repeat and any(map(is_too_coarse, sweeps)):
-        return source.count(query._replace(sweep="fine"))
-    # A run whose answers are all unusable shares no label with the truth, and the caller has said what those are.
-    if not (query.sweep or query.as_given or source.may_differ or query.invalid == "wrong"):
-        for counts in tally.total.matrices:
-            check_overlap(counts)
+        tally = source.count(query._replace(sweep="fine"))
+    if not query.as_given:
+        check_coding(tally, query, source.may_differ)
     return tally

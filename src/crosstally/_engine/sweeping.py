@@ -7,6 +7,7 @@ which slices. Their scores then go to a `ScoreStore`.
 import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from .._core.clusters import Clusters, merged
 from .._core.counts import Counts
 from .._core.errors import InputError, show
 from .._core.labels import show_some
-from .._core.sweep_counts import SweepCounts, common_format, grid_bits, sum_of
+from .._core.sweep_counts import SweepCounts, grid_bits, sum_of
 from .._core.tally import Tally
 from .._core.types import Array
 from .._inputs.block import Block
@@ -63,7 +64,7 @@ def _is_exact(query: Query, rows: int, width: int) -> bool:
 def sweep_tally(
     query: Query,
     checked: Counts,
-    format: str | None,
+    formats: frozenset[str],
     found: Iterable[Histograms],
     tops: Iterable[Histograms] | None,
     squares: Iterable[Histograms] | None = None,
@@ -75,7 +76,7 @@ def sweep_tally(
         is_provisional = query.provisional and not grid.histograms[0].negatives.any()
         is_automatic = grid.bits is not None and query.sweep != "grid"
         options = (dropped, checked.weighted, query.ignore, is_provisional, is_automatic)
-        return SweepCounts(classes, positive, tuple(grid.histograms), grid.bits, format, *options)
+        return SweepCounts(classes, positive, tuple(grid.histograms), grid.bits, formats, *options)
 
     for grid, dropped in zip(found, checked.dropped_by_slice.tolist(), strict=True):
         sweeps.append(counts(query.declared or Axis(()), positive, grid, int(dropped)))
@@ -87,14 +88,18 @@ def sweep_tally(
             own = replace(counts(sweeps[at].classes, positive, grid, 0), provisional=sweeps[at].provisional)
             sweeps[at] = replace(sweeps[at], squares=own, fractional=checked.fractional)
     clusters = checked.clusters
+    arg_max = None if tops is None else checked.total()
     if checked.slices is None:
-        return Tally(sweep=replace(sweeps[0], clusters=clusters) if clusters else sweeps[0])
+        if clusters or checked.weighted:
+            sweeps[0] = replace(sweeps[0], clusters=clusters, rows=checked.counted_rows if checked.weighted else None)
+        return Tally(sweep=sweeps[0], arg_max=arg_max)
     by_key = dict(zip(checked.slices.labels, sweeps, strict=True))
     blank = sweeps[0].blank() if sweeps else SweepCounter(query.unsliced()).tally().each_sweep[0]
     if clusters is None:
-        return Tally(sweep=blank, sweeps=by_key)
+        return Tally(sweep=blank, sweeps=by_key, arg_max=arg_max)
     by_key = {key: replace(each, clusters=clusters.select(key)) for key, each in by_key.items()}
-    return Tally(sweep=replace(blank, clusters=clusters if clusters.only_pooled else None), sweeps=by_key)
+    blank = replace(blank, clusters=clusters if clusters.only_pooled else None)
+    return Tally(sweep=blank, sweeps=by_key, arg_max=arg_max)
 
 
 class SweepCounter:
@@ -114,7 +119,7 @@ class SweepCounter:
         self._squares: ScoreStore | None = None
         self._clusters: Clusters | None = None
         self._ids = IdTable()
-        self._format: str | None = None
+        self._formats = frozenset[str]()
         self._absorbed: tuple[Tally, ...] = ()
 
     @property
@@ -150,7 +155,7 @@ class SweepCounter:
         if self.query.softmax:
             format, scores = "float64", softmax(scores.astype(np.float64), 1)
         self._rows += block.size
-        self._format = common_format(self._format, format)
+        self._formats |= {format}
         if self._tops is None:
             # The store takes the column of each row's true class. That of the positive class is 0, the only one.
             is_negative = np.logical_not(truth) if positive_of(self.query) else truth != 0
@@ -192,7 +197,7 @@ class SweepCounter:
             )
         total._checker.merge(other._checker)
         total._rows += other._rows
-        total._format = common_format(self._format, other._format)
+        total._formats |= other._formats
         total._absorbed += other._absorbed
         total._store.merge(other._store, total._exact)
         if total._tops is not None and other._tops is not None:
@@ -214,12 +219,12 @@ class SweepCounter:
     def tally(self) -> Tally:
         checked, exact = self._checker.counts(), _is_exact(self.query, self._rows, self._width)
         keys = [None] if checked.slices is None else checked.slices.labels
-        dtype = np.float64 if self._format == "float64" else np.float32
+        dtype = np.float64 if "float64" in self._formats else np.float32
         found = self._store.histograms(keys, exact, dtype)
         tops = None if self._tops is None else self._tops.histograms(keys, exact, dtype)
         squares = None if self._squares is None else self._squares.histograms(keys, exact, dtype)
         checked.clusters = self._clusters and self._on_its_grid(self._clusters, exact)
-        own = sweep_tally(self._own, checked, self._format, found, tops, squares)
+        own = sweep_tally(self._own, checked, self._formats, found, tops, squares)
         return _within_the_limit(_sum([own, *self._absorbed]), self.query) if self._absorbed else own
 
 
@@ -263,7 +268,9 @@ def _sum(tallies: Sequence[Tally]) -> Tally:
     sliced = [tally.sweeps for tally in tallies if tally.sweeps is not None]
     keys = dict.fromkeys(key for sweeps in sliced for key in sweeps)
     sweeps = {key: sum_of([each[key] for each in sliced if key in each]) for key in keys}
-    return Tally(sweep=total, sweeps=sweeps if sliced else None)
+    matrices = [tally.arg_max for tally in tallies if tally.arg_max is not None]
+    arg_max = reduce(Counts.plus, matrices) if matrices else None
+    return Tally(sweep=total, sweeps=sweeps if sliced else None, arg_max=arg_max)
 
 
 def _within_the_limit(tally: Tally, query: Query) -> Tally:
@@ -279,4 +286,4 @@ def _within_the_limit(tally: Tally, query: Query) -> Tally:
         return counts if is_too_coarse(on_grid) else on_grid
 
     each = None if tally.sweeps is None else {key: limited(counts) for key, counts in tally.sweeps.items()}
-    return Tally(sweep=limited(sweeps[0]), sweeps=each)
+    return replace(tally, sweep=limited(sweeps[0]), sweeps=each)

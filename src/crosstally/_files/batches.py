@@ -10,8 +10,9 @@ import numpy as np
 from .._core.errors import InputError, Place, Words, show
 from .._core.types import Array
 from .._inputs.batch import Batch
+from .._inputs.chunked import without_decimals
 from .._inputs.columns import Column, from_array
-from .._inputs.dimensions import WHERE, ArgMax, Dimensions
+from .._inputs.dimensions import WHERE, ArgMax, Dimensions, Labels, Model
 from .._inputs.given import Given, Origin
 from .._inputs.label_tables import TableCheck
 from .._inputs.layouts import with_axis, without_channel
@@ -50,6 +51,8 @@ class Binding(NamedTuple):
         read = dict(zip(self.request.fields, rows.columns, strict=True))
         columns, mask = _typed_columns(read, rows) if typed else _text_columns(read, rows, self)
         dimensions = self.dimensions._replace(mask=None if mask is None else WHERE)
+        if not typed:
+            dimensions = dimensions._replace(models=tuple(map(_renaming_cells, dimensions.models)))
         if isinstance(model := dimensions.model, ArgMax):
             columns[model.field] = _score_table([columns[field] for field in model.columns], model)
         else:
@@ -77,6 +80,12 @@ class Binding(NamedTuple):
         return batch
 
 
+def _renaming_cells(model: Model) -> Model:
+    if isinstance(model, Labels) and model.renamed is not None:
+        return model._replace(renamed=model.renamed._replace(number=number))
+    return model
+
+
 def in_files(error: InputError, dimensions: Dimensions, origin: Origin) -> InputError:
     """An error of the engine, which says what was being counted if it has no place."""
     columns = " and ".join(show(field.name, 200) for field in (dimensions.truth, dimensions.model.field))
@@ -98,7 +107,7 @@ def _typed(column: Any, field: Field, rows: int) -> Any:
         return from_array(np.zeros(rows, np.uint8), field.name, dictionary=column)
     arrow = sys.modules.get("pyarrow")
     if field.is_number and arrow and isinstance(column, arrow.Array | arrow.ChunkedArray):
-        return column.cast(arrow.float64()) if arrow.types.is_decimal(column.type) else column
+        return without_decimals(column)
     return column
 
 

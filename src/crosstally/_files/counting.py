@@ -24,7 +24,7 @@ from .batches import Binding, in_files
 from .replay import replayed
 from .request import Part, Rows, Signal
 from .running import Runner
-from .text.tokens import Hints, Typing
+from .text.tokens import Typing
 
 #: The kernels save as much time on this many bytes of text as on a row of integers.
 _BYTES_FOR_A_ROW = 8
@@ -127,9 +127,9 @@ class _Feeder(NamedTuple):
 
 
 def count_parts(
-    parts: Sequence[Part], binding: Binding, query: Query, hints: Hints, runner: Runner
+    parts: Sequence[Part], binding: Binding, query: Query, text: bool | None, runner: Runner
 ) -> tuple[Counter | None, list[str]]:
-    """A counter of all the rows, if there are any, and the warnings."""
+    """A counter of all the rows, if there are any, and the warnings. `text` is as for `Typing`."""
     typed, untyped = [part for part in parts if part.typed], [part for part in parts if not part.typed]
     all_bytes, known_rows = sum(part.size for part in parts), sum(part.rows or 0 for part in parts)
     dimensions, quiet = query.dimensions, runner._replace(advance=lambda _: None)
@@ -156,7 +156,7 @@ def count_parts(
         return None, read.notes
     entries = read.combinations.entries()
     is_read_twice |= read.combinations.had_clusters
-    typing = Typing(entries, query, hints) if untyped else None
+    typing = Typing(entries, query, text) if untyped else None
     if typing:
         query, entries = typing.query, entries and typing.typed(entries)
     numbers = {source: number for number, source in enumerate(dict.fromkeys(part.source for part in parts))}

@@ -18,7 +18,13 @@ Steps: TypeAlias = tuple[str | int | EllipsisType, ...]
 
 
 class NoColumnError(InputError):
-    pass
+    #: Those that the table has.
+    columns: Sequence[str] = ()
+
+    def with_remedies(self, *remedies: str) -> "NoColumnError":
+        error = NoColumnError(self.problem, *remedies)
+        error.columns = self.columns
+        return error
 
 
 class Found(NamedTuple):
@@ -102,8 +108,21 @@ def locate(
 
 
 def no_column(name: str, columns: Iterable[str], source: Source) -> NoColumnError:
-    listed = show_some([*columns, *source.constants], 60, 80)
-    return NoColumnError(Words("{} has no column {}. Its columns are {}.", source.name, show(name), listed))
+    names = [*columns, *source.constants]
+    error = NoColumnError(
+        Words("{} has no column {}. Its columns are {}.", source.name, show(name), show_some(names, 60, 80))
+    )
+    error.columns = names
+    return error
+
+
+def columns_of(ask: Callable[[Field], object]) -> Sequence[str]:
+    """Every reader lists its columns when `ask` has it look for one that no table has."""
+    try:
+        ask(Field("\0", Role.SLICE))
+    except NoColumnError as error:
+        return error.columns
+    return ()
 
 
 def not_one_value(field: Field, leaves: Iterable[str], source: Source) -> InputError:

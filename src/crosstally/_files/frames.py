@@ -1,5 +1,7 @@
 """The rows of a DataFrame, whose columns are counted as arrays are."""
 
+from collections.abc import Sequence
+
 from .._core.tally import Tally
 from .._engine.query import Query
 from .._engine.run import Arrays
@@ -10,8 +12,10 @@ from .._inputs.layouts import has_class_axis
 from .._inputs.lazy import is_lazy
 from .batches import Binding
 from .class_scores import as_one_score, may_be_one_score, with_classes, with_most_choices
+from .fields import columns_of
 from .filters import made_strict, no_row_error, watched
 from .formats.streams import FRAME, frame_part, frame_rows
+from .repeated_rows import check_not_counts
 from .request import Request, Rows, agreed
 from .scan import Scan
 
@@ -24,6 +28,15 @@ class FrameRows:
         self._frame, self._scan = scan.data, scan
 
     def count(self, query: Query) -> Tally:
+        tally = self._count(query)
+        if not self._scan.flatten:
+            check_not_counts(tally, query, self._columns, self._count)
+        return tally
+
+    def _columns(self) -> Sequence[str]:
+        return columns_of(lambda field: frame_rows(self._frame, Request((field,), 1)))
+
+    def _count(self, query: Query) -> Tally:
         request = Request(watched(self._scan.filters), 1, ignore=query.ignore).asking(query.dimensions)
         if hasattr(type(self._frame), "column_names"):
             request = agreed(request, (request, [frame_part(self._frame, request)]))

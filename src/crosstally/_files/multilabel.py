@@ -10,6 +10,7 @@ from .._core.axis import Axis
 from .._core.errors import InputError, Place, Words, show
 from .._core.extras import require
 from .._core.labels import show_some
+from .._core.spellings import other_spellings, spelling_problem
 from .._core.types import Array, Label
 from .._engine.query import Query
 from .._inputs.chunked import is_list
@@ -18,7 +19,7 @@ from .._inputs.given import Origin
 from .formats.arrow_tables import as_plain, batch_rows, is_text, whole
 from .formats.streams import arrow_columns
 from .request import Field, Part, Request, Role, Rows, Signal, Step
-from .text.tokens import FORMULA_ERRORS, check_letter_case, cleaned, typed_keys
+from .text.tokens import FORMULA_ERRORS, cleaned, typed_keys
 
 #: Each row is counted once for each tag.
 MOST_TAGS = 2**16
@@ -115,7 +116,8 @@ class _Tags:
         if any(word[0] in "[{" for word in words) and any(word[-1] in "]}" for word in words):
             problem = f"The tags ({show_some(words)}) seem to be lists that were saved as text, with their brackets."
             raise InputError(problem, "save the table as JSON Lines or Parquet", Words("list the tags in {labels}"))
-        check_letter_case(*sides)
+        for group in other_spellings(sides[0], set[str]().union(*sides[1:]))[:1] if len(sides) > 1 else ():
+            raise InputError(spelling_problem(group), "spell them alike", Words("list the tags in {labels}"))
         typed = typed_keys(words)
         labels = {label for label in typed if label is not None}
         return tuple(sorted(labels) if len(labels) == len(words) else words)

@@ -17,10 +17,11 @@ from .._inputs.columns import Values
 from .._inputs.dimensions import ArgMax
 from .._inputs.label_tables import TableCheck
 from .._inputs.layouts import has_class_axis
-from . import multilabel
+from . import multilabel, repeated_rows
 from .batches import Binding, NoScoresError, holds_lists
 from .class_scores import as_one_score, may_be_one_score, with_classes, with_most_choices
 from .counting import count_parts
+from .fields import same_name
 from .filters import made_strict, no_row_error, watched
 from .formats import pairs
 from .formats.streams import is_frame
@@ -33,7 +34,6 @@ from .request import Field, Part, Request, Role, Rows, Source, agreed, truth_is_
 from .running import runner
 from .scan import Scan
 from .tables import Table
-from .text.tokens import Hints, case_notes
 
 #: A column of a table with more distinct values than this is taken for ids or scores.
 CLASS_LIMIT = 250_000
@@ -96,7 +96,19 @@ class TableRows:
             if note not in self._warned:
                 warnings.warn(note, stacklevel=5)
         self._warned.update(self._notes)
+        self._check_rows_are_cases(tally, query)
         return tally
+
+    def _check_rows_are_cases(self, tally: Tally, query: Query) -> None:
+        scan = self._scan
+        if len(self._tables) == 1 and self.can_repeat and not scan.flatten:
+            repeated_rows.check_not_counts(tally, query, self._tables[0].columns, self._count)
+        # A join on ids has refused any that repeat.
+        for table in () if scan.on else self._tables:
+            for source in filter(repeated_rows.is_harness_log, table.sources):
+                own = tuple(field for field in (*scan.filters, *table.scan.filters) if same_name(field.name, "filter"))
+                alone = TableRows(Scan(source.path, table.scan.reading, own), self._scratch)
+                repeated_rows.check_one_filter(source, query, alone._count)
 
     def _count(self, query: Query) -> Tally:
         scan, threads = self._scan, query.threads or usable_cores()
@@ -125,7 +137,7 @@ class TableRows:
         if query.threads is None and any(source.store for source in sources):
             threads = max(threads, _THREADS_FOR_STORES)
         with runner(parts, threads, scan.progress, scan.scheduler) as running:
-            counter, notes = count_parts(parts, binding, query, Hints(text, self.may_differ), running)
+            counter, notes = count_parts(parts, binding, query, text, running)
         if counter is None:
             raise _no_rows(name)
         if self.tables is not None:
@@ -133,13 +145,13 @@ class TableRows:
         tally = counter.tally()
         if (error := no_row_error(request, name)) and not tally.has_rows:
             raise error
-        self._notes += sorted({*notes, *(case_notes(tally.counts.classes.labels) if text and self._tables else ())})
+        self._notes += sorted(set(notes))
         return tally
 
     def _parts(self, request: Request, query: Query) -> tuple[list[Part], Request]:
         """The schemas of files are checked here, before any rows are read."""
         if not self._tables:
-            return pairs.parts(self.sources(request.columns), request), request
+            return pairs.parts(self.sources(request.columns), request, query.invalid == "wrong"), request
         if self._scan.runs:
             return Runs(self._scan, self._tables, request, query, self._scratch, self._notes).parts(), request
         if len(self._tables) == 1:

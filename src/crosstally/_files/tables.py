@@ -11,7 +11,7 @@ from .._core.errors import InputError, Words
 from .._engine.query import Query
 from .engines.grouping import grouped_parts
 from .engines.tables import EngineTable, is_engine_table
-from .fields import NoColumnError, matches, same_name
+from .fields import NoColumnError, columns_of, matches, same_name
 from .filters import Accepted
 from .formats import delimited, delta, excel, feather, json_lines, npz, omitted, orc, parquet
 from .formats.streams import Streamed
@@ -109,15 +109,21 @@ class Table:
 
     def has(self, field: Field, beside: Sequence[Field], request: Request) -> bool:
         """Whether it has a column. Those `beside` it tell which line is a header."""
-        asked = request._replace(fields=(*beside, field), reading=self.scan.reading)
         try:
-            if self._streamed is not None:
-                self._streamed.has(asked)
-            else:
-                _has_rows(self.sources[0], asked, self._largest_json)
+            self._look_for(request._replace(fields=(*beside, field)))
         except NoColumnError:
             return False
         return True
+
+    def columns(self) -> Sequence[str]:
+        return columns_of(lambda field: self._look_for(Request((field,), 1)))
+
+    def _look_for(self, request: Request) -> None:
+        request = request._replace(reading=self.scan.reading)
+        if self._streamed is not None:
+            self._streamed.has(request)
+        else:
+            _has_rows(self.sources[0], request, self._largest_json)
 
 
 def _has_rows(source: Source, request: Request, json_shards: Sequence[Source] = ()) -> bool:

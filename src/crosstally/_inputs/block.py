@@ -8,7 +8,7 @@ import numpy as np
 from crosstally_kernels.plan import Scores
 
 from .._core.errors import Place
-from .._core.types import Array
+from .._core.types import Array, Label
 from .codes import Codes, Membership, Positions, has_fractions, squared
 from .given import Origin
 
@@ -77,6 +77,17 @@ class Block(NamedTuple):
     @property
     def key_names(self) -> list[str]:
         return [self.names.truth, *self.names.models, self.names.slices]
+
+    def rows_not_skipped(self, ignore: Label | None) -> int:
+        """Those that are neither masked nor have the truth `ignore`."""
+        live = self.where
+        values, dictionary = self.truth
+        codes = [ignore] if dictionary is None else [code for code, label in enumerate(dictionary) if label == ignore]
+        for code in codes if ignore is not None else ():
+            live = values != code if live is None else np.logical_and(live, values != code)
+        if self.rows is not None:
+            return int(self.rows.sum(where=True if live is None else live.astype(bool)))
+        return self.size if live is None else int(np.count_nonzero(live))
 
     def with_keys(self, keys: Sequence[Codes]) -> "Block":
         truth, *models = keys

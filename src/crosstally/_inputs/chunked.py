@@ -19,6 +19,8 @@ from .columns import Column, Region, Stored, Values, from_array
 
 #: Chunks that are shorter than this on average are joined as they are read, since each block has a fixed cost.
 _SHORT_CHUNK = 2**15
+#: A float64 holds a number of this many digits exactly, so one division rounds a decimal correctly.
+_EXACT_DIGITS = 15
 #: Polars hands its strings over through PyArrow, whose import takes as long as Polars needs for this many.
 _ARROW_ROWS = 2**22
 _OFFSET_TYPES = {"string": "i4", "binary": "i4", "large_string": "i8", "large_binary": "i8"}
@@ -131,6 +133,20 @@ def from_arrow(data: Any, name: str) -> Column:
     column = _column(name, data, chunks, arrow.ChunkedArray.combine_chunks, values, _arrow_text if is_text else None)
     is_view = types.is_integer(kind) or types.is_floating(kind) or types.is_dictionary(kind)
     return _in_place(column) if is_view and len(chunks) == 1 and len(data) and not data.null_count else column
+
+
+def without_decimals(column: Any) -> Any:
+    """An Arrow column in which each decimal has become the nearest float. Arrow's own cast can miss that by a bit."""
+    arrow, kind = sys.modules["pyarrow"], column.type
+    if is_list(kind) and arrow.types.is_decimal(kind.value_type):
+        return column.cast(arrow.large_list(arrow.string())).cast(arrow.large_list(arrow.float64()))
+    if not arrow.types.is_decimal(kind):
+        return column
+    if not 0 <= kind.scale <= kind.precision <= _EXACT_DIGITS:
+        return column.cast(arrow.string()).cast(arrow.float64())
+    narrow = column.cast(arrow.decimal64(kind.precision, kind.scale))
+    digits = arrow.chunked_array([chunk.view(arrow.int64()) for chunk in getattr(narrow, "chunks", [narrow])], "int64")
+    return import_module("pyarrow.compute").divide(digits.cast(arrow.float64()), 10.0**kind.scale)
 
 
 def _uuids(part: Any) -> Values:

@@ -1,6 +1,6 @@
 """What a count is taken along. Each dimension says how named columns become one integer code a row."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from enum import IntEnum, auto
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -8,7 +8,7 @@ from crosstally_kernels.plan import Scores
 
 from .._core.axis import Axis
 from .._core.types import Array, Label
-from .codes import Codes, Membership, Positions
+from .codes import Codes, Membership, Positions, factorize
 from .encoder import Encoder
 from .scores import rounded
 from .shapes import Shape, check_one_score_a_row, check_shapes, check_spread, class_axis_of, squeezed
@@ -71,18 +71,34 @@ class Stretch(Protocol):
     def samples(self, samples: "Samples") -> Membership | None: ...
 
 
+class Renamed(NamedTuple):
+    """New names for some of a model's predictions."""
+
+    names: Mapping[Label, Label]
+    #: For the cells of a text file, which stay text until they are typed: gives the number that a cell spells.
+    number: Callable[[str], Any] | None = None
+
+    def name_of(self, label: Any) -> Any:
+        if self.number is None or label is None:
+            return self.names.get(label, label)
+        return str(self.names.get(label, self.names.get(self.number(label), label)))
+
+
 class Labels(NamedTuple):
     """A model that gives its predictions."""
 
     field: Field
     #: Whether it says only which rows it got right. There is then no truth, and the first model's field stands in.
     are_verdicts: bool = False
+    renamed: Renamed | None = None
 
     def check(self, shape: Shape, truth: Shape) -> None:
         check_shapes(truth, shape, self.field.name)
 
     def encode(self, rows: Stretch) -> Codes:
         codes = rows.codes(self.field)
+        if self.renamed is not None:
+            return factorize(codes).mapped(self.renamed.name_of)
         return as_verdicts(codes) if self.are_verdicts else codes
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._core.errors import InputError, Words
 from .._core.types import Array
+from . import channels
 from .batch import Batch
 from .columns import Column
 from .device import is_on_device, is_tensor
@@ -59,7 +60,7 @@ class TableCheck:
     """Gathers evidence batch by batch. The first batch that is no such table settles it for good."""
 
     def __init__(self, may_wait: bool = True) -> None:
-        """Unless it `may_wait` for a device, only `check` does."""
+        """An accumulator may not wait for a device, and takes more batches later. Only `check` then judges all."""
         self._may_wait = may_wait
         #: For each axis along which all batches so far may be one-hot, the look at each batch.
         self._looks: dict[_Axis, dict[Hashable, _Look]] | None = None
@@ -67,17 +68,25 @@ class TableCheck:
         #: The labels in a row, if all batches so far are two-dimensional and as wide; and otherwise 0.
         self.width: int | None = None
         self._is_swept = self._are_files = False
-        #: Whether it has refused a batch that a device has already counted.
+        #: Samples of the two sides for each axis that may hold channels, until a batch has shown that none does.
+        self._pixels: dict[int, tuple[Any, Any]] | None = None
+        self._ignore: object = None
+        #: Whether it has refused rows that have already been counted.
         self.has_refused = False
 
     @property
     def is_cleared(self) -> bool:
         """Whether some batch has shown the labels not to be one-hot."""
-        return self._looks == {}
+        return self._looks == {} and self._pixels == {}
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether all the rows so far on the host may be one-hot."""
+        return bool(self._looks) and not self._is_on_device
 
     def see(self, dimensions: Dimensions, given: Given, batch: object, ignore: object, key: Hashable = None) -> None:
         """Take note of a `batch` and its arguments. One whose `key` is known replaces the earlier one."""
-        if self.width == 0 and (self._is_on_device or not self._looks):
+        if self.width == 0 and (self._is_on_device or not self._looks) and self._pixels == {}:
             return
         shape = _shape_of(dimensions, given, batch)
         if 0 in shape:
@@ -87,10 +96,38 @@ class TableCheck:
         is_flat_table = len(widths) == 1 and has_one_score and dimensions.axis is None
         self.width = widths[0] if is_flat_table and self.width in (None, widths[0]) else 0
         self._is_swept, self._are_files = dimensions.keeps_scores, given.origin.kind != "array"
+        if self._pixels is None:
+            self._look_for_channels(dimensions, given, batch, shape, ignore)
         if len(shape) < 2 or not has_one_score or (len(shape) == 2 and dimensions.axis is not None) or _has_more(batch):
             self._looks = {}
         elif self._looks != {} and not self._is_on_device:
             self._look(dimensions, given, batch, shape, ignore, object() if key is None else key)
+
+    def _look_for_channels(
+        self, dimensions: Dimensions, given: Given, batch: object, shape: Shape, ignore: object
+    ) -> None:
+        axes = [] if isinstance(dimensions.model, ArgMax) else channels.channel_axes(shape, dimensions.axis)
+        truth, pred = _sides(dimensions, given, batch, shape) if axes else (None, None)
+        if not (axes and _holds_numbers(truth) and _holds_numbers(pred)):
+            self._pixels = {}
+            return
+        self._ignore = ignore
+        # The products are copies, which outlast the caller's next use of its arrays.
+        self._pixels = {
+            axis: (
+                channels.some_pixels(truth, axis) * 1,
+                _as_labels(channels.some_pixels(pred, axis), dimensions.model) * 1,
+            )
+            for axis in axes
+        }
+        if self._may_wait or not _would_wait(truth):
+            pixels, self._pixels = self._pixels, None
+            self._pixels = {} if self._check_channels(pixels) else None
+
+    def _check_channels(self, pixels: dict[int, tuple[Any, Any]]) -> bool:
+        """Returns whether the samples showed anything."""
+        shown = [channels.check_channels(*sides, at, self._ignore, self._flattening) for at, sides in pixels.items()]
+        return any(shown)
 
     def _look(
         self, dimensions: Dimensions, given: Given, batch: object, shape: Shape, ignore: object, key: Hashable
@@ -118,19 +155,30 @@ class TableCheck:
         """Raise if no later batch is needed to tell."""
         for axis, looks in (self._looks or {}).items():
             if sum(look.rows for look in looks.values()) >= _CERTAIN_ROWS:
-                self._check_along(axis, list(looks.values()))
+                try:
+                    self._check_along(axis, list(looks.values()))
+                except InputError:
+                    # This batch is refused before it is counted, so it says nothing of those that follow.
+                    self._looks = {axis: dict(list(looks.items())[:-1])} if len(looks) > 1 else None
+                    raise
 
     def check_on_host(self) -> None:
-        """`check`, unless that would wait for a device."""
-        if self._is_on_device:
-            self._check_sweep()
-        else:
+        """`check`; or for an accumulator, only what later batches cannot change and no device must be waited for."""
+        if self._may_wait:
             self.check()
+            return
+        if not self._is_on_device:
+            self.check_early()
+        self._check_sweep()
 
     def check(self) -> None:
         """Raise if the batches so far are most likely such a table."""
         for axis, looks in (self._looks or {}).items():
             self._check_along(axis, list(looks.values()))
+        if self._pixels:
+            self.has_refused = True
+            self._check_channels(self._pixels)
+            self._pixels, self.has_refused = {}, False
         if self._is_on_device:
             self._looks = {}
         self._check_sweep()
@@ -149,10 +197,7 @@ class TableCheck:
     def _check_along(self, axis: _Axis, looks: list[_Look]) -> None:
         if not _is_one_hot(looks, axis):
             return
-        # A batch on the host is refused before it is counted, so it says nothing of those that follow.
-        self.has_refused = self._is_on_device
-        if not self._is_on_device:
-            self._looks = None
+        self.has_refused = True
         number = axis.number
         slicing = Words("to score each class apart, pass {axis:{}}", number)
         raise InputError(

@@ -62,6 +62,12 @@ def _to_array(data: Any, name: str) -> Array:
     except ValueError as error:
         if isinstance(data, Sequence) and all(map(_is_sequence, data)):
             return np.fromiter(data, object, len(data))
+        if isinstance(data, Sequence) and all(getattr(each, "ndim", 0) > 1 for each in data):
+            raise InputError(
+                f"{name} is a list of masks that differ in size.",
+                "flatten each, as in [mask.ravel() for mask in masks]",
+                "update an Accumulator with each, as mask[None]",
+            ) from None
         raise InputError(f"{name} is not a rectangular array: {error}") from None
     if array.ndim == 0 and array.dtype.kind in "OUS":
         raise InputError(f"{name} must be an array, a column or a list, not {type(data).__name__}.")

@@ -36,6 +36,13 @@ def check_spread(name: str, given: Shape, labels: Shape) -> None:
 def class_axis_of(scores: Shape, truth: Shape, class_axis: Any) -> int:
     """Check that `scores` has the truth's axes and one for the classes, and return the index of that one."""
     shapes = f"scores has shape {scores} and y_true has shape {truth}"
+    if squeezed(scores) == squeezed(truth) and len(squeezed(truth)) > 1:
+        raise InputError(
+            f"{shapes}: one score a row needs threshold=, and an arg max needs one true label a row.",
+            f"if y_true is one-hot, pass y_true.argmax({class_axis})",
+            "for multilabel input, call count_by with threshold= and axis=-1",
+            "for masks, pass threshold=, such as 0.5 for probabilities or 0 for logits",
+        )
     if squeezed(scores) == squeezed(truth):
         raise InputError(
             f"{shapes}: one score a row needs threshold=, such as 0.5 for probabilities or 0 for logits. "

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.errors import show
-from .._core.labels import commonest, show_some
+from .._core.labels import commonest
 from .._core.types import Array
 from .._scoring.names import Metric
 from .._scoring.overall_metrics import Metrics
 from .._stats.baselines import baseline_test
 from .._stats.basis import NoIntervalError, basis_or_reason, statement
 from .._stats.intervals import FEW_ROWS, Interval, shown_intervals, why_not_shown
-from .text import WIDTH, amount, decimal, namer, p_value, percent, span, table
+from .text import WIDTH, amount, decimal, namer, p_value, percent, size_of, span, table
 
 #: The data is imbalanced when the largest class has this many times the rows of the smallest.
 _IMBALANCE = 1.5
@@ -62,7 +62,7 @@ def sizes_column(title: str, sizes: Array, is_few: Array) -> tuple[dict[str, Seq
 
 
 def matrix_sections(cm: Metrics, max_classes: int, frequencies: bool | None) -> list[Section]:
-    sections = [Section(heading(cm))]
+    sections = [Section(heading(cm, frequencies=frequencies))]
     if cm.total:
         sections += [_scores(cm, frequencies), Section([_warning(cm)]), _classes(cm, max_classes, frequencies)]
         sections.append(_confusions(cm))
@@ -79,14 +79,18 @@ def _offenders(cm: Metrics) -> Section:
     return Section([f"{title}:"], [("value", "rows" if is_whole else "rows, at least"), *rows])
 
 
-def heading(cm: Metrics, unanswered: bool = True) -> list[str]:
-    size = f"{cm.total:,} rows" if isinstance(cm.total, int) else f"Total weight {amount(cm.total)}"
+def heading(cm: Metrics, unanswered: bool = True, frequencies: bool | None = None) -> list[str]:
+    size = size_of(cm.total, cm._counts.weighted and not frequencies, cm._counts.counted_rows)
     lines = [f"{size}, {len(cm.labels):,} {'class' if len(cm.labels) == 1 else 'classes'}"]
     if unanswered and (missed := cm.unanswered.sum().item()):
         lines.append(f"{amount(missed)} unanswered ({percent(missed / cm.total)}), counted as wrong")
     if cm.dropped:
         lines.append(f"{cm.dropped:,} dropped for a missing or unknown label, and in no figure here")
     return lines
+
+
+def _title(metric: Metric) -> str:
+    return str(metric)[0].upper() + str(metric)[1:]
 
 
 def _scores(cm: Metrics, frequencies: bool | None) -> Section:
@@ -104,7 +108,7 @@ def _scores(cm: Metrics, frequencies: bool | None) -> Section:
         f" chance {percent(cm.chance_baseline())}",
     ]
     columns = {
-        "": [str(metric)[0].upper() + str(metric)[1:] for metric in metrics],
+        "": list(map(_title, metrics)),
         "score": [style(score.estimate) for style, score in zip(styles, found, strict=True)],
         "95% interval": [span(score.low, score.high, style) for style, score in zip(styles, found, strict=True)],
         " ": baselines + [""] * (len(metrics) - 2),
@@ -113,20 +117,19 @@ def _scores(cm: Metrics, frequencies: bool | None) -> Section:
     return Section((), rows, notes, (0, len(rows[0]) - 1))
 
 
+def named_scores(cm: Metrics, metrics: Mapping[str, Metric], frequencies: bool | None) -> Section:
+    """Those that a command was asked for, beyond what every report has."""
+    found = shown_intervals(cm, list(metrics.values()), frequencies)
+    columns: dict[str, Sequence[str]] = {"": list(map(_title, metrics.values()))}
+    return Section((), columns_as_rows(columns | _scored("score", found, decimal)))
+
+
 def _warning(cm: Metrics) -> str:
     """Say in plain words how accuracy misleads here, if it does."""
     support, recall = cm.support(), cm.recall()
     accuracy, baseline, balanced = cm.accuracy(), cm.majority_baseline(), cm.balanced_accuracy()
     largest = show(cm.labels[support.argmax()])
     guess = f"always predicting {largest} scores {percent(baseline)}"
-    actual, predicted = support > 0, cm.tp() + cm.fp() > 0
-    unmet, unreal = actual & ~predicted, predicted & ~actual
-    if unmet.sum() == unreal.sum() >= (actual & predicted).sum() and unmet.any() and actual.sum() > 1:
-        truth, pred = (show_some(cm._counts.classes.where(side).labels) for side in (actual, predicted))
-        return (
-            f"Warning: the truth ({truth}) and the predictions ({pred}) seem to be coded differently. "
-            "Give each class one name, with relabel() or --map."
-        )
     if np.count_nonzero(support) == 1:
         return f"Warning: the truth has only one class, so {guess}. Accuracy says nothing of any other."
     if support.max() < _IMBALANCE * support[support > 0].min():

@@ -1,6 +1,7 @@
 """Results as the plain values of JSON. An undefined value is None."""
 
 import math
+from collections.abc import Mapping
 from datetime import date
 from typing import Any
 
@@ -11,7 +12,7 @@ from .._scoring.names import Metric
 from .._scoring.overall_metrics import Metrics
 from .._stats.baselines import baseline_test
 from .._stats.basis import Basis, NoIntervalError, basis_or_reason, independent
-from .._stats.intervals import shown_intervals
+from .._stats.intervals import Interval, shown_intervals
 
 _SCORES = ("accuracy", "balanced_accuracy", "majority_baseline", "chance_baseline", "macro_f1", "mcc", "kappa")
 _OFFENDERS = 20
@@ -48,12 +49,28 @@ def matrix_summary(cm: Metrics, frequencies: bool | None) -> dict[str, Any]:
     found = shown_intervals(cm, list(map(Metric.parse, names)), frequencies)
     basis = basis_or_reason(cm._counts, frequencies)
     test = None if isinstance(basis, NoIntervalError) else baseline_test(cm, "majority", basis).p_value
-    spans = {name: None if math.isnan(i.low) else [i.low, i.high] for name, i in zip(names, found, strict=True)}
+    spans = dict(zip(names, map(_span, found), strict=True))
     known = cm._counts.offenders
     offenders = {"offenders": plain(commonest(known, _OFFENDERS))} if known.keys() - {None} else {}
     top = {f"top_{k}_accuracy": plain(cm.top_k_accuracy(k)) for k in cm._counts.top_k}
     trust = {"intervals": spans, "majority_p_value": plain(test), **basis_summary(cm._counts, basis)}
-    return counts_summary(cm) | top | trust | offenders
+    rows = {"rows": cm._counts.counted_rows} if cm._counts.weighted else {}
+    return counts_summary(cm) | rows | top | trust | offenders
+
+
+def _span(found: Interval) -> list[Any] | None:
+    return None if math.isnan(found.low) else [plain(found.low), plain(found.high)]
+
+
+def with_named_scores(
+    summary: dict[str, Any], cm: Metrics, metrics: Mapping[str, Metric], frequencies: bool | None
+) -> dict[str, Any]:
+    """Each is under ``scores``, and also under its own name where the summary has nothing else of that name."""
+    if not metrics:
+        return summary
+    found = dict(zip(metrics, shown_intervals(cm, list(metrics.values()), frequencies), strict=True))
+    scores = {name: dict(zip(("score", "low", "high"), plain(each[:3]), strict=True)) for name, each in found.items()}
+    return {name: each["score"] for name, each in scores.items()} | summary | {"scores": scores}
 
 
 def basis_summary(counts: Counts | SweepCounts, basis: Basis | NoIntervalError) -> dict[str, Any]:

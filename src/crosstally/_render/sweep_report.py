@@ -14,7 +14,7 @@ from .._scoring.overall_metrics import Metrics
 from .._scoring.swept import Swept
 from .._stats.intervals import FEW_ROWS, Interval
 from .report import Section, columns_as_rows
-from .text import amount, decimal, namer, percent, span
+from .text import amount, decimal, namer, percent, size_of, span
 
 #: Bounds that are further apart than this are pointed out.
 WIDE = 0.001
@@ -39,9 +39,9 @@ def threshold_text(swept: Swept, position: int) -> str:
     return str(swept.histogram.thresholds[position]) if position < swept.size else "inf"
 
 
-def heading(counts: SweepCounts) -> list[str]:
+def heading(counts: SweepCounts, frequencies: bool | None = None) -> list[str]:
     total, thresholds = counts.total, max(len(each.thresholds) for each in counts.histograms)
-    size = f"{total:,} rows" if isinstance(total, int) else f"Total weight {amount(total)}"
+    size = size_of(total, counts.weighted and not frequencies, counts.counted_rows)
     kind = "exact" if counts.exact else "on a grid"
     if counts.positive is None:
         lines = [f"{size}, {counts.classes.size:,} classes, each against the rest; {kind}"]
@@ -54,12 +54,12 @@ def heading(counts: SweepCounts) -> list[str]:
     return lines
 
 
-def sections(swept: Swept, intervals: Sequence[Interval], note: str) -> list[Section]:
+def sections(swept: Swept, intervals: Sequence[Interval], note: str, frequencies: bool | None) -> list[Section]:
     """The `intervals` are those of ROC AUC and average precision, and the `note` is on them."""
     histogram, counts = swept.histogram, swept.counts
     if not (histogram.positives.any() and histogram.negatives.any()):
         warning = "Warning: the truth has only one class, so no threshold can be judged."
-        return [Section(heading(counts)), Section([warning] if counts.total else [])]
+        return [Section(heading(counts, frequencies)), Section([warning] if counts.total else [])]
     auc, precision = ranking.roc_auc(histogram), ranking.average_precision(histogram)
     bounds = [swept.bounds("roc_auc"), swept.bounds("average_precision")]
     shares = np.array([histogram.positives.sum(), histogram.negatives.sum()]) / counts.total
@@ -81,7 +81,7 @@ def sections(swept: Swept, intervals: Sequence[Interval], note: str) -> list[Sec
     )
     points = _operating_points(swept)
     return [
-        Section(heading(counts)),
+        Section(heading(counts, frequencies)),
         Section((), rows, [note], (0, len(rows[0]) - 1)),
         Section(_warnings(swept, auc, precision, bounds)),
         points_section(swept, points, ["A threshold that is chosen on these rows does somewhat worse on new ones."]),
@@ -140,11 +140,15 @@ def points_section(swept: Swept, points: Mapping[str, int], after: Sequence[str]
 
 
 def class_sections(
-    counts: SweepCounts, each: Sequence[Swept], means: Mapping[str, Sequence[float]], most: int
+    counts: SweepCounts,
+    each: Sequence[Swept],
+    means: Mapping[str, Sequence[float]],
+    most: int,
+    frequencies: bool | None,
 ) -> list[Section]:
     """`means` has the ROC AUC and the average precision of each kind of mean."""
     if not counts.total:
-        return [Section(heading(counts))]
+        return [Section(heading(counts, frequencies))]
     scores = np.array([[ranking.roc_auc(h), ranking.average_precision(h)] for h in counts.histograms])
     shown = np.arange(len(each)) if len(each) <= most else scores[:, 1].argsort(kind="stable")[:most]
     name = namer(counts.classes.labels)
@@ -156,6 +160,11 @@ def class_sections(
     rows += [(f"({kind})", "", decimal(auc), decimal(precision), "") for kind, (auc, precision) in means.items()]
     before = []
     warnings = [_HARD_LABELS] if all(one.are_hard_labels for one in each) else []
+    if (defined := scores[~np.isnan(scores[:, 0]), 0]).size and defined.max() < 0.5:
+        warnings.append(
+            "Warning: every class tends to have the lower scores in its own column. Are the columns in the order of "
+            "the classes? Say which class each stands for in labels= or --labels."
+        )
     if len(shown) < len(each):
         before.append(f"The {len(shown):,} of {len(each):,} classes with the lowest average precision:")
     if hidden := int(np.count_nonzero((scores[:, 0] >= _HIGH_AUC) & (scores[:, 1] < _POOR_PRECISION))):
@@ -163,4 +172,4 @@ def class_sections(
     if not counts.exact:
         widths = [[np.ptp(one.bounds(metric)) for metric in ("roc_auc", "average_precision")] for one in each]
         warnings += wide_bounds(*np.nan_to_num(widths).max(axis=0))
-    return [Section(heading(counts)), Section(before, rows), Section(warnings)]
+    return [Section(heading(counts, frequencies)), Section(before, rows), Section(warnings)]

@@ -41,6 +41,13 @@ def amount(value: float) -> str:
     return f"{value:,}" if isinstance(value, int) else f"{value:,.2f}" if value >= 1 else f"{value:.3g}"
 
 
+def size_of(total: float, weighted: bool, rows: int | None) -> str:
+    """The rows, and any total weight, each by its name."""
+    if not weighted and isinstance(total, int):
+        return f"{total:,} rows"
+    return f"Total weight {amount(total)}" if rows is None else f"{rows:,} rows, total weight {amount(total)}"
+
+
 def printable(text: str) -> str:
     """`text` with its control characters spelled out, so that it cannot drive a terminal."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from .._core import storage
-from .._core.checks import whole_number
+from .._core.checks import check_same_width, whole_number
 from .._core.errors import InputError
 from .._core.labels import same_columns, show_some, sorted_keys
 from .._core.storage import Slicing
@@ -22,7 +22,7 @@ from .._render.report import Section, as_text, matrix_sections
 from .._render.score_plot import Shown, plot_scores
 from .._render.slices import Mean, Sizes, SliceScores, gap_line, mean_line, slice_names, slices_table, worst_line
 from .._render.summary import plain
-from .._render.text import amount
+from .._render.text import amount, size_of
 from .._scoring.multilabel import LabelMetrics
 from .._scoring.names import Metric, several
 from .._stats.basis import NoIntervalError, basis_or_reason, statement
@@ -82,6 +82,12 @@ class Groups(BySlice[Any]):
     def _by_label(self) -> LabelMetrics | Sweep | None:
         """For a multilabel table, a result whose classes are its labels. The pooled one's are 0 and 1."""
         return self._slices.by_label() if self._slicing.kind == "positions" and self and None not in self else None
+
+    @property
+    def _width(self) -> int | None:
+        """For slices that are the numbered positions along an axis other than the first: how many those are."""
+        numbered = [key for key in self if type(key) is int] if self._slicing.kind == "positions" else []
+        return len(numbered) if numbered and numbered == list(range(len(numbered))) else None
 
     def _at(self, threshold: float) -> "Groups":
         """For sweeps: the matrix of each slice at one threshold."""
@@ -382,11 +388,24 @@ class Groups(BySlice[Any]):
         """
         if metric is None and not arguments:
             metric, arguments = self._shown_metrics()
-        metrics, pooled = list(self._metrics(metric, arguments).values()), self.total()
-        sections = [*self._overview(20, frequencies, True), self._table(metrics, max_slices, frequencies)]
+        metrics = list(self._metrics(metric, arguments).values())
+        return self._page(self._overview(20, frequencies, True), metrics, max_slices, frequencies, about)
+
+    def _page(
+        self,
+        overview: list[Section],
+        metrics: list[Metric],
+        max_slices: int,
+        frequencies: bool | None,
+        about: Mapping[str, object] | None,
+        threshold: float | None = None,
+    ) -> str:
+        """For sweeps, the plots mark a `threshold`."""
+        pooled = self.total()
+        sections = [*overview, self._table(metrics, max_slices, frequencies)]
         plots: dict[str, Callable[[Any], Any]] = {}
         if self._by_label is None:
-            plots = pooled._plots() if isinstance(pooled, Sweep) else pooled._plots(frequencies)
+            plots = pooled._plots(threshold) if isinstance(pooled, Sweep) else pooled._plots(frequencies)
         if self:
             plots["Each slice's score"] = partial(self._plot, metrics[0], 40, frequencies)
         return page("Every threshold" if isinstance(pooled, Sweep) else "Classification report", sections, plots, about)
@@ -442,6 +461,7 @@ class Groups(BySlice[Any]):
             return NotImplemented
         slicing = Slicing(_kind_of_sum(self, other), same_columns(self._slicing.names, other._slicing.names))
         theirs: Mapping[Any, Any] = other
+        check_same_width(self._width, other._width)
         if slicing.kind == "samples":
             before = len(self) - (None in self)
             theirs = {None if key is None else before + key: result for key, result in other.items()}
@@ -453,7 +473,9 @@ class Groups(BySlice[Any]):
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
     def __repr__(self) -> str:
-        return f"<Groups: {self._slices.sizes().total.sum():,} rows, {len(self):,} slices ({show_some(self)})>"
+        pooled = self.total()
+        size = size_of(pooled.total, pooled._counts.weighted, pooled._counts.counted_rows).lower()
+        return f"<Groups: {size}, {len(self):,} slices ({show_some(self)})>"
 
     __str__ = __repr__
 

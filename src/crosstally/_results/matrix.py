@@ -20,7 +20,7 @@ from .._render.page import page
 from .._render.report import Section, as_text, matrix_sections
 from .._render.score_plot import Shown, plot_scores
 from .._render.summary import matrix_summary
-from .._render.text import amount, namer
+from .._render.text import amount, namer, size_of
 from .._scoring.names import COUNTS, Metric, flat, several
 from .._scoring.outcomes import divide
 from .._scoring.overall_metrics import Metrics
@@ -321,10 +321,13 @@ class ConfusionMatrix(Metrics):
         ]
         return plot_scores(ax, scores, measure, "classes", len(occurring), ("macro average", mean))
 
-    def to_dict(self, metrics: Iterable[str] | None = None, *, frequencies: bool | None = None) -> dict[str, Any]:
+    def to_dict(
+        self, metrics: Iterable[str] | None = None, *, frequencies: bool | None = None, **arguments: Any
+    ) -> dict[str, Any]:
         """What ``crosstally score --json`` prints, in which an undefined value is None.
 
         With a list of `metrics` it has just those, as flat floats to log. One of each class gives a key for each.
+        Each gets those of the `arguments`, such as ``exclude=``, that apply to it.
 
         Examples
         --------
@@ -333,11 +336,13 @@ class ConfusionMatrix(Metrics):
         >>> cm.to_dict(["accuracy", "precision"])
         {'accuracy': 0.6, 'precision_no': 0.8, 'precision_yes': 0.4}
         """
+        if metrics is None and arguments:
+            raise InputError(f"{', '.join(arguments)} applies to named metrics.", "pass a list of them first")
         if metrics is None:
             return matrix_summary(self, frequencies)
         found: dict[str, float] = {}
-        for name in several(metrics, Metric.parse, {}):
-            metric = Metric.parse(name)
+        for name, given in several(metrics, Metric.parse, arguments).items():
+            metric = Metric.parse(name, **given)
             metric.check_arguments()
             found |= flat(name, metric(self), self.labels)
         return found
@@ -376,6 +381,9 @@ class ConfusionMatrix(Metrics):
         True
         """
         sections = self._html_sections(whole_number("max_classes", max_classes, 1), frequencies)
+        return self._page(sections, frequencies, about)
+
+    def _page(self, sections: list[Section], frequencies: bool | None, about: Mapping[str, object] | None) -> str:
         return page("Classification report", sections, self._plots(frequencies), about)
 
     def save(self, path: storage.PathLike) -> None:
@@ -410,7 +418,8 @@ class ConfusionMatrix(Metrics):
         return hash(self._identity())
 
     def __repr__(self) -> str:
-        return f"<ConfusionMatrix: {self.total:,} rows, {len(self.labels):,} classes ({show_some(self.labels)})>"
+        size = size_of(self.total, self._counts.weighted, self._counts.counted_rows).lower()
+        return f"<ConfusionMatrix: {size}, {len(self.labels):,} classes ({show_some(self.labels)})>"
 
     def _repr_html_(self) -> str:
         return as_html(self._html_sections(20, None))

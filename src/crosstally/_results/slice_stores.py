@@ -245,6 +245,7 @@ class Matrices(Slices[ConfusionMatrix]):
         pooled = self.total._counts
         result = pooled.blank(pooled.classes, pooled.margins or not self.have_cells, pooled.sheet.dtype, self.axis)
         stack(result, [(list(at), counts.as_margins() if result.margins else counts) for counts, at in self._parts])
+        result.rows = pooled.rows
         if result.margins and not pooled.margins:
             result.pooled = pooled.bare().copy()
             if result.squares is not None and pooled.squares is not None:
@@ -363,7 +364,7 @@ class Sweeps(Slices[Sweep]):
 
     @property
     def _example(self) -> SweepCounts:
-        return replace(self._tally.each_sweep[-1].blank(), format=self._tally.each_sweep[-1].format)
+        return replace(self._tally.each_sweep[-1].blank(), formats=self._tally.each_sweep[-1].formats)
 
     def document(self, slicing: storage.Slicing) -> dict[str, Any]:
         """The total would double the size, so in its place is a blank sweep, which has the classes."""

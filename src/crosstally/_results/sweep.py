@@ -20,7 +20,7 @@ from .._render.page import page
 from .._render.report import Section, as_text
 from .._render.summary import basis_summary, plain
 from .._render.sweep_plot import KINDS, plot_sweep
-from .._render.text import namer
+from .._render.text import namer, size_of
 from .._scoring import ranking
 from .._scoring.grid_error import check_bounds, is_too_coarse
 from .._scoring.names import RANKINGS, Metric, flat, several
@@ -235,8 +235,14 @@ class Sweep:
         return Point(self._one.threshold(position), ConfusionMatrix._of(self._one.full_matrix(position)))
 
     def _position(self, threshold: Any) -> int:
-        lowest = rounded(check_threshold(threshold), self._counts.format or "float64")
-        return int(self.thresholds.searchsorted(lowest[0]))
+        value, held = check_threshold(threshold), self.thresholds
+        position = int(held.searchsorted(rounded(value, self._counts.format or "float64")[0]))
+        # A count rounds the threshold for each batch, so 0.7 also takes the float32 score that is written 0.7.
+        for format in self._counts.formats:
+            lowest = rounded(value, format)[0]
+            if (at := int(held.searchsorted(lowest))) < position and held[at] == lowest:
+                position = at
+        return position
 
     def at(self, threshold: float) -> Point:
         """The lowest threshold held that is not below this one, which is first rounded to the scores' format.
@@ -369,9 +375,11 @@ class Sweep:
         if self._counts.positive is not None:
             found = [self._shown_interval(metric, frequencies) for metric in RANKINGS]
             note = statement(self._counts, basis_or_reason(self._counts, frequencies))
-            return sweep_report.sections(self._one, found, note)
+            return sweep_report.sections(self._one, found, note, frequencies)
         means = {kind: [getattr(self, name)(average=kind) for name in RANKINGS] for kind in ("macro", "weighted")}
-        return sweep_report.class_sections(self._counts, [self[each]._one for each in self.labels], means, max_classes)
+        return sweep_report.class_sections(
+            self._counts, [self[each]._one for each in self.labels], means, max_classes, frequencies
+        )
 
     def report(self, max_classes: int = 20, *, frequencies: bool | None = None) -> str:
         """The scores beside their baselines, warnings where they mislead, and a few operating points.
@@ -490,7 +498,8 @@ class Sweep:
 
     def __repr__(self) -> str:
         subject = f"{len(self.labels):,} classes" if self.positive is None else f"{self._one.size:,} thresholds"
-        return f"<Sweep: {self.total:,} rows, {subject}, {'exact' if self.exact else 'on a grid'}>"
+        size = size_of(self.total, self._counts.weighted, self._counts.counted_rows).lower()
+        return f"<Sweep: {size}, {subject}, {'exact' if self.exact else 'on a grid'}>"
 
     def _repr_html_(self) -> str:
         return as_html(self._sections())

@@ -5,6 +5,7 @@ import gzip
 import json
 import lzma
 import re
+import shlex
 from functools import partial
 
 import numpy as np
@@ -97,8 +98,10 @@ def test_records_under_a_key(cli, folder, key, indent):
     document = {"run": "x", "samples": rows} if key == "samples" else {"log": {"all rows": rows}}
     (folder / "log.json").write_text(json.dumps(document, indent=indent))
     assert ct.count("y", "p", data=ct.scan("log.json", records=key)) == EXPECTED
-    assert f"pass --records {key}" in cli("score", "log.json", "--truth=y", "--pred=p", fails=True)
-    assert f"pass --records {key}" in cli("score", "log.json", "--truth=y", "--pred=p", "--records=run", fails=True)
+    assert f"pass --records {shlex.quote(key)}" in cli("score", "log.json", "--truth=y", "--pred=p", fails=True)
+    assert f"pass --records {shlex.quote(key)}" in cli(
+        "score", "log.json", "--truth=y", "--pred=p", "--records=run", fails=True
+    )
 
 
 def test_records_of_a_document_past_the_limit_on_one_record(folder, monkeypatch):
@@ -149,7 +152,12 @@ def test_every_item_in_a_table_with_types(folder, stored):
 
 def test_a_run_whose_every_answer_is_wrong(cli, folder):
     (folder / "run.csv").write_text("y,p\nA,I do not know\nB,Sorry\nA,\n")
-    assert json.loads(cli("score", "run.csv", "--truth=y", "--pred=p", "--invalid=wrong", "--json"))["accuracy"] == 0
+    assert (
+        json.loads(cli("score", "run.csv", "--truth=y", "--pred=p", "--invalid=wrong", "--labels=A,B", "--json"))[
+            "accuracy"
+        ]
+        == 0
+    )
 
 
 def test_a_shard_of_json_that_omits_a_column_of_nulls(folder):

@@ -37,6 +37,7 @@ class _Key(NamedTuple):
 
     value: Any
     columns: Callable[[Any], dict[Field, Any]]
+    is_text: bool = False
 
 
 class _UnusualError(Exception):
@@ -83,7 +84,9 @@ class _Grouping:
         if self._trusted:
             summed["scores"] = nw.sum_horizontal(*self._trusted)
         sums = [nw.len().alias("rows"), *(nw.col(name).sum() for name in summed if name != "is_sound")]
-        grouped = self._frame.select(**named, **summed).group_by(*named, *["is_sound"] * bool(weights)).agg(*sums)
+        words = [name for name, key in zip(named, keys, strict=True) if key.is_text]
+        selected = self._table.as_bytes(self._frame.select(**named, **summed), words)
+        grouped = selected.group_by(*named, *["is_sound"] * bool(weights)).agg(*sums)
         groups = self._table.fetched(grouped.head(MOST_GROUPS + 1))
         if groups.num_rows > MOST_GROUPS:
             raise _UnusualError
@@ -92,7 +95,8 @@ class _Grouping:
             raise _UnusualError
         columns: dict[Field, Any] = {}
         for name, key in zip(named, keys, strict=True):
-            columns |= key.columns(groups[name].combine_chunks())
+            column = groups[name].combine_chunks()
+            columns |= key.columns(column.cast("large_string") if key.is_text else column)
         rows = Rows((), groups.num_rows, Origin("id", FRAME.name), _as_numpy(groups["rows"], "int64"))
         if not weights:
             return columns, rows
@@ -106,7 +110,11 @@ class _Grouping:
         return columns, rows._replace(squares=_as_numpy(groups["square"], "float64"), fractional=fractional)
 
     def _keys(self) -> list[_Key]:
-        keys = [_Key(value, partial(_as_it_is, field)) for field, (value, _) in self._values.items() if field.repeats]
+        keys = [
+            _Key(value, partial(_as_it_is, field), str(kind) in ("string", "large_string", "string_view"))
+            for field, (value, kind) in self._values.items()
+            if field.repeats
+        ]
         keys += [self._thresholds_reached(field) for field in self._values if field.role is Role.SCORE]
         if classes := [field for field in self._values if field.role is Role.CLASS_SCORES]:
             keys += self._highest(classes)

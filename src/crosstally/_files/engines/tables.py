@@ -1,6 +1,6 @@
 """A Spark DataFrame, an Ibis table or a DuckDB relation. Narwhals spells the queries for all three."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from operator import or_
 from typing import Any
@@ -72,6 +72,19 @@ class EngineTable:
     def item(self, lists: Any, at: int) -> Any:
         """Null where a list is too short. Spark would raise there."""
         return self.narwhals.when(lists.list.len() > at).then(lists.list.get(at))
+
+    def as_bytes(self, frame: Any, columns: Sequence[str]) -> Any:
+        """The frame with some columns of text as their bytes, which no collation takes for equal to other bytes."""
+        table = frame.to_native()
+        if not columns:
+            return frame
+        if self._library == "duckdb":
+            replaced = ", ".join(f"encode({name}::VARCHAR) AS {name}" for name in columns)
+            return self.narwhals.from_native(table.project(f"* REPLACE ({replaced})"))
+        encoded = {name: table[name].cast("binary") for name in columns}
+        return self.narwhals.from_native(
+            table.mutate(**encoded) if self._library == "ibis" else table.withColumns(encoded)
+        )
 
     def filtered(self, selection: Selection, request: Request) -> Any:
         """The frame without the rows that plainly fail a filter. The filters are applied again to what is fetched."""

@@ -31,6 +31,12 @@ def is_text(kind: Any) -> bool | None:
     return None if types.is_null(kind) else not is_number
 
 
+def check_values(batch: Any) -> None:
+    """Arrow's readers check neither that text is UTF-8, nor that an index lies within its dictionary."""
+    for column in batch.columns:
+        column.validate(full="string" in str(column.type) or "dictionary" in str(column.type))
+
+
 def batch_rows(values_in_a_row: float) -> int:
     return max(1, min(BATCH_ROWS, int(_BATCH_VALUES / max(values_in_a_row, 1))))
 

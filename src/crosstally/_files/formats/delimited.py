@@ -85,7 +85,7 @@ def _locate(request: Request, names: list[str], source: Source) -> list[Found | 
         remedies = [Words("if another character separates them, name it in {separator}")] if len(names) == 1 else []
         if request.reading.header:
             remedies.append(Words("if it has no header, pass {header:False} and name the columns 1, 2 and so on"))
-        raise NoColumnError(error.problem, *remedies) from None
+        raise error.with_remedies(*remedies) from None
 
 
 def steps(source: Source, request: Request) -> Iterator[Step]:

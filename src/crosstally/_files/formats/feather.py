@@ -8,7 +8,7 @@ from ..._core.extras import require
 from ..._inputs.given import Origin
 from ..locations.opening import arrow_file
 from ..request import Part, Request, Source, Step
-from .arrow_tables import Selection, in_portions
+from .arrow_tables import Selection, check_values, in_portions
 
 #: The last bytes of a whole stream.
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
@@ -48,6 +48,7 @@ def _steps(source: Source, request: Request) -> Iterator[Step]:
         schema, done = _open(file)[0], 0
         selection = Selection.of(schema, request, source)
         for table in in_portions(_open(file, sorted(map(schema.names.index, selection.columns)))[1]):
+            check_values(table)
             yield selection.rows(table, table.num_rows, request, Origin("column", source.name, (done,)))
             yield 0.0
             done += table.num_rows

@@ -21,6 +21,8 @@ _SEPARATORS = re.compile(r"\s*[,;|\t]\s*|\s+")
 _ID_AND_COLON = re.compile(r"([^:=\d]*\d[^:=]*)[:=]")
 #: From this many lines on, lines that all differ are no labels, whatever their cells are.
 _MANY_LINES, _TABLE_LINES = 20, 100
+#: What may stand between the digits of one number.
+_MARKS = re.compile(r"(?<=\d)[.,'\s](?=\d)|^,")
 _HEADER_WORDS = re.compile(
     r"(?:[\W_]*(?:y|hat|labels?|targets?|class(?:es)?|category|ground|truth|true|gold|actual|reference|answers?|"
     r"preds?|predict(?:ed|ions?)|outputs?|outcomes?|guess|model|test))+\W*",
@@ -123,7 +125,7 @@ def _rows(tops: Sequence[Top]) -> list[set[str]]:
 
 
 def _is_word(line: str) -> bool:
-    return line not in MISSING and number(line.replace(",", "."), finite=False) is None
+    return line not in MISSING and number(_MARKS.sub("", line), finite=False) is None
 
 
 def _first(top: Top, later: Counter[str], declared: Collection[str]) -> _First:

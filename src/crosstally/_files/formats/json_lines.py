@@ -91,28 +91,51 @@ def _unnested(source: Source, key: str | None) -> Iterator[Source]:
                 "whole"
             )
             documents = connection.table("whole")
-            keys = _keys(documents)
-            paths = [(keys[found.at], *found.steps) for found in candidates(key, keys, True)]
-            if len(paths) != 1 or _types(documents, paths[0]) != {"ARRAY"} or _lacks(documents, paths[0]):
-                lack = f"{source} has no list under the key {show(key)}. Its keys are {show_some(keys, 60, 80)}."
-                raise InputError(lack, *_with_records(_first_record(documents), None))
-            items = documents.project(f"unnest(json_extract({_within('json', paths[0])}, '$[*]'))::VARCHAR")
+            items = documents.project(_records_under(key, documents, source))
             items.write_csv(str(copy), sep="\n", quotechar="", escapechar="", header=False, na_rep="null")
         yield source._replace(path=str(copy))
+
+
+def _records_under(key: str, documents: Any, source: Source) -> str:
+    """SQL for the rows in a list, or in an object that has each under its id. The key "." is the whole file."""
+    keys = _keys(documents)
+    paths: list[Steps] = (
+        [()] if key == "." else [(keys[found.at], *found.steps) for found in candidates(key, keys, True)]
+    )
+    kinds = _types(documents, paths[0]) if len(paths) == 1 and not _lacks(documents, paths[0]) else set()
+    if kinds not in ({"ARRAY"}, {"OBJECT"}):
+        lack = f"{source} has no list under the key {show(key)}. Its keys are {show_some(keys, 60, 80)}."
+        raise InputError(lack, *_with_records(_first_record(documents), None))
+    rows = _within("json", paths[0])
+    if kinds == {"ARRAY"}:
+        return f"unnest(json_extract({rows}, '$[*]'))::VARCHAR"
+    # A row's own id comes before the key. A row that is one value has it in the column "value".
+    row = "CASE WHEN json_type(pair[2]) = 'OBJECT' THEN pair[2] ELSE json_object('value', pair[2]) END"
+    with_id = f"json_merge_patch(json_object('id', pair[1], 'key', pair[1]), {row})"
+    pairs = f"list_zip(json_keys({rows}), json_extract({rows}, '$.*'))"
+    return f"unnest(list_transform({pairs}, lambda pair: {with_id}))::VARCHAR"
 
 
 def _lacks(records: Any, path: Steps) -> bool:
     return len(records.filter(f"{_within('json', path)} IS NULL")) > 0
 
 
+def _has_any(row: dict[str, Any], columns: Sequence[str] | None) -> bool:
+    return columns is None or any(candidates(name, list(row), True) for name in columns)
+
+
 def _with_records(record: dict[str, Any], columns: Sequence[str] | None, within: str = "") -> Iterator[str]:
     """Advice for each key that lists objects, if those have one of the `columns`."""
+    rows = list(record.values())
+    if len(rows) > 1 and all(isinstance(row, dict) for row in rows) and _has_any(rows[0], columns):
+        yield Words("if each row is under its id, pass {records:{}}", within.removesuffix(".") or ".")
+        return
     for key, value in record.items():
         if isinstance(value, dict):
             yield from _with_records(value, columns, f"{within}{key}.")
         if not (isinstance(value, list) and value and isinstance(value[0], dict)):
             continue
-        if columns is None or any(candidates(name, list(value[0]), True) for name in columns):
+        if _has_any(value[0], columns):
             yield Words("if the rows are listed under {}, pass {records:{}}", show(within + key), within + key)
 
 
@@ -233,7 +256,12 @@ def _survey(
     try:
         found = locate(request, keys, source, leaves)
     except NoColumnError as error:
-        raise NoColumnError(error.problem, *_with_records(_first_record(first), request.columns)) from None
+        if {"columns", "data"} <= set(keys) <= {"columns", "data", "index"} or not keys:
+            problem = (
+                f'{source} has its rows as lists or values without names, as pandas writes them for orient="split".'
+            )
+            raise NoColumnError(problem, 'write it with orient="records", or as Parquet') from None
+        raise error.with_remedies(*_with_records(_first_record(first), request.columns)) from None
     paths = {slot: (keys[place.at], *place.steps) for slot, place in enumerate(found) if isinstance(place, Found)}
     kinds = {}
     for slot, path in paths.items():

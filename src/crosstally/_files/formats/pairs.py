@@ -22,6 +22,7 @@ from ..locations.listing import identity
 from ..locations.opening import format_of, is_empty, named_format, on_this_machine, opened
 from ..request import Field, Part, Request, Role, Rows, Source, Step
 from ..text.decimal_marks import with_decimal_mark
+from . import keyed
 from .first_lines import FIRST_LINES, JOIN, Top, check_one_value_a_line, have_headers
 
 #: The lines that are read at a time. An array is mapped anew for every `_ITEMS`, so that its pages do not add up.
@@ -29,7 +30,8 @@ _LINES, _ITEMS = 2**18, 2**22
 _QUOTED = re.compile(r'\s*"((?:[^"]|"")*)"\s*')
 
 
-def parts(sources: Sequence[Source], request: Request) -> list[Part]:
+def parts(sources: Sequence[Source], request: Request, excuses_absent: bool) -> list[Part]:
+    """Where the files have ids, `excuses_absent` makes a missing prediction of an id that only the truth has."""
     check_distinct(request, list(map(identity, sources)), "file")
     formats = list(map(format_of, sources))
     size = sum(source.size for source in sources)
@@ -39,7 +41,9 @@ def parts(sources: Sequence[Source], request: Request) -> list[Part]:
         if kind == "npy" and source.store:
             raise InputError(f"{source} is a .npy file in a store.", "download it first")
     if set(formats) != {"npy"}:
-        return [Part("", size, _LineFiles(sources, request.fields).steps)]
+        return keyed.parts(sources, request, excuses_absent) or [
+            Part("", size, _LineFiles(sources, request.fields).steps)
+        ]
     arrays = list(map(_array, sources))
     if len({len(array) for array in arrays}) > 1:
         shapes = " and ".join(f"{source} has shape {a.shape}" for source, a in zip(sources, arrays, strict=True))
@@ -60,7 +64,10 @@ def truth_is_text(sources: Sequence[Source]) -> bool | None:
 def _array(source: Source) -> Array:
     try:
         return np.atleast_1d(np.asarray(np.lib.format.open_memmap(source.path, mode="r")))
-    except (ValueError, SyntaxError, TokenError) as error:
+    except (ValueError, SyntaxError, TokenError, OSError) as error:
+        # Windows cannot map more than a file holds, and says that memory is short.
+        if isinstance(error, OSError) and not hasattr(error, "winerror"):
+            raise
         raise InputError(f"{source} is not a whole .npy file of numbers or text: {error}") from None
 
 

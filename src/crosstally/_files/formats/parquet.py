@@ -15,7 +15,7 @@ from ..._inputs.codes import Codes
 from ..._inputs.columns import from_array
 from ..._inputs.given import Origin
 from ..request import Constant, Part, Request, Role, Source, Step
-from .arrow_tables import Selection, batch_rows
+from .arrow_tables import Selection, batch_rows, check_values
 from .parquet_chunks import Chunk, ChunkReader, StoredChunks, UnusualError
 from .parquet_footer import Footer
 
@@ -161,10 +161,7 @@ class _Reader:
         )
         size = batch_rows(sum(chunk.num_values for chunk in chunks) / sum(footer.rows[group] for group in groups))
         for batch in file.iter_batches(size, groups, wanted, use_threads=False):
-            for column in batch.columns:
-                # The reader does not check that text is UTF-8.
-                values = getattr(column, "dictionary", column)
-                values.validate(full="string" in str(values.type))
+            check_values(batch)
             if (schema := footer.as_read(batch.schema)) != batch.schema:
                 batch = batch.from_arrays(list(map(_viewed, batch.columns, schema.types)), schema=schema)
             yield batch

@@ -38,6 +38,8 @@ def connection_for(name: str, threads: int, scratch: Path, in_order: bool, memor
         preserve_insertion_order=in_order,
         memory_limit=memory,
         temp_directory=str(scratch / "spilled"),
+        # These trust the least and the greatest value that a Parquet footer states, which may be wrong.
+        disabled_optimizers="statistics_propagation,compressed_materialization,join_filter_pushdown",
     )
 
 

@@ -12,12 +12,13 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from ..._core.errors import InputError
 from ..._core.types import Label
 from ..request import Source
 from ..text.tokens import typed_keys
 from .folders import Folders, LocalFolders, StoredFolders
 from .leftovers import check_all_are_live
-from .shards import check_none_is_empty, in_natural_order, is_bookkeeping, shards_among
+from .shards import check_none_is_empty, distinct_stems, in_natural_order, is_bookkeeping, shards_among
 from .stores import Store, fits, is_url, without_secrets
 
 STDIN = "-"
@@ -78,6 +79,12 @@ def one_file(name: str, scratch: Path) -> Source:
     file = Path(name)
     if name != STDIN and file.is_file():
         return Source(repr(name), str(file.absolute()), _constants(name), file.stat().st_size)
+    if name != STDIN and file.is_dir():
+        raise InputError(
+            f"{name!r} is a folder, where one file of labels is needed.",
+            "if it holds a table, pass it first, and name its columns",
+            "if it holds masks, load them and pass the arrays, or save them as one .npy file",
+        )
     copy = scratch / f"piped-{len(list(scratch.iterdir()))}"
     with copy.open("wb") as target:
         if name == STDIN:
@@ -158,6 +165,11 @@ def _check(found: Sequence[_Found]) -> None:
         together[(each.store and each.store.scheme,) if each.is_named else number].append(each)
     for group in together.values():
         check_all_are_live([file for each in group for file in each.files if file != STDIN], group[0].folders)
+    if len(found) > 1:
+        names = [
+            each.store.url(file) if each.store else os.path.normpath(file) for each in found for file in each.files
+        ]
+        distinct_stems(names, LocalFolders())
 
 
 def _with_typed_constants(sources: Sequence[Source]) -> list[Source]:

@@ -83,7 +83,7 @@ def shards_among(
         shards += own
         strays += set(files).difference(own)
     shards = in_natural_order(set(shards))
-    stems = _distinct_stems(shards, folders)
+    stems = distinct_stems(shards, folders)
     return shards, _possible_shards(sorted(set(strays).difference(shards)), stems, folders)
 
 
@@ -131,14 +131,14 @@ def _stem(path: str) -> str:
     return re.sub(r"(?i)[.](snappy|zstd|gz|gzip|lz4)$", "", stem) if ending[1:2].isalpha() else path
 
 
-def _distinct_stems(shards: Sequence[str], folders: Folders) -> set[str]:
+def distinct_stems(shards: Sequence[str], folders: Folders) -> set[str]:
     paths: dict[str, str] = {}
     for path in filter(named_format, shards):
         if (first := paths.setdefault(_stem(path), path)) != path:
             raise InputError(
                 f"{folders.shown(first)!r} and {folders.shown(path)!r} seem to hold the same rows, in two formats.",
-                "name the files of one format with a glob",
-                "if their rows differ, name each file",
+                "name the files of one format with a narrower pattern, such as *.parquet",
+                "if their rows differ, count each and add the results",
             )
     return set(paths)
 

@@ -61,7 +61,7 @@ def _arrow_cells(array: Any, is_number: bool) -> Values:
 def with_points(cells: Values) -> Values:
     """`commas_as_points`, for the lines of a file of numbers."""
     tokens = [token and str(token) for token in cells.dictionary or ()]
-    if not any("," in token for token in tokens if token):
+    if not any(token and number(token, finite=False) is None and token[-1].isdigit() for token in tokens):
         return cells
     return cells._replace(dictionary=commas_as_points(require("pyarrow", "files").array(tokens)).to_pylist())
 

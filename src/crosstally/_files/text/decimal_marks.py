@@ -9,11 +9,20 @@ from ..._core.extras import require
 
 _DECIMAL_COMMA = r"^([+-]?\d*),(\d+([eE][+-]?\d+)?)$"
 _DECIMAL_POINT = r"^[+-]?\d*\.\d+([eE][+-]?\d+)?$"
+#: Besides commas and points, these group thousands: spaces of three widths, and apostrophes.
+_GAPS = " \u00a0\u2009\u202f'\u2019"
 
 
 def _thousands(mark: str) -> str:
     """A number that could as well be a whole one, with the mark between its thousands."""
     return rf"^[+-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$"
+
+
+def _settling(mark: str) -> str:
+    """A number whose thousands are grouped in a way that leaves only this mark for its decimals."""
+    other = "," if mark == "." else "."
+    start, end = r"^[+-]?[1-9]\d{0,2}", rf"[{mark}]\d*$"
+    return rf"{start}(([{other}]\d{{3}})+{end}|([{other}]\d{{3}}){{2,}}$|([{_GAPS}]\d{{3}})+{end})"
 
 
 def _matching(cells: Any, pattern: str) -> Any:
@@ -40,6 +49,10 @@ def ambiguous_mark(cell: str, place: Place) -> InputError:
 
 def commas_as_points(cells: Any) -> Any:
     """Decimal commas as points, unless the cells leave open whether a comma or a point groups thousands."""
+    marks = [mark for mark in ".," if _count(cells, _settling(mark))]
+    if len(marks) == 1:
+        return with_decimal_mark(cells, marks[0])
+    cells = _without_grouping(cells, _GAPS, ".,")
     is_decimal = _count(cells, _DECIMAL_COMMA) > _count(cells, _thousands(",")) and not _count(cells, _thousands("."))
     compute = require("pyarrow.compute", "files")
     return compute.replace_substring_regex(cells, _DECIMAL_COMMA, r"\1.\2") if is_decimal else cells
@@ -53,7 +66,7 @@ def suggests_decimal_commas(lines: Sequence[str], separator: str) -> bool:
         marked = (cell.strip(' \r\n"') for cell in cells if mark in cell)
         return any(re.match(decimals, cell) and not re.match(_thousands(mark), cell) for cell in marked)
 
-    return has(_DECIMAL_COMMA, ",") or (separator == ";" and not has(_DECIMAL_POINT, "."))
+    return has(_DECIMAL_COMMA, ",") or has(_settling(","), ",") or (separator == ";" and not has(_DECIMAL_POINT, "."))
 
 
 def check_points(cells: Any, place: Callable[[tuple[int]], Place]) -> None:
@@ -63,15 +76,20 @@ def check_points(cells: Any, place: Callable[[tuple[int]], Place]) -> None:
         return
     cells = _trimmed(cells)
     grouped = _matching(cells, _thousands("."))
-    if 0 < grouped.true_count == _count(cells, _DECIMAL_POINT):
+    if 0 < grouped.true_count == _count(cells, _DECIMAL_POINT) and not _count(cells, _settling(",")):
         row = grouped.index(True).as_py()
         raise ambiguous_mark(cells[row].as_py(), place((row,)))
 
 
+def _without_grouping(cells: Any, groups: str, marks: str) -> Any:
+    """The characters of `groups` are removed only where they do group thousands."""
+    compute = require("pyarrow.compute", "files")
+    is_grouped = _matching(cells, rf"^[+-]?[1-9]\d{{0,2}}([{groups}]\d{{3}})+([{marks}]\d*)?$")
+    return compute.if_else(is_grouped, compute.replace_substring_regex(cells, f"[{groups}]", ""), cells)
+
+
 def with_decimal_mark(cells: Any, mark: str) -> Any:
-    """Numbers with a decimal point alone. The other mark is removed only where it does group thousands."""
+    """Numbers with a decimal point alone."""
     compute, other = require("pyarrow.compute", "files"), "," if mark == "." else "."
-    cells = _trimmed(cells)
-    is_grouped = _matching(cells, rf"^[+-]?[1-9]\d{{0,2}}([{other}]\d{{3}})+([{mark}]\d*)?$")
-    cells = compute.if_else(is_grouped, compute.replace_substring(cells, other, ""), cells)
+    cells = _without_grouping(_trimmed(cells), other + _GAPS, mark)
     return cells if mark == "." else compute.replace_substring_regex(cells, _DECIMAL_COMMA, r"\1.\2")

@@ -5,10 +5,11 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..._core.errors import InputError, Words, show
 from ..._core.labels import as_label
+from ..._core.spellings import case_notes, listed
 from ..._core.types import Dictionary, Label
 from ..._engine.query import Query
 from ..._inputs.block import Block
@@ -23,9 +24,6 @@ _INTEGER = re.compile(r"[+-]?\d{1,300}(\.0*)?", re.ASCII)
 _DECIMAL = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.ASCII | re.IGNORECASE)
 _BOOLS = {"true": True, "false": False}
 _PADDED = re.compile(r"[+-]?0\d")
-_MOST_NAMED = 5
-#: More distinct words than this are a vocabulary, and not classes that someone has typed.
-_MOST_TYPED_CLASSES = 200
 
 
 def number(token: str, finite: bool = True) -> Any:
@@ -75,21 +73,12 @@ class Word(str):
         return from_words([str.__str__(self)], isinstance(labels[0], str) if labels else None)[0]
 
 
-class Hints(NamedTuple):
-    """What is known of the labels from outside the text."""
-
-    #: Where typed files are counted beside it: whether their truth is text.
-    text: bool | None
-    #: Whether the caller will rename the classes, so that two spellings of one are no mistake.
-    may_differ: bool
-
-
 class Typing:
     """The label for each spelling in the columns that hold labels, and the query that goes with them."""
 
-    def __init__(self, entries: Block | None, query: Query, hints: Hints) -> None:
-        """`entries` has the rows that are not ignored."""
-        dimensions, ignore, text = query.dimensions, query.ignore, hints.text
+    def __init__(self, entries: Block | None, query: Query, text: bool | None) -> None:
+        """`entries` has the rows that are not ignored. Typed files beside these say whether the truth is `text`."""
+        dimensions, ignore = query.dimensions, query.ignore
         self._has_labels = isinstance(dimensions.model, Labels)
         fields = [dimensions.truth, *(model.field for model in dimensions.models if self._has_labels)]
         columns = [side.labels for side in entries.sides] if entries else [()] * len(fields)
@@ -106,10 +95,8 @@ class Typing:
             ignore = str(ignore) if text else number(str(ignore))
         self._tables: list[dict[Any, Label | None]] = list(map(self._table, range(len(fields))))
         truths, *preds = (set(table.values()) for table in self._tables)
-        if text and not hints.may_differ:
-            if not self._declared:
-                check_letter_case(*map(set, self._tokens))
-            self.notes += case_notes({*map(str, truths.union(*preds)), *self._declared})
+        if text and self._declared:
+            self.notes += case_notes(list(map(str, truths.union(*preds, self._declared) - {None})), "labels")
         # Probabilities are in one column only, so a fraction that both have is a class.
         fractions = not query.declared and any(isinstance(label, float) for side in preds for label in truths & side)
         self.query = query._replace(
@@ -156,24 +143,9 @@ class Typing:
         for spellings in _grouped(self._tokens[side], self._numbers.get).values():
             if len(spellings) > 1 and not self._declared and (self.text or _may_be_codes(spellings)):
                 raise InputError(
-                    f"In {self._names[side]}, {_listed(spellings)} spell one number. Are they one class, or several?",
+                    f"In {self._names[side]}, {listed(spellings)} spell one number. Are they one class, or several?",
                     Words("list the classes in {labels}: each spelling as text if they differ, and otherwise just one"),
                 )
-
-
-def check_letter_case(truth: set[str], *preds: set[str]) -> None:
-    """Refuse a word that one side has in a letter case of its own. A vocabulary has many such, and means them."""
-    words = sorted(truth.union(*preds))
-    if len(words) > _MOST_TYPED_CLASSES or not preds:
-        return
-    for spellings in _grouped(words, str.casefold).values():
-        is_one_sided = not all(word in truth and any(word in side for side in preds) for word in spellings)
-        if len(spellings) > 1 and is_one_sided:
-            raise InputError(
-                f"The labels {_listed(spellings)} differ only in letter case. Are they one class, or several?",
-                "spell them alike",
-                Words("list the classes in {labels}, and if need be merge them with relabel() or --map"),
-            )
 
 
 def _without_missing_ids(ids: Codes) -> Codes:
@@ -188,18 +160,6 @@ def _without_missing_ids(ids: Codes) -> Codes:
 def _may_be_codes(spellings: Sequence[str]) -> bool:
     """As 1.1 and 1.10 may be, or 7 and 007. Programs write 1, 1.0 and True for one class."""
     return isinstance(number(spellings[0]), float) or any(_PADDED.match(each) for each in spellings)
-
-
-def _listed(spellings: Sequence[str]) -> str:
-    return " and ".join(map(show, spellings[:_MOST_NAMED]))
-
-
-def case_notes(labels: Iterable[Label]) -> list[str]:
-    words = sorted(label for label in labels if isinstance(label, str))
-    groups = [group for group in _grouped(words, str.casefold).values() if len(group) > 1]
-    named = "; ".join(map(_listed, groups[:_MOST_NAMED]))
-    more = f" (and {len(groups) - _MOST_NAMED:,} more such sets)" if len(groups) > _MOST_NAMED else ""
-    return [f"The labels {named}{more} differ only in letter case, and stay distinct."] if groups else []
 
 
 def _grouped(tokens: Iterable[str], key: Callable[[str], Hashable]) -> dict[Hashable, list[str]]:
