@@ -87,12 +87,16 @@ def check_cased(table):
     assert ct.count("y", "p", labels=["a", "A", "é"], data=table).accuracy() == 0.75
 
 
-@pytest.mark.filterwarnings("ignore:fetch_arrow_table")
+@pytest.mark.filterwarnings("ignore:fetch_arrow_table", "ignore:The .future.infer_string")
 def test_a_collation_that_ignores_case_merges_no_rows():
     engine = ibis.duckdb.connect()
     engine.con.execute("CREATE TABLE t (y VARCHAR COLLATE NOCASE, p VARCHAR COLLATE NOCASE)")
     engine.con.executemany("INSERT INTO t VALUES (?, ?)", CASED)
     check_cased(engine.con.table("t"))
+    check_cased(engine.table("t"))
+    engine = ibis.sqlite.connect()
+    engine.con.execute("CREATE TABLE t (y TEXT COLLATE NOCASE, p TEXT COLLATE NOCASE)")
+    engine.con.executemany("INSERT INTO t VALUES (?, ?)", CASED)
     check_cased(engine.table("t"))
 
 

@@ -1,4 +1,4 @@
-"""The main jobs, each checked against NumPy. Another platform's Python runs this, in an empty folder, with no pytest."""
+"""The main jobs, each checked against NumPy. Another platform's Python runs this, in an empty folder."""
 
 import json
 import subprocess

@@ -40,7 +40,8 @@ def windows(tmp_path):
         "PYTHONPYCACHEPREFIX": f"Z:{tmp_path}/bytecode",
         "NUMBA_CACHE_DIR": f"Z:{tmp_path}/kernels",
     }
-    run("winecfg", "-v", "win10", env=environment)
+    # Its exit status only says that the 32-bit half of Wine is missing.
+    subprocess.run(["winecfg", "-v", "win10"], env=environment, stdin=subprocess.DEVNULL, capture_output=True)
     yield lambda script: run("wine", python / "python.exe", f"Z:{script}", env=environment, cwd=tmp_path)
     subprocess.run(["wineserver", "--kill"], env=environment)
     for folder in (python, site, tmp_path / "wine"):

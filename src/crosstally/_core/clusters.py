@@ -15,6 +15,7 @@ from crosstally_kernels.buckets import BUCKETS
 
 from .axis import Axis
 from .entries import NO_ENTRIES, UNSLICED, Entries, Sheets, concatenated, summed
+from .serial import go_together
 from .types import Array
 
 OWN = 1024
@@ -48,6 +49,8 @@ class Clusters:
     may_coarsen: bool = False
     #: The size of the parts that have not been added to the first.
     pending: int = 0
+    #: Whether the errors of neighbouring samples went together, before the samples were folded into buckets.
+    were_serial: bool = False
 
     @cached_property
     def entries(self) -> Entries:
@@ -70,6 +73,22 @@ class Clusters:
             found = found.grouped(bits) if found.size > _MOST_ENTRIES else found
         return found
 
+    @cached_property
+    def are_serial(self) -> bool:
+        """Whether the errors of neighbouring samples go together. Once folded, the first samples speak for all."""
+        if self.kind != "samples" or self.lack or self.were_serial:
+            return self.were_serial
+        if not self.entries.buckets:
+            return go_together(self.entries)
+        given = (part() if callable(part) else part for part in self.parts)
+        apart = [part for part in given if not part.buckets and part.clusters.min(initial=OWN) < OWN]
+        each = [part if isinstance(part, Entries) else part.entries() for part in apart]
+        return bool(each) and go_together(concatenated([part.where(part.clusters < OWN) for part in each]))
+
+    @property
+    def _verdict_to_keep(self) -> bool:
+        return bool(self.kind == "samples" and not self.lack and self.entries.buckets and self.are_serial)
+
     @property
     def _is_exact(self) -> bool:
         return self.bits is None and not self.may_coarsen
@@ -82,13 +101,15 @@ class Clusters:
             return 0
         return buckets if has_more_than(np.concatenate([part.clusters for part in parts]), own) else 0
 
-    def _holding(self, entries: Entries, **changes: Any) -> "Clusters":
-        result = replace(self, parts=(entries,), pending=0, **changes)
+    def _holding(self, entries: Entries) -> "Clusters":
+        result = replace(self, parts=(entries,), pending=0, were_serial=self._verdict_to_keep)
         vars(result)["entries"] = entries
         return result
 
     def changed(self, change: Callable[[Entries], Entries]) -> "Clusters":
-        return self if self.lack else replace(self, parts=(change(self.entries),), pending=0)
+        if self.lack:
+            return self
+        return replace(self, parts=(change(self.entries),), pending=0, were_serial=self._verdict_to_keep)
 
     def lacking(self, lack: Lack) -> "Clusters":
         return Clusters(self.kind, (), lack, self.numbered, self.only_pooled)
@@ -100,6 +121,7 @@ class Clusters:
         result = object.__new__(Clusters)
         vars(result).update(vars(self), parts=(*self.parts, *parts), numbered=numbered, pending=pending)
         vars(result).pop("entries", None)
+        vars(result).pop("are_serial", None)
         held = self.parts[0].size if self.parts and isinstance(self.parts[0], Entries) else 0
         is_due = pending > max(_PENDING, held) and (self.kind != "rows" or not self._is_exact)
         return result._holding(result.entries) if is_due and self.parts else result
@@ -178,6 +200,7 @@ def merged(*given: Clusters | None) -> Clusters | None:
     if lacks:
         return Clusters(first.kind, (), min(lacks), numbered, first.only_pooled)
     for each in others:
+        first = replace(first, were_serial=True) if each.were_serial else first
         first = replace(first, may_coarsen=True) if each.may_coarsen else first.on_grid(each.bits)
     return first.with_parts([part for each in others for part in each.parts], numbered)
 

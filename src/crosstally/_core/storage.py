@@ -9,6 +9,7 @@ import uuid
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, get_args
@@ -74,6 +75,8 @@ def clusters_to_document(clusters: Clusters) -> dict[str, Any]:
     if clusters.lack:
         return about
     entries = clusters.entries
+    if entries.buckets and clusters.are_serial:
+        about["serial"] = True
     used = np.union1d(entries.truth[entries.truth >= 0], entries.pred[entries.pred >= 0])
     positions = used.searchsorted(np.arange(len(entries.classes)))
     vectors = {
@@ -96,6 +99,7 @@ def clusters_from_document(document: Any) -> Clusters:
     found = Clusters(document["kind"], (), document["lack"], numbered, bool(document["only_pooled"]), document["bits"])
     if found.lack:
         return found
+    found = replace(found, were_serial=bool(document.get("serial")))
     clusters, truth, pred, amounts = (unpacked(document[name]) for name in ("clusters", "truth", "pred", "amounts"))
     classes = tuple(as_label(label, "labels") for label in document["labels"])
     scores = unpacked(document["scores"]) if "scores" in document else None

@@ -11,6 +11,8 @@ from .._stats.intervals import Interval
 from .report import columns_as_rows, sizes_column
 from .text import amount, decimal, namer, percent, span
 
+_NAMED_SLICES = 10
+
 
 class Sizes(NamedTuple):
     """The rows of each slice."""
@@ -85,6 +87,18 @@ def mean_line(metric: Metric, mean: Mean, slices: int) -> str:
 def gap_line(metric: Metric, gap: Interval) -> str:
     style = style_of(metric)
     return f"Gap in {metric}, highest slice less lowest: {style(gap.estimate)} ({span(gap.low, gap.high, style)})"
+
+
+def significance_line(metric: Metric, worst: Sequence[Any]) -> list[str]:
+    if not worst:
+        return []
+    names = slice_names(worst)
+    listed = "; ".join(names[:_NAMED_SLICES])
+    if len(names) > _NAMED_SLICES:
+        listed += f"; and {len(names) - _NAMED_SLICES:,} more"
+    if metric.method in ("accuracy", "error_rate"):
+        return [f"Significantly more errors than their classes explain, worst first: {listed}."]
+    return [f"Significantly worse {metric} than the other rows, worst first: {listed}."]
 
 
 def worst_line(metric: Metric, shown: int, slices: int) -> list[str]:

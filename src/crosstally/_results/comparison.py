@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Literal, NamedTuple
 
 from .._core.checks import not_addable, whole_number
-from .._core.errors import InputError
+from .._core.errors import InputError, Words
 from .._inputs.verdicts import VERDICTS
 from .._render import sweep_report
 from .._render.html import as_html
@@ -15,9 +16,10 @@ from .._render.page import page
 from .._render.report import Section, as_text, columns_as_rows, heading
 from .._render.summary import plain
 from .._render.text import amount, decimal, namer, p_value, printable, span
-from .._scoring.names import Metric
+from .._scoring.names import RANKINGS, Metric
 from .._stats import proportions
 from .._stats.intervals import tail_of
+from .._stats.paired_scores import Allowance, times_as_many_rows
 from .matrix import ConfusionMatrix
 from .sweep import Sweep
 
@@ -32,6 +34,8 @@ TEST_NAMES = {
     "bootstrap": "paired bootstrap",
     "delong": "DeLong's test",
     "jackknife": "paired jackknife",
+    "guarded_delong": "DeLong's test with an allowance for hard positives",
+    "guarded_jackknife": "paired jackknife with an allowance for hard positives",
     "weighted": "weighted test of the difference",
     "": "no test",
 }
@@ -62,6 +66,10 @@ class Comparison(NamedTuple):
     standard_error: float | None = None
     #: What the test took as independent, or why there is none.
     note: str = ""
+    #: Where a test of scores allows for hard positives that the sample may lack: the p-value without that allowance.
+    plain_p_value: float | None = None
+    #: The rows that were compared, and not their weight. None where a weighted count has not kept their number.
+    rows: int | None = None
 
     def __eq__(self, other: object) -> bool:
         """The same test of the same counts, wherever it stands."""
@@ -112,6 +120,11 @@ class Comparison(NamedTuple):
         table = Section((), columns_as_rows(columns), [self.note] * bool(self.note))
         needed = self._shown_rows_needed() if self.p_value >= 1 - self.level else None
         planning = [f"If it is real, {needed:,} such rows would show it four times in five."] if needed else []
+        if self.plain_p_value is not None:
+            planning.append(
+                f"Without its allowance the test gives {p_value(self.plain_p_value)}. That trusts a model which ranks "
+                "hardly any positive badly, although a small sample often lacks those."
+            )
         return [Section(heading_of(self.matrix_a)), table, Section([difference, *planning, verdict])]
 
     def _shown_rows_needed(self) -> int | None:
@@ -137,26 +150,38 @@ class Comparison(NamedTuple):
             raise InputError(f"difference is {size!r}, but must be a number other than 0, such as 0.01.")
         if not isinstance(power, Real) or not 0.5 <= power < 1:
             raise InputError(f"power is {power!r}, but must be at least 0.5 and below 1, such as 0.8.")
-        if self.matrix_a._counts.weighted and isinstance(self.matrix_a.total, float) and self.method != "mcnemar":
+        rows = self.rows or self.matrix_a._counts.counted_rows
+        if not rows:
             raise InputError(
-                "These counts are weighted, so they do not tell how many rows they stand for.",
+                "These counts are weighted, and have not kept their number of rows.",
                 "for a power of 0.8, multiply your number of rows by (2.8 * standard_error / difference) ** 2",
             )
-        size, tail, rows, error = abs(float(size)), tail_of(self.level), self.matrix_a.total, self.standard_error
-        if self.method == "mcnemar" or (self.metric in ("accuracy", "error rate") and error):
-            if size >= 1:
-                raise InputError(
-                    f"difference is {size!r}, but two shares differ by less than 1.", "for one point, pass 0.01"
-                )
-            split = (self.only_a + self.only_b) / rows
-            design_effect = (
-                1 if self.method == "mcnemar" or not error else error**2 * rows / (split - self.difference**2)
+        needed = math.ceil(rows * self._times_as_many_rows(float(size), rows, power))
+        # With few clusters, the test is stricter than the normal distribution that the formulas take.
+        return max(needed, rows + 1) if difference is None and self.p_value >= 1 - self.level else needed
+
+    def _times_as_many_rows(self, difference: float, rows: int, power: float) -> float:
+        size, tail, error = abs(difference), tail_of(self.level), self.standard_error
+        is_share = self.method == "mcnemar" or (self.metric in ("accuracy", "error rate") and error)
+        if is_share and size >= 1:
+            raise InputError(
+                f"difference is {size!r}, but two shares differ by less than 1.", "for one point, pass 0.01"
             )
-            return math.ceil(design_effect * proportions.rows_for_mcnemar(max(split, size), size, tail, power))
+        if is_share:
+            split = (self.only_a + self.only_b) / self.matrix_a.total
+            design_effect = 1.0
+            if self.method != "mcnemar" and error and split > self.difference**2:
+                design_effect = error**2 * rows / (split - self.difference**2)
+            return design_effect * proportions.rows_for_mcnemar(max(split, size), size, tail, power) / rows
         if not (error and error > 0):
             raise InputError(f"These rows do not show how the difference varies. {self.note}".strip())
-        reach = proportions.normal_quantile(tail) + proportions.normal_quantile(1 - power)
-        return math.ceil(rows * (reach * error / size) ** 2)
+        if not isinstance(self.matrix_a, Sweep):
+            return ((proportions.normal_quantile(tail) + proportions.normal_quantile(1 - power)) * error / size) ** 2
+        name = next(name for name in RANKINGS if str(Metric.of_sweep(name)) == self.metric)
+        a, b = (allowance_of(sweep, name, rows != sweep.total) for sweep in (self.matrix_a, self.matrix_b))
+        if (times := times_as_many_rows(math.copysign(size, self.difference), error, a, b, tail, power)) == math.inf:
+            raise InputError("The grid's bounds are wider than this difference.", Words("pass {exact:True}"))
+        return times
 
     def _reversed(self) -> "Comparison":
         """How A differs from B."""
@@ -229,6 +254,11 @@ class Testing(NamedTuple):
     def joint(self) -> Literal["agreement", "cells"]:
         """What must be counted of the models together."""
         return "agreement" if self.metric.method in SHARES_RIGHT else "cells"
+
+
+def allowance_of(sweep: Sweep, metric: str, are_weights: bool) -> Allowance:
+    counts = sweep._counts if are_weights else replace(sweep._counts, squares=None)
+    return Allowance.of(counts, metric, getattr(sweep, metric)(), sweep.bounds(metric))
 
 
 def heading_of(result: ConfusionMatrix | Sweep) -> list[str]:

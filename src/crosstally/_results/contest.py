@@ -7,9 +7,6 @@ from functools import cached_property
 from itertools import combinations
 from typing import Any
 
-from crosstally_kernels.buckets import BUCKETS
-
-from .._core.clusters import OWN
 from .._core.tally import Pair, Tally
 from .._core.types import FloatArray
 from .._stats import influence, paired, paired_scores
@@ -17,10 +14,10 @@ from .._stats.basis import NoIntervalError, basis_or_reason, statement
 from .._stats.intervals import Interval, in_range, interval_if_possible, tail_of
 from .._stats.jackknife import EachCluster, Spread
 from .._stats.paired import Verdict
-from .._stats.paired_scores import Doubt
+from .._stats.paired_scores import Allowance
 from .._stats.proportions import holm
 from .._stats.ranking_intervals import telling_clusters
-from .comparison import SHARES_RIGHT, Comparison, Testing
+from .comparison import SHARES_RIGHT, Comparison, Testing, allowance_of
 from .matrix import ConfusionMatrix
 from .sweep import Sweep
 
@@ -63,19 +60,26 @@ class Contest:
         only_a, only_b = (None, None) if self._sweeps else self._tally.alone(a, b)
         if self._basis == "rows" and only_a is not None and only_b is not None:
             only_a, only_b = int(only_a), int(only_b)
-        low, high, p_value, error, method = math.nan, math.nan, math.nan, math.nan, ""
+        low, high, p_value, error, method, plain = Verdict(math.nan, math.nan, math.nan, math.nan, "")
         if not isinstance(self._basis, NoIntervalError):
             method = "mcnemar" if metric.method in SHARES_RIGHT else "jackknife" if self._sweeps else "bootstrap"
         if method and math.isfinite(difference):
             found = self._of_scores(a, b) if self._sweeps else self._of_labels(a, b, is_one_of_many)
-            low, high, p_value, error, method = found
+            low, high, p_value, error, method, plain = found
             if p_value >= 2 * self._tail:
                 # An exact test is stricter than its interval, and the two must not contradict each other.
                 low, high = min(low, 0), max(high, 0)
             low, high = in_range(difference, low, high, (-self._width, self._width))
         scores, about = (self.scores[a], self.scores[b], only_a, only_b), (str(metric), method, self.testing.level)
         results = self.results[a], self.results[b]
-        return Comparison(difference, low, high, p_value, *scores, *about, *results, None, error, self.note)
+        return Comparison(
+            difference, low, high, p_value, *scores, *about, *results, None, error, self.note, plain, self._rows
+        )
+
+    @property
+    def _rows(self) -> int | None:
+        first = self.results[0]
+        return int(first.total) if self._basis == "rows" or self.testing.frequencies else first._counts.counted_rows
 
     @property
     def _width(self) -> float:
@@ -123,26 +127,21 @@ class Contest:
 
     @cached_property
     def _by_cluster(self) -> list[FloatArray]:
-        """For each model, how its score changes without each cluster. Weighted rows, or a grid's, are in buckets."""
+        """For each model, how its score changes without each cluster. A grid's rows are in buckets."""
         metric = self.testing.metric
         if not self._sweeps:
             return [EachCluster(cm).changes([metric])[0] for cm in self.results]
         each = [counts.clusters.entries for counts in self._sweeps if counts.clusters]
-        if self._basis != "clusters" and each[0].size > OWN and not each[0].buckets:
-            each = [entries.folded(BUCKETS) for entries in each]
         return [influence.without_each_cluster(entries, metric.method) for entries in each]
 
     @cached_property
     def _by_scored_row(self) -> list[FloatArray]:
-        return [paired_scores.without_each_row(counts, self.testing.metric.method) for counts in self._sweeps]
+        name, are_weights = self.testing.metric.method, self._basis == "weights"
+        return [paired_scores.without_each_row(counts, name, are_weights) for counts in self._sweeps]
 
     @cached_property
-    def _doubts(self) -> list[Doubt]:
-        name, found = self.testing.metric.method, []
-        for counts, result, score in zip(self._sweeps, self.results, self.scores, strict=True):
-            own = counts if self._basis == "weights" else replace(counts, squares=None)
-            found.append(Doubt.of(own, name, score, result.bounds(name)))
-        return found
+    def _allowances(self) -> list[Allowance]:
+        return [allowance_of(sweep, self.testing.metric.method, self._basis == "weights") for sweep in self.results]
 
     def _of_scores(self, a: int, b: int) -> Verdict:
         """Rows that are all held get DeLong's test, or for average precision the jackknife of single rows."""
@@ -153,10 +152,12 @@ class Contest:
             error = math.sqrt((self._by_scored_row[b] - self._by_scored_row[a]) ** 2 @ rows.amounts)
             spread = Spread(error, math.inf if is_auc else float(counts.histograms[0].positives.sum()) - 1)
             method = "delong" if is_auc else method
+        elif self._basis == "weights" and not rows.buckets:
+            spread = Spread.of(self._by_scored_row[b] - self._by_scored_row[a])
         else:
             spread = Spread.of(self._by_cluster[b] - self._by_cluster[a]).resting_on(telling_clusters(rows))
         difference = self.scores[b] - self.scores[a]
-        return paired_scores.verdict(difference, spread, self._doubts[a], self._doubts[b], self._tail, method)
+        return paired_scores.verdict(difference, spread, self._allowances[a], self._allowances[b], self._tail, method)
 
 
 def corrected(families: Sequence[Pairs]) -> list[Pairs]:

@@ -20,23 +20,33 @@ from .._render.html import as_html
 from .._render.page import page
 from .._render.report import Section, as_text, matrix_sections
 from .._render.score_plot import Shown, plot_scores
-from .._render.slices import Mean, Sizes, SliceScores, gap_line, mean_line, slice_names, slices_table, worst_line
+from .._render.slices import (
+    Mean,
+    Sizes,
+    SliceScores,
+    gap_line,
+    mean_line,
+    significance_line,
+    slice_names,
+    slices_table,
+    worst_line,
+)
 from .._render.summary import plain
 from .._render.text import amount, size_of
 from .._scoring.multilabel import LabelMetrics
 from .._scoring.names import Metric, several
 from .._stats.basis import NoIntervalError, basis_or_reason, statement
-from .._stats.intervals import FEW_ROWS, Interval, in_range, tail_of
+from .._stats.intervals import Interval, in_range, tail_of
 from .._stats.proportions import benjamini_hochberg
-from .._stats.slices import corrected_level, gap_bounds
+from .._stats.slices import corrected_level, gap_bounds, is_testable
 from .slice_stores import Matrices, Slices, Sweeps, slices_from_document, slices_of
 from .sliced import BySlice
 from .sweep import Sweep
 
 #: One name, several, or None for accuracy or, of sweeps, ROC AUC.
 Named: TypeAlias = str | Iterable[str] | None
-#: With clusters or weights, a report looks for the worst among at most this many slices. It names the second.
-_TESTED_SLICES, _NAMED_SLICES = 2000, 10
+#: With clusters, a report looks for the worst among at most this many slices.
+_TESTED_SLICES = 2000
 #: A report gives the gap among at most this many slices, since each may need two more intervals.
 _GAP_SLICES = 100
 _BESIDE_ACCURACY = {"majority baseline": Metric("majority_baseline", {}), "balanced": Metric("balanced_accuracy", {})}
@@ -154,7 +164,9 @@ class Groups(BySlice[Any]):
         title = ", ".join(slice_names(self._slicing.names)) or "slice"
         basis = basis_or_reason(slices.example(pooled, metrics[0]), frequencies)
         unit = "weight" if pooled._counts.weighted and not frequencies else "rows"
-        is_few = np.logical_or.reduce([self._is_few(metric, frequencies)[np.append(chosen, -1)] for metric in metrics])
+        is_few = np.logical_or.reduce(
+            [self._slices.is_few(metric, frequencies)[np.append(chosen, -1)] for metric in metrics]
+        )
         keys = self._keys_at(chosen)
         rows, notes = slices_table(title, keys, sizes, scores, extra, unit, is_few)
         if not isinstance(basis, NoIntervalError):
@@ -165,7 +177,7 @@ class Groups(BySlice[Any]):
             for at in {*lacking[:1], *lacking[-1:]}:
                 reason = slices.why_not_shown(self[keys[at]] if at < len(keys) else pooled, each.metric, frequencies)
                 notes.append(reason if len(keys) in lacking else f"Where a slice has no interval: {reason}")
-        notes += self._worst_line(frequencies)
+        notes += significance_line(metrics[0], self._shown_worst(metrics[0], frequencies) or [])
         means = [mean_line(metric, self._mean(metric), len(self)) for metric in metrics]
         gaps = [gap_line(metric, gap) for metric in metrics if (gap := self._shown_gap(metric, frequencies))]
         return Section(worst_line(metrics[0], len(chosen), len(self)), rows, [*means, *gaps, *dict.fromkeys(notes)])
@@ -177,44 +189,28 @@ class Groups(BySlice[Any]):
                 return self._gap(metric, 0.95, frequencies)
         return None
 
-    def _is_worst(self, frequencies: bool | None) -> list[bool]:
-        worst = set(self._shown_worst(frequencies) or ())
-        return [key in worst for key in self]
+    def _is_worst(self, metric: Metric, frequencies: bool | None) -> list[bool | None]:
+        """None where the slices have no test by this metric."""
+        if (worst := self._shown_worst(metric, frequencies)) is None:
+            return [None] * len(self)
+        return list(map(set(worst).__contains__, self))
 
-    def _is_few(self, metric: Metric, frequencies: bool | None) -> Array:
-        """Whether each slice's score rests on too few rows, and last whether the pooled one does."""
-        counts, sums = self.total()._counts, self._slices.denominators(metric)
-        if frequencies or not counts.weighted:
-            return np.asarray(sums < FEW_ROWS)
-        if counts.squares is None or (frequencies is None and not counts.fractional):
-            return np.zeros(len(sums), bool)
-        # Kish's effective number of rows.
-        return np.asarray((sums**2 < FEW_ROWS * self._slices.denominators(metric, squared=True)) | (sums == 0))
-
-    def _shown_worst(self, frequencies: bool | None) -> list[Any] | None:
+    def _shown_worst(self, metric: Metric, frequencies: bool | None) -> list[Any] | None:
         """None if they cannot be had, or not at once."""
-        has_loop = self.total()._counts.clusters is not None or self.total()._counts.squares is not None
-        if (
-            isinstance(self._slices, Matrices)
-            and self._by_label is None
-            and not (has_loop and len(self) > _TESTED_SLICES)
-        ):
+        is_slow = self.total()._counts.clusters is not None and len(self) > _TESTED_SLICES
+        if isinstance(self._slices, Matrices) and self._by_label is None and is_testable(metric) and not is_slow:
             with suppress(NoIntervalError):
-                return self.worst(frequencies=frequencies)
+                return self._worst(self._slices, metric, 0.95, frequencies)
         return None
 
-    def _worst_line(self, frequencies: bool | None) -> list[str]:
-        names = slice_names(self._shown_worst(frequencies) or [])
-        listed = "; ".join(names[:_NAMED_SLICES]) + f"; and {len(names) - _NAMED_SLICES:,} more" * (
-            len(names) > _NAMED_SLICES
-        )
-        return [f"Significantly more errors than their classes explain, worst first: {listed}."] * bool(names)
+    def worst(
+        self, metric: str | None = None, *, level: float = 0.95, frequencies: bool | None = None, **arguments: Any
+    ) -> list[Any]:
+        """The keys of the slices whose score is significantly worse than that of the other rows, worst first.
 
-    def worst(self, *, level: float = 0.95, frequencies: bool | None = None) -> list[Any]:
-        """The keys of the slices that have significantly more errors than their mix of classes explains, worst first.
-
-        Worst is the one with the strongest evidence. Of the slices named, a share of at most ``1 - level`` is expected
-        to be there by chance. A slice with too few clusters is not tested.
+        The metric is a proportion, such as the recall of one class. By accuracy, a slice must have more errors than
+        its mix of classes explains. Worst is the one with the strongest evidence. Of the slices named, a share of at
+        most ``1 - level`` is expected to be there by chance. A slice with too few clusters is not tested.
 
         Examples
         --------
@@ -224,8 +220,16 @@ class Groups(BySlice[Any]):
         """
         if not isinstance(self._slices, Matrices):
             raise InputError("A sweep has no errors until a threshold is chosen.", "call count_by with threshold=")
-        p_values, rates = self._slices.excesses(frequencies), self._slices.scores(Metric("error_rate", {}))
-        order = np.lexsort((-rates, p_values))
+        if not is_testable(measure := self._metric(metric, arguments)):
+            problem = (
+                f"The worst slices are found by a proportion, such as accuracy or one recall, and not by {measure}."
+            )
+            raise InputError(problem, "call gap, which takes any metric")
+        return self._worst(self._slices, measure, level, frequencies)
+
+    def _worst(self, slices: Matrices, metric: Metric, level: float, frequencies: bool | None) -> list[Any]:
+        p_values = slices.excesses(metric, frequencies)
+        order = np.lexsort((metric.direction * slices.scores(metric), p_values))
         return self._keys_at(order[benjamini_hochberg(p_values)[order] < 2 * tail_of(level)])
 
     def gap(
@@ -252,6 +256,7 @@ class Groups(BySlice[Any]):
         usual, corrected = (slices.intervals(measure, scores, defined, frequencies, each) for each in levels)
         if np.isnan(usual).all():
             raise NoIntervalError(slices.why_not_shown(self[self._keys_at(defined)[0]], measure, frequencies))
+        corrected = slices.far_bounds(measure, corrected, defined, frequencies, levels[1])
         # A slice without an interval may have any score.
         ends = (np.where(np.isnan(each), measure.limits, each) for each in (usual, corrected))
         estimate, widest = float(np.ptp(scores[defined])), measure.limits[1] - measure.limits[0]
@@ -280,8 +285,8 @@ class Groups(BySlice[Any]):
     def to_pandas(self, metric: Named = None, *, frequencies: bool | None = None, **arguments: Any) -> Any:
         """A DataFrame with a row for each slice: its rows, the metric, and the bounds ``low`` and ``high``.
 
-        For a list of metrics, the bounds of each are named after it. The columns ``few`` and ``worst`` mark slices,
-        and ``attrs["gap"]`` is the `gap` in the first metric.
+        For a list of metrics, the bounds of each are named after it. The columns ``few`` and ``worst`` mark slices
+        by the first metric, and ``attrs["gap"]`` is its `gap`. Where `worst` has no test, its values are missing.
 
         Examples
         --------
@@ -304,7 +309,9 @@ class Groups(BySlice[Any]):
         else:
             index = pandas.Index(keys, object if None in keys else None, name="slice")
         first = next(iter(self._metrics(metric, arguments).values()))
-        columns |= {"few": self._is_few(first, frequencies)[:-1], "worst": self._is_worst(frequencies)}
+        flags = self._is_worst(first, frequencies)
+        flags = pandas.array(flags, "boolean") if None in flags else flags
+        columns |= {"few": self._slices.is_few(first, frequencies)[:-1], "worst": flags}
         frame = pandas.DataFrame(columns, index)
         frame.attrs["gap"] = self._shown_gap(first, frequencies)
         return frame
@@ -325,7 +332,7 @@ class Groups(BySlice[Any]):
                 dict(zip(("score", "low", "high"), row, strict=True)) for row in zip(*columns, strict=True)
             ]
         name, first = next(iter(metrics.items()))
-        groups, is_few = [], self._is_few(first, frequencies).tolist()
+        groups, is_few = [], self._slices.is_few(first, frequencies).tolist()
         for at, (key, result) in enumerate(self.items()):
             others = {"scores": {each: rows[at] for each, rows in figures.items()}} if len(metrics) > 1 else {}
             groups.append(
@@ -339,7 +346,7 @@ class Groups(BySlice[Any]):
         summary |= {"metric": str(first), "mean": plain(self._mean(first).value)}
         gap = self._shown_gap(first, frequencies)
         summary["gap"] = gap and dict(zip(("score", "low", "high"), plain(list(gap[:3])), strict=True))
-        return {**summary, "worst": plain(self._shown_worst(frequencies)), "groups": groups}
+        return {**summary, "worst": plain(self._shown_worst(first, frequencies)), "groups": groups}
 
     def _overview(self, max_classes: int, frequencies: bool | None, as_page: bool = False) -> list[Section]:
         """What a report says before its table of slices."""
@@ -444,12 +451,12 @@ class Groups(BySlice[Any]):
         chosen = self._chosen(metric, most)
         rows = zip(*self._scores(metric, chosen, frequencies)[1:], strict=True)
         intervals = (Interval(value, low, high, "", 0.95) for value, low, high in rows)
-        totals, is_worst = self._slices.sizes().total.tolist(), self._is_worst(frequencies)
+        totals, is_worst = self._slices.sizes().total.tolist(), self._is_worst(metric, frequencies)
         names = [
-            f"{'worst: ' * is_worst[at]}{name} ({amount(totals[at])})"
+            f"{'worst: ' * bool(is_worst[at])}{name} ({amount(totals[at])})"
             for at, name in zip(chosen.tolist(), slice_names(self._keys_at(chosen)), strict=True)
         ]
-        scores = list(map(Shown, names, intervals, self._is_few(metric, frequencies)[chosen].tolist()))
+        scores = list(map(Shown, names, intervals, self._slices.is_few(metric, frequencies)[chosen].tolist()))
         return plot_scores(ax, scores, metric, "slices", len(self), ("pooled", metric(self.total())))
 
     def save(self, path: storage.PathLike) -> None:

@@ -249,7 +249,7 @@ def _ranks(standing: Standing) -> str:
 
 
 def _test_name(method: str) -> str:
-    return TEST_NAMES[method] if method == "delong" else f"the {TEST_NAMES[method]}"
+    return TEST_NAMES[method] if method.endswith("delong") else f"the {TEST_NAMES[method]}"
 
 
 def _rank(score: float) -> float:

@@ -191,9 +191,12 @@ class ConfusionMatrix(Metrics):
         return found
 
     def baseline_test(
-        self, against: Literal["majority", "chance"] = "majority", *, frequencies: bool | None = None
+        self, against: Literal["majority", "chance"] | float = "majority", *, frequencies: bool | None = None
     ) -> BaselineTest:
-        """The one-sided test that accuracy exceeds `majority_baseline`, or `chance_baseline`.
+        """The one-sided test that accuracy exceeds `majority_baseline`, `chance_baseline`, or a known rate such as 0.8.
+
+        The majority baseline is that of a guess on the same rows, so it takes McNemar's exact test. The others take
+        the exact binomial test.
 
         Returns
         -------
@@ -203,7 +206,7 @@ class ConfusionMatrix(Metrics):
         Examples
         --------
         >>> round(cm.baseline_test().p_value, 3)
-        0.85
+        0.812
         """
         return baseline_test(self, against, basis_of(self._counts, frequencies))
 
@@ -264,7 +267,7 @@ class ConfusionMatrix(Metrics):
         Examples
         --------
         >>> " ".join(cm.report().splitlines()[3].split())
-        'Accuracy 60.00% 31.27% to 83.18% majority baseline 70.00% (p = 0.85)'
+        'Accuracy 60.00% 31.27% to 83.18% majority baseline 70.00% (p = 0.81)'
         """
         return as_text(matrix_sections(self, whole_number("max_classes", max_classes, 1), frequencies))
 

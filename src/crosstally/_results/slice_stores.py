@@ -25,12 +25,14 @@ from .._scoring.multilabel import LabelMetrics
 from .._scoring.names import RANKINGS, Metric
 from .._scoring.overall_metrics import ManyMetrics, Metrics
 from .._stats import slices as slice_tests
-from .._stats.basis import Basis, NoIntervalError, basis_or_reason
-from .._stats.intervals import denominators, many_bounds, shown_intervals, why_not_shown
+from .._stats.basis import Basis, NoIntervalError, basis_of, basis_or_reason
+from .._stats.intervals import FEW_ROWS, denominators, exact_bounds, many_bounds, shown_intervals, why_not_shown
 from .matrix import ConfusionMatrix
 from .sweep import Sweep
 
 Result = TypeVar("Result", ConfusionMatrix, Sweep)
+#: With this many hits and as many misses, the far tails of Wilson's interval hold.
+_ENOUGH_FOR_WILSON = 10
 
 
 class Slices(Mapping[Any, Result]):
@@ -82,6 +84,20 @@ class Slices(Mapping[Any, Result]):
     ) -> Array:
         found = [self.interval(self[self.axis.labels[at]], metric, frequencies, level) for at in chosen.tolist()]
         return np.array(found, np.float64).reshape(-1, 2)
+
+    def far_bounds(self, metric: Metric, bounds: Array, chosen: Array, frequencies: bool | None, level: float) -> Array:
+        """`bounds` at a corrected `level`, far out in the tails. A score that rests on a few rows has none there."""
+        return np.where(self.is_few(metric, frequencies)[chosen, None], np.nan, bounds)
+
+    def is_few(self, metric: Metric, frequencies: bool | None) -> Array:
+        """Whether each slice's score rests on too few rows, and last whether the pooled one does."""
+        counts, sums = self.total._counts, self.denominators(metric)
+        if frequencies or not counts.weighted:
+            return np.asarray(sums < FEW_ROWS)
+        if counts.squares is None or (frequencies is None and not counts.fractional):
+            return np.zeros(len(sums), bool)
+        # Kish's effective number of rows.
+        return np.asarray((sums**2 < FEW_ROWS * self.denominators(metric, squared=True)) | (sums == 0))
 
     @abstractmethod
     def why_not_shown(self, result: Result, metric: Metric, frequencies: bool | None) -> str:
@@ -204,25 +220,34 @@ class Matrices(Slices[ConfusionMatrix]):
     def example(self, result: ConfusionMatrix, metric: Metric) -> Counts:
         return result._counts
 
-    def excesses(self, frequencies: bool | None) -> Array:
-        """For each slice, the p-value for no more errors than its mix of classes explains. NaN if it has no test."""
-        rates, shared = slice_tests.error_rates(self.total), self._shared_basis(frequencies)
-        if shared == "rows":
-            return slice_tests.excess_of_rows(self._many[0], rates)
-        bases = (
-            [shared]
-            if isinstance(shared, NoIntervalError)
-            else [basis_or_reason(cm._counts, frequencies) for cm in self.values()]
-        )
+    def excesses(self, metric: Metric, frequencies: bool | None) -> Array:
+        """For each slice, the p-value for a score that is no worse than that of the rest. NaN if it has no test."""
+        shared = self._shared_basis(frequencies)
+        if isinstance(shared, NoIntervalError):
+            raise shared
+        if shared is not None:
+            return slice_tests.excess_of_many(self._many[0], self.total, metric, shared)
+        bases = [basis_or_reason(cm._counts, frequencies) for cm in self.values()]
         if bases and all(isinstance(basis, NoIntervalError) for basis in bases):
             raise bases[0]  # type: ignore[misc]
-        pairs = zip(self.values(), bases, strict=True)
+        # The rest of the rows are part of each test, so all of them need a basis.
+        basis = basis_of(self.total._counts, frequencies)
+        if basis != "clusters":
+            return np.array([slice_tests.excess_of_many(cm, self.total, metric, basis) for cm in self.values()])
+        test = slice_tests.ClusteredExcess(self.total, metric)
         return np.array(
-            [
-                math.nan if isinstance(basis, NoIntervalError) else slice_tests.excess(cm, rates, basis)
-                for cm, basis in pairs
-            ]
+            [test.p_value(cm) if own == basis else math.nan for cm, own in zip(self.values(), bases, strict=True)]
         )
+
+    def far_bounds(self, metric: Metric, bounds: Array, chosen: Array, frequencies: bool | None, level: float) -> Array:
+        """A proportion with few hits or few misses takes Clopper and Pearson's. Those under weights are like them."""
+        if exact_bounds(self.total, metric, level) is None:
+            return super().far_bounds(metric, bounds, chosen, frequencies, level)
+        if self.total._counts.weighted and not frequencies:
+            return bounds
+        low, high, fewer = self.scores(lambda cm: np.column_stack(exact_bounds(cm, metric, level) or ()))[chosen].T
+        widened = np.column_stack([np.minimum(bounds[:, 0], low), np.maximum(bounds[:, 1], high)])
+        return np.where((fewer < _ENOUGH_FOR_WILSON)[:, None], widened, bounds)
 
     def sizes(self) -> Sizes:
         return Sizes(

@@ -1,36 +1,69 @@
 """Does accuracy beat a guess?"""
 
 import math
+from numbers import Real
 from typing import NamedTuple
 
 from .._core.checks import check_choice, not_addable
+from .._core.errors import InputError
 from .._scoring.names import Metric
-from .._scoring.overall_metrics import Metrics
+from .._scoring.outcomes import Outcomes, others
+from .._scoring.overall_metrics import ManyMetrics, Metrics
 from .basis import Basis
 from .binomial import at_least
-from .intervals import weighted_test
+from .intervals import weighted_share
 from .jackknife import EachCluster, one_sided
+from .weighted import Share, Sums
 
 
 @not_addable
 class BaselineTest(NamedTuple):
-    """`p_value` is one-sided: how often a guess with the baseline's accuracy would score this high."""
+    """`p_value` is one-sided: how often a model that is no better than the baseline would lead it this far."""
 
     accuracy: float
     baseline: float
     p_value: float
 
 
-def baseline_test(cm: Metrics, against: str, basis: Basis) -> BaselineTest:
-    check_choice("against", against, ("majority", "chance"))
-    metrics = [Metric("accuracy", {}), Metric(f"{against}_baseline", {})]
-    t, (accuracy, baseline) = cm._outcomes, (metric(cm) for metric in metrics)
-    p_value = 0.0 if t.total else math.nan
-    if basis == "weights" and t.total:
-        p_value = weighted_test(cm, metrics[0], baseline)
-    elif t.total and (basis == "rows" or not cm._counts.weighted):
-        p_value = at_least(float(t.tp.sum()), float(t.fn.sum()), baseline)
+def baseline_test(cm: Metrics, against: str | float, basis: Basis) -> BaselineTest:
+    accuracy = Metric("accuracy", {})
+    if isinstance(against, Real) and not isinstance(against, bool):
+        if not 0 <= (baseline := float(against)) <= 1:
+            raise InputError(f"against is {against!r}, but a known accuracy must be from 0 to 1.")
+        metrics = [accuracy]
+    else:
+        check_choice("against", against, ("majority", "chance"))
+        metrics = [accuracy, Metric(f"{against}_baseline", {})]
+        baseline = metrics[1](cm)
+    if not cm._outcomes.total:
+        return BaselineTest(accuracy(cm), baseline, math.nan)
+    p_value = 0.0
+    if basis != "clusters" or not cm._counts.weighted:
+        p_value = _against_the_guess(cm, basis) if against == "majority" else _against_a_rate(cm, baseline, basis)
     if basis == "clusters":
-        own, guess = EachCluster(cm).changes(metrics)
-        p_value = max(p_value, one_sided(accuracy - baseline, own - guess))
-    return BaselineTest(accuracy, baseline, p_value)
+        own, *guess = EachCluster(cm).changes(metrics)
+        p_value = max(p_value, one_sided(accuracy(cm) - baseline, own - sum(guess)))
+    return BaselineTest(accuracy(cm), baseline, p_value)
+
+
+def _against_a_rate(cm: Metrics, rate: float, basis: Basis) -> float:
+    """The exact binomial test."""
+    if basis == "weights" and (share := weighted_share(cm, Metric("accuracy", {}))):
+        return share.p_value(rate)
+    return at_least(float(cm._outcomes.tp.sum()), float(cm._outcomes.fn.sum()), rate)
+
+
+def _against_the_guess(cm: Metrics, basis: Basis) -> float:
+    """McNemar's exact test, against always predicting the largest class on the same rows."""
+    largest = int(cm._outcomes.actual.argmax())
+
+    def alone(outcomes: Outcomes) -> tuple[float, float]:
+        """The rows that only the model got right, and those that only the guess did."""
+        return float(others(outcomes.tp)[largest]), float(outcomes.fn[largest])
+
+    if basis != "weights" or cm._counts.squares is None:
+        return at_least(*alone(cm._outcomes), 0.5)
+    squared = ManyMetrics(cm._counts.squares)._outcomes
+    won, lost = map(Sums, alone(cm._outcomes), alone(squared))
+    heavy = Sums(cm._outcomes.actual[largest], squared.actual[largest]).heavy
+    return Share(won, lost, won.heavy, max(lost.heavy, heavy)).p_value(0.5)

@@ -20,6 +20,11 @@ _FLATTEN = "if the labels are independent, flatten them"
 _DEPENDENT = "The labels of one sample are not independent, and"
 _ONE_SAMPLE = ("These labels are all from one sample, so they do not show how samples vary.", "score more", _FLATTEN)
 _MIXED = ("Some of these rows are in clusters, and others are not, or in clusters of another kind.", "count all alike")
+_SERIAL = (
+    "The errors of neighbouring samples go together, as in the rows of one image or the slices of one scan.",
+    "if the first axis is not that of the samples, pass each image as mask[None]",
+    Words("pass the id of each sample's patient or video in {cluster}"),
+)
 _LACKS = {
     "slices": _ONE_SAMPLE,
     "device": (f"{_DEPENDENT} a GPU does not keep the samples apart unasked.", _NAME_THEM, "count with axis=0"),
@@ -85,6 +90,8 @@ def _check_clusters(clusters: Clusters, total: float) -> None:
         name = "cluster" if clusters.kind == "ids" else "sample"
         problem = f"These rows are in {size} {name}{'s' * (size != 1)}, which are too few to show how {name}s vary."
         raise NoIntervalError(problem, f"score {FEWEST_CLUSTERS} or more")
+    if clusters.are_serial:
+        raise NoIntervalError(*_SERIAL)
 
 
 def independent(counts: Counts | SweepCounts, basis: Basis) -> str:

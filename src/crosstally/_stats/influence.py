@@ -49,6 +49,26 @@ def average_precision(histogram: Histogram) -> Changes:
     return Changes(without_negative, divide((positives * (lowered - precision)).cumsum() - lowered + mean, size - 1))
 
 
+def per_unit_of_weight(histogram: Histogram, metric: str, heavy: float) -> Changes:
+    """How a score changes as weight is taken from each threshold, where a negative weighs about `heavy`."""
+    _, negatives, positives = histogram
+    if metric == "roc_auc":
+        auc, sides = ranking.roc_auc(histogram), zip(placements(histogram), (negatives, positives), strict=True)
+        return Changes(*(divide(auc - shares, side.sum()) for shares, side in sides))
+    hits = ranking.reaching(positives)[:-1]
+    alarms = hits + ranking.reaching(negatives)[:-1]
+    precision, size = hits / alarms, positives.sum()
+    without_negative = (positives * precision / np.maximum(alarms - heavy, hits + (hits == 0))).cumsum() / size
+    without_positive = (positives * (precision - 1) / alarms).cumsum() - precision + positives @ precision / size
+    return Changes(without_negative, without_positive / size)
+
+
+def lost_to_a_negative(histogram: Histogram, weight: float) -> float:
+    """What average precision loses to one more negative, above all other rows."""
+    table = np.array([np.append(histogram.negatives, weight), np.append(histogram.positives, 0)])
+    return ranking.average_precision(histogram) - float(ranking.of_many("average_precision", table))
+
+
 def coarse_bins(scores: Array, positives: Array) -> Array:
     """A bin for the score of each positive, and one for each gap. Both metrics are then as before.
 

@@ -13,6 +13,8 @@ from .._core.errors import InputError, Words
 from .._core.labels import as_label
 from .._core.types import Array
 from .._scoring.names import Metric
+from .._scoring.outcomes import Outcomes, divide
+from .._scoring.outcomes import others as of_others
 from .._scoring.overall_metrics import ManyMetrics, Metrics
 from . import jackknife, proportions, weighted
 from .basis import Basis, NoIntervalError, basis_or_reason
@@ -28,10 +30,19 @@ SHOWN_CELLS = 4000
 METHODS = ("auto", "wilson", "exact", "log", "score", "bootstrap", "gamma", "jackknife")
 #: A mean over classes gets no interval if those that the sample hardly has could move it by this share of the width.
 _THIN_SHARE = 0.5
+_ABOUT_ONE_ROW = 1.5
+#: Under weights, a class of n effective rows can bias a mean over classes by about this much over n, beyond what the
+#: bootstrap sees. tests/stats/grid.py shows it.
+_UNSEEN_BIAS = 0.05
+#: With clusters: among up to so many classes, one with fewer hits, misses or false alarms than the second
+#: makes the counts sparse.
+_FEW_CLASSES, _FEW_EVENTS = 10, 10
+_FLOOR_RESAMPLES = 1000
 #: A score with these degrees of freedom rests on enough clusters.
 _AMPLE_FREEDOM = 14
 THIN_CLASSES = (
-    "Some classes have one row or none, so these rows do not show how far a mean over the classes can be trusted.",
+    "Some classes have one row or none, or few for their weights, "
+    "so these rows do not show how far a mean over the classes can be trusted.",
     Words("leave those out of {labels}, or out of the average with exclude="),
     "score more rows",
 )
@@ -89,22 +100,26 @@ def denominators(cm: Metrics, metric: Metric) -> Any:
         return np.nan_to_num((actual > 0).sum(-1) ** 2 / np.where(actual > 0, 1 / actual, 0).sum(-1))
 
 
-def weighted_share(cm: Metrics, metric: Metric) -> tuple[Sums, Sums] | None:
+def weighted_share(cm: Metrics, metric: Metric) -> weighted.Share | None:
     """`share`, under sampling weights."""
     assert cm._counts.squares is not None
-    sums, squares = share(cm, metric), share(ManyMetrics(cm._counts.squares), metric)
+    squared = ManyMetrics(cm._counts.squares)
+    sums, squares = share(cm, metric), share(squared, metric)
     if sums is None or squares is None or metric.method == "majority_baseline":
         return None
-    return Sums(np.maximum(sums[0], 0), np.maximum(squares[0], 0)), Sums(
-        np.maximum(sums[1], 0), np.maximum(squares[1], 0)
-    )
-
-
-def weighted_test(cm: Metrics, metric: Metric, expected: float) -> float:
-    """The one-sided p-value for a proportion that is no higher than expected."""
-    sums = weighted_share(cm, metric)
-    assert sums is not None
-    return weighted.at_most(*sums, expected)
+    sides = [Sums(np.maximum(own, 0), np.maximum(square, 0)) for own, square in zip(sums, squares, strict=True)]
+    classes = Sums(cm._outcomes.actual, squared._outcomes.actual)
+    of_any = Sums(classes.weights.sum(-1), classes.squares.sum(-1)).heavy
+    of_classes = [of_any, of_any]
+    if metric.facts.share and metric.label is not None:
+        at = cm._position(metric.label)
+        own, others = (Sums(*(sums[..., at] for sums in each)).heavy for each in (classes, map(of_others, classes)))
+        # A class without a row may have any weight.
+        own, others = np.where(own > 0, own, of_any), np.where(others > 0, others, of_any)
+        heavy = {"tp": own, "fn": own, "fp": others, "tn": others}
+        of_classes = [np.maximum.reduce([heavy[outcome] for outcome in side]) for side in metric.facts.share[:2]]
+    next_hit, next_miss = (np.maximum(side.heavy, each) for side, each in zip(sides, of_classes, strict=True))
+    return weighted.Share(sides[0], sides[1], next_hit, next_miss)
 
 
 def many_bounds(
@@ -113,7 +128,7 @@ def many_bounds(
     """The intervals of many matrices at once, if the metric is a proportion or, without weights, a mean of recalls."""
     tail = tail_of(level)
     if basis == "weights" and (sums := weighted_share(many, metric)) is not None:
-        low, high = _as_f1(metric, *weighted.share_bounds(*sums, tail))
+        low, high = _as_f1(metric, *sums.bounds(tail))
     elif basis != "rows":
         return None
     elif metric.method != "majority_baseline" and (counts := share(many, metric)) is not None:
@@ -128,13 +143,33 @@ def many_bounds(
         np.minimum(low.clip(min=metric.limits[0]), estimates),
         np.maximum(high.clip(max=metric.limits[1]), estimates),
     )
-    is_thin = _is_thin(many, metric, high - low, 0)
+    is_thin = _is_thin(many, metric, high - low)
     return np.where(is_thin, np.nan, low), np.where(is_thin, np.nan, high)
 
 
-def _is_thin(cm: Metrics, metric: Metric, width: Any, most_rows: Any) -> Any:
-    """Whether a mean over classes hangs on declared ones that have no row, or on any that have up to `most_rows`."""
-    if metric.average != "macro" and metric.method not in ("balanced_accuracy", "g_mean"):
+def exact_bounds(many: Metrics, metric: Metric, level: float) -> tuple[Array, Array, Array] | None:
+    """For a proportion of rows: Clopper and Pearson's bounds, and the hits or the misses, whichever are fewer."""
+    if metric.method == "majority_baseline" or (counts := share(many, metric)) is None:
+        return None
+    return *_as_f1(metric, *proportions.exact(*counts, tail_of(level))), np.minimum(*counts)
+
+
+def is_mean_over_classes(metric: Metric) -> bool:
+    return metric.average == "macro" or metric.method in ("balanced_accuracy", "g_mean")
+
+
+def _independent_rows(cm: Metrics, basis: Basis) -> Array:
+    """What each class's score rests on: its rows, their effective number under weights, or its clusters."""
+    if basis == "clusters":
+        return EachCluster(cm).holding()
+    if basis == "weights" and cm._counts.squares is not None:
+        return np.asarray(Sums(cm._outcomes.actual, ManyMetrics(cm._counts.squares)._outcomes.actual).rows)
+    return cm._outcomes.actual
+
+
+def _is_thin(cm: Metrics, metric: Metric, width: Any, basis: Basis | None = None) -> Any:
+    """Whether a mean over classes hangs on declared ones that have no row, or with a `basis`, on any that have one."""
+    if not is_mean_over_classes(metric):
         return False
     counts, actual = cm._counts, cm._outcomes.actual
     meant = (actual > 0) | counts.ordered
@@ -142,7 +177,26 @@ def _is_thin(cm: Metrics, metric: Metric, width: Any, most_rows: Any) -> Any:
     listed = excluded if isinstance(excluded, Iterable) and not isinstance(excluded, str | bytes) else [excluded]
     left_out = counts.classes.positions([as_label(label, "exclude") for label in (counts.ignore_index, *listed)])
     meant[..., left_out[left_out < counts.classes.size]] = False
-    return (meant & (actual <= most_rows)).sum(-1) > _THIN_SHARE * width * meant.sum(-1)
+    is_thin = actual == 0 if basis is None else _independent_rows(cm, basis) < _ABOUT_ONE_ROW
+    return (meant & is_thin).sum(-1) > _THIN_SHARE * width * meant.sum(-1)
+
+
+def _unseen_bias(cm: Metrics, metric: Metric, basis: Basis) -> float:
+    """A small class often lacks its heaviest rows, and so the errors among those. No resample can have them either."""
+    if basis == "rows" or not cm._counts.weighted or len(cm.labels) <= 2:
+        return 0.0
+    if not (is_mean_over_classes(metric) or (metric.average == "weighted" and metric.method != "recall")):
+        return 0.0
+    rows = cm if basis == "weights" else EachCluster(cm).as_rows()
+    assert rows._counts.squares is not None
+    classes = Sums(cm._outcomes.actual, ManyMetrics(rows._counts.squares)._outcomes.actual)
+    heavy = classes.heavy
+    if metric.method not in ("recall", "balanced_accuracy", "g_mean", "false_negative_rate"):
+        # Its false alarms come from the other classes.
+        heavy = np.maximum(heavy, Sums(*map(of_others, classes)).heavy)
+    included = (classes.weights > 0) & cm._included(metric.arguments.get("exclude"))
+    parts = classes.weights * included if metric.average == "weighted" else included
+    return _UNSEEN_BIAS * float(np.nan_to_num(divide(np.fmin(divide(heavy, classes.weights), 1) @ parts, parts.sum())))
 
 
 def _mean_of_recalls(cm: Metrics, metric: Metric, estimate: Any) -> Callable[[float], tuple[Any, Any]] | None:
@@ -216,7 +270,7 @@ def _methods(cm: Metrics, metric: Metric, estimate: float, basis: Basis) -> dict
         return {"jackknife": None}
     if (sums := weighted_share(cm, metric)) is None:
         return resampled
-    return {"gamma": lambda tail: _as_f1(metric, *weighted.share_bounds(*sums, tail)), **resampled}
+    return {"gamma": lambda tail: _as_f1(metric, *sums.bounds(tail)), **resampled}
 
 
 def _by_bootstrap(
@@ -238,12 +292,37 @@ def _by_jackknife(cm: Metrics, metrics: Sequence[Metric], tail: float) -> list[t
         may_rest_on_few = spread.freedom < _AMPLE_FREEDOM and (metric.label is not None or len(cm.labels) == 2)
         telling = each.size if is_plain and not may_rest_on_few else _telling_clusters(each, metric)
         low, high = jackknife.bounds(estimate, spread, telling, metric.limits, tail)
-        if not (cm._counts.weighted or cm._counts.is_float):
-            # A few errors say little of how errors go together, but clusters tell no more than their rows would.
-            for formula in list(_formulas(cm, metric, estimate).values())[:1]:
-                low, high = min(low, (of_rows := formula(tail))[0]), max(high, of_rows[1])
+        if is_plain and is_mean_over_classes(metric) and len(cm.labels) > 2:
+            low, high = jackknife.without_bias(low, high, changes)
         found.append((low, high))
-    return found
+    return _no_narrower_than_rows(cm, metrics, found, tail)
+
+
+def _no_narrower_than_rows(
+    cm: Metrics, metrics: Sequence[Metric], found: list[tuple[float, float]], tail: float
+) -> list[tuple[float, float]]:
+    """A few errors, or a few hits, say little of how those go together. But clusters tell no more than their rows."""
+    rows = EachCluster(cm).as_rows()
+    basis: Basis = "rows" if rows._counts.squares is None else "weights"
+    effective = rows._outcomes
+    if rows._counts.squares is not None:
+        effective = Outcomes(
+            *(Sums(*each).rows for each in zip(effective, ManyMetrics(rows._counts.squares)._outcomes, strict=True))
+        )
+    occurs = effective.actual > 0
+    fewest = np.minimum.reduce([effective.tp, effective.fn, effective.fp])[occurs].min(initial=FEW_ROWS)
+    is_sparse = effective.fn.sum() < FEW_ROWS or (len(cm.labels) <= _FEW_CLASSES and fewest < _FEW_EVENTS)
+    floors = {}
+    for slot, metric in enumerate(metrics):
+        formula = next(iter(_methods(rows, metric, metric(cm), basis).values()))
+        if formula is not None and (basis == "rows" or is_sparse):
+            floors[slot] = formula(tail)
+    left = [slot for slot, metric in enumerate(metrics) if slot not in floors and _needs_cells(rows, metric, basis)]
+    if left and is_sparse and _is_quick(rows):
+        ends = _by_bootstrap(rows, [metrics[slot] for slot in left], basis, tail, _FLOOR_RESAMPLES, 0)
+        floors.update(zip(left, ends, strict=True))
+    both = [(own, floors.get(slot, own)) for slot, own in enumerate(found)]
+    return [(min(own[0], floor[0]), max(own[1], floor[1])) for own, floor in both]
 
 
 def _telling_clusters(each: EachCluster, metric: Metric) -> int:
@@ -293,7 +372,10 @@ def intervals(
     for slot, (metric, estimate) in enumerate(zip(metrics, estimates, strict=True)):
         low, high = in_range(estimate, *found[slot], metric.limits)
         # The recall of one row is unbiased, and the score method allows for it.
-        is_thin = _is_thin(cm, metric, high - low, int(methods[slot] == "bootstrap" and basis == "rows"))
+        is_thin = _is_thin(cm, metric, high - low, None if methods[slot] == "score" else basis)
+        if bias := _unseen_bias(cm, metric, basis):
+            is_thin |= bias > _THIN_SHARE * (high - low)
+            low, high = in_range(estimate, low - bias, high + bias, metric.limits)
         result.append(
             _without_bounds(estimate, level) if is_thin else Interval(estimate, low, high, methods[slot], level)
         )
@@ -350,4 +432,4 @@ def why_not_shown(cm: Metrics, metric: Metric, frequencies: bool | None) -> str:
         return "Intervals that need the bootstrap take long with this many cells. Ask interval() for each."
     if metric.arguments.get("weights"):
         return "Weighted kappa has no interval for clusters of this many classes."
-    return "A mean over the classes has no interval where some of them have one row or none."
+    return "A mean over the classes has no interval where some of them have one row or none, or few for their weights."

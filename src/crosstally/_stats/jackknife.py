@@ -19,6 +19,8 @@ from .proportions import wilson
 _CHUNK = 2**21
 #: A change or a remainder below this share is only rounding.
 _ROUNDING = 1e-13
+#: A bias below this share of an interval's width costs under one point of coverage.
+_NOTICEABLE = 0.05
 
 
 class Spread(NamedTuple):
@@ -94,6 +96,12 @@ def bounds(
     return limits[0] + width * float(low), limits[0] + width * float(high)
 
 
+def without_bias(low: float, high: float, changes: FloatArray) -> tuple[float, float]:
+    """Bounds that are moved by Quenouille's (1956) estimate of the bias, where that is a noticeable part of them."""
+    bias = (len(changes) - 1) * float(changes.mean())
+    return (low - bias, high - bias) if abs(bias) > _NOTICEABLE * (high - low) else (low, high)
+
+
 class EachCluster:
     """The matrices of the clusters, in the order of their ids."""
 
@@ -102,6 +110,7 @@ class EachCluster:
         self._like, entries = cm._counts.bare(), cm._counts.clusters.entries
         positions = cm._counts.classes.positions(entries.classes)
         distinct, rows = np.unique(entries.clusters, return_inverse=True)
+        self.ids: Array = distinct
         self.size = len(distinct)
         self._entries = entries._replace(
             clusters=rows, truth=moved(entries.truth, positions), pred=moved(entries.pred, positions)
@@ -138,6 +147,34 @@ class EachCluster:
             with np.errstate(invalid="ignore"):
                 found.append([metric(without) - metric(pooled) for metric in metrics])
         return list(np.concatenate(found, axis=1))
+
+    def as_rows(self) -> Metrics:
+        """The same counts, as if their rows were independent.
+
+        The squares of weights are not kept beside clusters. So each row is taken to have the mean weight, or what its
+        class typically has in a cluster's cell if that is less.
+        """
+        counts, entries = self._like.bare(), self._entries
+        if not (counts.weighted or counts.is_float):
+            return Metrics(counts)
+        heavy = np.full(counts.classes.size, counts.checked_total() / (counts.counted_rows or entries.size))
+        order = np.lexsort((entries.amounts, entries.truth))
+        classes, first, sizes = np.unique(entries.truth[order], return_index=True, return_counts=True)
+        medians = entries.amounts[order][first + sizes // 2]
+        heavy[classes[classes >= 0]] = np.minimum(heavy[0], medians[classes >= 0])
+        squares = counts.squares = counts.copy(np.float64).bare()
+        squares.body[...] *= (
+            np.array([heavy, heavy, np.full_like(heavy, heavy.max())]) if counts.margins else heavy[:, None]
+        )
+        squares.unanswered[...] *= heavy
+        squares.near_misses[...] *= heavy.max()
+        return Metrics(counts)
+
+    def holding(self) -> Array:
+        """For each class, the clusters that have a true row of it."""
+        entries, classes = self._entries, self._like.classes.size
+        pairs = np.unique((entries.clusters * classes + entries.truth)[entries.truth >= 0])
+        return np.bincount(pairs % classes, minlength=classes)
 
     def matrices(self) -> Iterator[ManyMetrics]:
         return (ManyMetrics(counts) for counts, _ in self._chunks())

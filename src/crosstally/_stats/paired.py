@@ -27,6 +27,8 @@ class Verdict(NamedTuple):
     p_value: float
     standard_error: float
     method: str
+    #: Where the test has an allowance of ours: the p-value without it.
+    plain_p_value: float | None = None
 
     @classmethod
     def of(cls, difference: float, spread: Spread, tail: float, method: str) -> "Verdict":

@@ -2,7 +2,8 @@
 
 A sample of few positives often lacks a model's hard ones, which flatters it. So a model that shows next to none is
 given part of one more, at the end of the interval that would otherwise be too kind to it.
-tests/stats/test_scores.py shows the false alarms.
+tests/stats/test_scores.py shows the false alarms. Where that allowance has changed the p-value, the name of the
+method begins with "guarded_".
 """
 
 import math
@@ -16,35 +17,62 @@ from .._core.types import FloatArray
 from . import influence
 from .jackknife import Spread
 from .paired import Verdict
+from .proportions import normal_quantile
 from .ranking_intervals import unseen_hard_row
 from .weighted import Sums
 
+_FEWEST_TIMES, _MOST_TIMES = 1e-12, 1e30
+#: The variance allows for this part of one more heavy negative.
+_HEAVY_PART = 0.25
 
-class Doubt(NamedTuple):
+
+class Allowance(NamedTuple):
     """How far a model's true score may lie below and above the one found, beyond what the variance shows."""
 
-    below: float
-    above: float
-    #: What goes with `below`.
-    variance: float
-    #: The rows of the rarer class.
+    metric: str
+    score: float
+    #: Those of any grid.
+    bounds: tuple[float, float]
+    #: The rows of the rarer class, and those of them that are hard.
     fewest: float
+    hard: float
+    #: What average precision would lose to one more negative, by as much as those are heavier than the positives.
+    heavy_loss: float
 
     @classmethod
-    def of(cls, counts: SweepCounts, metric: str, score: float, bounds: tuple[float, float]) -> "Doubt":
-        """The `bounds` are those of any grid."""
+    def of(cls, counts: SweepCounts, metric: str, score: float, bounds: tuple[float, float]) -> "Allowance":
         histogram = counts.histograms[0]
         squares = counts.squares.histograms[0] if counts.squares else histogram
         # Under sampling weights, rows are counted in units of a heavy one.
         sides = [Sums(own.sum(), squared.sum()) for own, squared in zip(histogram[1:], squares[1:], strict=True)]
         rarer = int(metric != "roc_auc" or sides[1].rows <= sides[0].rows)
-        fewest = float(sides[rarer].rows)
         hard = influence.hard_rows(histogram, metric, rarer) / float(sides[rarer].heavy)
-        shift, variance = unseen_hard_row(metric, score, fewest, hard)
-        return cls(score - bounds[0] - shift, bounds[1] - score, variance, fewest)
+        surplus = max(0.0, float(sides[0].heavy - sides[1].heavy))
+        loss = influence.lost_to_a_negative(histogram, surplus) if surplus and metric != "roc_auc" else 0.0
+        return cls(metric, score, bounds, float(sides[rarer].rows), hard, loss)
+
+    @property
+    def _unseen(self) -> tuple[float, float]:
+        return unseen_hard_row(self.metric, self.score, self.fewest, self.hard)
+
+    @property
+    def below(self) -> float:
+        return self.score - self.bounds[0] - self._unseen[0]
+
+    @property
+    def above(self) -> float:
+        return self.bounds[1] - self.score
+
+    @property
+    def variance(self) -> float:
+        """What goes with `below`."""
+        return self._unseen[1] + _HEAVY_PART * self.heavy_loss**2
+
+    def in_more_rows(self, times: float) -> "Allowance":
+        return self._replace(fewest=times * self.fewest, hard=times * self.hard, heavy_loss=self.heavy_loss / times)
 
 
-def without_each_row(counts: SweepCounts, metric: str) -> FloatArray:
+def without_each_row(counts: SweepCounts, metric: str, are_weights: bool) -> FloatArray:
     """For an exact sweep whose rows are held, in the order that they have for every model."""
     assert counts.clusters is not None
     histogram, rows = counts.histograms[0], counts.clusters.entries
@@ -52,11 +80,33 @@ def without_each_row(counts: SweepCounts, metric: str) -> FloatArray:
     # A search in order stays in the cache.
     order, at = rows.scores.argsort(), np.empty(rows.size, np.intp)
     at[order] = histogram.thresholds.searchsorted(rows.scores[order])
-    negatives, positives = getattr(influence, metric)(histogram)
-    return np.asarray(np.where(rows.pred == POSITIVE, positives[at], negatives[at]))
+    if are_weights and counts.squares is not None:
+        heavy = Sums(histogram.negatives.sum(), counts.squares.histograms[0].negatives.sum()).heavy
+        changes = influence.per_unit_of_weight(histogram, metric, float(heavy))
+    else:
+        changes = getattr(influence, metric)(histogram)
+    found = np.where(rows.pred == POSITIVE, changes.positives[at], changes.negatives[at])
+    return np.asarray(found * rows.amounts if are_weights else found)
 
 
-def verdict(difference: float, spread: Spread, a: Doubt, b: Doubt, tail: float, method: str) -> Verdict:
+def times_as_many_rows(difference: float, error: float, a: Allowance, b: Allowance, tail: float, power: float) -> float:
+    """By how much the sample must grow for `verdict` to find a difference. It is infinite if a grid hides that."""
+    worse, better = (a, b) if difference > 0 else (b, a)
+
+    def is_enough(times: float) -> bool:
+        own = better.in_more_rows(times)
+        margin = normal_quantile(tail) * math.sqrt(error**2 / times + own.variance)
+        margin += normal_quantile(1 - power) * error / math.sqrt(times)
+        return abs(difference) - own.below - worse.above >= margin
+
+    low, high = _FEWEST_TIMES, _MOST_TIMES
+    while high > low * (1 + 1e-6):
+        middle = math.sqrt(low * high)
+        low, high = (low, middle) if is_enough(middle) else (middle, high)
+    return high if is_enough(high) else math.inf
+
+
+def verdict(difference: float, spread: Spread, a: Allowance, b: Allowance, tail: float, method: str) -> Verdict:
     if a.fewest < 2 or math.isnan(spread.error):
         return Verdict(-1.0, 1.0, 1.0, math.nan, method)
     lowest, highest = difference - b.below - a.above, difference + a.below + b.above
@@ -65,4 +115,7 @@ def verdict(difference: float, spread: Spread, a: Doubt, b: Doubt, tail: float, 
     p_value = 1.0
     if excess > 0:
         p_value = own.p_value(excess) if spread.error else min(1.0, 2 * 0.5 ** min(a.fewest, spread.freedom + 1))
-    return Verdict(lowest - below.margin(tail), highest + above.margin(tail), p_value, spread.error, method)
+    found = Verdict(lowest - below.margin(tail), highest + above.margin(tail), p_value, spread.error, method)
+    if not (b if difference > 0 else a).variance or not spread.error:
+        return found
+    return found._replace(method=f"guarded_{method}", plain_p_value=spread.p_value(difference))

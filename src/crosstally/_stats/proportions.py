@@ -24,11 +24,12 @@ def wilson(hits: Any, misses: Any, tail: float) -> tuple[Any, Any]:
     return hits * (hits / n) / centre, np.where(misses > 0, centre / (n + z * z), 1.0)
 
 
-def exact(hits: float, misses: float, tail: float) -> tuple[float, float]:
+def exact(hits: Any, misses: Any, tail: float) -> tuple[Any, Any]:
     """Clopper and Pearson's."""
     from scipy.special import betainccinv, betaincinv
 
-    return betaincinv(hits, misses + 1, tail) if hits else 0, betainccinv(hits + 1, misses, tail) if misses else 1
+    low = np.where(hits > 0, betaincinv(np.maximum(hits, 1), misses + 1, tail), 0)
+    return low, np.where(misses > 0, betainccinv(hits + 1, np.maximum(misses, 1), tail), 1)
 
 
 def mcnemar(only_a: float, only_b: float) -> float:

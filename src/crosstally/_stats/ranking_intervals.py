@@ -18,13 +18,16 @@ from .weighted import EXTRA, Sums
 _DRAWS = 1000
 #: A sample without any hard row is given this part of one. One with the second number of them is given none.
 _HARD_PART, _ENOUGH_HARD_ROWS = 0.5, 3
+#: The upper bound of a low average precision allows for this part of one more positive, above all other rows.
+_TOP_PART = 0.5
 
 
 def bounds(counts: SweepCounts, metric: str, estimate: float, basis: Basis, tail: float) -> tuple[float, float, str]:
     """For one class, and an estimate that is defined. Last comes the name of the method."""
     histogram = counts.histograms[0]
     if basis == "weights":
-        return *_under_weights(counts, metric, estimate, tail), "bootstrap"
+        assert counts.squares is not None
+        return *_under_weights(histogram, counts.squares.histograms[0], metric, estimate, tail), "bootstrap"
     of_rows = _delong if metric == "roc_auc" else _average_precision
     if basis == "rows":
         return *of_rows(histogram, estimate, tail), method_of(metric, basis)
@@ -33,8 +36,18 @@ def bounds(counts: SweepCounts, metric: str, estimate: float, basis: Basis, tail
     spread = Spread.of(influence.without_each_cluster(entries, metric))
     low, high = jackknife.bounds(estimate, spread, telling_clusters(entries), (0, 1), tail)
     # Clusters tell no more than their rows would.
-    lowest, highest = (low, high) if counts.weighted else of_rows(histogram, estimate, tail)
+    if counts.weighted:
+        lowest, highest = _under_weights(histogram, _lightest_squares(histogram, entries), metric, estimate, tail)
+    else:
+        lowest, highest = of_rows(histogram, estimate, tail)
     return min(low, lowest), max(high, highest), "jackknife"
+
+
+def _lightest_squares(histogram: Histogram, entries: Entries) -> Histogram:
+    """The squares of weights are not kept beside clusters. So each row is taken to be its class's lightest entry."""
+    is_positive, has_weight = entries.pred == POSITIVE, entries.amounts > 0
+    negative, positive = (entries.amounts[has_weight & (is_positive == side)].min() for side in (False, True))
+    return histogram._replace(negatives=histogram.negatives * negative, positives=histogram.positives * positive)
 
 
 def telling_clusters(entries: Entries) -> int:
@@ -99,13 +112,16 @@ def _average_precision(histogram: Histogram, estimate: float, tail: float) -> tu
         "average_precision", estimate, positives, influence.hard_rows(histogram, "average_precision", 1)
     )
     lowest, _ = on_the_logit_scale(estimate + shift, Spread(math.sqrt(variance + more), positives - 1).margin(tail))
-    return min(low, lowest), high
+    # A weak model owes its score to a few positives near the top, which a small sample often lacks.
+    gained = (1 - estimate) / (positives + 1)
+    margin = Spread(math.sqrt(variance + _TOP_PART * gained**2), positives - 1).margin(tail)
+    return min(low, lowest), max(high, estimate + _TOP_PART * gained + margin if estimate < 0.5 else high)
 
 
-def _under_weights(counts: SweepCounts, metric: str, estimate: float, tail: float) -> tuple[float, float]:
-    """Each bin is drawn as a gamma variable. Each bound allows for part of one more positive, at that end."""
-    assert counts.squares is not None
-    histogram = counts.histograms[0]
+def _under_weights(
+    histogram: Histogram, squares: Histogram, metric: str, estimate: float, tail: float
+) -> tuple[float, float]:
+    """Each bin is drawn as a gamma variable. Each bound allows for one more row, of the kind that moves it out."""
     positives = histogram.thresholds[histogram.positives > 0]
     width = int(influence.coarse_bins(np.array([np.inf]), positives)[0]) + 3
 
@@ -113,12 +129,16 @@ def _under_weights(counts: SweepCounts, metric: str, estimate: float, tail: floa
         bins = influence.coarse_bins(each.thresholds, positives) + 1
         return np.array([np.bincount(bins, side, width + 1) for side in each[1:]])
 
-    sums, random = Sums(binned(histogram), binned(counts.squares.histograms[0])), np.random.default_rng(0)
+    sums, random = Sums(binned(histogram), binned(squares)), np.random.default_rng(0)
     heavy = Sums(*(each[1].sum() for each in sums)).heavy
     draws, bias = sums.draws(_DRAWS, random), ranking.of_many(metric, sums.weights) - estimate
-    extra, spread = random.gamma(EXTRA, size=(_DRAWS, 1)) * heavy, []
-    # At the low end it is ranked like a negative, and at the high end above them all.
-    for place in (np.nan_to_num(divide(sums.weights[0], sums.weights[0].sum())), np.arange(width + 1) == width):
-        scores = ranking.of_many(metric, np.stack([draws[:, 0], draws[:, 1] + extra * place], axis=1))
+    extra, spread = random.gamma(EXTRA, size=(2, _DRAWS, 1)), []
+    like_a_negative = np.nan_to_num(divide(sums.weights[0], sums.weights[0].sum()))
+    top = np.arange(width + 1) == width
+    # A thinly sampled negative that outranks the positives costs much precision, and most samples have none.
+    surplus = max(0, Sums(*(each[0].sum() for each in sums)).heavy - heavy)
+    negative = extra[0] * surplus * top * (metric != "roc_auc")
+    for more in ((negative, extra[1] * heavy * like_a_negative), (0, extra[1] * heavy * top)):
+        scores = ranking.of_many(metric, np.stack([draws[:, 0] + more[0], draws[:, 1] + more[1]], axis=1))
         spread.append(scores[~np.isnan(scores)] - bias)
     return resampling.bounds((spread[0], spread[1]), tail)

@@ -14,13 +14,15 @@ from .._scoring.names import Metric
 from .._scoring.outcomes import Outcomes
 from .._scoring.overall_metrics import ManyMetrics, Metrics
 from .proportions import normal_quantile
-from .weighted import EXTRA, Sums
+from .weighted import Sums
 
 #: The draws in memory at a time hold about this many numbers.
 _CHUNK = 2**19
 _SMALLEST, _LARGEST = 6, 2
+#: Under sampling weights, the extra row is this much larger.
+_WEIGHTED_EXTRA = 1.4
 #: The mean size of the extra row, for one model and for two.
-_EXTRA = {1: 0.6, 2: 0.25}
+_EXTRA = {1: 0.75, 2: 0.25}
 
 
 class Resamples(ManyMetrics):
@@ -60,7 +62,10 @@ class Resamples(ManyMetrics):
 def draws(
     counts: Array, squares: Array | None, classes: int, resamples: int, random: "np.random.Generator"
 ) -> Iterator[FloatArray]:
-    """Resamples of the cells, some at a time: multinomial ones, or under sampling weights gamma variables."""
+    """Resamples of the cells, some at a time: multinomial ones, or under sampling weights Poisson's.
+
+    Those draw each cell's effective rows. Unlike a gamma variable they can leave a cell empty, as a new sample can.
+    """
     # The last cell takes what rounding leaves over, so that one is the largest.
     order, total = counts.argsort(), int(counts.sum())
     step, back = max(1, _CHUNK // max(len(counts), 8 * classes)), order.argsort()
@@ -69,7 +74,8 @@ def draws(
         if squares is None:
             yield random.multinomial(total, counts[order] / total, size)[:, back].astype(float)
         else:
-            yield Sums(counts, squares).draws(size, random)
+            sums = Sums(counts, squares)
+            yield random.poisson(sums.rows, (size, len(counts))) * sums.heavy
 
 
 def _telling_classes(cm: Metrics, metric: Metric) -> list[int]:
@@ -137,7 +143,7 @@ class Bootstrap:
         """For each metric, the values from which to read its lower bound, and those for its upper bound."""
         random, outermost = np.random.default_rng(seed), list(map(self._outermost, metrics))
         extra, scores, models = [], [], len(self._cells) - 1
-        size = _EXTRA[models] * (1 if self._squares is None else EXTRA / _EXTRA[1])
+        size = _EXTRA[models] * (1 if self._squares is None else _WEIGHTED_EXTRA)
         for counts in draws(self._amounts, self._squares, len(self._cm.labels), resamples, random):
             drawn, amounts = self._resampled(counts), random.gamma(size, size=(len(counts), 1))
             scores.append([self._score(metric, drawn) for metric in metrics])
@@ -147,8 +153,11 @@ class Bootstrap:
         for metric, plain, sides in zip(metrics, np.concatenate(scores, -1), np.concatenate(extra, -1), strict=True):
             # A resample is as far off the sample as the sample is off the truth, so the bias goes twice.
             shifts = plain[~np.isnan(plain)] - np.nan_to_num(self._score(metric, self._sample), posinf=0, neginf=0)
+            # Bias builds up over many classes. For one or two, the shift shows only that a small cell can be empty.
+            is_over_many = metric.label is None and len(self._cm.labels) > 2
             # The mean of an unbounded ratio follows its few largest values, and says nothing of its bias.
-            bias = shifts.mean() if len(shifts) and np.isfinite([*shifts, *metric.limits]).all() else 0
+            is_bounded = np.isfinite([*shifts, *metric.limits]).all()
+            bias = shifts.mean() if len(shifts) and is_over_many and is_bounded else 0
             low, high = (values[~np.isnan(values)] - 2 * bias for values in sides)
             result.append((low, high))
         return result

@@ -1,50 +1,124 @@
 """Which slices are worse than the rest, and how far the best and the worst are apart."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from .._core.types import Array, FloatArray
 from .._scoring.names import Metric
 from .._scoring.outcomes import divide
-from .._scoring.overall_metrics import Metrics
-from .basis import Basis
-from .intervals import weighted_test
-from .jackknife import EachCluster, one_sided
+from .._scoring.overall_metrics import ManyMetrics, Metrics
+from .basis import FEWEST_CLUSTERS, Basis
+from .intervals import share
+from .jackknife import EachCluster, Spread
+from .weighted import Sums
 
 #: The gap's bounds are looked for among this many slices at each end.
 _CANDIDATES = 500
 
 
-def error_rates(pooled: Metrics) -> FloatArray:
-    """Of each true class."""
-    return np.nan_to_num(divide(pooled._outcomes.fn, pooled._outcomes.actual))
+def is_testable(metric: Metric) -> bool:
+    """Whether it is a proportion of rows that is better at one end."""
+    if metric.method in ("accuracy", "error_rate", "top_k_accuracy"):
+        return True
+    parts = metric.facts.share
+    is_share = parts is not None and (metric.label is not None or metric.average in parts.pooled)
+    return is_share and metric.method != "selection_rate"
 
 
-def excess_of_rows(many: Metrics, rates: FloatArray) -> FloatArray:
-    """For each slice, the chance of this many errors or more, at the rate that its mix of classes explains."""
+class Trials(NamedTuple):
+    """The rows that count against a metric, and all that it judges. The last axis is that of strata."""
+
+    failures: FloatArray
+    rows: FloatArray
+
+    @classmethod
+    def of(cls, cm: Metrics, metric: Metric) -> "Trials":
+        """For accuracy the strata are the true classes, so that a slice is not blamed for its mix of those."""
+        if metric.method in ("accuracy", "error_rate"):
+            return cls(cm._outcomes.fn * 1.0, cm._outcomes.actual * 1.0)
+        hits, misses = (np.asarray(side)[..., None] for side in share(cm, metric) or ())
+        return cls(misses if metric.direction > 0 else hits, hits + misses)
+
+    def without(self, part: "Trials") -> "Trials":
+        return Trials((self.failures - part.failures).clip(0), (self.rows - part.rows).clip(0))
+
+
+def excess_of_rows(own: Trials, rest: Trials) -> FloatArray:
+    """The chance of this many failures or more, if each stratum's fell at random among the slice and the rest.
+
+    That is Fisher's exact test, stratified as by Mantel and Haenszel (1959). A binomial distribution with the same
+    mean and variance stands in for the sum of hypergeometric ones.
+    """
     from scipy.special import betainc
 
-    t = many._outcomes
-    errors, expected = t.fn.sum(-1), divide(t.actual @ rates, t.total).clip(0, 1)
-    found = betainc(np.maximum(errors, 1), t.total - errors + 1, expected)
-    return np.where(t.total > 0, np.where(errors > 0, found, 1), np.nan)
+    rows, failures = own.rows + rest.rows, own.failures + rest.failures
+    rate = np.nan_to_num(divide(failures, rows))
+    certain = (failures - rest.rows).clip(0)
+    found = (own.failures - certain).sum(-1)
+    mean = (own.rows * rate - certain).sum(-1).clip(0)
+    variance = (own.rows * rest.rows * rate * (1 - rate) / np.maximum(rows - 1, np.minimum(rows, 1) / 2 + 1e-300)).sum(
+        -1
+    )
+    trials = np.fmax(divide(mean**2, np.maximum(mean - variance, 1e-9 * mean)), np.maximum(found, mean))
+    p_values = betainc(np.maximum(found, 1e-9), trials - found + 1, divide(mean, trials))
+    return np.where(own.rows.sum(-1) > 0, np.where((variance > 0) & (found > mean), p_values, 1), np.nan)
 
 
-def excess(cm: Metrics, rates: FloatArray, basis: Basis) -> float:
-    """`excess_of_rows` for one slice, on any basis."""
-    t = cm._outcomes
-    if basis == "rows" or not t.total:
-        return float(excess_of_rows(cm, rates))
-    expected = float(t.actual @ rates / t.total)
-    if basis == "weights":
-        return weighted_test(cm, Metric("error_rate", {}), expected)
-    each = [matrices._outcomes for matrices in EachCluster(cm).matrices()]
-    more = np.concatenate([own.fn.sum(-1) - own.actual @ rates for own in each])
-    rows = np.concatenate([own.total for own in each])
-    found = more.sum() / rows.sum()
-    p_value = one_sided(found, (more.sum() - more) / (rows.sum() - rows) - found)
-    return p_value if cm._counts.weighted else max(p_value, float(excess_of_rows(cm, rates)))
+def _effective(sums: Trials, squares: Trials) -> Trials:
+    """Weights in units of a heavy row, which is one of the failures if those are heavier."""
+    heavy = np.maximum(*(Sums(*pair).heavy for pair in zip(sums, squares, strict=True)))
+    return Trials(*(np.nan_to_num(divide(each, heavy), posinf=0) for each in sums))
+
+
+def excess_of_many(many: Metrics, pooled: Metrics, metric: Metric, basis: Basis) -> FloatArray:
+    """For one slice or many, without clusters: the p-value for no more failures than the rest of the rows have."""
+    own = Trials.of(many, metric)
+    rest = Trials.of(pooled, metric).without(own)
+    if basis != "weights" or many._counts.squares is None or pooled._counts.squares is None:
+        return excess_of_rows(own, rest)
+    squares = Trials.of(ManyMetrics(many._counts.squares), metric)
+    others = Trials.of(ManyMetrics(pooled._counts.squares), metric).without(squares)
+    return excess_of_rows(_effective(own, squares), _effective(rest, others))
+
+
+class ClusteredExcess:
+    """`excess_of_many` with clusters, which may lie within one slice or span several."""
+
+    def __init__(self, pooled: Metrics, metric: Metric) -> None:
+        self._pooled, self._metric = pooled, metric
+        self._ids, self._all = self._by_cluster(pooled)
+
+    def _by_cluster(self, cm: Metrics) -> tuple[Array, Trials]:
+        each = EachCluster(cm)
+        parts = [Trials.of(matrices, self._metric) for matrices in each.matrices()]
+        return each.ids, Trials(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def p_value(self, cm: Metrics) -> float:
+        """NaN if too few clusters have rows of the slice, or of the rest."""
+        ids, within = self._by_cluster(cm)
+        own = Trials(*map(np.zeros_like, self._all))
+        own.failures[self._ids.searchsorted(ids)], own.rows[self._ids.searchsorted(ids)] = within
+        rate = np.nan_to_num(divide(self._all.failures.sum(0), self._all.rows.sum(0)))
+        part = np.nan_to_num(divide(own.rows.sum(0), self._all.rows.sum(0)))
+        excess, changes, fewest = 0.0, np.zeros(len(self._ids)), len(self._ids)
+        for side, share_of_it, sign in ((own, 1 - part, 1), (self._all.without(own), part, -1)):
+            more, rows = (side.failures - side.rows * rate) @ share_of_it, side.rows @ share_of_it
+            fewest = min(fewest, int(np.count_nonzero(rows > 1e-9 * rows.sum())))
+            if fewest < FEWEST_CLUSTERS:
+                return math.nan
+            excess += sign * more.sum()
+            changes += sign * (more - more.sum() * rows / rows.sum()) / (1 - rows / rows.sum())
+        spread = Spread.of(changes / self._all.rows.sum())
+        spread = spread._replace(freedom=min(spread.freedom, fewest - 1))
+        p_value = 0.5**fewest
+        if spread.error > 0:
+            p_value = spread.p_value(excess / self._all.rows.sum()) / 2
+        if not cm._counts.weighted:
+            # Clusters tell no more than their rows would.
+            p_value = max(p_value, float(excess_of_many(cm, self._pooled, self._metric, "rows")))
+        return p_value if excess > 0 else 1.0
 
 
 def corrected_level(level: float, slices: int) -> float:

@@ -1,11 +1,11 @@
 """Intervals and tests under sampling weights, from the sums of the weights and of their squares.
 
 A sum W with squares Q is taken for a gamma variable of mean W and variance Q, after Fay and Feuer (1997). They widen
-each bound by one more row of the largest weight. The sums do not tell that, so ours is part of a row of weight Q / W.
+each bound by one more row of the largest weight. The sums do not tell that, so ours has the weight Q / W of its
+true class, or of its own cell if that is more. A sample often lacks any error of a class that was sampled thinly.
 tests/stats/test_weights.py shows the coverage.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,16 +48,22 @@ def _lowest_share(hits: Sums, misses: Sums, tail: float) -> Any:
     return np.nan_to_num(divide(hits.heavy * beta, hits.heavy * beta + misses.heavy * (1 - beta)))
 
 
-def share_bounds(hits: Sums, misses: Sums, tail: float) -> tuple[Any, Any]:
-    extra = np.maximum(hits.heavy, misses.heavy)
-    return _lowest_share(hits, misses.with_row(extra), tail), 1 - _lowest_share(misses, hits.with_row(extra), tail)
+class Share(NamedTuple):
+    """The two sides of a proportion, and the weight that one more row on each side would have."""
 
+    hits: Sums
+    misses: Sums
+    next_hit: Any
+    next_miss: Any
 
-def at_most(hits: Sums, misses: Sums, share: float) -> float:
-    """The one-sided p-value for a true share that is no higher than this."""
-    from scipy.special import betainc
+    def bounds(self, tail: float) -> tuple[Any, Any]:
+        low = _lowest_share(self.hits, self.misses.with_row(self.next_miss), tail)
+        return low, 1 - _lowest_share(self.misses, self.hits.with_row(self.next_hit), tail)
 
-    misses = misses.with_row(np.maximum(hits.heavy, misses.heavy))
-    beta = divide(share * misses.heavy, share * misses.heavy + (1 - share) * hits.heavy)
-    p_value = float(betainc(hits.rows, misses.rows, beta))
-    return 1.0 if math.isnan(p_value) else p_value
+    def p_value(self, share: float) -> float:
+        """One-sided, for a true share that is no higher than this."""
+        from scipy.special import betainc
+
+        hits, misses = self.hits, self.misses.with_row(self.next_miss)
+        beta = divide(share * misses.heavy, share * misses.heavy + (1 - share) * hits.heavy)
+        return float(np.nan_to_num(betainc(hits.rows, misses.rows, beta), nan=1))

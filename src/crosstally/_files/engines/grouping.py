@@ -85,8 +85,10 @@ class _Grouping:
             summed["scores"] = nw.sum_horizontal(*self._trusted)
         sums = [nw.len().alias("rows"), *(nw.col(name).sum() for name in summed if name != "is_sound")]
         words = [name for name, key in zip(named, keys, strict=True) if key.is_text]
-        selected = self._table.as_bytes(self._frame.select(**named, **summed), words)
-        grouped = selected.group_by(*named, *["is_sound"] * bool(weights)).agg(*sums)
+        selected = self._table.with_bytes(self._frame.select(**named, **summed), words)
+        grouped = selected.group_by(*named, *(f"{name}_bytes" for name in words), *["is_sound"] * bool(weights)).agg(
+            *sums
+        )
         groups = self._table.fetched(grouped.head(MOST_GROUPS + 1))
         if groups.num_rows > MOST_GROUPS:
             raise _UnusualError
@@ -95,8 +97,7 @@ class _Grouping:
             raise _UnusualError
         columns: dict[Field, Any] = {}
         for name, key in zip(named, keys, strict=True):
-            column = groups[name].combine_chunks()
-            columns |= key.columns(column.cast("large_string") if key.is_text else column)
+            columns |= key.columns(groups[name].combine_chunks())
         rows = Rows((), groups.num_rows, Origin("id", FRAME.name), _as_numpy(groups["rows"], "int64"))
         if not weights:
             return columns, rows

@@ -16,6 +16,7 @@ from ..request import Constant, Field, Request, Role
 _CLASSES = {"pyspark.sql": "DataFrame", "ibis": "Table", "duckdb": "DuckDBPyRelation"}
 #: Spark streams only through Python on its workers. Up to these many rows, or rows of lists, are fetched at once.
 _FETCHED_ROWS, _FETCHED_LISTS = 2**24, 2**18
+_CASTING_TO_BYTES = ("databricks", "mssql", "mysql", "pyspark", "sqlite")
 
 
 def _library_of(data: Any) -> str | None:
@@ -38,13 +39,30 @@ def _plain(frame: Any) -> Any:
     return frame.withColumns({name: sql.when(frame[name].isNotNull(), as_array(name)) for name in vectors})
 
 
+def _bytes_in_ibis(text: Any) -> Any:
+    """Some engines take a cast to bytes for a parse of hexadecimal, and so must keep the text."""
+    ibis = require("ibis", "files")
+    engine = ibis.get_backend(text).name
+    if engine != "duckdb":
+        return text.cast("binary") if engine in _CASTING_TO_BYTES else text
+
+    def encode(text: str) -> bytes:
+        raise NotImplementedError
+
+    return ibis.udf.scalar.builtin(encode)(text.cast("string"))
+
+
 class EngineTable:
     """A `Selectable`."""
 
     def __init__(self, data: Any) -> None:
         self._library, self.narwhals = _library_of(data), require("narwhals", "files")
         self.has_order = self._library == "duckdb"
-        self._frame = self.narwhals.from_native(_plain(data) if self._library == "pyspark.sql" else data)
+        table = _plain(data) if self._library == "pyspark.sql" else data
+        if self._library == "duckdb":
+            # DuckDB 1 takes a point in a name for that of a table.
+            table = data.project(", ".join(f"#{at + 1} AS column{at}" for at in range(len(data.columns))))
+        self._frame = self.narwhals.from_native(table)
         empty = self.fetched(self._frame.head(0))
         self.arrow_schema = empty.rename_columns(list(data.columns)).schema
         self._columns = dict(zip(data.columns, map(self.narwhals.col, empty.column_names), strict=True))
@@ -73,18 +91,18 @@ class EngineTable:
         """Null where a list is too short. Spark would raise there."""
         return self.narwhals.when(lists.list.len() > at).then(lists.list.get(at))
 
-    def as_bytes(self, frame: Any, columns: Sequence[str]) -> Any:
-        """The frame with some columns of text as their bytes, which no collation takes for equal to other bytes."""
+    def with_bytes(self, frame: Any, columns: Sequence[str]) -> Any:
+        """The frame with the bytes of some columns of text too, which no collation takes for equal to other bytes."""
         table = frame.to_native()
         if not columns:
             return frame
         if self._library == "duckdb":
-            replaced = ", ".join(f"encode({name}::VARCHAR) AS {name}" for name in columns)
-            return self.narwhals.from_native(table.project(f"* REPLACE ({replaced})"))
-        encoded = {name: table[name].cast("binary") for name in columns}
-        return self.narwhals.from_native(
-            table.mutate(**encoded) if self._library == "ibis" else table.withColumns(encoded)
-        )
+            table = table.project(", ".join(["*", *(f"encode({name}::VARCHAR) AS {name}_bytes" for name in columns)]))
+        elif self._library == "pyspark.sql":
+            table = table.withColumns({f"{name}_bytes": table[name].cast("binary") for name in columns})
+        else:
+            table = table.mutate(**{f"{name}_bytes": _bytes_in_ibis(table[name]) for name in columns})
+        return self.narwhals.from_native(table)
 
     def filtered(self, selection: Selection, request: Request) -> Any:
         """The frame without the rows that plainly fail a filter. The filters are applied again to what is fetched."""

@@ -1,0 +1,55 @@
+"""Whether samples that lie next to each other have errors that go together, as the rows of one image do.
+
+The test is of the correlation between the ranks of neighbours. tests/stats/test_samples.py has its simulation.
+"""
+
+import math
+
+import numpy as np
+
+from .entries import NEAR_MISS, POSITIVE, Entries
+from .types import Array, FloatArray
+
+#: In standard errors. Independent samples pass the first about once in 10,000 times. The others go together: a
+#: slighter sign in the errors is enough where the truth is plainly smooth.
+_PLAIN, _SLIGHT, _SMOOTH = 3.7, 1.5, 3.5
+#: A lower correlation costs an interval under three points of coverage.
+_NEGLIGIBLE = 0.1
+
+
+def go_together(entries: Entries) -> bool:
+    """For samples that are numbered in their order, and not folded."""
+    if entries.scores is None:
+        entries = entries.where((entries.truth >= 0) & (entries.pred > NEAR_MISS))
+    if not entries.size:
+        return False
+    samples = np.unique(entries.clusters, return_inverse=True)[1]
+    rows = np.bincount(samples, entries.amounts)
+
+    def correlation(values: Array) -> float:
+        return _correlation_of_neighbours(np.bincount(samples, entries.amounts * values) / rows)
+
+    if entries.scores is None:
+        in_commonest = entries.truth == np.bincount(entries.truth, entries.amounts).argmax()
+        errors, truth = correlation(entries.truth != entries.pred), correlation(in_commonest)
+    else:
+        errors, truth = correlation(_misplacement(entries, entries.scores)), correlation(entries.pred == POSITIVE)
+    error = 1 / math.sqrt(len(rows))
+    is_smooth = errors > _SLIGHT * error and truth > _SMOOTH * error
+    return errors > _NEGLIGIBLE and (errors > _PLAIN * error or is_smooth)
+
+
+def _misplacement(entries: Entries, scores: Array) -> FloatArray:
+    """For each entry of a sweep, the share of the other class that it is wrongly ordered with."""
+    at, is_positive = np.unique(scores, return_inverse=True)[1], entries.pred == POSITIVE
+    negatives, positives = (np.bincount(at, entries.amounts * side) for side in (~is_positive, is_positive))
+    above = (negatives.sum() - negatives.cumsum() + negatives / 2) / (negatives.sum() or 1)
+    below = (positives.cumsum() - positives / 2) / (positives.sum() or 1)
+    return np.asarray(np.where(is_positive, above[at], below[at]))
+
+
+def _correlation_of_neighbours(values: FloatArray) -> float:
+    # Sums that differ only by rounding are ties.
+    _, at, times = np.unique(values.round(12), return_inverse=True, return_counts=True)
+    ranks = (times.cumsum() - times / 2)[at] - len(values) / 2
+    return float(ranks[1:] @ ranks[:-1] / (ranks @ ranks or 1))
