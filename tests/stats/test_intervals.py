@@ -32,11 +32,21 @@ METRICS = [
 
 def test_the_caret_table():
     assert CARET.interval("accuracy", method="exact")[:3] == pytest.approx((0.846, 0.8221, 0.8678), abs=5e-5)
-    assert CARET.baseline_test() == pytest.approx((0.846, 0.804, 0.0003424), abs=5e-8)
+    assert CARET.baseline_test(0.804) == pytest.approx((0.846, 0.804, 0.0003424), abs=5e-8)
     scores = [CARET.interval(name, label=1).estimate for name in ("sensitivity", "specificity", "precision", "npv")]
     assert [*scores, CARET.kappa(), CARET.balanced_accuracy()] == pytest.approx(
         [0.9337, 0.8246, 0.5648, 0.9808, 0.6081, 0.8792], abs=5e-5
     )
+
+
+def test_the_guess_is_made_on_the_same_rows_so_it_takes_mcnemars_test():
+    # The model alone gets its 183 true positives right, and the guess alone the model's 141 false ones.
+    expected = sum(math.comb(324, won) for won in range(183, 325)) / 2**324
+    assert CARET.baseline_test() == pytest.approx((0.846, 0.804, expected))
+    cautious = ct.ConfusionMatrix.from_binary(tp=18, fp=2, fn=162, tn=9818)
+    assert cautious.baseline_test().p_value == pytest.approx((1 + 20 + 190) / 2**20)
+    with pytest.raises(ct.InputError, match="from 0 to 1"):
+        CARET.baseline_test(80.4)
 
 
 def test_the_test_against_chance_is_binomial():

@@ -13,7 +13,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 import crosstally as ct
 from tests.helpers import slow_on_numba
-from tests.stats.samples import coverage, scored
+from tests.stats.samples import coverage, scored, weighted
 
 RANDOM = np.random.default_rng(0)
 TRUTH, A = scored(RANDOM, 70, 130, skill=1)
@@ -98,6 +98,45 @@ def test_a_constraint_on_an_end_of_the_interval(cli):
     pd.DataFrame({"y": truth, "s": scores}).to_csv("a.csv")
     flags = ["--truth", "y", "--score", "s", "--best", "recall", "--at-least", "precision.low=0.9", "--json"]
     assert json.loads(cli("sweep", "a.csv", *flags))["threshold"] == point.threshold
+
+
+def test_a_constraint_allows_for_a_heavy_false_alarm_that_the_sample_lacks():
+    truth, scores = scored(np.random.default_rng(0), 200, 2000, skill=3.3)
+    sweep = ct.sweep(truth, scores, sample_weight=np.where(truth, 1, 100.5))
+    assert sweep.best("recall", at_least={"precision": 0.9}).matrix.fp(label=1) == 0
+    with pytest.raises(ct.InputError, match="precision.low"):
+        sweep.best("recall", at_least={"precision.low": 0.9})
+
+
+@pytest.mark.parametrize("metric", ["roc_auc", "average_precision"])
+def test_a_weighted_comparison_does_not_depend_on_the_order_of_the_rows(metric):
+    random = np.random.default_rng(0)
+    columns = np.array(weighted(random, 6000, 0.8, models=2))
+    found = []
+    for weights, truth, a, b in (columns, random.permutation(columns, axis=1)):
+        found.append(ct.compare(truth.astype(int), a, b, metric=metric, sample_weight=weights)[:4])
+    assert found[0] == pytest.approx(found[1], rel=1e-9)
+
+
+def test_the_allowance_for_hard_positives_is_named_beside_the_plain_test():
+    random = np.random.default_rng(4)
+    truth, a = scored(random, 100, 2000, skill=3)
+    b = a + 0.35 * truth + 0.3 * random.standard_normal(len(a))
+    found = ct.compare(truth, a, b, metric="roc_auc")
+    assert (found.method, found.plain_p_value) == ("guarded_delong", pytest.approx(delong(truth, a, b)[3]))
+    assert found.plain_p_value < 0.05 < found.p_value
+    assert "allowance for hard positives" in " ".join(found.report().split())
+    assert found.rows_needed() > len(truth)
+
+
+def test_the_rows_needed_are_rows_and_not_weight():
+    options = {"metric": "roc_auc", "frequencies": False}
+    light, heavy = (ct.compare(TRUTH, A, B, sample_weight=np.full(200, each), **options) for each in (1, 100))
+    assert heavy.rows == 200
+    assert heavy.rows_needed(difference=0.01) == light.rows_needed(difference=0.01)
+    assert heavy.rows_needed(difference=0.01) == pytest.approx(
+        ct.compare(TRUTH, A, B, metric="roc_auc").rows_needed(difference=0.01), rel=0.1
+    )
 
 
 @pytest.mark.slow

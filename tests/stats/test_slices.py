@@ -7,7 +7,7 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep
 
 import crosstally as ct
-from tests.stats.samples import clustered
+from tests.stats.samples import clustered, scored
 
 
 def population(random, slices=40, rows=300, worse=()):
@@ -17,22 +17,57 @@ def population(random, slices=40, rows=300, worse=()):
     return truth, truth ^ (random.random(len(by)) < np.where(truth, 0.3, 0.05) + 0.15 * np.isin(by, worse)), by
 
 
+def stratified_fisher(truth, is_wrong, in_slice):
+    """The chance of this many errors or more, from the exact sum of each class's hypergeometric distribution."""
+    chances = [1.0]
+    for rows in (truth, ~truth):
+        drawn = np.sum(rows & in_slice)
+        chances = np.convolve(chances, stats.hypergeom.pmf(range(drawn + 1), rows.sum(), is_wrong[rows].sum(), drawn))
+    return chances[is_wrong[in_slice].sum() :].sum()
+
+
 def test_the_worst_slices_allow_for_their_classes():
     truth, pred, by = population(np.random.default_rng(0), worse=[3, 20])
-    rates = np.array([np.mean(pred[truth == side] != side) for side in (False, True)])
-    tests = [
-        stats.binomtest(int(np.sum((truth != pred)[by == key])), 300, rates[truth[by == key] * 1].mean(), "greater")
-        for key in range(40)
-    ]
-    p_values = np.array([each.pvalue for each in tests])
+    p_values = np.array([stratified_fisher(truth, truth != pred, by == key) for key in range(40)])
     is_worse = multipletests(p_values, method="fdr_bh")[0]
     groups = ct.count_by(truth, pred, by=by)
-    assert (
-        groups.worst() == groups.to_dict()["worst"] == [key for key in p_values.argsort() if is_worse[key]] == [3, 20]
-    )
-    assert "worst first: 3; 20." in " ".join(groups.table().split())
+    assert groups.worst() == groups.to_dict()["worst"] == [key for key in p_values.argsort() if is_worse[key]]
+    assert groups.worst()[:2] == [3, 20]
+    assert "worst first: 3; 20" in " ".join(groups.table().split())
     for options in ({"cluster": np.arange(len(by)) // 3}, {"sample_weight": np.full(len(by), 0.5)}):
-        assert sorted(ct.count_by(truth, pred, by=by, **options).worst()) == [3, 20]
+        assert {3, 20} <= set(ct.count_by(truth, pred, by=by, **options).worst()) <= set(groups.worst())
+
+
+def of_cells(cells):
+    """Slices from each one's true positives, false negatives, false positives and true negatives."""
+    amounts = np.ravel(cells)
+    truth, pred = (np.tile(side, len(cells)).repeat(amounts) for side in ([1, 1, 0, 0], [1, 0, 1, 0]))
+    return ct.count_by(truth, pred, by=np.arange(len(cells)).repeat(np.sum(cells, axis=1)))
+
+
+def test_the_flag_follows_the_metric_that_is_shown():
+    groups = of_cells([(700, 300, 1200, 1800), (350, 650, 500, 2500), (580, 420, 500, 2500)])
+    assert groups.worst() == [0]
+    assert groups.worst("recall", label=1) == groups.to_dict("recall", label=1)["worst"] == [1]
+    assert groups.to_pandas("recall", label=1).worst.tolist() == [False, True, False]
+    assert groups.to_pandas("mcc").worst.isna().all()
+    with pytest.raises(ct.InputError, match="proportion"):
+        groups.worst("mcc")
+
+
+def test_sweeps_are_never_flagged_as_not_the_worst():
+    truth, scores = scored(np.random.default_rng(0), 100, 100)
+    assert ct.sweep(truth, scores, by=np.arange(200) % 2).to_pandas().worst.isna().all()
+
+
+def test_a_bad_slice_that_holds_most_rows_is_tested_against_the_rest():
+    assert stats.binomtest(480, 4000, 560 / 5000, "greater").pvalue > 0.05
+    assert of_cells([(1760, 240, 240, 1760), (460, 40, 40, 460)]).worst() == [0]
+
+
+def test_a_slice_of_one_wrong_row_makes_no_gap():
+    groups = of_cells([(135, 15, 15, 135), (0, 1, 0, 0), (135, 15, 15, 135), *[(2, 0, 0, 1)] * 10])
+    assert groups.gap("accuracy").low == 0
 
 
 def test_the_gap_and_the_worst_are_in_every_output():

@@ -102,10 +102,13 @@ class Contest:
             return self._mcnemar(a, b)
         if is_share:
             return paired.by_weights(self._pair(a, b), metric.direction, tail)
+        spread = None
         if is_one_of_many and self._basis == "rows" and self._tally.joint is not None:
             spread = Spread.of(self._by_row[b] - self._by_row[a], self._tally.joint.amounts)
-            if spread.error > 0:
-                return Verdict.of(difference, spread, tail, "jackknife")
+        elif self._basis == "weights" and metric.average in ("macro", "weighted") and len(first.labels) > 2:
+            spread = paired.spread_of_weighted_rows(first, self._pair(a, b), metric)
+        if spread is not None and spread.error > 0:
+            return Verdict.of(difference, spread, tail, "jackknife")
         return paired.by_bootstrap(first, self._pair(a, b), metric, difference, tail, resamples, seed)
 
     def _mcnemar(self, a: int, b: int) -> Verdict:

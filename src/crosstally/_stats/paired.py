@@ -90,15 +90,37 @@ def by_bootstrap(
     return Verdict(*resampling.bounds(spread, tail), p_value, error, "bootstrap")
 
 
+def _without_part_of_each(whole: Resamples, metric: Metric, truth: Array, pred: Array, parts: Array) -> FloatArray:
+    """How a score changes when each of these cells in turn loses its part."""
+    step = max(1, min(256, _CHUNK // (8 * len(whole.labels))))
+    found = []
+    for start in range(0, len(parts), step):
+        own = slice(start, start + step)
+        found.append(metric(Resamples(whole._counts, truth[own], pred[own], -np.diag(parts[own]), whole)))
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.concatenate(found) - metric(whole))
+
+
 def without_each_row(cm: Metrics, metric: Metric, truth: Array, pred: Array, amounts: Array) -> FloatArray:
     """How a score changes without one row of each of these cells, which may repeat and hold all the rows."""
     classes = len(cm.labels)
     cells, index = np.unique(truth * (classes + 1) + pred, return_inverse=True)
     whole = Resamples(cm._counts, truth, pred, amounts[None].astype(float))
-    step = max(1, min(256, _CHUNK // (8 * classes)))
-    found = []
-    for start in range(0, len(cells), step):
-        part = cells[start : start + step]
-        found.append(metric(Resamples(cm._counts, *np.divmod(part, classes + 1), -np.eye(len(part)), whole)))
-    with np.errstate(invalid="ignore"):
-        return np.asarray((np.concatenate(found) - metric(whole))[index])
+    return np.asarray(_without_part_of_each(whole, metric, *np.divmod(cells, classes + 1), np.ones(len(cells)))[index])
+
+
+def spread_of_weighted_rows(cm: Metrics, pair: Pair, metric: Metric) -> Spread:
+    """The jackknife of each cell's effective rows, for a mean over classes.
+
+    One heavy false alarm costs a small class most of its score, and a second little more. Resamples then vary less
+    than samples do, while the jackknife errs on the safe side (Efron and Stein 1981).
+    """
+    assert pair.squares is not None
+    sums, truth = Sums(pair.amounts.astype(float), pair.squares), pair.cells[0]
+    # Rounding must not leave a trace of a cell that has one row.
+    parts = np.where(sums.rows < 1 + 1e-9, sums.weights, sums.heavy)
+    changes = []
+    for pred in pair.cells[1:]:
+        whole = Resamples(cm._counts, truth, pred, sums.weights[None])
+        changes.append(_without_part_of_each(whole, metric, truth, pred, parts))
+    return Spread.of(changes[1] - changes[0], sums.rows)

@@ -1,0 +1,53 @@
+"""Every default interval and test holds on the grid of `grid.py`, and is of some use there."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import crosstally as ct
+from tests.stats import grid
+
+pytestmark = pytest.mark.slow
+
+#: Without weights or clusters these take Wilson's interval, whose coverage oscillates with the true rate.
+BY_WILSON = {"accuracy", "recall", "precision", "f1"}
+
+
+def most_failures(rate, runs):
+    """What simulation error allows, over the grid's thousand or so figures."""
+    return stats.binom.ppf(0.995, runs, rate) / runs
+
+
+@pytest.mark.parametrize(
+    ("simulate", "case", "runs"), grid.CASES, ids=lambda each: getattr(each, "__name__", str(each))
+)
+def test_intervals_cover_and_tests_seldom_raise_false_alarms(simulate, case, runs):
+    figures = [each for each in simulate(case, runs // 2) if each.runs]
+    assert figures
+    for figure in figures:
+        is_test = not math.isnan(figure.power)
+        if not (case.design == "rows" and figure.subject in BY_WILSON):
+            assert figure.failures <= most_failures(0.065 if is_test else 0.07, figure.runs), figure
+
+
+def test_wilsons_interval_covers_on_average():
+    for rows in (5, 30, 300):
+        hits = np.arange(rows + 1)
+        matrices = (ct.ConfusionMatrix([[each, rows - each], [0, 0]]) for each in hits)
+        low, high = np.array([cm.interval("accuracy")[1:3] for cm in matrices]).T
+        for rates in (np.linspace(0.001, 0.999, 500), np.linspace(0.001, 0.05, 500)):
+            holds = (low <= rates[:, None]) & (rates[:, None] <= high)
+            assert 0.92 <= np.mean(np.sum(stats.binom.pmf(hits, rows, rates[:, None]) * holds, axis=1)) <= 0.975
+
+
+def test_bonett_and_prices_interval_covers_on_average():
+    random = np.random.default_rng(0)
+    for rows in (20, 200, 2000):
+        held = []
+        for only_a, only_b in random.uniform(0, 0.15, (1000, 2)):
+            counts = random.multinomial(rows, [1 - only_a - only_b, only_a, only_b])
+            found = ct.compare([1, 1, 1], [1, 1, 0], [1, 0, 1], sample_weight=counts, frequencies=True)
+            held.append(found.low <= only_b - only_a <= found.high)
+        assert 0.93 <= np.mean(held) <= 0.995
