@@ -104,7 +104,7 @@ def test_a_constraint_allows_for_a_heavy_false_alarm_that_the_sample_lacks():
     truth, scores = scored(np.random.default_rng(0), 200, 2000, skill=3.3)
     sweep = ct.sweep(truth, scores, sample_weight=np.where(truth, 1, 100.5))
     assert sweep.best("recall", at_least={"precision": 0.9}).matrix.fp(label=1) == 0
-    with pytest.raises(ct.InputError, match="precision.low"):
+    with pytest.raises(ct.InputError, match=r"precision\.low"):
         sweep.best("recall", at_least={"precision.low": 0.9})
 
 
