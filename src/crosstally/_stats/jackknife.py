@@ -21,6 +21,8 @@ _CHUNK = 2**21
 _ROUNDING = 1e-13
 #: A bias below this share of an interval's width costs under one point of coverage.
 _NOTICEABLE = 0.05
+#: Each step raises a cap on the weight of a row towards its true value, which one step finds for two strata.
+_CAP_STEPS = 3
 
 
 class Spread(NamedTuple):
@@ -148,20 +150,35 @@ class EachCluster:
                 found.append([metric(without) - metric(pooled) for metric in metrics])
         return list(np.concatenate(found, axis=1))
 
-    def as_rows(self) -> Metrics:
-        """The same counts, as if their rows were independent.
+    def _row_weights(self) -> FloatArray:
+        """For each class, what a row of it weighs. The squares of weights are not kept beside clusters.
 
-        The squares of weights are not kept beside clusters. So each row is taken to have the mean weight, or what its
-        class typically has in a cluster's cell if that is less.
+        It is what the class typically has in a cluster's cell. A cell may hold many rows, so those amounts are capped
+        at the weight with which the rows of all classes add up to their number.
         """
-        counts, entries = self._like.bare(), self._entries
-        if not (counts.weighted or counts.is_float):
-            return Metrics(counts)
-        heavy = np.full(counts.classes.size, counts.checked_total() / (counts.counted_rows or entries.size))
+        entries = self._entries.where((self._entries.truth >= 0) & (self._entries.pred > NEAR_MISS))
         order = np.lexsort((entries.amounts, entries.truth))
         classes, first, sizes = np.unique(entries.truth[order], return_index=True, return_counts=True)
-        medians = entries.amounts[order][first + sizes // 2]
-        heavy[classes[classes >= 0]] = np.minimum(heavy[0], medians[classes >= 0])
+        typical = entries.amounts[order][first + sizes // 2]
+        totals = np.add.reduceat(entries.amounts[order], first)
+        rows = self._like.counted_rows or entries.size
+        cap = totals.sum() / rows
+        for _ in range(_CAP_STEPS):
+            is_light = typical < cap
+            left = rows - (totals / typical)[is_light].sum()
+            if left <= 0 or is_light.all():
+                break
+            cap = totals[~is_light].sum() / left
+        weights = np.full(self._like.classes.size, totals.sum() / rows)
+        weights[classes] = np.minimum(cap, typical)
+        return weights
+
+    def as_rows(self) -> Metrics:
+        """The same counts, as if their rows were independent."""
+        counts = self._like.bare()
+        if not (counts.weighted or counts.is_float):
+            return Metrics(counts)
+        heavy = self._row_weights()
         squares = counts.squares = counts.copy(np.float64).bare()
         squares.body[...] *= (
             np.array([heavy, heavy, np.full_like(heavy, heavy.max())]) if counts.margins else heavy[:, None]
