@@ -336,3 +336,15 @@ def test_positives_in_only_a_few_of_many_clusters(having):
         is_right = random.random(len(ids)) < np.where(truth, random.beta(7, 3, 50)[ids], 0.95)
         intervals.append(ct.count(truth, truth == is_right, cluster=ids).interval("recall", label=True))
     assert coverage(intervals, 0.7)[0] >= 0.93 - 2 * np.sqrt(0.95 * 0.05 / runs)
+
+
+def test_weights_that_count_rows_give_the_intervals_and_tests_of_those_rows():
+    by = IDS % 3
+    (ids, truth, pred, key), times = np.unique([IDS, TRUTH, PRED, by], axis=1, return_counts=True)
+    grouped = ct.count_by(truth, pred, by=key, cluster=ids, sample_weight=times)
+    rows = ct.count_by(TRUTH, PRED, by=by, cluster=IDS)
+    for metric in ("accuracy", "mcc", "balanced_accuracy"):
+        assert grouped.total().interval(metric, frequencies=True)[:3] == ends(rows.total(), metric)
+    assert grouped.total().baseline_test(frequencies=True) == pytest.approx(rows.total().baseline_test())
+    assert grouped.worst(level=0.5, frequencies=True) == rows.worst(level=0.5)
+    assert "sampling weights" in " ".join(grouped.total().report().split())

@@ -10,7 +10,7 @@ from typing import Any
 from .._core.tally import Pair, Tally
 from .._core.types import FloatArray
 from .._stats import influence, paired, paired_scores
-from .._stats.basis import NoIntervalError, basis_or_reason, statement
+from .._stats.basis import CLUSTERED, WEIGHTED, NoIntervalError, basis_or_reason, statement
 from .._stats.intervals import Interval, in_range, interval_if_possible, tail_of
 from .._stats.jackknife import EachCluster, Spread
 from .._stats.paired import Verdict
@@ -90,9 +90,9 @@ class Contest:
         (metric, _, resamples, seed, _), first, tail = self.testing, self.results[a], self._tail
         difference = self.scores[b] - self.scores[a]
         is_share = metric.method in SHARES_RIGHT
-        if self._basis == "clusters":
+        if self._basis in CLUSTERED:
             found = paired.by_jackknife(difference, self._by_cluster[b] - self._by_cluster[a], tail, self._width)
-            if not is_share or first._counts.weighted:
+            if not is_share or self._basis in WEIGHTED:
                 return found
             # Clusters tell no more than their rows would.
             of_rows = self._mcnemar(a, b)

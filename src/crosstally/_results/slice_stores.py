@@ -25,7 +25,7 @@ from .._scoring.multilabel import LabelMetrics
 from .._scoring.names import RANKINGS, Metric
 from .._scoring.overall_metrics import ManyMetrics, Metrics
 from .._stats import slices as slice_tests
-from .._stats.basis import Basis, NoIntervalError, basis_of, basis_or_reason
+from .._stats.basis import CLUSTERED, Basis, NoIntervalError, basis_of, basis_or_reason
 from .._stats.intervals import FEW_ROWS, denominators, exact_bounds, many_bounds, shown_intervals, why_not_shown
 from .matrix import ConfusionMatrix
 from .sweep import Sweep
@@ -232,11 +232,11 @@ class Matrices(Slices[ConfusionMatrix]):
             raise bases[0]  # type: ignore[misc]
         # The rest of the rows are part of each test, so all of them need a basis.
         basis = basis_of(self.total._counts, frequencies)
-        if basis != "clusters":
+        if basis not in CLUSTERED:
             return np.array([slice_tests.excess_of_many(cm, self.total, metric, basis) for cm in self.values()])
-        test = slice_tests.ClusteredExcess(self.total, metric)
+        test = slice_tests.ClusteredExcess(self.total, metric, basis)
         return np.array(
-            [test.p_value(cm) if own == basis else math.nan for cm, own in zip(self.values(), bases, strict=True)]
+            [test.p_value(cm) if own in CLUSTERED else math.nan for cm, own in zip(self.values(), bases, strict=True)]
         )
 
     def far_bounds(self, metric: Metric, bounds: Array, chosen: Array, frequencies: bool | None, level: float) -> Array:

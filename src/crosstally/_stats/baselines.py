@@ -9,10 +9,10 @@ from .._core.errors import InputError
 from .._scoring.names import Metric
 from .._scoring.outcomes import Outcomes, others
 from .._scoring.overall_metrics import ManyMetrics, Metrics
-from .basis import Basis
+from .basis import CLUSTERED, Basis
 from .binomial import at_least
 from .intervals import weighted_share
-from .jackknife import EachCluster, one_sided
+from .jackknife import EachCluster, basis_of_rows, one_sided
 from .weighted import Share, Sums
 
 
@@ -37,13 +37,16 @@ def baseline_test(cm: Metrics, against: str | float, basis: Basis) -> BaselineTe
         baseline = metrics[1](cm)
     if not cm._outcomes.total:
         return BaselineTest(accuracy(cm), baseline, math.nan)
-    p_value = 0.0
-    if basis != "clusters" or not cm._counts.weighted:
-        p_value = _against_the_guess(cm, basis) if against == "majority" else _against_a_rate(cm, baseline, basis)
-    if basis == "clusters":
-        own, *guess = EachCluster(cm).changes(metrics)
-        p_value = max(p_value, one_sided(accuracy(cm) - baseline, own - sum(guess)))
-    return BaselineTest(accuracy(cm), baseline, p_value)
+    rows, of_clusters = cm, 0.0
+    if basis in CLUSTERED:
+        each = EachCluster(cm)
+        own, *guess = each.changes(metrics)
+        of_clusters = one_sided(accuracy(cm) - baseline, own - sum(guess))
+        # Clusters tell no more than their rows would.
+        rows = each.as_rows(basis)
+        basis = basis_of_rows(rows)
+    of_rows = _against_the_guess(rows, basis) if against == "majority" else _against_a_rate(rows, baseline, basis)
+    return BaselineTest(accuracy(cm), baseline, max(of_rows, of_clusters))
 
 
 def _against_a_rate(cm: Metrics, rate: float, basis: Basis) -> float:

@@ -11,8 +11,10 @@ from .._core.entries import OTHER
 from .._core.errors import InputError, Words
 from .._core.sweep_counts import SweepCounts
 
-#: Rows that count once each; rows with sampling weights; or clusters of rows.
-Basis: TypeAlias = Literal["rows", "weights", "clusters"]
+#: Rows that count once each; rows with sampling weights; or clusters of either.
+Basis: TypeAlias = Literal["rows", "weights", "clusters", "weighted clusters"]
+CLUSTERED = ("clusters", "weighted clusters")
+WEIGHTED = ("weights", "weighted clusters")
 FEWEST_CLUSTERS = 5
 
 _NAME_THEM = Words("pass each sample's id in {cluster}")
@@ -43,7 +45,9 @@ def basis_of(counts: Counts | SweepCounts, frequencies: bool | None) -> Basis:
     """For one matrix, or for the sweep of one class. Without clusters, also for matrices with slices."""
     if counts.clusters is not None and counts.clusters.kind != "rows":
         _check_clusters(counts.clusters, counts.checked_total() if isinstance(counts, Counts) else counts.total)
-        return "clusters"
+        # Whole weights that may count rows are taken for sampling weights here, which errs on the safe side.
+        counts_rows = frequencies and not counts.fractional
+        return "weighted clusters" if counts.weighted and not counts_rows else "clusters"
     arrays = [counts.table] if isinstance(counts, Counts) else [side for each in counts.histograms for side in each[1:]]
     are_floats = any(array.dtype.kind == "f" for array in arrays)
     if frequencies and are_floats:
@@ -96,7 +100,7 @@ def _check_clusters(clusters: Clusters, total: float) -> None:
 
 def independent(counts: Counts | SweepCounts, basis: Basis) -> str:
     """What was taken as independent."""
-    if basis != "clusters" or counts.clusters is None:
+    if basis not in CLUSTERED or counts.clusters is None:
         return "rows"
     return "clusters" if counts.clusters.kind == "ids" else "samples"
 
@@ -105,9 +109,10 @@ def statement(counts: Counts | SweepCounts, basis: Basis | NoIntervalError, subj
     """For a report, which both a program and a command may print."""
     if isinstance(basis, NoIntervalError):
         return f"{subject} are left out. {basis._for_both_interfaces()}"
-    if basis != "clusters" or counts.clusters is None:
-        return (
-            f"{subject} take the rows as independent{', and their weights as sampling weights' * (basis == 'weights')}."
-        )
+    weights = ", and their weights as sampling weights" if basis in WEIGHTED else ""
+    if basis not in CLUSTERED or counts.clusters is None:
+        return f"{subject} take the rows as independent{weights}."
     size = "" if counts.clusters.entries.buckets else f"{size_of(counts.clusters):,} "
-    return f"{subject} take the {size}{independent(counts, basis)} as independent, and not the rows within one."
+    return (
+        f"{subject} take the {size}{independent(counts, basis)} as independent, and not the rows within one{weights}."
+    )

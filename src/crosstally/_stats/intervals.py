@@ -17,8 +17,8 @@ from .._scoring.outcomes import Outcomes, divide
 from .._scoring.outcomes import others as of_others
 from .._scoring.overall_metrics import ManyMetrics, Metrics
 from . import jackknife, proportions, weighted
-from .basis import Basis, NoIntervalError, basis_or_reason
-from .jackknife import EachCluster, Spread
+from .basis import CLUSTERED, WEIGHTED, Basis, NoIntervalError, basis_or_reason
+from .jackknife import EachCluster, Spread, basis_of_rows
 from .resampling import Bootstrap, bounds
 from .weighted import Sums
 
@@ -160,7 +160,7 @@ def is_mean_over_classes(metric: Metric) -> bool:
 
 def _independent_rows(cm: Metrics, basis: Basis) -> Array:
     """What each class's score rests on: its rows, their effective number under weights, or its clusters."""
-    if basis == "clusters":
+    if basis in CLUSTERED:
         return EachCluster(cm).holding()
     if basis == "weights" and cm._counts.squares is not None:
         return np.asarray(Sums(cm._outcomes.actual, ManyMetrics(cm._counts.squares)._outcomes.actual).rows)
@@ -183,11 +183,11 @@ def _is_thin(cm: Metrics, metric: Metric, width: Any, basis: Basis | None = None
 
 def _unseen_bias(cm: Metrics, metric: Metric, basis: Basis) -> float:
     """A small class often lacks its heaviest rows, and so the errors among those. No resample can have them either."""
-    if basis == "rows" or not cm._counts.weighted or len(cm.labels) <= 2:
+    if basis not in WEIGHTED or len(cm.labels) <= 2:
         return 0.0
     if not (is_mean_over_classes(metric) or (metric.average == "weighted" and metric.method != "recall")):
         return 0.0
-    rows = cm if basis == "weights" else EachCluster(cm).as_rows()
+    rows = cm if basis == "weights" else EachCluster(cm).as_rows(basis)
     assert rows._counts.squares is not None
     classes = Sums(cm._outcomes.actual, ManyMetrics(rows._counts.squares)._outcomes.actual)
     heavy = classes.heavy
@@ -266,7 +266,7 @@ def _methods(cm: Metrics, metric: Metric, estimate: float, basis: Basis) -> dict
     resampled: dict[str, Bounds | None] = {} if metric.method == "top_k_accuracy" else {"bootstrap": None}
     if metric.method == "chance_baseline" or basis == "rows":
         return {**_formulas(cm, metric, estimate), **resampled}
-    if basis == "clusters":
+    if basis in CLUSTERED:
         return {"jackknife": None}
     if (sums := weighted_share(cm, metric)) is None:
         return resampled
@@ -284,7 +284,7 @@ def _by_bootstrap(
     return [bounds(spread, tail) for spread in spreads]
 
 
-def _by_jackknife(cm: Metrics, metrics: Sequence[Metric], tail: float) -> list[tuple[float, float]]:
+def _by_jackknife(cm: Metrics, metrics: Sequence[Metric], basis: Basis, tail: float) -> list[tuple[float, float]]:
     each, found = EachCluster(cm), []
     for metric, changes in zip(metrics, each.changes(metrics), strict=True):
         estimate, spread = metric(cm), Spread.of(changes)
@@ -295,15 +295,14 @@ def _by_jackknife(cm: Metrics, metrics: Sequence[Metric], tail: float) -> list[t
         if is_plain and is_mean_over_classes(metric) and len(cm.labels) > 2:
             low, high = jackknife.without_bias(low, high, changes)
         found.append((low, high))
-    return _no_narrower_than_rows(cm, metrics, found, tail)
+    return _no_narrower_than_rows(each.as_rows(basis), metrics, found, tail)
 
 
 def _no_narrower_than_rows(
-    cm: Metrics, metrics: Sequence[Metric], found: list[tuple[float, float]], tail: float
+    rows: Metrics, metrics: Sequence[Metric], found: list[tuple[float, float]], tail: float
 ) -> list[tuple[float, float]]:
     """A few errors, or a few hits, say little of how those go together. But clusters tell no more than their rows."""
-    rows = EachCluster(cm).as_rows()
-    basis: Basis = "rows" if rows._counts.squares is None else "weights"
+    basis = basis_of_rows(rows)
     effective = rows._outcomes
     if rows._counts.squares is not None:
         effective = Outcomes(
@@ -311,10 +310,10 @@ def _no_narrower_than_rows(
         )
     occurs = effective.actual > 0
     fewest = np.minimum.reduce([effective.tp, effective.fn, effective.fp])[occurs].min(initial=FEW_ROWS)
-    is_sparse = effective.fn.sum() < FEW_ROWS or (len(cm.labels) <= _FEW_CLASSES and fewest < _FEW_EVENTS)
+    is_sparse = effective.fn.sum() < FEW_ROWS or (len(rows.labels) <= _FEW_CLASSES and fewest < _FEW_EVENTS)
     floors = {}
     for slot, metric in enumerate(metrics):
-        formula = next(iter(_methods(rows, metric, metric(cm), basis).values()))
+        formula = next(iter(_methods(rows, metric, metric(rows), basis).values()))
         if formula is not None and (basis == "rows" or is_sparse):
             floors[slot] = formula(tail)
     left = [slot for slot, metric in enumerate(metrics) if slot not in floors and _needs_cells(rows, metric, basis)]
@@ -363,8 +362,8 @@ def intervals(
     if left := [slot for slot in range(len(metrics)) if slot not in found]:
         rest = [metrics[slot] for slot in left]
         ends = (
-            _by_jackknife(cm, rest, tail)
-            if basis == "clusters"
+            _by_jackknife(cm, rest, basis, tail)
+            if basis in CLUSTERED
             else _by_bootstrap(cm, rest, basis, tail, resamples, seed)
         )
         found.update(zip(left, ends, strict=True))

@@ -12,7 +12,7 @@ from .._core.entries import NEAR_MISS, NO_ANSWER, OTHER, Entries, moved
 from .._core.types import Array, FloatArray
 from .._scoring.names import Metric
 from .._scoring.overall_metrics import ManyMetrics, Metrics
-from .basis import FEWEST_CLUSTERS, NoIntervalError
+from .basis import FEWEST_CLUSTERS, WEIGHTED, Basis, NoIntervalError
 from .proportions import wilson
 
 #: The matrices in memory at a time hold about this many counters.
@@ -104,6 +104,11 @@ def without_bias(low: float, high: float, changes: FloatArray) -> tuple[float, f
     return (low - bias, high - bias) if abs(bias) > _NOTICEABLE * (high - low) else (low, high)
 
 
+def basis_of_rows(rows: Metrics) -> Basis:
+    """For what `EachCluster.as_rows` gives."""
+    return "rows" if rows._counts.squares is None else "weights"
+
+
 class EachCluster:
     """The matrices of the clusters, in the order of their ids."""
 
@@ -150,16 +155,16 @@ class EachCluster:
                 found.append([metric(without) - metric(pooled) for metric in metrics])
         return list(np.concatenate(found, axis=1))
 
-    def _row_weights(self) -> FloatArray:
+    def row_weights(self) -> FloatArray:
         """For each class, what a row of it weighs. The squares of weights are not kept beside clusters.
 
-        It is what the class typically has in a cluster's cell. A cell may hold many rows, so those amounts are capped
-        at the weight with which the rows of all classes add up to their number.
+        It is the lower quartile of what the class has in the clusters' cells. Even those may hold many rows, so it is
+        capped at the weight with which the rows of all classes add up to their number.
         """
         entries = self._entries.where((self._entries.truth >= 0) & (self._entries.pred > NEAR_MISS))
         order = np.lexsort((entries.amounts, entries.truth))
         classes, first, sizes = np.unique(entries.truth[order], return_index=True, return_counts=True)
-        typical = entries.amounts[order][first + sizes // 2]
+        typical = entries.amounts[order][first + sizes // 4]
         totals = np.add.reduceat(entries.amounts[order], first)
         rows = self._like.counted_rows or entries.size
         cap = totals.sum() / rows
@@ -173,12 +178,12 @@ class EachCluster:
         weights[classes] = np.minimum(cap, typical)
         return weights
 
-    def as_rows(self) -> Metrics:
-        """The same counts, as if their rows were independent."""
+    def as_rows(self, basis: Basis, weights: FloatArray | None = None) -> Metrics:
+        """The same counts, as if their rows were independent. A slice takes the `row_weights` of all slices."""
         counts = self._like.bare()
-        if not (counts.weighted or counts.is_float):
+        if basis not in WEIGHTED:
             return Metrics(counts)
-        heavy = self._row_weights()
+        heavy = self.row_weights() if weights is None else weights
         squares = counts.squares = counts.copy(np.float64).bare()
         squares.body[...] *= (
             np.array([heavy, heavy, np.full_like(heavy, heavy.max())]) if counts.margins else heavy[:, None]

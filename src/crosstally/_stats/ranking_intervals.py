@@ -10,7 +10,7 @@ from .._core.types import Array
 from .._scoring import ranking
 from .._scoring.outcomes import divide
 from . import influence, jackknife, resampling
-from .basis import Basis
+from .basis import WEIGHTED, Basis
 from .jackknife import Spread, on_the_logit_scale
 from .proportions import normal_quantile, wilson
 from .weighted import EXTRA, Sums
@@ -36,7 +36,7 @@ def bounds(counts: SweepCounts, metric: str, estimate: float, basis: Basis, tail
     spread = Spread.of(influence.without_each_cluster(entries, metric))
     low, high = jackknife.bounds(estimate, spread, telling_clusters(entries), (0, 1), tail)
     # Clusters tell no more than their rows would.
-    if counts.weighted:
+    if basis in WEIGHTED:
         lowest, highest = _under_weights(histogram, _lightest_squares(histogram, entries), metric, estimate, tail)
     else:
         lowest, highest = of_rows(histogram, estimate, tail)

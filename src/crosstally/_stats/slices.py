@@ -9,9 +9,9 @@ from .._core.types import Array, FloatArray
 from .._scoring.names import Metric
 from .._scoring.outcomes import divide
 from .._scoring.overall_metrics import ManyMetrics, Metrics
-from .basis import FEWEST_CLUSTERS, Basis
+from .basis import FEWEST_CLUSTERS, WEIGHTED, Basis
 from .intervals import share
-from .jackknife import EachCluster, Spread
+from .jackknife import EachCluster, Spread, basis_of_rows
 from .weighted import Sums
 
 #: The gap's bounds are looked for among this many slices at each end.
@@ -86,18 +86,21 @@ def excess_of_many(many: Metrics, pooled: Metrics, metric: Metric, basis: Basis)
 class ClusteredExcess:
     """`excess_of_many` with clusters, which may lie within one slice or span several."""
 
-    def __init__(self, pooled: Metrics, metric: Metric) -> None:
-        self._pooled, self._metric = pooled, metric
-        self._ids, self._all = self._by_cluster(pooled)
+    def __init__(self, pooled: Metrics, metric: Metric, basis: Basis) -> None:
+        self._metric, self._basis = metric, basis
+        each = EachCluster(pooled)
+        self._ids, self._all = self._by_cluster(each)
+        self._weights = each.row_weights() if basis in WEIGHTED else None
+        self._rows = each.as_rows(basis, self._weights)
 
-    def _by_cluster(self, cm: Metrics) -> tuple[Array, Trials]:
-        each = EachCluster(cm)
+    def _by_cluster(self, each: EachCluster) -> tuple[Array, Trials]:
         parts = [Trials.of(matrices, self._metric) for matrices in each.matrices()]
         return each.ids, Trials(*map(np.concatenate, zip(*parts, strict=True)))
 
     def p_value(self, cm: Metrics) -> float:
         """NaN if too few clusters have rows of the slice, or of the rest."""
-        ids, within = self._by_cluster(cm)
+        each = EachCluster(cm)
+        ids, within = self._by_cluster(each)
         own = Trials(*map(np.zeros_like, self._all))
         own.failures[self._ids.searchsorted(ids)], own.rows[self._ids.searchsorted(ids)] = within
         rate = np.nan_to_num(divide(self._all.failures.sum(0), self._all.rows.sum(0)))
@@ -115,9 +118,9 @@ class ClusteredExcess:
         p_value = 0.5**fewest
         if spread.error > 0:
             p_value = spread.p_value(excess / self._all.rows.sum()) / 2
-        if not cm._counts.weighted:
-            # Clusters tell no more than their rows would.
-            p_value = max(p_value, float(excess_of_many(cm, self._pooled, self._metric, "rows")))
+        # Clusters tell no more than their rows would.
+        as_rows = each.as_rows(self._basis, self._weights)
+        p_value = max(p_value, float(excess_of_many(as_rows, self._rows, self._metric, basis_of_rows(as_rows))))
         return p_value if excess > 0 else 1.0
 
 
