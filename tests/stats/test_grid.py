@@ -20,16 +20,29 @@ def most_failures(rate, runs):
     return stats.binom.ppf(0.995, runs, rate) / runs
 
 
-@pytest.mark.parametrize(
-    ("simulate", "case", "runs"), grid.CASES, ids=lambda each: getattr(each, "__name__", str(each))
-)
-def test_intervals_cover_and_tests_seldom_raise_false_alarms(simulate, case, runs):
-    figures = [each for each in simulate(case, runs // 2) if each.runs]
-    assert figures
+def has_few_errors(case):
+    """Its samples often lack a kind of error altogether. Their estimates then scatter less than they could be off."""
+    if isinstance(case, grid.Labels):
+        return case.accuracy > 0.99
+    if isinstance(case, grid.Guess):
+        return case.recall < 0.5 and "strata" in case.design
+    return isinstance(case, grid.Scores) and case.skill > 3
+
+
+def name(value):
+    return getattr(value, "__name__", str(value))
+
+
+@pytest.mark.parametrize(("simulate", "case", "runs"), grid.CASES, ids=name)
+def test_intervals_and_tests_hold_and_are_of_use(simulate, case, runs):
+    figures = [each for each in simulate(case, runs) if each.runs]
+    tests = [each for each in figures if not math.isnan(each.power)]
     for figure in figures:
-        is_test = not math.isnan(figure.power)
         if not (case.design == "rows" and figure.subject in BY_WILSON):
-            assert figure.failures <= most_failures(0.065 if is_test else 0.07, figure.runs), figure
+            assert figure.failures <= most_failures(0.065 if figure in tests else 0.07, figure.runs), figure
+    if widths := [each.width for each in figures if not math.isnan(each.width)]:
+        assert np.median(widths) <= (3.5 if has_few_errors(case) else 2.3)
+    assert has_few_errors(case) or max(each.power for each in tests) >= 0.25
 
 
 def test_wilsons_interval_covers_on_average():
