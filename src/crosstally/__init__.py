@@ -46,7 +46,7 @@ __all__ = [
     "scan",
     "sweep",
 ]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # A pickle names the module of each class and function in it. These modules held public names in earlier releases.
 for _module in ("_comparison", "_counting.count", "_counting.slices", "_files.count", "_loading", "_plots.benchmark"):

@@ -176,11 +176,14 @@ def test_the_slices_and_sweeps_of_b330dd2_still_open(more_pickles, tmp_path):
 
 def test_the_pickled_rankings_and_points_of_b330dd2_still_open(more_pickles):
     for name, expected in more.results().items():
-        stored, scores = more_pickles[name], ["name", "score", "low", "high", "difference", "a", "b"]
+        stored, scores = more_pickles[name], ["name", "score", "difference", "a", "b"]
         assert stored.to_pandas().filter(scores).equals(expected.to_pandas().filter(scores))
         assert stored.report().splitlines()[0] == expected.report().splitlines()[0]
         assert stored.to_dict()["total"] == expected.to_dict()["total"]
         assert "after Holm" in stored.to_html() or "#1" in stored.to_html()
+    # Intervals stay as they were stored, whatever today's method gives.
+    lows = [each.to_pandas().low.round(4).tolist() for each in map(more_pickles.get, more.results())]
+    assert [0.7107, 0.5999, -0.3977] in lows
     assert more_pickles["point"] == more.others()["point"]
     assert more_pickles["calibration"].rows.tolist() == [3, 1]
 

@@ -116,7 +116,7 @@ def test_never_predicting_snow(count):
     cm = count(["snow"] * 25 + ["no snow"] * 36_500, ["no snow"] * 36_525)
     assert (round(cm.accuracy(), 4), cm.balanced_accuracy()) == (0.9993, 0.5)
     report = " ".join(cm.report().split())
-    assert "Accuracy 99.93% 99.90% to 99.95% majority baseline 99.93% (p = 0.55)" in report
+    assert "Accuracy 99.93% 99.90% to 99.95% majority baseline 99.93% (p = 1)" in report
     assert "Balanced accuracy 50.00% 49.99% to 56.66% chance 50.00%" in report
     assert "comes only from class imbalance: always predicting 'no snow' scores 99.93%" in report
 

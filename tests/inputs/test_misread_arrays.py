@@ -95,7 +95,7 @@ def test_one_hot_arrays_are_refused(wrap):
         lambda: ct.count_by(truth, pred, by=[0, 0, 1, 1]),
         lambda: ct.compare(truth, pred, truth),
         lambda: ct.leaderboard(truth, {"a": pred, "b": truth}),
-        lambda: from_accumulator(truth, pred, num_classes=2),
+        lambda: after_one_update(truth, pred, num_classes=2),
     ]
     for call in calls:
         with pytest.raises(ct.InputError, match=r"one-hot along axis 1.*arg max.*axis=1.*flatten"):
@@ -125,7 +125,7 @@ def test_one_hot_tables_in_other_codings_are_refused(table, off, on):
     calls = [
         lambda: ct.count(truth, pred),
         lambda: ct.count(truth.astype("f4"), pred.tolist()),
-        lambda: from_accumulator(torch.tensor(truth), torch.tensor(pred), labels=[off, on]),
+        lambda: after_one_update(torch.tensor(truth), torch.tensor(pred), labels=[off, on]),
         lambda: called(ct.count, table, truth, pred),
     ]
     for call in calls:
@@ -537,6 +537,12 @@ def test_the_report_points_out_hard_labels():
     assert "hard labels" in ct.sweep([0, 1, 1, 0], [0, 1, 0, 0]).report()
     assert "hard labels" in ct.sweep([0, 1, 2], np.eye(3)).report()
     assert "hard labels" not in ct.sweep([0, 1], [0.2, 0.7]).report()
+
+
+def after_one_update(truth, pred, **options):
+    acc = ct.Accumulator(**options)
+    acc.update(truth, pred)
+    return acc.compute()
 
 
 def from_accumulator(truth, pred, **options):
