@@ -175,7 +175,10 @@ class Counts:
         """`rows`, which without weights the counts themselves tell."""
         if self.weighted or self.is_float:
             return self.rows
-        return int(self.checked_total()) + self.dropped
+        if self.margins:
+            return int(self.checked_total()) + self.dropped
+        # The cells, the unanswered rows and the dropped ones lie side by side.
+        return exact_sum(self.sheet[: self.first_dropped + self.matrices])
 
     @property
     def counted_rows(self) -> int | None:

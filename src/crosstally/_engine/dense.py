@@ -355,9 +355,9 @@ class DenseCounter:
     def _admit_weights(self, block: Block) -> None:
         if (weights := block.weights) is None:
             return
-        self._counts.rows = self._counts.known_rows()
         if not self._counts.is_float and weights.dtype.kind == "f":
             self._counts = self._counts.copy(np.float64)
+        self._counts.rows = self._counts.known_rows()
         self._counts.squares = self._counts.known_squares() if needs_squares(block, self.query) else None
         self._counts.fractional = self._counts.fractional or block.has_fractions()
         if not self._counts.is_float:

@@ -13,8 +13,8 @@ from .._core.types import Array
 from .device import is_tensor
 from .shapes import Shape
 
-#: About this many pixels are looked at.
-_PIXELS = 2**10
+#: About this many pixels are looked at, or of many channels as many as have this many cells.
+_PIXELS, _CELLS = 2**10, 2**14
 #: A longer axis is not taken for one of channels.
 _MOST_CHANNELS = 256
 #: Labels are small numbers, and most parts of a colour are at least this.
@@ -39,7 +39,7 @@ def channel_axes(shape: Shape, sliced: int | None) -> list[int]:
 def some_pixels(table: Any, axis: int) -> Any:
     """An even sample of an array of any library, with all of its channels. This does not wait for a device."""
     lengths = [length for at, length in enumerate(table.shape) if at != axis]
-    left, steps = _PIXELS, {}
+    left, steps = min(_PIXELS, _CELLS // table.shape[axis]), {}
     for rank, length in enumerate(sorted(lengths)):
         taken = max(1, min(length, math.ceil(left ** (1 / (len(lengths) - rank)))))
         steps[length] = length // taken
@@ -58,7 +58,9 @@ def _on_the_host(sample: Any, axis: int) -> Array:
 def check_channels(truth: Any, pred: Any, axis: int, ignore: object, flattening: str) -> bool:
     """Raise if samples of the two sides have channels along an axis. Returns whether they had anything to judge by."""
     has_classes = truth.ndim > 3
-    truth, pred = _on_the_host(truth, axis), _on_the_host(pred, axis)
+    truth = _on_the_host(truth, axis)
+    if 1 < (largest := truth.max(initial=0)) < _BRIGHT and largest != ignore:
+        return True
     values = [value for value in np.unique(truth).tolist() if value and str(value).removesuffix(".0") != str(ignore)]
     if _are_colours(truth, values):
         raise InputError(
@@ -67,7 +69,7 @@ def check_channels(truth: Any, pred: Any, axis: int, ignore: object, flattening:
             "with the channels last",
             flattening,
         )
-    if has_classes and values in ([1], [255]) and _exclude_each_other(truth > 0, pred > 0):
+    if has_classes and values in ([1], [255]) and _exclude_each_other(truth > 0, _on_the_host(pred, axis) > 0):
         raise InputError(
             f"The masks are one-hot along axis {axis}, without a channel for the background, so counting each cell "
             "as a row would inflate the scores.",

@@ -4,18 +4,23 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import cast
 
+import numpy as np
+
 from ..._core.counts import Counts
 from ..._core.errors import InputError, Words, show
 from ..._core.labels import show_some
 from ..._core.spellings import case_notes, may_be_alike, other_spellings, spelling_problem
 from ..._core.tally import Tally
-from ..._core.types import Invalid, Label
+from ..._core.types import Array, Invalid, Label
 from ..._inputs.dimensions import Labels
 from ..query import Query
 from . import words
 from .remedies import as_labels, as_map_pred
+from .renaming import FREE_ROWS
 from .sides import Sides
 
+#: Among fewer classes, a look at all the cells costs little.
+_MANY_CLASSES = 16
 _MEANT = Words("if they are different classes, list all the classes in {labels}")
 
 
@@ -42,31 +47,51 @@ def _names_given(query: Query, models: int) -> list[Mapping[Label, Label]]:
     return given or [{}] * models
 
 
-def _has_hits_in_every_class(counts: Counts) -> bool:
-    """This spares most calls a look at anything else."""
+def _hits(counts: Counts) -> Array:
     size = counts.classes.size
-    return bool(counts.sheet[:size].all() if counts.margins else counts.sheet[: size * size : size + 1].all())
+    return counts.sheet[:size] if counts.margins else counts.sheet[: size * size : size + 1]
+
+
+def _has_hits_in_every_class(counts: Counts) -> bool:
+    return bool(np.count_nonzero(_hits(counts)) == counts.classes.size)
+
+
+def _may_be_renamed(counts: Counts) -> bool:
+    """This spares most calls a look at all the cells."""
+    (missed,) = (_hits(counts) == 0).nonzero()
+    if not len(missed):
+        return False
+    classes = counts.classes.size
+    if counts.margins or counts.weighted or classes < _MANY_CLASSES or 2 * len(missed) >= classes:
+        return True
+    # Most classes have hits, so only one that has none can have another name. Its rows would then gather in a cell.
+    return bool(counts.body[missed].max() > FREE_ROWS)
 
 
 def check_labels(matrices: Sequence[Counts], invalid: Invalid, given: Sequence[Mapping[Label, Label]]) -> None:
     """For the predicted labels of each model, which have been renamed as `given`."""
     classes = matrices[0].classes
+    if not classes.is_text:
+        if any(map(_may_be_renamed, matrices)):
+            _check_renaming(list(map(Sides, matrices)), given)
+        return
     labels = cast(Sequence[str], classes.labels)
-    has_spellings = classes.is_text and may_be_alike(labels)
-    has_separators = classes.is_text and words.TAG_SEPARATORS.search("".join(labels))
+    has_spellings = may_be_alike(labels)
+    has_separators = words.TAG_SEPARATORS.search("".join(labels))
     if not (has_spellings or has_separators) and all(map(_has_hits_in_every_class, matrices)):
         return
     models = list(map(Sides, matrices))
     if has_spellings:
         _check_spellings(models, given)
-    for sides in models if classes.is_text else ():
+    for sides in models:
         if invalid == "wrong" and not sides.renaming:
             words.check_answers_are_classes(sides)
         if sides.only_predicted.any():
             words.check_prose(sides)
         if has_separators:
             words.check_tags(sides)
-    _check_renaming(models, given)
+    if any(map(_may_be_renamed, matrices)):
+        _check_renaming(models, given)
     for note in case_notes(labels, "labels") if has_spellings else ():
         warnings.warn(note, stacklevel=6)
 
@@ -104,7 +129,7 @@ def _check_renaming(models: Sequence[Sides], given: Sequence[Mapping[Label, Labe
 
 def _check_columns(arg_max: Counts) -> None:
     """For the class that has each row's highest score. A threshold's two classes come from the truth, and so pass."""
-    if _has_hits_in_every_class(arg_max):
+    if not _may_be_renamed(arg_max):
         return
     sides = Sides(arg_max)
     if not sides.renaming:

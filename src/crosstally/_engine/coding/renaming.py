@@ -9,7 +9,7 @@ from ..._core.counts import Counts
 from ..._core.types import Array, FloatArray
 
 #: A new pair of labels gets no credit for this many rows. Among many small classes, chance gives as many.
-_FREE_ROWS = 2
+FREE_ROWS = 2
 #: The standard deviations by which a pair must lead every other prediction for its true class.
 _LEAD = 3
 #: A pair that has all the rows of its true class leads from this many on.
@@ -54,14 +54,14 @@ def better_pairs(rows: FloatArray) -> Pairs | None:
         # A rare class is often missed more than it is found, so it need not lead.
         return pairs if evidence.max() > _EVIDENCE else _of_the_common_class(rows)
     # A label that has hits of its own is free only if its class clearly goes with another.
-    is_free = (rows[pairs.pred, pairs.pred] <= _FREE_ROWS) | np.isin(pairs.pred, pairs.truth[evidence > 0])
+    is_free = (rows[pairs.pred, pairs.pred] <= FREE_ROWS) | np.isin(pairs.pred, pairs.truth[evidence > 0])
     pairs, evidence = pairs.where(is_free), evidence[is_free]
 
     found = rows[pairs]
     others = rows[pairs.truth]
     others[np.arange(len(found)), pairs.pred] = 0
     rival = others.max(1)
-    lead = found - rival - _FREE_ROWS
+    lead = found - rival - FREE_ROWS
     variance = found + rival
     if evidence.sum() > _EVIDENCE and lead.sum() > _LEAD * math.sqrt(variance.sum()):
         return pairs
@@ -75,14 +75,14 @@ def _of_the_common_class(rows: FloatArray) -> Pairs | None:
     truth, pred = np.unravel_index(rows.argmax(), rows.shape)
     others = rows.sum() - rows[truth, pred]
     is_private = not (rows[:, truth].any() or rows[pred].any())
-    if is_private and rows[truth, pred] > _COMMON * (others + _FREE_ROWS):
+    if is_private and rows[truth, pred] > _COMMON * (others + FREE_ROWS):
         return Pairs(np.array([truth]), np.array([pred]))
     return None
 
 
 def _candidates(rows: FloatArray) -> Pairs:
     """Each true class with the prediction that goes with it most, unless that is right for it or for another class."""
-    cells = Pairs(*np.nonzero(rows > _FREE_ROWS))
+    cells = Pairs(*np.nonzero(rows > FREE_ROWS))
     expected = rows.sum(1)[cells.truth] * rows.sum(0)[cells.pred] / rows.sum()
     residuals = (rows[cells] - expected) / np.sqrt(expected)
     cells = cells.where(np.argsort(-residuals, kind="stable"))

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._core.counts import Counts
 from ..._core.types import Array, Label
-from .renaming import Pairs, better_pairs, rows_in_cells
+from .renaming import FREE_ROWS, Pairs, better_pairs, rows_in_cells
 
 #: Labels that have this many rows each did not miss each other by chance.
 _REPEATED = 4
@@ -74,7 +74,7 @@ class Sides:
         """From predicted labels to the true ones that they most likely stand for. It is empty for a sound model."""
         if self.counts.margins or not (self.only_true.any() and self.only_predicted.any()):
             return {}
-        if not self.counts.weighted and self.counts.body.max() <= 2:
+        if not self.counts.weighted and self.counts.body.max() <= FREE_ROWS:
             return {}
         rows = rows_in_cells(self.counts)
         pairs = None if rows is None else better_pairs(rows)

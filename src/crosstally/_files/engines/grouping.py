@@ -85,10 +85,8 @@ class _Grouping:
             summed["scores"] = nw.sum_horizontal(*self._trusted)
         sums = [nw.len().alias("rows"), *(nw.col(name).sum() for name in summed if name != "is_sound")]
         words = [name for name, key in zip(named, keys, strict=True) if key.is_text]
-        selected = self._table.with_bytes(self._frame.select(**named, **summed), words)
-        grouped = selected.group_by(*named, *(f"{name}_bytes" for name in words), *["is_sound"] * bool(weights)).agg(
-            *sums
-        )
+        selected, more = self._table.without_collations(self._frame.select(**named, **summed), words)
+        grouped = selected.group_by(*named, *more, *["is_sound"] * bool(weights)).agg(*sums)
         groups = self._table.fetched(grouped.head(MOST_GROUPS + 1))
         if groups.num_rows > MOST_GROUPS:
             raise _UnusualError

@@ -91,18 +91,22 @@ class EngineTable:
         """Null where a list is too short. Spark would raise there."""
         return self.narwhals.when(lists.list.len() > at).then(lists.list.get(at))
 
-    def with_bytes(self, frame: Any, columns: Sequence[str]) -> Any:
-        """The frame with the bytes of some columns of text too, which no collation takes for equal to other bytes."""
-        table = frame.to_native()
+    def without_collations(self, frame: Any, columns: Sequence[str]) -> tuple[Any, list[str]]:
+        """A frame whose columns of text group byte for byte, and any further columns to group by for that."""
+        table, more = frame.to_native(), {}
         if not columns:
-            return frame
+            return frame, []
         if self._library == "duckdb":
-            table = table.project(", ".join(["*", *(f"encode({name}::VARCHAR) AS {name}_bytes" for name in columns)]))
+            plain = ", ".join(f'{name}::VARCHAR COLLATE "binary" AS {name}' for name in columns)
+            table = table.project(f"* REPLACE ({plain})")
         elif self._library == "pyspark.sql":
-            table = table.withColumns({f"{name}_bytes": table[name].cast("binary") for name in columns})
+            collated = [name for name in columns if table.schema[name].dataType.simpleString() != "string"]
+            more = {f"{name}_bytes": table[name].cast("binary") for name in collated}
+            table = table.withColumns(more) if more else table
         else:
-            table = table.mutate(**{f"{name}_bytes": _bytes_in_ibis(table[name]) for name in columns})
-        return self.narwhals.from_native(table)
+            more = {f"{name}_bytes": _bytes_in_ibis(table[name]) for name in columns}
+            table = table.mutate(**more)
+        return self.narwhals.from_native(table), list(more)
 
     def filtered(self, selection: Selection, request: Request) -> Any:
         """The frame without the rows that plainly fail a filter. The filters are applied again to what is fetched."""

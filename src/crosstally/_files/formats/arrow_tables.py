@@ -34,6 +34,11 @@ def is_text(kind: Any) -> bool | None:
 def check_values(batch: Any) -> None:
     """Arrow's readers check neither that text is UTF-8, nor that an index lies within its dictionary."""
     for column in batch.columns:
+        if hasattr(column, "dictionary") and len(column) > column.null_count == 0:
+            # This is several times faster than Arrow's own check, which then only has to give the message.
+            indices = column.indices.to_numpy()
+            is_within = indices.view(f"u{indices.itemsize}").max() < len(column.dictionary)
+            column = column.dictionary if is_within else column
         column.validate(full="string" in str(column.type) or "dictionary" in str(column.type))
 
 
