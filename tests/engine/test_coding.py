@@ -245,3 +245,58 @@ def test_under_one_sound_model_in_a_thousand_is_refused(runs):
         except ct.InputError as error:
             refused.append((len(truth), str(error)[:150]))
     assert len(refused) <= runs / 1000, refused
+
+
+@pytest.mark.parametrize(("seed", "rows"), [(0, 1000), (1, 2000), (2, 3000)])
+def test_a_remedy_for_many_small_classes_is_whole_or_is_not_given(seed, rows):
+    random = np.random.default_rng(seed)
+    truth = random.integers(1000, size=rows)
+    # A tenth of the errors are the class before, which a shift makes right.
+    pred = np.where(random.random(rows) < 0.73, truth, (truth - random.integers(1, 11, rows)) % 1000)
+    try:
+        ct.count(truth, pred + 1)
+    except ct.InputError as error:
+        renamed = ct.count(truth, pred + 1, **pasted(str(error), "map_pred"))
+        assert renamed.accuracy() == np.mean(truth == pred)
+    else:
+        assert rows < 3000
+    if rows == 3000:
+        assert "too few to pair every label" in refusal(ct.count, truth, random.permutation(1000)[pred])
+
+
+@pytest.mark.parametrize("names", [("negative", "positive"), ("LABEL_0", "LABEL_1"), ("not pos", "pos")])
+def test_longer_names_of_the_classes_are_no_prose(names):
+    truth, pred = (np.repeat(side, [150, 50]) for side in (["neg", "pos"], names))
+    assert ct.count(truth, pred, **pasted(refusal(ct.count, truth, pred), "map_pred")).accuracy() == 1
+
+
+@pytest.mark.parametrize("classes", [2, 20])
+def test_a_truth_that_is_numbered_from_one_beside_scores(classes):
+    truth = np.arange(200) % classes + 1
+    message = refusal(ct.count, truth, scores=np.eye(classes)[truth - 1])
+    assert "drop" not in message
+    labels = eval(re.search(r"labels=(range\(.*?\)|\[.*?\])", message)[1])
+    assert ct.count(truth, scores=np.eye(classes)[truth - 1], labels=labels).accuracy() == 1
+
+
+def test_lists_of_tags_that_were_written_as_text_are_no_classes():
+    truth, pred = ["['red', 'blue']", "['red']", "['green']"], ["['blue', 'red']", "['red']", "['green']"]
+    assert "sets of tags" in refusal(ct.count, truth, pred)
+
+
+def test_a_commands_labels_may_begin_with_a_minus(cli):
+    pd.DataFrame({"y": [0, 1] * 50, "p": [-1, 1] * 50}).to_csv("a.csv")
+    for flags, accuracy in ((["--labels", "-1,0,1"], 0.5), (["--map-pred", "-1=0"], 1)):
+        assert (
+            json.loads(cli("score", "a.csv", "--truth", "y", "--pred", "p", "--json", *flags))["accuracy"] == accuracy
+        )
+
+
+@pytest.mark.parametrize("names", [pd.Series({1: 0, 0: 1}), {1: None}])
+def test_new_names_are_a_dict_of_labels(names):
+    assert "map_pred" in refusal(ct.count, [0, 1], [0, 1], map_pred=names)
+
+
+def test_a_report_says_when_the_predictions_are_the_opposite():
+    truth = np.arange(100) % 2
+    assert "opposite of the truth" in " ".join(ct.count(truth, scores=np.eye(2)[1 - truth]).report().split())

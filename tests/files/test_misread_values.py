@@ -142,7 +142,7 @@ def test_records_under_their_ids_are_joined_by_key(cli):
     joined = ct.scan("run.json", records="rows", truth_from="gold.json", on="id")
     assert ct.count("y", "p", data=joined) == ct.count(["A", "B", "A"], ["A", "B", "B"])
     Path("both.json").write_text(json.dumps({"q1": {"y": 1, "p": 1}, "q2": {"y": 0, "p": 1}}))
-    assert "--records ." in cli("score", "both.json", "--truth=y", "--pred=p", fails=True)
+    assert "--records '.'" in cli("score", "both.json", "--truth=y", "--pred=p", fails=True)
     assert ct.count("y", "p", data=ct.scan("both.json", records=".")).accuracy() == 0.5
 
 
@@ -223,3 +223,31 @@ def test_json_without_names_is_named_with_a_remedy(orient):
     pd.DataFrame({"y": [0, 1], "p": [0, 1]}).to_json("t.json", orient=orient)
     with pytest.raises(ct.InputError, match='orient="records"'):
         ct.count("y", "p", data="t.json")
+
+
+def test_tables_of_counts_that_are_grouped_further_or_have_thousands():
+    Path("two.csv").write_text("y,a,b,n\n" + "".join(f"{i // 4},{i // 2 % 2},{i % 2},{3 + i * i}\n" for i in range(8)))
+    Path("large.csv").write_text('y,a,n\nok,ok,"1,090"\nbad,ok,5\nok,bad,5\nbad,bad,100\n')
+    for call in (
+        lambda: ct.count("y", "a", data="two.csv"),
+        lambda: ct.compare("y", "a", "b", data="two.csv"),
+        lambda: ct.count("y", "a", data="large.csv"),
+    ):
+        with pytest.raises(ct.InputError, match="table of counts"):
+            call()
+    ages = {"y": ["cat", "cat", "dog"], "p": ["cat", "dog", "dog"], "age": [34, 51, 29]}
+    assert ct.count("y", "p", data=ages).total == 3
+
+
+def test_a_log_with_several_filters_is_refused_as_a_frame_too():
+    log = pd.DataFrame({"doc_id": [0, 1] * 2, "filter": ["a", "a", "b", "b"], "y": [0, 1] * 2, "p": [0, 1, 0, 0]})
+    with pytest.raises(ct.InputError, match="once for each filter"):
+        ct.count("y", "p", data=log)
+    assert ct.count("y", "p", data=ct.scan(log, where={"filter": "a"})).accuracy() == 1
+    assert len(ct.count_by("y", "p", by="filter", data=log)) == 2
+
+
+def test_the_json_that_pandas_writes_by_default_is_named():
+    pd.DataFrame({"y": [0, 1], "p": [0, 1]}).to_json("a.json")
+    with pytest.raises(ct.InputError, match='orient="records"'):
+        ct.count("y", "p", data="a.json")

@@ -163,10 +163,12 @@ class Arguments:
 
 
 def with_new_names(model: Model, map_pred: Any) -> Model:
-    if map_pred is None or map_pred == {}:
-        return model
-    if not isinstance(map_pred, Mapping):
+    if not isinstance(map_pred, Mapping | None):
         raise InputError(f"map_pred is {show(map_pred)}, but must be a dict from predicted labels to their new names.")
+    if not map_pred:
+        return model
+    if any(name is None for name in map_pred.values()):
+        raise InputError("map_pred gives a label the name None.", 'declare the classes, and pass invalid="wrong"')
     if not isinstance(model, Labels) or model.are_verdicts:
         problem = Words("{map_pred!s} renames predicted labels, but none were given.")
         raise InputError(problem, Words("list the classes of scores in {labels}"))

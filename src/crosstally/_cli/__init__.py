@@ -4,6 +4,7 @@ import argparse
 import gc
 import io
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -15,6 +16,17 @@ from .messages import tell
 from .outputs import Printout
 
 _FAILED, _USAGE, _UNMET, _INTERRUPTED = 1, 2, 3, 130
+
+
+def _with_negative_lists(words: Sequence[str]) -> list[str]:
+    """argparse takes a value such as -1,0,1 for a flag, unless an equals sign joins it to its own."""
+    joined: list[str] = []
+    for word in words:
+        if joined and re.fullmatch(r"--[a-z-]+", joined[-1]) and re.match(r"-[\d.]+[,=]", word):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -34,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(action="default", category=UserWarning):
             warnings.showwarning = lambda message, *_, **__: tell("warning", message)
-            arguments = parser.parse_args(argv)
+            arguments = parser.parse_args(_with_negative_lists(sys.argv[1:] if argv is None else argv))
             outcome = found if isinstance(found := arguments.run(arguments), Printout) else Printout(found)
             print(outcome.text, flush=True)
     except BrokenPipeError:

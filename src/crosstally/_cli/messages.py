@@ -15,6 +15,9 @@ def as_flag(name: str, value: str | None) -> str:
     flag = _FLAGS.get(name, name.replace("_", "-"))
     if value == "False":
         return f"--no-{flag}"
+    if value == ".":
+        # It would run into the full stop of the sentence.
+        return f"--{flag} '.'"
     return f"--{flag} {shlex.quote(value)}" if value and value != "True" else f"--{flag}"
 
 

@@ -12,6 +12,7 @@ from .._core.labels import check_one_kind, show_some, with_type
 from .._core.types import Array, Dictionary, Label
 from .._inputs.block import Block
 from .._inputs.codes import MISSING_WEIGHT, Codes, bad_weights, distinct_integers, factorize
+from .coding.remedies import as_labels
 from .query import Query
 
 #: Up to this many rows, plain integers take a short way.
@@ -143,6 +144,9 @@ def weight_error(place: Place, weight: float | str | None) -> InputError:
     return InputError(problem, "fix it", "leave the row out", place=place, value=value)
 
 
+_RENAME = Words("rename the predictions with {map_pred!s}")
+
+
 def label_error(place: Place, value: Label | None, is_truth: bool, classes: Axis, query: Query) -> InputError:
     problem, *remedies = _diagnosis(place, value, is_truth, classes, query)
     return InputError(problem, *remedies, place=place, value=value)
@@ -161,7 +165,7 @@ def _diagnosis(place: Place, value: Label | None, is_truth: bool, classes: Axis,
         problem = f"is {with_type(value)}, but the classes are like {with_type(classes.labels[0])}."
         if classes.source:
             return problem, Words("name the classes in {labels}")
-        return f"{problem} Text never matches a number.", "convert them to one type"
+        return f"{problem} Text never matches a number.", "convert them to one type", *[_RENAME] * (not is_truth)
     if isinstance(value, float) and len(query.dimensions.models) > 1 and not query.dimensions.has_verdicts:
         return f"is {value}, which is not a whole number.", Words(
             "scores are compared at a {threshold}, or by {metric:roc_auc}; "
@@ -182,6 +186,10 @@ def _diagnosis(place: Place, value: Label | None, is_truth: bool, classes: Axis,
         return Words("is {}, which is {ignore_index!s} and so not a class.", shown), "declare it as a class", excuse
     if classes.source:
         problem = Words("is {}, but {} gave the classes {}.", shown, classes.source, listed)
+        if is_truth and value == classes.size and classes.labels == range(classes.size):
+            # Skipping or dropping the highest class would leave all the others shifted.
+            shifted = Words("if the classes are numbered from 1, pass {}", as_labels(range(1, classes.size + 1)))
+            return problem, shifted, Words("if {} marks rows to skip, pass {ignore_index:{}}", value, value)
         return problem, Words("declare the classes, pass {ignore_index!s}"), excuse
     if not isinstance(classes.labels, range):
         return f"is {shown}, which is not in labels ({listed}).", "add it there", excuse

@@ -132,7 +132,10 @@ def not_one_value(field: Field, leaves: Iterable[str], source: Source) -> InputE
     if field.role is Role.CLASS_SCORES and within:
         problem = f"In {source}, each item of the column {show(name)} is nested, and must be one score."
         return InputError(problem, f"name the score within every item, as in {show_some(within, 60, 80)}")
-    return InputError(problem, f"name one of the fields: {show_some(leaves, 60, 80)}")
+    if {f"{name}.0", f"{name}.1"} <= set(leaves):
+        return InputError(problem, 'if pandas wrote it, write it with orient="records", or as Parquet')
+    own = [leaf for leaf in leaves if leaf.startswith(name)] or leaves
+    return InputError(problem, f"name one of the fields: {show_some(own, 60, 80)}")
 
 
 def leaves_of(value: Any, name: str = "") -> Iterator[str]:

@@ -15,7 +15,7 @@ from .class_scores import as_one_score, may_be_one_score, with_classes, with_mos
 from .fields import columns_of
 from .filters import made_strict, no_row_error, watched
 from .formats.streams import FRAME, frame_part, frame_rows
-from .repeated_rows import check_not_counts
+from .repeated_rows import check_not_counts, check_one_filter, is_harness_frame
 from .request import Request, Rows, agreed
 from .scan import Scan
 
@@ -31,6 +31,8 @@ class FrameRows:
         tally = self._count(query)
         if not self._scan.flatten:
             check_not_counts(tally, query, self._columns, self._count)
+        if is_harness_frame(self._frame):
+            check_one_filter(FRAME, query, self._count)
         return tally
 
     def _columns(self) -> Sequence[str]:

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -19,11 +20,15 @@ from .request import Field, Role, Source
 
 Count = Callable[[Query], Tally]
 _NAMED_AS_COUNTS = re.compile(r"(.*[\W_])?(freq(uency)?|counts?|n|num|cnt|total|rows|cases|size|len)([\W_].*)?", re.I)
+_PLAINLY_COUNTS = re.compile(r"freq(uency)?|counts?|n|cnt|count(_star)?\(.*\)", re.I)
+_WHOLE_NUMBER = re.compile(r"\d+|\d{1,3}([, ']\d{3})+")
 _NAMED_AS_IDS = re.compile(r"(.*[\W_])?(id|idx|index|key|row|no|year|fold|unnamed)([\W_].*)?|", re.I)
 #: The share of the grid that a table of counts fills, beside a column that is named as counts, and beside any other.
 _FILLED_IF_NAMED, _FILLED = 0.5, 0.75
-#: A column of any other name has a count as large as this.
-_LARGE_COUNT = 10
+#: A column of any other name has a count as large as this, and this many times its smallest. Ages seldom do.
+_LARGE_COUNT, _SPREAD = 10, 5
+#: A table of counts has at most this many rows for one pair of labels.
+_MOST_PARTS = 64
 _MOST_COLUMNS = 16
 
 
@@ -41,31 +46,34 @@ def check_not_counts(tally: Tally, query: Query, columns: Callable[[], Iterable[
     if query.sweep or dimensions.weights or dimensions.axis is not None or not isinstance(dimensions.model, Labels):
         return
     counts = tally.matrices[0]
-    if len(tally.matrices) > 1 or counts.margins or counts.sheet[0] > 1 or counts.body.max(initial=0) != 1:
+    if counts.margins or counts.sheet[0] > _MOST_PARTS or not 0 < (most := counts.body.max(initial=0)) <= _MOST_PARTS:
         return
-    rows, filled = int(counts.body.sum()), float(counts.body.mean())
-    if rows < 3 or filled < _FILLED_IF_NAMED:
+    rows, filled = int(counts.body.sum()), float(np.mean(counts.body > 0))
+    # A table that is also grouped by a site, or by another model, has each pair about equally often.
+    is_stacked = most > 1 and most <= 2 * counts.body.min()
+    if rows < 3 or filled < _FILLED_IF_NAMED or (most > 1 and not is_stacked):
         return
     unused = [name for name in columns() if not any(same_name(name, field.name) for field in dimensions.fields)]
     for name in unused[:_MOST_COLUMNS]:
-        is_named = _NAMED_AS_COUNTS.fullmatch(name.strip()) is not None
-        may_be_counts = is_named or (filled >= _FILLED and not _NAMED_AS_IDS.fullmatch(name.strip()))
-        if may_be_counts and _are_counts(_values_of(name, count), rows, is_named):
+        is_named = (_PLAINLY_COUNTS if is_stacked else _NAMED_AS_COUNTS).fullmatch(name.strip()) is not None
+        may_be_counts = not is_stacked and filled >= _FILLED and not _NAMED_AS_IDS.fullmatch(name.strip())
+        if (is_named or may_be_counts) and _are_counts(_values_of(name, count), rows, is_named):
+            how_many = "about as many rows" if is_stacked else "one row"
             raise InputError(
-                f"Each pair of labels has one row, beside the column {show(name)}, as in a table of counts.",
+                f"Each pair of labels has {how_many}, beside the column {show(name)}, as in a table of counts.",
                 Words("pass {sample_weight:{}}", name),
                 Words("if each row is one case, pass {flatten:True}"),
             )
 
 
 def _are_counts(values: Sequence[Label], rows: int, is_named: bool) -> bool:
-    numbers = [value for value in values if type(value) is int and value >= 0]
-    if not numbers or len(numbers) < len(values):
+    if not values or not all(_WHOLE_NUMBER.fullmatch(str(value)) for value in values):
         return False
+    numbers = sorted(int(re.sub(r"\D", "", str(value))) for value in values)
     if is_named:
-        return max(numbers) > 1
+        return numbers[-1] > 1
     is_numbering = len(numbers) == rows and len(set(np.diff(numbers).tolist())) == 1
-    return len(numbers) > 1 and max(numbers) >= _LARGE_COUNT and not is_numbering
+    return numbers[-1] >= max(_LARGE_COUNT, _SPREAD * numbers[0]) and not is_numbering
 
 
 def is_harness_log(source: Source) -> bool:
@@ -75,6 +83,11 @@ def is_harness_log(source: Source) -> bool:
     with opened(source, "rb") as file:
         start = file.readline(2**24)
     return b'"doc_id"' in start and b'"filter"' in start
+
+
+def is_harness_frame(frame: Any) -> bool:
+    names = getattr(frame, "column_names", None) or getattr(frame, "columns", frame)
+    return "doc_id" in names and "filter" in names
 
 
 def check_one_filter(source: Source, query: Query, count: Count) -> None:

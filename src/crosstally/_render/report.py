@@ -18,6 +18,8 @@ from .text import WIDTH, amount, decimal, namer, p_value, percent, size_of, span
 
 #: The data is imbalanced when the largest class has this many times the rows of the smallest.
 _IMBALANCE = 1.5
+#: Below this MCC, two classes are most likely swapped.
+_OPPOSITE = -0.5
 #: Balanced accuracy shows no skill while it has covered less than this share of the way from chance to 1.
 _NO_SKILL = 0.05
 #: Accuracy misleads when it exceeds balanced accuracy by this much.
@@ -132,6 +134,11 @@ def _warning(cm: Metrics) -> str:
     guess = f"always predicting {largest} scores {percent(baseline)}"
     if np.count_nonzero(support) == 1:
         return f"Warning: the truth has only one class, so {guess}. Accuracy says nothing of any other."
+    if len(cm.labels) == 2 and cm.total >= FEW_ROWS and cm.mcc() < _OPPOSITE:
+        return (
+            "Warning: the predictions are mostly the opposite of the truth. "
+            "Check how they are coded, or the order of the columns of scores."
+        )
     if support.max() < _IMBALANCE * support[support > 0].min():
         return f"Warning: this is no better than a constant guess: {guess}." if accuracy <= baseline else ""
     skilled = cm.balanced_accuracy(adjusted=True) >= _NO_SKILL

@@ -452,8 +452,9 @@ class Groups(BySlice[Any]):
         rows = zip(*self._scores(metric, chosen, frequencies)[1:], strict=True)
         intervals = (Interval(value, low, high, "", 0.95) for value, low, high in rows)
         totals, is_worst = self._slices.sizes().total.tolist(), self._is_worst(metric, frequencies)
+        mark = "worse than its classes explain: " if metric.method in ("accuracy", "error_rate") else "worst: "
         names = [
-            f"{'worst: ' * bool(is_worst[at])}{name} ({amount(totals[at])})"
+            f"{mark * bool(is_worst[at])}{name} ({amount(totals[at])})"
             for at, name in zip(chosen.tolist(), slice_names(self._keys_at(chosen)), strict=True)
         ]
         scores = list(map(Shown, names, intervals, self._slices.is_few(metric, frequencies)[chosen].tolist()))

@@ -86,7 +86,7 @@ def check_labels(matrices: Sequence[Counts], invalid: Invalid, given: Sequence[M
     for sides in models:
         if invalid == "wrong" and not sides.renaming:
             words.check_answers_are_classes(sides)
-        if sides.only_predicted.any():
+        if not sides.explains_unknown_labels:
             words.check_prose(sides)
         if has_separators:
             words.check_tags(sides)
@@ -123,7 +123,9 @@ def _check_renaming(models: Sequence[Sides], given: Sequence[Mapping[Label, Labe
         if not sides.renaming:
             raise InputError(f"{problem}.", "check that these are the right columns, and code them alike", _MEANT)
         pred, truth = next(iter(sides.renaming.items()))
-        remedy = _renaming_remedy([each.renaming for each in models], given)
+        remedy = Words("these rows are too few to pair every label, so give the pairs in {map_pred!s}")
+        if all(each.is_renaming_whole for each in models if each.renaming):
+            remedy = _renaming_remedy([each.renaming for each in models], given)
         raise InputError(f"{problem}: a predicted {show(pred)} most likely means {show(truth)}.", remedy, _MEANT)
 
 
@@ -135,10 +137,13 @@ def _check_columns(arg_max: Counts) -> None:
     if not sides.renaming:
         return
     pred, truth = next(iter(sides.renaming.items()))
+    order = (
+        Words("pass {}", as_labels(_classes_of_columns(sides))) if sides.is_renaming_whole else Words("pass {labels}")
+    )
     raise InputError(
         f"The truth ({show_some(sides.truths)}) and the columns of scores ({show_some(sides.labels)}) seem to be coded "
         f"differently: the column for {show(pred)} most likely holds the scores of {show(truth)}.",
-        Words("to say which class each column stands for, pass {}", as_labels(_classes_of_columns(sides))),
+        Words("to say which class each column stands for, {}", order),
         Words("if the columns are as they seem, list their classes in {labels}"),
     )
 

@@ -12,7 +12,8 @@ _LONG_RUN = 12
 
 def as_labels(labels: Sequence[Label]) -> Pasted:
     flag = "--labels=" + ",".join(map(str, labels))
-    return Pasted(f"labels={list(labels)!r}", shlex.quote(flag))
+    is_long_range = isinstance(labels, range) and len(labels) >= _LONG_RUN
+    return Pasted(f"labels={labels if is_long_range else list(labels)!r}", shlex.quote(flag))
 
 
 def as_map_pred(models: Sequence[Mapping[Label, Label]]) -> Pasted:

@@ -18,6 +18,12 @@ _MANY_WORDS = 5
 _NEARLY_CONSTANT = 0.6
 #: If this share of the rows that a renaming gains are shifted by one amount, all labels are taken to be.
 _SHIFTED = 0.8
+#: Of shifted labels, this share may still be mostly right as they stand.
+_RIGHT_BY_CHANCE = 0.02
+#: Among more classes than this, a renaming may miss small ones.
+_FEW_CLASSES = 16
+#: A renaming that leaves this share of the rows to labels without a hit is only part of one.
+_UNSETTLED = 0.02
 
 
 def _is_run(labels: list[float]) -> bool:
@@ -82,6 +88,19 @@ class Sides:
             return {}
         return self._as_shift(pairs) or self._completed(pairs)
 
+    @property
+    def is_renaming_whole(self) -> bool:
+        """Whether the renaming can be pasted. Classes that have too few rows to show their labels would be missed."""
+        if len(self.labels) <= _FEW_CLASSES:
+            return True
+        is_settled = np.array([label in self.renaming for label in self.labels]) | (self.counts.body.diagonal() > 0)
+        return bool(self.predicted[~is_settled].sum() <= _UNSETTLED * self.predicted.sum())
+
+    @property
+    def explains_unknown_labels(self) -> bool:
+        """Whether the renaming has every predicted label that no truth has."""
+        return set(self.among(self.only_predicted)) <= set(self.renaming)
+
     def _as_shift(self, pairs: Pairs) -> dict[Label, Label]:
         """Labels that are shifted are so in the classes that have too few rows to show it, too."""
         if set(map(type, self.labels)) != {int}:
@@ -89,15 +108,18 @@ class Sides:
         labels = cast(list[int], self.labels)
         shifts = np.array([labels[truth] - labels[pred] for truth, pred in zip(*pairs, strict=True)])
         rows = self.counts.body[pairs]
-        shift = int(shifts[rows.argmax()])
+        amounts, at = np.unique(shifts, return_inverse=True)
+        shift = int(amounts[np.bincount(at, rows).argmax()])
         predictions = cast(list[int], self.predictions)
         own = np.flatnonzero(self.predicted)
         shifted = self.counts.classes.positions([label + shift for label in predictions])
         is_class = shifted < len(labels)
         gained = self.counts.body[shifted[is_class], own[is_class]].sum()
-        # A label that is mostly right as it stands is not shifted.
-        is_right = 2 * self.counts.body.diagonal() > np.maximum(self.actual, self.predicted)
-        if rows[shifts == shift].sum() < _SHIFTED * rows.sum() or gained <= self.counts.body.trace() or is_right.any():
+        # A label that is mostly right as it stands is not shifted. Among many small classes a few are so by chance.
+        hits = self.counts.body.diagonal()
+        is_right = 2 * hits > np.maximum(self.actual, self.predicted)
+        is_partly_right = is_right.sum() > _RIGHT_BY_CHANCE * len(labels)
+        if rows[shifts == shift].sum() < _SHIFTED * rows.sum() or gained <= hits.sum() or is_partly_right:
             return {}
         is_dense = predictions[-1] - predictions[0] < 2 * len(labels)
         if 2 * np.count_nonzero(self.actual[shifted[is_class]]) <= len(predictions):

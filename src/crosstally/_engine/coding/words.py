@@ -14,6 +14,8 @@ from .sides import Sides
 #: Fewer rows of long labels, or fewer such labels, may be the names of classes that a small sample lacks.
 _FEWEST_PROSE = 10
 TAG_SEPARATORS = re.compile("[;|,]")
+#: Spaces, and the brackets and quotes of a list that was written as text.
+_AROUND_TAGS = " []'\""
 #: A vocabulary has a few words like "1,000" beside "1" and "000". Sets of tags are in at least this share of the rows.
 _TAGGED_SHARE = 0.02
 
@@ -60,10 +62,13 @@ def check_prose(sides: Sides) -> None:
     rows = sum(prose.values())
     is_most = 2 * rows > sides.predicted.sum() and rows >= _FEWEST_PROSE
     if is_most or len(prose) >= max(_FEWEST_PROSE, len(truths) + 1):
+        remedy = "extract the answer from each prediction first"
+        if len(prose) <= len(truths):
+            remedy = Words("if those are other names of the classes, rename them with {map_pred!s}")
         raise InputError(
             f"{rows / sides.predicted.sum():.0%} of the predictions are text that no truth has, such as "
             f"{show_some(prose, 2, 50)}, where the truth has {show_some(truths, 4)}.",
-            "extract the answer from each prediction first",
+            remedy,
             Words("to count such answers as wrong, {} with {invalid:wrong}", _declaring(sides)),
         )
 
@@ -73,17 +78,20 @@ def check_tags(sides: Sides) -> None:
     labels = cast(Sequence[str], sides.labels)
     sets: dict[frozenset[str], list[int]] = {}
     for at, label in enumerate(labels):
-        parts = [part.strip() for part in TAG_SEPARATORS.split(label)]
+        parts = [part.strip(_AROUND_TAGS) for part in TAG_SEPARATORS.split(label)]
         if len(parts) > 1 and all(parts):
             sets.setdefault(frozenset(parts), []).append(at)
-    known = set(labels)
+    known = {label.strip(_AROUND_TAGS) for label in labels}
     tagged = [at for tags, own in sets.items() if len(own) > 1 or tags <= known for at in own]
     rows = sides.actual + sides.predicted
     if tagged and rows[tagged].sum() >= _TAGGED_SHARE * rows.sum():
         example = labels[tagged[0]]
         separator = TAG_SEPARATORS.findall(example)[0]
+        remedy = Words("to score each tag, pass {tags:{}} to {count_by} with {axis:-1}", separator)
+        if example.startswith("["):
+            remedy = Words("to score each tag, store them as lists in Parquet or JSON, and pass {tags:True}")
         raise InputError(
             f"The labels seem to be sets of tags, such as {show(example)}, so each set would be a class of its own.",
-            Words("to score each tag, pass {tags:{}}, with count_by and axis=-1 in Python", separator),
+            remedy,
             Words("if each is one class, list them all in {labels}"),
         )
