@@ -126,7 +126,7 @@ def columns_of(ask: Callable[[Field], object]) -> Sequence[str]:
 
 
 def not_one_value(field: Field, leaves: Iterable[str], source: Source) -> InputError:
-    name, leaves = field.name, list(leaves)
+    name, leaves = field.name, list(dict.fromkeys(leaves))
     problem = f"In {source}, the column {show(name)} is nested, and must hold one value a row."
     within = [f"{name}[*]{leaf.removeprefix(f'{name}[0]')}" for leaf in leaves if leaf.startswith(f"{name}[0]")]
     if field.role is Role.CLASS_SCORES and within:
@@ -134,8 +134,7 @@ def not_one_value(field: Field, leaves: Iterable[str], source: Source) -> InputE
         return InputError(problem, f"name the score within every item, as in {show_some(within, 60, 80)}")
     if {f"{name}.0", f"{name}.1"} <= set(leaves):
         return InputError(problem, 'if pandas wrote it, write it with orient="records", or as Parquet')
-    own = [leaf for leaf in leaves if leaf.startswith(name)] or leaves
-    return InputError(problem, f"name one of the fields: {show_some(own, 60, 80)}")
+    return InputError(problem, f"name one of the fields: {show_some(leaves, 60, 80)}")
 
 
 def leaves_of(value: Any, name: str = "") -> Iterator[str]:
