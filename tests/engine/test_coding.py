@@ -300,3 +300,8 @@ def test_new_names_are_a_dict_of_labels(names):
 def test_a_report_says_when_the_predictions_are_the_opposite():
     truth = np.arange(100) % 2
     assert "opposite of the truth" in " ".join(ct.count(truth, scores=np.eye(2)[1 - truth]).report().split())
+
+
+def test_a_bad_model_on_a_day_with_one_class_writes_no_prose():
+    assert ct.count(["fraud"] * 50, ["not fraud"] * 40 + ["fraud"] * 10).accuracy() == 0.2
+    assert "text that no truth has" in refusal(ct.count, ["A", "B"] * 25, ["I cannot say"] * 40 + ["A", "B"] * 5)

@@ -12,8 +12,9 @@ def check_coverage(shares, rows, metric, arguments, samples, widest):
     shares = shares / shares.sum()
     truth = getattr(ct.ConfusionMatrix(shares), metric)(**arguments)
     draws = np.random.default_rng(0).multinomial(rows, shares.ravel(), samples).reshape(-1, *shares.shape)
+    resamples = 2000 if len(shares) == 2 else 300
     estimate, low, high = np.array(
-        [ct.ConfusionMatrix(d).interval(metric, resamples=300, **arguments)[:3] for d in draws]
+        [ct.ConfusionMatrix(d).interval(metric, resamples=resamples, **arguments)[:3] for d in draws]
     ).T
     assert np.mean((low <= truth) & (truth <= high)) >= 0.9
     assert np.nanmedian(high - low) <= widest * 2 * 1.96 * np.nanstd(estimate)

@@ -60,7 +60,9 @@ def check_prose(sides: Sides) -> None:
     )
     prose = {label: rows for label, rows in unknown if len(label.split()) > most_words or len(label) > 2 * longest}
     rows = sum(prose.values())
-    is_most = 2 * rows > sides.predicted.sum() and rows >= _FEWEST_PROSE
+    # One or two labels that are hardly longer may be classes that these truths lack.
+    is_wordy = len(prose) > 2 or any(len(label.split()) > most_words + 1 for label in prose)
+    is_most = is_wordy and 2 * rows > sides.predicted.sum() and rows >= _FEWEST_PROSE
     if is_most or len(prose) >= max(_FEWEST_PROSE, len(truths) + 1):
         remedy = "extract the answer from each prediction first"
         if len(prose) <= len(truths):
