@@ -7,7 +7,7 @@ import pytest
 
 import crosstally as ct
 from crosstally._cli import main
-from crosstally._engine import dispatch
+from crosstally._engine.driver import arrays
 from crosstally._inputs import batch
 from tests.helpers import ROOT
 
@@ -31,17 +31,17 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr("crosstally._backends.numba_backend.NumbaBackend.block_rows", 300)
     monkeypatch.setattr("crosstally._backends.numba_backend._FIRST_CAPACITY", 2)
     monkeypatch.setattr("crosstally._inputs.chunked._SHORT_CHUNK", 200)
-    monkeypatch.setattr(dispatch, "ROWS_PER_THREAD", 100)
-    monkeypatch.setattr("crosstally._engine.combinations.SORTED_ROWS", 250)
-    monkeypatch.setattr("crosstally._engine.combinations.FIRST_LOOK", 3)
+    monkeypatch.setattr(arrays, "ROWS_PER_THREAD", 100)
     monkeypatch.setattr("crosstally._inputs.encoder.FIRST_LOOK", 3)
-    monkeypatch.setattr("crosstally._engine.combinations._PENDING", 300)
-    monkeypatch.setattr("crosstally._engine.joint.COMPARED_ROWS", 110)
+    monkeypatch.setattr("crosstally._core.histogram._WAITING_ENTRIES", 3000)
     monkeypatch.setattr("crosstally._engine.prepare.FIRST_ROWS", 5)
-    monkeypatch.setattr("crosstally._engine.padding.PADDING_ROWS", 500)
-    monkeypatch.setattr("crosstally._engine.dense.PADDING_ROWS", 500)
-    monkeypatch.setattr("crosstally._engine.dense.REVIEW_ROWS", 90)
-    monkeypatch.setattr("crosstally._engine.padding._SAMPLE", 4)
+    monkeypatch.setattr("crosstally._engine.driver.run.PADDING_ROWS", 500)
+    monkeypatch.setattr("crosstally._engine.driver.run.VALIDATED_ROWS", 90)
+    monkeypatch.setattr("crosstally._engine.driver.run.SAMPLED_ROWS", 4)
+    monkeypatch.setattr("crosstally._engine.driver.run._FEW_CELLS", 40)
+    monkeypatch.setattr("crosstally._backends.numba_backend.FEWEST_ROWS", 100)
+    monkeypatch.setattr("crosstally_kernels.pairs.FEWEST_ROWS", 100)
+    monkeypatch.setattr("crosstally_kernels.pairs._SHORTEST_RUN", 20)
 
 
 @pytest.fixture

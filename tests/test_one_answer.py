@@ -321,7 +321,6 @@ def test_every_sweep_agrees_with_a_plain_loop_at_each_threshold(small_blocks, mo
     """These scores are the edges of the grid's bins, so it loses nothing."""
     monkeypatch.setattr("crosstally._files.text.records.CHUNK_BYTES", 2000)
     monkeypatch.setattr("crosstally._files.formats.parquet.PART_ROWS", 200)
-    monkeypatch.setattr("crosstally._engine.score_store.WAITING", 100)
     made = functools.cache(lambda: SWEEP_ROUTES[route](case, exact=exact))
     for threshold in (*SCORES, 8):
         at_threshold = case._replace(options=case.options | {"threshold": threshold})
@@ -346,8 +345,6 @@ def sliced_in_batches(case, **options):
 def test_every_sweep_by_slices_agrees_with_a_plain_loop(small_blocks, monkeypatch, route, case, exact):
     monkeypatch.setattr("crosstally._files.text.records.CHUNK_BYTES", 2000)
     monkeypatch.setattr("crosstally._files.formats.parquet.PART_ROWS", 200)
-    monkeypatch.setattr("crosstally._engine.score_store._WAITING_TO_BE_SLICED", 100)
-    monkeypatch.setattr("crosstally._engine.score_store._SCORES_FOR_PAGES", 30)
     sliced = sliced_in_batches if route == "accumulator" else partial(SWEEP_ROUTES[route], sliced=True)
     made = functools.cache(lambda: sliced(case, exact=exact))
     for threshold in SCORES:
@@ -465,7 +462,7 @@ def test_threads_may_share_an_accumulator(backend):
 
 
 def test_comparing_by_accuracy_has_no_limit_on_combinations(monkeypatch):
-    monkeypatch.setattr("crosstally._engine.combinations.MAX_COMBINATIONS", 1000)
+    monkeypatch.setattr("crosstally._engine.driver.groups.MAX_COMBINATIONS", 1000)
     truth, a, b = np.random.default_rng(0).integers(1000, size=(3, 50_000))
     a[::2] = truth[::2]
     result = ct.compare(truth, a, b, backend="numpy")

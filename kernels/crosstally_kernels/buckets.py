@@ -1,9 +1,8 @@
-"""The bucket of a cluster's id. Saved results hold buckets, so this hash must never change."""
+"""The bucket of an id. Saved results hold buckets, so this hash must never change."""
 
 import numpy as np
 
-from .cache import kernel
-from .plan import Array
+from .contract import Array
 
 BUCKETS = 256
 #: The finalizer of SplitMix64 (Steele, Lea and Flood 2014). A bucket is the highest byte of its result.
@@ -18,9 +17,3 @@ def buckets_of(ids: Array) -> Array:
     mixed ^= mixed >> 27
     mixed *= SECOND_FACTOR
     return np.asarray(mixed >> 56, np.uint8)
-
-
-def compiled_buckets_of(ids: Array) -> Array:
-    buckets = np.empty(len(ids), np.uint8)
-    kernel("conversions.bucketing", f"{'i' if ids.dtype.kind == 'i' else 'u'}{ids.itemsize}")(ids, buckets)
-    return buckets

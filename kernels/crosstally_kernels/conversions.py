@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .cache import kernel
-from .plan import Array
+from .contract import Array
 
 
 def sides(scores: Array, threshold: Array) -> Array:

@@ -5,15 +5,14 @@ From 0.5 to 2, ``score - 1`` is rounded instead, so that confident probabilities
 Exactly 0 has a bin to itself, and so has exactly 1.
 
 Bins are numbered so that those of one sign and exponent lie together, on a *page*. Of the `PAGES` that exist, data
-uses a few dozen, so a *directory* gives the place on the sheet of each page that is in use, and -1 for the others.
-A page has, for each class and each of its bins, a counter of negatives and then one of positives.
+uses a few dozen, so a histogram has only those.
 """
 
 from typing import Any
 
 import numpy as np
 
-from .plan import Array
+from .contract import Array
 
 #: The pages of a score of zero's exponent, of exactly zero, and of a score of 1.
 PLAIN, ZERO, FOLDED = 2048, 4096, 5120
@@ -24,14 +23,14 @@ FINEST_BITS = 10
 MAGNITUDE = 2**63 - 1
 
 
-def bins_of(scores: Array, bits: int) -> Array:
-    """The number of the bin of each score. None is NaN."""
-    wide = scores.astype(np.float64)
-    folded = (wide >= 0.5) & (wide < 2)
-    word = (wide - folded).view(np.int64)
+def bins_of(scores: Any, bits: int, library: Any = np) -> Any:
+    """The number of the bin of each score. None is NaN. In another `library` than NumPy, they are float64."""
+    wide = scores.astype(np.float64, copy=False) if library is np else scores
+    is_folded = (wide >= 0.5) & (wide < 2)
+    word = library.where(is_folded, wide - 1, wide).view(library.int64)
     # As a signed magnitude, a negative number is rounded down by a shift, as a positive one is.
-    key = np.where(word < 0, -(word & MAGNITUDE), word) >> (MANTISSA - bits)
-    return np.where(wide == 0, ZERO << bits, key + np.where(folded, FOLDED << bits, PLAIN << bits))
+    key = library.where(word < 0, -(word & MAGNITUDE), word) >> (MANTISSA - bits)
+    return library.where(wide == 0, ZERO << bits, key + is_folded * ((FOLDED - PLAIN) << bits) + (PLAIN << bits))
 
 
 def edges_of(bins: Array, bits: int) -> tuple[Array, Array]:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from .cache import kernel
+from .contract import Array
 from .keys import Keys, Layout
-from .plan import Array
 
 #: An entry has the two words, the length, and where the copy of a long key begins. That of an integer is just it.
 ENTRY_WORDS = 4

@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from .plan import Array
+from .contract import Array
 
 
 class Layout(IntEnum):

@@ -9,7 +9,7 @@ from enum import IntEnum
 import numpy as np
 
 from .cache import kernel
-from .plan import Array
+from .contract import Array
 
 #: The kernels read and write whole words, so each buffer has this many items of room after its content.
 SLACK = 64

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .cache import kernel
-from .plan import LINE_BYTES, Array, Scores
+from .contract import LINE_BYTES, Array, Scores
 from .strides import merge_axes
 
 #: Up to this many classes, neighbouring rows share a vector.

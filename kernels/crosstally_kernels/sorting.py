@@ -7,8 +7,8 @@ from typing import TypeAlias
 import numpy as np
 
 from .cache import kernel
+from .contract import Array
 from .machine_code import llvm
-from .plan import Array
 
 #: The distinct scores in rising order, with the negatives and the positives that have each.
 Counted: TypeAlias = tuple[Array, Array, Array]

@@ -16,7 +16,6 @@ from ._core.clusters import Clusters
 from ._core.counts import Counts, check_total
 from ._core.errors import InputError
 from ._core.types import Array
-from ._engine.dense import DenseCounter
 from ._results.groups import Groups
 from ._results.matrix import ConfusionMatrix
 
@@ -66,7 +65,7 @@ def all_reduce(acc: Accumulator | SweepAccumulator | Groups, group: Any = None) 
     if not (distributed.is_available() and distributed.is_initialized()):
         return acc._saved()
     rank = _rank_in(group)
-    layout = DenseCounter(query).tally().matrices[0]
+    layout = query.zeros(query.declared, query.keeps_margins(query.declared.size), np.int64, None)
     slots = np.zeros((distributed.get_world_size(group), _SLOT_WORDS), np.uint32)
     halves = np.zeros((2, max(layout.stray, _FIRST_COUNTERS)))
     slots[rank, 0] = _checksum(layout)

@@ -15,7 +15,6 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 import crosstally as ct
-from crosstally._engine import positions
 from tests.helpers import contents, reference, slow_on_numba
 
 
@@ -30,9 +29,7 @@ def test_each_position_equals_a_plain_loop(backend, seed):
     options = [{}, {"labels": [1, 0], "invalid": "drop"}, {"ignore_index": 1, "invalid": "wrong"}][random.integers(3)]
     weights = [None, None, random.integers(3, size=shape)][random.integers(3)]
     assume(truth.size > 6 or k == 2 or "labels" in options)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(positions, "LONG_RUN", 30)
-        groups = ct.count_by(truth, pred, axis=axis, sample_weight=weights, backend=backend, **options)
+    groups = ct.count_by(truth, pred, axis=axis, sample_weight=weights, backend=backend, **options)
     assert list(groups) == list(range(shape[axis]))
     for at in sorted({0, len(groups) // 2, len(groups) - 1}):
         y, p, w = (None if side is None else side.take([at], axis).ravel().tolist() for side in (truth, pred, weights))
@@ -62,7 +59,7 @@ def test_a_bad_cell_of_a_multilabel_table_is_named():
 
 
 def test_images_are_numbered_on_across_batches_checkpoints_and_merges(monkeypatch):
-    monkeypatch.setattr("crosstally._engine.query.AUTO_CELLS", 200)
+    monkeypatch.setattr("crosstally._inputs.query.AUTO_CELLS", 200)
     random = np.random.default_rng(0)
     truth, pred = random.integers(70, size=(2, 12, 8, 8))
     truth[5] = 255

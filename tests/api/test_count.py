@@ -104,7 +104,7 @@ def test_auto_keeps_cells_up_to_4096_classes():
 
 
 def test_ids_are_refused_at_the_limit_on_discovered_classes(monkeypatch):
-    monkeypatch.setattr("crosstally._engine.query.MAX_DISCOVERED", 5000)
+    monkeypatch.setattr("crosstally._inputs.query.MAX_DISCOVERED", 5000)
     with pytest.raises(ValueError, match="more than 5,000 distinct values"):
         ct.count(np.arange(50_000), np.arange(50_000))
 

@@ -15,7 +15,8 @@ from scipy.stats import norm
 from sklearn import calibration, metrics
 
 import crosstally as ct
-from crosstally._engine import score_store, sweeping
+from crosstally._engine.rules import scores as sorting
+from crosstally._engine.rules import sweeps
 
 SPECIAL = [0.0, -0.0, 0.5, 1.0, 2.0, np.inf, -np.inf, 5e-324, -5e-324, 1e-42, -3.4028e38, -1.797e308, 1 - 2**-24]
 
@@ -68,8 +69,7 @@ def test_every_point_equals_count_at_its_threshold(seed, exact):
 
 
 def test_the_kernels_agree_on_many_pages_and_threads(monkeypatch, small_blocks):
-    monkeypatch.setattr(score_store, "WAITING", 10)
-    monkeypatch.setattr(score_store, "_SHARED_SORT", 10)
+    monkeypatch.setattr(sorting, "_SHARED_SORT", 10)
     random = np.random.default_rng(0)
     scores, truth = (
         random.normal(size=(3000, 3)) * 10.0 ** random.integers(-30, 30, (3000, 3)),
@@ -127,7 +127,7 @@ def test_rules_for_rows():
 
 
 def test_auto_turns_to_the_grid_past_its_limit(monkeypatch):
-    monkeypatch.setattr(sweeping, "EXACT_ROWS", 59)
+    monkeypatch.setattr(sweeps, "EXACT_ROWS", 59)
     truth, scores = np.arange(60) % 3 == 0, np.linspace(-3, 3, 60)
     acc = ct.SweepAccumulator()
     acc.update(truth[:59], scores[:59])

@@ -5,7 +5,8 @@ import pytest
 
 import crosstally as ct
 from crosstally._inputs.batch import Batch
-from crosstally._inputs.dimensions import Dimensions, Field, Role
+from crosstally._inputs.dimensions import Dimensions
+from crosstally._inputs.fields import Field, Role
 from crosstally._inputs.given import Given
 from tests.helpers import run_python
 

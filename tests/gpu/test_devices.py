@@ -48,7 +48,7 @@ def test_slices(on_device, options, weights):
 
 
 def test_slices_of_samples_with_scores(on_device, monkeypatch):
-    monkeypatch.setattr("crosstally._engine.query.AUTO_CELLS", 80)
+    monkeypatch.setattr("crosstally._inputs.query.AUTO_CELLS", 80)
     truth, scores = draw((6, 8, 70))
     ours, expected = both(
         on_device, ct.count_by, truth, scores=scores, by=np.int32([4, 4, 9, 1, 9, 4]), invalid="wrong"
@@ -134,7 +134,7 @@ def test_a_sweeps_update_only_records_a_bad_row(on_device):
 
 @pytest.mark.parametrize("axis", [0, -1, None])
 def test_an_accumulator_of_slices(on_device, axis, monkeypatch):
-    monkeypatch.setattr("crosstally._engine.samples._ROOM", 60)
+    monkeypatch.setattr("crosstally._engine.driver.discovery.ROOM", 60)
     (backend, move), (truth, scores) = on_device, draw((9, 4, 3))
     acc, by = ct.Accumulator(num_classes=3, axis=axis, invalid="wrong", backend=backend), np.arange(9) % 2
     for part in (slice(2), slice(2, 4), slice(4, 9)):

@@ -21,7 +21,8 @@ from datasets import ClassLabel, Dataset, Features, List, Value
 import crosstally as ct
 from crosstally import metrics
 from crosstally._cli import main
-from crosstally._engine import fine_grid, score_store, sweeping
+from crosstally._engine.driver import fine_sweeps
+from crosstally._engine.rules import curves, sweeps
 from crosstally.torchmetrics import ConfusionMetric, SweepMetric
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -466,9 +467,8 @@ def narrow(rows, dtype="f4"):
 
 @pytest.fixture
 def few_exact_rows(monkeypatch):
-    monkeypatch.setattr(sweeping, "EXACT_ROWS", 1000)
-    monkeypatch.setattr(score_store, "_SORTED_AT_A_TIME", 900)
-    monkeypatch.setattr(score_store, "WAITING", 100)
+    monkeypatch.setattr(sweeps, "EXACT_ROWS", 1000)
+    monkeypatch.setattr(fine_sweeps, "SORTED_AT_A_TIME", 900)
 
 
 def test_auto_is_right_one_row_past_its_limit():
@@ -489,7 +489,7 @@ def test_auto_reads_again_what_the_grid_cannot_tell_apart():
 
 @pytest.mark.usefixtures("few_exact_rows", "small_blocks")
 def test_a_second_pass_over_very_many_scores_takes_a_finer_grid(monkeypatch):
-    monkeypatch.setattr(fine_grid, "THRESHOLDS", 2000)
+    monkeypatch.setattr(curves, "THRESHOLDS", 2000)
     truth, scores = narrow(9000, "f8")
     truth[::7] ^= True
     fine, exact = ct.sweep(truth, scores, threads=1), ct.sweep(truth, scores, exact=True)

@@ -11,7 +11,7 @@ from crosstally_kernels import labels
 from crosstally_kernels.loops.increments import BLOCK
 from crosstally_kernels.loops.intrinsics import LANES
 from crosstally_kernels.loops.masks import LEAVE_SKEWED, STRETCH
-from crosstally_kernels.plan import MARGIN_ROWS, SINKS, Plan, Rows
+from crosstally_kernels.contract import MARGIN_ROWS, SINKS, Plan, Rows
 
 GUARD = 16
 EDGES = [0, LANES, BLOCK, 2 * BLOCK, STRETCH * LANES]

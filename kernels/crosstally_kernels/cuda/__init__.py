@@ -5,10 +5,10 @@ from pathlib import Path
 
 #: The file of each kernel.
 FILES = {
-    "count_bins": "bins.cu",
-    "count_labels": "labels.cu",
-    "count_scores": "scores.cu",
-    "discover_labels": "discover.cu",
+    "fill_rows": "fill.cu",
+    "fill_pairs": "pairs.cu",
+    "fill_scored": "scores.cu",
+    "discover_values": "discover.cu",
     "xor_words": "read_limit.cu",
 }
 

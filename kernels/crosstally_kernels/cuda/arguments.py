@@ -1,23 +1,17 @@
-"""The structs of ``arguments.cuh``, for the host."""
+"""The structs of ``arguments.cuh``, for the host. Unsigned values are given as the signed ones with the same bits."""
 
-import struct
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from ..plan import Array
+from ..contract import Array
 
-DIMS = 5
 MAX_THREADS = 512
-SHARED_NEAR_MISSES = 32
 #: The bytes of the wider label column that a thread reads with one load.
 GROUP_BYTES = 16
-
-
-class Column(NamedTuple):
-    data: int = 0
-    dtype: int = 0
-    strides: tuple[int, ...] = (0,) * DIMS
+#: CUDA's limit on a kernel's arguments.
+MOST_WORDS = 512
 
 
 class Lookup(NamedTuple):
@@ -26,59 +20,85 @@ class Lookup(NamedTuple):
     shift: int = 0
     table: int = 0
     keys: int = 0
-    ignoring: int = 0
-    ignore: int = 0
+    other: int = 0
+    has_apart: int = 0
+    apart: int = 0
 
 
-class Arguments(NamedTuple):
-    """Unsigned values are given as the signed integers with the same bits."""
+class Binning(NamedTuple):
+    data: int
+    constant: int
+    tag: int
+    lookup: Lookup
+    strides: tuple[int, ...]
 
-    truth: Column = Column()
-    pred: Column = Column()
-    where: Column = Column()
-    weights: Column = Column()
-    slices: Column = Column()
-    dims: int = 1
-    shape: tuple[int, ...] = (1,) * DIMS
+
+class Projection(NamedTuple):
+    cells: int
+    slots: int
+    shared_word: int
+    rows: int
+    weight: int
+    squares: int
+    estimate: int
+    #: Each has a limit in its lower half, and a stride in its upper.
+    terms: tuple[int, ...]
+
+
+class Notes(NamedTuple):
+    rows: int
+    first_row_inverted: int
+    tag: int
+    value: int
+    row: int
+
+
+class Settings(NamedTuple):
     rows: int = 0
+    first_row: int = 0
+    notes: int = 0
+
+    run: int = 0
+    blocks_in_run: int = 0
     head: int = 0
-    groups: int = 0
-    truth_classes: Lookup = Lookup()
-    pred_classes: Lookup = Lookup()
-    slice_positions: Lookup = Lookup()
-    sliced: int = 0
-    classes: int = 0
-    matrices: int = 1
-    dropped: int = 0
-    unanswered: int = 0
-    halt: int = 0
-    shared_counters: int = 0
+    table_rows: int = 0
+    table_columns: int = 0
+
     width: int = 0
     class_stride: int = 0
     first_score: int = 0
     end_of_scores: int = 0
     team: int = 0
-    thresholded: int = 0
-    threshold: int = 0
-    positive: int = 0
-    top_label: int = 0
-    near_misses: int = 0
-    sheet: int = 0
-    status: int = 0
 
-    def pack(self) -> Array:
-        """An array of one item, which CuPy passes by value."""
-        words: list[int] = []
-        for field in self:
-            if isinstance(field, int):
-                words.append(field)
-            elif isinstance(field, Column):
-                words += (field.data, field.dtype, *field.strides)
-            else:
-                words += field
-        packed = struct.pack(f"{len(words)}q", *words)
-        return np.frombuffer(packed, f"V{len(packed)}")
+    sets: int = 0
+    set_size: int = 0
 
 
-_STATUS_WORDS = ("faults", "first_fault_inverted", "fault_column", "fault_dtype", "fault_value", "fault_row")
-STATUS = np.dtype([*((name, "u8") for name in _STATUS_WORDS), ("weight", "f8")])
+class Arguments(NamedTuple):
+    settings: Settings
+    shape: tuple[int, ...]
+    binnings: tuple[Binning, ...]
+    projections: tuple[Projection, ...]
+
+    def first_word_of(self, binning: int) -> int:
+        """That word holds the address of its data, and the next its constant."""
+        return len(_words([self.settings, self.shape, self.binnings[:binning]]))
+
+
+def _words(fields: Iterable[object]) -> list[int]:
+    words: list[int] = []
+    for field in fields:
+        words += _words(field) if isinstance(field, tuple) else [int(field)]  # type: ignore[call-overload]
+    return words
+
+
+def packed(fields: Iterable[object]) -> Array:
+    """The words of a struct, as int64."""
+    return np.array([word % 2**64 for word in _words(fields)], np.uint64).view(np.int64)
+
+
+def words_of(dims: int, binnings: int, projections: int) -> int:
+    """The size of `Arguments`."""
+    each_binning = len(Binning._fields) - 2 + len(Lookup._fields) + dims
+    each_projection = len(Projection._fields) - 1 + binnings
+    return len(Settings._fields) + dims + binnings * each_binning + projections * each_projection

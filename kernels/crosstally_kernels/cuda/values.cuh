@@ -1,4 +1,4 @@
-// The types of data, and how a value becomes a class.
+// The types of data, and how they are read.
 #pragma once
 #include "arguments.cuh"
 
@@ -60,123 +60,10 @@ template <> constexpr bool is_absent<Absent> = true;
 template <class T> __device__ u64 raw_bits(T value) { return u64(value); }
 template <class Bits, int Mantissa> __device__ u64 raw_bits(Float<Bits, Mantissa> value) { return value.bits; }
 __device__ inline u64 raw_bits(Bool value) { return value.bits != 0; }
-__device__ inline u64 raw_bits(Absent) { return 0; }
-
-// Class indices that stand for no class. No option excuses a REFUSED value, such as a fraction.
-constexpr u32 INVALID = ~2u, IGNORED = ~1u, REFUSED = ~0u;
-
-// A label as an unsigned integer, unless `problem` is set.
-template <class Word>
-struct Label {
-    Word word;
-    u32 problem;
-};
-
-template <class T> __device__ Label<T> as_label(T value) { return {value, 0}; }
-__device__ inline Label<u8> as_label(Bool value) { return {u8(value.bits != 0), 0}; }
-template <class Bits, int Mantissa>
-__device__ Label<u64> as_label(Float<Bits, Mantissa> value) {
-    const double x = value.exact();
-    if (value.is_nan()) return {0, INVALID};
-    if (!(x >= -0x1p63 && x < 0x1p63) || double(i64(x)) != x) return {0, REFUSED};
-    return {u64(i64(x)), 0};
-}
-
-template <class Word>
-__device__ bool is_ignored(Label<Word> label, const Lookup& lookup) {
-    return lookup.ignoring && label.word == Word(lookup.ignore);
-}
-
-template <bool Tables, class Word>
-__device__ u32 class_of(Label<Word> label, const Lookup& lookup, u32 classes) {
-    if (label.problem) return label.problem;
-    // The subtraction wraps, so one comparison tests both ends of the range.
-    const Word offset = Word(label.word - Word(lookup.first));
-    const bool inside = offset <= Word(lookup.span);
-    if (!Tables || !lookup.table) return inside ? u32(offset) + u32(lookup.shift) : INVALID;
-    if (lookup.keys) {
-        u64 low = 0;
-        for (u64 high = lookup.span; low < high;) {
-            const u64 middle = (low + high) / 2;
-            if (lookup.keys[middle] < label.word) low = middle + 1; else high = middle;
-        }
-        return lookup.keys[low] == label.word ? lookup.table[low] : INVALID;
-    }
-    const u32 index = inside ? lookup.table[offset] : classes;
-    return index < classes ? index : index == classes ? INVALID : IGNORED;
-}
-
-template <bool Tables, class T>
-__device__ u32 truth_class(T value, const Arguments& a) {
-    const auto label = as_label(value);
-    if (!label.problem && is_ignored(label, a.truth_classes)) return IGNORED;
-    return class_of<Tables>(label, a.truth_classes, u32(a.classes));
-}
-
-// A prediction is a label, or a score that is compared with a threshold.
-template <bool Tables, class P>
-__device__ u32 predicted_class(P value, const Arguments& a) {
-    if constexpr (is_float<P>) {
-        if (a.thresholded) {
-            const auto key = Order<P>::key(value), lowest = Order<P>::key(P{decltype(P::bits)(a.threshold)});
-            return Order<P>::is_nan(key) ? INVALID : u32(a.positive) ^ (key < lowest);
-        }
-    }
-    return class_of<Tables>(as_label(value), a.pred_classes, u32(a.classes));
-}
-
-// What a row adds. Integer weights arrive with their sign, and add up as u64.
-template <class Amount>
-struct Weight {
-    Amount amount;
-    bool valid;
-};
-
-__device__ inline Weight<u32> as_weight(Absent) { return {1, true}; }
-__device__ inline Weight<u64> as_weight(Bool value) { return {raw_bits(value), true}; }
-template <class T> __device__ Weight<u64> as_weight(T value) { return {u64(value), i64(value) >= 0}; }
-template <class Bits, int Mantissa>
-__device__ Weight<double> as_weight(Float<Bits, Mantissa> value) {
-    const double x = value.exact();
-    return {x, x >= 0 && x <= 0x1.fffffffffffffp1023};
-}
-
-// A row's place in every column, from its number in C order.
-struct Place {
-    i64 truth = 0, pred = 0, where = 0, weights = 0, slices = 0;
-
-    __device__ Place(const Arguments& a, u64 row) {
-#pragma unroll
-        for (int d = DIMS - 1; d >= 0; --d) {
-            if (d >= int(a.dims)) continue;
-            const u64 outer = d ? row / a.shape[d] : 0;
-            const i64 i = i64(row - outer * a.shape[d]);
-            truth += i * a.truth.strides[d];
-            pred += i * a.pred.strides[d];
-            where += i * a.where.strides[d];
-            weights += i * a.weights.strides[d];
-            slices += i * a.slices.strides[d];
-            row = outer;
-        }
-    }
-
-    // The place `steps` further along the innermost axis.
-    __device__ Place along(const Arguments& a, i64 steps) const {
-        Place moved = *this;
-#pragma unroll
-        for (int d = 0; d < DIMS; ++d) {
-            if (d != int(a.dims) - 1) continue;
-            moved.truth += steps * a.truth.strides[d], moved.pred += steps * a.pred.strides[d];
-            moved.where += steps * a.where.strides[d], moved.weights += steps * a.weights.strides[d];
-            moved.slices += steps * a.slices.strides[d];
-        }
-        return moved;
-    }
-};
 
 template <class T>
-__device__ T item(const Column& column, i64 at) {
-    if constexpr (is_absent<T>) return {}; else return static_cast<const T*>(column.data)[at];
+__device__ T item(const void* data, i64 at) {
+    return static_cast<const T*>(data)[at];
 }
 
 // Consecutive items, read with one load. Narrow ones stay packed: left to itself, the compiler spends more
@@ -197,46 +84,21 @@ struct alignas(sizeof(T) * Size) Group<T, Size, true> {
 };
 
 template <class T, int Size>
-__device__ Group<T, Size> load_group(const Column& column, i64 at) {
-    return *reinterpret_cast<const Group<T, Size>*>(static_cast<const T*>(column.data) + at);
-}
-
-// A row's slice. Its type is chosen at run time, so that slices do not multiply the kernels by ten.
-struct Key {
-    u32 position;
-    u64 bits;
-    bool missing;
-};
-
-template <class T>
-__device__ Key key_as(const Arguments& a, i64 at) {
-    const T value = item<T>(a.slices, at);
-    const auto label = as_label(value);
-    return {class_of<true>(label, a.slice_positions, u32(a.matrices)), raw_bits(value), label.problem == INVALID};
-}
-
-__device__ inline u32 slice_of(const Arguments& a, Key key) {
-    return key.position < INVALID ? key.position : u32(a.matrices) - 1;
-}
-
-__device__ inline Key slice_key(const Arguments& a, i64 at) {
-    if (!a.slices.data) return {u32(a.slices.dtype + at), 0, false};
-    switch (a.slices.dtype) {
-        case 0: return key_as<Bool>(a, at);
-        case 1: case 5: return key_as<u8>(a, at);
-        case 2: case 6: return key_as<u16>(a, at);
-        case 3: case 7: return key_as<u32>(a, at);
-        case 4: case 8: return key_as<u64>(a, at);
-        case 9: return key_as<Half>(a, at);
-        case 10: return key_as<BFloat>(a, at);
-        case 11: return key_as<Single>(a, at);
-        default: return key_as<Double>(a, at);
-    }
-}
-
-__device__ inline bool is_masked(const Arguments& a, const Place& place) {
-    return a.where.data && !item<u8>(a.where, place.where);
+__device__ Group<T, Size> load_group(const void* data, i64 at) {
+    return *reinterpret_cast<const Group<T, Size>*>(static_cast<const T*>(data) + at);
 }
 
 __device__ inline u64 grid_thread() { return u64(blockIdx.x) * blockDim.x + threadIdx.x; }
 __device__ inline u64 grid_threads() { return u64(gridDim.x) * blockDim.x; }
+
+// The units of work that one block takes. They are consecutive, so that the block meets few slices or samples.
+struct Share {
+    u64 start;
+    u64 stop;
+
+    __device__ explicit Share(u64 units, u64 multiple) {
+        const u64 each = (units + gridDim.x * multiple - 1) / (gridDim.x * multiple) * multiple;
+        start = blockIdx.x * each;
+        stop = start + each < units ? start + each : units;
+    }
+};

@@ -12,7 +12,7 @@ from numba import types
 from numba.core import cgutils, extending
 
 from ..machine_code import ENTRY, FAILURE, NDARRAY, target_machine
-from .jit import Definition, hot_loop
+from .jit import ADDRESSES, Definition, hot_loop
 from .vectors import I8, I32, I64
 
 _POINTER = I8.as_pointer()
@@ -56,6 +56,22 @@ class _Bridge:
             self.unbox(self.call("PyTuple_GetItem", _POINTER, given, I64(at)), kind) for at, kind in enumerate(kinds)
         ]
 
+    def is_array(self, given: Any) -> Any:
+        return self.call("PyType_IsSubtype", I32, self.field(given, _TYPE, _POINTER), self.symbol(NDARRAY))
+
+    def addresses(self, given: Any) -> Any:
+        builder = self.builder
+        size = self.call("PyTuple_Size", I64, given)
+        self.fail_if(builder.icmp_signed("<", size, I64(0)), "A kernel was given no tuple of arrays.")
+        found = builder.alloca(I64, size)
+        with cgutils.for_range(builder, size) as loop:
+            item = self.call("PyTuple_GetItem", _POINTER, given, loop.index)
+            slot = builder.gep(found, [loop.index])
+            builder.store(I64(0), slot)
+            with builder.if_then(builder.icmp_signed("!=", self.is_array(item), I32(0))):
+                builder.store(self.field(item, _DATA, I64), slot)
+        return found
+
     def unbox(self, given: Any, kind: Any) -> Any:
         if kind == types.none:
             return self.context.get_dummy_value()
@@ -63,9 +79,9 @@ class _Bridge:
             return self.context.make_tuple(self.builder, kind, self.items(given, kind))
         if isinstance(kind, types.Integer):
             return self.call("PyLong_AsUnsignedLongLongMask", I64, given)
-        self.require(
-            self.call("PyType_IsSubtype", I32, self.field(given, _TYPE, _POINTER), self.symbol(NDARRAY)), I32(1)
-        )
+        if kind == ADDRESSES:
+            return self.addresses(given)
+        self.require(self.is_array(given), I32(1))
         item_size = I64(kind.dtype.bitwidth // 8)
         self.require(self.field(self.field(given, _DTYPE, _POINTER), _ITEM_SIZE, I64), item_size)
         self.require(self.field(given, _DATA + 8, I32), I32(1))

@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numba import from_dtype, int32, int64, uint8, uint32, uint64
+from numba import from_dtype, int32, int64, uint8, uint32
 
-from ..buckets import FIRST_FACTOR, SECOND_FACTOR
 from .intrinsics import order_key
 from .jit import Definition, array_type
 
@@ -54,17 +53,3 @@ def folding(item: int) -> Definition:
         return int(worst <= kind(highest))
 
     return Definition(fold, (array_type(f"u{item}"), int64, int64, array_type("u4", writable=True)))
-
-
-def bucketing(dtype: str) -> Definition:
-    first, second = np.uint64(FIRST_FACTOR), np.uint64(SECOND_FACTOR)
-
-    def buckets_of(ids: Any, buckets: Any) -> int:
-        for i in range(len(ids)):
-            mixed = uint64(int64(ids[i]))
-            mixed = (mixed ^ (mixed >> uint64(30))) * first
-            mixed = (mixed ^ (mixed >> uint64(27))) * second
-            buckets[i] = uint8(mixed >> uint64(56))
-        return 0
-
-    return Definition(buckets_of, (array_type(dtype), array_type("u1", writable=True)))

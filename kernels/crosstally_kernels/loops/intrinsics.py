@@ -24,16 +24,6 @@ def equal_mask(_: Any, array: Any, start: Any, value: Any) -> Any:
 
 
 @intrinsic
-def below_mask(_: Any, array: Any, start: Any, value: Any) -> Any:
-    """Bit i is set where ``array[start + i] < value``, for `LANES` rows."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return (Emitter(context, builder, LANES).load(array, args[0], args[1]) < args[2]).bits()
-
-    return types.uint64(array, types.intp, value), emit
-
-
-@intrinsic
 def pair_masks(_: Any, truth: Any, pred: Any, start: Any, t: Any, p: Any, other: Any) -> Any:
     """Like `equal_mask`, from one reading of both sides: truth is `t`, `t + 1` or `other`; pred is `p` or `p + 1`."""
     masks = types.UniTuple(types.uint64, 5)

@@ -7,10 +7,9 @@ import numba
 import numpy as np
 from numba.core import extending
 
-from ..plan import Plan
-
 Function = TypeVar("Function", bound=Callable[..., Any])
-PLAN_TYPE = numba.types.NamedUniTuple(numba.int64, len(Plan._fields), Plan)
+#: The type of an argument that is given as a tuple of arrays or None, and arrives as their addresses or 0.
+ADDRESSES = numba.types.CPointer(numba.int64)
 
 # Kernels allocate nothing, so reference counting is off: it would cost atomic operations in the loops.
 _OPTIONS = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy", "boundscheck": False}
@@ -30,7 +29,14 @@ def helper(function: Function) -> Function:
 
 def hot_loop(function: Function) -> Function:
     """Like `helper`, for a function that calls `never_inline`."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, numba.njit(forceinline=False, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def reordering(function: Function) -> Function:
+    """Like `hot_loop`, for a function that may add floats in any order, as vector code must."""
+    return cast(
+        Function, numba.njit(forceinline=False, no_cpython_wrapper=True, fastmath={"reassoc"}, **_OPTIONS)(function)
+    )
 
 
 def intrinsic(definition: Callable[..., Any]) -> Any:

@@ -3,14 +3,13 @@
 LLVM lowers a vector of any length to what the processor has, so none of this names an instruction set.
 """
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 from llvmlite import binding, ir
 from numba.core import cgutils
 
-from ..plan import LINE_BYTES as LINE_BYTES
+from ..contract import LINE_BYTES as LINE_BYTES
 
 I1, I8, I16, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 16, 32, 64))
 PROCESSOR = binding.get_host_cpu_name()
@@ -83,17 +82,6 @@ class Emitter:
         pointer = self.builder.bitcast(self.builder.gep(buffer, [index]), vector.value.type.as_pointer())
         self.builder.store(vector.value, pointer, align=1)
 
-    def gather(self, array_type: Any, array: Any, indices: "Vector") -> "Vector":
-        builder, single = self.builder, Emitter(self.context, self.builder, 1)
-        wide = indices.to(I64).value
-        if self.lanes == 1:
-            return self.load(array_type, array, wide)
-        result = self.type_of(self.context.get_data_type(array_type.dtype))(None)
-        for lane in map(I32, range(self.lanes)):
-            item = single.load(array_type, array, builder.extract_element(wide, lane))
-            result = builder.insert_element(result, item.value, lane)
-        return Vector(self, result)
-
     def splat(self, scalar: Any, item: Any) -> "Vector":
         """`scalar`, a Python or LLVM integer, in every lane."""
         if isinstance(scalar, int):
@@ -155,13 +143,6 @@ class Vector:
 
     def equals(self, other: Any) -> "Vector":
         return self._apply("icmp_unsigned", other, "==")
-
-    def is_not_weight(self) -> "Vector":
-        """Where a signed integer or a float is negative, infinite or NaN."""
-        if not self.is_float:
-            return self.code.splat(0, self.item).is_above(self)
-        zero, infinity = (Vector(self.code, self.value.type([end] * self.code.lanes)) for end in (0.0, math.inf))
-        return self._apply("fcmp_unordered", zero, "<") | self._apply("fcmp_unordered", infinity, ">=")
 
     def is_above(self, other: Any) -> "Vector":
         """Compares as signed integers."""

@@ -1,22 +1,22 @@
 """What the two accumulators share: an open run, and the ways in which results go into it and come out."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
-from .._backends.device_protocol import Repeat
 from .._core.axis import Axis
 from .._core.checks import check_same_width
 from .._core.errors import InputError
 from .._core.labels import same_columns
 from .._core.storage import Slicing
 from .._core.tally import Tally
-from .._engine.coding.check import check_coding
-from .._engine.dispatch import AnyBatch
-from .._engine.open_run import OpenRun
-from .._engine.query import Query
-from .._inputs.dimensions import Dimensions, Field, Model, Role, Samples
+from .._engine.rules.coding.check import check_coding
+from .._engine.updates import Updates
+from .._inputs.clusters import Samples
+from .._inputs.dimensions import Dimensions, Model
+from .._inputs.fields import Field, Role
 from .._inputs.given import Given
+from .._inputs.query import Query
 from .._results.groups import Groups
 from .._results.matrix import ConfusionMatrix
 from .._results.sweep import Sweep
@@ -33,7 +33,7 @@ class Accumulating:
     _result_type: ClassVar[type[ConfusionMatrix] | type[Sweep]]
 
     def __init__(self, query: Query, axis: int | None, defer_errors: bool) -> None:
-        self._run = OpenRun(query, defer_errors)
+        self._run = Updates(query, defer_errors)
         self._axis = axis
         #: Where the keys of the slices are tuples, the names of their columns.
         self._names: tuple[str, ...] = ()
@@ -54,16 +54,23 @@ class Accumulating:
         return options | {"ignore_index": query.ignore, "axis": self._axis, "defer_errors": self._run.defers_errors}
 
     def _add(
-        self, given: Arguments, model: Model, positive: Any, where: Any, weights: Any, by: Any, cluster: Any
-    ) -> tuple[AnyBatch, Repeat | None]:
+        self,
+        given: Arguments,
+        model: Model,
+        positive: Any,
+        where: Any,
+        weights: Any,
+        by: Any,
+        cluster: Any,
+        repeatable: tuple[Sequence[Any], Hashable] | None = None,
+    ) -> None:
         if by is not None and self._axis is not None:
             raise InputError("This accumulator slices along an axis, so update takes no by=.")
         query = self._run.query
         dimensions = given.dimensions([model], where, weights, by, self._axis, cluster, swept=query.sweep is not None)
         names = self._names if by is None else same_columns(self._names, given.slicing(dimensions).names)
-        added = self._run.add(query._replace(dimensions=dimensions, positive=positive), Given(given.arrays))
+        self._run.add(query._replace(dimensions=dimensions, positive=positive), Given(given.arrays), repeatable)
         self._names = names
-        return added
 
     def reset(self) -> None:
         """Forget the counts, any discovered classes and any recorded error."""
@@ -72,12 +79,12 @@ class Accumulating:
             self._names = ()
 
     def _saved(self, and_clear: bool = False, checked: bool = False) -> Any:
-        """All that it holds, with any slices. For `and_clear`, see `OpenRun.tally`. Only a result is `checked`."""
+        """All that it holds, with any slices. For `and_clear`, see `Updates.result`. Only a result is `checked`."""
         with self._lock:
             slicing = Slicing("keys" if self._axis is None else "positions", self._names)
-            if self._run.has_samples or self._axis == 0:
+            if self._run.sliced_samples or self._axis == 0:
                 slicing = Slicing("samples")
-            tally = self._run.tally(and_clear)
+            tally = self._run.result(and_clear)
             if checked:
                 check_coding(tally, self._run.query)
             if tally.slices is not None:

@@ -1,14 +1,12 @@
 """`Accumulator`."""
 
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 from .._core.types import Invalid, Keep, Label
-from .._engine.device_once import OnDevice
-from .._engine.query import Query
-from .._engine.relaunch import Relauncher
 from .._inputs.layouts import is_empty
+from .._inputs.query import Query
 from .._results.matrix import ConfusionMatrix
 from .accumulating import NO_DIMENSIONS, Accumulating
 from .arguments import Arguments
@@ -76,7 +74,6 @@ class Accumulator(Accumulating):
         super().__init__(query, axis, defer_errors)
         self._class_axis, self._threshold, self._positive = class_axis, threshold, positive
         self._map_pred = None if map_pred is None else copy.copy(map_pred)
-        self._relauncher: Relauncher | None = None
 
     def _options(self) -> dict[str, Any]:
         query = self._run.query
@@ -91,14 +88,6 @@ class Accumulator(Accumulating):
             labels = query.declared.labels
             options |= {"num_classes": len(labels)} if isinstance(labels, range) else {"labels": labels}
         return super()._options() | options | {"keep": query.keep, "top_k": query.top_k}
-
-    def reset(self) -> None:
-        """Forget the counts, any discovered classes and any recorded error."""
-        with self._lock:
-            if self._run.tables.has_refused:
-                # The next batch must be looked at again.
-                self._relauncher = None
-            super().reset()
 
     def update(
         self,
@@ -133,23 +122,20 @@ class Accumulator(Accumulating):
             positive = self._positive if positive is None else positive
         class_axis = self._class_axis if class_axis is None else class_axis
         with self._lock:
-            # Two short paths spare a training step the cost of a `Batch`, which would dwarf its count.
-            columns, options = (y_true, y_pred, scores, where, sample_weight), (class_axis, threshold, positive)
-            is_unsliced = by is cluster is None and self._axis is None
-            if is_unsliced and self._relauncher is not None and self._relauncher.try_add(columns, options):
-                return
-            is_plain = is_unsliced and sample_weight is where is threshold is positive is self._map_pred is None
-            if is_plain and self._run.try_plain(y_true, y_pred, scores, class_axis):
-                return
+            # The short path spares a training step the cost of a `Batch`, which would dwarf its count.
+            repeatable = None
+            if by is cluster is self._axis is self._map_pred is None and (y_pred is None or scores is None):
+                arguments = (y_true, y_pred if scores is None else scores, where, sample_weight)
+                options = (scores is None, class_axis, _as_key(threshold), _as_key(positive))
+                if self._run.try_again(arguments, options):
+                    return
+                repeatable = arguments, options
             if threshold is not None and not self._run.query.declared and is_empty(y_true) and is_empty(scores):
                 # No rows say nothing of the two classes.
                 return
             given = Arguments(y_true)
             model = given.model(y_pred, scores, threshold, class_axis, self._map_pred)
-            batch, repeat = self._add(given, model, positive, where, sample_weight, by, cluster)
-            if is_unsliced and repeat is not None and isinstance(batch, OnDevice):
-                self._relauncher = self._relauncher or Relauncher(batch.backend)
-                self._relauncher.remember(columns, options, repeat)
+            self._add(given, model, positive, where, sample_weight, by, cluster, repeatable)
 
     def _traced_update(
         self, columns: list[Any], class_axis: int | None, threshold: float | None, positive: int | None
@@ -166,10 +152,15 @@ class Accumulator(Accumulating):
                 error, self._run.error = self._run.error, None
                 options: dict[str, Any] = self._options() | {"invalid": invalid}
                 other = type(self)(**options).merge(self._saved())
-                self._run, self._relauncher = other._run, None
+                self._run = other._run
                 self._run.error = error
 
     def compute(self) -> ConfusionMatrix:
         """The counts so far, of all slices together. Later updates do not change the result."""
         result: ConfusionMatrix = self._total()
         return result
+
+
+def _as_key(option: object) -> Hashable:
+    """An option may be an array or a tensor of one item."""
+    return option if option is None or type(option) in (int, float, str) else repr(option)

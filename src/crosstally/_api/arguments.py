@@ -11,15 +11,17 @@ from .._core.errors import InputError, Words, show
 from .._core.labels import declared_labels
 from .._core.storage import Slicing
 from .._core.tally import Tally
-from .._engine.query import Query
-from .._engine.run import Arrays, run
+from .._engine.answer import Arrays, answer
 from .._files.request import column_name, filters
 from .._files.scan import Scan
 from .._files.scoring import TableRows, open_rows
-from .._inputs.dimensions import Along, ArgMax, Cut, Dimensions, Field, Ids, Keys, Labels, Model, Renamed, Role, Samples
+from .._inputs.clusters import Ids, Samples
+from .._inputs.dimensions import Along, ArgMax, ByValue, Cut, Dimensions, Keys, Labels, Model, Renamed
+from .._inputs.fields import Field, Role
 from .._inputs.given import Given
 from .._inputs.layouts import has_class_axis, with_axis
 from .._inputs.names import in_the_order_of
+from .._inputs.query import Query
 from .._inputs.scores import check_threshold
 
 
@@ -138,11 +140,11 @@ class Arguments:
             return None
         columns = _several(by, self._y_true, self._table is not None)
         if columns is None:
-            return Keys((self.field("by", by, Role.SLICE),))
+            return Keys((ByValue(self.field("by", by, Role.SLICE)),))
         if not columns:
             raise InputError("by is empty. Pass each row's slice.")
         fields = (self.field(f"by[{name!r}]", column, Role.SLICE) for name, column in columns.items())
-        return Keys(tuple(fields), tuple(map(str, columns)))
+        return Keys(tuple(map(ByValue, fields)), tuple(map(str, columns)))
 
     def slicing(self, dimensions: Dimensions) -> Slicing:
         """What the keys of the result will be."""
@@ -155,11 +157,11 @@ class Arguments:
 
     def run(self, query: Query) -> Tally:
         if self._table is None:
-            return run(query, Arrays(Given(self.arrays)))
+            return answer(query, Arrays(Given(self.arrays)))
         if isinstance(self._table, TableRows):
-            return run(query, self._table)
+            return answer(query, self._table)
         with open_rows(self._table, query) as rows:
-            return run(query, rows)
+            return answer(query, rows)
 
 
 def with_new_names(model: Model, map_pred: Any) -> Model:

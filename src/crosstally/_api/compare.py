@@ -6,9 +6,9 @@ from typing import Any, Literal
 from .._core.errors import InputError, Words
 from .._core.tally import Tally
 from .._core.types import Invalid, Keep, Label
-from .._engine.query import Query
 from .._files.text.tokens import Word
 from .._inputs.dimensions import Dimensions
+from .._inputs.query import Query
 from .._inputs.verdicts import VERDICTS
 from .._results.comparison import Testing
 from .._results.contest import Contest, corrected

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .._core.types import Invalid, Keep, Label
-from .._engine.query import Query
+from .._inputs.query import Query
 from .._results.matrix import ConfusionMatrix
 from .arguments import Arguments
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from .._core.errors import InputError
 from .._core.types import Invalid, Keep, Label
-from .._engine.query import Query
+from .._inputs.query import Query
 from .._results.groups import Groups
 from .arguments import Arguments
 

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.errors import InputError, Words
-from .._inputs.dimensions import Labels, Model, Role
+from .._inputs.dimensions import Labels, Model
+from .._inputs.fields import Role
 from .._scoring.names import Metric
 from .arguments import Arguments, with_new_names
 from .runs import table_of_runs

@@ -8,8 +8,8 @@ import numpy as np
 from .._core.checks import check_choice
 from .._core.errors import InputError
 from .._core.types import Label
-from .._engine.query import Query
 from .._inputs.dimensions import Dimensions
+from .._inputs.query import Query
 from .._results.groups import Groups
 from .._results.sweep import Sweep
 from .arguments import Arguments

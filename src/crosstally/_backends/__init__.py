@@ -9,9 +9,10 @@ from typing import Any
 from crosstally_kernels import cache as kernel_cache
 
 from .._core.errors import InputError, Words
-from .._inputs.device import is_tensor
+from .._core.types import BACKENDS
+from .._inputs.libraries import is_tensor
 from .cuda.backend import CupyBackend
-from .device_protocol import DeviceBackend
+from .device_backend import DeviceBackend
 from .numba_backend import NumbaBackend
 from .numpy_backend import NumpyBackend
 from .protocol import Backend as Backend
@@ -39,7 +40,6 @@ _BACKENDS: dict[str, type[Backend]] = {
     "cupy": CupyBackend,
     "torch": TorchBackend,
 }
-NAMES = tuple(_BACKENDS)
 
 
 @cache
@@ -61,7 +61,7 @@ def backends() -> dict[str, BackendStatus]:
     >>> ct.backends()["numpy"].usable
     True
     """
-    return {name: _status(name) for name in NAMES}
+    return {name: _status(name) for name in BACKENDS}
 
 
 def require(name: str) -> Backend:

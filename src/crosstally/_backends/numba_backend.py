@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from crosstally_kernels import bins, buckets, cache, conversions, labels
+from crosstally_kernels import cache, conversions
+from crosstally_kernels.contract import Fill, Rows, Scores
 from crosstally_kernels.hashing import Table
 from crosstally_kernels.keys import Keys, Layout
 from crosstally_kernels.loading import undisturbed
-from crosstally_kernels.plan import Plan, Rows, Runs, Scores
+from crosstally_kernels.pairs import FEWEST_ROWS, PairedFill
+from crosstally_kernels.program import Program
 from crosstally_kernels.scores import arg_max
 from crosstally_kernels.sorting import Counted, SideBySide, count_scores
 
@@ -21,7 +23,7 @@ from .._inputs.codes import Codes
 from .._inputs.columns import Region, Stored
 from .._inputs.lookups import bit_pattern
 from .._inputs.ravel import Ranges
-from .protocol import Backend, BackendStatus
+from .protocol import Backend, BackendStatus, HostStorage, Storage
 
 #: A hash table starts with room for this many keys, and is made this many times as large when it is full.
 _FIRST_CAPACITY, _GROWTH = 128, 4
@@ -43,17 +45,28 @@ class _Numbering:
         self.values: list[Any] = []
 
 
+class NumbaFiller:
+    """The general kernel, behind the tuned loops where those can group the rows first."""
+
+    def __init__(self, fill: Fill, words: Array, example: Rows) -> None:
+        self._general = Program(fill, words, example)
+        self._paired = PairedFill.of(fill, words, example)
+
+    def __call__(self, rows: Rows, all_or_none: bool = False) -> int:
+        if rows.size >= FEWEST_ROWS and self._paired is not None and self._paired.try_add(rows):
+            return rows.size
+        return self._general(rows, all_or_none)
+
+
 class NumbaBackend(Backend):
     name = "numba"
     block_rows = 2**19
-    counts_runs = True
 
     def __init__(self) -> None:
         self._numberings: dict[object, _Numbering] = {}
         #: The columns whose floats did not fit a byte, and those whose objects are not shared.
         self._wide: set[str] = set()
         self._unshared: set[str] = set()
-        self._plain_bins: bins.PlainBins | None = None
 
     @classmethod
     def status(cls) -> BackendStatus:
@@ -67,37 +80,15 @@ class NumbaBackend(Backend):
             return BackendStatus(False, "NUMBA_DISABLE_JIT is set. Unset it.")
         return BackendStatus(True, f"Numba {numba.__version__}")
 
-    def count(self, rows: Rows, weights: Array | None, sheet: Array, margins: bool, plan: Plan) -> int:
-        return labels.count_labels(rows, weights, sheet, margins, plan)
+    def filler(self, fill: Fill, storage: Storage, example: Rows) -> "NumbaFiller":
+        assert isinstance(storage, HostStorage)
+        return NumbaFiller(fill, storage.words, example)
 
-    def count_with_squares(
-        self, rows: Rows, weights: Array, sheet: Array, squares: Array, margins: bool, plan: Plan
-    ) -> int:
-        return labels.count_with_squares(rows, weights, sheet, squares, margins, plan)
-
-    def count_runs(
-        self, rows: Rows, weights: Array | None, sheets: Array, margins: bool, plan: Plan, runs: Runs
-    ) -> int:
-        return labels.count_runs(rows, weights, sheets, margins, plan, runs)
-
-    def buckets(self, ids: Array) -> Array:
-        return buckets.compiled_buckets_of(ids)
-
-    def bind(self, rows: Rows, sheet: Array, margins: bool, plan: Plan) -> Callable[[Array, Array], bool]:
-        return labels.bind_labels(rows, sheet, margins, plan)
+    def is_all_or_none(self, fill: Fill) -> bool:
+        return True
 
     def arg_max(self, scores: Scores, truth: Array | None, ranked: bool) -> tuple[Array, Array | None]:
         return arg_max(scores, truth, ranked)
-
-    def add_bins(
-        self, scores: Array, truth: Array, weights: Array | None, directory: Array, sheet: Array, bits: int, start: int
-    ) -> int:
-        is_plain = weights is None and scores.dtype == np.float32 and truth.itemsize == 1 and sheet.dtype.kind == "i"
-        if is_plain and start == 0 and len(truth) in bins.PlainBins.ROWS:
-            self._plain_bins = self._plain_bins or bins.PlainBins()
-            if self._plain_bins.try_add(scores, truth, directory, sheet):
-                return scores.size
-        return bins.add_bins(scores, truth, weights, directory, sheet, bits, start)
 
     def count_scores(self, scores: Array, is_positive: Array, side_by_side: SideBySide) -> list[Counted]:
         return count_scores(scores, is_positive, side_by_side)

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from crosstally_kernels.cuda.arguments import GROUP_BYTES
+from crosstally_kernels.cuda.arguments import GROUP_BYTES, packed
 
 from .._api.accumulator import Accumulator
 from .._backends.cuda import device, launch
 from .._backends.cuda.arrays import describe_array
 from .._core.types import Array
-from .._inputs.device import DeviceBatch
 from .._results.matrix import ConfusionMatrix
 from .timing import READ_LIMIT, best_times
 
@@ -34,14 +33,15 @@ def device_seconds(call: Callable[[], object]) -> float:
 
 def read_both(truth: Any, pred: Any) -> Callable[[], object]:
     """A call that XORs two device arrays of one size."""
-    batch = DeviceBatch(describe_array(truth, "y_true"), describe_array(pred, "y_pred"))
-    card, groups = device.device_named(batch.truth.device), truth.nbytes // GROUP_BYTES
+    arrays = [describe_array(truth, "y_true"), describe_array(pred, "y_pred")]
+    card = device.device_named(arrays[0].device)
+    groups = truth.nbytes // GROUP_BYTES
     out = card.allocate(8 * _XOR_WORDS, True)
-    arguments = launch.describe(batch)._replace(groups=groups, sheet=out.ptr)
-    reading = launch.Launch("xor_words<Words>", launch.grid(card, groups, 1), 0, arguments)
+    words = packed([arrays[0].pointer, arrays[1].pointer, groups, out.ptr])
+    reading = launch.Launch("xor_words<Words>", launch.grid(card, groups, 1), 0, words)
 
     def call() -> object:
-        launch.run(card, reading, batch.arrays)
+        launch.run(card, reading, arrays, words)
         return out
 
     return call

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from .._backends import NAMES
 from .._bench.inputs import KINDS, widest_row
 from .._bench.measure import compare_backends
 from .._bench.plot import plot_benchmark
 from .._bench.timing import READ_LIMIT
 from .._bench.workloads import Workload
 from .._core.errors import InputError
-from .._engine.query import AUTO_CELLS
+from .._core.types import BACKENDS
+from .._inputs.query import AUTO_CELLS
 from .._render.text import table
 from . import pictures
 from .arguments import at_least
@@ -49,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=0.999,
         help="the share of rows in one class, and predicted right; 0 or 'balanced' for even classes (default: 0.999)",
     )
-    parser.add_argument("--backend", action="append", choices=NAMES, help="may be repeated (default: all usable)")
+    parser.add_argument("--backend", action="append", choices=BACKENDS, help="may be repeated (default: all usable)")
     parser.add_argument("--threads", type=at_least(1), help="default: all cores")
     parser.add_argument("--repeats", type=at_least(1), default=5, help="the best time is reported (default: 5)")
     pictures.add_arguments(parser, "the speeds")

@@ -11,8 +11,8 @@ from typing import Any
 
 from .._api.runs import table_of_runs
 from .._api.scan import scan
-from .._backends import NAMES
 from .._core.errors import InputError
+from .._core.types import BACKENDS
 from .._files.formats import delimited
 from .._files.locations.listing import one_file
 from .._files.locations.opening import named_format
@@ -120,7 +120,7 @@ def add_options(parser: argparse.ArgumentParser, invalid: tuple[str, ...] = ("ra
             help="rename predicted labels, as in --map-pred=-1=0 or 1..10=0..9; once, or once for each model",
         )
         group.add_argument("--keep", choices=("auto", "cells", "margins"), default="auto", help="what is counted")
-    group.add_argument("--backend", choices=("auto", *NAMES), default="auto")
+    group.add_argument("--backend", choices=("auto", *BACKENDS), default="auto")
     group.add_argument("--threads", type=at_least(1), metavar="N", help="default: all cores")
     group.add_argument("--scheduler", metavar="ADDRESS", help="count on this Dask cluster")
 

@@ -9,7 +9,7 @@ from typing import Any
 from .._core.errors import InputError
 from .._core.labels import show_some
 from .._core.types import Invalid
-from .._engine.coding.check import check_labels
+from .._engine.rules.coding.check import check_labels
 from .._files.text.tokens import from_words
 from .._render.report import Section, as_text, named_scores
 from .._render.summary import with_named_scores

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -20,11 +20,15 @@ class Axis:
     """
 
     def __init__(self, labels: Sequence[Any], source: str = "") -> None:
-        self.labels, self.source, self.size = labels, source, len(labels)
+        self.labels = labels
+        self.source = source
+        self.size = len(labels)
 
     @classmethod
     def of_integers(cls, values: Array) -> "Axis":
-        axis = cls(tuple(values.tolist()))
+        """For distinct values in rising order."""
+        is_consecutive = int(values[-1]) - int(values[0]) + 1 == len(values)
+        axis = cls(range(values[0], int(values[-1]) + 1) if is_consecutive else tuple(values.tolist()))
         axis.integers = values
         return axis
 
@@ -32,6 +36,8 @@ class Axis:
     def integers(self) -> Array | None:
         """The labels as int64, if they all are such. NumPy sorts and finds many ids far faster than Python does."""
         try:
+            if isinstance(self.labels, range):
+                return np.arange(self.size) + self.labels.start
             return np.array(self.labels, np.int64) if set(map(type, self.labels)) == {int} else None
         except OverflowError:
             return None
@@ -54,6 +60,22 @@ class Axis:
             return None
         candidate = range(labels[0], labels[0] + self.size)
         return candidate if tuple(candidate) == tuple(labels) else None
+
+    @property
+    def position_range(self) -> range:
+        """For an axis whose labels are a range."""
+        assert isinstance(self.labels, range)
+        return self.labels
+
+    @cached_property
+    def integer_span(self) -> int:
+        """How far apart its lowest and its highest integer are."""
+        if self.consecutive is not None:
+            return self.size - 1
+        if self.integers is not None:
+            return int(self.integers.max()) - int(self.integers.min())
+        integers = [label for label in self.labels if isinstance(label, int)]
+        return max(integers, default=0) - min(integers, default=0)
 
     def position(self, label: Any) -> int:
         """`size` for a label that is not on this axis."""
@@ -88,3 +110,21 @@ class Axis:
         if len(positions) and positions[-1] - positions[0] + 1 == len(positions):
             return Axis(self.labels[positions[0] : positions[-1] + 1])
         return Axis(tuple(map(self.labels.__getitem__, positions.tolist())))
+
+
+def union(axes: Sequence[Axis]) -> Axis:
+    """The labels of all. Integers come in order, since consecutive ones need no table, and others as they occur."""
+    distinct = [axis for axis in {id(axis): axis for axis in axes}.values() if axis.size] or axes[:1]
+    first = distinct[0]
+    if all(axis.equals(first) and type(axis.labels[0]) is type(first.labels[0]) for axis in distinct[1:]):
+        return first
+    integers = [axis.integers for axis in distinct if axis.integers is not None]
+    if len(integers) == len(distinct):
+        # `np.unique` hashes integers, which takes ten times as long.
+        values = np.sort(np.concatenate(integers))
+        return Axis.of_integers(values[np.append(True, values[1:] != values[:-1])])
+
+    labels = list(chain.from_iterable(axis.labels for axis in distinct))
+    if {bool, int} <= set(map(type, labels)):
+        labels = [int(label) if isinstance(label, bool) else label for label in labels]
+    return Axis(tuple(dict.fromkeys(labels)))

@@ -14,7 +14,7 @@ import numpy as np
 from crosstally_kernels.buckets import BUCKETS
 
 from .axis import Axis
-from .entries import NO_ENTRIES, UNSLICED, Entries, Sheets, concatenated, summed
+from .entries import NO_ENTRIES, UNSLICED, Entries, concatenated
 from .serial import go_together
 from .types import Array
 
@@ -23,7 +23,9 @@ OWN = 1024
 OWN_ON_A_GRID, BUCKETS_ON_A_GRID = 64, 32
 #: Parts are added up once they have this many entries, and as many as the sum so far.
 _PENDING = 2**16
-_MOST_ENTRIES = 2**22
+#: Scores that may be coarsened take the first of these grids on which they have at most so many entries.
+COARSER_GRIDS = range(24, 0, -2)
+MOST_ENTRIES = 2**22
 #: The numbers of samples wrap here.
 _MOST_NUMBERED = 2**62
 
@@ -31,14 +33,12 @@ _MOST_NUMBERED = 2**62
 Kind: TypeAlias = Literal["ids", "samples", "rows"]
 #: Why none were kept. With "slices", each slice is one sample.
 Lack: TypeAlias = Literal["slices", "device", "classes", "size", "mixed", "merged"]
-#: Sheets that are seldom asked for come as a function.
-Part: TypeAlias = Entries | Sheets | Callable[[], Sheets]
 
 
 @dataclass(frozen=True, eq=False)
 class Clusters:
     kind: Kind
-    parts: tuple[Part, ...] = ()
+    parts: tuple[Entries, ...] = ()
     lack: Lack | None = None
     #: The number that the next sample would get.
     numbered: int = 0
@@ -55,11 +55,7 @@ class Clusters:
     @cached_property
     def entries(self) -> Entries:
         """In the order of the slices. Rows that are not folded stay in the order in which they came."""
-        given = [part() if callable(part) else part for part in self.parts]
-        sheets = [part for part in given if isinstance(part, Sheets)]
-        sheets = summed(sheets, BUCKETS if any(part.buckets for part in given) else 0)
-        parts = [part for part in given if isinstance(part, Entries)] + [part.entries() for part in sheets]
-        parts = [part for part in parts if part.size] or [NO_ENTRIES]
+        parts = [part for part in self.parts if part.size] or [NO_ENTRIES]
         if buckets := self._buckets(parts):
             parts = [part.folded(buckets) for part in parts]
         found = concatenated(parts)
@@ -69,8 +65,8 @@ class Clusters:
             vars(self)["parts"] = (found,)
             return found
         found = (found if found.scores is not None or found.has_cells else found.as_margins()).grouped(self.bits)
-        for bits in range(24, 0, -2) if self.may_coarsen else ():
-            found = found.grouped(bits) if found.size > _MOST_ENTRIES else found
+        for bits in COARSER_GRIDS if self.may_coarsen else ():
+            found = found.grouped(bits) if found.size > MOST_ENTRIES else found
         return found
 
     @cached_property
@@ -80,9 +76,7 @@ class Clusters:
             return self.were_serial
         if not self.entries.buckets:
             return go_together(self.entries)
-        given = (part() if callable(part) else part for part in self.parts)
-        apart = [part for part in given if not part.buckets and part.clusters.min(initial=OWN) < OWN]
-        each = [part if isinstance(part, Entries) else part.entries() for part in apart]
+        each = [part for part in self.parts if not part.buckets and part.clusters.min(initial=OWN) < OWN]
         return bool(each) and go_together(concatenated([part.where(part.clusters < OWN) for part in each]))
 
     @property
@@ -94,7 +88,7 @@ class Clusters:
         return self.bits is None and not self.may_coarsen
 
     def _buckets(self, parts: Sequence[Entries]) -> int:
-        own, buckets = (OWN, BUCKETS) if self._is_exact else (OWN_ON_A_GRID, BUCKETS_ON_A_GRID)
+        own, buckets = own_and_buckets(not self._is_exact)
         if any(part.buckets for part in parts):
             return min(buckets, *(part.buckets or buckets for part in parts))
         if self.kind == "rows" and self._is_exact:
@@ -114,15 +108,11 @@ class Clusters:
     def lacking(self, lack: Lack) -> "Clusters":
         return Clusters(self.kind, (), lack, self.numbered, self.only_pooled)
 
-    def with_parts(self, parts: Sequence[Part], numbered: int = 0) -> "Clusters":
-        pending = self.pending + sum([_PENDING if callable(part) else part.size for part in parts])
+    def with_parts(self, parts: Sequence[Entries], numbered: int = 0) -> "Clusters":
+        pending = self.pending + sum(part.size for part in parts)
         numbered = max(self.numbered, numbered)
-        # A small update comes here, and `replace` would take as long as its count.
-        result = object.__new__(Clusters)
-        vars(result).update(vars(self), parts=(*self.parts, *parts), numbered=numbered, pending=pending)
-        vars(result).pop("entries", None)
-        vars(result).pop("are_serial", None)
-        held = self.parts[0].size if self.parts and isinstance(self.parts[0], Entries) else 0
+        result = replace(self, parts=(*self.parts, *parts), numbered=numbered, pending=pending)
+        held = self.parts[0].size if self.parts else 0
         is_due = pending > max(_PENDING, held) and (self.kind != "rows" or not self._is_exact)
         return result._holding(result.entries) if is_due and self.parts else result
 
@@ -168,9 +158,10 @@ class Clusters:
         names = dict(zip(old, new, strict=True))
         return self.changed(lambda entries: entries._replace(keys=[names.get(key, key) for key in entries.keys]))
 
-    def __getstate__(self) -> dict[str, Any]:
-        # Counters travel between the workers of a cluster.
-        return vars(self) | {"parts": tuple(part() if callable(part) else part for part in self.parts)}
+
+def own_and_buckets(is_on_grid: bool) -> tuple[int, int]:
+    """The most clusters that keep their own counts, and the buckets that more are folded into."""
+    return (OWN_ON_A_GRID, BUCKETS_ON_A_GRID) if is_on_grid else (OWN, BUCKETS)
 
 
 def _unsliced(entries: Entries) -> Entries:

@@ -6,12 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from crosstally_kernels.plan import MARGIN_ROWS, SINKS
-
 from .axis import Axis
 from .clusters import Clusters, merged, numbered
-from .entries import UNSLICED, Layout, Sheets
+from .entries import MOST_CLASSES_WITH_CELLS, NEAR_MISS, NO_ANSWER, OTHER, UNSLICED, Entries, concatenated
 from .errors import InputError, Words, show
+from .histogram import outer, selector
 from .labels import sorted_union
 from .types import Array, Label
 
@@ -19,6 +18,10 @@ from .types import Array, Label
 MAX_TOTAL = 2**63 - 1
 #: Of twice as many offending values, only this many of the commonest are kept.
 _MOST_OFFENDERS = 2**14
+#: A matrix without cells has a row of hits, these two, and a row of the unanswered.
+_MISSES = 1
+_FALSE_ALARMS = 2
+MARGIN_ROWS = 4
 
 
 def check_total(total: float) -> None:
@@ -54,8 +57,7 @@ def near_miss_size(top_k: tuple[int, ...]) -> int:
 class Counts:
     """One matrix, or with `slices` one for each slice. A new one holds zeros.
 
-    All the numbers lie in one flat `sheet`, laid out as `crosstally_kernels.plan` describes. So a kernel counts
-    straight into it, and one NumPy operation, which Ctrl-C cannot split, adds two of them.
+    All the numbers lie in one flat `sheet`: the `tables`, the dropped rows of each slice, and its near misses.
     """
 
     #: The cells of all slices together, where the slices themselves have only margins.
@@ -93,7 +95,7 @@ class Counts:
         self.matrices = 1 if slices is None else slices.size
         self.first_dropped = self.matrices * matrix_size(classes.size, margins)
         self.stray = self.first_dropped + self.matrices * (1 + near_miss_size(self.top_k))
-        self.sheet: Array = np.zeros(self.stray + SINKS, dtype)
+        self.sheet: Array = np.zeros(self.stray, dtype)
 
     def _clone(self) -> Self:
         # `copy.copy` takes several times as long, which shows in a small call.
@@ -185,18 +187,6 @@ class Counts:
         rows = self.known_rows()
         return None if rows is None else rows - self.dropped
 
-    def occurring(self) -> tuple[Array, Array]:
-        """Whether each class has a count on either side, and whether each slice has any row."""
-        # Counts are not negative, so a sum is zero only if all of it is. Integer sums are far faster than `any`.
-        table = self.tables[0] if self.matrices == 1 else np.einsum("src->rc", self.tables)
-        classes = table.max(axis=0, initial=0) > 0
-        if not self.margins:
-            unsure = np.flatnonzero(~classes)
-            classes[unsure] = table[unsure].any(axis=1)
-        if self.slices is None:
-            return classes, np.ones(1, bool)
-        return classes, (np.einsum("src->s", self.tables) != 0) | (self.dropped_by_slice != 0)
-
     def copy(self, dtype: Any = None) -> Self:
         result = self._clone()
         result.sheet = self.sheet.astype(dtype or self.sheet.dtype)
@@ -222,15 +212,6 @@ class Counts:
         result = self._clone()
         result.squares = result.clusters = None
         return result
-
-    @property
-    def layout(self) -> Layout:
-        return Layout(self.classes.labels, self.margins, near_miss_size(self.top_k))
-
-    def sheet_by_slice(self) -> Array:
-        """A table that has the sheet of each slice in a row, without the sinks."""
-        tables = self.sheet[: self.first_dropped].reshape(self.matrices, self.first_dropped // max(self.matrices, 1))
-        return np.column_stack([tables, self.dropped_by_slice, self.near_misses_by_slice])
 
     def after(self, samples: int) -> Self:
         """These counts with so many samples before their own."""
@@ -270,11 +251,27 @@ class Counts:
     def pooled_clusters(self) -> Clusters | None:
         if self.clusters is None or self.clusters.lack != "slices":
             return self.clusters and self.clusters.pooled()
+        return Clusters("samples", (self._slices_as_clusters(),), numbered=self.matrices)
 
-        def sheets() -> Sheets:
-            return Sheets(self.layout, self.sheet_by_slice()[None], np.arange(self.matrices)).with_fewer_counters()
+    def _slices_as_clusters(self) -> Entries:
+        counts = self.bare().as_margins() if self.classes.size > MOST_CLASSES_WITH_CELLS else self
+        slices, row, column = found = counts.tables.nonzero()
+        is_unanswered = row == counts.tables.shape[1] - 1
+        if counts.margins:
+            truth = np.where(row == _FALSE_ALARMS, OTHER, column)
+            pred = np.where(row == _MISSES, OTHER, column)
+        else:
+            truth = np.where(is_unanswered, column, row)
+            pred = column
+        pred = np.where(is_unanswered, NO_ANSWER, pred)
+        cells = Entries(slices, 0 * slices, truth, pred, counts.tables[found], classes=self.classes.labels)
 
-        return Clusters("samples", (sheets,), numbered=self.matrices)
+        slices, rank = found = self.near_misses_by_slice.nonzero()
+        others = np.full(len(rank), OTHER)
+        ranks = Entries(
+            slices, 0 * slices, others, NEAR_MISS - rank, self.near_misses_by_slice[found], classes=cells.classes
+        )
+        return concatenated([cells, ranks])
 
     def as_margins(self, pool: bool = False) -> "Counts":
         """These counts without their cells. With `pool`, the cells of all slices together are kept."""
@@ -311,8 +308,12 @@ class Counts:
         if result.sheet is not self.sheet and (self.first_dropped or self.dropped):
             (old, new), (was, now) = _moves(self.classes, classes), _moves(self.slices, slices)
             old_rows, new_rows = (slice(0, 3),) * 2 if self.margins else (old, new)
-            result.tables[_outer(now, new_rows, new)] = self.tables[_outer(was, old_rows, old)]
-            result.tables[:, -1][_outer(now, new)] = self.tables[:, -1][_outer(was, old)]
+            result.tables[outer([now, new_rows, new], result.tables.shape)] = self.tables[
+                outer([was, old_rows, old], self.tables.shape)
+            ]
+            result.tables[:, -1][outer([now, new], (result.matrices, classes.size))] = self.tables[:, -1][
+                outer([was, old], (self.matrices, self.classes.size))
+            ]
             result.dropped_by_slice[now] = self.dropped_by_slice[was]
             result.near_misses_by_slice[now] = self.near_misses_by_slice[was]
         result.pooled = self.pooled and self.pooled.laid_out(classes)
@@ -331,13 +332,7 @@ class Counts:
             self.pooled.add(other.pooled)
         self.sheet += other.sheet
         self.clusters = merged(self.clusters, other.clusters)
-        self.add_offenders(other.offenders)
-
-    def add_offenders(self, more: Mapping[Label | None, int]) -> None:
-        if more:
-            both = Counter(self.offenders)
-            both.update(more)
-            self.offenders = dict(both.most_common(_MOST_OFFENDERS)) if len(both) > 2 * _MOST_OFFENDERS else both
+        self.offenders = commonest_of_both(self.offenders, other.offenders)
 
     def check_addable(self, other: "Counts") -> None:
         for name in ("ignore_index", "top_k"):
@@ -356,14 +351,37 @@ class Counts:
             ordered = any(side.ordered and side.classes.size > 0 for side in (self, other))
         else:
             classes, ordered = Axis(sorted_union(self.classes.labels, other.classes.labels)), False
-        if not (self.is_float or other.is_float):
-            check_total(self.checked_total() + other.checked_total())
-        margins = self.margins or other.margins
-        first, second = ((side.as_margins() if margins else side).laid_out(classes) for side in (self, other))
-        result = first.copy(np.result_type(first.sheet, second.sheet))
-        result.add(second)
+        result = self.plus_on(other, classes, None, False, False)
         result.ordered = ordered
         return result
+
+    def plus_on(self, other: "Counts", classes: Axis, slices: Axis | None, margins: bool, pools: bool) -> "Counts":
+        """The sum on axes that hold both. It has only margins if either has; and if it `pools`, all slices' cells."""
+        if not (self.is_float or other.is_float):
+            check_total(self.checked_total() + other.checked_total())
+        margins = margins or self.margins or other.margins
+        pools = pools and slices is not None and all(side.pooled or not side.margins for side in (self, other))
+        first, second = (
+            (side.as_margins(pools) if margins else side).laid_out(classes, slices) for side in (self, other)
+        )
+        result = first.copy(np.result_type(first.sheet, second.sheet))
+        result.add(second)
+        if not pools:
+            result.pooled = None
+        if not pools and result.squares is not None:
+            result.squares.pooled = None
+        return result
+
+
+def commonest_of_both(
+    ours: Mapping[Label | None, int], theirs: Mapping[Label | None, int]
+) -> Mapping[Label | None, int]:
+    """The rows of invalid values."""
+    if not theirs:
+        return ours
+    both = Counter(ours)
+    both.update(theirs)
+    return dict(both.most_common(_MOST_OFFENDERS)) if len(both) > 2 * _MOST_OFFENDERS else both
 
 
 def _sum_of_squares(ours: Counts, theirs: Counts) -> Counts | None:
@@ -404,17 +422,4 @@ def _moves(old: Axis | None, new: Axis | None) -> tuple[slice | Array, slice | A
         return slice(0, 1), slice(0, 1)
     targets = new.positions(old.labels)
     kept = np.flatnonzero(targets < new.size)
-    return _selector(kept), _selector(targets[kept])
-
-
-def _selector(positions: Array) -> slice | Array:
-    """A slice where one will do, since it copies far faster."""
-    first = int(positions[0]) if len(positions) else 0
-    return slice(first, first + len(positions)) if (np.diff(positions) == 1).all() else positions
-
-
-def _outer(*selectors: slice | Array) -> Any:
-    """An index that takes every combination of the selectors."""
-    if sum(not isinstance(selector, slice) for selector in selectors) < 2:
-        return selectors
-    return np.ix_(*(np.r_[selector] for selector in selectors))
+    return selector(kept), selector(targets[kept])

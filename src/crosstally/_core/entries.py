@@ -1,7 +1,6 @@
-"""The counts of each cluster, in two forms: as a kernel leaves them, and as the entries that are not zero."""
+"""The counts of each cluster, as the entries that are not zero."""
 
 from collections.abc import Sequence
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -130,79 +129,3 @@ def _under_one_list(columns: Sequence[tuple[Sequence[Any], Array]]) -> tuple[Seq
 def moved(codes: Array, targets: Array) -> Array:
     """Each position as its target. The negative numbers stay."""
     return np.where(codes < 0, codes, targets[codes.clip(0)]) if len(targets) else codes
-
-
-class Layout(NamedTuple):
-    """That of the sheet of one matrix, as `crosstally_kernels.plan` describes it."""
-
-    classes: Sequence[Any]
-    margins: bool
-    #: The counters for top-k.
-    near_misses: int
-
-    def entries(self, clusters: Array, counters: Array, amounts: Array, slices: Array) -> Entries:
-        """From places on the sheet. The dropped and the skipped rows are left out."""
-        k = max(len(self.classes), 1)
-        row, column = np.divmod(counters, k)
-        last_row = 3 if self.margins else len(self.classes)
-        truth = np.where(row == 2, OTHER, column) if self.margins else np.where(row == last_row, column, row)
-        pred = np.where(row == last_row, NO_ANSWER, np.where(self.margins & (row == 1), OTHER, column))
-        rank = counters - (last_row + 1) * len(self.classes)
-        truth, pred = np.where(rank > 0, OTHER, truth), np.where(rank > 0, NEAR_MISS + 1 - rank, pred)
-        found = Entries(clusters, slices, truth, pred, amounts, classes=self.classes)
-        found = found.where((rank != 0) & (rank <= self.near_misses) & (amounts > 0))
-        return found.as_margins() if len(self.classes) > MOST_CLASSES_WITH_CELLS else found
-
-
-class Sheets(NamedTuple):
-    """For each slice and each cluster, the sheet of a matrix."""
-
-    layout: Layout
-    table: Array
-    clusters: Array
-    buckets: int = 0
-    keys: Sequence[Any] = UNSLICED
-
-    @property
-    def size(self) -> int:
-        """The entries that take about as long to add up."""
-        return self.table.size // 16 + 64
-
-    def with_fewer_counters(self) -> "Sheets":
-        """With the margins in place of the cells of many classes."""
-        k = len(self.layout.classes)
-        if self.layout.margins or k <= MOST_CLASSES_WITH_CELLS:
-            return self
-        cells = self.table[..., : k * k].reshape(*self.table.shape[:2], k, k)
-        hits = cells.diagonal(0, 2, 3)
-        misses, alarms = ((np.einsum(axes, cells) - hits).clip(0) for axes in ("sgtp->sgt", "sgtp->sgp"))
-        table = np.concatenate([hits, misses, alarms, self.table[..., k * k :]], axis=2)
-        return self._replace(layout=self.layout._replace(margins=True), table=table)
-
-    def entries(self) -> Entries:
-        slices, rows, counters = found = self.table.nonzero()
-        entries = self.layout.entries(self.clusters[rows], counters, self.table[found], slices)
-        return entries._replace(keys=self.keys, buckets=self.buckets)
-
-
-def summed(parts: Sequence[Sheets], buckets: int) -> list[Sheets]:
-    """Fewer sheets with the same counts. Those that are laid out alike become one."""
-    alike: dict[object, list[Sheets]] = {}
-    for part in parts:
-        kind = (id(part.layout.classes), id(part.keys), part.table.shape[2], part.table.dtype)
-        alike.setdefault(kind, []).append(part)
-    return [_as_one(group, buckets) for group in alike.values()]
-
-
-def _as_one(parts: Sequence[Sheets], buckets: int) -> Sheets:
-    first = parts[0]
-    if all(part.buckets for part in parts):
-        return first._replace(table=reduce(np.add, (part.table for part in parts)))
-    clusters = [buckets_of(part.clusters) if buckets and not part.buckets else part.clusters for part in parts]
-    distinct, rows = np.unique(np.concatenate(clusters).astype(np.int64), return_inverse=True)
-    given = np.concatenate([part.table for part in parts], axis=1)
-    slices, _, width = given.shape
-    table = np.zeros((slices, len(distinct), width), given.dtype)
-    places = np.arange(table.size).reshape(table.shape)[:, rows]
-    np.add.at(table.reshape(-1), places.ravel(), given.ravel())
-    return first._replace(table=table, clusters=distinct, buckets=buckets)

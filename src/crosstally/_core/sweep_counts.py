@@ -42,7 +42,7 @@ def common_format(formats: frozenset[str]) -> str | None:
     return "float64" if "float64" in formats else "float32"
 
 
-class Histogram(NamedTuple):
+class ScoreCounts(NamedTuple):
     """For each threshold in rising order, the rows from it up to the next. Each threshold has some."""
 
     thresholds: Array
@@ -50,7 +50,7 @@ class Histogram(NamedTuple):
     positives: Array
 
     @classmethod
-    def of(cls, scores: Array, negatives: Array, positives: Array) -> "Histogram":
+    def of(cls, scores: Array, negatives: Array, positives: Array) -> "ScoreCounts":
         """From entries in any order, whose scores may repeat."""
         kept = np.flatnonzero((negatives > 0) | (positives > 0))
         order = kept[scores[kept].argsort(kind="stable")]
@@ -59,11 +59,11 @@ class Histogram(NamedTuple):
         return cls(scores[starts], *(np.add.reduceat(side[order], starts) for side in (negatives, positives)))
 
     @classmethod
-    def joined(cls, parts: Sequence["Histogram"]) -> "Histogram":
+    def joined(cls, parts: Sequence["ScoreCounts"]) -> "ScoreCounts":
         return parts[0] if len(parts) == 1 else cls.of(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def on_grid(self, bits: int) -> "Histogram":
-        return Histogram.of(as_thresholds(bins_of(self.thresholds, bits), bits, self.thresholds.dtype), *self[1:])
+    def on_grid(self, bits: int) -> "ScoreCounts":
+        return ScoreCounts.of(as_thresholds(bins_of(self.thresholds, bits), bits, self.thresholds.dtype), *self[1:])
 
 
 def as_thresholds(bins: Array, bits: int, dtype: object) -> Array:
@@ -77,7 +77,7 @@ class SweepCounts:
     classes: Axis
     #: For one score a row, the position of the positive class. Otherwise each class has a histogram against the rest.
     positive: int | None
-    histograms: tuple[Histogram, ...]
+    histograms: tuple[ScoreCounts, ...]
     #: The bits of mantissa in its grid. None if the thresholds are the distinct scores.
     bits: int | None
     #: Those that its scores came in.
@@ -122,7 +122,7 @@ class SweepCounts:
 
     def blank(self) -> "SweepCounts":
         """No rows of the same classes."""
-        empty = tuple(Histogram(*(array[:0].copy() for array in each)) for each in self.histograms)
+        empty = tuple(ScoreCounts(*(array[:0].copy() for array in each)) for each in self.histograms)
         top = self.top and self.top.blank()
         return replace(
             self.bare(), histograms=empty, formats=frozenset(), dropped=0, weighted=False, top=top, rows=None
@@ -167,7 +167,7 @@ class SweepCounts:
         squares, clusters = self.squares and self.squares.on_grid(bits), self.clusters and self.clusters.on_grid(bits)
         return replace(self, histograms=histograms, bits=bits, top=top, squares=squares, clusters=clusters)
 
-    def upper_edges(self, histogram: Histogram) -> Array:
+    def upper_edges(self, histogram: ScoreCounts) -> Array:
         """A bound that the scores of each bin stay below. It is the threshold itself where they all equal that."""
         low = histogram.thresholds.astype(np.float64)
         if self.bits is None:
@@ -181,7 +181,7 @@ class SweepCounts:
     def __add__(self, other: "SweepCounts") -> "SweepCounts":
         return sum_of([self, other.after(numbered(self.clusters))])
 
-    def _in_the_order_of(self, other: "SweepCounts") -> list[Histogram]:
+    def _in_the_order_of(self, other: "SweepCounts") -> list[ScoreCounts]:
         return [self.histograms[at] for at in other._positions_in(self)]
 
     def _positions_in(self, other: "SweepCounts") -> list[int]:
@@ -221,7 +221,7 @@ def sum_of(parts: Sequence[SweepCounts]) -> SweepCounts:
     squares = [found for part in parts if weighted and (found := part.known_squares())]
     return replace(
         named,
-        histograms=tuple(map(Histogram.joined, zip(*in_order, strict=True))),
+        histograms=tuple(map(ScoreCounts.joined, zip(*in_order, strict=True))),
         bits=bits,
         formats=frozenset[str]().union(*(part.formats for part in parts)),
         rows=sum_of_rows([part.counted_rows for part in parts]) if weighted else None,

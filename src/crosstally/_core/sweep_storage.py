@@ -9,7 +9,7 @@ from .labels import as_label, declared_labels
 from .outside import checked_numbers
 from .packing import packed, unpacked
 from .storage import SWEEP_FORMAT, clusters_from_document, clusters_to_document, reading
-from .sweep_counts import FORMATS, MOST_BITS, Histogram, SweepCounts, grid_bits
+from .sweep_counts import FORMATS, MOST_BITS, ScoreCounts, SweepCounts, grid_bits
 
 
 def to_document(counts: SweepCounts) -> dict[str, Any]:
@@ -34,15 +34,15 @@ def to_document(counts: SweepCounts) -> dict[str, Any]:
         "ignore_index": counts.ignore_index,
         "dropped": counts.dropped,
         "weighted": counts.weighted,
-        "histograms": [dict(zip(Histogram._fields, map(packed, each), strict=True)) for each in counts.histograms],
+        "histograms": [dict(zip(ScoreCounts._fields, map(packed, each), strict=True)) for each in counts.histograms],
     }
 
 
-def _histogram(stored: Any) -> Histogram:
-    thresholds, *sides = (unpacked(stored[name]) for name in Histogram._fields)
+def _histogram(stored: Any) -> ScoreCounts:
+    thresholds, *sides = (unpacked(stored[name]) for name in ScoreCounts._fields)
     if {len(side) for side in sides} != {len(thresholds)} or not (thresholds[:-1] < thresholds[1:]).all():
         raise ValueError("its thresholds are out of order, or do not match their counts")
-    return Histogram(thresholds, *(checked_numbers(side, "A count") if len(side) else side for side in sides))
+    return ScoreCounts(thresholds, *(checked_numbers(side, "A count") if len(side) else side for side in sides))
 
 
 def _bits(document: Any) -> int:

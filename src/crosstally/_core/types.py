@@ -16,3 +16,4 @@ Average: TypeAlias = Literal["macro", "micro", "weighted"]
 SliceKind: TypeAlias = Literal["keys", "samples", "positions"]
 Invalid: TypeAlias = Literal["raise", "wrong", "drop"]
 Keep: TypeAlias = Literal["auto", "cells", "margins"]
+BACKENDS = ("numpy", "numba", "cupy", "torch")

@@ -10,17 +10,17 @@ from .._core.types import Label
 from .._inputs.batch import Batch
 from .._inputs.class_labels import with_class_labels
 from .._inputs.codes import distinct_integers
-from .._inputs.device import is_tensor
 from .._inputs.dimensions import ArgMax, Cut
 from .._inputs.encoder import Encoder
 from .._inputs.given import Given
 from .._inputs.label_tables import TableCheck
 from .._inputs.layouts import with_axis, without_channel
+from .._inputs.libraries import is_tensor
 from .._inputs.names import check_order, column_names
-from .dispatch import AnyBatch, as_batch, count_batch
-from .query import Query
-from .score_names import by_their_names, first_truths
-from .thresholds import FIRST_ROWS, with_two_classes
+from .._inputs.query import Query
+from .driver.arrays import AnyBatch, as_batch, count_batch
+from .first_rows.score_names import by_their_names, first_truths
+from .first_rows.thresholds import FIRST_ROWS, with_two_classes
 
 
 def prepare(
@@ -77,7 +77,7 @@ def _truth_of(query: Query, given: Given) -> AnyBatch:
 
 
 def _labels_in(truth: AnyBatch, query: Query) -> Sequence[Label]:
-    return count_batch(truth, query.of_the_truth()).tally().counts.classes.labels
+    return count_batch(truth, query.of_the_truth()).finish().counts.classes.labels
 
 
 def _is_short_and_plain(truth: object) -> bool:

@@ -12,8 +12,9 @@ from .._core.types import Array
 from .._inputs.batch import Batch
 from .._inputs.chunked import without_decimals
 from .._inputs.columns import Column, from_array
-from .._inputs.dimensions import WHERE, ArgMax, Dimensions, Labels, Model
-from .._inputs.given import Given, Origin
+from .._inputs.dimensions import ArgMax, Dimensions, Labels, Model
+from .._inputs.fields import WHERE, Origin
+from .._inputs.given import Given
 from .._inputs.label_tables import TableCheck
 from .._inputs.layouts import with_axis, without_channel
 from .._inputs.lazy import is_lazy

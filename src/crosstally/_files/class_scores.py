@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from .._core.errors import show
 from .._core.extras import require
 from .._core.types import Label
+from .._engine.first_rows.score_names import by_their_names, first_truths
 from .._engine.prepare import with_score_classes
-from .._engine.query import Query
-from .._engine.score_names import by_their_names, first_truths
 from .._inputs.batch import Batch
 from .._inputs.dimensions import ArgMax, Cut
+from .._inputs.query import Query
 from .batches import holds_lists
 from .fields import takes_every_item
 from .request import Field, Request, Role, Rows

@@ -12,14 +12,14 @@ from typing import NamedTuple
 from .._backends import Backend, choose, require
 from .._core.errors import InputError
 from .._core.types import Label
-from .._engine.combinations import Combinations
-from .._engine.counter import Counter, new_counter
-from .._engine.query import Query
-from .._engine.thresholds import labels_in_truth, with_two_classes
+from .._engine.driver.groups import Groups
+from .._engine.driver.run import Run
+from .._engine.first_rows.thresholds import labels_in_truth, with_two_classes
 from .._inputs.batch import Batch
 from .._inputs.block import Block
 from .._inputs.codes import Codes
 from .._inputs.dimensions import Along, ArgMax, Cut
+from .._inputs.query import Query
 from .batches import Binding, in_files
 from .replay import replayed
 from .request import Part, Rows, Signal
@@ -34,38 +34,36 @@ class TextRows:
     """The grouped rows of text files, and what their readers had to say."""
 
     def __init__(self, query: Query) -> None:
-        self._query, self.combinations = query, Combinations(query)
+        self._query, self.groups = query, Groups(query)
         self.notes: list[str] = []
         #: How often the reader of each file had to start again.
         self.restarts: dict[str, int] = {}
 
     def add(self, part: Part, binding: Binding) -> Iterator[float]:
-        combinations, backend = Combinations(self._query), require("numba" if binding.request.unpacks else "numpy")
+        groups, backend = Groups(self._query), require("numba" if binding.request.unpacks else "numpy")
         for step in part.read(binding.request):
             if isinstance(step, Rows):
-                _add_batch(combinations, binding.batch(step, False), backend, partial(_repeated, step))
+                _add_batch(groups, binding.batch(step, False), backend, partial(_repeated, step))
             elif isinstance(step, str):
                 self.notes.append(step)
             elif isinstance(step, Signal):
-                combinations = Combinations(self._query)
+                groups = Groups(self._query)
                 self.restarts[part.source] = self.restarts.get(part.source, 0) + 1
             else:
                 yield step
-        self.combinations.merge(combinations)
+        self.groups.merge(groups)
 
     def merge(self, other: "TextRows") -> None:
-        self.combinations.merge(other.combinations)
+        self.groups.merge(other.groups)
         self.notes += other.notes
         self.restarts |= other.restarts
 
 
-def _add_batch(
-    counter: Counter | Combinations, batch: Batch, backend: Backend, *changes: Callable[[Block], Block]
-) -> None:
+def _add_batch(counter: Run | Groups, batch: Batch, backend: Backend, *changes: Callable[[Block], Block]) -> None:
     try:
         for block in batch.blocks(backend):
             # The parts are read apart, so positions along an axis are found like any other slices.
-            block = block.with_slices()
+            block = block._replace(slices=block.with_arrays().slices) if batch.dimensions.axis is not None else block
             if isinstance(along := batch.dimensions.slices, Along) and along.names and block.slices:
                 block = block._replace(slices=Codes(block.slices.values, along.names))
             for change in changes:
@@ -107,7 +105,7 @@ class _Feeder(NamedTuple):
     numbers: Mapping[str, int]
     changes: tuple[Callable[[Block], Block], ...] = ()
 
-    def add(self, counter: Counter, part: Part) -> Iterator[float]:
+    def add(self, counter: Run, part: Part) -> Iterator[float]:
         void, backends = self.restarts.get(part.source, 0), dict[str, Backend]()
         changes = self.changes if part.typed or self.typing is None else (self.typing.typed, *self.changes)
         for step in part.read(_with_threads(self.binding, part, self.all_bytes).request):
@@ -128,7 +126,7 @@ class _Feeder(NamedTuple):
 
 def count_parts(
     parts: Sequence[Part], binding: Binding, query: Query, text: bool | None, runner: Runner
-) -> tuple[Counter | None, list[str]]:
+) -> tuple[Run | None, list[str]]:
     """A counter of all the rows, if there are any, and the warnings. `text` is as for `Typing`."""
     typed, untyped = [part for part in parts if part.typed], [part for part in parts if not part.typed]
     all_bytes, known_rows = sum(part.size for part in parts), sum(part.rows or 0 for part in parts)
@@ -152,10 +150,10 @@ def count_parts(
     read = runner.run(
         untyped, partial(TextRows, query), partial(_add_text, grouping.with_request(again=True), all_bytes)
     )
-    if not (read.combinations.rows or any(part.rows != 0 for part in typed)):
+    if not (read.groups.rows or any(part.rows != 0 for part in typed)):
         return None, read.notes
-    entries = read.combinations.entries()
-    is_read_twice |= read.combinations.had_clusters
+    entries = read.groups.entries()
+    is_read_twice |= read.groups.had_more
     typing = Typing(entries, query, text) if untyped else None
     if typing:
         query, entries = typing.query, entries and typing.typed(entries)
@@ -164,15 +162,15 @@ def count_parts(
     feeder = _Feeder(binding, backend.name if is_known else query.backend, all_bytes, typing, read.restarts, numbers)
 
     def whole_truth() -> list[Label]:
-        counter = quiet.run(typed, partial(new_counter, query.of_the_truth(), known_rows), feeder.of_the_truth().add)
-        return [*counter.tally().counts.classes.labels, *(labels_in_truth(entries, query) if entries else ())]
+        counter = quiet.run(typed, partial(Run, query.of_the_truth(), known_rows), feeder.of_the_truth().add)
+        return [*counter.finish().counts.classes.labels, *(labels_in_truth(entries, query) if entries else ())]
 
     try:
         if isinstance(dimensions.model, Cut):
             first = () if entries else _blocks(typed[:1], binding.with_request(again=True), backend)
             query = with_two_classes(query, first, whole_truth)
             feeder = feeder._replace(binding=binding._replace(dimensions=query.dimensions))
-        grouped = new_counter(query)
+        grouped = Run(query)
         if entries is not None and not is_read_twice:
             grouped.add(_with_named_sides(entries, query), backend)
     except InputError as error:
@@ -181,7 +179,7 @@ def count_parts(
         raise
     counter, ungrouped = grouped, parts if is_read_twice else typed
     if ungrouped:
-        counter = runner.run(ungrouped, partial(new_counter, query, known_rows), feeder.add)
+        counter = runner.run(ungrouped, partial(Run, query, known_rows), feeder.add)
         if entries is not None and not is_read_twice:
             counter.merge(grouped)
     return counter, [*read.notes, *(typing.notes if typing else ())]
@@ -200,7 +198,7 @@ def _raise_for_the_first_bad_row(parts: Sequence[Part], feeder: _Feeder, query: 
     if isinstance(query.dimensions.model, Cut) and query.declared is None:
         # The two sides of the threshold are not known yet, so the fault is in the truth.
         query, feeder = query.of_the_truth(), feeder.of_the_truth()
-    start = partial(new_counter, query._replace(keep="margins"))
+    start = partial(Run, query._replace(keep="margins"))
     Runner(1, None, lambda _: None).run(parts, start, feeder._replace(backend="numpy").add)
 
 

@@ -12,10 +12,10 @@ from .._core.extras import require
 from .._core.labels import show_some
 from .._core.spellings import other_spellings, spelling_problem
 from .._core.types import Array, Label
-from .._engine.query import Query
 from .._inputs.chunked import is_list
 from .._inputs.dimensions import Along, Labels
-from .._inputs.given import Origin
+from .._inputs.fields import Origin
+from .._inputs.query import Query
 from .formats.arrow_tables import as_plain, batch_rows, is_text, whole
 from .formats.streams import arrow_columns
 from .request import Field, Part, Request, Role, Rows, Signal, Step

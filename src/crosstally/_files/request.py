@@ -10,9 +10,9 @@ from .._core.errors import InputError, show
 from .._core.types import Array, Label
 from .._inputs.class_labels import ClassNames, shared_names
 from .._inputs.dimensions import ArgMax, Dimensions
-from .._inputs.dimensions import Field as Field
-from .._inputs.dimensions import Role as Role
-from .._inputs.given import Origin
+from .._inputs.fields import Field as Field
+from .._inputs.fields import Origin
+from .._inputs.fields import Role as Role
 
 
 class Reading(NamedTuple):

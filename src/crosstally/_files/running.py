@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple, TypeAlias
 
 from .._core.extras import require
-from .._engine.dask_tasks import Outcome, tree
+from .._engine.driver.dask_tasks import Outcome, tree
 from .._engine.threads import Merging, share_work
 from .request import Part
 

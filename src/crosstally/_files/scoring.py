@@ -11,12 +11,12 @@ import numpy as np
 
 from .._core.errors import InputError, Words
 from .._core.tally import Tally
-from .._engine.query import Query
 from .._engine.threads import usable_cores
 from .._inputs.columns import Values
 from .._inputs.dimensions import ArgMax
 from .._inputs.label_tables import TableCheck
 from .._inputs.layouts import has_class_axis
+from .._inputs.query import Query
 from . import multilabel, repeated_rows
 from .batches import Binding, NoScoresError, holds_lists
 from .class_scores import as_one_score, may_be_one_score, with_classes, with_most_choices
@@ -142,7 +142,7 @@ class TableRows:
             raise _no_rows(name)
         if self.tables is not None:
             self.tables.check()
-        tally = counter.tally()
+        tally = counter.finish()
         if (error := no_row_error(request, name)) and not tally.has_rows:
             raise error
         self._notes += sorted(set(notes))

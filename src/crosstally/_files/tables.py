@@ -8,7 +8,7 @@ from heapq import nlargest
 from pathlib import Path
 
 from .._core.errors import InputError, Words
-from .._engine.query import Query
+from .._inputs.query import Query
 from .engines.grouping import grouped_parts
 from .engines.tables import EngineTable, is_engine_table
 from .fields import NoColumnError, columns_of, matches, same_name

@@ -1,29 +1,28 @@
 """The columns of one call on the host: their shapes, and how they are cut into regions and read as blocks."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import pairwise, product
-from typing import Any
 
 import numpy as np
 
-from crosstally_kernels.plan import Scores
+from crosstally_kernels.contract import Positions, Scores
 
 from .._core.errors import InputError
 from .._core.types import Array
-from .block import Block, Names
-from .codes import Codes, Membership, Positions, factorize, read_mask, read_weights
+from .block import Block
+from .codes import Codes, factorize, read_mask, read_weights
 from .columns import Column, Region, Values, from_array
-from .dimensions import ArgMax, Cut, Dimensions, Field, Labels, Role, Samples
+from .dimensions import ArgMax, Cut, Dimensions
 from .encoder import Encoder
+from .fields import Field, Role, SequenceRows
 from .given import Given
 from .libraries import as_column
 from .lookups import TABLE_SPAN
 from .ragged import Sequences
-from .scores import ScoreTable, is_widened, read_scores
+from .scores import ScoreTable, is_widened, read_scores, rounded
 from .shapes import check_spread, is_column, squeezed
-from .verdicts import all_right
 
 #: The most rows in a block that is a view of the input. For one that is converted, see `Encoder.block_rows`.
 VIEW_ROWS = 2**25
@@ -32,10 +31,11 @@ _SCORED_ROWS = 2**20
 #: Measured for `Batch.cost`: by the kind of a column; and for an arg max, for each row and for each score.
 _ENCODING_COST = {"f": 0.2, "stored": 2.5, "sparse": 5, "O": 11, "U": 28, "S": 20, "T": 28}
 _ARG_MAX_COST = (1.2, 0.075)
-_SWEEP_COST, _MODEL_COST, _SLICE_COST, _CLUSTER_COST = 8, 4, 1.5, 3
+#: The same for a sweep, for a further model, and for each column of slices or ids.
+_SWEEP_COST = 8
+_MODEL_COST = 4
+_KEY_COST = 2
 _FEW_ROWS = 256
-#: The samples of each file or partition are numbered from a multiple of this.
-_ROWS_OF_A_PART = 2**40
 
 
 class Batch:
@@ -78,7 +78,7 @@ class Batch:
     def _in_shape(self, field: Field, column: Column) -> Column:
         if column.shape == self.shape:
             return column
-        if field.role not in (Role.SLICE, Role.CLUSTER) or squeezed(column.shape) == self.shape:
+        if not field.is_key or squeezed(column.shape) == self.shape:
             return self._per_row(column)
 
         def read(region: Region) -> Values:
@@ -132,8 +132,8 @@ class Batch:
         dimensions = self.dimensions
         labels = [column for field, column in self.columns.items() if field.repeats and field.role is not Role.MASK]
         factor = 1 + sum(map(_extra_cost, labels)) + (dimensions.weights is not None)
-        factor += _MODEL_COST * (len(dimensions.models) - 1) + _SLICE_COST * len(dimensions.keys)
-        factor += _CLUSTER_COST * (dimensions.ids is not None)
+        factor += _MODEL_COST * (len(dimensions.models) - 1)
+        factor += _KEY_COST * (len(dimensions.keys) + (dimensions.ids is not None))
         factor += _SWEEP_COST * self.width * dimensions.keeps_scores
         if self.width > 1:
             factor += _ARG_MAX_COST[0] + _ARG_MAX_COST[1] * self.width
@@ -168,22 +168,13 @@ class Batch:
         return (self.read(region, encoder) for region in self.regions(encoder.block_rows, most=most))
 
     def read(self, region: Region, encoder: Encoder) -> Block:
-        dimensions, rows = self.dimensions, _Stretch(self, region, encoder)
-        truth = rows.codes(dimensions.truth)
-        models = tuple([model.encode(rows) for model in dimensions.models])
-        slices = dimensions.slices and dimensions.slices.encode(rows)
-        return Block(
-            all_right(truth) if dimensions.has_verdicts else truth,
-            models,
-            slices if isinstance(slices, Codes) else None,
-            dimensions.mask and read_mask(rows.values(dimensions.mask)),
-            dimensions.weights and read_weights(rows.values(dimensions.weights)),
-            positions=slices if isinstance(slices, Positions) else None,
-            scores=tuple(rows.floats_read) if dimensions.keeps_scores else (),
-            names=_names(dimensions),
-            origin=self.given.origin,
+        dimensions = self.dimensions
+        rows = _Stretch(self, region, encoder)
+        return Block.of(dimensions, rows)._replace(
+            where=dimensions.mask and read_mask(rows.values(dimensions.mask)),
+            weights=dimensions.weights and read_weights(rows.values(dimensions.weights)),
+            scores=tuple(rows.scores_read) if dimensions.keeps_scores else (),
             index_of=partial(self._index, region),
-            clusters=dimensions.clusters and dimensions.clusters.encode(rows),
         )
 
     def _index(self, region: Region, row: int) -> tuple[int, ...]:
@@ -192,30 +183,21 @@ class Batch:
         index = tuple(rows.start + int(within[self.order.index(axis)]) for axis, rows in enumerate(region))
         return index if self.sequences is None else self.sequences.index(index[0])
 
-    def sample(self, rows: int) -> "Batch | None":
-        """Evenly spaced rows, where the columns can be read at random. Scores and weights are left out."""
-        dimensions = self.dimensions.of_the_truth()
-        if isinstance(self.dimensions.model, Labels):
-            dimensions = dimensions._replace(models=self.dimensions.models)
-        if self.dimensions.keys:
-            dimensions = dimensions._replace(slices=self.dimensions.slices)
-        columns = {field: self.columns[field] for field in dimensions.fields}
-        if self.dimensions.has_verdicts or any(column.array is None for column in columns.values()):
-            return None
-        # Such a column takes arrays of positions as readily as slices.
-        at = np.unravel_index(np.linspace(0, self.size - 1, rows).astype(np.intp), self.shape)
-        return Batch(dimensions, Given({field: _taken(column, at) for field, column in columns.items()}))
-
 
 class _Stretch:
-    """A region of a batch, as `dimensions.Stretch` lays down."""
+    """A region of a batch, as `fields.Stretch` lays down."""
 
     def __init__(self, batch: Batch, region: Region, encoder: Encoder) -> None:
-        self._batch, self._region, self.encoder = batch, region, encoder
-        self.floats_read: list[tuple[Array, str]] = []
+        self._batch = batch
+        self._region = region
+        self._encoder = encoder
+        self.shape = batch.shape
+        self.origin = batch.given.origin
+        self.scores_read: list[tuple[Array, str]] = []
 
     def values(self, field: Field) -> Values:
-        found, order = self._batch.columns[field].read(self._region), self._batch.order
+        found = self._batch.columns[field].read(self._region)
+        order = self._batch.order
         if len(order) == 1:
             return found
         missing = None if found.missing is None else found.missing.transpose(order)
@@ -223,58 +205,44 @@ class _Stretch:
 
     def codes(self, field: Field) -> Codes:
         stored = self._batch.columns[field].stored
-        hashed = self.encoder.text(stored, self._region, field.name) if stored else None
-        return hashed or self.encoder.labels(self.values(field), field.name)
+        hashed = self._encoder.text(stored, self._region, field.name) if stored else None
+        return hashed or self._encoder.labels(self.values(field), field.name)
 
-    def floats(self, field: Field) -> tuple[Array, str]:
-        self.floats_read.append(read_scores(self.values(field), is_widened(self._batch.given.data[field])))
-        return self.floats_read[-1]
+    def floats(self, field: Field) -> Array:
+        return read_scores(self.values(field))[0]
 
-    def table(self) -> Scores:
+    def sides(self, field: Field, threshold: float) -> Array:
+        scores, format = read_scores(self.values(field), is_widened(self._batch.given.data[field]))
+        self.scores_read.append((scores, format))
+        return self._encoder.sides(scores, rounded(threshold, format))
+
+    def table(self, field: Field) -> Scores:
         table = self._batch.table
         assert table is not None
         return Scores(table.read(self._region), table.infinity, 0, math.prod(self._lengths()))
 
     def positions(self, axis: int) -> Positions:
-        lengths, before = self._lengths(), self._batch.given.origin.before(axis)
+        lengths = self._lengths()
+        before = self.origin.before(axis)
         if axis >= len(lengths):
             # It is the second axis of (N, 1), which is counted as (N,).
             return Positions(before, lengths[0], 1)
         at = self._batch.order.index(axis)
         return Positions(before + self._region[axis].start, math.prod(lengths[at + 1 :]), lengths[at])
 
-    def samples(self, samples: Samples) -> Membership | None:
-        batch, origin = self._batch, self._batch.given.origin
-        sequences, width = batch.sequences, batch.size // batch.shape[0]
-        if sequences is None and width == 1 and not samples.numbers_rows:
-            return None
-        if batch.dimensions.axis == 0:
-            return Membership("samples", None)
-        skipped = samples.before + origin.part * _ROWS_OF_A_PART
-        first = skipped + origin.before(0)
-        if sequences is not None:
-            return Membership("samples", Codes(sequences.rows(self._region) + first), first + sequences.count)
-        positions, numbered = self.positions(0), first + batch.shape[0]
-        is_table_of_labels = len(batch.shape) == 2 and batch.dimensions.axis == 1
-        return Membership(
-            "rows" if width == 1 else "samples",
-            positions._replace(first=positions.first + skipped),
-            numbered,
-            numbered % _ROWS_OF_A_PART * width,
-            width,
-            is_table_of_labels,
-        )
+    def sequences(self) -> SequenceRows | None:
+        sequences = self._batch.sequences
+        return sequences and SequenceRows(sequences.rows(self._region), sequences.count)
+
+    def with_dictionary(self, codes: Codes) -> Codes:
+        return factorize(codes)
+
+    def tuples(self, columns: Sequence[Codes]) -> Codes:
+        return self._encoder.tuples(columns)
 
     def _lengths(self) -> list[int]:
         """In the order of memory."""
         return [self._region[axis].stop - self._region[axis].start for axis in self._batch.order]
-
-
-def _names(dimensions: Dimensions) -> Names:
-    models = tuple([model.field.name for model in dimensions.models])
-    slices = "" if dimensions.slices is None else " and ".join([field.name for field in dimensions.keys])
-    weights, ids = (field.name if field else "" for field in (dimensions.weights, dimensions.ids))
-    return Names(dimensions.truth.name, models, slices, weights, ids)
 
 
 def _extra_cost(column: Column) -> float:
@@ -286,11 +254,6 @@ def _extra_cost(column: Column) -> float:
     first = column.array.flat[:_FEW_ROWS]
     is_sparse = first.dtype.kind in "iu" and int(first.max()) - int(first.min()) >= TABLE_SPAN
     return _ENCODING_COST.get("sparse" if is_sparse else first.dtype.kind, 0)
-
-
-def _taken(column: Column, at: Any) -> Column:
-    data, missing, dictionary = column.read(at)
-    return from_array(data, column.name, missing, dictionary)
 
 
 def _squeezed(column: Column) -> Column:

@@ -1,16 +1,23 @@
-"""Rows that are encoded, and ready for a kernel."""
+"""Rows that are encoded, and ready for a fill."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from crosstally_kernels.plan import Scores
+from crosstally_kernels.contract import Positions, Scores
 
 from .._core.errors import Place
-from .._core.types import Array, Label
-from .codes import Codes, Membership, Positions, has_fractions, squared
-from .given import Origin
+from .._core.types import Array
+from .clusters import Membership
+from .codes import Codes
+from .device import DeviceArray
+from .dimensions import Dimensions
+from .fields import Origin, Stretch
+from .verdicts import RIGHT
+
+#: A vector on the host, `Positions`, `Scores`, or a `DeviceArray`.
+Column: TypeAlias = Any
 
 
 def _in_vector(row: int) -> tuple[int, ...]:
@@ -26,48 +33,71 @@ class Names(NamedTuple):
     weights: str = "sample_weight"
     clusters: str = "cluster"
 
+    @classmethod
+    def of(cls, dimensions: Dimensions) -> "Names":
+        return cls(
+            dimensions.truth.name,
+            tuple([model.field.name for model in dimensions.models]),
+            " and ".join([field.name for field in dimensions.keys]),
+            dimensions.weights.name if dimensions.weights else "",
+            dimensions.ids.name if dimensions.ids else "",
+        )
+
 
 class Block(NamedTuple):
-    """Vectors of one length. Scores stay scores until the counter, which knows the classes, has them encoded."""
+    """Columns of the same rows, on the host or on a device."""
 
     truth: Codes
-    models: tuple[Codes | Scores, ...]
+    models: tuple[Codes, ...]
     slices: Codes | None = None
-    where: Array | None = None
-    weights: Array | None = None
-    #: Where equal rows were grouped: how many each entry stands for. Its weight is then that of all of them.
+    clusters: Membership | None = None
+    where: Column | None = None
+    weights: Column | None = None
+    #: For top-k: how many classes come before the true one.
+    ranks: Column | None = None
+    #: For a sweep: each model's score, and the name of its format.
+    scores: tuple[tuple[Column, str], ...] = ()
+    #: Where a row is one of the scores of a row: the class that it is for.
+    score_classes: Positions | None = None
+
+    # Where equal rows were grouped, an entry's weight is that of all its rows.
+    #: How many rows each entry stands for.
     rows: Array | None = None
-    #: See `crosstally_kernels.plan.Rows`.
-    ranks: Array | None = None
-    #: In place of `slices`.
-    positions: Positions | None = None
-    #: For a sweep of one score a row: each model's scores as floats, and the name of their format.
-    scores: tuple[tuple[Array, str], ...] = ()
+    #: The sums of their squared weights, and whether any weight was no whole number.
+    squares: Array | None = None
+    fractional: bool = False
+
     names: Names = Names()
     origin: Origin = Origin()
     #: Gives a row's index in the caller's array. This block's first row is row `offset` to it.
     index_of: Callable[[int], tuple[int, ...]] = _in_vector
     offset: int = 0
-    clusters: Membership | None = None
-    #: For grouped rows with weights: the sums of their squares, and whether any was no whole number.
-    squares: Array | None = None
-    fractional: bool = False
+
+    @classmethod
+    def of(cls, dimensions: Dimensions, rows: Stretch) -> "Block":
+        """With the columns that the dimensions encode."""
+        models = tuple([model.encode(rows) for model in dimensions.models])
+        return cls(
+            models[0].mapped(lambda _: RIGHT) if dimensions.has_verdicts else rows.codes(dimensions.truth),
+            models,
+            dimensions.slices and dimensions.slices.encode(rows),
+            dimensions.clusters and dimensions.clusters.encode(rows, dimensions.axis),
+            names=Names.of(dimensions),
+            origin=rows.origin,
+        )
 
     @property
     def size(self) -> int:
-        return len(self.truth.values)
+        return self.truth.values.size  # type: ignore[no-any-return]
 
     @property
-    def pred(self) -> Codes:
-        """The predicted labels of its one model."""
-        (pred,) = self.models
-        assert isinstance(pred, Codes)
-        return pred
+    def device(self) -> str | None:
+        return self.truth.values.device if isinstance(self.truth.values, DeviceArray) else None
 
     @property
     def sides(self) -> list[Codes]:
         """The columns that hold labels: the truth, and each model's predictions."""
-        return [self.truth, *self.models]  # type: ignore[list-item]
+        return [self.truth, *self.models]
 
     @property
     def keys(self) -> list[Codes]:
@@ -78,82 +108,73 @@ class Block(NamedTuple):
     def key_names(self) -> list[str]:
         return [self.names.truth, *self.names.models, self.names.slices]
 
-    def rows_not_skipped(self, ignore: Label | None) -> int:
-        """Those that are neither masked nor have the truth `ignore`."""
-        live = self.where
-        values, dictionary = self.truth
-        codes = [ignore] if dictionary is None else [code for code, label in enumerate(dictionary) if label == ignore]
-        for code in codes if ignore is not None else ():
-            live = values != code if live is None else np.logical_and(live, values != code)
-        if self.rows is not None:
-            return int(self.rows.sum(where=True if live is None else live.astype(bool)))
-        return self.size if live is None else int(np.count_nonzero(live))
-
     def with_keys(self, keys: Sequence[Codes]) -> "Block":
         truth, *models = keys
         slices = None if self.slices is None else models.pop()
         return self._replace(truth=truth, models=tuple(models), slices=slices)
 
-    def of_model(self, number: int) -> "Block":
-        names = self.names._replace(models=(self.names.models[number],))
-        return self._replace(models=(self.models[number],), scores=self.scores[number : number + 1], names=names)
-
     def of_the_truth(self) -> "Block":
         """The truth against itself, which finds its labels."""
         names = self.names._replace(models=(self.names.truth,))
-        alone = self._replace(models=(self.truth,), slices=None, positions=None, scores=(), names=names)
+        alone = self._replace(models=(self.truth,), slices=None, scores=(), names=names)
         return alone._replace(weights=None, squares=None, clusters=None)
 
-    def part(self, start: int, stop: int | None = None) -> "Block":
-        cut = slice(start, stop)
+    def mapped(self, change: Callable[[Column], Column]) -> "Block":
+        """With a change to each of its columns."""
 
-        def of(array: Array | None) -> Array | None:
-            return None if array is None else array[cut]
+        def of_codes(codes: Codes) -> Codes:
+            return Codes(change(codes.values), codes.dictionary)
 
-        return Block(
-            self.truth.part(cut),
-            tuple(model.part(cut) for model in self.models),
-            self.slices and self.slices.part(cut),
-            of(self.where),
-            of(self.weights),
-            of(self.rows),
-            of(self.ranks),
-            self.positions,
-            tuple((scores[cut], format) for scores, format in self.scores),
-            self.names,
-            self.origin,
-            self.index_of,
-            self.offset + start,
-            self.clusters and self.clusters.part(cut),
-            of(self.squares),
-            self.fractional,
+        clusters = self.clusters
+        if clusters is not None and clusters.codes is not None:
+            clusters = clusters._replace(codes=of_codes(clusters.codes))
+        others = {
+            name: getattr(self, name) for name in ("where", "weights", "ranks", "score_classes", "rows", "squares")
+        }
+        return self._replace(
+            truth=of_codes(self.truth),
+            models=tuple(map(of_codes, self.models)),
+            slices=self.slices and of_codes(self.slices),
+            clusters=clusters,
+            scores=tuple((change(scores), format) for scores, format in self.scores),
+            **{name: change(column) for name, column in others.items() if column is not None},
         )
 
-    def squared_weights(self) -> Array | None:
-        """None if each entry is one row without a weight."""
-        if self.weights is None:
-            return None if self.rows is None else self.rows.astype(np.float64)
-        return squared(self.weights) if self.squares is None else self.squares
-
-    def has_fractions(self) -> bool:
-        return self.fractional or (self.squares is None and self.weights is not None and has_fractions(self.weights))
-
-    def cluster_codes(self) -> Codes:
-        found = self.clusters and self.clusters.of
-        assert found is not None
-        return found if isinstance(found, Codes) else Codes(found.as_column(self.offset, self.size))
-
-    def with_entries(self, keys: Sequence[Codes], rows: Array | None, weights: Array | None) -> "Block":
-        """Other rows of the same columns, which have no mask and no place."""
-        origin = self.origin._replace(identify=None)
-        entries = Block(self.truth, self.models, self.slices, None, weights, rows, names=self.names, origin=origin)
-        return entries.with_keys(keys)
-
-    def with_slices(self) -> "Block":
-        """The block with a column of slices in place of any `positions`."""
-        if self.positions is None:
+    def part(self, start: int, stop: int | None = None) -> "Block":
+        """On a device, both ends are `whole_rows`."""
+        end = self.size if stop is None else min(stop, self.size)
+        if start == 0 and end == self.size:
             return self
-        return self._replace(slices=Codes(self.positions.as_column(self.offset, self.size)), positions=None)
+        return self.mapped(lambda column: _part(column, start, end))._replace(offset=self.offset + start)
+
+    def whole_rows(self, rows: int) -> int:
+        """About so many rows, at which it can be cut."""
+        return self.truth.values.whole_rows(rows) if self.device else rows
+
+    def with_arrays(self) -> "Block":
+        """On the host: with a vector in place of any `Positions`."""
+        size = self.size
+        return self.mapped(lambda column: column.values(size) if isinstance(column, Positions) else column)
+
+    def sample(self, rows: int) -> "Block":
+        """On the host: about so many rows, evenly spaced. They have no place, and no `Positions`."""
+        step = self.size // rows | 1
+        at = np.arange(0, self.size, step)
+
+        def sampled(column: Column) -> Array:
+            if isinstance(column, Positions):
+                return column.first + (column.offset + at) // column.run % column.period
+            return column[at]  # type: ignore[no-any-return]
+
+        return self.mapped(sampled)
 
     def place(self, column: str, row: int) -> Place:
         return self.origin.place(column, self.index_of(self.offset + row))
+
+
+def _part(column: Column, start: int, stop: int) -> Column:
+    if isinstance(column, Positions):
+        return column.after(start)
+    if isinstance(column, Scores):
+        return column._replace(start=column.start + start, stop=column.start + stop)
+    return column.part(start, stop) if isinstance(column, DeviceArray) else column[start:stop]

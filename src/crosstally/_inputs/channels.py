@@ -10,7 +10,7 @@ import numpy as np
 
 from .._core.errors import InputError
 from .._core.types import Array
-from .device import is_tensor
+from .libraries import is_tensor
 from .shapes import Shape
 
 #: About this many pixels are looked at, or of many channels as many as have this many cells.

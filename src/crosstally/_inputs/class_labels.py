@@ -17,7 +17,7 @@ from .._core.extras import require
 from .._core.labels import show_some
 from .._core.types import Label
 from .chunked import is_list
-from .dimensions import Role
+from .fields import Role
 from .given import Given
 
 ClassNames: TypeAlias = tuple[str, ...]

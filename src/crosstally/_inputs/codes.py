@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.clusters import Kind
 from .._core.errors import InputError, show
 from .._core.labels import as_label
 from .._core.types import Array, Dictionary, Label
@@ -23,12 +22,13 @@ MISSING_WEIGHT = np.iinfo(np.int64).min
 
 
 class Codes(NamedTuple):
-    """A contiguous vector of integers or bools. Without a dictionary they are the labels themselves.
+    """A column of integers or bools. Without a dictionary they are the labels themselves.
 
     With one they index it, and a code outside it, or an entry of None, is a missing value.
     """
 
-    values: Array
+    #: On the host, a contiguous vector or `Positions`. On a device, a `DeviceArray` or `Positions`.
+    values: Any
     dictionary: Dictionary | None = None
 
     def part(self, rows: slice | Array) -> "Codes":
@@ -48,41 +48,6 @@ class Codes(NamedTuple):
 
     def mapped(self, function: Callable[[Any], Label | None]) -> "Codes":
         return Codes(self.values, list(map(function, self.labels)))
-
-
-class Positions(NamedTuple):
-    """Slices along an axis, in place of a column of them. Row i is in the slice ``first + i // run % period``."""
-
-    first: int
-    run: int
-    period: int
-
-    def as_column(self, offset: int, size: int) -> Array:
-        """For so many rows from the one at `offset` on."""
-        first, run, period = self
-        numbers = np.arange(first, first + period, dtype=np.min_scalar_type(first + period))
-        start, stop = offset // run, (offset + size - 1) // run + 1
-        column = np.tile(np.roll(numbers, -start), -((start - stop) // period))[: stop - start]
-        if run == 1:
-            return column
-        return column.repeat(np.diff((np.arange(start, stop + 1) * run).clip(offset, offset + size)))
-
-
-class Membership(NamedTuple):
-    """The cluster of each row."""
-
-    kind: Kind
-    #: None if the slices are the samples.
-    of: Codes | Positions | None
-    #: For samples: the number after the last, and the labels up to there and in each. Lists have no `width`.
-    numbered: int = 0
-    labels: int = 0
-    width: int = 0
-    #: As for `Clusters`.
-    only_pooled: bool = False
-
-    def part(self, rows: slice) -> "Membership":
-        return self._replace(of=self.of.part(rows)) if isinstance(self.of, Codes) else self
 
 
 def vector(array: Array, dtype: Any = None) -> Array:
@@ -166,16 +131,3 @@ def read_weights(values: Values) -> Array:
     if values.missing is not None and values.missing.any():
         return np.where(values.missing.reshape(-1), np.nan if data.dtype.kind == "f" else MISSING_WEIGHT, weights)
     return weights
-
-
-def has_fractions(weights: Array) -> bool:
-    """Whether any weight is finite and no whole number. The first ones mostly show it."""
-    if weights.dtype.kind != "f":
-        return False
-    with np.errstate(invalid="ignore"):
-        return any((np.floor(part) < part).any() for part in (weights[:_FEW_ROWS], weights))
-
-
-@np.errstate(over="ignore", invalid="ignore")
-def squared(weights: Array) -> Array:
-    return np.asarray(np.square(weights, dtype=np.float64))

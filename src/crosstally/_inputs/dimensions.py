@@ -1,74 +1,15 @@
 """What a count is taken along. Each dimension says how named columns become one integer code a row."""
 
 from collections.abc import Callable, Mapping
-from enum import IntEnum, auto
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from crosstally_kernels.plan import Scores
-
 from .._core.axis import Axis
-from .._core.types import Array, Label
-from .codes import Codes, Membership, Positions, factorize
-from .encoder import Encoder
-from .scores import rounded
+from .._core.types import Label
+from .clusters import Ids, Samples
+from .codes import Codes
+from .fields import Field, Stretch
 from .shapes import Shape, check_one_score_a_row, check_shapes, check_spread, class_axis_of, squeezed
-from .verdicts import as_verdicts
-
-
-class Role(IntEnum):
-    TRUTH = auto()
-    #: A model's predicted labels, or its one score a row.
-    PRED = auto()
-    SCORE = auto()
-    #: The scores of one class, or those of all classes.
-    CLASS_SCORES = auto()
-    SLICE = auto()
-    WEIGHT = auto()
-    #: Only rows that have one of the field's `accepted` values are counted.
-    FILTER = auto()
-    #: Only rows that have True are counted.
-    MASK = auto()
-    ID = auto()
-    CLUSTER = auto()
-
-
-class Field(NamedTuple):
-    """An argument of a call, a column of a table, or a file that holds one column."""
-
-    name: str
-    role: Role
-    accepted: tuple[Any, ...] = ()
-    #: For a multilabel table that has a column for each label: their names.
-    columns: tuple[str, ...] = ()
-
-    @property
-    def is_number(self) -> bool:
-        return self.role in (Role.SCORE, Role.CLASS_SCORES, Role.WEIGHT)
-
-    @property
-    def repeats(self) -> bool:
-        """Whether it has few distinct values, so that a reader should give it as codes."""
-        return not self.is_number and self.role is not Role.ID
-
-
-WHERE = Field("where", Role.MASK)
-
-
-class Stretch(Protocol):
-    """Some rows of a batch, from which a dimension reads its columns."""
-
-    encoder: Encoder
-
-    def codes(self, field: Field) -> Codes: ...
-
-    def floats(self, field: Field) -> tuple[Array, str]:
-        """One score a row, and the name of their format."""
-
-    def table(self) -> Scores: ...
-
-    def positions(self, axis: int) -> Positions: ...
-
-    def samples(self, samples: "Samples") -> Membership | None: ...
+from .verdicts import verdict_of
 
 
 class Renamed(NamedTuple):
@@ -98,8 +39,8 @@ class Labels(NamedTuple):
     def encode(self, rows: Stretch) -> Codes:
         codes = rows.codes(self.field)
         if self.renamed is not None:
-            return factorize(codes).mapped(self.renamed.name_of)
-        return as_verdicts(codes) if self.are_verdicts else codes
+            return rows.with_dictionary(codes).mapped(self.renamed.name_of)
+        return rows.with_dictionary(codes).mapped(verdict_of) if self.are_verdicts else codes
 
 
 class Cut(NamedTuple):
@@ -114,12 +55,11 @@ class Cut(NamedTuple):
         check_one_score_a_row(shape, truth)
 
     def encode(self, rows: Stretch) -> Codes:
-        scores, format = rows.floats(self.field)
-        return Codes(rows.encoder.sides(scores, rounded(self.threshold, format)), (self.negative, self.positive))
+        return Codes(rows.sides(self.field, self.threshold), (self.negative, self.positive))
 
 
 class ArgMax(NamedTuple):
-    """A model that gives a score for each class. The counter takes the highest, once it knows the classes."""
+    """A model that gives a score for each class. The engine takes the highest, once it knows the classes."""
 
     field: Field
     class_axis: int = -1
@@ -133,19 +73,42 @@ class ArgMax(NamedTuple):
     def axis_in(self, shape: Shape, truth: Shape) -> int:
         return class_axis_of(shape, truth, self.class_axis)
 
-    def encode(self, rows: Stretch) -> Scores:
-        return rows.table()
+    def encode(self, rows: Stretch) -> Codes:
+        """Its values are the scores themselves, until `with_predictions` has taken their arg max."""
+        return Codes(rows.table(self.field))
+
+
+class Key(Protocol):
+    """How one column gives each row its slice."""
+
+    @property
+    def field(self) -> Field: ...
+
+    def encode(self, rows: Stretch) -> Codes: ...
+
+
+class ByValue(NamedTuple):
+    """Each value of a column is a slice."""
+
+    field: Field
+
+    def encode(self, rows: Stretch) -> Codes:
+        return rows.codes(self.field)
 
 
 class Keys(NamedTuple):
-    """Slices by the values of columns. If the columns have `names`, a slice is a tuple with a value of each."""
+    """Slices by columns. If the columns have `names`, a slice is a tuple with a key of each."""
 
-    fields: tuple[Field, ...]
+    columns: tuple[Key, ...]
     names: tuple[str, ...] = ()
 
+    @property
+    def fields(self) -> tuple[Field, ...]:
+        return tuple(column.field for column in self.columns)
+
     def encode(self, rows: Stretch) -> Codes:
-        columns = list(map(rows.codes, self.fields))
-        return rows.encoder.tuples(columns) if self.names else columns[0]
+        columns = [column.encode(rows) for column in self.columns]
+        return rows.tuples(columns) if self.names else columns[0]
 
 
 class Along(NamedTuple):
@@ -157,29 +120,11 @@ class Along(NamedTuple):
     #: What a table calls the positions.
     names: tuple[Label, ...] = ()
 
-    def encode(self, rows: Stretch) -> Positions:
-        return rows.positions(self.axis)
-
-
-class Ids(NamedTuple):
-    """Clusters by the values of a column."""
-
-    field: Field
-
-    def encode(self, rows: Stretch) -> Membership:
-        return Membership("ids", rows.codes(self.field))
-
-
-class Samples(NamedTuple):
-    """Clusters along the first axis, if the labels have more than one, or are a list in each row."""
-
-    #: The samples of earlier batches.
-    before: int = 0
-    #: Whether single rows are numbered too, so that the scores of several models can be paired.
-    numbers_rows: bool = False
-
-    def encode(self, rows: Stretch) -> Membership | None:
-        return rows.samples(self)
+    def encode(self, rows: Stretch) -> Codes:
+        positions = rows.positions(self.axis)
+        # An accumulator numbers its samples on from those of earlier batches.
+        before = 0 if self.positions is None else self.positions.position_range.start
+        return Codes(positions._replace(first=positions.first + before))
 
 
 Model: TypeAlias = Labels | Cut | ArgMax

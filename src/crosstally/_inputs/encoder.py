@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from crosstally_kernels.plan import Scores
+from crosstally_kernels.contract import Scores
 
 from .._core.errors import InputError
 from .._core.labels import as_label

@@ -1,44 +1,13 @@
 """The data of a count, and where its rows came from."""
 
-from collections.abc import Callable, Mapping
-from itertools import zip_longest
-from typing import Any, Literal, NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.errors import Place, show
-from .dimensions import Field
+from .fields import Field, Origin
 
 _PLAIN = {np.ndarray, list}
-
-
-class Origin(NamedTuple):
-    """Where rows came from, for messages."""
-
-    #: As for `Place`.
-    kind: Literal["array", "flat", "column", "lines", "items", "id"] = "array"
-    source: str = ""
-    #: The index of the first row, where these rows are part of a larger array or file.
-    first: tuple[int, ...] = ()
-    #: For rows that have no order, as after a join: gives the id of a row.
-    identify: Callable[[int], object] | None = None
-    #: The number of the file or the partition, where each counts its rows from 0.
-    part: int = 0
-
-    def place(self, column: str, index: tuple[int, ...]) -> Place:
-        if self.identify is not None:
-            return Place(column, index, "id", f"{self.source}, at the id {show(self.identify(index[0]))}")
-        return Place(column, tuple(map(sum, zip_longest(index, self.first, fillvalue=0))), self.kind, self.source)
-
-    def after(self, rows: int) -> "Origin":
-        """That of the rows which follow so many."""
-        if (identify := self.identify) is not None:
-            return self._replace(identify=lambda row: identify(rows + row), first=(self.before(0) + rows,))
-        return self._replace(first=(self.before(0) + rows, *self.first[1:]))
-
-    def before(self, axis: int) -> int:
-        """The positions along an axis that come before these rows."""
-        return sum(self.first[axis : axis + 1])
 
 
 class Given(NamedTuple):

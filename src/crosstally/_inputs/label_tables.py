@@ -15,10 +15,11 @@ from .._core.types import Array
 from . import channels
 from .batch import Batch
 from .columns import Column
-from .device import is_on_device, is_tensor
+from .device import is_on_device
 from .dimensions import ArgMax, Cut, Dimensions, Model
 from .given import Given
 from .lazy import is_lazy
+from .libraries import is_tensor
 from .shapes import Shape, squeezed
 
 #: A few rows of a mask may be one-hot by chance. These are the fewest that are refused: if both sides are one-hot, if

@@ -7,7 +7,8 @@ import numpy as np
 from .._core.axis import Axis
 from .._core.errors import InputError
 from .device import is_on_device
-from .dimensions import Along, ArgMax, Dimensions, Role
+from .dimensions import Along, ArgMax, Dimensions
+from .fields import Role
 from .given import Given
 from .lazy import is_lazy
 from .libraries import as_column

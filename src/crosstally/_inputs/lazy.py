@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import InputError
-from .dimensions import ArgMax, Dimensions, Field
-from .given import Given, Origin
+from .dimensions import ArgMax, Dimensions
+from .fields import Field, Origin
+from .given import Given
 from .libraries import as_column
 from .shapes import squeezed
 

@@ -33,6 +33,10 @@ def as_column(data: Any, name: str) -> Column:
     return _from_numpy(array, name) if missing is None else from_array(array, name, missing)
 
 
+def is_tensor(data: object) -> bool:
+    return (torch := sys.modules.get("torch")) is not None and isinstance(data, torch.Tensor)
+
+
 def is_masked(data: Any) -> bool:
     return isinstance(data, getattr(imported("numpy.ma"), "MaskedArray", ()))
 

@@ -1,43 +1,17 @@
-"""How the codes of a column map to positions on an axis."""
+"""How the values of a column map to bins on an axis."""
 
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from crosstally_kernels.contract import Lookup
+
 from .._core.axis import Axis
-from .._core.types import Array, Dictionary, Label
+from .._core.types import Array, Label
 
-#: Integer classes that span more than this are too sparse for a table indexed by value.
+#: Integer labels that span more than this are too sparse for a table indexed by value.
 TABLE_SPAN = 2**20
-_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
-
-
-class Lookup(NamedTuple):
-    """One side's share of a `crosstally_kernels.plan.Plan`."""
-
-    first: int
-    span: int
-    shift: int
-    table: Array | None
-
-    def positions(self, values: Array, unknown: int) -> Array:
-        """Each value's position. Without a table, that of a value outside the span is `unknown`."""
-        # The subtraction wraps, so one comparison tests both ends of the range.
-        values, first = unsigned(values, self.first)
-        offsets = values - first if first else values
-        found = offsets.astype(np.intp)
-        if offsets.max() > self.span:
-            found[offsets > self.span] = unknown - self.shift if self.table is None else self.span + 1
-        if self.table is not None:
-            return self.table.take(found).astype(np.intp)
-        if self.shift:
-            found += self.shift
-        return found
-
-
-def unsigned(values: Array, scalar: int) -> tuple[Array, int]:
-    return values.view(_UNSIGNED[values.itemsize]), scalar % 2 ** (8 * values.itemsize)
 
 
 @cache
@@ -54,45 +28,42 @@ def bit_pattern(value: int) -> int:
     return value - 2**64 if value >= 2**63 else value
 
 
-def ignore_pattern(ignore: Label | None, dtype: np.dtype[Any]) -> tuple[int, int]:
-    """A plan's `ignoring` and `ignore`. A value that `dtype` cannot hold matches nothing."""
-    held = isinstance(ignore, int) and int(ignore) in value_range(dtype)
-    return (1, bit_pattern(int(ignore or 0))) if held else (0, 0)
+def pattern_of(label: Label | None, dtype: np.dtype[Any]) -> int | None:
+    """None for a label that no value of `dtype` equals."""
+    is_held = isinstance(label, int) and int(label) in value_range(dtype)
+    return bit_pattern(int(label or 0)) if is_held else None
 
 
-def integers_within(axis: Axis, held: range) -> dict[int, int]:
-    """The position of each integer label that is in `held`."""
-    low, stop = held.start, held.stop
-    return {int(label): at for at, label in enumerate(axis.labels) if isinstance(label, int) and low <= label < stop}
+def is_sparse(axis: Axis) -> bool:
+    return axis.consecutive is None and axis.integer_span >= TABLE_SPAN
 
 
-def integer_lookup(axis: Axis, dtype: np.dtype[Any]) -> Lookup | None:
-    """For values of `dtype` that are labels themselves. None if the labels are too sparse."""
+def integer_lookup(axis: Axis, dtype: np.dtype[Any], other: int) -> Lookup:
+    """For values of `dtype` that are labels themselves. Those that are not on the axis get the bin `other`."""
     # Only labels that the dtype can hold take part, so no label is ever narrowed to match a value.
     held = value_range(dtype)
     if (run := axis.consecutive) is not None:
-        first, stop = max(run.start, held.start), min(run.stop, held.stop)
+        first = max(run.start, held.start)
+        stop = min(run.stop, held.stop)
         if first < stop:
-            return Lookup(bit_pattern(first), stop - first - 1, first - run.start, None)
-    ends = [label for label in (*axis.labels[:1], *axis.labels[-1:]) if isinstance(label, int) and label in held]
-    if ends and abs(ends[-1] - ends[0]) >= TABLE_SPAN:
-        # This spares a look at every one of a million ids.
-        return None
-    reachable = integers_within(axis, held)
-    first, last = min(reachable, default=0), max(reachable, default=0)
-    if last - first >= TABLE_SPAN:
-        return None
-    table = np.full(last - first + 2, axis.size, np.uint32)
-    table[[label - first for label in reachable]] = list(reachable.values())
-    return Lookup(bit_pattern(first), last - first, 0, table)
+            return Lookup(bit_pattern(first), stop - first - 1, first - run.start, None, other)
+
+    bins = {int(label): at for at, label in enumerate(axis.labels) if isinstance(label, int) and int(label) in held}
+    first = min(bins, default=0)
+    span = max(bins, default=0) - first
+    if span >= TABLE_SPAN:
+        keys = np.array(list(map(bit_pattern, bins)), np.int64)
+        table = np.append(np.array(list(bins.values()))[keys.argsort()], other)
+        return Lookup(0, len(keys) - 1, 0, table.astype(np.uint32), other, keys=np.sort(keys))
+    table = np.full(span + 2, other, np.uint32)
+    table[[label - first for label in bins]] = list(bins.values())
+    return Lookup(bit_pattern(first), span, 0, table, other)
 
 
-def dictionary_lookup(axis: Axis, dictionary: Dictionary, dtype: np.dtype[Any], ignore: Label | None) -> Lookup:
-    """For codes of `dtype` into `dictionary`. A code outside it is a missing value."""
-    entries = dictionary[: value_range(dtype).stop] or (None,)
-    found, missing = axis.positions(entries), axis.position(None)
-    if ignore is not None:
-        found[[at for at, label in enumerate(entries) if label == ignore]] = axis.size + 1
-    if missing == axis.size > found[-1] and np.array_equal(found, np.arange(len(found)) + found[0]):
-        return Lookup(0, len(found) - 1, int(found[0]), None)
-    return Lookup(0, len(found) - 1, 0, np.append(found, missing).astype(np.uint32))
+def dictionary_lookup(bins: Array, dtype: np.dtype[Any], other: int) -> Lookup:
+    """For codes of `dtype` into a dictionary whose entries have these bins. A code outside it gets the bin `other`."""
+    bins = bins[: value_range(dtype).stop]
+    if len(bins) and bins[-1] < other and np.array_equal(bins, np.arange(len(bins)) + bins[0]):
+        return Lookup(0, len(bins) - 1, int(bins[0]), None, other)
+    table = np.append(bins, [other] * (1 if len(bins) else 2))
+    return Lookup(0, len(table) - 2, 0, table.astype(np.uint32), other)

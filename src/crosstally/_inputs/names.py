@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .._core.errors import InputError
-from .dimensions import Role
+from .fields import Role
 from .given import Given
 
 #: A few of one index's labels tell most other indexes apart.

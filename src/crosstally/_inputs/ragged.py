@@ -7,7 +7,7 @@ import numpy as np
 from .._core.errors import InputError
 from .._core.types import Array
 from .columns import Column, Region, Values, from_array
-from .given import Origin
+from .fields import Origin
 
 
 def _with_lengths(column: Column) -> Column:

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .dimensions import ArgMax, Dimensions, Field
+from .dimensions import ArgMax, Dimensions
+from .fields import Field
 from .given import Given
 from .shapes import squeezed
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._core.errors import InputError, Words
-from .._core.sweep_counts import Histogram, SweepCounts
+from .._core.sweep_counts import ScoreCounts, SweepCounts
 from .._core.types import Array
 from . import ranking
 
@@ -18,7 +18,7 @@ def is_too_coarse(counts: SweepCounts) -> bool:
     return counts.automatic and any(_is_too_coarse(counts, histogram) for histogram in counts.histograms)
 
 
-def _is_too_coarse(counts: SweepCounts, histogram: Histogram) -> bool:
+def _is_too_coarse(counts: SweepCounts, histogram: ScoreCounts) -> bool:
     if not (histogram.positives.any() and histogram.negatives.any()):
         return False
     at = np.flatnonzero(histogram.positives)
@@ -29,7 +29,7 @@ def _is_too_coarse(counts: SweepCounts, histogram: Histogram) -> bool:
     return _error(histogram, at, histogram.positives[at], unordered[at]) > TOLERANCE
 
 
-def _error(histogram: Histogram, at: Array, positives: Array, unordered: Array | bool) -> float:
+def _error(histogram: ScoreCounts, at: Array, positives: Array, unordered: Array | bool) -> float:
     """The most by which the order within the bins can move either score. Those `at` these positions have positives."""
     negatives = histogram.negatives[at]
     shares = positives / positives.sum() * unordered

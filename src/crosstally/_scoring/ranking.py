@@ -7,7 +7,7 @@ import numpy as np
 
 from .._core.counts import Counts
 from .._core.errors import InputError
-from .._core.sweep_counts import Histogram
+from .._core.sweep_counts import ScoreCounts
 from .._core.types import Array, FloatArray
 from .outcomes import Outcomes, divide
 from .overall_metrics import ManyMetrics
@@ -42,7 +42,7 @@ class AtThresholds(ManyMetrics):
         vars(self)["_by_distance"] = np.array([0 * fp, fp + fn]).T
 
 
-def roc_auc(histogram: Histogram) -> float:
+def roc_auc(histogram: ScoreCounts) -> float:
     """The chance that a positive outranks a negative, with ties as half."""
     negatives, all_positives = histogram.negatives.sum(), histogram.positives.sum()
     if not (negatives and all_positives):
@@ -58,20 +58,20 @@ def roc_auc(histogram: Histogram) -> float:
     return min(float(won / all_positives), 1.0)
 
 
-def roc_auc_bounds(histogram: Histogram, unordered: Array) -> tuple[float, float]:
+def roc_auc_bounds(histogram: ScoreCounts, unordered: Array) -> tuple[float, float]:
     """Within the `unordered` bins, the positives may lie all below the negatives, or all above."""
     negatives, positives = (divide(side[unordered], side.sum()) for side in histogram[1:])
     estimate, doubt = roc_auc(histogram), float((negatives * positives).sum() / 2)
     return estimate - doubt, estimate + doubt
 
 
-def _steps(histogram: Histogram) -> tuple[Array, Array, Array, Array]:
+def _steps(histogram: ScoreCounts) -> tuple[Array, Array, Array, Array]:
     """Where there are positives; how many; and the true and false positives at those thresholds."""
     at = np.flatnonzero(histogram.positives > 0)
     return at, histogram.positives[at], reaching(histogram.positives[at])[:-1], reaching(histogram.negatives)[at]
 
 
-def average_precision(histogram: Histogram) -> float:
+def average_precision(histogram: ScoreCounts) -> float:
     """The mean, over the positives, of the precision at each one's score."""
     _, positives, tp, fp = _steps(histogram)
     return float(np.minimum(divide((positives * divide(tp, tp + fp)).sum(), positives.sum()), 1))
@@ -86,7 +86,7 @@ def of_many(metric: str, tables: FloatArray) -> FloatArray:
     return divide((positives * np.nan_to_num(divide(hits, hits + false_alarms))).sum(-1), hits[..., -1])
 
 
-def average_precision_bounds(histogram: Histogram, unordered: Array) -> tuple[float, float]:
+def average_precision_bounds(histogram: ScoreCounts, unordered: Array) -> tuple[float, float]:
     at, positives, _, fp = _steps(histogram)
     lowest, tied, highest = precisions_within(positives, histogram.negatives[at], fp)
     low, high = (
@@ -125,7 +125,7 @@ class Calibration(NamedTuple):
     error: float
 
 
-def probabilities(histogram: Histogram, upper_edges: Array) -> FloatArray:
+def probabilities(histogram: ScoreCounts, upper_edges: Array) -> FloatArray:
     """The score that stands for the rows of each threshold, which on a grid is the middle of their bin."""
     ends = histogram.thresholds
     if len(ends) and not 0 <= ends[0] <= ends[-1] <= 1:
@@ -136,7 +136,7 @@ def probabilities(histogram: Histogram, upper_edges: Array) -> FloatArray:
     return np.asarray((histogram.thresholds + upper_edges) / 2, np.float64)
 
 
-def squared_errors(histogram: Histogram, scores: FloatArray) -> float:
+def squared_errors(histogram: ScoreCounts, scores: FloatArray) -> float:
     return float((histogram.negatives * scores**2 + histogram.positives * (1 - scores) ** 2).sum())
 
 
@@ -146,7 +146,7 @@ def surprise(rows: Array, chances: FloatArray) -> float:
         return float((rows[rows > 0] * -np.log(chances[rows > 0])).sum()) + 0.0
 
 
-def calibration(histogram: Histogram, scores: FloatArray, bins: int) -> Calibration:
+def calibration(histogram: ScoreCounts, scores: FloatArray, bins: int) -> Calibration:
     """The bins are equally wide. A score on an edge is in the lower one, and so is the grid's bin that holds it."""
     starts = np.unique(
         np.append(0, histogram.thresholds.astype(np.float64).searchsorted(np.linspace(0, 1, bins + 1)[1:-1], "right"))

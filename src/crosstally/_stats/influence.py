@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.entries import POSITIVE, Entries
-from .._core.sweep_counts import Histogram
+from .._core.sweep_counts import ScoreCounts
 from .._core.types import Array, FloatArray
 from .._scoring import ranking
 from .._scoring.outcomes import divide
@@ -21,7 +21,7 @@ class Changes(NamedTuple):
     positives: FloatArray
 
 
-def placements(histogram: Histogram) -> Changes:
+def placements(histogram: ScoreCounts) -> Changes:
     """The share of the other class that a row at each threshold is rightly ordered with."""
     _, negatives, positives = histogram
     return Changes(
@@ -30,14 +30,14 @@ def placements(histogram: Histogram) -> Changes:
     )
 
 
-def roc_auc(histogram: Histogram) -> Changes:
+def roc_auc(histogram: ScoreCounts) -> Changes:
     """Scaled so that the sum of their squares over the rows is the variance of DeLong and others (1988)."""
     auc, rows = ranking.roc_auc(histogram), [float(side.sum()) for side in histogram[1:]]
     sides = zip(placements(histogram), rows, strict=True)
     return Changes(*(divide(auc - shares, np.sqrt(size * (size - 1))) for shares, size in sides))
 
 
-def average_precision(histogram: Histogram) -> Changes:
+def average_precision(histogram: ScoreCounts) -> Changes:
     """A row that is left out changes the precision at its own threshold, and at all below."""
     _, negatives, positives = histogram
     hits = ranking.reaching(positives)[:-1].astype(np.float64)
@@ -49,7 +49,7 @@ def average_precision(histogram: Histogram) -> Changes:
     return Changes(without_negative, divide((positives * (lowered - precision)).cumsum() - lowered + mean, size - 1))
 
 
-def per_unit_of_weight(histogram: Histogram, metric: str, heavy: float) -> Changes:
+def per_unit_of_weight(histogram: ScoreCounts, metric: str, heavy: float) -> Changes:
     """How a score changes as weight is taken from each threshold, where a negative weighs about `heavy`."""
     _, negatives, positives = histogram
     if metric == "roc_auc":
@@ -63,7 +63,7 @@ def per_unit_of_weight(histogram: Histogram, metric: str, heavy: float) -> Chang
     return Changes(without_negative, without_positive / size)
 
 
-def lost_to_a_negative(histogram: Histogram, weight: float) -> float:
+def lost_to_a_negative(histogram: ScoreCounts, weight: float) -> float:
     """What average precision loses to one more negative, above all other rows."""
     table = np.array([np.append(histogram.negatives, weight), np.append(histogram.positives, 0)])
     return ranking.average_precision(histogram) - float(ranking.of_many("average_precision", table))
@@ -93,7 +93,7 @@ def without_each_cluster(entries: Entries, metric: str) -> FloatArray:
     return ranking.of_many(metric, without) - ranking.of_many(metric, total)
 
 
-def hard_rows(histogram: Histogram, metric: str, side: int) -> float:
+def hard_rows(histogram: ScoreCounts, metric: str, side: int) -> float:
     """The negatives, or for a `side` of 1 the positives, that lose half of their share of the score or more."""
     if metric == "roc_auc":
         return float(histogram[1 + side][placements(histogram)[side] < 0.5].sum())

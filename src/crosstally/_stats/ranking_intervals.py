@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .._core.entries import POSITIVE, Entries
-from .._core.sweep_counts import Histogram, SweepCounts
+from .._core.sweep_counts import ScoreCounts, SweepCounts
 from .._core.types import Array
 from .._scoring import ranking
 from .._scoring.outcomes import divide
@@ -43,7 +43,7 @@ def bounds(counts: SweepCounts, metric: str, estimate: float, basis: Basis, tail
     return min(low, lowest), max(high, highest), "jackknife"
 
 
-def _lightest_squares(histogram: Histogram, entries: Entries) -> Histogram:
+def _lightest_squares(histogram: ScoreCounts, entries: Entries) -> ScoreCounts:
     """The squares of weights are not kept beside clusters. So each row is taken to be its class's lightest entry."""
     is_positive, has_weight = entries.pred == POSITIVE, entries.amounts > 0
     negative, positive = (entries.amounts[has_weight & (is_positive == side)].min() for side in (False, True))
@@ -61,7 +61,7 @@ def method_of(metric: str, basis: Basis) -> str:
     return "delong" if (metric, basis) == ("roc_auc", "rows") else "jackknife"
 
 
-def _variance(histogram: Histogram, changes: influence.Changes) -> float:
+def _variance(histogram: ScoreCounts, changes: influence.Changes) -> float:
     return sum(float(rows @ side**2) for rows, side in zip(histogram[1:], changes, strict=True))
 
 
@@ -71,7 +71,7 @@ def _as_proportion(estimate: float, rows: float, tail: float) -> tuple[float, fl
     return float(low), float(high)
 
 
-def _delong(histogram: Histogram, auc: float, tail: float) -> tuple[float, float]:
+def _delong(histogram: ScoreCounts, auc: float, tail: float) -> tuple[float, float]:
     fewest = float(min(side.sum() for side in histogram[1:]))
     if fewest < 2:
         return 0.0, 1.0
@@ -100,7 +100,7 @@ def unseen_hard_row(metric: str, score: float, rows: float, hard: float) -> tupl
     return part * min(shift, 0), part * variance
 
 
-def _average_precision(histogram: Histogram, estimate: float, tail: float) -> tuple[float, float]:
+def _average_precision(histogram: ScoreCounts, estimate: float, tail: float) -> tuple[float, float]:
     positives, rows = float(histogram.positives.sum()), float(histogram.positives.sum() + histogram.negatives.sum())
     if positives < 2:
         return 0.0, 1.0
@@ -119,13 +119,13 @@ def _average_precision(histogram: Histogram, estimate: float, tail: float) -> tu
 
 
 def _under_weights(
-    histogram: Histogram, squares: Histogram, metric: str, estimate: float, tail: float
+    histogram: ScoreCounts, squares: ScoreCounts, metric: str, estimate: float, tail: float
 ) -> tuple[float, float]:
     """Each bin is drawn as a gamma variable. Each bound allows for one more row, of the kind that moves it out."""
     positives = histogram.thresholds[histogram.positives > 0]
     width = int(influence.coarse_bins(np.array([np.inf]), positives)[0]) + 3
 
-    def binned(each: Histogram) -> Array:
+    def binned(each: ScoreCounts) -> Array:
         bins = influence.coarse_bins(each.thresholds, positives) + 1
         return np.array([np.bincount(bins, side, width + 1) for side in each[1:]])
 

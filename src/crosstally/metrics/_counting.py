@@ -4,9 +4,9 @@ from typing import Any
 
 from .._api.arguments import Arguments
 from .._core.counts import Counts
-from .._core.sweep_counts import Histogram
+from .._core.sweep_counts import ScoreCounts
 from .._core.types import Array
-from .._engine.query import Query
+from .._inputs.query import Query
 from .._results.matrix import ConfusionMatrix
 
 
@@ -20,7 +20,7 @@ def count(truth: Any, pred: Any, weights: Any, **options: Any) -> ConfusionMatri
     return ConfusionMatrix._of(count_along(None, truth, pred, weights, **options))
 
 
-def histogram(is_positive: Array, scores: Array, weights: Array | None) -> Histogram:
+def histogram(is_positive: Array, scores: Array, weights: Array | None) -> ScoreCounts:
     given = Arguments(is_positive)
     dimensions = given.dimensions([given.swept(scores, -1)], None, weights, swept=True)
     query = Query.of(dimensions._replace(clusters=None), num_classes=2, keep="margins")._replace(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._core.labels import show_some
-from .._core.sweep_counts import Histogram
+from .._core.sweep_counts import ScoreCounts
 from .._core.types import Array
 from .._scoring.outcomes import divide
 from .._scoring.ranking import reaching
@@ -14,7 +14,7 @@ from ._arguments import UndefinedMetricWarning, expect, flag, plain_errors, warn
 from ._scores import Scored, on_host
 
 
-def from_the_top(histogram: Histogram) -> tuple[Array, Array, Array]:
+def from_the_top(histogram: ScoreCounts) -> tuple[Array, Array, Array]:
     """The thresholds in falling order, with the false and the true positives at each."""
     false, true = (reaching(side)[-2::-1].astype(np.float64) for side in histogram[1:])
     return histogram.thresholds[::-1], false, true

@@ -10,10 +10,11 @@ from .._core.axis import Axis
 from .._core.errors import InputError, Place
 from .._core.labels import declared_labels
 from .._core.types import Array
-from .._engine.review import weight_error
+from .._engine.rules.messages import weight_error
 from .._inputs.codes import bad_weights, without_objects
-from .._inputs.device import is_on_device, is_tensor
+from .._inputs.device import is_on_device
 from .._inputs.lazy import as_dask_array, is_lazy
+from .._inputs.libraries import is_tensor
 from .._scoring.multilabel import outcomes_by_label
 from .._scoring.outcomes import Outcomes
 from ._arguments import is_sparse

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._core.labels import declared_labels, show_some
-from .._core.sweep_counts import Histogram
+from .._core.sweep_counts import ScoreCounts
 from .._core.types import Array
 from .._scoring import ranking
 from ._arguments import array_like, expect, flag, plain_errors, warn
@@ -113,7 +113,7 @@ def brier_score_loss(
             pos_label = given.classes[-1]
         truth = given.rows_of(given.positive(pos_label))[:, None]
         scores = given.scores[:, None]
-    rows = Histogram(scores, given.weights[:, None] * ~truth, given.weights[:, None] * truth)
+    rows = ScoreCounts(scores, given.weights[:, None] * ~truth, given.weights[:, None] * truth)
     loss = (
         ranking.squared_errors(rows, scores.astype(np.float64))
         / float(given.weights.sum())

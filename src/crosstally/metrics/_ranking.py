@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._core.labels import as_label, declared_labels, show_some
-from .._core.sweep_counts import Histogram
+from .._core.sweep_counts import ScoreCounts
 from .._core.types import Array, Label
 from .._scoring import ranking
 from .._scoring.per_class import weighted_mean
@@ -72,7 +72,7 @@ def _area(is_positive: Array, scores: Array, weights: Array | None, max_fpr: flo
     return ranking.roc_auc(counted) if max_fpr in (None, 1) else _partial_area(counted, max_fpr or 1)
 
 
-def _partial_area(counted: Histogram, limit: float) -> float:
+def _partial_area(counted: ScoreCounts, limit: float) -> float:
     """The area up to a false positive rate, scaled so that chance gives 0.5 and the best curve 1 (McClish, 1989)."""
     across, up = (np.append(0, side) / side[-1] for side in from_the_top(counted)[1:])
     end = int(np.count_nonzero(across <= limit))

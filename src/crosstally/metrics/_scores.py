@@ -6,7 +6,7 @@ import numpy as np
 
 from .._core.axis import Axis
 from .._core.labels import as_label, show_some
-from .._core.sweep_counts import Histogram
+from .._core.sweep_counts import ScoreCounts
 from .._core.types import Array, Label
 from .._inputs.codes import distinct_integers, factorize
 from .._inputs.columns import Values
@@ -87,7 +87,7 @@ class Scored(NamedTuple):
             return np.asarray(self.truth == label)
         return np.asarray(self.positions((label,)) == 0)
 
-    def against_the_rest(self, label: Label) -> Histogram:
+    def against_the_rest(self, label: Label) -> ScoreCounts:
         if self.truth.ndim > 1 or self.scores.ndim > 1:
             raise ValueError(
                 f"y_true has shape {self.truth.shape} and y_score {self.scores.shape}, but both must be vectors."

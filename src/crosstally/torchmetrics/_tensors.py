@@ -9,15 +9,15 @@ import numpy as np
 import torch
 
 from .._api.arguments import Arguments
-from .._backends.torch.contention import sums
+from .._backends.torch.contention import add_at
 from .._core.counts import Counts
 from .._core.errors import InputError
 from .._core.types import Array, Keep
-from .._engine.dense import DenseCounter
-from .._engine.open_run import OpenRun
-from .._engine.query import Query
-from .._inputs.dimensions import Dimensions, Field, Role
+from .._engine.updates import Updates
+from .._inputs.dimensions import Dimensions
+from .._inputs.fields import Field, Role
 from .._inputs.given import Given
+from .._inputs.query import Query
 from .._scoring.outcomes import Outcomes
 from .._scoring.overall_metrics import ManyMetrics
 
@@ -32,7 +32,7 @@ class _Runs(threading.local):
     """An open run remembers its kernel, which makes a small batch quick. Each is empty between two calls."""
 
     def __init__(self) -> None:
-        self.open: dict[tuple[int, int | None, bool], OpenRun] = {}
+        self.open: dict[tuple[int, int | None, bool], Updates] = {}
 
 
 _runs = _Runs()
@@ -50,32 +50,29 @@ def classes_on_the_host(
     """The matrix, or without `has_cells` the four outcomes of each class. None for a bad label or a NaN score."""
     options = classes, ignore_index, has_cells
     # It is put back only after a count that has succeeded.
-    run = _runs.open.pop(options, None) or OpenRun(_query(*options), defers_errors=False)
+    run = _runs.open.pop(options, None) or Updates(_query(*options), defers_errors=False)
     labels, scores = (None, preds) if preds.ndim > target.ndim else (preds, None)
     if labels is not None and target.ndim > 1:
         labels, target = labels.reshape(-1), target.reshape(-1)
-    if not run.try_plain(target, labels, scores, 1):
+    repeatable = (target, preds if labels is None else labels, None, None), labels is None
+    if not run.try_again(*repeatable):
         given = Arguments(target)
         dimensions = given.dimensions([given.model(labels, scores, None, 1)], None, None)._replace(clusters=None)
         try:
-            run.add(run.query._replace(dimensions=dimensions), Given(given.arrays))
+            run.add(run.query._replace(dimensions=dimensions), Given(given.arrays), repeatable)
         except InputError:
             return None
-    assert isinstance(run.counter, DenseCounter)
-    counts = run.counter.drain(_cells if has_cells else _outcomes)
+    (found,) = run.result(and_clear=True).matrices
+    counts = found.body if has_cells else _outcomes(found)
     if len(_runs.open) < _MOST_RUNS:
         _runs.open[options] = run
     return counts
 
 
-def _cells(counts: Counts) -> Array:
-    return counts.body.copy()
-
-
 def _outcomes(counts: Counts) -> Array:
     """Rows of true and false positives, and of true and false negatives."""
     size = counts.classes.size
-    if size <= _FEW_CLASSES:
+    if size <= _FEW_CLASSES and not counts.margins:
         found: Array = _sums_of_cells(size).dot(counts.sheet[: size**2])
         return found.reshape(4, size)
     hits, misses, false_alarms = counts.as_margins().body
@@ -95,6 +92,10 @@ def _sums_of_cells(classes: int) -> Array:
     return _with_true_negatives(*(side.astype(np.int64) for side in sides)).reshape(4 * classes, -1)
 
 
+def _sums(positions: torch.Tensor, amounts: torch.Tensor, size: int) -> torch.Tensor:
+    return add_at(amounts.new_zeros(size), positions, amounts)
+
+
 def _classes_by_torch(
     preds: torch.Tensor, target: torch.Tensor, classes: int, ignore_index: int | None, has_cells: bool
 ) -> tuple[torch.Tensor, torch.Tensor]:
@@ -105,14 +106,14 @@ def _classes_by_torch(
     bad_rows = is_live.sum() - amounts.sum()
 
     if has_cells or classes <= _CLASSES_IN_ONE_PASS:
-        cells = sums(column.add(row, alpha=classes), amounts, classes**2).view(classes, classes)
+        cells = _sums(column.add(row, alpha=classes), amounts, classes**2).view(classes, classes)
         if has_cells:
             return cells, bad_rows
         hits, actual, predicted = cells.diagonal(), cells.sum(1), cells.sum(0)
     else:
-        hits = sums(row, amounts * (row == column), classes)
-        actual = sums(row, amounts, classes)
-        predicted = sums(column, amounts, classes)
+        hits = _sums(row, amounts * (row == column), classes)
+        actual = _sums(row, amounts, classes)
+        predicted = _sums(column, amounts, classes)
     return torch.stack([hits, predicted - hits, actual.sum() - actual - predicted + hits, actual - hits]), bad_rows
 
 

@@ -214,7 +214,7 @@ def test_ids_are_refused_at_the_limit(monkeypatch):
     text = table(*(f"{i},1" for i in range(600_000)))
     with pytest.raises(ValueError, match="250,000 distinct values in 'label', the limit on discovered classes"):
         count(text)
-    monkeypatch.setattr("crosstally._engine.combinations.MAX_COMBINATIONS", 1000)
+    monkeypatch.setattr("crosstally._engine.driver.groups.MAX_COMBINATIONS", 1000)
     with pytest.raises(ValueError, match="more than 1,000 combinations"):
         count(table(*(f"{i % 100},{i // 100}" for i in range(2000))), threads=2)
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..._core.errors import InputError
-from ..._inputs.device import DeviceArray, describe_tensor, is_tensor
+from ..._inputs.device import DeviceArray, describe_tensor
+from ..._inputs.libraries import is_tensor
 from .device import library
 
 
@@ -20,9 +21,10 @@ def describe_array(data: Any, name: str) -> DeviceArray:
         return _by_interface(data, name)
     # DLPack makes CuPy's current stream wait for whatever is producing the data.
     array = data if isinstance(data, cupy.ndarray) else cupy.from_dlpack(data)
-    index, owner = array.device.id, None if array is data else array
+    index = array.device.id
     stream = cupy.cuda.get_current_stream(index).ptr
-    return _described(name, array.data.ptr, array.dtype, array.shape, array.strides, index, stream, owner)
+    described = _described(name, array.data.ptr, array.dtype, array.shape, array.strides, index, stream, array)
+    return described if array is data else described._replace(is_borrowed=True)
 
 
 def _by_interface(data: Any, name: str) -> DeviceArray:
@@ -37,11 +39,11 @@ def _by_interface(data: Any, name: str) -> DeviceArray:
     strides = interface.get("strides") or [dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
     index = cuda.runtime.pointerGetAttributes(pointer).device if pointer else cuda.runtime.getDevice()
     stream = interface.get("stream") or cuda.get_current_stream(index).ptr
-    return _described(name, pointer, dtype, shape, strides, index, stream, data)
+    return _described(name, pointer, dtype, shape, strides, index, stream, data)._replace(is_borrowed=True)
 
 
 def _described(
-    name: str, pointer: int, dtype: Any, shape: Any, strides: Any, index: int, stream: int, owner: Any
+    name: str, pointer: int, dtype: Any, shape: Any, strides: Any, index: int, stream: int, source: Any
 ) -> DeviceArray:
     """`strides` are in bytes."""
     size = dtype.itemsize
@@ -49,7 +51,7 @@ def _described(
         raise InputError(f"{name} is byte-swapped, or its items are not aligned in memory. Pass a plain copy.")
     steps = tuple([stride // size for stride in strides])
     return DeviceArray(
-        name, pointer, _NAMES.get(dtype) or dtype.name, size, tuple(shape), steps, f"cuda:{index}", stream, owner
+        name, pointer, _NAMES.get(dtype) or dtype.name, size, tuple(shape), steps, f"cuda:{index}", stream, source
     )
 
 

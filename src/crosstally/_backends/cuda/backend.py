@@ -1,111 +1,94 @@
 """The CuPy backend."""
 
-import weakref
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from crosstally_kernels.cuda.arguments import STATUS, Arguments, Lookup
+from crosstally_kernels.contract import Fill, Grid, Positions, Projection, Rows
+from crosstally_kernels.cuda.arguments import MOST_WORDS, Notes, packed, words_of
 
 from ..._core.types import Array
-from ..._inputs.device import DTYPES, DeviceArray, DeviceBatch, is_on_device
-from ..device_protocol import DeviceBackend, DeviceLookup, DevicePlan, DeviceSheet, Fault, Readout, Repeat, value_of
-from ..protocol import BackendStatus
+from ..._inputs.device import DTYPES, DeviceArray, is_on_device
+from ..device_backend import DeviceBackend, value_of
+from ..device_columns import first_position
+from ..protocol import BackendStatus, Outside, Storage
 from . import launch
 from .arrays import describe_array
 from .device import Device, current_device, device_named, probe
 
 #: The sizes that the hash sets of discovery try in turn.
 _SET_SIZES = (2**12, 2**17, 2**22)
+_NOTE_WORDS = len(Notes._fields)
 
 
-class CudaSheet(DeviceSheet):
-    """One allocation holds the status and then the counters, so that one copy fetches both."""
+class CudaStorage:
+    """One allocation holds the notes and then the words, so that one copy fetches both."""
 
-    def __init__(self, device: Device, size: int, floats: bool, lasting: bool) -> None:
-        self._device, self._lasting, self._size = device, lasting, size
-        self._dtype = np.float64 if floats else np.int64
-        self._memory = device.allocate(STATUS.itemsize + 8 * size, lasting)
-        self._settings: weakref.WeakKeyDictionary[DevicePlan, dict[str, Any]] = weakref.WeakKeyDictionary()
-        self._tables: list[Any] = []
-        self._stream = device.stream
+    def __init__(self, device: Device, words: int, lasting: bool) -> None:
+        self.device = device
+        self._lasting = lasting
+        self._words = _NOTE_WORDS + words
+        self._memory = device.allocate(8 * self._words, lasting)
+        self.notes_address: int = self._memory.ptr
+        self.words_address = self.notes_address + 8 * _NOTE_WORDS
+        #: That of the last fill.
+        self.stream = device.stream
+        #: A queued or captured launch goes on reading its tables.
+        self._tables: dict[bytes, Any] = {}
 
-    def add(self, batch: DeviceBatch, plan: DevicePlan, first_rows: int | None = None) -> Repeat | None:
-        arguments = launch.describe(batch)
-        if (rows := arguments.rows if first_rows is None else first_rows) == 0:
-            return None
-        if plan not in self._settings:
-            self._settings[plan] = self._settings_for(plan)
-        device = self._device
-        arguments = arguments._replace(rows=rows, **self._settings[plan])
-        ready = (
-            launch.binning(device, batch, arguments)
-            if plan.binned
-            else launch.counting(device, batch, arguments, plan.margins)
-        )
-        packed, slots = ready.arguments.pack().view(np.int64), launch.pointer_slots(batch)
+    def upload(self, table: Array) -> int:
+        content = table.tobytes()
+        if content not in self._tables:
+            self._tables[content] = self.device.upload(table, self._lasting)
+        return int(self._tables[content].ptr)
 
-        def repeat(arrays: Sequence[DeviceArray]) -> None:
-            words = packed.copy()
-            for slot, array in zip(slots, arrays, strict=True):
-                words[slot] = array.pointer
-            self._stream = arrays[0].stream
-            launch.run(device, ready, arrays, words.view(launch.PACKED))
-
-        repeat(batch.arrays)
-        return repeat
-
-    def _settings_for(self, plan: DevicePlan) -> dict[str, Any]:
-        return {
-            "truth_classes": self._lookup(plan.truth),
-            "pred_classes": self._lookup(plan.pred),
-            "slice_positions": self._lookup(plan.slices or DeviceLookup()),
-            "sliced": int(plan.slices is not None),
-            "top_label": int(plan.top_label),
-            "classes": plan.classes,
-            "matrices": plan.matrices,
-            "dropped": plan.first_dropped,
-            "unanswered": int(plan.unanswered),
-            "halt": int(not plan.drop),
-            "positive": plan.positive,
-            "near_misses": plan.near_misses,
-            "status": self._memory.ptr,
-            "sheet": self._memory.ptr + STATUS.itemsize,
-        }
-
-    def _lookup(self, lookup: DeviceLookup) -> Lookup:
-        first, span, shift, table, ignoring, ignore, keys = lookup
-        if keys is not None and table is not None:
-            words = keys.view(f"u{keys.itemsize}").astype(np.uint64)
-            keys, table, span = np.sort(words), table[:-1][words.argsort()], len(words) - 1
-        return Lookup(first, span, shift, self._upload(table), self._upload(keys), ignoring, ignore)
-
-    def _upload(self, values: Array | None) -> int:
-        if values is None:
-            return 0
-        self._tables.append(self._device.upload(values, self._lasting))
-        return int(self._tables[-1].ptr)
-
-    def read(self, and_clear: bool = False) -> Readout:
-        device, copy = self._device, np.empty(STATUS.itemsize + 8 * self._size, np.uint8)
+    def read(self, and_clear: bool = False) -> tuple[Array, Outside | None]:
+        words = np.empty(self._words, np.int64)
         if and_clear:
-            device.download(self._memory, copy, self._stream, and_clear=True)
+            self.device.download(self._memory, words, self.stream, and_clear=True)
         else:
-            device.wait()
-            device.download(self._memory, copy)
-        device.release()
-        status, fault = copy[: STATUS.itemsize].view(STATUS)[0], None
-        if status["faults"]:
-            value = value_of(int(status["fault_value"]), DTYPES[status["fault_dtype"]])
-            where = (~status["first_fault_inverted"], status["fault_row"], status["fault_column"])
-            fault = Fault(int(status["faults"]), int(where[0]), int(where[1]), int(where[2]), value)
-        return Readout(copy[STATUS.itemsize :].view(self._dtype), fault, float(status["weight"]))
+            self.device.wait()
+            self.device.download(self._memory, words)
+        self.device.release()
 
-    def reset(self) -> None:
-        self._device.wait()
-        self._device.release()
-        self._device.clear(self._memory, STATUS.itemsize + 8 * self._size)
+        notes = Notes(*words[:_NOTE_WORDS].tolist())
+        if not notes.rows:
+            return words[_NOTE_WORDS:], None
+        number, dtype = divmod(notes.tag, launch.TAG_STEP)
+        value = value_of(notes.value, DTYPES[dtype])
+        return words[_NOTE_WORDS:], Outside(notes.rows, ~notes.first_row_inverted, notes.row, number - 1, value)
+
+    def clear(self) -> None:
+        self.device.wait()
+        self.device.release()
+        self.device.clear(self._memory, 8 * self._words)
+
+
+class CudaFiller:
+    """Its launch is worked out once. Each call only writes the addresses of other arrays into it."""
+
+    def __init__(self, fill: Fill, storage: CudaStorage, example: Rows) -> None:
+        self._storage = storage
+        launcher = launch.Launcher(storage.device, fill, example, storage.upload)
+        self._launch = launcher.filling(storage.notes_address, storage.words_address)
+        self._words = packed(self._launch.arguments)
+        first_words = list(map(self._launch.arguments.first_word_of, range(len(fill.binnings))))
+        columns = list(enumerate(zip(first_words, example.columns, strict=True)))
+        self._arrays = [(number, word) for number, (word, column) in columns if isinstance(column, DeviceArray)]
+        self._positions = [(number, word + 1) for number, (word, column) in columns if isinstance(column, Positions)]
+
+    def __call__(self, rows: Rows, all_or_none: bool = False) -> int:
+        words = self._words.copy()
+        arrays = []
+        for number, word in self._arrays:
+            arrays.append(rows.columns[number])
+            words[word] = arrays[-1].pointer
+        for number, word in self._positions:
+            words[word] = first_position(rows.columns[number])
+        self._storage.stream = arrays[0].stream
+        launch.run(self._storage.device, self._launch, arrays, words)
+        return rows.size
 
 
 class CupyBackend(DeviceBackend):
@@ -120,33 +103,48 @@ class CupyBackend(DeviceBackend):
 
     def upload(self, values: Array) -> DeviceArray:
         device = current_device()
-        memory, layout = device.upload(values, False), (values.dtype.name, values.itemsize, values.shape, (1,))
-        return DeviceArray("", memory.ptr, *layout, f"cuda:{device.index}", device.stream, memory)
+        memory = device.upload(values, False)
+        layout = (values.dtype.name, values.itemsize, values.shape, (1,))
+        return DeviceArray("", memory.ptr, *layout, f"cuda:{device.index}", device.stream, memory, is_borrowed=True)
 
-    def sheet(self, device: str, size: int, floats: bool, lasting: bool) -> DeviceSheet:
-        return CudaSheet(device_named(device), size, floats, lasting)
+    def storage(self, device: str, words: int, lasting: bool) -> Storage:
+        return CudaStorage(device_named(device), words, lasting)
 
-    def is_capturing(self, batch: DeviceBatch) -> bool:
-        return device_named(batch.truth.device).is_capturing(batch.truth.stream)
+    def device_filler(self, fill: Fill, storage: Storage, example: Rows) -> CudaFiller:
+        assert isinstance(storage, CudaStorage)
+        return CudaFiller(fill, storage, example)
 
-    def discover(self, batch: DeviceBatch, plan: DevicePlan, most: int) -> list[int] | None:
-        device = device_named(batch.truth.device)
-        truth, pred = (Lookup(ignoring=side.ignoring, ignore=side.ignore) for side in (plan.truth, plan.pred))
-        arguments: Arguments = launch.describe(batch)._replace(
-            truth_classes=truth, pred_classes=pred, unanswered=int(not plan.drop)
-        )
+    def takes(self, binnings: int, projections: int, dims: int) -> bool:
+        return words_of(dims, binnings, projections) <= MOST_WORDS
+
+    def is_capturing(self, array: DeviceArray) -> bool:
+        return device_named(array.device).is_capturing(array.stream)
+
+    def values_outside(self, fill: Fill, rows: Rows, most: Sequence[int]) -> list[Array | None]:
+        # C++ has no empty array, so there is one projection, which nothing reads.
+        zeros = (0,) * len(fill.binnings)
+        fill = fill._replace(projections=(Projection(0, zeros, zeros, {}),))
+        if not self.takes(len(fill.binnings), len(fill.projections), len(rows.columns[0].shape)):
+            return super().values_outside(fill, rows, most)
+        device = device_named(rows.columns[0].device)
+        tables = CudaStorage(device, 0, False)
+        launcher = launch.Launcher(device, fill, rows, tables.upload)
+        arrays = [column for column in rows.columns if isinstance(column, DeviceArray)]
         for size in _SET_SIZES:
-            sets, status = np.zeros((2, size + 1), np.uint64), np.zeros(1, STATUS)
-            device_sets, device_status = device.allocate(sets.nbytes, False), device.allocate(status.nbytes, False)
-            arguments = arguments._replace(classes=size, sheet=device_sets.ptr, status=device_status.ptr)
-            launch.run(device, launch.discover_labels(device, batch, arguments), batch.arrays)
+            sets = np.empty((len(fill.binnings), size + 2), np.uint64)
+            memory = device.allocate(sets.nbytes, False)
+            discovery = launcher.discovering(memory.ptr, size)
+            launch.run(device, discovery, arrays, packed(discovery.arguments))
             device.wait()
-            if not device.download(device_status, status)["faults"]:
+            device.download(memory, sets)
+            if not any(is_crowded and 2 * wanted > size for is_crowded, wanted in zip(sets[:, -1], most, strict=True)):
                 break
-        else:
-            return None
-        found = []
-        for slots, array in zip(device.download(device_sets, sets), (batch.truth, batch.pred), strict=True):
-            words = np.append(slots[:-1][slots[:-1] != 0], np.zeros(int(slots[-1]), np.uint64))
-            found += words.astype(f"u{array.label_dtype.itemsize}").view(array.label_dtype).tolist()
+
+        found: list[Array | None] = []
+        for binning, column, slots in zip(fill.binnings, rows.columns, sets, strict=True):
+            has_zero, is_crowded = slots[-2:]
+            words = np.append(slots[:-2][slots[:-2] != 0], np.zeros(int(has_zero), np.uint64))
+            has_own_type = isinstance(column, DeviceArray) and not isinstance(binning, Grid)
+            dtype = column.value_type if has_own_type else np.dtype(np.int64)
+            found.append(None if is_crowded else words.astype(f"u{dtype.itemsize}").view(dtype))
         return found

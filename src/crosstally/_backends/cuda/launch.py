@@ -1,39 +1,50 @@
-"""Which kernel to launch, on what grid, and with which arguments."""
+"""Which kernel does a fill, on what grid, and with which arguments."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from crosstally_kernels.cuda.arguments import DIMS, GROUP_BYTES, MAX_THREADS, SHARED_NEAR_MISSES, Arguments, Column
+import numpy as np
+
+from crosstally_kernels.contract import (
+    MASK,
+    OUTSIDE,
+    Binning,
+    Buckets,
+    Channel,
+    Fill,
+    Grid,
+    Lookup,
+    Outcome,
+    Positions,
+    Rows,
+)
+from crosstally_kernels.cuda import arguments as structs
+from crosstally_kernels.cuda.arguments import GROUP_BYTES, MAX_THREADS, Arguments, Settings
 from crosstally_kernels.strides import merge_axes
 
-from ..._core.errors import InputError
 from ..._core.types import Array
-from ..._inputs.device import DTYPES, DeviceArray, DeviceBatch
+from ..._inputs.device import DTYPES, DeviceArray
 from ..._inputs.scores import rounded
+from ..device_columns import first_position, strides_of
 from .device import Device
+from .variants import FLOATS, fill_type, template
 
 THREADS = MAX_THREADS
 #: The kernels' `__launch_bounds__` leave registers for this many blocks on a multiprocessor.
 BLOCKS_PER_MULTIPROCESSOR = 2
-#: A block's 32-bit counters cannot wrap below twice this.
+#: A block's 32-bit counts cannot wrap below twice this.
 ROWS_PER_BLOCK = 2**31
-#: The room for the diagonal, when the whole sheet does not fit in shared memory.
-DIAGONAL_BYTES = 32 * 2**10
+#: The shared memory for a block's cells. More would crowd out a second block.
+CELL_BYTES = 64 * 2**10
 #: The groups of scores that a thread should read, to make up for what its team then spends on meeting.
 GROUPS_PER_THREAD = 12
 #: A larger team is slower, unless the rows are too few to fill the card.
 LARGEST_TEAM = 128
-
-_FLOATS = {"float16": "Half", "bfloat16": "BFloat", "float32": "Single", "float64": "Double"}
-_SIGNED = {"int8": "signed char", "int16": "short", "int32": "int", "int64": "i64"}
-_UNSIGNED = {f"{sign}int{bits}": f"u{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
-#: Labels are compared as bit patterns, so that signed and unsigned ones share a kernel.
-LABEL_TYPES = {"bool": "Bool", **_UNSIGNED, **_FLOATS}
-WEIGHT_TYPES = LABEL_TYPES | _SIGNED
-PACKED = Arguments().pack().dtype
-#: The word of the packed arguments that holds each column's address.
-_POINTER_SLOTS = [slot * (2 + DIMS) for slot in range(5)]
+#: A shorter run of rows does not repay a block of its own.
+SHORTEST_RUN = 2**14
+#: A tag is the number of a binning, from 1, times this, and the position of its type among `DTYPES`.
+TAG_STEP = 256
 
 
 class Launch(NamedTuple):
@@ -43,165 +54,192 @@ class Launch(NamedTuple):
     arguments: Arguments
 
 
-def cuda_type(array: DeviceArray | None, types: dict[str, str]) -> str:
-    return "Absent" if array is None else types[array.dtype]
-
-
-def template(name: str, *parameters: str | bool) -> str:
-    return f"{name}<{', '.join(str(p).lower() if isinstance(p, bool) else p for p in parameters)}>"
-
-
-def describe(batch: DeviceBatch) -> Arguments:
-    """The arguments that say where the rows are."""
-    strides = [array.strides for array in batch.arrays]
-    if batch.axis is not None:
-        # A column without data, whose "offset" of each row is its position along the axis.
-        strides.append(tuple(int(axis == batch.axis) for axis in range(len(batch.truth.shape))))
-    shape, steps = merge_axes(batch.truth.shape, strides)
-    if (spare := DIMS - len(shape)) < 0:
-        raise InputError(f"The inputs are strided along more than {DIMS} axes. Make them contiguous first.")
-    padded = (each + (0,) * spare for each in zip(*steps, strict=True))
-    truth, pred, where, weights, slices = (
-        Column() if array is None else Column(array.pointer, DTYPES.index(array.dtype), next(padded))
-        for array in batch.columns
-    )
-    slices = slices if batch.axis is None else Column(0, batch.first_position, next(padded))
-    return Arguments(truth, pred, where, weights, slices, len(shape), (*shape, *(1,) * spare), math.prod(shape))
-
-
-def pointer_slots(batch: DeviceBatch) -> list[int]:
-    return [slot for slot, array in zip(_POINTER_SLOTS, batch.columns, strict=True) if array is not None]
-
-
 def grid(device: Device, rows: int, rows_per_thread: int) -> int:
-    """Enough blocks to fill the card if the rows can, each of which strides over the rest."""
+    """Enough blocks to fill the card if the rows can."""
     useful = math.ceil(rows / (THREADS * rows_per_thread))
     return max(min(useful, device.multiprocessors * BLOCKS_PER_MULTIPROCESSOR), math.ceil(rows / ROWS_PER_BLOCK), 1)
 
 
-def shared_counters(batch: DeviceBatch, arguments: Arguments, room: int) -> tuple[int, int]:
-    """How many counters to keep in `room` bytes of shared memory, and the bytes that they take."""
-    size = 4 if batch.weights is None else 8
-    diagonal = 0 if arguments.sliced else min(arguments.classes, min(DIAGONAL_BYTES, room) // size)
-    counters = arguments.dropped if arguments.dropped * size <= room else diagonal
-    return counters, counters * size
+class Launcher:
+    """Works out the launches for one fill of rows that are laid out in one way."""
+
+    def __init__(self, device: Device, fill: Fill, rows: Rows, upload: Callable[[Array], int]) -> None:
+        """`upload` gives the address of a copy of a table on the device."""
+        self._device = device
+        self._fill = fill
+        self._rows = rows
+        self._truth: DeviceArray = rows.columns[0]
+        self._is_masked = len(fill.binnings) > 2 and fill.binnings[2] is MASK
+
+        shape = self._truth.shape
+        lengths, steps = merge_axes(shape, [strides_of(column, shape) for column in rows.columns])
+        self._shape = tuple(lengths)
+        self._binnings = tuple(
+            structs.Binning(*_source(column), _tag(number, column), _lookup(binning, column, upload), strides)
+            for number, (binning, column, strides) in enumerate(
+                zip(fill.binnings, rows.columns, zip(*steps, strict=True), strict=True)
+            )
+        )
+        self._type = fill_type(fill, rows, len(lengths))
+
+    def filling(self, notes: int, words: int) -> Launch:
+        """`notes` and `words` are the addresses of the storage."""
+        settings = Settings(self._rows.size, self._truth.first_row, notes)
+        if any(isinstance(column, DeviceArray) and column.width > 1 for column in self._rows.columns):
+            return self._of_scores(settings, words)
+        if (launch := self._of_pairs(settings, words)) is not None:
+            return launch
+        arguments, shared_bytes = self._arguments(settings, words, 0, CELL_BYTES)
+        return Launch(template("fill_rows", self._type), grid(self._device, settings.rows, 1), shared_bytes, arguments)
+
+    def discovering(self, sets: int, set_size: int) -> Launch:
+        """The winners of scores are not searched for, and so are never outside their axis."""
+        arguments, _ = self._arguments(Settings(self._rows.size, sets=sets, set_size=set_size), 0, 0, 0)
+        return Launch(template("discover_values", self._type), grid(self._device, self._rows.size, 1), 0, arguments)
+
+    def _arguments(self, settings: Settings, words: int, reserved: int, room: int) -> tuple[Arguments, int]:
+        """The projections share `room` bytes of shared memory, after the `reserved` ones. Also gives all the bytes."""
+        fill = self._fill
+        slot_words = 1
+        if fill.weights is not None:
+            slot_words = 3 if self._rows.columns[fill.weights].is_float else 4
+        # Clearing a slot and reading it again costs as much as a row does.
+        slots_left = min(min(room, self._device.shared_bytes - reserved) // (8 * slot_words), settings.rows)
+        shared_word = -(-reserved // 8)
+
+        projections = {}
+        smallest_first = sorted(range(len(fill.projections)), key=lambda number: fill.projections[number].cells)
+        for rank, number in enumerate(smallest_first):
+            cells, limits, strides, channels = fill.projections[number]
+            slots = min(cells, slots_left // (len(smallest_first) - rank))
+            addresses = [words + 8 * channels[channel] if channel in channels else 0 for channel in Channel]
+            terms = tuple(limit | stride << 32 for limit, stride in zip(limits, strides, strict=True))
+            projections[number] = structs.Projection(cells, slots, shared_word, *addresses, terms)  # type: ignore[call-arg]
+            slots_left -= slots
+            shared_word += slots * slot_words
+        in_order = tuple(projections[number] for number in sorted(projections))
+        return Arguments(settings, self._shape, self._binnings, in_order), 8 * shared_word
+
+    def _of_pairs(self, settings: Settings, words: int) -> Launch | None:
+        """None unless the fill is one that ``pairs.cu`` takes."""
+        read = 2 + self._is_masked
+        arrays = self._rows.columns[:read]
+        others = self._rows.columns[read:]
+        if len(arrays) < 2 or not all(isinstance(array, DeviceArray) and array.is_consecutive for array in arrays):
+            return None
+        first, second = self._fill.binnings[:2]
+        if not isinstance(second, Lookup) or any(isinstance(column, DeviceArray) for column in others):
+            return None
+
+        rows = math.prod(self._truth.shape)
+        run = min((column.run for column in others if column is not None and column.period > 1), default=rows)
+        group = GROUP_BYTES // max(array.itemsize for array in arrays)
+        head, *disagreeing = {-(array.pointer // array.itemsize) % group for array in arrays}
+        is_cut_well = run == rows or (run >= SHORTEST_RUN and run % group == 0)
+        if disagreeing or head >= run or not is_cut_well or rows != settings.rows:
+            return None
+
+        runs = rows // run
+        blocks_in_run = max(grid(self._device, rows, group) // runs, math.ceil(run / ROWS_PER_BLOCK))
+        settings = settings._replace(run=run, blocks_in_run=blocks_in_run, head=head)
+        table = (_bins(first), _bins(second))
+        is_tabled = 4 * math.prod(table) <= self._device.shared_bytes
+        if is_tabled:
+            settings = settings._replace(table_rows=table[0], table_columns=table[1])
+            arguments, shared_bytes = self._arguments(settings, words, 4 * math.prod(table), 0)
+        else:
+            arguments, shared_bytes = self._arguments(settings, words, 0, CELL_BYTES)
+        kernel = template("fill_pairs", self._type, self._is_masked, is_tabled)
+        return Launch(kernel, runs * blocks_in_run, shared_bytes, arguments)
+
+    def _of_scores(self, settings: Settings, words: int) -> Launch:
+        scores: DeviceArray = self._rows.columns[1]
+        team = self._team(scores)
+        reads_planes = team == 1 and self._reads_planes(scores)
+        # A wide load stays between the first score in memory and the last.
+        axes = (*zip(scores.shape, scores.strides, strict=True), (scores.width, scores.class_stride))
+        reaches = [(length - 1) * stride for length, stride in axes]
+        settings = settings._replace(
+            width=scores.width,
+            class_stride=scores.class_stride,
+            first_score=sum(reach for reach in reaches if reach < 0),
+            end_of_scores=sum(reach for reach in reaches if reach > 0) + 1,
+            team=team,
+        )
+        arguments, shared_bytes = self._arguments(settings, words, 16 * THREADS, CELL_BYTES // 2)
+        is_ranked = any(isinstance(column, DeviceArray) and column.gives_ranks for column in self._rows.columns)
+        kernel = template("fill_scored", self._type, FLOATS[scores.dtype], self._is_masked, is_ranked, reads_planes)
+        blocks = grid(self._device, settings.rows * team, GROUP_BYTES // scores.itemsize if reads_planes else 1)
+        return Launch(kernel, blocks, shared_bytes, arguments)
+
+    def _team(self, scores: DeviceArray) -> int:
+        """The threads that share a row: enough to read it in order, and to fill the card when rows are few."""
+        threads = self._device.multiprocessors * BLOCKS_PER_MULTIPROCESSOR * THREADS
+        groups = scores.width * scores.itemsize // GROUP_BYTES
+        in_order = min(groups // GROUPS_PER_THREAD, LARGEST_TEAM) if scores.class_stride == 1 else 1
+        wanted = max(1, in_order, min(groups, threads // self._rows.size))
+        return min(THREADS, 1 << wanted.bit_length() - 1)
+
+    def _reads_planes(self, scores: DeviceArray) -> bool:
+        """Whether neighbouring rows have their scores of one class side by side, in aligned groups."""
+        *outer, inner = self._binnings[1].strides
+        steps = math.gcd(*outer, scores.class_stride, self._shape[-1], self._rows.size)
+        return inner == 1 and steps % (GROUP_BYTES // scores.itemsize) == 0 and scores.pointer % GROUP_BYTES == 0
 
 
-def _groups(batch: DeviceBatch, arguments: Arguments, size: int) -> tuple[int, int]:
-    """The rows before the first group of `size` that is aligned in every column, and the number of groups."""
-    used = [column for column in arguments[:4] if column.data]
-    if arguments.dims > 1 or arguments.sliced or any(column.strides[0] != 1 for column in used):
+def _bins(lookup: Binning) -> int:
+    """One more than the highest bin that a lookup can give."""
+    assert isinstance(lookup, Lookup)
+    given = np.array([lookup.span + lookup.shift, lookup.other]) if lookup.table is None else lookup.table
+    return int(given[given < OUTSIDE].max(initial=0)) + 1
+
+
+def _source(column: DeviceArray | Positions | None) -> tuple[int, int]:
+    """A binning's data and its constant."""
+    if column is None:
         return 0, 0
-    loaded = [array for array in (batch.truth, batch.pred, batch.where) if array is not None]
-    head, *disagreeing = {-(array.pointer // array.itemsize) % size for array in loaded}
-    return (0, 0) if disagreeing or head >= arguments.rows else (head, (arguments.rows - head) // size)
+    if isinstance(column, Positions):
+        return 0, first_position(column)
+    if column.threshold is None:
+        return column.pointer, 0
+    value = rounded(column.threshold, column.dtype)
+    return column.pointer, int(value.view(f"i{value.itemsize}")[0]) >> 8 * (value.itemsize - column.itemsize)
 
 
-def _label_launch(device: Device, batch: DeviceBatch, arguments: Arguments, margins: bool) -> Launch:
-    group = GROUP_BYTES // max(batch.truth.itemsize, batch.pred.itemsize)
-    head, groups = _groups(batch, arguments, group)
-    counters, shared_bytes = shared_counters(batch, arguments, device.shared_bytes)
-    kernel = template(
-        "count_labels",
-        cuda_type(batch.truth, LABEL_TYPES),
-        cuda_type(batch.pred, LABEL_TYPES),
-        cuda_type(batch.weights, WEIGHT_TYPES),
-        batch.where is not None,
-        bool(arguments.truth_classes.table or arguments.pred_classes.table),
-        margins,
-        counters == arguments.dropped,
-        bool(arguments.sliced),
-    )
-    arguments = arguments._replace(head=head, groups=groups, shared_counters=counters)
-    if batch.cut is not None:
-        value = rounded(batch.cut.threshold, batch.pred.dtype)
-        bits = int(value.view(f"i{value.itemsize}")[0]) >> 8 * (value.itemsize - batch.pred.itemsize)
-        arguments = arguments._replace(thresholded=1, threshold=bits)
-    return Launch(kernel, grid(device, arguments.rows, group), shared_bytes, arguments)
+def _tag(number: int, column: DeviceArray | Positions | None) -> int:
+    is_read_as_it_is = isinstance(column, DeviceArray) and not column.gives_integers
+    return (number + 1) * TAG_STEP + DTYPES.index(column.dtype if is_read_as_it_is else "int64")  # type: ignore[union-attr]
 
 
-def _team(device: Device, batch: DeviceBatch, rows: int) -> int:
-    """The threads that share a row: enough to read it in order, and to fill the card when rows are few."""
-    threads = device.multiprocessors * BLOCKS_PER_MULTIPROCESSOR * THREADS
-    groups = batch.width * batch.pred.itemsize // GROUP_BYTES
-    in_order = min(groups // GROUPS_PER_THREAD, LARGEST_TEAM) if batch.class_stride == 1 else 1
-    wanted = max(1, in_order, min(groups, threads // rows))
-    return min(THREADS, 1 << wanted.bit_length() - 1)
+def _lookup(binning: Binning, column: DeviceArray, upload: Callable[[Array], int]) -> structs.Lookup:
+    if isinstance(binning, Buckets):
+        return structs.Lookup(span=binning.count - 1)
+    if isinstance(binning, Grid):
+        return structs.Lookup(shift=binning.bits, table=upload(binning.pages))
+    if isinstance(binning, Outcome):
+        return structs.Lookup(span=binning.size)
+    if not isinstance(binning, Lookup):
+        return structs.Lookup(other=binning.other)
+
+    first, span, shift, table, other, apart, keys = binning
+    lookup = structs.Lookup(first, span, shift, other=other, has_apart=apart is not None, apart=apart or 0)
+    if table is None:
+        return lookup
+    if keys is None:
+        return lookup._replace(table=upload(table))
+    words = keys.astype(f"u{column.value_type.itemsize}").astype(np.uint64)
+    return lookup._replace(table=upload(table[:-1][words.argsort()]), keys=upload(np.sort(words)))
 
 
-def _reads_planes(batch: DeviceBatch, arguments: Arguments) -> bool:
-    """Whether neighbouring rows have their scores of one class side by side, in aligned groups."""
-    group, (*outer, inner) = GROUP_BYTES // batch.pred.itemsize, arguments.pred.strides[: arguments.dims]
-    steps = math.gcd(*outer, batch.class_stride, arguments.shape[arguments.dims - 1], arguments.rows)
-    return inner == 1 and steps % group == 0 and batch.pred.pointer % GROUP_BYTES == 0
-
-
-def _extent(batch: DeviceBatch) -> tuple[int, int]:
-    """The offsets of the first score in memory and past the last. A wide load stays between them."""
-    axes = (*zip(batch.pred.shape, batch.pred.strides, strict=True), (batch.width, batch.class_stride))
-    reaches = [(length - 1) * stride for length, stride in axes]
-    return sum(reach for reach in reaches if reach < 0), sum(reach for reach in reaches if reach > 0) + 1
-
-
-def _score_launch(device: Device, batch: DeviceBatch, arguments: Arguments, margins: bool) -> Launch:
-    # Reading the scores is the work here, so shared memory is not allowed to crowd out a second block.
-    reserved = 8 * SHARED_NEAR_MISSES + 16 * THREADS
-    counters, shared_bytes = shared_counters(batch, arguments, DIAGONAL_BYTES)
-    team = _team(device, batch, arguments.rows)
-    planes = team == 1 and _reads_planes(batch, arguments)
-    first, end = _extent(batch)
-    arguments = arguments._replace(
-        shared_counters=counters,
-        width=batch.width,
-        class_stride=batch.class_stride,
-        team=team,
-        first_score=first,
-        end_of_scores=end,
-    )
-    kernel = template(
-        "count_scores",
-        cuda_type(batch.truth, LABEL_TYPES),
-        cuda_type(batch.pred, LABEL_TYPES),
-        cuda_type(batch.weights, WEIGHT_TYPES),
-        arguments.near_misses > 0,
-        margins,
-        counters == arguments.dropped,
-        bool(arguments.sliced),
-        planes,
-    )
-    blocks = grid(device, arguments.rows * team, GROUP_BYTES // batch.pred.itemsize if planes else 1)
-    return Launch(kernel, blocks, reserved + shared_bytes, arguments)
-
-
-def counting(device: Device, batch: DeviceBatch, arguments: Arguments, margins: bool) -> Launch:
-    """`arguments` say where the rows are, and where they are counted."""
-    if batch.has_scores and batch.cut is None:
-        return _score_launch(device, batch, arguments, margins)
-    return _label_launch(device, batch, arguments, margins)
-
-
-def binning(device: Device, batch: DeviceBatch, arguments: Arguments) -> Launch:
-    types = (cuda_type(batch.truth, LABEL_TYPES), cuda_type(batch.pred, LABEL_TYPES))
-    kernel = template("count_bins", *types, cuda_type(batch.weights, WEIGHT_TYPES))
-    arguments = arguments._replace(width=batch.width, class_stride=batch.class_stride)
-    return Launch(kernel, grid(device, arguments.rows, 1), 0, arguments)
-
-
-def discover_labels(device: Device, batch: DeviceBatch, arguments: Arguments) -> Launch:
-    kernel = template("discover_labels", cuda_type(batch.truth, LABEL_TYPES), cuda_type(batch.pred, LABEL_TYPES))
-    return Launch(kernel, grid(device, arguments.rows, 1), 0, arguments)
-
-
-def run(device: Device, launch: Launch, arrays: Sequence[DeviceArray], packed: Array | None = None) -> None:
-    """Queue a kernel on the stream of the first of the `arrays` that it reads. `packed` replaces its arguments."""
+def run(device: Device, launch: Launch, arrays: Sequence[DeviceArray], words: Array) -> None:
+    """Queue a kernel on the stream of the first of the `arrays` that it reads. `words` are its packed arguments."""
     stream = arrays[0].stream
     others = {array.stream for array in arrays} - {stream}
     for other in others:
         device.order(other, stream)
-    packed = launch.arguments.pack() if packed is None else packed
-    device.launch(launch.kernel, launch.blocks, THREADS, launch.shared_bytes, packed, stream)
+    device.launch(launch.kernel, launch.blocks, THREADS, launch.shared_bytes, words.view(f"V{words.nbytes}"), stream)
     # Another library may reuse its array's memory as soon as its own stream gets there.
     for other in others:
         device.order(stream, other)
-    if borrowed := [array.owner for array in arrays if array.owner is not None]:
+    if borrowed := [array.source for array in arrays if array.is_borrowed]:
         device.keep_alive(borrowed, stream)

@@ -2,18 +2,22 @@
 
 from typing import Any
 
+from crosstally_kernels.contract import Fill, Rows
+
 from ..._core.errors import InputError
 from ..._core.types import Array
-from ..._inputs.device import DeviceArray, DeviceBatch, describe_tensor, is_on_device, is_tensor
-from ..device_protocol import DeviceBackend, DevicePlan, DeviceSheet
-from ..protocol import BackendStatus
-from .columns import both, is_capturing, library, view_of, whole_numbers
-from .sheet import TorchSheet
+from ..._inputs.array_libraries import torch_library
+from ..._inputs.device import DeviceArray, describe_tensor, is_on_device
+from ..._inputs.libraries import is_tensor
+from ..device_backend import DeviceBackend
+from ..protocol import BackendStatus, Storage
+from .filler import TorchFiller
+from .storage import TorchStorage, is_capturing
 
 
 class TorchBackend(DeviceBackend):
     name = "torch"
-    transforms_scores = True
+    rows_on_a_device = 2**24
 
     @classmethod
     def status(cls) -> BackendStatus:
@@ -26,36 +30,26 @@ class TorchBackend(DeviceBackend):
             return BackendStatus(False, "torch is not installed. Install it with: pip install torch")
 
     def describe(self, data: Any, name: str) -> DeviceArray | None:
-        if not is_tensor(data):
-            if not is_on_device(data):
-                return None
-            data = library().from_dlpack(data) if hasattr(data, "__dlpack__") else library().as_tensor(data)
-        return describe_tensor(data, name, owner=data.detach() if data.requires_grad else data)
+        if is_tensor(data):
+            return describe_tensor(data, name)
+        if not is_on_device(data):
+            return None
+        torch = torch_library().module
+        return describe_tensor(torch.from_dlpack(data) if hasattr(data, "__dlpack__") else torch.as_tensor(data), name)
 
     def upload(self, values: Array) -> DeviceArray:
-        tensor = library().tensor(values, device="cuda" if library().cuda.is_available() else "cpu")
-        return describe_tensor(tensor, "", owner=tensor)
+        torch = torch_library().module
+        return describe_tensor(torch.tensor(values, device="cuda" if torch.cuda.is_available() else "cpu"), "")
 
-    def sheet(self, device: str, size: int, floats: bool, lasting: bool) -> DeviceSheet:
+    def storage(self, device: str, words: int, lasting: bool) -> Storage:
         if device.startswith("mps"):
-            raise InputError(
-                "The torch backend needs float64, which MPS lacks.", "leave backend out, to count on the host"
-            )
-        return TorchSheet(device, size, floats, lasting)
+            problem = "The torch backend needs float64, which MPS lacks."
+            raise InputError(problem, "leave backend out, to count on the host")
+        return TorchStorage(device, words)
 
-    def is_capturing(self, batch: DeviceBatch) -> bool:
+    def device_filler(self, fill: Fill, storage: Storage, example: Rows) -> TorchFiller:
+        assert isinstance(storage, TorchStorage)
+        return TorchFiller(fill, storage, example)
+
+    def is_capturing(self, array: DeviceArray) -> bool:
         return is_capturing()
-
-    def discover(self, batch: DeviceBatch, plan: DevicePlan, most: int) -> list[int] | None:
-        sides = [
-            whole_numbers(view_of(array), lookup, array)
-            for array, lookup in ((batch.truth, plan.truth), (batch.pred, plan.pred))
-        ]
-        real, answered = (both(side.known, None if side.ignored is None else ~side.ignored) for side in sides)
-        real = both(real, batch.where and view_of(batch.where))
-        masks, found = (both(real, answered) if plan.drop else real, both(real, answered)), []
-        for side, mask, array in zip(sides, masks, (batch.truth, batch.pred), strict=True):
-            if len(labels := (side.position if mask is None else side.position[mask]).unique()) > most:
-                return None
-            found += labels.cpu().numpy().astype(array.label_dtype).tolist()
-        return found

@@ -13,10 +13,10 @@ import numpy as np
 from ..._core.counts import check_total
 from ..._core.extras import require
 from ..._core.types import Array
-from ..._engine.query import Query
 from ..._inputs.chunked import is_list
 from ..._inputs.dimensions import Cut
-from ..._inputs.given import Origin
+from ..._inputs.fields import Origin
+from ..._inputs.query import Query
 from ..._inputs.scores import rounded
 from ..formats.arrow_tables import Selection, is_text
 from ..formats.streams import FRAME

@@ -9,7 +9,7 @@ from ..._core.extras import require
 from ..._inputs.chunked import is_list
 from ..._inputs.class_labels import ClassNames, names_in_schema, renumbered
 from ..._inputs.columns import Column
-from ..._inputs.given import Origin
+from ..._inputs.fields import Origin
 from ..fields import Found, Steps, leaves_of, locate, matches, no_column, not_one_value
 from ..request import Coding, Constant, Field, Request, Role, Rows, Source
 from .spark_vectors import as_lists, is_vector

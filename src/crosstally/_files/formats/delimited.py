@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ..._core.errors import InputError, Place, Words
-from ..._inputs.given import Origin
+from ..._inputs.fields import Origin
 from ..fields import Found, NoColumnError, locate, matches
 from ..locations.opening import is_empty, on_this_machine, opened, share_read
 from ..request import Constant, Part, Reading, Request, Role, Rows, Signal, Source, Step

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from ..._core.extras import require
-from ..._inputs.given import Origin
+from ..._inputs.fields import Origin
 from ..locations.opening import arrow_file
 from ..request import Part, Request, Source, Step
 from .arrow_tables import Selection, check_values, in_portions

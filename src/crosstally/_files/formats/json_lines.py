@@ -17,7 +17,7 @@ from ..._core.extras import require
 from ..._core.labels import show_some
 from ..._core.types import Array
 from ..._inputs.chunked import is_list
-from ..._inputs.given import Origin
+from ..._inputs.fields import Origin
 from .. import duck
 from ..fields import Found, NoColumnError, Steps, candidates, leaves_of, locate, matches, no_column, not_one_value
 from ..locations.opening import OTHER_ENCODING, compression, is_empty, on_this_machine, opened

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._core.errors import InputError, Words, show
 from ..._inputs.columns import Values
-from ..._inputs.given import Origin
+from ..._inputs.fields import Origin
 from ..locations.opening import format_of, on_this_machine, opened
 from ..request import Part, Request, Role, Rows, Source, Step
 

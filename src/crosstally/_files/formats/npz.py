@@ -13,7 +13,7 @@ import numpy as np
 
 from ..._core.errors import InputError, show
 from ..._core.types import Array
-from ..._inputs.given import Origin
+from ..._inputs.fields import Origin
 from ..fields import Found, locate
 from ..locations.opening import on_this_machine
 from ..request import Constant, Part, Request, Rows, Source, Step

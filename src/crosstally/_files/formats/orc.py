@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from ..._core.extras import require
-from ..._inputs.given import Origin
+from ..._inputs.fields import Origin
 from ..locations.opening import arrow_file
 from ..request import Part, Request, Source, Step
 from .arrow_tables import Selection, in_portions

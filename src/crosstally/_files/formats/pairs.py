@@ -16,7 +16,7 @@ from ..._core.labels import as_label, show_some
 from ..._core.types import Array
 from ..._inputs.columns import Values
 from ..._inputs.encoder import Encoder
-from ..._inputs.given import Origin
+from ..._inputs.fields import Origin
 from ..fields import check_distinct
 from ..locations.listing import identity
 from ..locations.opening import format_of, is_empty, named_format, on_this_machine, opened

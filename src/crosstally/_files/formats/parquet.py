@@ -13,7 +13,7 @@ from ..._core.extras import require
 from ..._core.types import Array
 from ..._inputs.codes import Codes
 from ..._inputs.columns import from_array
-from ..._inputs.given import Origin
+from ..._inputs.fields import Origin
 from ..request import Constant, Part, Request, Role, Source, Step
 from .arrow_tables import Selection, batch_rows, check_values
 from .parquet_chunks import Chunk, ChunkReader, StoredChunks, UnusualError

@@ -8,7 +8,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from ..._core.errors import InputError
 from ..._core.extras import imported, require
-from ..._inputs.given import Origin
+from ..._inputs.fields import Origin
 from ..._inputs.lazy import is_lazy
 from ..fields import Found, locate, no_column
 from ..request import Coding, Constant, Part, Request, Rows, Source, Step

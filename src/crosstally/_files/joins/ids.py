@@ -9,8 +9,8 @@ import numpy as np
 from ..._core.errors import InputError, Words, show
 from ..._core.labels import as_label
 from ..._core.types import Array
-from ..._engine.query import Query
 from ..._inputs.chunked import is_list
+from ..._inputs.query import Query
 from ..formats.arrow_tables import BATCH_ROWS, is_text
 from ..request import Field, Role
 from .join_sides import Side, passing

@@ -14,9 +14,9 @@ import numpy as np
 
 from ..._core.errors import InputError
 from ..._core.extras import require
-from ..._engine.query import Query
 from ..._inputs.class_labels import renumbered
-from ..._inputs.given import Origin
+from ..._inputs.fields import Origin
+from ..._inputs.query import Query
 from .. import duck
 from ..fields import check_distinct, same_name
 from ..formats.arrow_tables import BATCH_ROWS, is_text, without_dates

@@ -15,9 +15,9 @@ from typing import Any
 
 from ..._core.errors import InputError, Words, show
 from ..._core.extras import require
-from ..._engine.query import Query
 from ..._inputs.class_labels import renumbered
-from ..._inputs.given import Origin
+from ..._inputs.fields import Origin
+from ..._inputs.query import Query
 from ..fields import same_name
 from ..formats.arrow_tables import is_text, without_dates
 from ..request import Constant, Field, Part, Request, Role, Rows, Step, agreed, mixed_types

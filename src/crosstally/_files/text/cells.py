@@ -11,7 +11,7 @@ from ..._core.counts import check_total
 from ..._core.errors import InputError, Place, show
 from ..._core.extras import require
 from ..._core.types import Array
-from ..._engine.review import weight_error
+from ..._engine.rules.messages import weight_error
 from ..._inputs.chunked import is_list
 from ..._inputs.codes import MISSING_WEIGHT
 from ..._inputs.columns import Values

@@ -11,10 +11,10 @@ from ..._core.errors import InputError, Words, show
 from ..._core.labels import as_label
 from ..._core.spellings import case_notes, listed
 from ..._core.types import Dictionary, Label
-from ..._engine.query import Query
 from ..._inputs.block import Block
 from ..._inputs.codes import Codes
 from ..._inputs.dimensions import Keys, Labels
+from ..._inputs.query import Query
 
 #: What a spreadsheet saves for a formula that failed. Unless it is declared as a class, it means "no value".
 FORMULA_ERRORS = frozenset(("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"))
@@ -110,8 +110,8 @@ class Typing:
     def typed(self, block: Block) -> Block:
         truth, *preds = (side.mapped(table.get) for side, table in zip(block.sides, self._tables, strict=False))
         slices = block.slices.mapped(self._slices.get) if block.slices and self._slices is not None else block.slices
-        if block.clusters and block.clusters.kind == "ids":
-            block = block._replace(clusters=block.clusters._replace(of=_without_missing_ids(block.cluster_codes())))
+        if block.clusters and block.clusters.kind == "ids" and block.clusters.codes:
+            block = block._replace(clusters=block.clusters._replace(codes=_without_missing_ids(block.clusters.codes)))
         return block._replace(truth=truth, models=tuple(preds) if self._has_labels else block.models, slices=slices)
 
     def _label(self, value: Any) -> Any:

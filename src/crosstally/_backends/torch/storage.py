@@ -1,0 +1,72 @@
+"""The words of a fill in a tensor, with the notes of rows that were outside an axis."""
+
+from typing import TYPE_CHECKING, Protocol
+
+from ..._core.types import Array
+from ..._inputs.array_libraries import torch_library
+from ..protocol import Outside
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+class NoteTaker(Protocol):
+    #: Its first word is negative while there is no note.
+    notes: "Tensor"
+
+    def outside(self, words: Array) -> Outside | None: ...
+
+
+def is_capturing() -> bool:
+    """Whether the current stream is recording a CUDA graph."""
+    cuda = torch_library().module.cuda
+    return bool(cuda.is_available() and cuda.is_current_stream_capturing())
+
+
+class TorchStorage:
+    def __init__(self, device: str, words: int) -> None:
+        self._torch = torch_library().module
+        # Storage that is made while a model is evaluated must stay writable afterwards.
+        with self._torch.inference_mode(False):
+            #: The last word counts the rows that were outside an axis.
+            self.words = self._torch.zeros(words + 1, dtype=self._torch.int64, device=device)
+        self._stream = self._torch.cuda.current_stream(device) if self.words.is_cuda else None
+        self.note_takers: list[NoteTaker] = []
+
+    def follow(self) -> None:
+        """Queue what comes next behind the earlier work on this storage, which may be on another stream."""
+        if self._stream is None:
+            return
+        current = self._torch.cuda.current_stream(self.words.device)
+        # A graph cannot wait for work outside it. Its capture has begun by waiting for the device.
+        if current != self._stream and not is_capturing():
+            current.wait_stream(self._stream)
+            self._stream = current
+
+    def read(self, and_clear: bool = False) -> tuple[Array, Outside | None]:
+        if not and_clear:
+            self._wait()
+        self.follow()
+        words = self.words.to("cpu", copy=True).numpy()
+        outside = None
+        if rows := int(words[-1]):
+            noted = (taker.outside(taker.notes.cpu().numpy()) for taker in self.note_takers)
+            outside = next(filter(None, noted))._replace(rows=rows)
+        if and_clear:
+            self._clear()
+        return words[:-1], outside
+
+    def clear(self) -> None:
+        self._wait()
+        self.follow()
+        self._clear()
+
+    def _wait(self) -> None:
+        """A graph may have been replayed on any stream."""
+        if self.words.is_cuda:
+            self._torch.cuda.synchronize(self.words.device)
+
+    def _clear(self) -> None:
+        self.words.zero_()
+        for taker in self.note_takers:
+            taker.notes.fill_(-1)

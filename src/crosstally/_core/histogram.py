@@ -1,0 +1,275 @@
+"""The one type that holds counts while rows are counted. None of its operations knows what an axis means."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from crosstally_kernels.contract import Channel
+
+from .axis import Axis, union
+from .grouping import as_one_key, sums_by_key
+from .types import Array
+
+#: A sum is dense if it then has at most this many cells for each cell or entry of its parts.
+_CELLS_PER_ENTRY = 2
+#: Parts wait to be added up until they have this many entries. Each counts for the second number more.
+_WAITING_ENTRIES = 2**18
+_ENTRIES_PER_PART = 2**10
+
+
+def ones(rows: int) -> Array:
+    """The channel of rows for entries that are single rows. It takes no memory."""
+    return np.broadcast_to(np.int64(1), rows)
+
+
+def is_constant(values: Array) -> bool:
+    return values.strides == (0,)
+
+
+class Histogram(NamedTuple):
+    """Sums of rows along named axes.
+
+    A dense one has an array for each channel, with a dimension for each axis. A sparse one has a vector for each
+    channel and for the `bins` on each axis, in which a cell may have several entries. Only a sparse one can have an
+    axis without labels, whose bins are the values themselves.
+    """
+
+    axes: Mapping[str, Axis | None]
+    channels: Mapping[Channel, Array]
+    bins: Mapping[str, Array] | None = None
+    #: The axes that have one more bin, after their labels, for all other values.
+    overflows: frozenset[str] = frozenset()
+
+    def axis(self, name: str) -> Axis:
+        """For an axis that has labels."""
+        axis = self.axes[name]
+        assert axis is not None
+        return axis
+
+    def length(self, name: str) -> int:
+        return self.axis(name).size + (name in self.overflows)
+
+    @property
+    def size(self) -> int:
+        """Its cells, or its entries."""
+        return next(iter(self.channels.values())).size
+
+    @property
+    def has_labels(self) -> bool:
+        return None not in self.axes.values()
+
+    @property
+    def is_weighted(self) -> bool:
+        return Channel.WEIGHT in self.channels
+
+    def has(self, channel: Channel) -> bool:
+        """Without weights, a row is its own weight and its own square."""
+        if channel is Channel.ESTIMATE:
+            return True
+        return channel in self.channels or not self.is_weighted
+
+    def channel(self, channel: Channel) -> Array:
+        """For a channel that it `has`."""
+        if channel in self.channels:
+            return self.channels[channel]
+        return self.channels[Channel.WEIGHT if self.is_weighted else Channel.ROWS]
+
+    def sparse(self) -> "Histogram":
+        """An entry for each cell that is not empty. It shares no memory with a dense histogram."""
+        if self.bins is not None:
+            return self
+        first = next(iter(self.channels.values()))
+        cells = np.flatnonzero(first != 0)
+        channels = {channel: sums.reshape(-1)[cells] for channel, sums in self.channels.items()}
+        bins = dict(zip(self.axes, _unravelled(cells, first.shape), strict=True))
+        return self._replace(channels=channels, bins=bins)
+
+    def entries(self, name: str) -> Array:
+        """For a sparse histogram: the bin of each entry on an axis."""
+        assert self.bins is not None
+        return self.bins[name]
+
+    def where(self, chosen: Array | slice) -> "Histogram":
+        """Some entries of a sparse histogram."""
+        bins = {name: _chosen(self.entries(name), chosen) for name in self.axes}
+        channels = {channel: _chosen(sums, chosen) for channel, sums in self.channels.items()}
+        return self._replace(channels=channels, bins=bins)
+
+    def with_axis(self, name: str, axis: Axis | None, bins: Array) -> "Histogram":
+        """A sparse histogram with one more axis, or with another in place of the one of that name."""
+        assert self.bins is not None
+        return self._replace(axes={**self.axes, name: axis}, bins={**self.bins, name: bins})
+
+    def project(self, *names: str) -> "Histogram":
+        """Summed over the other axes. The names are in the order of the axes."""
+        axes = {name: self.axes[name] for name in names}
+        if self.bins is not None:
+            return self._replace(axes=axes, bins={name: self.bins[name] for name in names})
+        dimensions = list(range(len(self.axes)))
+        kept = [dimension for dimension, name in enumerate(self.axes) if name in axes]
+        # Over many short rows, `einsum` is far faster than `sum`.
+        channels = {channel: np.einsum(sums, dimensions, kept) for channel, sums in self.channels.items()}
+        return self._replace(axes=axes, channels=channels)
+
+    def select(self, name: str, position: int) -> "Histogram":
+        """One bin of an axis, without that axis."""
+        others = [other for other in self.axes if other != name]
+        if self.bins is not None:
+            return self.where(self.bins[name] == position).project(*others)
+        index = tuple(position if other == name else slice(None) for other in self.axes)
+        channels = {channel: sums[index] for channel, sums in self.channels.items()}
+        return self._replace(axes={other: self.axes[other] for other in others}, channels=channels)
+
+    def occurring(self, name: str) -> Axis:
+        """The labels of an axis that have any count."""
+        axis = self.axis(name)
+        first = next(iter(self.channels))
+        if self.bins is None:
+            sums = self._replace(channels={first: self.channels[first]}).project(name).channels[first]
+        else:
+            sums = np.bincount(self.bins[name], minlength=axis.size)
+        return axis.where(sums[: axis.size] != 0)
+
+    def moves(self, name: str, target: Axis) -> Array:
+        """Where each bin of an axis lies on another. A label that the other lacks goes past its overflow bin."""
+        positions = target.positions(self.axis(name).labels)
+        positions[positions == target.size] += 1
+        return np.append(positions, target.size) if name in self.overflows else positions
+
+    def bins_on(self, name: str, target: Axis | None) -> Array:
+        """For a sparse histogram: the bin of each entry on another axis, which has all of their labels."""
+        if target is None or target.equals(self.axis(name)):
+            return self.entries(name)
+        return _looked_up(self.moves(name, target), self.entries(name))
+
+    def add_to(self, sums: Array, channel: Channel, targets: Sequence[Axis]) -> None:
+        """Add a channel to a dense array along other axes. What has no cell there is left out."""
+        amounts = self.channel(channel)
+        if self.bins is not None:
+            bins = [self.bins_on(name, target) for name, target in zip(self.axes, targets, strict=True)]
+            inside = np.logical_and.reduce([each < length for each, length in zip(bins, sums.shape, strict=True)])
+            np.add.at(sums, tuple(each[inside] for each in bins), amounts[inside])
+            return
+
+        sources: list[slice | Array] = []
+        places: list[slice | Array] = []
+        for name, target, length in zip(self.axes, targets, sums.shape, strict=True):
+            if target.equals(self.axis(name)):
+                sources.append(slice(0, min(length, self.length(name))))
+                places.append(sources[-1])
+            else:
+                moves = self.moves(name, target)
+                kept = np.flatnonzero(moves < length)
+                sources.append(selector(kept))
+                places.append(selector(moves[kept]))
+        sums[outer(places, sums.shape)] += amounts[outer(sources, amounts.shape)]
+
+    def grouped(self) -> "Histogram":
+        """A sparse histogram whose axes have labels, with one entry for each cell, in the order of the cells."""
+        if not self.size:
+            return self
+        shape = list(map(self.length, self.axes))
+        keys, possible, apart = as_one_key(list(map(self.entries, self.axes)), shape)
+        with np.errstate(over="ignore", invalid="ignore"):
+            distinct, sums = sums_by_key(keys, possible, list(self.channels.values()))
+        bins = dict(zip(self.axes, apart(distinct), strict=True))
+        return self._replace(channels=dict(zip(self.channels, sums, strict=True)), bins=bins)
+
+
+def total(parts: Sequence[Histogram]) -> Histogram:
+    """The sum of histograms whose axes have the same names. Their labels may differ."""
+    if len(parts) == 1:
+        return parts[0]
+    first = parts[0]
+    axes = {name: axis and union([part.axis(name) for part in parts]) for name, axis in first.axes.items()}
+    channels = sorted({channel for part in parts for channel in part.channels})
+    channels = [channel for channel in channels if all(part.has(channel) for part in parts)]
+    result = Histogram(axes, {}, None, first.overflows)
+    if not result.has_labels:
+        return _concatenated(parts, result, channels)
+    shape = list(map(result.length, axes))
+    if math.prod(shape) > _CELLS_PER_ENTRY * sum(part.size for part in parts):
+        return _concatenated([part.sparse() for part in parts], result, channels).grouped()
+
+    sums = {channel: np.zeros(shape, sum_type(parts, channel)) for channel in channels}
+    for channel in channels:
+        for part in parts:
+            with np.errstate(over="ignore", invalid="ignore"):
+                part.add_to(sums[channel], channel, list(map(result.axis, axes)))
+    return result._replace(channels=sums)
+
+
+def sum_type(parts: Sequence[Histogram], channel: Channel) -> type[np.int64] | type[np.float64]:
+    is_float = channel >= Channel.SQUARES or any(part.channel(channel).dtype.kind == "f" for part in parts)
+    return np.float64 if is_float else np.int64
+
+
+def _concatenated(parts: Sequence[Histogram], like: Histogram, channels: Sequence[Channel]) -> Histogram:
+    bins = {name: _joined([part.bins_on(name, axis) for part in parts]) for name, axis in like.axes.items()}
+    sums = {}
+    for channel in channels:
+        dtype = sum_type(parts, channel)
+        sums[channel] = _joined([part.channel(channel).astype(dtype, copy=False) for part in parts])
+    return like._replace(channels=sums, bins=bins)
+
+
+class Pile(NamedTuple):
+    """Histograms that are added up only when that is cheap beside their size, so that adding one costs its size."""
+
+    parts: tuple[Histogram, ...] = ()
+    #: The size of the parts after the first.
+    waiting: int = 0
+
+    def plus(self, *parts: Histogram) -> "Pile":
+        if not self.parts:
+            return Pile(parts[:1]).plus(*parts[1:]) if len(parts) > 1 else Pile(parts)
+        waiting = self.waiting + sum(part.size + _ENTRIES_PER_PART for part in parts)
+        first = self.parts[0]
+        if first.has_labels and waiting > max(2 * first.size, _WAITING_ENTRIES):
+            return Pile((total([*self.parts, *parts]),))
+        return Pile((*self.parts, *parts), waiting)
+
+
+def selector(positions: Array) -> slice | Array:
+    """A slice where one will do, since it copies far faster."""
+    first = int(positions[0]) if len(positions) else 0
+    return slice(first, first + len(positions)) if (np.diff(positions) == 1).all() else positions
+
+
+def outer(selectors: Sequence[slice | Array], shape: Sequence[int]) -> tuple[slice | Array, ...]:
+    """An index that takes every combination of the selectors."""
+    if sum(not isinstance(each, slice) for each in selectors) < 2:
+        return tuple(selectors)
+    return np.ix_(*(np.arange(length)[each] for each, length in zip(selectors, shape, strict=True)))
+
+
+def _unravelled(cells: Array, shape: Sequence[int]) -> list[Array]:
+    bins = []
+    for length in reversed(shape):
+        if length == 1:
+            bins.append(np.broadcast_to(np.uint8(0), len(cells)))
+        else:
+            # NumPy divides by a constant far faster than it takes a remainder.
+            quotients = cells // length
+            bins.append(cells - quotients * length)
+            cells = quotients
+    return bins[::-1]
+
+
+def _chosen(values: Array, chosen: Array | slice) -> Array:
+    if not is_constant(values) or isinstance(chosen, slice):
+        return values[chosen]
+    return np.broadcast_to(values[:1], np.count_nonzero(chosen) if chosen.dtype.kind == "b" else len(chosen))
+
+
+def _looked_up(table: Array, bins: Array) -> Array:
+    return np.broadcast_to(table[bins[:1]], len(bins)) if is_constant(bins) else table[bins]
+
+
+def _joined(vectors: Sequence[Array]) -> Array:
+    filled = [vector for vector in vectors if len(vector)] or vectors[:1]
+    if all(map(is_constant, filled)) and len({vector[:1].tobytes() for vector in filled}) == 1:
+        return np.broadcast_to(filled[0][:1], sum(map(len, filled)))
+    return np.concatenate(filled)

@@ -1,0 +1,349 @@
+"""The one driver: open a run, add blocks, and finish. A call, an accumulator, a file, a task and a device all use it.
+
+A fill counts the labels known so far, and stops at anything else. The rows after a stop are validated in NumPy,
+which raises or finds new labels, and the fill goes on. Clean data is therefore read once. A device cannot stop, so it
+is asked for its new labels first, and takes note of the rows that it cannot place.
+"""
+
+import math
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
+
+import numpy as np
+
+from crosstally_kernels.contract import OVERFLOW, Positions
+
+from ..._backends import Backend
+from ..._core.axis import Axis, union
+from ..._core.clusters import merged
+from ..._core.counts import check_total
+from ..._core.errors import InputError
+from ..._core.tally import Tally
+from ..._inputs.block import Block
+from ..._inputs.clusters import IdTable
+from ..._inputs.codes import Codes
+from ..._inputs.query import Query
+from ..first_rows.thresholds import most_likely
+from ..question import clusters
+from ..question.asking import Asking, Situation, columns_of
+from ..question.axes import PADDING_ROWS, Axes, Found, grown, padded
+from ..question.scores import blocks_to_fill
+from ..rules.counted import Counted, Facts
+from ..rules.invalid_values import MOST_INTEGERS, invalid_values
+from ..rules.results import added, check_declared, check_fits, result_of, within_the_limit
+from ..rules.sweeps import is_exact, width_of
+from ..rules.validation import validate
+from . import devices, discovery
+from .fine_sweeps import in_bounded_memory
+from .groups import grouped
+from .plan import Plan, kind_of
+from .state import State, by_name, slices_of
+
+#: The fewest rows that are validated after a stop, and those of the rest of the block that are looked at for a guess.
+VALIDATED_ROWS = 2**15
+SAMPLED_ROWS = 2**11
+#: A projection is dense if it has at most the first number of cells, or the second for each row.
+_FEW_CELLS = 2**15
+_CELLS_PER_ROW = 4
+#: Sequences of many lengths give a device many plans, of which only the latest are remembered.
+_MOST_PLANS = 256
+
+
+class Run:
+    """Only one thread may use it at a time. After `add` has raised, it is of no further use."""
+
+    def __init__(self, query: Query, expected_rows: int = 0, earlier: "Run | None" = None) -> None:
+        """`expected_rows` must not be more than will come. It is to be merged into any `earlier` run."""
+        self.query = query
+        self._expected_rows = expected_rows
+        self._earlier = State({}) if earlier is None else earlier._state
+        self._state = State({}, axes=self._earlier.axes, clusters=self._earlier.clusters)
+        self._plans: dict[Hashable, tuple[object, Plan]] = {}
+        self._ids = IdTable()
+        self._last_facts = Facts()
+
+    @property
+    def classes(self) -> Axis:
+        return self.query.declared or self._state.axes.classes
+
+    @property
+    def is_sliced(self) -> bool:
+        return self._state.facts.is_sliced
+
+    @property
+    def sample_window(self) -> range | None:
+        """The numbers that samples may have in the present plans. None once they are folded."""
+        return self._state.clusters.ids.consecutive
+
+    def check_fits(self, query: Query) -> None:
+        """Raise unless what it holds goes with a query that a later batch has completed."""
+        check_declared(self._state.axes.classes, query)
+        if self._state.results is not None:
+            check_fits(self._state.results, query)
+
+    def expect_slices(self) -> None:
+        self._note(Facts(is_sliced=True))
+
+    # Adding.
+
+    def add(self, block: Block, backend: Backend, is_lasting: bool = False) -> None:
+        """With `is_lasting`, a device's storage outlasts the call, and nothing waits for it."""
+        self._state = self._state._replace(rows=self._state.rows + block.size)
+        for rest in blocks_to_fill(block, self.query, backend):
+            while True:
+                head = self._head(rest, backend, is_lasting)
+                done = self._add_on_a_device(head, backend, is_lasting) if head.device else self._add(head, backend)
+                if done == rest.size:
+                    break
+                rest = rest.part(done)
+        if self.query.sweep == "fine":
+            self._state = in_bounded_memory(self._state, self.query)
+
+    def _add(self, block: Block, backend: Backend) -> int:
+        """Returns how many of the rows it has added."""
+        state = self._state
+        is_blind = discovery.knows_too_little(block, self.query, state.axes, state.clusters, self._is_exact)
+        done = 0 if is_blind else self._fill(block, backend, False)
+        if done == block.size:
+            return done
+
+        # Validating more rows as the labels multiply keeps the cost of growing in proportion.
+        rows = max(VALIDATED_ROWS, 2 * self.classes.size, 2 * state.axes.slices.size)
+        part = block.part(done, done + rows)
+        self._learn_from(part.with_arrays())
+        if self._expected_rows >= PADDING_ROWS and done + rows < block.size:
+            # The fill itself will name the first bad row.
+            with suppress(InputError):
+                self._learn_from(block.part(done).sample(SAMPLED_ROWS)._replace(clusters=None))
+        self._fill(discovery.with_sparse_labels_hashed(part, self.query, self._state, backend), backend, True)
+        return done + part.size
+
+    def _fill(self, block: Block, backend: Backend, is_validated: bool) -> int:
+        columns = columns_of(block)
+        plan = self._plan(block, columns, backend, is_validated, False)
+        before = plan.rows_at("outcomes", OVERFLOW)
+        done, parts, _ = plan.add(block, columns, copies=self.query.is_open)
+        if parts:
+            self._state = self._state.with_parts(parts)
+        if before != plan.rows_at("outcomes", OVERFLOW):
+            self._note_invalid_values(block.part(0, done), backend)
+        return done
+
+    def _add_on_a_device(self, block: Block, backend: Backend, is_lasting: bool) -> int:
+        devices.check_classes(block, self.query)
+        if not is_lasting:
+            block = block.part(0, block.whole_rows(backend.rows_on_a_device))
+            if discovery.is_open_to_more(block, self.query, self._state.clusters):
+                question = Asking(block, self.query, self._situation(block, False, False), self._ids).question()
+                self._grow(block, *discovery.found_on_a_device(question, block, self.query, backend))
+
+        columns = columns_of(block)
+        plan = self._plan(block, columns, backend, True, is_lasting)
+        if not plan.is_dense and block.size > block.whole_rows(devices.SPARSE_ROWS):
+            return self._add_on_a_device(block.part(0, block.whole_rows(devices.SPARSE_ROWS)), backend, is_lasting)
+        if is_lasting:
+            plan.add(block, columns)
+        else:
+            about = devices.About.of(plan, block, columns, Facts(), self.classes, self.query)
+            self._state = self._state.with_parts(devices.add_and_fetch(plan, block, columns, about))
+        return block.size
+
+    def lasting_plan(self, block: Block, backend: Backend) -> Plan | None:
+        """For more rows like a block that has been added, if one fill of dense storage takes them as they are."""
+        head = self._head(block, backend, True)
+        if head.size < block.size or any(
+            new.values is not old.values for new, old in zip(head.keys, block.keys, strict=True)
+        ):
+            return None
+        plan = self._plan(head, columns_of(head), backend, bool(block.device), True)
+        return plan if plan.is_dense and (block.device or backend.is_all_or_none(plan.fill)) else None
+
+    # Planning.
+
+    @property
+    def _is_exact(self) -> bool:
+        rows = self._earlier.rows + max(self._state.rows, self._expected_rows)
+        return is_exact(self.query, rows, width_of(self.query)) and not self._state.facts.is_on_grid
+
+    def _head(self, block: Block, backend: Backend, is_lasting: bool) -> Block:
+        """The first rows of a block, as they are to be filled, for which the axes that need no discovery are ready."""
+        query = self.query
+        facts = Facts.of(block)
+        if block.clusters is not None:
+            block, facts = self._with_clusters(block, facts, is_lasting)
+        self._note(facts)
+        self._last_facts = facts
+        axes = self._state.axes
+        if query.positions is not None and isinstance(block.slices and block.slices.values, Positions):
+            wanted = query.positions.position_range
+            self._state = self._state._replace(positions=max(self._state.positions, wanted.stop))
+            axes = discovery.with_positions(axes, wanted, query, is_lasting)
+        if is_lasting and block.scores:
+            axes = axes._replace(pages=devices.every_page(block))
+        self._use(axes, self._state.clusters)
+        return block if block.device else discovery.with_sparse_labels_hashed(block, query, self._state, backend)
+
+    def _with_clusters(self, block: Block, facts: Facts, is_lasting: bool) -> tuple[Block, Facts]:
+        member = block.clusters
+        assert member is not None
+        cannot_wait = is_lasting and block.device is not None
+        lack = clusters.lack_of(member, self.classes.size)
+        if cannot_wait and not (lack or devices.has_room_for_samples(block, self.query)):
+            lack = "device"
+        if lack is not None and facts.clusters is not None:
+            facts = facts._replace(clusters=facts.clusters.lacking(lack))
+        known = merged(self._earlier.facts.clusters, self._state.facts.clusters, facts.clusters)
+        if member.codes is None or (known and known.lack):
+            return block._replace(clusters=None), facts
+
+        is_on_grid = self._situation(block, False, is_lasting).is_on_grid(self.query)
+        are_single_rows = member.kind == "rows" and not is_on_grid
+        if isinstance(member.codes.values, Positions) and not (self._state.clusters.is_folded or are_single_rows):
+            with_rows = (lambda: math.inf) if cannot_wait else self._clusters_with_rows
+            block, axis = clusters.within_a_window(block, self._state.clusters, is_on_grid, is_lasting, with_rows)
+            self._use(self._state.axes, axis)
+        return block, facts
+
+    def _clusters_with_rows(self) -> int:
+        own = [*self._earlier.clusters_with_rows(), *self._state.clusters_with_rows()]
+        return union(own).size if own else 0
+
+    def _situation(self, block: Block, is_validated: bool, is_lasting: bool) -> Situation:
+        state = self._state
+        slices = max(state.axes.slices.size, state.positions, self._earlier.positions)
+        shared_by = state.axes.positions.size if is_lasting and block.scores and block.slices else 1
+        return Situation(
+            state.axes, state.clusters, slices, self._is_exact and not block.device, shared_by, is_validated
+        )
+
+    def _plan(
+        self, block: Block, columns: Mapping[str, Codes], backend: Backend, is_validated: bool, is_lasting: bool
+    ) -> Plan:
+        rows = max(self._state.rows, self._expected_rows) * width_of(self.query)
+        room = math.inf if is_lasting else max(_FEW_CELLS, _CELLS_PER_ROW << (rows - 1).bit_length())
+        situation = self._situation(block, is_validated, is_lasting)
+        key = (kind_of(block, columns), is_validated, room, backend.name)
+        given = (situation, self.query.declared, [codes.dictionary for codes in columns.values()])
+        known = self._plans.get(key)
+        if known is not None and known[0] == given and known[1].is_open:
+            return known[1]
+
+        question = Asking(block, self.query, situation, self._ids).question()
+        plan = Plan(question, block, columns, backend, room, self._state.buffers, is_lasting)
+        if plan.buffer is not None and is_lasting:
+            plan.buffer.about = devices.About.of(plan, block, columns, self._last_facts, self.classes, self.query)
+        if len(self._plans) >= _MOST_PLANS:
+            self._plans.clear()
+        self._plans[key] = given, plan
+        return plan
+
+    # Learning.
+
+    def _note(self, facts: Facts) -> None:
+        self._state = self._state._replace(facts=self._state.facts.plus(facts))
+
+    def _note_invalid_values(self, block: Block, backend: Backend) -> None:
+        if len(block.models) > 1 and self.query.invalid == "drop":
+            return
+        found = []
+        for pred in block.models:
+            pair = Block(block.truth, (pred,), where=block.where, rows=block.rows, names=block.names)
+            is_worth_it = block.size <= MOST_INTEGERS or pred.dictionary is not None
+            found.append(invalid_values(grouped(pair, backend), self.classes, self.query) if is_worth_it else {})
+        self._note(Facts(invalid_values=tuple(found)))
+
+    def _learn_from(self, block: Block) -> None:
+        """Raises for the first row that the query does not allow."""
+        findings = validate(block, self.classes, self.query)
+        pages = None if self._is_exact else discovery.pages_of(block)
+        has_ids = block.clusters is not None and not block.clusters.has_positions
+        ids = clusters.counted_ids(block, findings.counted, self._ids) if has_ids else np.zeros(0, np.int64)
+        self._grow(block, Found(findings.classes, () if self.query.positions else findings.slices, pages), ids)
+
+    def _grow(self, block: Block, found: Found, ids: np.ndarray | None) -> None:  # type: ignore[type-arg]
+        state = self._state
+        query = self.query
+        if block.device:
+            axes = grown(state.axes, found, query)._replace(is_padded=True)
+        elif self._expected_rows >= PADDING_ROWS:
+            axes = padded(state.axes, found, block, query, self._expected_rows, self._trimmed)
+        else:
+            axes = grown(state.axes, found, query)
+        is_on_grid = self._situation(block, False, False).is_on_grid(query)
+        self._use(axes, clusters.with_ids(state.clusters, ids, is_on_grid))
+
+    def _trimmed(self) -> Axes:
+        return self._state.trimmed(self.query, self._earlier.axes)
+
+    def _use(self, axes: Axes, cluster_axis: clusters.ClusterAxis) -> None:
+        if (axes, cluster_axis) != (self._state.axes, self._state.clusters):
+            self._become(self._state._replace(axes=axes, clusters=cluster_axis), closing=True)
+
+    def _become(self, state: State, closing: bool) -> None:
+        """When the axes have changed, the buffers of the host are closed, since nothing will fill them again."""
+        if closing and state.buffers:
+            for buffer in state.buffers.values():
+                buffer.is_open = not buffer.is_on_the_host
+            state = state.closed()
+        self._state = state
+
+    # Merging and finishing.
+
+    def merge(self, other: "Run") -> None:
+        """Add another run of the same options, which has no results. Nothing changes if this raises."""
+        ours = self._state
+        if self._expected_rows or not self.query.is_open:
+            ours = ours.settled(self.query, self._earlier.axes)
+        state = ours.plus(other._state.settled(other.query, other._earlier.axes), other.query)
+        if ours is not self._state:
+            self._plans.clear()
+        self._become(state, closing=state.axes != ours.axes)
+
+    def absorb(self, result: Tally, query: Query) -> None:
+        """Add a result of one model. Nothing changes if this raises."""
+        state = self._state
+        check_fits(result, query)
+        is_exact_sum = not query.sweep and not result.matrices[0].is_float
+        weight = state.weight + (int(result.matrices[0].checked_total()) if is_exact_sum else 0)
+        check_total(weight)
+        classes = state.axes.classes if query.sweep else result.counts.classes
+        axes = state.axes_with(classes, result.slices or state.axes.slices, state.positions, query)
+        results = result if state.results is None else added(state.results, result, query)
+        facts = state.facts.plus(Facts(is_sliced=result.slices is not None))
+        self._become(state._replace(axes=axes, results=results, weight=weight, facts=facts), closing=axes != state.axes)
+
+    def finish(self, and_clear: bool = False, numbered: int = 0) -> Tally:
+        """The result so far, of so many samples at least. With `and_clear` this also resets, and waits only once."""
+        state = self._state
+        if and_clear:
+            self._forget()
+        parts, facts = devices.read_all(state, and_clear)
+        if facts.clusters is not None:
+            facts = facts._replace(clusters=facts.clusters.with_parts((), numbered))
+        query = self.query if self.query.dimensions.models or not self.query.sweep else most_likely(self.query)
+        axes = state.trimmed(query, self._earlier.axes)
+        slices = slices_of(state, axes, parts) if facts.is_sliced or query.is_sliced else None
+        classes = query.declared or axes.classes
+        if slices is not None:
+            query.check_slices(classes.size, slices.size)
+
+        is_exact_now = is_exact(query, state.rows, width_of(query)) and not facts.is_on_grid
+        own = result_of(Counted(query, by_name(parts), facts, classes, slices, is_exact_now))
+        return own if state.results is None else within_the_limit(added(own, state.results, query), query)
+
+    def reset(self) -> None:
+        self._forget()
+        for buffer in self._state.buffers.values():
+            buffer.storage.clear()
+
+    def _forget(self) -> None:
+        """Storage that lasts stays where it is, so that repeated updates and captured launches go on working."""
+        buffers = self._state.buffers
+        for buffer in buffers.values():
+            buffer.is_open &= self.query.declared is not None or not buffer.is_on_the_host
+        kept = {key: buffer for key, buffer in buffers.items() if buffer.is_open}
+        self._state = State(kept, facts=Facts(is_sliced=self.is_sliced))
+
+    def __getstate__(self) -> dict[str, object]:
+        # Runs travel between the workers of Dask, and machine code cannot.
+        return vars(self) | {"_state": self._state.closed(), "_plans": {}}

@@ -1,0 +1,146 @@
+"""The few operations on arrays in which NumPy, CuPy and torch differ, so that the rest is written once for all."""
+
+from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._core.types import Array
+from .libraries import is_tensor
+
+#: An array of NumPy, CuPy or torch.
+AnyArray: TypeAlias = Any
+
+
+class ArrayLibrary:
+    """CuPy's operations, and most of NumPy's."""
+
+    def __init__(self, module: ModuleType) -> None:
+        self.module = module
+
+    def type_name(self, array: AnyArray) -> str:
+        return str(array.dtype).removeprefix("torch.")
+
+    def converted(self, array: AnyArray, dtype: str) -> AnyArray:
+        return array.astype(dtype, copy=False)
+
+    def integers(self, array: AnyArray) -> AnyArray:
+        """As int64. The largest unsigned ones wrap around."""
+        return self.converted(array, "int64")
+
+    def zeros_and_ones(self, mask: AnyArray) -> AnyArray:
+        return self.integers(mask)
+
+    def whole_numbers(self, array: AnyArray) -> tuple[AnyArray, AnyArray]:
+        """As int64, and which of them are such."""
+        if "float" not in self.type_name(array):
+            return self.integers(array), True
+        wide = self.converted(array, "float64")
+        is_whole = (wide == wide.round()) & (wide >= -(2.0**63)) & (wide < 2.0**63)
+        return self.integers(self.where(is_whole, wide, 0)), is_whole
+
+    def exactly(self, array: AnyArray) -> Array:
+        """On the host, in a type that NumPy has."""
+        return self.on_the_host(self.converted(array, "float32") if self.type_name(array) == "bfloat16" else array)
+
+    def where(self, condition: AnyArray, chosen: AnyArray, other: AnyArray) -> AnyArray:
+        return self.module.where(condition, chosen, other)
+
+    def beside(self, array: AnyArray, values: Array) -> AnyArray:
+        """Values of the host, where an array is."""
+        with self.module.cuda.Device(array.device.id):
+            return self.module.asarray(values)
+
+    def counting_up(self, array: AnyArray, start: int, stop: int) -> AnyArray:
+        """The integers of a range, where an array is."""
+        return self.beside(array, np.arange(start, stop))
+
+    def on_the_host(self, array: AnyArray) -> Array:
+        return np.asarray(array.get())
+
+    def highest(self, scores: AnyArray) -> tuple[AnyArray, AnyArray]:
+        """Along the last axis: the highest score, which is NaN if any is, and the first position that has it."""
+        return scores.max(-1), scores.argmax(-1)
+
+    def sorted_positions(self, keys: AnyArray, values: AnyArray) -> AnyArray:
+        return self.module.searchsorted(keys, values)
+
+    def unique(self, values: AnyArray) -> Array:
+        """On the host. This waits."""
+        return self.on_the_host(self.module.unique(values))
+
+    def distinct(self, values: AnyArray) -> tuple[Array, AnyArray]:
+        """The sorted distinct values, on the host; and the position of each value among them. This waits."""
+        distinct, positions = self.module.unique(values.reshape(-1), return_inverse=True)
+        return self.on_the_host(distinct), self.integers(positions).reshape(values.shape)
+
+    def spread(self, array: AnyArray, shape: Sequence[int]) -> AnyArray:
+        return self.module.broadcast_to(array, tuple(shape))
+
+    def add_at(self, sums: AnyArray, positions: AnyArray, amounts: AnyArray) -> None:
+        self.module.add.at(sums, positions, amounts)
+
+    def highest_offset(self, values: AnyArray, first: int) -> int | None:
+        """How far above `first` the integers reach, where a lower one wraps around. None if that would wait."""
+        return None
+
+
+class NumpyLibrary(ArrayLibrary):
+    def zeros_and_ones(self, mask: Array) -> Array:
+        return mask.view(np.uint8)
+
+    def beside(self, array: Array, values: Array) -> Array:
+        return values
+
+    def on_the_host(self, array: Array) -> Array:
+        return array
+
+    def highest_offset(self, values: Array, first: int) -> int:
+        unsigned = values.view(f"u{values.itemsize}")
+        return int((unsigned - first % 256**values.itemsize if first else unsigned).max())
+
+
+class TorchLibrary(ArrayLibrary):
+    def converted(self, array: AnyArray, dtype: str) -> AnyArray:
+        return array.to(getattr(self.module, dtype))
+
+    def integers(self, array: AnyArray) -> AnyArray:
+        return array.view(self.module.int64) if array.dtype == self.module.uint64 else array.long()
+
+    def beside(self, array: AnyArray, values: Array) -> AnyArray:
+        """A blocking copy would wait for the device. What is made while a model is evaluated serves later too."""
+        with self.module.inference_mode(False):
+            return self.module.from_numpy(values).to(array.device, non_blocking=True)
+
+    def counting_up(self, array: AnyArray, start: int, stop: int) -> AnyArray:
+        return self.module.arange(start, stop, device=array.device)
+
+    def on_the_host(self, array: AnyArray) -> Array:
+        return np.asarray(array.cpu().numpy())
+
+    def highest(self, scores: AnyArray) -> tuple[AnyArray, AnyArray]:
+        highest, winners = scores.max(-1)
+        return highest, winners
+
+    def sorted_positions(self, keys: AnyArray, values: AnyArray) -> AnyArray:
+        return self.module.searchsorted(keys, values.contiguous())
+
+    def add_at(self, sums: AnyArray, positions: AnyArray, amounts: AnyArray) -> None:
+        sums.index_add_(0, positions, amounts)
+
+
+NUMPY = NumpyLibrary(np)
+
+
+@cache
+def torch_library() -> TorchLibrary:
+    return TorchLibrary(import_module("torch"))
+
+
+def library_of(array: AnyArray) -> ArrayLibrary:
+    if type(array) is np.ndarray:
+        return NUMPY
+    return torch_library() if is_tensor(array) else ArrayLibrary(import_module("cupy"))
