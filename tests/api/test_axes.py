@@ -191,7 +191,7 @@ def test_a_repeated_hour_and_infinity_are_slices_that_survive_saving(keys, tmp_p
 def test_a_batch_that_does_not_go_with_earlier_ones_changes_nothing(axis, first, second):
     acc, rows = ct.Accumulator(axis=axis), {"y_true": [1], "y_pred": [1]}
     acc.update(**rows | first)
-    with pytest.raises(ct.InputError, match="mix"):
+    with pytest.raises(ct.InputError, match=r"mix|never matches"):
         acc.update(**rows | second)
     assert acc.compute().total == 1
     acc.reset()

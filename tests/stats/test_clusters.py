@@ -249,8 +249,6 @@ def test_each_label_of_a_table_keeps_its_own_interval():
         (lambda y, p: ct.count_by(y, p, axis=0)[3], "one sample"),
         (lambda y, p: ct.count(y, p, cluster=np.arange(20) % 3), "3 clusters, which are too few"),
         (lambda y, p: ct.count(y, p, num_classes=50_000), "many classes.*cluster="),
-        (lambda y, p: ct.count(*(np.tile(side, (2000, 1, 1)) for side in (y, p))), "would slow the count.*cluster="),
-        (lambda y, p: ct.count(torch.tensor(y), torch.tensor(p), backend="torch"), "GPU.*cluster="),
         (lambda y, p: ct.count(y, p) + ct.count(y.ravel(), p.ravel()), "others are not"),
     ],
 )

@@ -83,11 +83,12 @@ class Updates:
         """`query` is its own, with the dimensions of this batch. `repeatable` has what `try_again` was given."""
         if isinstance(self.query.dimensions.clusters, Samples) and not query.dimensions.ids:
             query = query.with_dimensions(clusters=Samples(self._numbered))
+        if isinstance(along := query.dimensions.slices, Along):
+            query = query.with_dimensions(slices=along._replace(samples_before=self.sliced_samples))
         batch, query = prepare(query, given, () if query.sweep else self._run.classes.labels, self.tables)
         width = query.positions.size if query.positions and query.dimensions.axis else None
         check_same_width(self.width, width)
         completed = self._completed(query)
-        query = self._with_samples_numbered_on(query)
 
         try:
             self._add(batch, query)
@@ -121,13 +122,6 @@ class Updates:
         self._run.check_fits(query)
         # Of counts, the positive class is an option of each batch.
         return query.unsliced().with_dimensions(clusters=own.dimensions.clusters)._replace(positive=own.positive)
-
-    def _with_samples_numbered_on(self, query: Query) -> Query:
-        along = query.dimensions.slices
-        if not isinstance(along, Along) or along.axis != 0 or along.positions is None:
-            return query
-        numbers = range(self.sliced_samples, self.sliced_samples + along.positions.size)
-        return query.with_dimensions(slices=along._replace(positions=Axis(numbers)))
 
     def _add(self, batch: AnyBatch, query: Query) -> None:
         shards = batch.shards if isinstance(batch, ShardedBatch) and not query.is_sliced else []

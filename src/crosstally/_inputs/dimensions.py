@@ -119,12 +119,16 @@ class Along(NamedTuple):
     positions: Axis | None = None
     #: What a table calls the positions.
     names: tuple[Label, ...] = ()
+    #: The samples of an accumulator's earlier batches. Along the first axis, these are numbered on from there.
+    samples_before: int = 0
+
+    @property
+    def first(self) -> int:
+        return 0 if self.axis else self.samples_before
 
     def encode(self, rows: Stretch) -> Codes:
         positions = rows.positions(self.axis)
-        # An accumulator numbers its samples on from those of earlier batches.
-        before = 0 if self.positions is None else self.positions.position_range.start
-        return Codes(positions._replace(first=positions.first + before))
+        return Codes(positions._replace(first=positions.first + self.first))
 
 
 Model: TypeAlias = Labels | Cut | ArgMax

@@ -38,7 +38,8 @@ def with_axis(dimensions: Dimensions, given: Given) -> tuple[Dimensions, Given]:
     if not isinstance(shape[axis], int):
         raise InputError("axis= needs to know the length of that axis.", "call compute_chunk_sizes() first")
     assert isinstance(dimensions.slices, Along)
-    along = dimensions.slices._replace(axis=int(axis) % len(shape), positions=Axis(range(shape[axis])))
+    along = dimensions.slices._replace(axis=int(axis) % len(shape))
+    along = along._replace(positions=Axis(range(along.first, along.first + shape[axis])))
     return dimensions._replace(slices=along), given
 
 

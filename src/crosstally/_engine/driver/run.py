@@ -115,8 +115,10 @@ class Run:
             # The fill itself will name the first bad row.
             with suppress(InputError):
                 self._learn_from(block.part(done).sample(SAMPLED_ROWS)._replace(clusters=None))
-        self._fill(discovery.with_sparse_labels_hashed(part, self.query, self._state, backend), backend, True)
-        return done + part.size
+        part = discovery.with_sparse_labels_hashed(part, self.query, self._state, backend)
+        filled = self._fill(part, backend, True)
+        assert filled == part.size, "Every row that has been validated has a bin on every axis."
+        return done + filled
 
     def _fill(self, block: Block, backend: Backend, is_validated: bool) -> int:
         columns = columns_of(block)

@@ -61,7 +61,9 @@ def _counts(counted: Counted, model: int, channel: Channel, dtype: type) -> Coun
     query = counted.query
     classes = counted.classes
     slices = counted.slices or SINGLE
-    has_margins = bool(counted.of("by truth", model)) or query.keeps_margins(classes.size, slices.size)
+    # A sweep does not keep its matrices, but their cells show whether its columns are in the order of the classes.
+    is_reduced = query.counts_margins if query.sweep else query.keeps_margins
+    has_margins = bool(counted.of("by truth", model)) or is_reduced(classes.size, slices.size)
     counts = query.zeros(classes, has_margins, dtype, counted.slices)
     cells = counted.of("cells", model)
     if has_margins:
