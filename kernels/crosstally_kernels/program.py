@@ -14,6 +14,7 @@ BLOCK = 1024
 #: A small projection is added in this many copies, so that additions to one cell do not wait for each other.
 COPIES = 4
 _MOST_COPIED_CELLS = 2**12
+_HASHED_TYPES = ("i4", "i8", "u8")
 
 
 class Kind(IntEnum):
@@ -58,6 +59,11 @@ HEADER_WORDS = 3
 WORK_BLOCKS = 3 + CHANNELS
 
 
+def _needs_widening(binning: Binning, column: Array | Positions | None) -> bool:
+    """The kernel hashes only int32 and integers of eight bytes."""
+    return isinstance(binning, Buckets) and isinstance(column, np.ndarray) and column.dtype.str[1:] not in _HASHED_TYPES
+
+
 def _step(binning: Binning, column: Array | Positions | None) -> Step:
     if isinstance(binning, Outcome):
         return Step(Kind.OUTCOME, first=binning.first, span=binning.second, other=binning.size)
@@ -67,7 +73,7 @@ def _step(binning: Binning, column: Array | Positions | None) -> Step:
         apart = (binning.apart is not None, binning.apart or 0)
         return Step(Kind.LOOKUP, item, binning.first, binning.span, binning.shift, table, binning.other, *apart)
     if isinstance(binning, Buckets):
-        return Step(Kind.BUCKETS, item, span=binning.count - 1)
+        return Step(Kind.BUCKETS, 8 if _needs_widening(binning, column) else item, span=binning.count - 1)
     if isinstance(binning, Grid):
         return Step(Kind.GRID, item, shift=binning.bits, table=binning.pages.ctypes.data)
     assert isinstance(column, np.ndarray)
@@ -78,7 +84,7 @@ def _step(binning: Binning, column: Array | Positions | None) -> Step:
 class Program:
     """Fills one storage from rows whose columns have the types of `example`. Only one thread may use it at a time.
 
-    Ids have four or eight bytes, integer weights eight, and scores and other weights are float32 or float64.
+    Integer weights are int64, and scores and other weights are float32 or float64.
     """
 
     def __init__(self, fill: Fill, storage: Array, example: Rows) -> None:
@@ -95,7 +101,9 @@ class Program:
         self._words = np.array(words, np.int64)
         self._scratch = np.empty((len(fill.binnings) + WORK_BLOCKS) * BLOCK, np.int64)
         self._kernel = kernel("fill.filling")
-        self._is_plain = all(isinstance(column, np.ndarray) for column in example.columns)
+        pairs = list(enumerate(zip(fill.binnings, example.columns, strict=True)))
+        #: The columns that the kernel cannot read as they are.
+        self._converted = [at for at, pair in pairs if isinstance(pair[1], Positions) or _needs_widening(*pair)]
 
     def _target(self, storage: Array, first_word: int | None, cells: int) -> Target:
         if first_word is None:
@@ -109,10 +117,7 @@ class Program:
 
     def __call__(self, rows: Rows, all_or_none: bool = False) -> int:
         """Returns how many rows it has added."""
-        columns = rows.columns if self._is_plain else _as_arrays(rows.columns)
-        arrays = (*columns, rows.repeats, rows.squares)
-        return self._kernel(self._words, arrays, self._scratch, rows.size, all_or_none)  # type: ignore[no-any-return]
-
-
-def _as_arrays(columns: Sequence[Array | Positions | None]) -> list[Array | None]:
-    return [np.array(tuple(column), np.int64) if isinstance(column, Positions) else column for column in columns]
+        arrays = [*rows.columns, rows.repeats, rows.squares]
+        for at in self._converted:
+            arrays[at] = np.array(arrays[at], np.int64)
+        return self._kernel(self._words, tuple(arrays), self._scratch, rows.size, all_or_none)  # type: ignore[no-any-return]

@@ -14,7 +14,7 @@ from numba import from_dtype, int64, types, uint32, uint64
 from ..pairs import SPARE, Ranges, Variant
 from .increments import BLOCK, add_block, add_packed, add_paired, add_spread, fold_pairs
 from .intrinsics import LANES, stack_buffer
-from .jit import Definition, array_type, helper, hot_loop
+from .jit import Definition, array_type, hot_loop
 from .locate import locate_block, locate_row
 from .masks import ENTER_SKEWED, MOST_OTHERS, count_binary, count_skewed
 
@@ -77,22 +77,19 @@ def _counting_one_run(variant: Variant) -> Callable[..., None]:
     return hot_loop(count_run)
 
 
-@helper
-def _part(values: Any, start: int, stop: int) -> Any:
-    if values is None:
-        return None
-    return values[start:stop]
-
-
 def counting(variant: Variant) -> Definition:
     count_run = _counting_one_run(variant)
+    is_masked = variant.is_masked
 
     def count_pairs(rows: Any, tables: Any, scratch: Any, ranges: Ranges, run: int, first_run: int) -> int:
         start = 0
         stop = first_run
         for first_cell in range(0, len(tables) - SPARE, ranges.cells):
             table = tables[first_cell : first_cell + ranges.cells + SPARE]
-            count_run((rows[0][start:stop], rows[1][start:stop], _part(rows[2], start, stop)), table, scratch, ranges)
+            if is_masked:
+                count_run((rows[0][start:stop], rows[1][start:stop], rows[2][start:stop]), table, scratch, ranges)
+            else:
+                count_run((rows[0][start:stop], rows[1][start:stop], None), table, scratch, ranges)
             for spare in range(SPARE):
                 table[ranges.cells + spare] = 0
             start = stop

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._backends import UPDATE_COST, choose
+from .._backends import KERNEL_COST, UPDATE_COST, choose
 from .._core.axis import Axis
 from .._core.checks import check_same_width
 from .._core.errors import InputError
@@ -147,6 +147,9 @@ class Updates:
             block = batch.batch.block()
         elif isinstance(batch, Batch) and 0 < batch.work <= MOST_ITEMS and self._is_plain(batch):
             backend = choose(query.backend, batch.cost, self._history)
+            if query.backend == "auto" and backend.name == "numpy" and self._history < KERNEL_COST:
+                # A loop that goes on is to reach Numba.
+                return
             block = batch.read(tuple(slice(0, length) for length in batch.shape), backend)
         else:
             return
