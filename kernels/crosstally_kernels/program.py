@@ -1,6 +1,5 @@
 """A `Fill` as the integers that the general Numba kernel reads, so that one compilation serves every question."""
 
-from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 

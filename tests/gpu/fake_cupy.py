@@ -178,7 +178,8 @@ def make(sanitizer, folder):
 
     current.streams.append(Stream())
     cupy.ndarray, cupy.asarray, cupy.RawModule, cupy.RawKernel = Array, asarray, RawModule, RawKernel
-    cupy.amax, cupy.exp, cupy.floor = np.amax, np.exp, np.floor
+    cupy.amax, cupy.exp, cupy.floor, cupy.maximum = np.amax, np.exp, np.floor, np.maximum
+    cupy.add, cupy.int64, cupy.moveaxis, cupy.searchsorted = np.add, np.int64, np.moveaxis, np.searchsorted
     cupy.nan_to_num = lambda x, **options: on_the_card(np.nan_to_num(np.asarray(x), **options))
     cupy.where = lambda condition, x, y: on_the_card(np.where(condition, x, y))
     cupy.unique = unique

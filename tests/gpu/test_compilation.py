@@ -13,44 +13,51 @@ from types import SimpleNamespace
 import pytest
 
 from crosstally._backends.cuda import launch
-from crosstally_kernels import cuda
+from crosstally._backends.cuda import variants as types
+from crosstally._backends.cuda.variants import template
+from crosstally_kernels import contract, cuda
 from crosstally_kernels.cuda import arguments
 from tests.gpu import fake_cupy
 from tests.helpers import ROOT
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the dev extra brings NVRTC on Linux only")
-LABELS = sorted(set(launch.LABEL_TYPES.values()))
-WEIGHTS = ["Absent", *sorted(set(launch.WEIGHT_TYPES.values()))]
+LABELS = sorted(set(types.LABEL_TYPES.values()))
+NUMBERS = sorted(set(types.NUMBER_TYPES.values()))
+FLOATS = list(types.FLOATS.values())
+MASK = "Looked<Column<Bool>, false>"
+
+
+def looked(source, has_table=False):
+    return template("Looked", source if source in ("Along", "Winner", "Rank") else f"Column<{source}>", has_table)
+
+
+def fill(*binnings, dims=1, projections=1, weights=None):
+    """A fill's type, and the bytes of its arguments."""
+    binnings += (f"Weighed<{weights}>",) if weights else ()
+    name = template("Fill", dims, projections, weights or "Absent", len(binnings) - 1, *binnings)
+    return name, 8 * arguments.words_of(dims, len(binnings), projections)
 
 
 def variants():
-    """Every branch of the templates: all flags for each kind of weight, and every type in every role.
-
-    The full product has tens of thousands of kernels, in which the types of the columns do not interact.
-    """
-    flags = itertools.product([False, True], repeat=4)
-    kinds = itertools.product(flags, ["Absent", "i64", "Single"])
-    for (chosen, weights), (truth, pred) in zip(
-        kinds, itertools.cycle(zip(LABELS, LABELS[4:] + LABELS[:4], strict=True))
+    """Every branch of the templates, and every type in every role. The types of the columns do not interact."""
+    others = itertools.cycle(LABELS[4:] + LABELS[:4])
+    flags = itertools.cycle(itertools.product([False, True], repeat=3))
+    for truth, pred, (has_table, is_masked, is_tabled) in zip(LABELS * 2, others, flags):
+        rest = [MASK] * is_masked + [looked("Along"), "Hashed<Along>", "Compared<0, 1>"] * is_tabled
+        name, size = fill(looked(truth, has_table), looked(pred), *rest, dims=1 + is_tabled, projections=1 + is_tabled)
+        yield template("fill_pairs", name, is_masked, is_tabled), size
+    for number, scores, truth in zip(NUMBERS, itertools.cycle(FLOATS), others):
+        binnings = looked(truth), f"Looked<Cut<{scores}>, true>", f"OnGrid<{scores}>", f"Hashed<Column<{number}>>"
+        name, size = fill(*binnings, "Compared<0, 1>", projections=3, weights=number)
+        yield template("fill_rows", name), size
+        yield template("discover_values", name), size
+    for scores, (is_masked, is_ranked, planes), weights in zip(
+        FLOATS * 3, flags, itertools.cycle([None, "i64", "Single"])
     ):
-        yield launch.template("count_labels", truth, pred, weights, *chosen, False)
-    for labels, weights in zip(itertools.cycle(LABELS), WEIGHTS):
-        yield launch.template("count_labels", labels, labels, weights, False, False, False, True, False)
-    for labels in LABELS:
-        yield launch.template("count_labels", labels, labels, "Absent", False, False, False, True, False)
-        yield launch.template("discover_labels", labels, labels)
-    for truth, scores, weights in zip(itertools.cycle(LABELS), itertools.cycle(launch._FLOATS.values()), WEIGHTS):
-        yield launch.template("count_bins", truth, scores, weights)
-    formats = itertools.cycle(["Half", "BFloat", "Single", "Double", "Single"])
-    kinds = itertools.product(itertools.product([False, True], repeat=3), ["Absent", "i64", "Single"])
-    for (chosen, weights), truth, scores in zip(kinds, itertools.cycle(LABELS), formats):
-        yield launch.template("count_scores", truth, scores, weights, *chosen, False, False)
-    for scores, weights, flags in zip(
-        formats, WEIGHTS[:8], itertools.cycle(itertools.product([False, True], repeat=3))
-    ):
-        yield launch.template("count_scores", "u8", scores, weights, *flags, not flags[0], weights != WEIGHTS[1])
-        yield launch.template("count_labels", "u64", scores, weights, False, *flags, True)
-    yield "xor_words<Words>"
+        rest = [MASK] * is_masked + [looked("Rank")] * is_ranked
+        name, size = fill(looked("u8"), looked("Winner"), *rest, dims=2, projections=1 + is_ranked, weights=weights)
+        yield template("fill_scored", name, scores, is_masked, is_ranked, planes), size
+    yield "xor_words<Words>", 32
 
 
 def nvrtc(code, names, architecture, binary=False):
@@ -73,14 +80,12 @@ def nvrtc(code, names, architecture, binary=False):
 @pytest.mark.slow
 @pytest.mark.parametrize("kernel", cuda.FILES)
 def test_every_variant_compiles_and_takes_the_hosts_arguments(kernel):
-    names = sorted({name for name in variants() if name.startswith(kernel)})
+    sizes = {name: size for name, size in variants() if name.startswith(kernel)}
     with ThreadPoolExecutor() as pool:
-        compiled = list(pool.map(lambda architecture: nvrtc(cuda.source(kernel), names, architecture), [75, 80, 90]))
+        compiled = list(pool.map(lambda architecture: nvrtc(cuda.source(kernel), sizes, architecture), [75, 80, 90]))
     for ptx in compiled:
-        signatures = re.findall(r"\.entry \w+\(\s*(.*?)\s*\)", ptx, re.DOTALL)
-        assert len(signatures) == len(names) > 0
-        for signature in signatures:
-            assert re.fullmatch(rf"\.param \.align 8 \.b8 \w+\[{arguments.Arguments().pack().nbytes}\]", signature)
+        found = re.findall(r"\.entry \w+\(\s*\.param \.align 8 \.b8 \w+\[(\d+)\]\s*\)", ptx)
+        assert sorted(map(int, found)) == sorted(sizes.values()) != []
 
 
 @pytest.mark.slow
@@ -88,7 +93,7 @@ def test_every_variant_compiles_and_takes_the_hosts_arguments(kernel):
 @pytest.mark.parametrize(("planes", "loads"), [(True, 8), (False, 4)])
 def test_several_wide_loads_are_in_flight_before_any_is_used(tmp_path, scores, planes, loads):
     disassembler = next(Path(sysconfig.get_path("purelib")).glob("nvidia/*/bin/nvdisasm"))
-    name = launch.template("count_scores", "u64", scores, "Absent", False, False, True, False, planes)
+    name = template("fill_scored", fill(looked("u64"), looked("Winner"))[0], scores, False, False, planes)
     (tmp_path / "cubin").write_bytes(nvrtc(cuda.source(name), [name], 90, binary=True))
     listing = subprocess.run(
         [disassembler, "-c", tmp_path / "cubin"], capture_output=True, text=True, check=True
@@ -116,13 +121,17 @@ def test_each_field_lies_where_the_host_packs_it():
             return type(value)(*(numbered(getattr(value, name), f"{path}.{name}") for name in value._fields))
         return tuple(numbered(item, f"{path}[{i}]") for i, item in enumerate(value))
 
-    words = numbered(arguments.Arguments(), "").pack().view("i8").tolist()
-    fields = [("Arguments", path[1:], 8 * words.index(number)) for path, number in expected]
-    fields += [("Status", name, offset) for name, (_, offset) in arguments.STATUS.fields.items()]
+    binning = arguments.Binning(0, 0, 0, arguments.Lookup(), (0, 0))
+    projection = arguments.Projection(0, 0, 0, 0, 0, 0, 0, (0, 0, 0))
+    example = arguments.Arguments(arguments.Settings(), (0, 0), (binning,) * 3, (projection,) * 4)
+    words = arguments.packed(numbered(example, "")).tolist()
+    fields = [("Example", path[1:], 8 * words.index(number)) for path, number in expected]
+    fields += [("Notes", name, 8 * at) for at, name in enumerate(arguments.Notes._fields)]
     checks = [f"__builtin_offsetof({struct}, {name}) == {offset}" for struct, name, offset in fields]
-    checks += [f"sizeof(Status) == {arguments.STATUS.itemsize}", f"MAX_THREADS == {launch.THREADS}"]
-    checks.append(f"SHARED_NEAR_MISSES == {arguments.SHARED_NEAR_MISSES}")
+    checks += [f"sizeof(Example) == {8 * arguments.words_of(2, 3, 4)}", f"MAX_THREADS == {launch.THREADS}"]
+    checks += [f"OUTSIDE == {contract.OUTSIDE}u", f"APART == {contract.APART}u"]
     code = (ROOT / "kernels/crosstally_kernels/cuda/arguments.cuh").read_text()
+    code += "using Example = Arguments<2, 3, 4>;\n"
     code += "".join(f"static_assert({check});\n" for check in checks)
     done = subprocess.run(["g++", "-fsyntax-only", "-x", "c++", "-"], input=code, text=True, capture_output=True)
     assert done.returncode == 0, done.stderr

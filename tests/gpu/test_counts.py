@@ -1,10 +1,12 @@
 """The CUDA kernels and their host code against the NumPy backend."""
 
+import math
+
 import numpy as np
 import pytest
 
 import crosstally as ct
-from crosstally._backends import device_protocol
+from crosstally._backends import device_backend
 from crosstally._backends.cuda import device, launch
 from tests.routes import POOLS, by_a_plain_loop, generate, outcome
 
@@ -51,10 +53,10 @@ def test_lengths_around_groups_blocks_and_the_grid(cupy, rows):
 @pytest.mark.parametrize("skew", [0, 0.999])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_both_sides_of_each_limit_on_shared_memory(cupy, keep, skew, weighted):
-    room, size = device.current_device().shared_bytes, 8 if weighted else 4
-    fits = int((room // size + 0.25) ** 0.5 - 0.5) if keep == "cells" else room // size // 4
-    diagonal = launch.DIAGONAL_BYTES // size
-    for k in [fits, fits + 1, *([1, 1000] if keep == "cells" else [65, diagonal, diagonal + 1, 100_000])]:
+    room = device.current_device().shared_bytes
+    # A table of pairs has four bytes a cell, and a slot of the general kernel 24 under float weights.
+    fits = math.isqrt(min(room, launch.CELL_BYTES) // 24 - 2 if weighted else room // 4)
+    for k in [fits, fits + 1, *([1, 1000] if keep == "cells" else [65, 100_000])]:
         weights = np.arange(3001) % 5 / 4 if weighted else None
         check(cupy, *labels(k, skew=skew, seed=k - k % 2), num_classes=k, keep=keep, sample_weight=weights)
 
@@ -179,7 +181,7 @@ def test_an_accumulator_mixes_host_and_device_batches(cupy, options):
 
 
 def test_host_arrays_stream_in_chunks(cupy, monkeypatch):
-    monkeypatch.setattr(device_protocol, "STREAMED_ROWS", 1000)
+    monkeypatch.setattr(device_backend, "STREAMED_ROWS", 1000)
     truth, pred = labels(5)
     words = np.array(list("abcde"))
     for sides, options in [

@@ -108,14 +108,9 @@ def test_no_block_gets_2_to_the_32_rows(rows):
 @pytest.mark.parametrize(
     ("sanitizer", "sound", "planted", "finding"),
     [
-        ("thread", "shared[i] = 0;\n        __syncthreads();", "shared[i] = 0;", "data race"),
-        (
-            "address",
-            "i < a.shared_counters; i += blockDim.x) shared",
-            "i <= a.shared_counters; i += blockDim.x) shared",
-            "overflow",
-        ),
-        ("address", "a.head + group * ROWS);", "1 + group * ROWS);", "misaligned"),
+        ("thread", "[i] = 0;\n        }\n        __syncthreads();", "[i] = 0;\n        }", "data race"),
+        ("address", "cell < settings.table_rows * settings.table_columns;", "cell <= 26;", "overflow"),
+        ("address", "first_grouped + thread * ROWS);", "1 + thread * ROWS);", "misaligned"),
     ],
 )
 def test_the_sanitizers_catch_planted_faults(shim, sanitizer, sound, planted, finding):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import crosstally as ct
-from crosstally._backends import device_protocol
+from crosstally._backends import device_backend
 from crosstally._backends.cuda import launch
-from crosstally._engine import device_once
+from crosstally._backends.cuda.backend import CupyBackend
 from tests.gpu.test_counts import assert_same
 
 SPECIAL = [0.0, -0.0, np.inf, -np.inf, 1.0, 1.0, -2.0, 6e-8, 1e-40, -1e-40, 5e-324]
@@ -40,14 +40,12 @@ def test_bfloat16(cupy, monkeypatch):
     tensor = torch.from_numpy(scores).bfloat16()
 
     # CuPy has this format only with ml_dtypes, so name the bits as the torch adapter would.
-    def as_bfloat16(describe, *arguments):
-        def renamed(data, name):
-            return describe(data, name)._replace(dtype="bfloat16") if name == "scores" else describe(data, name)
+    def renamed(backend, data, name):
+        found = describe(backend, data, name)
+        return found._replace(dtype="bfloat16") if name == "scores" else found
 
-        return device_batch(renamed, *arguments)
-
-    device_batch, column = device_once.device_batch, tensor.flatten()[:90].contiguous()
-    monkeypatch.setattr(device_once, "device_batch", as_bfloat16)
+    describe, column = CupyBackend.describe, tensor.flatten()[:90].contiguous()
+    monkeypatch.setattr(CupyBackend, "describe", renamed)
     options = {"invalid": "wrong", "top_k": 3}
     cm = ct.count(cupy.asarray(truth), scores=cupy.asarray(tensor.view(torch.int16).numpy()), **options)
     assert_same(cm, ct.count(truth, scores=tensor, **options))
@@ -106,7 +104,7 @@ def test_a_nan_is_reported_by_compute(cupy):
 
 
 def test_host_scores_stream_in_chunks(cupy, monkeypatch):
-    monkeypatch.setattr(device_protocol, "STREAMED_ROWS", 1000)
+    monkeypatch.setattr(device_backend, "STREAMED_ROWS", 1000)
     truth, scores = draw((3, 200, 7))
     options = {"scores": scores.swapaxes(1, 2).copy(), "class_axis": 1, "top_k": 3}
     expected = ct.count(truth, invalid="wrong", **options)

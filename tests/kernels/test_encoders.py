@@ -12,10 +12,10 @@ from crosstally._backends import require
 from crosstally._inputs.libraries import as_column
 from crosstally._inputs.scores import INFINITY
 from crosstally_kernels import hashing
+from crosstally_kernels.contract import Scores
 from crosstally_kernels.keys import Keys, Layout
 from crosstally_kernels.loops.hashing import _ODD_32
 from crosstally_kernels.loops.scores import TILE
-from crosstally_kernels.contract import Scores
 
 ODD_FLOATS = [0.0, -0.0, 1.0, -1.0, 0.5, 255.0, 256.0, 6e-8, np.inf, -np.inf, np.nan, -np.nan]
 seeds = st.integers(0, 2**32)

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 import crosstally as ct
 from crosstally._backends import numpy_backend, require
 from crosstally_kernels import labels
+from crosstally_kernels.contract import MARGIN_ROWS, SINKS, Plan, Rows
 from crosstally_kernels.loops.increments import BLOCK
 from crosstally_kernels.loops.intrinsics import LANES
 from crosstally_kernels.loops.masks import LEAVE_SKEWED, STRETCH
-from crosstally_kernels.contract import MARGIN_ROWS, SINKS, Plan, Rows
 
 GUARD = 16
 EDGES = [0, LANES, BLOCK, 2 * BLOCK, STRETCH * LANES]

@@ -90,7 +90,7 @@ class Binner:
         library = self._library
         integers, is_whole = library.whole_numbers(values)
         bins = library.where(is_whole, self._look_up(lookup, integers).bins, OUTSIDE)
-        return Binned(library.where(values != values, lookup.other, bins), APART)
+        return self._measured(library.where(values != values, lookup.other, bins), APART)
 
     def _put_on_grid(self, binning: Grid, scores: AnyArray) -> Binned:
         library = self._library

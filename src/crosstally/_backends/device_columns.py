@@ -39,19 +39,19 @@ def binned_columns(
         elif column is not None and column.gives_ranks:
             values.append(_ranks(column.view(), found[0].bins, library))
         else:
-            values.append(column and _values(column, library))
+            values.append(column and values_of(column, library))
         found.append(binner.one(binning, values[-1], found))
     return values, found
 
 
-def _values(column: DeviceArray, library: ArrayLibrary) -> AnyArray:
+def values_of(column: DeviceArray, library: ArrayLibrary) -> AnyArray:
     array = column.view()
     if column.width > 1:
         highest, winners = library.highest(array)
-        return library.where(highest != highest, column.width, winners)
+        return library.overwritten(winners, highest != highest, column.width)
     if column.threshold is not None:
         sides = library.integers(array >= rounded(column.threshold, column.dtype).item())
-        return library.where(array != array, 2, sides)
+        return library.overwritten(sides, array != array, 2)
     return array
 
 
@@ -68,9 +68,3 @@ def _ranks(scores: AnyArray, truth: AnyArray, library: ArrayLibrary) -> AnyArray
     truth = truth[..., None]
     own = library.highest(library.where(classes == truth, scores, -math.inf))[0][..., None]
     return library.where(classes < truth, scores >= own, scores > own).sum(-1)
-
-
-def rows_in_a_part(columns: Sequence[DeviceArray | Positions | None], most: int) -> int:
-    """The rows that may be taken at a time, if no temporary array is to have more than so many items."""
-    ranked = [column.width for column in columns if isinstance(column, DeviceArray) and column.gives_ranks]
-    return max(1, most // max(ranked, default=1))

@@ -49,6 +49,10 @@ class ArrayLibrary:
     def where(self, condition: AnyArray, chosen: AnyArray, other: AnyArray) -> AnyArray:
         return self.module.where(condition, chosen, other)
 
+    def overwritten(self, array: AnyArray, chosen: AnyArray, value: int) -> AnyArray:
+        """With a value where it is chosen. The array itself may be changed."""
+        return self.where(chosen, value, array)
+
     def beside(self, array: AnyArray, values: Array) -> AnyArray:
         """Values of the host, where an array is."""
         with self.module.cuda.Device(array.device.id):
@@ -109,6 +113,9 @@ class TorchLibrary(ArrayLibrary):
 
     def integers(self, array: AnyArray) -> AnyArray:
         return array.view(self.module.int64) if array.dtype == self.module.uint64 else array.long()
+
+    def overwritten(self, array: AnyArray, chosen: AnyArray, value: int) -> AnyArray:
+        return array.masked_fill_(chosen, value)
 
     def beside(self, array: AnyArray, values: Array) -> AnyArray:
         """A blocking copy would wait for the device. What is made while a model is evaluated serves later too."""

@@ -1,6 +1,6 @@
 """Rows that are encoded, and ready for a fill."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -145,11 +145,16 @@ class Block(NamedTuple):
         end = self.size if stop is None else min(stop, self.size)
         if start == 0 and end == self.size:
             return self
-        return self.mapped(lambda column: _part(column, start, end))._replace(offset=self.offset + start)
+        return self.mapped(lambda column: column_part(column, start, end))._replace(offset=self.offset + start)
 
-    def whole_rows(self, rows: int) -> int:
-        """About so many rows, at which it can be cut."""
-        return self.truth.values.whole_rows(rows) if self.device else rows
+    def pieces(self, most: int) -> Iterator["Block"]:
+        """Parts of at most so many rows."""
+        if self.size <= most:
+            yield self
+            return
+        step = self.truth.values.whole_rows(most) if self.device else most
+        for start in range(0, self.size, step):
+            yield from self.part(start, start + step).pieces(most)
 
     def with_arrays(self) -> "Block":
         """On the host: with a vector in place of any `Positions`."""
@@ -172,7 +177,7 @@ class Block(NamedTuple):
         return self.origin.place(column, self.index_of(self.offset + row))
 
 
-def _part(column: Column, start: int, stop: int) -> Column:
+def column_part(column: Column, start: int, stop: int) -> Column:
     if isinstance(column, Positions):
         return column.after(start)
     if isinstance(column, Scores):

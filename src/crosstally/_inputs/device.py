@@ -31,8 +31,9 @@ class DeviceArray(NamedTuple):
     #: The array that it describes, and whether the library of that may free it too early.
     source: Any = None
     is_borrowed: bool = False
-    #: The positions along the first axis of the source that come before it.
-    first: int = 0
+    #: Where it is a part of the source: the positions along each axis, and the rows in C order, that come before it.
+    corner: Shape = ()
+    first_row: int = 0
 
     # As a column of a fill, it may stand for integers that follow from its scores.
     #: For `Stretch.sides`.
@@ -47,10 +48,6 @@ class DeviceArray(NamedTuple):
     @property
     def size(self) -> int:
         return math.prod(self.shape)
-
-    @property
-    def first_row(self) -> int:
-        return self.first * math.prod(self.shape[1:])
 
     @property
     def is_float(self) -> bool:
@@ -72,18 +69,28 @@ class DeviceArray(NamedTuple):
             length == 1 or own == step for length, own, step in zip(self.shape, self.strides, steps, strict=True)
         )
 
+    @property
+    def _outermost(self) -> int:
+        """The first axis that can be cut."""
+        return next((axis for axis, length in enumerate(self.shape) if length > 1), 0)
+
     def whole_rows(self, rows: int) -> int:
-        """About so many rows, but whole positions along the first axis."""
-        each = math.prod(self.shape[1:])
+        """About so many rows, but whole positions along its outermost axis."""
+        each = math.prod(self.shape[self._outermost + 1 :])
         return max(1, rows // each) * each
 
     def part(self, start: int, stop: int) -> "DeviceArray":
         """Between two numbers of `whole_rows`."""
-        each = math.prod(self.shape[1:])
-        skipped = start // each
-        length = min(stop // each, self.shape[0]) - skipped
-        pointer = self.pointer + skipped * self.strides[0] * self.itemsize
-        return self._replace(pointer=pointer, shape=(length, *self.shape[1:]), first=self.first + skipped)
+        axis = self._outermost
+        each = math.prod(self.shape[axis + 1 :])
+        shape = list(self.shape)
+        shape[axis] = min(stop // each, shape[axis]) - start // each
+        corner = [*self.corner, *[0] * (len(shape) - len(self.corner))]
+        corner[axis] += start // each
+        pointer = self.pointer + start // each * self.strides[axis] * self.itemsize
+        return self._replace(
+            pointer=pointer, shape=tuple(shape), corner=tuple(corner), first_row=self.first_row + start
+        )
 
     def spread(self, shape: Shape) -> "DeviceArray":
         """In the shape of the labels, also if it has one value for each sample."""
@@ -97,13 +104,16 @@ class DeviceArray(NamedTuple):
         library = library_of(array)
         classes: Shape = ()
         if self.width > 1:
-            array = library.module.moveaxis(array, self.class_axis, -1)
+            array = array if self.class_axis == array.ndim - 1 else library.module.moveaxis(array, self.class_axis, -1)
             classes = (self.width,)
         if array.shape == self.shape + classes:
             return array
         own = squeezed(tuple(array.shape[: array.ndim - len(classes)]))
         array = array.reshape(*own, *[1] * (len(self.shape) - len(own)), *classes)
-        return library.spread(array[self.first : self.first + self.shape[0]], self.shape + classes)
+        region = [
+            slice(start, start + length) for start, length in zip(self.corner[: len(own)], self.shape, strict=False)
+        ]
+        return library.spread(array[tuple(region)], self.shape + classes)
 
 
 def is_on_device(data: Any) -> bool:

@@ -132,7 +132,7 @@ class Launcher:
             return None
 
         rows = math.prod(self._truth.shape)
-        run = min((column.run for column in others if column is not None and column.period > 1), default=rows)
+        run = min([rows, *(column.run for column in others if column is not None and column.period > 1)])
         group = GROUP_BYTES // max(array.itemsize for array in arrays)
         head, *disagreeing = {-(array.pointer // array.itemsize) % group for array in arrays}
         is_cut_well = run == rows or (run >= SHORTEST_RUN and run % group == 0)

@@ -1,26 +1,25 @@
 """The fill in torch's own operations."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from crosstally_kernels.contract import OUTSIDE, SPARE_CELLS, Fill, Grid, Lookup, Positions, Rows, Weights
+from crosstally_kernels.contract import OUTSIDE, SPARE_CELLS, Channel, Fill, Positions, Rows
 
-from ..._core.types import Array
 from ..._inputs.array_libraries import torch_library
+from ..._inputs.block import column_part
 from ..._inputs.device import DeviceArray
 from ..amounts import amounts_of
 from ..binning import Binned, Binner, is_inside, positions_of
-from ..device_backend import value_of
-from ..device_columns import binned_columns, rows_in_a_part
-from ..protocol import Outside
+from ..device_columns import binned_columns, first_position, values_of
 from . import contention
+from .notes import Notes
+from .pairs import PairTable
 from .storage import TorchStorage
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-#: Longer batches are added in parts along their first axis, since each step makes a tensor as long.
+#: Longer batches are added in parts, since each step makes a tensor as long. For ranks, a part has this many scores.
 PART_ROWS = 2**24
 
 Column = DeviceArray | Positions | None
@@ -32,22 +31,18 @@ class TorchFiller:
         self._storage = storage
         self._library = torch_library()
         self._binner = Binner(fill.binnings, self._library)
+        self._pairs = PairTable.of(fill, example, storage.words)
         self._channels = {channel for projection in fill.projections for channel in projection.channels}
         #: Only the layouts are kept, so that the first batch is not held on to.
         self._layouts = [
             each._replace(source=None) if isinstance(each, DeviceArray) else each for each in example.columns
         ]
-        #: The binnings that a note has the bin and the value of.
-        self._noted = [
-            number
-            for number, (binning, column) in enumerate(zip(fill.binnings, example.columns, strict=True))
-            if isinstance(column, DeviceArray) and _may_be_outside(binning, column)
-        ]
+        ranked = [each.width for each in example.columns if isinstance(each, DeviceArray) and each.gives_ranks]
+        self._most_rows = max(1, PART_ROWS // max(ranked, default=1))
+        self._notes = Notes(fill, example, storage.words)
+        storage.notes.append(self._notes)
         with self._library.module.inference_mode(False):
-            #: Of the last batch that had a row outside an axis: the first such row, and its bins and values.
-            self.notes = storage.words.new_full((1 + 2 * len(self._noted),), -1)
-            self._one = storage.words.new_ones(1)
-        storage.note_takers.append(self)
+            self._ones = storage.words.new_ones(1)
 
     def __call__(self, rows: Rows, all_or_none: bool = False) -> int:
         self._storage.follow()
@@ -55,71 +50,68 @@ class TorchFiller:
             layout._replace(source=column.source) if isinstance(layout, DeviceArray) else column
             for layout, column in zip(self._layouts, rows.columns, strict=True)
         ]
-        for part in _last_part_first(columns):
-            self._add(part)
+        self._add_in_parts(columns)
         return rows.size
 
-    def _add(self, columns: Sequence[Column]) -> None:
-        library = self._library
+    def _add_in_parts(self, columns: Sequence[Column]) -> None:
+        """The last part comes first, so that the note of the first part that has any is the one that stays."""
         truth = columns[0]
         assert isinstance(truth, DeviceArray)
-        values, found = binned_columns(columns, self._binner, library)
-        worst = self._binner.worst(found)
-        if self._noted:
-            self._take_note(values, found, worst == OUTSIDE, truth.first_row)
+        if truth.size <= self._most_rows:
+            (self._add if self._pairs is None else self._add_pairs)(columns, truth.first_row)
+            return
+        step = truth.whole_rows(self._most_rows)
+        for start in reversed(range(0, truth.size, step)):
+            self._add_in_parts([column and column_part(column, start, start + step) for column in columns])
 
-        weights = self._fill.weights
-        amounts = amounts_of(self._channels, library, None if weights is None else values[weights])
+    def _ones_for(self, positions: "Tensor") -> "Tensor":
+        if len(self._ones) != len(positions):
+            self._ones = self._ones[:1].expand(len(positions))
+        return self._ones
+
+    def _add_pairs(self, columns: Sequence[Column], first_row: int) -> None:
+        pairs = self._pairs
+        assert pairs is not None
+        values = [values_of(column, self._library) for column in columns[:2]]
+        cells = pairs.cells_of(*values)
+        highest, row = cells.max(0, keepdim=True)
+        self._notes.take(highest == pairs.cells - 1, row, values, first_row)
+        if pairs.bins:
+            self._add_groups(columns, cells, pairs)
+        else:
+            contention.add_at(self._storage.words, cells, self._ones_for(cells))
+
+    def _add_groups(self, columns: Sequence[Column], cells: "Tensor", pairs: PairTable) -> None:
+        """Count the cells at each position along the first axis, and add those counts as rows."""
+        library = self._library
+        runs = len(columns[0].view()) if any(columns[2:]) else 1
+        numbers = library.counting_up(cells, 0, runs)[:, None]
+        positions = cells.view(runs, -1).add(numbers, alpha=pairs.cells).view(-1) if runs > 1 else cells
+        table = contention.add_at(cells.new_zeros(runs * pairs.cells), positions, self._ones_for(cells)).view(runs, -1)
+        self._storage.words[-1:].add_(table[:, -1].sum())
+
+        found = list(pairs.bins)
+        for binning, column in zip(self._fill.binnings[2:], columns[2:], strict=True):
+            found.append(self._binner.one(binning, column and numbers + first_position(column), found))
+        self._add_binned(found, self._binner.worst(found), {Channel.ROWS: table})
+
+    def _add(self, columns: Sequence[Column], first_row: int) -> None:
+        values, found = binned_columns(columns, self._binner, self._library)
+        worst = self._binner.worst(found)
+        if self._notes.types:
+            is_outside = (worst == OUTSIDE).reshape(-1)
+            self._notes.take(*is_outside.max(0, keepdim=True), values, first_row)
+            self._storage.words[-1:].add_(is_outside.sum())
+        weights = None if self._fill.weights is None else values[self._fill.weights]
+        self._add_binned(found, worst, amounts_of(self._channels, self._library, weights))
+
+    def _add_binned(self, found: Sequence[Binned], worst: "Tensor", amounts: Mapping[Channel, "Tensor | None"]) -> None:
         for cells, limits, strides, channels in self._fill.projections:
             inside = is_inside(found, limits, worst)
-            positions = library.where(inside, positions_of(found, strides, library), cells).reshape(-1)
+            positions = self._library.where(inside, positions_of(found, strides, self._library), cells)
             for channel, first_word in channels.items():
                 added = amounts[channel]
-                added = self._one.expand(len(positions)) if added is None else added.reshape(-1)
+                at = (positions if added is None else positions.expand(added.shape)).reshape(-1)
+                added = self._ones_for(at) if added is None else added.reshape(-1)
                 words = self._storage.words[first_word : first_word + cells + SPARE_CELLS]
-                contention.add_at(words.view(added.dtype), positions, added)
-
-    def _take_note(self, values: Sequence["Tensor"], found: Sequence[Binned], is_outside: "Tensor", first: int) -> None:
-        torch = self._library.module
-        is_outside = is_outside.reshape(-1)
-        has_any, row = is_outside.max(0, keepdim=True)
-        note = [row + first if first else row]
-        for number in self._noted:
-            bits = values[number].view(getattr(torch, f"int{8 * values[number].element_size()}"))
-            note += [found[number].bins.take(row), bits.take(row)]
-        torch.where(has_any, torch.cat(note), self.notes, out=self.notes)
-        self._storage.words[-1:].add_(is_outside.sum())
-
-    def outside(self, words: Array) -> Outside | None:
-        row = int(words[0])
-        for number, (found, bits) in zip(self._noted, words[1:].reshape(-1, 2).tolist(), strict=True):
-            column = self._layouts[number]
-            if row >= 0 and found == OUTSIDE:
-                return Outside(1, row, row, number, value_of(bits, "int64" if column.gives_integers else column.dtype))
-        return None
-
-
-def _may_be_outside(binning: object, column: DeviceArray) -> bool:
-    if isinstance(binning, Lookup):
-        has_fractions = column.is_float and not column.gives_integers
-        return has_fractions or binning.other == OUTSIDE or (binning.table is not None and OUTSIDE in binning.table)
-    return isinstance(binning, Grid | Weights)
-
-
-def _last_part_first(columns: Sequence[Column]) -> Iterator[Sequence[Column]]:
-    """The note of the first part that has any is then the one that stays."""
-    truth = columns[0]
-    assert isinstance(truth, DeviceArray)
-    rows = math.prod(truth.shape)
-    step = truth.whole_rows(rows_in_a_part(columns, PART_ROWS))
-    if rows <= step:
-        yield columns
-        return
-    for start in reversed(range(0, rows, step)):
-        yield [_part(column, start, start + step) for column in columns]
-
-
-def _part(column: Column, start: int, stop: int) -> Column:
-    if isinstance(column, Positions):
-        return column.after(start)
-    return column and column.part(start, stop)
+                contention.add_at(words.view(added.dtype), at, added)

@@ -1,20 +1,9 @@
 """The words of a fill in a tensor, with the notes of rows that were outside an axis."""
 
-from typing import TYPE_CHECKING, Protocol
-
 from ..._core.types import Array
 from ..._inputs.array_libraries import torch_library
 from ..protocol import Outside
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-
-class NoteTaker(Protocol):
-    #: Its first word is negative while there is no note.
-    notes: "Tensor"
-
-    def outside(self, words: Array) -> Outside | None: ...
+from .notes import Notes
 
 
 def is_capturing() -> bool:
@@ -31,7 +20,8 @@ class TorchStorage:
             #: The last word counts the rows that were outside an axis.
             self.words = self._torch.zeros(words + 1, dtype=self._torch.int64, device=device)
         self._stream = self._torch.cuda.current_stream(device) if self.words.is_cuda else None
-        self.note_takers: list[NoteTaker] = []
+        #: Those of each of its fillers.
+        self.notes: list[Notes] = []
 
     def follow(self) -> None:
         """Queue what comes next behind the earlier work on this storage, which may be on another stream."""
@@ -50,8 +40,7 @@ class TorchStorage:
         words = self.words.to("cpu", copy=True).numpy()
         outside = None
         if rows := int(words[-1]):
-            noted = (taker.outside(taker.notes.cpu().numpy()) for taker in self.note_takers)
-            outside = next(filter(None, noted))._replace(rows=rows)
+            outside = next(filter(None, map(Notes.read, self.notes)))._replace(rows=rows)
         if and_clear:
             self._clear()
         return words[:-1], outside
@@ -68,5 +57,5 @@ class TorchStorage:
 
     def _clear(self) -> None:
         self.words.zero_()
-        for taker in self.note_takers:
-            taker.notes.fill_(-1)
+        for notes in self.notes:
+            notes.clear()

@@ -185,8 +185,8 @@ class Plan:
         self.filler: Filler | None = None
         if dense:
             has_floats = WEIGHT in columns and "float" in str(columns[WEIGHT].values.dtype)
-            # A device's notes number the variables.
-            place = block.device and (backend.name, block.device, tuple(question.variables))
+            # A device's notes name their column only by its number.
+            place = block.device and (backend.name, block.device, tuple(question.variables), block.names)
             key = (place, has_floats, is_lasting, *[layout.key for layout in dense])
             if key not in buffers:
                 buffers[key] = Buffer(dense, has_floats, lambda words: _storage(block, backend, words, is_lasting))

@@ -89,7 +89,8 @@ class Run:
     def add(self, block: Block, backend: Backend, is_lasting: bool = False) -> None:
         """With `is_lasting`, a device's storage outlasts the call, and nothing waits for it."""
         self._state = self._state._replace(rows=self._state.rows + block.size)
-        for rest in blocks_to_fill(block, self.query, backend):
+        pieces = block.pieces(backend.rows_on_a_device) if block.device and not is_lasting else [block]
+        for rest in (each for piece in pieces for each in blocks_to_fill(piece, self.query, backend)):
             while True:
                 head = self._head(rest, backend, is_lasting)
                 done = self._add_on_a_device(head, backend, is_lasting) if head.device else self._add(head, backend)
@@ -133,16 +134,14 @@ class Run:
 
     def _add_on_a_device(self, block: Block, backend: Backend, is_lasting: bool) -> int:
         devices.check_classes(block, self.query)
-        if not is_lasting:
-            block = block.part(0, block.whole_rows(backend.rows_on_a_device))
-            if discovery.is_open_to_more(block, self.query, self._state.clusters):
-                question = Asking(block, self.query, self._situation(block, False, False), self._ids).question()
-                self._grow(block, *discovery.found_on_a_device(question, block, self.query, backend))
+        if not is_lasting and discovery.is_open_to_more(block, self.query, self._state.clusters):
+            question = Asking(block, self.query, self._situation(block, False, False), self._ids).question()
+            self._grow(block, *discovery.found_on_a_device(question, block, self.query, backend))
 
         columns = columns_of(block)
         plan = self._plan(block, columns, backend, True, is_lasting)
-        if not plan.is_dense and block.size > block.whole_rows(devices.SPARSE_ROWS):
-            return self._add_on_a_device(block.part(0, block.whole_rows(devices.SPARSE_ROWS)), backend, is_lasting)
+        if not plan.is_dense and block.size > devices.SPARSE_ROWS:
+            return sum(self._add_on_a_device(piece, backend, is_lasting) for piece in block.pieces(devices.SPARSE_ROWS))
         if is_lasting:
             plan.add(block, columns)
         else:

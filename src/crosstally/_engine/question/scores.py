@@ -39,9 +39,8 @@ def blocks_to_fill(block: Block, query: Query, backend: Backend) -> Iterator[Blo
     else:
         assert query.declared is not None
         most = SCORES_ON_A_DEVICE if block.device else backend.block_rows
-        step = block.whole_rows(max(1, most // query.declared.size))
-        for start in range(0, block.size, step):
-            yield from _swept(block.part(start, start + step), query, backend)
+        for piece in block.pieces(max(1, most // query.declared.size)):
+            yield from _swept(piece, query, backend)
 
 
 def _in_a_grid_type(scored: tuple[Column, str]) -> tuple[Column, str]:

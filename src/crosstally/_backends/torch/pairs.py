@@ -1,0 +1,80 @@
+"""A quicker way to bin two columns of small integers: a table has the cell of each pair of values."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from crosstally_kernels.contract import APART, OUTSIDE, Channel, Fill, Lookup, Rows
+
+from ..._core.types import Array
+from ..._inputs.array_libraries import NUMPY, torch_library
+from ..._inputs.device import DeviceArray
+from ..binning import Binned, Binner, is_inside, positions_of
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+_MOST_ENTRIES = 2**21
+_INTEGERS = ("bool", "uint8", "int8", "int16", "int32", "int64")
+#: Grouping rows by their pairs is worth it from this many rows for each cell.
+_ROWS_PER_CELL = 4
+
+
+def _values(lookup: object, column: object) -> Array | None:
+    """A run of values whose ends stand for all beyond them, ordered so that each is its own index from either end."""
+    if not (isinstance(lookup, Lookup) and isinstance(column, DeviceArray)) or lookup.keys is not None:
+        return None
+    ends = [0, lookup.first, lookup.first + lookup.span, lookup.apart or 0]
+    if not (column.gives_integers or column.dtype in _INTEGERS) or max(ends) - min(ends) > _MOST_ENTRIES:
+        return None
+    return np.append(np.arange(max(ends) + 2), np.arange(min(ends) - 1, 0))
+
+
+class PairTable:
+    """Its cells are the words of the storage, if the fill has no other binning and one projection.
+
+    Otherwise they are the pairs of `bins`, by which the rows are grouped first. Either way, the last cell is that of
+    the rows outside an axis.
+    """
+
+    @classmethod
+    def of(cls, fill: Fill, example: Rows, words: "Tensor") -> "PairTable | None":
+        """None unless any other columns are positions along the first axis."""
+        truth, _, *others = [*example.columns, None]
+        run = example.size // truth.shape[0]
+        if any(isinstance(column, DeviceArray) or (column and column.run != run) for column in others):
+            return None
+        first, second, *_ = map(_values, [*fill.binnings, None], [*example.columns, None])
+        if first is None or second is None or len(first) * len(second) > _MOST_ENTRIES:
+            return None
+        table = cls(fill, first, second, words)
+        is_repaid = table.cells * _ROWS_PER_CELL <= (run if any(others) else example.size)
+        return table if is_repaid or not table.bins else None
+
+    def __init__(self, fill: Fill, first: Array, second: Array, words: "Tensor") -> None:
+        library = torch_library()
+        found = Binner(fill.binnings[:2], NUMPY)([first[:, None], second])
+        worst = np.maximum(found[0].bins, found[1].bins)
+        #: For each of the two binnings, the bin of each cell.
+        self.bins: list[Binned] = []
+        if len(fill.binnings) == 2 and len(fill.projections) == 1:
+            spare, limits, strides, channels = fill.projections[0]
+            self.cells = len(words)
+            table = np.where(is_inside(found, limits, worst), positions_of(found, strides, NUMPY), spare)
+            table += channels[Channel.ROWS]
+        else:
+            lengths = [int(each.bins[each.bins < OUTSIDE].max(initial=0)) + 1 for each in found]
+            self.cells = lengths[0] * lengths[1] + 2
+            table = np.where(worst < OUTSIDE, found[0].bins * lengths[1] + found[1].bins, self.cells - 2)
+            for bins in np.indices(lengths).reshape(2, -1):
+                self.bins.append(Binned(library.beside(words, np.append(bins, [APART, APART])), APART))
+
+        self._table = library.beside(words, np.where(worst == OUTSIDE, self.cells - 1, table))
+        # Bounds that are int64 vectors make int64 of any labels.
+        ends = [[run.min(keepdims=True), run.max(keepdims=True)] for run in (first, second)]
+        self._bounds = [[library.beside(words, end) for end in both] for both in ends]
+
+    def cells_of(self, first: "Tensor", second: "Tensor") -> "Tensor":
+        """As a vector."""
+        cells = self._table[first.clamp(*self._bounds[0]), second.clamp(*self._bounds[1])]
+        return cells if cells.ndim == 1 else cells.reshape(-1)
