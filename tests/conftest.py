@@ -40,8 +40,7 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr("crosstally._engine.driver.run.SAMPLED_ROWS", 4)
     monkeypatch.setattr("crosstally._engine.driver.run._FEW_CELLS", 40)
     monkeypatch.setattr("crosstally._backends.numba_backend.FEWEST_ROWS", 100)
-    monkeypatch.setattr("crosstally_kernels.pairs.FEWEST_ROWS", 100)
-    monkeypatch.setattr("crosstally_kernels.pairs._SHORTEST_RUN", 20)
+    monkeypatch.setattr("crosstally_kernels.grouping._SHORTEST_RUN", 20)
 
 
 @pytest.fixture

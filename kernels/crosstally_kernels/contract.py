@@ -133,8 +133,11 @@ class Positions(NamedTuple):
         first, run, period, offset = self
         start = offset // run
         stop = (offset + rows - 1) // run + 1
-        numbers = np.arange(start, stop)
-        column = first + (numbers if stop <= period else numbers % period)
+        if stop <= period:
+            column = np.arange(first + start, first + stop)
+        else:
+            numbers = np.arange(first, first + period, dtype=np.int32 if first + period < 2**31 else np.int64)
+            column = np.tile(np.roll(numbers, -start), -((start - stop) // period))[: stop - start]
         if run == 1:
             return column
         ends = (np.arange(start, stop + 1) * run).clip(offset, offset + rows)

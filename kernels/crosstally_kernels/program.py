@@ -6,13 +6,34 @@ from typing import NamedTuple
 import numpy as np
 
 from .cache import kernel
-from .contract import SPARE_CELLS, Array, Binning, Buckets, Channel, Fill, Grid, Lookup, Outcome, Positions, Rows
+from .contract import (
+    LINE_BYTES,
+    MASK,
+    OUTSIDE,
+    SPARE_CELLS,
+    Array,
+    Binning,
+    Buckets,
+    Channel,
+    Fill,
+    Grid,
+    Lookup,
+    Outcome,
+    Positions,
+    Rows,
+)
 
 #: The rows that pass through each axis in turn. Their bins stay in the first cache.
 BLOCK = 1024
+#: The scratch memory for eight bytes of each. The odd lines keep the blocks out of each other's cache sets.
+BLOCK_BYTES = 8 * BLOCK + 5 * LINE_BYTES
+#: A bin of a grid is moved at least this far if its page is outside the axis.
+FAR_AWAY = 2**31
 #: A small projection is added in this many copies, so that additions to one cell do not wait for each other.
 COPIES = 4
 _MOST_COPIED_CELLS = 2**12
+#: From this many cells, single rows are counted in bytes.
+_FEWEST_CELLS_IN_BYTES = 2**14
 _HASHED_TYPES = ("i4", "i8", "u8")
 
 
@@ -39,14 +60,16 @@ class Step(NamedTuple):
     other: int = 0
     has_apart: int = 0
     apart: int = 0
+    may_be_outside: int = 1
 
 
 class Target(NamedTuple):
     """One channel of a projection."""
 
-    #: The addresses of its cells, and of their copies. Either is 0 if there are none.
+    #: The addresses of its cells, of their copies, and of their low bytes. Each is 0 if there are none.
     cells: int = 0
     copies: int = 0
+    low_bytes: int = 0
 
 
 STEP_WORDS = len(Step._fields)
@@ -63,18 +86,32 @@ def _needs_widening(binning: Binning, column: Array | Positions | None) -> bool:
     return isinstance(binning, Buckets) and isinstance(column, np.ndarray) and column.dtype.str[1:] not in _HASHED_TYPES
 
 
-def _step(binning: Binning, column: Array | Positions | None) -> Step:
+def _step(binning: Binning, column: Array | Positions | None, kept: list[object]) -> Step:
+    """Any table that it makes is added to those that are `kept` alive."""
     if isinstance(binning, Outcome):
         return Step(Kind.OUTCOME, first=binning.first, span=binning.second, other=binning.size)
     item = column.itemsize if isinstance(column, np.ndarray) else 0
     if isinstance(binning, Lookup):
         table = 0 if binning.table is None else binning.table.ctypes.data
         apart = (binning.apart is not None, binning.apart or 0)
-        return Step(Kind.LOOKUP, item, binning.first, binning.span, binning.shift, table, binning.other, *apart)
+        return Step(
+            Kind.LOOKUP,
+            item,
+            binning.first,
+            binning.span,
+            binning.shift,
+            table,
+            binning.other,
+            *apart,
+            binning is not MASK,
+        )
     if isinstance(binning, Buckets):
         return Step(Kind.BUCKETS, 8 if _needs_widening(binning, column) else item, span=binning.count - 1)
     if isinstance(binning, Grid):
-        return Step(Kind.GRID, item, shift=binning.bits, table=binning.pages.ctypes.data)
+        distances = (binning.pages.astype(np.int64) - np.arange(len(binning.pages))) << binning.bits
+        moves = np.where(binning.pages == OUTSIDE, FAR_AWAY, distances).astype(np.uint32)
+        kept.append(moves)
+        return Step(Kind.GRID, item, shift=binning.bits, table=moves.ctypes.data)
     assert isinstance(column, np.ndarray)
     kind = Kind.FLOAT_WEIGHTS if column.dtype.kind == "f" else Kind.INTEGER_WEIGHTS
     return Step(kind, item, other=binning.other)
@@ -88,31 +125,46 @@ class Program:
 
     def __init__(self, fill: Fill, storage: Array, example: Rows) -> None:
         #: The program holds only the addresses of these.
-        self._kept: list[object] = [fill, storage]
+        self._kept: list[object] = [fill]
+        self._storage = storage
+        self._address = storage.ctypes.data
+        #: The low bytes of some channels, by their first word.
+        self._low_bytes: dict[int, Array] = {}
         words = [len(fill.binnings), len(fill.projections), 0 if example.repeats is None else example.repeats.itemsize]
         for binning, column in zip(fill.binnings, example.columns, strict=True):
-            words += _step(binning, column)
+            words += _step(binning, column, self._kept)
         for projection in fill.projections:
             words += [projection.cells, *projection.limits, *projection.strides]
             for channel in Channel:
-                words += self._target(storage, projection.channels.get(channel), projection.cells)
+                is_one_a_row = channel is Channel.ROWS and example.repeats is None
+                words += self._target(projection.channels.get(channel), projection.cells, is_one_a_row)
 
         self._words = np.array(words, np.int64)
-        self._scratch = np.empty((len(fill.binnings) + WORK_BLOCKS) * BLOCK, np.int64)
+        self._scratch = np.empty(((len(fill.binnings) + WORK_BLOCKS) * BLOCK_BYTES + LINE_BYTES) // 8, np.int64)
         self._kernel = kernel("fill.filling")
         pairs = list(enumerate(zip(fill.binnings, example.columns, strict=True)))
         #: The columns that the kernel cannot read as they are.
         self._converted = [at for at, pair in pairs if isinstance(pair[1], Positions) or _needs_widening(*pair)]
 
-    def _target(self, storage: Array, first_word: int | None, cells: int) -> Target:
+    def _target(self, first_word: int | None, cells: int, is_one_a_row: bool) -> Target:
         if first_word is None:
             return Target()
-        address = storage.ctypes.data + storage.itemsize * first_word
+        address = self._address + 8 * first_word
+        if is_one_a_row and cells >= _FEWEST_CELLS_IN_BYTES:
+            self._low_bytes[first_word] = np.zeros(cells + SPARE_CELLS, np.uint8)
+            return Target(address, low_bytes=self._low_bytes[first_word].ctypes.data)
         if cells > _MOST_COPIED_CELLS:
             return Target(address)
         copies = np.zeros(COPIES * (cells + SPARE_CELLS), np.int64)
         self._kept.append(copies)
         return Target(address, copies.ctypes.data)
+
+    def settle(self) -> None:
+        """Move what it has held back to the storage. It holds back nothing of a call with `all_or_none`."""
+        for first_word, low_bytes in self._low_bytes.items():
+            used = np.flatnonzero(low_bytes != 0)
+            self._storage[first_word + used] += low_bytes[used]
+            low_bytes[used] = 0
 
     def __call__(self, rows: Rows, all_or_none: bool = False) -> int:
         """Returns how many rows it has added."""

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from numba import int64, uint32, uint64
+from numba import uint8, uint64
 
 from ..program import COPIES
 from .intrinsics import LANES, equal_mask, lowest_bit, never_inline
@@ -16,18 +16,10 @@ def _amount(amounts: Any, row: Any) -> Any:
     return amounts[row]
 
 
-@hot_loop
-def rows_at(positions: Any, rows: int, cell: Any) -> int:
-    never_inline()
-    found = uint32(0)
-    for row in range(rows):
-        found = uint32(found + uint32(positions[row] == cell))
-    return int64(found)  # type: ignore[no-any-return]
-
-
 @reordering
-def _sum_at(positions: Any, amounts: Any, rows: int, cell: Any, zero: Any) -> Any:
-    never_inline()
+def _sum_at(positions: Any, amounts: Any, rows: int, cell: Any, zero: Any, rows_there: int) -> Any:
+    if amounts is None:
+        return rows_there
     total = zero
     for row in range(rows):
         amount = _amount(amounts, row)
@@ -42,13 +34,15 @@ def add_around(positions: Any, amounts: Any, rows: int, cell: Any, zero: Any, ce
     The positions have room for a multiple of `LANES` rows, and those beyond the block hold that cell.
     """
     never_inline()
-    cells[cell] += _sum_at(positions, amounts, rows, cell, zero)
+    visited = 0
     for first in range(0, rows, LANES):
         others = ~equal_mask(positions, first, cell)
         while others:
             row = first + lowest_bit(others)
             cells[positions[row]] += _amount(amounts, row)
             others &= others - uint64(1)
+            visited += 1
+    cells[cell] += _sum_at(positions, amounts, rows, cell, zero, rows - visited)
 
 
 @hot_loop
@@ -69,6 +63,18 @@ def add_each(positions: Any, amounts: Any, rows: int, copy_stride: int, cells: A
         cells[fourth] += _amount(amounts, row + 3)
     for row in range(whole, rows):
         cells[positions[row]] += _amount(amounts, row)
+
+
+@hot_loop
+def add_in_bytes(positions: Any, rows: int, low_bytes: Any, cells: Any) -> None:
+    """Count in one byte a cell, which keeps eight times as many in the cache, and carry to the cells."""
+    never_inline()
+    for row in range(rows):
+        position = positions[row]
+        count = uint8(low_bytes[position] + uint8(1))
+        low_bytes[position] = count
+        if count == 0:
+            cells[position] += 256
 
 
 @hot_loop

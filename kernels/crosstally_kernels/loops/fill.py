@@ -5,14 +5,14 @@ It takes a block of rows through each binning in turn, as a vectorised database 
 
 from typing import Any
 
-from numba import float32, float64, int64, types, uint32
+from numba import float32, float64, int64, types, uint8, uint32
 
-from ..contract import OUTSIDE, SPARE_CELLS, Channel
-from ..program import BLOCK, CHANNELS, COPIES, HEADER_WORDS, STEP_WORDS, TARGET_WORDS, Kind, Step
-from .adding import add_around, add_each, move_copies, rows_at
+from ..contract import APART, LINE_BYTES, OUTSIDE, OVERFLOW, SPARE_CELLS, Channel
+from ..program import BLOCK, BLOCK_BYTES, CHANNELS, COPIES, HEADER_WORDS, STEP_WORDS, TARGET_WORDS, Kind, Step
+from .adding import add_around, add_each, add_in_bytes, move_copies
 from .binning import bin_column, compare, write_positions
-from .intrinsics import LANES, never_inline, pointer_to
-from .jit import ADDRESSES, Definition, array_type, helper, hot_loop
+from .intrinsics import LANES, equal_mask, lowest_bit, never_inline, plus_times, pointer_to, popcount
+from .jit import ADDRESSES, Definition, array_type, helper, hot_loop, pasted
 
 #: With more than this share of a block in one cell, only the other rows are visited.
 _MOSTLY = 0.85
@@ -27,58 +27,80 @@ _ROWS, _WEIGHT, _SQUARES, _ESTIMATE = map(int, Channel)
 def _step(program: Any, number: int) -> Step:
     at = HEADER_WORDS + number * STEP_WORDS
     words = pointer_to(int64(program.ctypes.data) + 8 * at, int64)
-    return Step(words[0], words[1], words[2], words[3], words[4], words[5], words[6], words[7], words[8])
+    return Step(words[0], words[1], words[2], words[3], words[4], words[5], words[6], words[7], words[8], words[9])
 
 
 @helper
 def _block(scratch: int, number: int, kind: Any) -> Any:
-    return pointer_to(scratch + 8 * BLOCK * number, kind)
+    return pointer_to(scratch + BLOCK_BYTES * number, kind)
 
 
 @hot_loop
+def _first_outside(scratch: int, binnings: int, rows: int) -> int:
+    """The first row that is outside an axis and apart on none, or `rows`."""
+    never_inline()
+    worst = _block(scratch, binnings + _WORST, uint32)
+    for row in range(rows):
+        worst[row] = 0
+    for number in range(binnings):
+        bins = _block(scratch, number, uint32)
+        for row in range(rows if bins[BLOCK] >= OUTSIDE else 0):
+            worst[row] = max(worst[row], bins[row])
+    for first in range(0, rows, LANES):
+        found = equal_mask(worst, first, uint32(OUTSIDE))
+        if found:
+            return min(first + lowest_bit(found), rows)  # type: ignore[no-any-return]
+    return rows
+
+
+@pasted
 def _bin_block(program: Any, addresses: Any, scratch: int, start: int, rows: int) -> int:
     """Give the rows their bins on every axis. Returns how many come before the first that is outside one."""
-    never_inline()
     binnings = program[0]
-    work = scratch + 8 * BLOCK * binnings
-    worst = _block(work, _WORST, uint32)
-    has_any_beyond = False
+    may_be_outside = False
     for number in range(binnings):
         step = _step(program, number)
         bins = _block(scratch, number, uint32)
+        highest = uint32(OVERFLOW)
         if step.kind == Kind.OUTCOME:
-            highest = compare(_block(scratch, step.first, uint32), _block(scratch, step.span, uint32), rows, step, bins)
+            compare(
+                _block(scratch, step.first, uint32), _block(scratch, step.span, uint32), rows, uint32(step.other), bins
+            )
         else:
             address = addresses[number] + start * step.item
             if step.item == 0:
-                write_positions(pointer_to(address, int64), start, rows, _block(work, _VALUES, int64))
-                address = work + 8 * BLOCK * _VALUES
+                write_positions(pointer_to(address, int64), start, rows, _block(scratch, binnings + _VALUES, int64))
+                address = scratch + BLOCK_BYTES * (binnings + _VALUES)
             highest = bin_column(address, step.item or 8, rows, step, bins)
         # The upper half of a binning's block is free.
         bins[BLOCK] = highest
-        if highest >= OUTSIDE:
-            for row in range(rows):
-                worst[row] = max(bins[row], worst[row] if has_any_beyond else uint32(0))
-            has_any_beyond = True
-
-    if has_any_beyond and rows_at(worst, rows, uint32(OUTSIDE)):
-        for row in range(rows):
-            if worst[row] == OUTSIDE:
-                return row
-    return rows
+        may_be_outside |= highest >= OUTSIDE and step.may_be_outside != 0
+    return _first_outside(scratch, binnings, rows) if may_be_outside else rows
 
 
 @hot_loop
 def _locate(projection: Any, binnings: int, scratch: int, rows: int, positions: Any) -> None:
     """Each row's position in a projection, whose words are its cells, its limits and its strides."""
     never_inline()
-    for row in range(rows):
-        positions[row] = 0
-    for number in range(binnings):
-        bins = _block(scratch, number, uint32)
-        stride = uint32(projection[1 + binnings + number])
-        for row in range(rows if stride else 0):
-            positions[row] = uint32(positions[row] + uint32(bins[row] * stride))
+    # Each pass takes two terms. The first keeps nothing of the earlier positions.
+    kept = uint32(0)
+    waiting = -1
+    for number in range(binnings + 1):
+        is_last = number == binnings
+        if not is_last and projection[1 + binnings + number] == 0:
+            continue
+        if waiting < 0 and not is_last:
+            waiting = number
+        elif waiting >= 0 or not kept:
+            first = _block(scratch, max(waiting, 0), uint32)
+            second = _block(scratch, 0 if is_last else number, uint32)
+            first_stride = uint32(projection[1 + binnings + waiting] if waiting >= 0 else 0)
+            second_stride = uint32(0 if is_last else projection[1 + binnings + number])
+            for row in range(rows):
+                position = plus_times(uint32(positions[row] & kept), first[row], first_stride)
+                positions[row] = plus_times(position, second[row], second_stride)
+            kept = uint32(APART)
+            waiting = -1
 
     spare = uint32(projection[0])
     for number in range(binnings):
@@ -129,7 +151,7 @@ def _read_amounts(program: Any, addresses: Any, amounts: int, start: int, rows: 
     return False
 
 
-@helper
+@pasted
 def _add(positions: Any, amounts: Any, rows: int, commonest: int, target: Any, copy_stride: int, kind: Any) -> None:
     if commonest >= 0:
         add_around(positions, amounts, rows, uint32(commonest), kind(0), pointer_to(target[0], kind))
@@ -157,12 +179,13 @@ def _copy_stride(projection: Any, target: Any, all_rows: int) -> int:
     return int(cells if target[1] and all_rows >= _ROWS_PER_COPIED_CELL * COPIES * cells else 0)
 
 
-@hot_loop
-def _add_block(program: Any, addresses: Any, scratch: int, start: int, rows: int, all_rows: int) -> bool:
+@pasted
+def _add_block(
+    program: Any, addresses: Any, scratch: int, start: int, rows: int, all_rows: int, uses_bytes: bool
+) -> bool:
     """Add rows that have their bins. Returns whether their weights are floats."""
-    never_inline()
-    work = scratch + 8 * BLOCK * program[0]
-    amounts = work + 8 * BLOCK * _AMOUNTS
+    work = scratch + BLOCK_BYTES * program[0]
+    amounts = work + BLOCK_BYTES * _AMOUNTS
     positions = _block(work, _POSITIONS, uint32)
     has_floats = _read_amounts(program, addresses, amounts, start, rows)
     for number in range(program[1]):
@@ -170,16 +193,19 @@ def _add_block(program: Any, addresses: Any, scratch: int, start: int, rows: int
         _locate(projection, program[0], scratch, rows, positions)
         # If the first and the last row agree, theirs is most likely the commonest cell. Otherwise the middle one's is.
         candidate = positions[0] if positions[0] == positions[rows - 1] else positions[rows // 2]
-        commonest = int64(candidate) if rows_at(positions, rows, candidate) > _MOSTLY * rows else -1
         for row in range(rows, rows + LANES):
             positions[row] = candidate
+        alike = popcount(equal_mask(positions, 0, candidate)) + popcount(equal_mask(positions, rows // 2, candidate))
+        commonest = int64(candidate) if alike > _MOSTLY * 2 * LANES else -1
 
         for channel in range(CHANNELS):
             target = _target(program, number, channel)
             stride = _copy_stride(projection, target, all_rows)
             if target[0] == 0:
                 continue
-            if channel == _ROWS and program[2] == 0:
+            if target[2] and uses_bytes and commonest < 0:
+                add_in_bytes(positions, rows, pointer_to(target[2], uint8), pointer_to(target[0], int64))
+            elif channel == _ROWS and program[2] == 0:
                 _add(positions, None, rows, commonest, target, stride, int64)
             elif channel == _ROWS or (channel == _WEIGHT and not has_floats):
                 _add(positions, _block(amounts, channel, int64), rows, commonest, target, stride, int64)
@@ -188,7 +214,7 @@ def _add_block(program: Any, addresses: Any, scratch: int, start: int, rows: int
     return has_floats
 
 
-@helper
+@pasted
 def _move_all_copies(program: Any, all_rows: int, has_floats: bool) -> None:
     for number in range(program[1]):
         for channel in range(CHANNELS):
@@ -202,24 +228,24 @@ def _move_all_copies(program: Any, all_rows: int, has_floats: bool) -> None:
 
 def filling() -> Definition:
     def fill(program: Any, addresses: Any, scratch_words: Any, all_rows: int, all_or_none: int) -> int:
-        scratch = int64(scratch_words.ctypes.data)
-        # A single block is binned before any of it is added anyway.
-        for start in range(0, all_rows if all_or_none and all_rows > BLOCK else 0, BLOCK):
-            rows = min(BLOCK, all_rows - start)
-            if _bin_block(program, addresses, scratch, start, rows) < rows:
-                return 0
-
+        scratch = (int64(scratch_words.ctypes.data) + LINE_BYTES - 1) & -LINE_BYTES
+        # A single block is binned before any of it is added, so it needs no pass that only checks.
+        is_checking = all_or_none != 0 and all_rows > BLOCK
         done = 0
         has_floats = False
         while done < all_rows:
             rows = min(BLOCK, all_rows - done)
             inside = _bin_block(program, addresses, scratch, done, rows)
-            if inside == 0 or (inside < rows and all_or_none):
-                break
-            has_floats = _add_block(program, addresses, scratch, done, inside, all_rows)
+            if inside < rows and all_or_none:
+                return 0
+            if inside and not is_checking:
+                has_floats = _add_block(program, addresses, scratch, done, inside, all_rows, all_or_none == 0)
             done += inside
             if inside < rows:
                 break
+            if is_checking and done == all_rows:
+                is_checking = False
+                done = 0
         _move_all_copies(program, all_rows, has_floats)
         return done
 

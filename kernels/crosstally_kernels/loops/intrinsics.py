@@ -71,6 +71,16 @@ def increment(_: Any, array: Any, index: Any, amount: Any) -> Any:
 
 
 @intrinsic
+def plus_times(_: Any, base: Any, value: Any, factor: Any) -> Any:
+    """``base + value * factor`` in 32 bits. Numba would take 64, which halves the rows in a vector."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.add(args[0], builder.mul(args[1], args[2]))
+
+    return types.uint32(types.uint32, types.uint32, types.uint32), emit
+
+
+@intrinsic
 def popcount(_: Any, mask: Any) -> Any:
     """The number of set bits."""
     return types.int64(types.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])

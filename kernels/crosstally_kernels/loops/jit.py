@@ -27,6 +27,11 @@ def helper(function: Function) -> Function:
     return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
+def pasted(function: Function) -> Function:
+    """Like `helper`, but compiled only as a part of its caller. LLVM optimises each level of helpers once more."""
+    return cast(Function, numba.njit(inline="always", no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
 def hot_loop(function: Function) -> Function:
     """Like `helper`, for a function that calls `never_inline`."""
     return cast(Function, numba.njit(forceinline=False, no_cpython_wrapper=True, **_OPTIONS)(function))

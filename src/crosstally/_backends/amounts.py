@@ -20,10 +20,9 @@ def amounts_of(
     if weights is None:
         return {Channel.ROWS: repeats}
     floats = library.converted(weights, "float64")
-    is_float = "float" in library.type_name(weights)
     found = {
         Channel.ROWS: repeats,
-        Channel.WEIGHT: floats if is_float else library.integers(weights),
+        Channel.WEIGHT: floats if library.is_float(weights) else library.integers(weights),
         Channel.SQUARES: squares,
         Channel.ESTIMATE: floats,
     }

@@ -9,7 +9,7 @@ import numpy as np
 
 from crosstally_kernels import grid
 from crosstally_kernels.buckets import FIRST_FACTOR, SECOND_FACTOR
-from crosstally_kernels.contract import APART, OUTSIDE, OVERFLOW, Binning, Buckets, Grid, Lookup, Outcome, Weights
+from crosstally_kernels.contract import APART, HIT, OUTSIDE, OVERFLOW, Binning, Buckets, Grid, Lookup, Outcome, Weights
 
 from .._core.types import Array
 from .._inputs.array_libraries import NUMPY, AnyArray, ArrayLibrary
@@ -64,7 +64,7 @@ class Binner:
 
     def _look_up(self, lookup: Lookup, values: AnyArray) -> Binned:
         library = self._library
-        if "float" in library.type_name(values):
+        if library.is_float(values):
             return self._look_up_floats(lookup, values)
         reach = None if lookup.keys is not None else library.highest_offset(values, lookup.first)
         if reach is not None and reach <= lookup.span and lookup.table is None and _is_beyond(lookup, reach):
@@ -101,7 +101,7 @@ class Binner:
 
     def _weigh(self, binning: Weights, weights: AnyArray) -> Binned:
         library = self._library
-        if "float" not in library.type_name(weights):
+        if not library.is_float(weights):
             return self._measured(library.integers(library.integers(weights) < 0) * binning.other, binning.other)
         is_fraction = library.integers(library.module.floor(weights) != weights)
         return self._measured(
@@ -110,10 +110,10 @@ class Binner:
 
     def _compare(self, binning: Outcome, first: Binned, second: Binned) -> Binned:
         bins = self._library.zeros_and_ones(first.bins == second.bins)
-        for side in (first, second):
-            if side.highest >= binning.size:
-                bins = self._library.where(side.bins >= binning.size, OVERFLOW, bins)
-        return Binned(bins, OVERFLOW)
+        overflowing = [side for side in (first, second) if side.highest >= binning.size]
+        for side in overflowing:
+            bins = self._library.where(side.bins >= binning.size, OVERFLOW, bins)
+        return Binned(bins, OVERFLOW if overflowing else HIT)
 
     def _measured(self, bins: AnyArray, possible: int) -> Binned:
         """A device would have to wait for the highest bin, so there the highest `possible` one stands in."""

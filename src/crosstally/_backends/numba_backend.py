@@ -12,7 +12,7 @@ from crosstally_kernels.contract import Fill, Rows, Scores
 from crosstally_kernels.hashing import Table
 from crosstally_kernels.keys import Keys, Layout
 from crosstally_kernels.loading import undisturbed
-from crosstally_kernels.pairs import FEWEST_ROWS, PairedFill
+from crosstally_kernels.grouping import FEWEST_ROWS, GroupedFill
 from crosstally_kernels.program import Program
 from crosstally_kernels.scores import arg_max
 from crosstally_kernels.sorting import Counted, SideBySide, count_scores
@@ -48,13 +48,18 @@ class _Numbering:
 class NumbaFiller:
     """The general kernel, behind the tuned loops where those can group the rows first."""
 
-    def __init__(self, fill: Fill, words: Array, example: Rows) -> None:
-        self._general = Program(fill, words, example)
-        self._paired = PairedFill.of(fill, words, example)
+    def __init__(self, fill: Fill, storage: HostStorage, example: Rows) -> None:
+        self._fill = fill
+        self._storage = storage
+        self._grouped = GroupedFill.of(fill, storage.words, example)
+        self._general: Program | None = None
 
     def __call__(self, rows: Rows, all_or_none: bool = False) -> int:
-        if rows.size >= FEWEST_ROWS and self._paired is not None and self._paired.try_add(rows):
+        if rows.size >= FEWEST_ROWS and self._grouped is not None and self._grouped.try_add(rows):
             return rows.size
+        self._general = self._general or Program(self._fill, self._storage.words, rows)
+        if not all_or_none:
+            self._storage.owed.add(self._general.settle)
         return self._general(rows, all_or_none)
 
 
@@ -82,7 +87,7 @@ class NumbaBackend(Backend):
 
     def filler(self, fill: Fill, storage: Storage, example: Rows) -> "NumbaFiller":
         assert isinstance(storage, HostStorage)
-        return NumbaFiller(fill, storage.words, example)
+        return NumbaFiller(fill, storage, example)
 
     def is_all_or_none(self, fill: Fill) -> bool:
         return True

@@ -1,6 +1,7 @@
 """What a backend implements. Its one job is the fill of `crosstally_kernels.contract`."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -51,8 +52,12 @@ class Storage(Protocol):
 class HostStorage:
     def __init__(self, words: int) -> None:
         self.words = np.zeros(words, np.int64)
+        #: Each makes a filler add what it has held back.
+        self.owed: set[Callable[[], None]] = set()
 
     def read(self, and_clear: bool = False) -> tuple[Array, None]:
+        while self.owed:
+            self.owed.pop()()
         if not and_clear:
             return self.words, None
         words = self.words.copy()
@@ -60,7 +65,7 @@ class HostStorage:
         return words, None
 
     def clear(self) -> None:
-        self.words.fill(0)
+        self.read()[0].fill(0)
 
 
 class Backend(Encoder, ABC):

@@ -95,7 +95,8 @@ class Clusters:
             return 0
         return buckets if has_more_than(np.concatenate([part.clusters for part in parts]), own) else 0
 
-    def _holding(self, entries: Entries) -> "Clusters":
+    def holding(self, entries: Entries) -> "Clusters":
+        """With entries that are folded and grouped already."""
         result = replace(self, parts=(entries,), pending=0, were_serial=self._verdict_to_keep)
         vars(result)["entries"] = entries
         return result
@@ -114,7 +115,7 @@ class Clusters:
         result = replace(self, parts=(*self.parts, *parts), numbered=numbered, pending=pending)
         held = self.parts[0].size if self.parts else 0
         is_due = pending > max(_PENDING, held) and (self.kind != "rows" or not self._is_exact)
-        return result._holding(result.entries) if is_due and self.parts else result
+        return result.holding(result.entries) if is_due and self.parts else result
 
     def after(self, samples: int) -> "Clusters":
         """These clusters with so many samples before them. Ids stay as they are."""
@@ -134,7 +135,7 @@ class Clusters:
         if self.lack or self.only_pooled:
             return self
         if self.kind == "rows" and not self.entries.buckets:
-            return self._holding(_unsliced(self.entries))
+            return self.holding(_unsliced(self.entries))
         return self.changed(_unsliced)
 
     @cached_property
@@ -149,7 +150,7 @@ class Clusters:
             return self
         position = self._keys.position(key)
         own = slice(*self.entries.slices.searchsorted([position, position + 1]))
-        return self._holding(_unsliced(self.entries.where(own)))
+        return self.holding(_unsliced(self.entries.where(own)))
 
     def renamed(self, old: Sequence[Any], new: Sequence[Any]) -> "Clusters":
         """With other keys for the slices."""

@@ -247,6 +247,7 @@ def outer(selectors: Sequence[slice | Array], shape: Sequence[int]) -> tuple[sli
 
 def _unravelled(cells: Array, shape: Sequence[int]) -> list[Array]:
     bins = []
+    cells = cells.astype(np.uint32) if math.prod(shape) < 2**32 else cells
     for length in reversed(shape):
         if length == 1:
             bins.append(np.broadcast_to(np.uint8(0), len(cells)))

@@ -24,6 +24,9 @@ class ArrayLibrary:
     def type_name(self, array: AnyArray) -> str:
         return str(array.dtype).removeprefix("torch.")
 
+    def is_float(self, array: AnyArray) -> bool:
+        return "float" in str(array.dtype)
+
     def converted(self, array: AnyArray, dtype: str) -> AnyArray:
         return array.astype(dtype, copy=False)
 
@@ -36,7 +39,7 @@ class ArrayLibrary:
 
     def whole_numbers(self, array: AnyArray) -> tuple[AnyArray, AnyArray]:
         """As int64, and which of them are such."""
-        if "float" not in self.type_name(array):
+        if not self.is_float(array):
             return self.integers(array), True
         wide = self.converted(array, "float64")
         is_whole = (wide == wide.round()) & (wide >= -(2.0**63)) & (wide < 2.0**63)
@@ -93,6 +96,9 @@ class ArrayLibrary:
 
 
 class NumpyLibrary(ArrayLibrary):
+    def is_float(self, array: Array) -> bool:
+        return array.dtype.kind == "f"
+
     def zeros_and_ones(self, mask: Array) -> Array:
         return mask.view(np.uint8)
 

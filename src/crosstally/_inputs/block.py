@@ -95,6 +95,11 @@ class Block(NamedTuple):
         return self.truth.values.device if isinstance(self.truth.values, DeviceArray) else None
 
     @property
+    def has_float_weights(self) -> bool:
+        weights = self.weights
+        return weights is not None and (weights.is_float if self.device else weights.dtype.kind == "f")
+
+    @property
     def sides(self) -> list[Codes]:
         """The columns that hold labels: the truth, and each model's predictions."""
         return [self.truth, *self.models]

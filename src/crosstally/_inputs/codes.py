@@ -44,7 +44,7 @@ class Codes(NamedTuple):
         if (dictionary := self.dictionary) is not None:
             size = len(dictionary)
             return [dictionary[code] if 0 <= code < size else None for code in codes]
-        return list(map(bool, codes)) if str(self.values.dtype) == "bool" else codes
+        return list(map(bool, codes)) if self.values.dtype == "bool" else codes
 
     def mapped(self, function: Callable[[Any], Label | None]) -> "Codes":
         return Codes(self.values, list(map(function, self.labels)))

@@ -21,7 +21,7 @@ from ..._core.types import Array
 from ..._inputs.block import Block, Column
 from ..._inputs.codes import Codes
 from ..._inputs.device import DeviceArray
-from ..question.projections import SINGLE, WEIGHT, Kind, Name, Projection, Question
+from ..question.projections import SINGLE, Kind, Name, Projection, Question
 
 Parts = list[tuple[Name, Histogram]]
 #: A projection that has an axis only for the sake of intervals is sparse beyond this many cells.
@@ -79,6 +79,15 @@ class Layout(NamedTuple):
             stride *= length
         return tuple([strides.get(name, 0) for name in question.variables])
 
+    def is_sum_over(self, finer: "Layout", question: Question) -> bool:
+        """Whether it only sums another over the axis that says how rows go together, and so needs no fill."""
+        is_twin = (
+            finer.projection.name.grouping and finer.projection.name._replace(grouping=None) == self.projection.name
+        )
+        if not is_twin or not self.axes.keys() <= finer.axes.keys():
+            return False
+        return self.projection.channels == finer.projection.channels and self.limits(question) == finer.limits(question)
+
     def histogram(self, channels: Mapping[Channel, Array], bins: Mapping[str, Array] | None = None) -> Histogram:
         return Histogram(self.axes, channels, bins, self.projection.overflows)
 
@@ -90,6 +99,8 @@ class Buffer:
         self, layouts: Sequence[Layout], has_float_weights: bool, storage_of: Callable[[int], Storage]
     ) -> None:
         self._layouts = layouts
+        #: The projections that are read off another, by the name of that one.
+        self.sums: dict[Name, Layout] = {}
         self._has_float_weights = has_float_weights
         #: For each projection, the first word of each channel.
         self.first_words: list[dict[Channel, int]] = []
@@ -109,9 +120,13 @@ class Buffer:
         return isinstance(self.storage, HostStorage)
 
     def rows_at(self, kind: Kind, position: int) -> list[int]:
-        words, _ = self.storage.read()
+        """Small projections are never held back."""
         pairs = zip(self._layouts, self.first_words, strict=True)
-        return [words[first[Channel.ROWS] + position] for layout, first in pairs if layout.projection.name.kind == kind]
+        return [
+            self.storage.words[first[Channel.ROWS] + position]
+            for layout, first in pairs
+            if layout.projection.name.kind == kind
+        ]
 
     def read(self, and_clear: bool = False) -> tuple[Parts, Outside | None]:
         """On the host, the histograms are views that later fills change."""
@@ -124,7 +139,10 @@ class Buffer:
             for channel, first in first_words.items():
                 sums = words[first : first + int(layout.cells)].reshape(shape)
                 channels[channel] = sums.view(np.float64) if is_float(channel, self._has_float_weights) else sums
-            parts.append((layout.projection.name, layout.histogram(channels)))
+            found = layout.histogram(channels)
+            parts.append((layout.projection.name, found))
+            if (coarser := self.sums.get(layout.projection.name)) is not None:
+                parts.append((coarser.projection.name, found.project(*coarser.axes)))
         return parts, outside
 
 
@@ -181,16 +199,23 @@ class Plan:
         dense = [layout for layout in layouts if layout.fits(room)]
         self._sparse = [layout for layout in layouts if not layout.fits(room)]
 
+        finer = [layout for layout in dense if layout.projection.name.grouping]
+        sums = {
+            each.projection.name: layout for each in finer for layout in dense if layout.is_sum_over(each, question)
+        }
+        dense = [layout for layout in dense if not any(layout is each for each in sums.values())]
+
         self.buffer: Buffer | None = None
         self.filler: Filler | None = None
         if dense:
-            has_floats = WEIGHT in columns and "float" in str(columns[WEIGHT].values.dtype)
+            has_floats = block.has_float_weights
             # A device's notes name their column only by its number.
             place = block.device and (backend.name, block.device, tuple(question.variables), block.names)
-            key = (place, has_floats, is_lasting, *[layout.key for layout in dense])
+            key = (place, has_floats, is_lasting, *sums, *[layout.key for layout in dense])
             if key not in buffers:
                 buffers[key] = Buffer(dense, has_floats, lambda words: _storage(block, backend, words, is_lasting))
             self.buffer = buffers[key]
+            self.buffer.sums = sums
             self.fill = fill_of(question, dense, self.buffer.first_words)
             self.filler = backend.filler(self.fill, self.buffer.storage, rows_of(question, block, columns))
         if self._sparse:

@@ -102,20 +102,19 @@ class Run:
 
     def _add(self, block: Block, backend: Backend) -> int:
         """Returns how many of the rows it has added."""
-        state = self._state
-        is_blind = discovery.knows_too_little(block, self.query, state.axes, state.clusters, self._is_exact)
-        done = 0 if is_blind else self._fill(block, backend, False)
+        if self._expected_rows >= PADDING_ROWS and self._is_blind(block._replace(clusters=None)):
+            self._guess_from(block)
+            block = discovery.with_sparse_labels_hashed(block, self.query, self._state, backend)
+        done = 0 if self._is_blind(block) else self._fill(block, backend, False)
         if done == block.size:
             return done
 
         # Validating more rows as the labels multiply keeps the cost of growing in proportion.
-        rows = max(VALIDATED_ROWS, 2 * self.classes.size, 2 * state.axes.slices.size)
+        rows = max(VALIDATED_ROWS, 2 * self.classes.size, 2 * self._state.axes.slices.size)
         part = block.part(done, done + rows)
         self._learn_from(part.with_arrays())
         if self._expected_rows >= PADDING_ROWS and done + rows < block.size:
-            # The fill itself will name the first bad row.
-            with suppress(InputError):
-                self._learn_from(block.part(done).sample(SAMPLED_ROWS)._replace(clusters=None))
+            self._guess_from(block.part(done))
         part = discovery.with_sparse_labels_hashed(part, self.query, self._state, backend)
         filled = self._fill(part, backend, True)
         assert filled == part.size, "Every row that has been validated has a bin on every axis."
@@ -252,6 +251,14 @@ class Run:
             is_worth_it = block.size <= MOST_INTEGERS or pred.dictionary is not None
             found.append(invalid_values(grouped(pair, backend), self.classes, self.query) if is_worth_it else {})
         self._note(Facts(invalid_values=tuple(found)))
+
+    def _is_blind(self, block: Block) -> bool:
+        return discovery.knows_too_little(block, self.query, self._state.axes, self._state.clusters, self._is_exact)
+
+    def _guess_from(self, block: Block) -> None:
+        """An even sample spares sorted data a series of stops. The fill itself will find the first bad row."""
+        with suppress(InputError):
+            self._learn_from(block._replace(clusters=None).sample(SAMPLED_ROWS))
 
     def _learn_from(self, block: Block) -> None:
         """Raises for the first row that the query does not allow."""

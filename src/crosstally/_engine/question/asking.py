@@ -189,7 +189,7 @@ class Asking:
         channels = [Channel.ROWS] * has_rows + [Channel.WEIGHT]
         if has_squares and self._needs_squares:
             channels.append(Channel.SQUARES)
-        if has_rows and "float" not in str(weights.dtype):
+        if has_rows and not self._block.has_float_weights:
             channels.append(Channel.ESTIMATE)
         return tuple(channels)
 

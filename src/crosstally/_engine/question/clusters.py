@@ -13,7 +13,7 @@ from crosstally_kernels.buckets import buckets_of
 from crosstally_kernels.contract import OUTSIDE, Buckets, Positions
 
 from ..._core.axis import Axis, union
-from ..._core.clusters import Lack, own_and_buckets
+from ..._core.clusters import OWN, Lack, own_and_buckets
 from ..._core.entries import MOST_CLASSES_WITH_CELLS
 from ..._core.errors import InputError, Words
 from ..._core.types import Array
@@ -132,7 +132,9 @@ def within_a_window(
 
     window = axis.ids.consecutive or range(0)
     if not (window.start <= start and stop <= window.stop):
-        if axis.ids.size and with_rows() > own:
+        # Two grids are paired by buckets of rows whenever the rows are many, however many of them are skipped.
+        are_many_rows = block.clusters.kind == "rows" and block.clusters.numbered - start > OWN
+        if are_many_rows or (axis.ids.size and with_rows() > own):
             return block, ClusterAxis(is_folded=True)
         length = own + 1 if is_lasting else min(own + 1, block.clusters.numbered - start)
         window = range(start, max(stop, start + length))

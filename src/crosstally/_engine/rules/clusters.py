@@ -1,5 +1,6 @@
 """From the histograms that have an axis of clusters to the `Clusters` of a result."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from crosstally_kernels.contract import HIT, MISS, Channel
 from crosstally_kernels.grid import bins_of, edges_of
 
 from ..._core.axis import Axis
-from ..._core.clusters import COARSER_GRIDS, MOST_ENTRIES, Clusters
+from ..._core.clusters import BUCKETS_ON_A_GRID, COARSER_GRIDS, MOST_ENTRIES, Clusters
 from ..._core.entries import NEAR_MISS, NEGATIVE, NO_ANSWER, OTHER, POSITIVE, UNSLICED, Entries
 from ..._core.histogram import Histogram, total
 from ..._core.types import Array
@@ -37,8 +38,17 @@ def clusters_of(counted: Counted, model: int, bits: int | None = None) -> Cluste
     if clusters.kind == "samples" and counted.classes.size > MOST_CLASSES:
         return clusters.lacking("classes")
     clusters = replace(clusters, may_coarsen=True) if counted.query.sweep == "fine" else clusters.on_grid(bits)
-    named = [(name, parts) for name, parts in counted.parts.items() if name.grouping and name.model == model]
-    return replace(clusters, parts=tuple(entries_of(name, total(parts)) for name, parts in named))
+    named = {name: parts for name, parts in counted.parts.items() if name.grouping and name.model == model}
+    entries = tuple(entries_of(name, total(parts)) for name, parts in named.items())
+    are_in_order = all(name.is_paged and name.bits == bits and _are_dense(parts) for name, parts in named.items())
+    if are_in_order and len(entries) == 1 and entries[0].buckets == BUCKETS_ON_A_GRID:
+        # The cells of one grid need not be grouped again.
+        return clusters.holding(entries[0])
+    return replace(clusters, parts=entries)
+
+
+def _are_dense(parts: Sequence[Histogram]) -> bool:
+    return all(part.bins is None for part in parts)
 
 
 def entries_of(name: Name, histogram: Histogram) -> Entries:

@@ -30,12 +30,11 @@ def with_scores(name: Name, histogram: Histogram, dtype: type) -> Histogram:
     if not name.is_paged or name.bits is None:
         return found
     pages = np.array(found.axis(PAGE).labels, np.int64)
-    numbers = (pages[found.entries(PAGE)] << name.bits) + found.entries(STEP)
     if len(pages) << name.bits < found.size:
         edges = as_thresholds(((pages << name.bits)[:, None] + np.arange(1 << name.bits)).ravel(), name.bits, dtype)
         scores = edges[(found.entries(PAGE).astype(np.intp) << name.bits) + found.entries(STEP)]
     else:
-        scores = as_thresholds(numbers, name.bits, dtype)
+        scores = as_thresholds((pages[found.entries(PAGE)] << name.bits) + found.entries(STEP), name.bits, dtype)
     return found.project(*list(found.axes)[:-2]).with_axis(SCORE, None, scores)
 
 
