@@ -115,7 +115,8 @@ class Fill(NamedTuple):
     @property
     def weights(self) -> int | None:
         """The number of the binning whose column holds the weights."""
-        return next((number for number, binning in enumerate(self.binnings) if isinstance(binning, Weights)), None)
+        kinds = list(map(type, self.binnings))
+        return kinds.index(Weights) if Weights in kinds else None
 
 
 class Positions(NamedTuple):

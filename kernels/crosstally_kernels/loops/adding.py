@@ -6,7 +6,7 @@ from numba import uint8, uint64
 
 from ..program import COPIES
 from .intrinsics import LANES, equal_mask, lowest_bit, never_inline
-from .jit import helper, hot_loop, reordering
+from .jit import helper, hot_loop, pasted, reordering
 
 
 @helper
@@ -65,16 +65,24 @@ def add_each(positions: Any, amounts: Any, rows: int, copy_stride: int, cells: A
         cells[positions[row]] += _amount(amounts, row)
 
 
+@pasted
+def _carry(position: Any, low_bytes: Any, cells: Any) -> None:
+    count = uint8(low_bytes[position] + uint8(1))
+    low_bytes[position] = count
+    if count == 0:
+        cells[position] += 256
+
+
 @hot_loop
 def add_in_bytes(positions: Any, rows: int, low_bytes: Any, cells: Any) -> None:
     """Count in one byte a cell, which keeps eight times as many in the cache, and carry to the cells."""
     never_inline()
-    for row in range(rows):
-        position = positions[row]
-        count = uint8(low_bytes[position] + uint8(1))
-        low_bytes[position] = count
-        if count == 0:
-            cells[position] += 256
+    whole = rows - rows % COPIES
+    for row in range(0, whole, COPIES):
+        for position in (positions[row], positions[row + 1], positions[row + 2], positions[row + 3]):
+            _carry(position, low_bytes, cells)
+    for row in range(whole, rows):
+        _carry(positions[row], low_bytes, cells)
 
 
 @hot_loop

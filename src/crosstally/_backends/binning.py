@@ -69,7 +69,7 @@ class Binner:
         reach = None if lookup.keys is not None else library.highest_offset(values, lookup.first)
         if reach is not None and reach <= lookup.span and lookup.table is None and _is_beyond(lookup, reach):
             offset = lookup.shift - lookup.first
-            is_bin = not offset and values.dtype != np.uint64 and values.dtype.kind != "b"
+            is_bin = not offset and values.dtype.char not in "?LQ"
             return Binned(values if is_bin else library.integers(values) + offset, reach + lookup.shift)
 
         values = library.integers(values)

@@ -60,7 +60,7 @@ class DeviceBackend(Backend):
             return self.device_filler(fill, storage, example)
         # Rows that are grouped already are few, and a device has no kernel for them.
         if example.repeats is not None or not self.takes(len(fill.binnings), len(fill.projections), 1):
-            return NumpyFiller(fill, storage.words)
+            return NumpyFiller(fill, storage.words, example)
         return partial(self._stream, fill, storage.words)
 
     def is_all_or_none(self, fill: Fill) -> bool:

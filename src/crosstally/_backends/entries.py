@@ -7,7 +7,7 @@ import numpy as np
 
 from crosstally_kernels.contract import OUTSIDE, Binning, Channel, Rows, Weights
 
-from .._core.histogram import ones
+from .._core.histogram import constant
 from .._core.types import Array
 from .._inputs.array_libraries import NUMPY, AnyArray, ArrayLibrary, library_of
 from .amounts import amounts_of
@@ -58,7 +58,10 @@ class SparseFiller:
             size = done if isinstance(chosen, slice) else len(chosen)
             # These are copies, so the caller's arrays are not held on to.
             bins = [found[at].bins[chosen].astype(np.min_scalar_type(length)) for at, length in kept]
-            sums = {each: ones(size) if amounts[each] is None else np.array(amounts[each][chosen]) for each in channels}
+            sums = {
+                each: constant(np.int64(1), size) if amounts[each] is None else np.array(amounts[each][chosen])
+                for each in channels
+            }
             entries.append(Entries(bins, sums, chosen))
         return done, entries
 

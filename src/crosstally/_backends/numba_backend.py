@@ -9,10 +9,10 @@ import numpy as np
 
 from crosstally_kernels import cache, conversions
 from crosstally_kernels.contract import Fill, Rows, Scores
+from crosstally_kernels.grouping import FEWEST_ROWS, GroupedFill
 from crosstally_kernels.hashing import Table
 from crosstally_kernels.keys import Keys, Layout
 from crosstally_kernels.loading import undisturbed
-from crosstally_kernels.grouping import FEWEST_ROWS, GroupedFill
 from crosstally_kernels.program import Program
 from crosstally_kernels.scores import arg_max
 from crosstally_kernels.sorting import Counted, SideBySide, count_scores
@@ -65,7 +65,7 @@ class NumbaFiller:
 
 class NumbaBackend(Backend):
     name = "numba"
-    block_rows = 2**19
+    block_rows = 2**20
 
     def __init__(self) -> None:
         self._numberings: dict[object, _Numbering] = {}

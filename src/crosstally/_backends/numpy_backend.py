@@ -24,7 +24,7 @@ class NumpyBackend(Backend):
 
     def filler(self, fill: Fill, storage: Storage, example: Rows) -> "NumpyFiller":
         assert isinstance(storage, HostStorage)
-        return NumpyFiller(fill, storage.words)
+        return NumpyFiller(fill, storage.words, example)
 
 
 def part_of(rows: Rows, start: int, stop: int) -> Rows:
@@ -40,7 +40,8 @@ def part_of(rows: Rows, start: int, stop: int) -> Rows:
 
 
 class NumpyFiller:
-    def __init__(self, fill: Fill, words: Array) -> None:
+    def __init__(self, fill: Fill, words: Array, example: Rows) -> None:
+        self._are_arrays = Positions not in map(type, example.columns)
         self._fill = fill
         self._words = words
         self._binner = Binner(fill.binnings, NUMPY)
@@ -48,6 +49,8 @@ class NumpyFiller:
         self._channels = {channel for projection in fill.projections for channel in projection.channels}
 
     def __call__(self, rows: Rows, all_or_none: bool = False) -> int:
+        if self._are_arrays and (rows.size <= CHUNK or all_or_none):
+            return self._add(rows, all_or_none)
         step = rows.size if all_or_none else CHUNK
         for start in range(0, rows.size, step):
             part = part_of(rows, start, start + step)

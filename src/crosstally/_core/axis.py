@@ -1,6 +1,6 @@
 """The labels along one axis of the counts."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from itertools import chain, repeat
 from typing import Any
@@ -60,6 +60,12 @@ class Axis:
             return None
         candidate = range(labels[0], labels[0] + self.size)
         return candidate if tuple(candidate) == tuple(labels) else None
+
+    @property
+    def key(self) -> Hashable:
+        """Equal for axes that have the same labels, of the same types."""
+        labels = self.labels
+        return labels if isinstance(labels, range) else (*labels, *map(type, labels))
 
     @property
     def position_range(self) -> range:

@@ -19,9 +19,9 @@ _WAITING_ENTRIES = 2**18
 _ENTRIES_PER_PART = 2**10
 
 
-def ones(rows: int) -> Array:
-    """The channel of rows for entries that are single rows. It takes no memory."""
-    return np.broadcast_to(np.int64(1), rows)
+def constant(value: np.generic, entries: int) -> Array:
+    """A vector that has one value for every entry, and so takes no memory."""
+    return np.ndarray(entries, value.dtype, value.tobytes(), strides=(0,))
 
 
 def is_constant(values: Array) -> bool:
@@ -149,10 +149,12 @@ class Histogram(NamedTuple):
         amounts = self.channel(channel)
         if self.bins is not None:
             bins = [self.bins_on(name, target) for name, target in zip(self.axes, targets, strict=True)]
-            inside = np.logical_and.reduce([each < length for each, length in zip(bins, sums.shape, strict=True)])
-            np.add.at(sums, tuple(each[inside] for each in bins), amounts[inside])
+            _add_entries(sums, bins, amounts)
             return
 
+        if sums.shape == amounts.shape and all(map(Axis.equals, targets, self.axes.values())):
+            sums += amounts
+            return
         sources: list[slice | Array] = []
         places: list[slice | Array] = []
         for name, target, length in zip(self.axes, targets, sums.shape, strict=True):
@@ -206,6 +208,21 @@ def sum_type(parts: Sequence[Histogram], channel: Channel) -> type[np.int64] | t
     return np.float64 if is_float else np.int64
 
 
+def _add_entries(sums: Array, bins: Sequence[Array], amounts: Array) -> None:
+    if any(each.max(initial=0) >= length for each, length in zip(bins, sums.shape, strict=True)):
+        inside = np.logical_and.reduce([each < length for each, length in zip(bins, sums.shape, strict=True)])
+        bins = [each[inside] for each in bins]
+        amounts = amounts[inside]
+    if not len(amounts):
+        return
+    # `add.at` is several times as fast along one axis. This vector spans the array, which may have gaps.
+    steps = [stride // sums.itemsize for stride in sums.strides]
+    span = sum((length - 1) * step for length, step in zip(sums.shape, steps, strict=True)) + 1
+    flat = np.lib.stride_tricks.as_strided(sums, (span,), (sums.itemsize,))
+    offsets = sum(each.astype(np.intp) * step for each, step in zip(bins, steps, strict=True))
+    np.add.at(flat, offsets, amounts.astype(sums.dtype))
+
+
 def _concatenated(parts: Sequence[Histogram], like: Histogram, channels: Sequence[Channel]) -> Histogram:
     bins = {name: _joined([part.bins_on(name, axis) for part in parts]) for name, axis in like.axes.items()}
     sums = {}
@@ -250,7 +267,7 @@ def _unravelled(cells: Array, shape: Sequence[int]) -> list[Array]:
     cells = cells.astype(np.uint32) if math.prod(shape) < 2**32 else cells
     for length in reversed(shape):
         if length == 1:
-            bins.append(np.broadcast_to(np.uint8(0), len(cells)))
+            bins.append(constant(np.uint8(0), len(cells)))
         else:
             # NumPy divides by a constant far faster than it takes a remainder.
             quotients = cells // length

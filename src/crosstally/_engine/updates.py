@@ -21,6 +21,7 @@ from .._inputs.plain import MOST_ITEMS
 from .._inputs.query import Query
 from .._inputs.shards import ShardedBatch
 from .driver.arrays import AnyBatch, OnDevice, add_on_a_device, as_batch, count_batch
+from .driver.plan import Parts
 from .driver.repeats import Repeats
 from .driver.run import Run
 from .prepare import prepare
@@ -181,6 +182,10 @@ class Updates:
             self._run.query = self._run.query if self._run.query.provisional else query
         self.sliced_samples += samples
         self._numbered = max(self._numbered, tally.numbered)
+
+    def drain(self) -> Parts:
+        """See `Run.drain`."""
+        return self._run.drain()
 
     def result(self, and_clear: bool = False) -> Tally:
         """The counts so far. With slices, the rows that came without any form the slice None.

@@ -13,6 +13,7 @@ from .libraries import is_tensor
 
 #: An array of NumPy, CuPy or torch.
 AnyArray: TypeAlias = Any
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
 class ArrayLibrary:
@@ -109,8 +110,10 @@ class NumpyLibrary(ArrayLibrary):
         return array
 
     def highest_offset(self, values: Array, first: int) -> int:
-        unsigned = values.view(f"u{values.itemsize}")
-        return int((unsigned - first % 256**values.itemsize if first else unsigned).max())
+        unsigned = values.view(_UNSIGNED[values.itemsize])
+        offsets = unsigned - first % 256**values.itemsize if first else unsigned
+        # `max` goes through Python, which shows in a small call.
+        return int(np.maximum.reduce(offsets, None))
 
 
 class TorchLibrary(ArrayLibrary):

@@ -1,5 +1,6 @@
 """A question: its dimensions, the rules for bad rows, and what is kept. It is built and checked once."""
 
+from collections.abc import Hashable
 from typing import Any, Literal, NamedTuple
 
 from .._core.axis import Axis
@@ -118,6 +119,13 @@ class Query(NamedTuple):
                 "pass exact=False",
                 "pass arrays on the host, and leave backend out",
             )
+
+    @property
+    def key(self) -> Hashable:
+        """All its options, but for its classes and the names of its columns."""
+        dimensions = self.dimensions
+        kinds = (*map(type, dimensions.models[:1]), type(dimensions.slices), type(dimensions.clusters))
+        return *kinds, self.positions is None, self.declared is None, *self[2:4], *self[5:]
 
     @property
     def is_sliced(self) -> bool:

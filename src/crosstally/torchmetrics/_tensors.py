@@ -8,9 +8,10 @@ from functools import cache
 import numpy as np
 import torch
 
+from crosstally_kernels.contract import Channel
+
 from .._api.arguments import Arguments
 from .._backends.torch.contention import add_at
-from .._core.counts import Counts
 from .._core.errors import InputError
 from .._core.types import Array, Keep
 from .._engine.updates import Updates
@@ -23,7 +24,8 @@ from .._scoring.overall_metrics import ManyMetrics
 
 #: A smaller multilabel table is summed by torch sooner than a count by slices is set up.
 _TABLE_LABELS = 2**15
-_MOST_RUNS, _FEW_CLASSES = 16, 12
+_MOST_RUNS = 16
+_FEW_CLASSES = 12
 #: Up to this many classes, a device counts the cells in one pass sooner than the margins in three.
 _CLASSES_IN_ONE_PASS = 128
 
@@ -39,7 +41,7 @@ _runs = _Runs()
 
 
 def _query(classes: int, ignore_index: int | None, has_cells: bool) -> Query:
-    keep: Keep = "cells" if has_cells else "margins"
+    keep: Keep = "cells" if has_cells or classes <= _FEW_CLASSES else "margins"
     query = Query.of(Dimensions(Field("target", Role.TRUTH)), num_classes=classes, ignore_index=ignore_index, keep=keep)
     return query._replace(as_given=True)
 
@@ -62,21 +64,25 @@ def classes_on_the_host(
             run.add(run.query._replace(dimensions=dimensions), Given(given.arrays), repeatable)
         except InputError:
             return None
-    (found,) = run.result(and_clear=True).matrices
-    counts = found.body if has_cells else _outcomes(found)
+    counts = _as_state(run, has_cells)
     if len(_runs.open) < _MOST_RUNS:
         _runs.open[options] = run
     return counts
 
 
-def _outcomes(counts: Counts) -> Array:
-    """Rows of true and false positives, and of true and false negatives."""
-    size = counts.classes.size
-    if size <= _FEW_CLASSES and not counts.margins:
-        found: Array = _sums_of_cells(size).dot(counts.sheet[: size**2])
-        return found.reshape(4, size)
-    hits, misses, false_alarms = counts.as_margins().body
-    return _with_true_negatives(hits, misses, false_alarms)
+def _as_state(run: Updates, has_cells: bool) -> Array:
+    """The cells; or rows of true and false positives, and of true and false negatives. The run is then empty."""
+    assert run.query.declared is not None
+    classes = run.query.declared.size
+    if classes > _FEW_CLASSES:
+        (counts,) = run.result(and_clear=True).matrices
+        return counts.body if has_cells else _with_true_negatives(*counts.body)
+    # Making a result would take longer than the count.
+    parts = [part.channel(Channel.ROWS) for _, part in run.drain()]
+    cells = sum(parts[1:], parts[0]) if parts else np.zeros((classes, classes), np.int64)
+    return (
+        cells.reshape(classes, classes) if has_cells else _sums_of_cells(classes).dot(cells.ravel()).reshape(4, classes)
+    )
 
 
 def _with_true_negatives(hits: Array, misses: Array, false_alarms: Array) -> Array:

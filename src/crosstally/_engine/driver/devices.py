@@ -1,7 +1,6 @@
 """What a run does for a device, which cannot stop at a bad row: it reads the device's notes, and raises for them."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -56,10 +55,10 @@ class About(NamedTuple):
                 shown.get(name, name),
                 Codes(np.zeros(0, np.int64), columns[name].dictionary if name in columns else None),
             )
-            for name in plan.question.variables
+            for name in plan.layout.question.variables
         ]
         # How many samples there are is told when the result is made.
-        facts = facts._replace(clusters=facts.clusters and replace(facts.clusters, numbered=0))
+        facts = facts._replace(numbered=0)
         return cls(facts, described, block.device, len(block.truth.values.shape) > 1, classes, query)
 
     def error(self, outside: Outside) -> InputError:
@@ -115,19 +114,17 @@ def _every_page(dtype: type[np.float32] | type[np.float64]) -> Axis:
 def add_and_fetch(plan: Plan, block: Block, columns: Mapping[str, Codes], about: About) -> Parts:
     """Fill, wait, and leave the storage empty. An error names the first bad row."""
     _, parts, outside = plan.add(block, columns)
-    if plan.buffer is not None and plan.filler is not None:
-        dense, noted = plan.buffer.read(and_clear=True)
-        parts += dense
-        outside = outside or noted
+    dense, noted = plan.buffer.read(and_clear=True)
+    outside = outside or noted
     if outside is None:
-        return parts
+        return parts + dense
 
-    if outside.row != outside.first_row and plan.buffer is not None:
+    if outside.row != outside.first_row:
         # Filled again up to the first bad row, that one is the only one.
-        rows = rows_of(plan.question, block, columns)._replace(
+        rows = rows_of(plan.layout.question, block, columns)._replace(
             size=outside.first_row + 1 - block.truth.values.first_row
         )
-        plan.backend.filler(plan.fill, plan.buffer.storage, rows)(rows)
+        plan.backend.filler(plan.layout.fill, plan.buffer.storage, rows)(rows)
         outside = (plan.buffer.read(and_clear=True)[1] or outside)._replace(rows=outside.rows)
     raise about.error(outside)
 
@@ -141,7 +138,6 @@ def read_all(state: State, and_clear: bool) -> tuple[Parts, Facts]:
         if buffer.about is None:
             parts += buffer.read()[0] if buffer.is_on_the_host else []
             continue
-        assert isinstance(buffer.about, About)
         found, outside = buffer.read(and_clear)
         if outside is not None:
             errors.append(buffer.about.error(outside))

@@ -26,7 +26,8 @@ from ..question.axes import NO_LABELS, Axes, Found
 from ..question.clusters import CLUSTER, ClusterAxis
 from ..question.projections import SLICE, TRUTH, Question, pred_of
 from ..rules.validation import Status, status_of
-from .plan import fill_of, rows_of
+from .layout import Layout
+from .plan import rows_of
 
 if TYPE_CHECKING:
     from .state import State
@@ -109,7 +110,9 @@ def found_on_a_device(question: Question, block: Block, query: Query, backend: B
     assert isinstance(backend, DeviceBackend)
     columns = columns_of(block)
     most = [2 * OWN if name == CLUSTER else MAX_DISCOVERED for name in question.variables]
-    outside = backend.values_outside(fill_of(question), rows_of(question, block, columns), most)
+    outside = backend.values_outside(
+        Layout(question._replace(projections=[]), 0).fill, rows_of(question, block, columns), most
+    )
     values = dict(zip(question.variables, outside, strict=True))
 
     def labels_of(name: str, subject: str) -> list[Label | None]:

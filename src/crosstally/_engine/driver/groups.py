@@ -1,6 +1,5 @@
 """Group equal rows. Memory follows the combinations of values that occur, and no rule about classes applies."""
 
-from collections.abc import Hashable
 
 import numpy as np
 
@@ -18,7 +17,8 @@ from ..question.asking import numbers
 from ..question.labels import key_variable
 from ..question.projections import MASK, WEIGHT, Name, Projection, Question, Variable
 from ..rules.weights import check_weights
-from .plan import Buffer, Plan
+from .layout import Layout
+from .plan import Plan
 
 #: Each takes about 100 bytes while they are sorted.
 MAX_COMBINATIONS = 5_000_000
@@ -49,11 +49,10 @@ def grouped(block: Block, backend: Backend) -> Histogram:
         kept += (WEIGHT,)
         channels = tuple(Channel)[: -1 if block.weights.dtype.kind == "f" else None]
 
-    buffers: dict[Hashable, Buffer] = {}
     question = Question(variables, [Projection(Name("cells"), kept, channels)])
-    plan = Plan(question, block, columns, backend, max(block.size, _FEWEST_CELLS), buffers)
+    plan = Plan(Layout(question, max(block.size, _FEWEST_CELLS)), block, columns, backend, {})
     _, parts, _ = plan.add(block, columns)
-    found = plan.buffer.read()[0][0][1].sparse() if plan.buffer else parts[0][1].grouped()
+    found = parts[0][1].grouped() if parts else plan.buffer.read()[0][0][1].sparse()
     for name in kept[: len(block.keys)]:
         labels = found.occurring(name)
         found = found.with_axis(name, labels, found.bins_on(name, labels))

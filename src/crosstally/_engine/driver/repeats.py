@@ -97,13 +97,13 @@ class Repeats:
             return
         block = with_predictions(block, query, backend) if isinstance(query.dimensions.model, ArgMax) else block
         plan = run.lasting_plan(block, backend)
-        if plan is None or plan.filler is None or plan.buffer is None:
+        if plan is None or plan.filler is None:
             return
 
         given = [name for name, data in zip(_ARGUMENTS, arguments, strict=True) if data is not None]
         places = {name: at for at, name in enumerate(given)}
         places[RANK] = 1 if block.device else len(given)
-        variables = list(plan.question.variables)
+        variables = list(plan.layout.question.variables)
         samples = None
         if CLUSTER in variables:
             window = run.sample_window or range(block.clusters.numbered, 2**62)

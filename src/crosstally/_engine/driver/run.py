@@ -6,26 +6,23 @@ is asked for its new labels first, and takes note of the rows that it cannot pla
 """
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 
 import numpy as np
 
-from crosstally_kernels.contract import OVERFLOW, Positions
-
 from ..._backends import Backend
 from ..._core.axis import Axis, union
-from ..._core.clusters import merged
+from ..._core.clusters import Lack
 from ..._core.counts import check_total
 from ..._core.errors import InputError
 from ..._core.tally import Tally
 from ..._inputs.block import Block
-from ..._inputs.clusters import IdTable
 from ..._inputs.codes import Codes
 from ..._inputs.query import Query
 from ..first_rows.thresholds import most_likely
 from ..question import clusters
-from ..question.asking import Asking, Situation, columns_of
+from ..question.asking import Situation, columns_of
 from ..question.axes import PADDING_ROWS, Axes, Found, grown, padded
 from ..question.scores import blocks_to_fill
 from ..rules.counted import Counted, Facts
@@ -36,7 +33,8 @@ from ..rules.validation import validate
 from . import devices, discovery
 from .fine_sweeps import in_bounded_memory
 from .groups import grouped
-from .plan import Plan, kind_of
+from .plan import Parts, Plan
+from .planning import Planner
 from .state import State, by_name, slices_of
 
 #: The fewest rows that are validated after a stop, and those of the rest of the block that are looked at for a guess.
@@ -45,8 +43,8 @@ SAMPLED_ROWS = 2**11
 #: A projection is dense if it has at most the first number of cells, or the second for each row.
 _FEW_CELLS = 2**15
 _CELLS_PER_ROW = 4
-#: Sequences of many lengths give a device many plans, of which only the latest are remembered.
-_MOST_PLANS = 256
+
+_NOTHING = State({})
 
 
 class Run:
@@ -56,11 +54,10 @@ class Run:
         """`expected_rows` must not be more than will come. It is to be merged into any `earlier` run."""
         self.query = query
         self._expected_rows = expected_rows
-        self._earlier = State({}) if earlier is None else earlier._state
+        self._earlier = _NOTHING if earlier is None else earlier._state
         self._state = State({}, axes=self._earlier.axes, clusters=self._earlier.clusters)
-        self._plans: dict[Hashable, tuple[object, Plan]] = {}
-        self._ids = IdTable()
-        self._last_facts = Facts()
+        self._planner = Planner()
+        self._last_facts = self._state.facts
 
     @property
     def classes(self) -> Axis:
@@ -123,23 +120,23 @@ class Run:
     def _fill(self, block: Block, backend: Backend, is_validated: bool) -> int:
         columns = columns_of(block)
         plan = self._plan(block, columns, backend, is_validated, False)
-        before = plan.rows_at("outcomes", OVERFLOW)
+        before = plan.rows_in_overflow()
         done, parts, _ = plan.add(block, columns, copies=self.query.is_open)
         if parts:
             self._state = self._state.with_parts(parts)
-        if before != plan.rows_at("outcomes", OVERFLOW):
+        if before != plan.rows_in_overflow():
             self._note_invalid_values(block.part(0, done), backend)
         return done
 
     def _add_on_a_device(self, block: Block, backend: Backend, is_lasting: bool) -> int:
         devices.check_classes(block, self.query)
         if not is_lasting and discovery.is_open_to_more(block, self.query, self._state.clusters):
-            question = Asking(block, self.query, self._situation(block, False, False), self._ids).question()
+            question = self._planner.question(block, self.query, self._situation(block, False, False))
             self._grow(block, *discovery.found_on_a_device(question, block, self.query, backend))
 
         columns = columns_of(block)
         plan = self._plan(block, columns, backend, True, is_lasting)
-        if not plan.is_dense and block.size > devices.SPARSE_ROWS:
+        if plan.layout.sparse and block.size > devices.SPARSE_ROWS:
             return sum(self._add_on_a_device(piece, backend, is_lasting) for piece in block.pieces(devices.SPARSE_ROWS))
         if is_lasting:
             plan.add(block, columns)
@@ -156,7 +153,7 @@ class Run:
         ):
             return None
         plan = self._plan(head, columns_of(head), backend, bool(block.device), True)
-        return plan if plan.is_dense and (block.device or backend.is_all_or_none(plan.fill)) else None
+        return plan if not plan.layout.sparse and (block.device or backend.is_all_or_none(plan.layout.fill)) else None
 
     # Planning.
 
@@ -168,41 +165,38 @@ class Run:
     def _head(self, block: Block, backend: Backend, is_lasting: bool) -> Block:
         """The first rows of a block, as they are to be filled, for which the axes that need no discovery are ready."""
         query = self.query
-        facts = Facts.of(block)
+        self._last_facts = Facts.of(block, block.clusters and self._lack_of(block, is_lasting))
+        self._note(self._last_facts)
         if block.clusters is not None:
-            block, facts = self._with_clusters(block, facts, is_lasting)
-        self._note(facts)
-        self._last_facts = facts
-        axes = self._state.axes
-        if query.positions is not None and isinstance(block.slices and block.slices.values, Positions):
+            block = self._with_clusters(block, is_lasting)
+        if block.slices is not None and query.positions is not None:
             wanted = query.positions.position_range
             self._state = self._state._replace(positions=max(self._state.positions, wanted.stop))
-            axes = discovery.with_positions(axes, wanted, query, is_lasting)
+            self._use(discovery.with_positions(self._state.axes, wanted, query, is_lasting), self._state.clusters)
         if is_lasting and block.scores:
-            axes = axes._replace(pages=devices.every_page(block))
-        self._use(axes, self._state.clusters)
+            self._use(self._state.axes._replace(pages=devices.every_page(block)), self._state.clusters)
         return block if block.device else discovery.with_sparse_labels_hashed(block, query, self._state, backend)
 
-    def _with_clusters(self, block: Block, facts: Facts, is_lasting: bool) -> tuple[Block, Facts]:
+    def _lack_of(self, block: Block, is_lasting: bool) -> Lack | None:
+        assert block.clusters is not None
+        lack = clusters.lack_of(block.clusters, self.classes.size)
+        if is_lasting and block.device and not (lack or devices.has_room_for_samples(block, self.query)):
+            return "device"
+        return lack
+
+    def _with_clusters(self, block: Block, is_lasting: bool) -> Block:
         member = block.clusters
         assert member is not None
-        cannot_wait = is_lasting and block.device is not None
-        lack = clusters.lack_of(member, self.classes.size)
-        if cannot_wait and not (lack or devices.has_room_for_samples(block, self.query)):
-            lack = "device"
-        if lack is not None and facts.clusters is not None:
-            facts = facts._replace(clusters=facts.clusters.lacking(lack))
-        known = merged(self._earlier.facts.clusters, self._state.facts.clusters, facts.clusters)
-        if member.codes is None or (known and known.lack):
-            return block._replace(clusters=None), facts
+        if not self._state.facts.plus(Facts(groupings=self._earlier.facts.groupings)).keeps_groups:
+            return block._replace(clusters=None)
 
         is_on_grid = self._situation(block, False, is_lasting).is_on_grid(self.query)
         are_single_rows = member.kind == "rows" and not is_on_grid
-        if isinstance(member.codes.values, Positions) and not (self._state.clusters.is_folded or are_single_rows):
-            with_rows = (lambda: math.inf) if cannot_wait else self._clusters_with_rows
+        if member.has_positions and not (self._state.clusters.is_folded or are_single_rows):
+            with_rows = (lambda: math.inf) if is_lasting and block.device else self._clusters_with_rows
             block, axis = clusters.within_a_window(block, self._state.clusters, is_on_grid, is_lasting, with_rows)
             self._use(self._state.axes, axis)
-        return block, facts
+        return block
 
     def _clusters_with_rows(self) -> int:
         own = [*self._earlier.clusters_with_rows(), *self._state.clusters_with_rows()]
@@ -212,35 +206,26 @@ class Run:
         state = self._state
         slices = max(state.axes.slices.size, state.positions, self._earlier.positions)
         shared_by = state.axes.positions.size if is_lasting and block.scores and block.slices else 1
-        return Situation(
-            state.axes, state.clusters, slices, self._is_exact and not block.device, shared_by, is_validated
-        )
+        rows = max(state.rows, self._expected_rows) * width_of(self.query)
+        room = math.inf if is_lasting else max(_FEW_CELLS, _CELLS_PER_ROW << (rows - 1).bit_length())
+        is_exact_now = bool(block.scores) and not block.device and self._is_exact
+        return Situation(state.axes, state.clusters, slices, is_exact_now, room, is_lasting, shared_by, is_validated)
 
     def _plan(
         self, block: Block, columns: Mapping[str, Codes], backend: Backend, is_validated: bool, is_lasting: bool
     ) -> Plan:
-        rows = max(self._state.rows, self._expected_rows) * width_of(self.query)
-        room = math.inf if is_lasting else max(_FEW_CELLS, _CELLS_PER_ROW << (rows - 1).bit_length())
         situation = self._situation(block, is_validated, is_lasting)
-        key = (kind_of(block, columns), is_validated, room, backend.name)
-        given = (situation, self.query.declared, [codes.dictionary for codes in columns.values()])
-        known = self._plans.get(key)
-        if known is not None and known[0] == given and known[1].is_open:
-            return known[1]
-
-        question = Asking(block, self.query, situation, self._ids).question()
-        plan = Plan(question, block, columns, backend, room, self._state.buffers, is_lasting)
-        if plan.buffer is not None and is_lasting:
+        plan = self._planner.plan(block, columns, self.query, situation, backend, self._state.buffers)
+        if is_lasting:
             plan.buffer.about = devices.About.of(plan, block, columns, self._last_facts, self.classes, self.query)
-        if len(self._plans) >= _MOST_PLANS:
-            self._plans.clear()
-        self._plans[key] = given, plan
         return plan
 
     # Learning.
 
     def _note(self, facts: Facts) -> None:
-        self._state = self._state._replace(facts=self._state.facts.plus(facts))
+        both = self._state.facts.plus(facts)
+        if both is not self._state.facts:
+            self._state = self._state._replace(facts=both)
 
     def _note_invalid_values(self, block: Block, backend: Backend) -> None:
         if len(block.models) > 1 and self.query.invalid == "drop":
@@ -253,7 +238,9 @@ class Run:
         self._note(Facts(invalid_values=tuple(found)))
 
     def _is_blind(self, block: Block) -> bool:
-        return discovery.knows_too_little(block, self.query, self._state.axes, self._state.clusters, self._is_exact)
+        return discovery.knows_too_little(
+            block, self.query, self._state.axes, self._state.clusters, not block.scores or self._is_exact
+        )
 
     def _guess_from(self, block: Block) -> None:
         """An even sample spares sorted data a series of stops. The fill itself will find the first bad row."""
@@ -265,7 +252,7 @@ class Run:
         findings = validate(block, self.classes, self.query)
         pages = None if self._is_exact else discovery.pages_of(block)
         has_ids = block.clusters is not None and not block.clusters.has_positions
-        ids = clusters.counted_ids(block, findings.counted, self._ids) if has_ids else np.zeros(0, np.int64)
+        ids = clusters.counted_ids(block, findings.counted, self._planner.ids) if has_ids else np.zeros(0, np.int64)
         self._grow(block, Found(findings.classes, () if self.query.positions else findings.slices, pages), ids)
 
     def _grow(self, block: Block, found: Found, ids: np.ndarray | None) -> None:  # type: ignore[type-arg]
@@ -304,7 +291,7 @@ class Run:
             ours = ours.settled(self.query, self._earlier.axes)
         state = ours.plus(other._state.settled(other.query, other._earlier.axes), other.query)
         if ours is not self._state:
-            self._plans.clear()
+            self._planner = Planner()
         self._become(state, closing=state.axes != ours.axes)
 
     def absorb(self, result: Tally, query: Query) -> None:
@@ -326,8 +313,7 @@ class Run:
         if and_clear:
             self._forget()
         parts, facts = devices.read_all(state, and_clear)
-        if facts.clusters is not None:
-            facts = facts._replace(clusters=facts.clusters.with_parts((), numbered))
+        facts = facts._replace(numbered=numbered) if numbered > facts.numbered else facts
         query = self.query if self.query.dimensions.models or not self.query.sweep else most_likely(self.query)
         axes = state.trimmed(query, self._earlier.axes)
         slices = slices_of(state, axes, parts) if facts.is_sliced or query.is_sliced else None
@@ -338,6 +324,14 @@ class Run:
         is_exact_now = is_exact(query, state.rows, width_of(query)) and not facts.is_on_grid
         own = result_of(Counted(query, by_name(parts), facts, classes, slices, is_exact_now))
         return own if state.results is None else within_the_limit(added(own, state.results, query), query)
+
+    def drain(self) -> Parts:
+        """On the host: its histograms as they are, for a caller who needs no rules. It then has no rows."""
+        state = self._state
+        parts = [(name, part) for name, pile in state.piles.items() for part in pile.parts]
+        if parts:
+            self._forget()
+        return parts + [part for buffer in state.buffers.values() for part in buffer.read(and_clear=True)[0]]
 
     def reset(self) -> None:
         self._forget()
@@ -354,4 +348,4 @@ class Run:
 
     def __getstate__(self) -> dict[str, object]:
         # Runs travel between the workers of Dask, and machine code cannot.
-        return vars(self) | {"_state": self._state.closed(), "_plans": {}}
+        return vars(self) | {"_state": self._state.closed(), "_planner": Planner()}

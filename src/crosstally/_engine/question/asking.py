@@ -60,6 +60,10 @@ class Situation(NamedTuple):
     #: Of all rows so far, for the choice between cells and margins.
     slices: int
     is_exact: bool
+    #: A projection is dense if it has at most this many cells.
+    room: float
+    #: Whether the storage outlasts the call.
+    is_lasting: bool
     #: For a sweep on a device that cannot wait: its slices share a grid, which gets coarser with their number.
     shared_by: int = 1
     is_validated: bool = False

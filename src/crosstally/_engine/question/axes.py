@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crosstally_kernels.grid import PAGES
+from crosstally_kernels.grid import FOLDED, PLAIN, ZERO
 
 from ..._core.axis import Axis, union
 from ..._core.labels import sorted_union
@@ -25,8 +25,8 @@ PADDING_ROWS = 2**18
 _WIDEST = 1024
 #: Padding beyond this many classes costs nothing. Up to it, it would rule out the quickest of the tuned loops.
 _TIGHT = 13
-#: Pages of the grid are padded to groups of this many.
-_PAGE_GROUP = 4
+#: Pages of the grid are padded to whole groups of this many, and with one more group towards their smallest scores.
+_PAGE_GROUP = 8
 
 
 class Axes(NamedTuple):
@@ -72,10 +72,8 @@ def padded(axes: Axes, found: Found, block: Block, query: Query, rows: int, trim
         most = min(max(2 * rows, 2**16), MAX_COUNTERS) // max(query.counters(known.size), 1)
         slices = _padded_slices(axes.slices, found.slices, block.slices, most)
 
-    pages = found.pages
-    if pages is not None:
-        groups = np.unique(pages // _PAGE_GROUP)
-        pages = (groups[:, None] * _PAGE_GROUP + np.arange(_PAGE_GROUP)).ravel().clip(max=PAGES - 1)
+    is_known = found.pages is None or _holds(axes.pages, found.pages.tolist())
+    pages = None if is_known else _padded_pages(found.pages)
     if classes is axes.classes and slices is axes.slices:
         return _with_pages(axes, pages)
     if slices is None or not _is_free(known, slices, axes, query):
@@ -116,6 +114,14 @@ def _is_free(classes: Axis, slices: Axis, axes: Axes, query: Query) -> bool:
     loses_cells = query.keeps_margins(*after) != query.keeps_margins(*before)
     loses_pooled_cells = query.keeps_margins(after[0]) != query.keeps_margins(before[0])
     return not (loses_cells or loses_pooled_cells) and query.counters(*after) <= MAX_COUNTERS
+
+
+def _padded_pages(pages: Array) -> Array:
+    """Scores thin out slowly towards 0 and towards 1, where the pages of both signs meet."""
+    pages = np.setdiff1d(pages, [ZERO, FOLDED])
+    inwards = np.sign(np.where(pages > ZERO, FOLDED, PLAIN) - pages)
+    groups = np.union1d(pages // _PAGE_GROUP, pages // _PAGE_GROUP + inwards)
+    return np.append(groups[:, None] * _PAGE_GROUP + np.arange(_PAGE_GROUP), [ZERO, FOLDED])
 
 
 def _padded_classes(classes: Axis, columns: Sequence[Codes], query: Query) -> Axis:

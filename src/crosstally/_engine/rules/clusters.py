@@ -9,7 +9,7 @@ from crosstally_kernels.contract import HIT, MISS, Channel
 from crosstally_kernels.grid import bins_of, edges_of
 
 from ..._core.axis import Axis
-from ..._core.clusters import BUCKETS_ON_A_GRID, COARSER_GRIDS, MOST_ENTRIES, Clusters
+from ..._core.clusters import BUCKETS_ON_A_GRID, COARSER_GRIDS, MOST_ENTRIES, Clusters, merged
 from ..._core.entries import NEAR_MISS, NEGATIVE, NO_ANSWER, OTHER, POSITIVE, UNSLICED, Entries
 from ..._core.histogram import Histogram, total
 from ..._core.types import Array
@@ -32,7 +32,13 @@ from .scores import with_scores
 
 def clusters_of(counted: Counted, model: int, bits: int | None = None) -> Clusters | None:
     """`bits` are those of a sweep's grid."""
-    clusters = counted.facts.clusters
+    facts = counted.facts
+    clusters = merged(
+        *(
+            Clusters(kind, (), lack, facts.numbered, only_pooled)
+            for kind, only_pooled, lack in sorted(facts.groupings, key=str)
+        )
+    )
     if clusters is None or clusters.lack:
         return clusters
     if clusters.kind == "samples" and counted.classes.size > MOST_CLASSES:

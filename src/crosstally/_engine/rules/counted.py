@@ -4,15 +4,24 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..._core.axis import Axis
-from ..._core.clusters import Clusters, merged
+from ..._core.clusters import Lack
 from ..._core.counts import commonest_of_both
 from ..._core.histogram import Histogram
 from ..._core.types import Label
 from ..._inputs.block import Block
+from ..._inputs.clusters import Kind as ClusterKind
 from ..._inputs.query import Query
 from ..question.projections import Kind, Name
 
 InvalidValues = Mapping[Label | None, int]
+
+
+class Grouped(NamedTuple):
+    """As for `Clusters`."""
+
+    kind: ClusterKind
+    only_pooled: bool
+    lack: Lack | None
 
 
 class Facts(NamedTuple):
@@ -27,11 +36,12 @@ class Facts(NamedTuple):
     #: For each model: the formats of its scores, and its invalid values.
     formats: tuple[frozenset[str], ...] = ()
     invalid_values: tuple[InvalidValues, ...] = ()
-    #: The kind of the clusters, or why none were kept. It has no parts.
-    clusters: Clusters | None = None
+    #: How the rows were grouped, and the number after the last of their samples.
+    groupings: frozenset[Grouped] = frozenset()
+    numbered: int = 0
 
     @classmethod
-    def of(cls, block: Block) -> "Facts":
+    def of(cls, block: Block, lack: Lack | None) -> "Facts":
         member = block.clusters
         return cls(
             block.slices is not None,
@@ -40,8 +50,14 @@ class Facts(NamedTuple):
             bool(block.scores and block.device),
             tuple([frozenset([format]) for _, format in block.scores]),
             (),
-            member and Clusters(member.kind, (), None, member.numbered, member.only_pooled),
+            frozenset([Grouped(member.kind, member.only_pooled, lack)] if member else ()),
+            member.numbered if member else 0,
         )
+
+    @property
+    def keeps_groups(self) -> bool:
+        """Whether all rows that are grouped are so in one way, and their groups are kept apart."""
+        return len(self.groupings) == 1 and not next(iter(self.groupings)).lack
 
     def plus(self, other: "Facts") -> "Facts":
         if other == self and not other.invalid_values:
@@ -55,7 +71,8 @@ class Facts(NamedTuple):
             self.is_on_grid or other.is_on_grid,
             tuple(formats) or self.formats or other.formats,
             tuple(values) or self.invalid_values or other.invalid_values,
-            merged(self.clusters, other.clusters),
+            self.groupings | other.groupings,
+            max(self.numbered, other.numbered),
         )
 
 

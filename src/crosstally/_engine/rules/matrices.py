@@ -61,9 +61,7 @@ def _counts(counted: Counted, model: int, channel: Channel, dtype: type) -> Coun
     query = counted.query
     classes = counted.classes
     slices = counted.slices or SINGLE
-    # A sweep does not keep its matrices, but their cells show whether its columns are in the order of the classes.
-    is_reduced = query.counts_margins if query.sweep else query.keeps_margins
-    has_margins = bool(counted.of("by truth", model)) or is_reduced(classes.size, slices.size)
+    has_margins = bool(counted.of("by truth", model)) or query.counts_margins(classes.size, slices.size)
     counts = query.zeros(classes, has_margins, dtype, counted.slices)
     cells = counted.of("cells", model)
     if has_margins:
@@ -77,7 +75,8 @@ def _counts(counted: Counted, model: int, channel: Channel, dtype: type) -> Coun
         counts.pooled = query.zeros(classes, False, dtype, None)
         for part in [*counted.of("pooled", model), *(part.project(TRUTH, pred_of(model)) for part in cells)]:
             _add_cells(counts.pooled, part, model, channel, [])
-    return counts
+    # A sweep does not keep its matrices, but their cells show whether its columns are in the order of the classes.
+    return counts.as_margins() if query.keep == "margins" and not query.sweep else counts
 
 
 def _add_cells(counts: Counts, part: Histogram, model: int, channel: Channel, slices: list[Axis]) -> None:

@@ -29,7 +29,7 @@ def result_of(counted: Counted) -> Tally:
     if counted.query.sweep:
         sweeps = [sweeps_of(counted, model, counts) for model, counts in enumerate(matrices)]
         return sweeps[0] if len(sweeps) == 1 else of_models(sweeps)  # type: ignore[return-value]
-    for model, counts in enumerate(matrices):
+    for model, counts in enumerate(matrices) if counted.facts.groupings else ():
         counts.clusters = clusters_of(counted, model)
     return Tally(tuple(matrices), joint_of(counted) if len(matrices) > 1 else None)
 
