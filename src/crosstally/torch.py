@@ -12,18 +12,21 @@ from torch import distributed
 
 from ._api.accumulator import Accumulator
 from ._api.sweep_accumulator import SweepAccumulator
-from ._core.clusters import Clusters
-from ._core.counts import Counts, check_total
 from ._core.errors import InputError
+from ._core.sizes import check_total
 from ._core.types import Array
+from ._engine.rules.matrices import zeros
 from ._results.groups import Groups
 from ._results.matrix import ConfusionMatrix
+from ._scoring.tallies.counts import Counts
 
 __all__ = ["all_reduce"]
 
 #: Each rank has a slot of 32-bit words: a checksum of its options, flags for its counts, then its error.
 _SLOT_WORDS = 128
-_FLOATS, _WEIGHTED, _GATHERED, _UNKEPT = 1, 2, 4, 8
+_FLOATS = 1
+_WEIGHTED = 2
+_GATHERED = 4
 #: Buffers of different sizes abort the process, so the first collective has one size whatever the classes are. It
 #: carries this many counters. Any others follow once the ranks have been seen to agree.
 _FIRST_COUNTERS = 2**11
@@ -65,13 +68,13 @@ def all_reduce(acc: Accumulator | SweepAccumulator | Groups, group: Any = None) 
     if not (distributed.is_available() and distributed.is_initialized()):
         return acc._saved()
     rank = _rank_in(group)
-    layout = query.zeros(query.declared, query.keeps_margins(query.declared.size), np.int64, None)
+    layout = zeros(query, query.declared, query.keeps_margins(query.declared.size), np.int64, None)
     slots = np.zeros((distributed.get_world_size(group), _SLOT_WORDS), np.uint32)
     halves = np.zeros((2, max(layout.stray, _FIRST_COUNTERS)))
     slots[rank, 0] = _checksum(layout)
     try:
         own = None if acc._run.is_sliced else acc.compute()._counts
-        is_sheet = own and not own.squares and (own.clusters is None or own.clusters.lack == "device")
+        is_sheet = own and not own.squares and own.clusters is None
         slots[rank, 1] = _split(own, layout, halves[:, : layout.stray]) if own and is_sheet else _GATHERED
     except InputError as error:
         message = np.frombuffer(str(error).encode(errors="replace")[: 4 * (_SLOT_WORDS - 2)], np.uint8)
@@ -90,7 +93,6 @@ def all_reduce(acc: Accumulator | SweepAccumulator | Groups, group: Any = None) 
     counts = layout.copy(numbers.dtype)
     counts.sheet[: counts.stray], counts.weighted = numbers, bool((slots[:, 1] & (_FLOATS | _WEIGHTED)).any())
     counts.squares = None
-    counts.clusters = Clusters("samples", lack="device") if (slots[:, 1] & _UNKEPT).any() else None
     counts.checked_total()
     return ConfusionMatrix._of(counts)
 
@@ -150,7 +152,7 @@ def _split(counts: Counts, layout: Counts, halves: Array) -> int:
         raise InputError("This accumulator holds margins only, from a merge.", 'pass keep="margins" on every rank')
     numbers = counts.sheet[: counts.stray]
     halves[:] = (0 * numbers, numbers) if counts.is_float else divmod(numbers, 2**32)
-    return _FLOATS * counts.is_float + _WEIGHTED * counts.weighted + _UNKEPT * (counts.clusters is not None)
+    return _FLOATS * counts.is_float + _WEIGHTED * counts.weighted
 
 
 def _join(halves: Array, floats: bool) -> Array:

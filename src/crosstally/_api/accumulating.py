@@ -8,8 +8,6 @@ from .._core.axis import Axis
 from .._core.checks import check_same_width
 from .._core.errors import InputError
 from .._core.labels import same_columns
-from .._core.storage import Slicing
-from .._core.tally import Tally
 from .._engine.rules.coding.check import check_coding
 from .._engine.updates import Updates
 from .._inputs.clusters import Samples
@@ -19,7 +17,9 @@ from .._inputs.given import Given
 from .._inputs.query import Query
 from .._results.groups import Groups
 from .._results.matrix import ConfusionMatrix
+from .._results.saving.storage import Slicing
 from .._results.sweep import Sweep
+from .._scoring.tallies.tally import Tally
 from .arguments import Arguments
 from .load import from_document
 from .registry import register

@@ -9,8 +9,6 @@ import numpy as np
 
 from .._core.errors import InputError, Words, show
 from .._core.labels import declared_labels
-from .._core.storage import Slicing
-from .._core.tally import Tally
 from .._engine.answer import Arrays, answer
 from .._files.request import column_name, filters
 from .._files.scan import Scan
@@ -23,6 +21,8 @@ from .._inputs.layouts import has_class_axis, with_axis
 from .._inputs.names import in_the_order_of
 from .._inputs.query import Query
 from .._inputs.scores import check_threshold
+from .._results.saving.storage import Slicing
+from .._scoring.tallies.tally import Tally
 
 
 class Arguments:

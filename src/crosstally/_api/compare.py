@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from .._core.errors import InputError, Words
-from .._core.tally import Tally
 from .._core.types import Invalid, Keep, Label
 from .._files.text.tokens import Word
 from .._inputs.dimensions import Dimensions
@@ -15,6 +14,7 @@ from .._results.contest import Contest, corrected
 from .._results.leaderboard import Leaderboard
 from .._results.sliced import BySlice
 from .._scoring.names import RANKINGS, Metric
+from .._scoring.tallies.tally import Tally
 from .entrants import Entrants, renamed_each
 from .sweep import sweep_query
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any, overload
 
 from .._core.errors import InputError, Words
-from .._core.storage import PathLike
 from .._core.types import Invalid, Keep, Label
 from .._results.groups import Groups
 from .._results.matrix import ConfusionMatrix
+from .._results.saving.storage import PathLike
 from .count import count
 from .count_by import count_by
 from .scan import scan

@@ -3,9 +3,9 @@
 import os
 from typing import Any
 
-from .._core import storage, sweep_storage
 from .._results.groups import Groups
 from .._results.matrix import ConfusionMatrix
+from .._results.saving import storage, sweep_storage
 from .._results.slice_stores import slices_from_document
 from .._results.sweep import Sweep
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .._core.errors import InputError
-from .._core.storage import write_atomically
+from .._results.saving.storage import write_atomically
 from . import pictures
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from .._core.errors import InputError
-from .._core.storage import write_atomically
 from .._render.canvas import blank_axes, picture
+from .._results.saving.storage import write_atomically
 
 
 def add_arguments(parser: argparse._ActionsContainer, what: str) -> None:

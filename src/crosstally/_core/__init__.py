@@ -1,1 +1,1 @@
-"""What every layer shares: labels, counts and their stored form, errors and types."""
+"""What every layer shares: axes, the histogram, labels, errors and types."""

@@ -16,6 +16,7 @@ from .types import Label
 
 #: The metrics of this many classes can be computed in about 4 GB.
 MAX_CLASSES = 20_000_000
+_MOST_INVALID_VALUES = 2**14
 _KINDS: dict[type, str] = {str: "text", date: "dates", datetime: "times", tuple: "tuples"}
 
 
@@ -166,3 +167,16 @@ def _sorted_tuples(keys: Sequence[Any], name: str) -> tuple[Any, ...]:
         raise InputError(f"Some slices come from {min(lengths)} columns, and others from {max(lengths)}.")
     ranks = [{key: at for at, key in enumerate(sorted_keys(part, name))} for part in zip(*keys, strict=True)]
     return tuple(sorted(set(keys), key=lambda key: tuple(map(dict.__getitem__, ranks, key))))
+
+
+def commonest_of_both(
+    ours: Mapping[Label | None, int], theirs: Mapping[Label | None, int]
+) -> Mapping[Label | None, int]:
+    """The rows of invalid values. Of more than twice `_MOST_INVALID_VALUES`, only the commonest are kept."""
+    if not theirs:
+        return ours
+    both = Counter(ours)
+    both.update(theirs)
+    if len(both) > 2 * _MOST_INVALID_VALUES:
+        return dict(both.most_common(_MOST_INVALID_VALUES))
+    return both

@@ -3,10 +3,10 @@
 from typing import Protocol
 
 from .._core.errors import InputError, Words
-from .._core.tally import Tally
 from .._inputs.given import Given
 from .._inputs.query import MAX_COUNTERS, Query
 from .._scoring.grid_error import is_too_coarse
+from .._scoring.tallies.tally import Tally
 from .driver.arrays import OnDevice, count_batch
 from .prepare import prepare
 from .rules.coding.check import check_coding

@@ -10,16 +10,14 @@ from .._backends import KERNEL_COST, UPDATE_COST, choose
 from .._core.axis import Axis
 from .._core.checks import check_same_width
 from .._core.errors import InputError
-from .._core.tally import Tally
 from .._inputs.batch import Batch
-from .._inputs.clusters import Samples
 from .._inputs.device import is_on_device
-from .._inputs.dimensions import Along
 from .._inputs.given import Given
 from .._inputs.label_tables import TableCheck
 from .._inputs.plain import MOST_ITEMS
 from .._inputs.query import Query
 from .._inputs.shards import ShardedBatch
+from .._scoring.tallies.tally import Tally
 from .driver.arrays import AnyBatch, OnDevice, add_on_a_device, as_batch, count_batch
 from .driver.plan import Parts
 from .driver.repeats import Repeats
@@ -82,10 +80,7 @@ class Updates:
 
     def add(self, query: Query, given: Given, repeatable: tuple[Sequence[Any], Hashable] | None = None) -> None:
         """`query` is its own, with the dimensions of this batch. `repeatable` has what `try_again` was given."""
-        if isinstance(self.query.dimensions.clusters, Samples) and not query.dimensions.ids:
-            query = query.with_dimensions(clusters=Samples(self._numbered))
-        if isinstance(along := query.dimensions.slices, Along):
-            query = query.with_dimensions(slices=along._replace(samples_before=self.sliced_samples))
+        query = query._replace(dimensions=query.dimensions.after(self._numbered, self.sliced_samples))
         batch, query = prepare(query, given, () if query.sweep else self._run.classes.labels, self.tables)
         width = query.positions.size if query.positions and query.dimensions.axis else None
         check_same_width(self.width, width)
@@ -122,7 +117,7 @@ class Updates:
             raise InputError(MIXED_SCORES)
         self._run.check_fits(query)
         # Of counts, the positive class is an option of each batch.
-        return query.unsliced().with_dimensions(clusters=own.dimensions.clusters)._replace(positive=own.positive)
+        return query._replace(dimensions=query.dimensions.without_keys(), positive=own.positive)
 
     def _add(self, batch: AnyBatch, query: Query) -> None:
         shards = batch.shards if isinstance(batch, ShardedBatch) and not query.is_sliced else []

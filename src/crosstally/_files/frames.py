@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from .._core.tally import Tally
 from .._engine.answer import Arrays
 from .._engine.first_rows.score_names import FIRST_TRUTHS
 from .._inputs.batch import Batch
@@ -11,6 +10,7 @@ from .._inputs.fields import WHERE
 from .._inputs.layouts import has_class_axis
 from .._inputs.lazy import is_lazy
 from .._inputs.query import Query
+from .._scoring.tallies.tally import Tally
 from .batches import Binding
 from .class_scores import as_one_score, may_be_one_score, with_classes, with_most_choices
 from .fields import columns_of

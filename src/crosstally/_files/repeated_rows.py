@@ -10,10 +10,10 @@ import numpy as np
 
 from .._core.errors import InputError, Pasted, Words, show
 from .._core.labels import show_some
-from .._core.tally import Tally
 from .._core.types import Label
 from .._inputs.dimensions import Dimensions, Labels
 from .._inputs.query import Query
+from .._scoring.tallies.tally import Tally
 from .fields import same_name
 from .locations.opening import named_format, opened
 from .request import Field, Role, Source

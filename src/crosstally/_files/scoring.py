@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import InputError, Words
-from .._core.tally import Tally
 from .._engine.threads import usable_cores
 from .._inputs.columns import Values
 from .._inputs.dimensions import ArgMax
 from .._inputs.label_tables import TableCheck
 from .._inputs.layouts import has_class_axis
 from .._inputs.query import Query
+from .._scoring.tallies.tally import Tally
 from . import multilabel, repeated_rows
 from .batches import Binding, NoScoresError, holds_lists
 from .class_scores import as_one_score, may_be_one_score, with_classes, with_most_choices

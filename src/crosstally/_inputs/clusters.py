@@ -2,11 +2,13 @@
 
 import math
 import re
+import threading
 import zlib
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from .._core.axis import Axis
 from .._core.types import Array, Dictionary
 from .codes import Codes
 from .fields import Field, Stretch
@@ -81,13 +83,16 @@ def _as_integer(label: Any) -> int:
     return int((label + 2**63) % 2**64 - 2**63)
 
 
-class IdTable:
-    """Remembers the last dictionary, which the next one often only extends."""
+class IdTable(threading.local):
+    """Remembers each thread's last dictionary, which its next one often only extends."""
 
     def __init__(self) -> None:
         self._dictionary: Dictionary = ()
         self._ids: Array = np.zeros(0, np.int64)
         self._is_missing: Array = np.zeros(0, bool)
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return IdTable, ()
 
     def ids(self, dictionary: Dictionary) -> tuple[Array, Array]:
         """The integer of each entry, and whether it is missing."""
@@ -99,10 +104,9 @@ class IdTable:
             return
         known = len(self._dictionary) if dictionary[: len(self._dictionary)] == self._dictionary else 0
         new = dictionary[known:]
-        if set(map(type, new)) == {int} and -(2**63) <= min(new) <= max(new) < 2**63:  # type: ignore[type-var, operator]
-            ids = np.array(new, np.int64)
-            is_missing = np.zeros(len(new), bool)
-        else:
+        ids = Axis(new).integers
+        is_missing = np.zeros(len(new), bool)
+        if ids is None:
             ids = np.fromiter(map(_as_integer, new), np.int64, len(new))
             is_missing = np.fromiter((label is None for label in new), bool, len(new))
         self._ids = np.append(self._ids[:known], ids)

@@ -1,6 +1,6 @@
 """What a count is taken along. Each dimension says how named columns become one integer code a row."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from .._core.axis import Axis
@@ -164,6 +164,29 @@ class Dimensions(NamedTuple):
     @property
     def ids(self) -> Field | None:
         return self.clusters.field if isinstance(self.clusters, Ids) else None
+
+    @property
+    def has_intervals(self) -> bool:
+        """A drop-in gives none, and so does not ask how its rows go together."""
+        return self.clusters is not None
+
+    @property
+    def kinds(self) -> Hashable:
+        """What they are, whatever their columns are called."""
+        return *map(type, self.models[:1]), type(self.slices), type(self.clusters)
+
+    def after(self, samples: int, sliced_samples: int) -> "Dimensions":
+        """For a batch whose samples are numbered on from earlier ones, of which some were slices."""
+        dimensions = self
+        if isinstance(self.clusters, Samples):
+            dimensions = dimensions._replace(clusters=Samples(samples))
+        if isinstance(self.slices, Along):
+            dimensions = dimensions._replace(slices=self.slices._replace(samples_before=sliced_samples))
+        return dimensions
+
+    def without_keys(self) -> "Dimensions":
+        """Without the slices and the ids that one batch has brought."""
+        return self._replace(slices=None, clusters=self.clusters and Samples())
 
     @property
     def beside(self) -> list[Field]:

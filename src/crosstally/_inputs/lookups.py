@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from crosstally_kernels.contract import Lookup
+from crosstally_kernels.contract import Lookup, Positions
 
 from .._core.axis import Axis
 from .._core.types import Array, Label
+from .codes import Codes
 
 #: Integer labels that span more than this are too sparse for a table indexed by value.
 TABLE_SPAN = 2**20
@@ -34,7 +35,10 @@ def pattern_of(label: Label | None, dtype: np.dtype[Any]) -> int | None:
     return bit_pattern(int(label or 0)) if is_held else None
 
 
-def is_sparse(axis: Axis) -> bool:
+def needs_hashing(codes: Codes, axis: Axis) -> bool:
+    """On the host: whether a column holds integers whose axis is too sparse for a table."""
+    if codes.dictionary is not None or isinstance(codes.values, Positions) or codes.values.dtype.kind == "b":
+        return False
     return axis.consecutive is None and axis.integer_span >= TABLE_SPAN
 
 

@@ -11,7 +11,8 @@ from .given import Given
 
 #: A few of one index's labels tell most other indexes apart.
 _PROBES = 16
-_SIDES = (Role.TRUTH, Role.PRED, Role.SCORE, Role.WEIGHT, Role.MASK, Role.CLUSTER)
+#: The columns of these are classes and keys, and not those of the truth.
+_OWN_COLUMNS = (Role.CLASS_SCORES, Role.SLICE)
 
 
 def _all_columns(frame: Any) -> Any:
@@ -42,7 +43,7 @@ def stems(names: Sequence[Any]) -> Iterator[list[str]]:
 def check_order(given: Given) -> None:
     """Refuse arguments that have the same rows, or the same columns, in another order."""
     _check_rows([(field.name, data) for field, data in given.data.items() if _has_index(data)])
-    frames = [(field.name, data) for field, data in given.data.items() if field.role in _SIDES]
+    frames = [(field.name, data) for field, data in given.data.items() if field.role not in _OWN_COLUMNS]
     named = [(name, list(columns)) for name, data in frames if len(columns := _all_columns(data)) > 1]
     _check_columns(named)
 

@@ -5,9 +5,9 @@ from typing import Any, Literal, NamedTuple
 
 from .._core.axis import Axis
 from .._core.checks import check_choice, check_top_k, whole_number
-from .._core.counts import Counts, matrix_size
 from .._core.errors import InputError, Words
 from .._core.labels import MAX_CLASSES, as_label, check_one_kind, declared_labels
+from .._core.sizes import matrix_size
 from .._core.types import BACKENDS, Invalid, Keep, Label
 from .dimensions import Along, ArgMax, Cut, Dimensions
 
@@ -123,9 +123,7 @@ class Query(NamedTuple):
     @property
     def key(self) -> Hashable:
         """All its options, but for its classes and the names of its columns."""
-        dimensions = self.dimensions
-        kinds = (*map(type, dimensions.models[:1]), type(dimensions.slices), type(dimensions.clusters))
-        return *kinds, self.positions is None, self.declared is None, *self[2:4], *self[5:]
+        return self.dimensions.kinds, self.positions is None, self.declared is None, *self[2:4], *self[5:]
 
     @property
     def is_sliced(self) -> bool:
@@ -189,11 +187,6 @@ class Query(NamedTuple):
 
     def counters(self, classes: int, slices: int = 1) -> int:
         return slices * matrix_size(classes, self.counts_margins(classes, slices))
-
-    def zeros(self, classes: Axis, margins: bool, dtype: type, slices: Axis | None) -> Counts:
-        """Counts of no rows."""
-        ordered = self.declared is not None
-        return Counts(classes, margins, dtype, slices, ordered=ordered, ignore_index=self.ignore, top_k=self.top_k)
 
 
 def _declared(num_classes: Any, labels: Any) -> Axis | None:

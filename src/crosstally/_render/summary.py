@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from datetime import date
 from typing import Any
 
-from .._core.counts import Counts
 from .._core.labels import commonest
-from .._core.sweep_counts import SweepCounts
 from .._scoring.names import Metric
 from .._scoring.overall_metrics import Metrics
+from .._scoring.tallies.counts import Counts
+from .._scoring.tallies.sweep_counts import SweepCounts
 from .._stats.baselines import baseline_test
 from .._stats.basis import Basis, NoIntervalError, basis_or_reason, independent
 from .._stats.intervals import Interval, shown_intervals

@@ -7,11 +7,11 @@ from contextlib import suppress
 import numpy as np
 
 from .._core.errors import InputError, show
-from .._core.sweep_counts import SweepCounts
 from .._inputs.scores import rounded
 from .._scoring import ranking
 from .._scoring.overall_metrics import Metrics
 from .._scoring.swept import Swept
+from .._scoring.tallies.sweep_counts import SweepCounts
 from .._stats.intervals import FEW_ROWS, Interval
 from .report import Section, columns_as_rows
 from .text import amount, decimal, namer, percent, size_of, span

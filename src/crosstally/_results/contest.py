@@ -7,8 +7,8 @@ from functools import cached_property
 from itertools import combinations
 from typing import Any
 
-from .._core.tally import Pair, Tally
 from .._core.types import FloatArray
+from .._scoring.tallies.tally import Pair, Tally
 from .._stats import influence, paired, paired_scores
 from .._stats.basis import CLUSTERED, WEIGHTED, NoIntervalError, basis_or_reason, statement
 from .._stats.intervals import Interval, in_range, interval_if_possible, tail_of

@@ -8,12 +8,9 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from .._core import storage
 from .._core.checks import check_same_width, whole_number
 from .._core.errors import InputError
 from .._core.labels import same_columns, show_some, sorted_keys
-from .._core.storage import Slicing
-from .._core.tally import Tally
 from .._core.types import Array, SliceKind
 from .._render import multilabel
 from .._render.html import as_html
@@ -35,10 +32,13 @@ from .._render.summary import plain
 from .._render.text import amount, size_of
 from .._scoring.multilabel import LabelMetrics
 from .._scoring.names import Metric, several
+from .._scoring.tallies.tally import Tally
 from .._stats.basis import NoIntervalError, basis_or_reason, statement
 from .._stats.intervals import Interval, in_range, tail_of
 from .._stats.proportions import benjamini_hochberg
 from .._stats.slices import corrected_level, gap_bounds, is_testable
+from .saving import storage
+from .saving.storage import Slicing
 from .slice_stores import Matrices, Slices, Sweeps, slices_from_document, slices_of
 from .sliced import BySlice
 from .sweep import Sweep

@@ -5,13 +5,9 @@ from typing import Any, Literal, NoReturn, Self
 
 import numpy as np
 
-from .._core import storage
 from .._core.checks import check_choice, whole_number
-from .._core.counts import Counts
 from .._core.errors import InputError
 from .._core.labels import show_some
-from .._core.outside import checked_costs, from_cells
-from .._core.relabelling import relabelled
 from .._core.types import FloatArray
 from .._render.diagnostic import diagnostic_report
 from .._render.html import as_html, with_cells
@@ -24,10 +20,14 @@ from .._render.text import amount, namer, size_of
 from .._scoring.names import COUNTS, Metric, flat, several
 from .._scoring.outcomes import divide
 from .._scoring.overall_metrics import Metrics
+from .._scoring.tallies.counts import Counts
 from .._stats.baselines import BaselineTest, baseline_test
 from .._stats.basis import NoIntervalError, basis_of, basis_or_reason
 from .._stats.diagnostic import predictive_values, two_by_two
 from .._stats.intervals import FEW_ROWS, THIN_CLASSES, Interval, denominators, intervals, shown_intervals
+from .outside import checked_costs, from_cells
+from .relabelling import relabelled
+from .saving import storage
 
 
 class ConfusionMatrix(Metrics):

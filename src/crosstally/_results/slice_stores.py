@@ -10,24 +10,24 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from .._core import storage, sweep_storage
 from .._core.axis import Axis
-from .._core.clusters import merged, numbered
-from .._core.counts import Counts, stack
 from .._core.errors import InputError, Words
-from .._core.relabelling import relabelled
-from .._core.sweep_counts import SweepCounts, side_by_side, sum_of
-from .._core.tally import Tally
 from .._core.types import Array
 from .._render.slices import Sizes
 from .._render.summary import counts_summary
 from .._scoring.multilabel import LabelMetrics
 from .._scoring.names import RANKINGS, Metric
 from .._scoring.overall_metrics import ManyMetrics, Metrics
+from .._scoring.tallies.clusters import merged, numbered
+from .._scoring.tallies.counts import Counts, stack
+from .._scoring.tallies.sweep_counts import SweepCounts, side_by_side, sum_of
+from .._scoring.tallies.tally import Tally
 from .._stats import slices as slice_tests
 from .._stats.basis import CLUSTERED, Basis, NoIntervalError, basis_of, basis_or_reason
 from .._stats.intervals import FEW_ROWS, denominators, exact_bounds, many_bounds, shown_intervals, why_not_shown
 from .matrix import ConfusionMatrix
+from .relabelling import relabelled
+from .saving import storage, sweep_storage
 from .sweep import Sweep
 
 Result = TypeVar("Result", ConfusionMatrix, Sweep)

@@ -7,11 +7,9 @@ from typing import Any, Literal, NamedTuple, NoReturn, Self
 
 import numpy as np
 
-from .._core import storage, sweep_storage
 from .._core.checks import check_choice, not_addable, whole_number
 from .._core.errors import InputError, show
 from .._core.labels import as_label, show_some
-from .._core.sweep_counts import SweepCounts
 from .._core.types import Array, Label
 from .._inputs.scores import check_threshold, rounded
 from .._render import sweep_report
@@ -29,10 +27,12 @@ from .._scoring.overall_metrics import Metrics
 from .._scoring.per_class import weighted_mean
 from .._scoring.ranking import Calibration
 from .._scoring.swept import Swept
+from .._scoring.tallies.sweep_counts import SweepCounts
 from .._stats import ranking_intervals
 from .._stats.basis import NoIntervalError, basis_of, basis_or_reason, statement
 from .._stats.intervals import Interval, in_range, many_bounds, shown_intervals, tail_of
 from .matrix import ConfusionMatrix
+from .saving import storage, sweep_storage
 
 _PLOTTED_CLASSES = 10
 _TRIED_THRESHOLDS = 256

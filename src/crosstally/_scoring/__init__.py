@@ -1,1 +1,1 @@
-"""Counts in, numbers out. Classes run along the last axis; any leading axes are carried through."""
+"""Finished counts, and the formulas that read them. Classes run along the last axis."""

@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from .._core.checks import whole_number
-from .._core.counts import Counts
 from .._core.errors import InputError, Words
 from .._core.types import Array, Label
 from .outcomes import Outcomes
+from .tallies.counts import Counts
 
 
 class Counted:

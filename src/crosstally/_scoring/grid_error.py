@@ -3,9 +3,9 @@
 import numpy as np
 
 from .._core.errors import InputError, Words
-from .._core.sweep_counts import ScoreCounts, SweepCounts
 from .._core.types import Array
 from . import ranking
+from .tallies.sweep_counts import ScoreCounts, SweepCounts
 
 #: If a score can be further than this from the exact one, the rows are read again where they can be.
 TOLERANCE = 1e-3

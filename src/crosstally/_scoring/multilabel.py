@@ -1,9 +1,9 @@
 """The labels of a multilabel table as the classes of one set of metrics."""
 
 from .._core.axis import Axis
-from .._core.counts import Counts
 from .outcomes import Outcomes
 from .overall_metrics import ManyMetrics, Metrics
+from .tallies.counts import Counts
 
 
 def outcomes_by_label(counts: Counts, labels: Axis) -> Outcomes:

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.counts import Counts
 from .._core.errors import InputError
-from .._core.sweep_counts import ScoreCounts
 from .._core.types import Array, FloatArray
 from .outcomes import Outcomes, divide
 from .overall_metrics import ManyMetrics
+from .tallies.counts import Counts
+from .tallies.sweep_counts import ScoreCounts
 
 #: From this many rows on, a sum of reciprocals is taken from a logarithm, since a difference of digammas would cancel.
 _MANY_ROWS = 1000

@@ -9,15 +9,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._core.counts import Counts
-from .._core.entries import POSITIVE, Entries
 from .._core.errors import InputError, show
-from .._core.sweep_counts import SweepCounts
 from .._core.types import Array, FloatArray
 from . import ranking
 from .names import Metric
 from .outcomes import divide
 from .overall_metrics import Metrics
+from .tallies.counts import Counts
+from .tallies.entries import POSITIVE, Entries
+from .tallies.sweep_counts import SweepCounts
 
 #: The thresholds that are scored at a time.
 _PORTION = 2**16

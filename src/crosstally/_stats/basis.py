@@ -5,11 +5,12 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from .._core.clusters import Clusters
-from .._core.counts import Counts, check_total
-from .._core.entries import OTHER
 from .._core.errors import InputError, Words
-from .._core.sweep_counts import SweepCounts
+from .._core.sizes import check_total
+from .._scoring.tallies.clusters import Clusters
+from .._scoring.tallies.counts import Counts
+from .._scoring.tallies.entries import OTHER
+from .._scoring.tallies.sweep_counts import SweepCounts
 
 #: Rows that count once each; rows with sampling weights; or clusters of either.
 Basis: TypeAlias = Literal["rows", "weights", "clusters", "weighted clusters"]

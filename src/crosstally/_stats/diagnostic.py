@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from .._core.counts import Counts
-from .._core.entries import NO_ANSWER, Entries, moved
 from .._core.errors import InputError, Words
 from .._core.labels import show_some
 from .._scoring.names import Metric
 from .._scoring.outcomes import divide
 from .._scoring.overall_metrics import Metrics
+from .._scoring.tallies.counts import Counts
+from .._scoring.tallies.entries import NO_ANSWER, Entries, moved
 from .basis import Basis
 from .intervals import Interval, intervals
 

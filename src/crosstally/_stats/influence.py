@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.entries import POSITIVE, Entries
-from .._core.sweep_counts import ScoreCounts
 from .._core.types import Array, FloatArray
 from .._scoring import ranking
 from .._scoring.outcomes import divide
+from .._scoring.tallies.entries import POSITIVE, Entries
+from .._scoring.tallies.sweep_counts import ScoreCounts
 
 #: Scores are cut at no more than this many of the positives' scores.
 _EDGES = 512

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.axis import Axis
-from .._core.counts import Counts
-from .._core.entries import NEAR_MISS, NO_ANSWER, OTHER, Entries, moved
 from .._core.types import Array, FloatArray
 from .._scoring.names import Metric
 from .._scoring.overall_metrics import ManyMetrics, Metrics
+from .._scoring.tallies.counts import Counts
+from .._scoring.tallies.entries import NEAR_MISS, NO_ANSWER, OTHER, Entries, moved
 from .basis import FEWEST_CLUSTERS, WEIGHTED, Basis, NoIntervalError
 from .proportions import wilson
 

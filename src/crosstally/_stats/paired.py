@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.errors import InputError
-from .._core.tally import Pair
 from .._core.types import Array, FloatArray
 from .._scoring.names import Metric
 from .._scoring.overall_metrics import Metrics
+from .._scoring.tallies.tally import Pair
 from . import proportions, resampling
 from .jackknife import Spread, one_sided
 from .resampling import Bootstrap, Resamples

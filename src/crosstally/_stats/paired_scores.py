@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.entries import POSITIVE
-from .._core.sweep_counts import SweepCounts
 from .._core.types import FloatArray
+from .._scoring.tallies.entries import POSITIVE
+from .._scoring.tallies.sweep_counts import SweepCounts
 from . import influence
 from .jackknife import Spread
 from .paired import Verdict

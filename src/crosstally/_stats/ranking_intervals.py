@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from .._core.entries import POSITIVE, Entries
-from .._core.sweep_counts import ScoreCounts, SweepCounts
 from .._core.types import Array
 from .._scoring import ranking
 from .._scoring.outcomes import divide
+from .._scoring.tallies.entries import POSITIVE, Entries
+from .._scoring.tallies.sweep_counts import ScoreCounts, SweepCounts
 from . import influence, jackknife, resampling
 from .basis import WEIGHTED, Basis
 from .jackknife import Spread, on_the_logit_scale

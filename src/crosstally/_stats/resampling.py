@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from .._core.counts import Counts
 from .._core.types import Array, FloatArray
 from .._scoring.names import Metric
 from .._scoring.outcomes import Outcomes
 from .._scoring.overall_metrics import ManyMetrics, Metrics
+from .._scoring.tallies.counts import Counts
 from .proportions import normal_quantile
 from .weighted import Sums
 

@@ -3,11 +3,11 @@
 from typing import Any
 
 from .._api.arguments import Arguments
-from .._core.counts import Counts
-from .._core.sweep_counts import ScoreCounts
 from .._core.types import Array
 from .._inputs.query import Query
 from .._results.matrix import ConfusionMatrix
+from .._scoring.tallies.counts import Counts
+from .._scoring.tallies.sweep_counts import ScoreCounts
 
 
 def count_along(axis: int | None, truth: Any, pred: Any, weights: Any, scores: Any = None, **options: Any) -> Counts:

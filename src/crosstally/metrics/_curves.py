@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from .._core.labels import show_some
-from .._core.sweep_counts import ScoreCounts
 from .._core.types import Array
 from .._scoring.outcomes import divide
 from .._scoring.ranking import reaching
+from .._scoring.tallies.sweep_counts import ScoreCounts
 from ._arguments import UndefinedMetricWarning, expect, flag, plain_errors, warn
 from ._scores import Scored, on_host
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from .._core.labels import declared_labels, show_some
-from .._core.sweep_counts import ScoreCounts
 from .._core.types import Array
 from .._scoring import ranking
+from .._scoring.tallies.sweep_counts import ScoreCounts
 from ._arguments import array_like, expect, flag, plain_errors, warn
 from ._scores import Scored
 

@@ -10,10 +10,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._core.labels import as_label, declared_labels, show_some
-from .._core.sweep_counts import ScoreCounts
 from .._core.types import Array, Label
 from .._scoring import ranking
 from .._scoring.per_class import weighted_mean
+from .._scoring.tallies.sweep_counts import ScoreCounts
 from ._arguments import UndefinedMetricWarning, array_like, choice, expect, flag, plain_errors, warn
 from ._counting import count, histogram
 from ._curves import from_the_top, warn_of_no_positive

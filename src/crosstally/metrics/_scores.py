@@ -6,12 +6,12 @@ import numpy as np
 
 from .._core.axis import Axis
 from .._core.labels import as_label, show_some
-from .._core.sweep_counts import ScoreCounts
 from .._core.types import Array, Label
 from .._inputs.codes import distinct_integers, factorize
 from .._inputs.columns import Values
 from .._inputs.device import is_on_device
 from .._inputs.encoder import Encoder
+from .._scoring.tallies.sweep_counts import ScoreCounts
 from ._arguments import array_like
 from ._counting import histogram
 from ._indicators import checked_weights

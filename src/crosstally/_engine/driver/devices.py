@@ -1,80 +1,66 @@
 """What a run does for a device, which cannot stop at a bad row: it reads the device's notes, and raises for them."""
 
 from collections.abc import Mapping
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from crosstally_kernels.grid import bins_of
-
 from ..._backends.protocol import Outside
 from ..._core.axis import Axis
-from ..._core.clusters import OWN
-from ..._core.counts import matrix_size
 from ..._core.errors import InputError, Place, show
 from ..._core.labels import as_label
+from ..._core.types import Dictionary, Label
 from ..._inputs.block import Block
 from ..._inputs.codes import Codes
 from ..._inputs.query import Query
-from ..question import clusters
-from ..question.clusters import CLUSTER
-from ..question.projections import SLICE, TRUTH, WEIGHT, pred_of
-from ..rules.counted import Facts
-from ..rules.messages import label_error, weight_error
+from ..question.columns import columns_of, names_of
+from ..question.facts import Facts
+from ..question.projections import TRUTH, Question
+from ..rules.messages import label_error
 from .plan import Parts, Plan, rows_of
 from .state import State
 
 #: The rows that a sparse projection takes at a time, since each step makes an array as long.
 SPARSE_ROWS = 2**24
-#: The most cells that samples get on a device that cannot wait.
-_MOST_SAMPLE_CELLS = 2**24
 
 
 class About(NamedTuple):
     """The last block that a buffer was planned for, as far as its facts and errors need it."""
 
     facts: Facts
-    #: For each variable: its name, that of its column, and any dictionary.
-    columns: list[tuple[str, str, Codes]]
+    question: Question
+    #: For each variable: what messages call its column, and any dictionary.
+    names: Mapping[str, str]
+    dictionaries: Mapping[str, Dictionary | None]
     device: str | None
     is_flat: bool
     classes: Axis
     query: Query
 
     @classmethod
-    def of(
-        cls, plan: Plan, block: Block, columns: Mapping[str, Codes], facts: Facts, classes: Axis, query: Query
-    ) -> "About":
-        names = block.names
-        shown = {TRUTH: names.truth, SLICE: names.slices, WEIGHT: names.weights, CLUSTER: names.clusters}
-        shown |= {pred_of(model): name for model, name in enumerate(names.models)}
-        described = [
-            (
-                name,
-                shown.get(name, name),
-                Codes(np.zeros(0, np.int64), columns[name].dictionary if name in columns else None),
-            )
-            for name in plan.layout.question.variables
-        ]
+    def of(cls, plan: Plan, block: Block, facts: Facts, classes: Axis, query: Query) -> "About":
+        dictionaries = {name: codes.dictionary for name, codes in columns_of(block).items()}
+        is_flat = len(block.truth.values.shape) > 1
         # How many samples there are is told when the result is made.
         facts = facts._replace(numbered=0)
-        return cls(facts, described, block.device, len(block.truth.values.shape) > 1, classes, query)
+        return cls(facts, plan.layout.question, names_of(block), dictionaries, block.device, is_flat, classes, query)
 
     def error(self, outside: Outside) -> InputError:
-        variable, name, codes = self.columns[outside.binning]
-        place = Place(name, (outside.row,), "flat" if self.is_flat else "array")
-        if variable == WEIGHT:
-            error = weight_error(place, outside.value.item())
-        elif variable == CLUSTER:
-            error = clusters.missing_id_error(place)
+        name, variable = list(self.question.variables.items())[outside.binning]
+        place = Place(self.names.get(name, name), (outside.row,), "flat" if self.is_flat else "array")
+        if variable.refusal is not None:
+            error = variable.refusal(place, outside.value.item())
         else:
-            (label,) = (
-                [as_label(outside.value, name)] if codes.dictionary is None else codes.labels_of([int(outside.value)])
-            )
-            error = label_error(place, label, variable == TRUTH, self.classes, self.query)
+            error = label_error(place, self._label(name, outside), name == TRUTH, self.classes, self.query)
         error.note = f"(Bad rows on {self.device}: {outside.rows:,}.)"
         return error
+
+    def _label(self, name: str, outside: Outside) -> Label | None:
+        dictionary = self.dictionaries.get(name)
+        if dictionary is None:
+            return as_label(outside.value, self.names.get(name, name))
+        code = int(outside.value)
+        return dictionary[code] if 0 <= code < len(dictionary) else None
 
 
 def check_classes(block: Block, query: Query) -> None:
@@ -84,31 +70,6 @@ def check_classes(block: Block, query: Query) -> None:
     for odd in [label for label in classes.labels if not isinstance(label, int)][:1]:
         problem = f"Labels on a GPU are integers, but the classes include {show(odd)} ({type(odd).__name__})."
         raise InputError(problem, "declare integer classes")
-
-
-def has_room_for_samples(block: Block, query: Query) -> bool:
-    """On a device that cannot wait. A sweep would need every page of the grid for each sample."""
-    assert query.declared is not None
-    assert block.clusters is not None
-    classes = query.declared.size
-    slices = 1 if query.positions is None or block.clusters.only_pooled else query.positions.size
-    return (
-        not query.sweep and OWN * slices * matrix_size(classes, not clusters.keeps_cells(classes)) <= _MOST_SAMPLE_CELLS
-    )
-
-
-def every_page(block: Block) -> Axis:
-    """Those that the block's scores can reach, for a fill that cannot stop."""
-    return _every_page(np.float64 if block.scores[0][1] == "float64" else np.float32)
-
-
-@cache
-def _every_page(dtype: type[np.float32] | type[np.float64]) -> Axis:
-    limits = np.finfo(dtype)
-    powers = np.ldexp(dtype(1), np.arange(limits.minexp - limits.nmant, limits.maxexp))
-    steps = np.concatenate([powers, np.nextafter(powers, dtype(0)), [0, limits.max, np.inf]])
-    scores = np.concatenate([steps, -steps, 1 + steps, 1 - steps])
-    return Axis.of_integers(np.unique(bins_of(scores, 0)))
 
 
 def add_and_fetch(plan: Plan, block: Block, columns: Mapping[str, Codes], about: About) -> Parts:

@@ -1,69 +1,30 @@
 """Which labels a block brings that the axes lack."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
 
-import numpy as np
-
-from crosstally_kernels.contract import Grid, Positions
-from crosstally_kernels.grid import PAGES
+from crosstally_kernels.contract import Fill
 
 from ..._backends import Backend
-from ..._backends.binning import grid_bins
 from ..._backends.device_backend import DeviceBackend
 from ..._core.axis import Axis
-from ..._core.clusters import OWN
-from ..._core.counts import matrix_size
+from ..._core.sizes import matrix_size
 from ..._core.types import Array, Label
-from ..._inputs.array_libraries import NUMPY
 from ..._inputs.block import Block
-from ..._inputs.clusters import IdTable
-from ..._inputs.codes import Codes
-from ..._inputs.lookups import is_sparse
+from ..._inputs.lookups import needs_hashing
 from ..._inputs.query import MAX_DISCOVERED, Query
-from ..question import clusters
-from ..question.asking import columns_of
-from ..question.axes import NO_LABELS, Axes, Found
-from ..question.clusters import CLUSTER, ClusterAxis
-from ..question.projections import SLICE, TRUTH, Question, pred_of
+from ..question.axes import Axes, Found
+from ..question.columns import columns_of
+from ..question.projections import NO_LABELS, SLICE, TRUTH, Question, pred_of
 from ..rules.validation import Status, status_of
-from .layout import Layout
 from .plan import rows_of
-
-if TYPE_CHECKING:
-    from .state import State
 
 #: A device that cannot wait gets room for the samples of many batches at a time: about this many cells.
 ROOM = 2**20
 
 
-def _has_keys(block: Block, query: Query) -> bool:
+def has_keys(block: Block, query: Query) -> bool:
+    """Whether its slices are to be discovered."""
     return block.slices is not None and query.positions is None
-
-
-def _has_ids(block: Block, axis: ClusterAxis) -> bool:
-    return block.clusters is not None and not (block.clusters.has_positions or axis.is_folded)
-
-
-def knows_too_little(block: Block, query: Query, axes: Axes, cluster_axis: ClusterAxis, is_exact: bool) -> bool:
-    """Whether some axis has no labels at all, so that a fill would stop at once."""
-    return bool(
-        not (query.declared or axes.classes).size
-        or (_has_keys(block, query) and not axes.slices.size)
-        or (block.scores and not is_exact and not axes.pages.size)
-        or (_has_ids(block, cluster_axis) and not cluster_axis.ids.size)
-    )
-
-
-def is_open_to_more(block: Block, query: Query, cluster_axis: ClusterAxis) -> bool:
-    """For a block on a device."""
-    return query.declared is None or _has_keys(block, query) or bool(block.scores) or _has_ids(block, cluster_axis)
-
-
-def pages_of(block: Block) -> Array | None:
-    if not block.scores:
-        return None
-    pages = np.concatenate([grid_bins(scores, 0, NUMPY) for scores, _ in block.scores])
-    return np.flatnonzero(np.bincount(pages, minlength=PAGES))
 
 
 def with_positions(axes: Axes, wanted: range, query: Query, is_lasting: bool) -> Axes:
@@ -78,61 +39,45 @@ def with_positions(axes: Axes, wanted: range, query: Query, is_lasting: bool) ->
     return axes._replace(positions=Axis(range(wanted.start, wanted.start + length)))
 
 
-def with_sparse_labels_hashed(block: Block, query: Query, state: "State", backend: Backend) -> Block:
+def with_sparse_labels_hashed(block: Block, query: Query, axes: Axes, backend: Backend) -> Block:
     """On the host: the block; or if some integers are too sparse for a table, its first rows with a dictionary."""
-    classes = query.declared or state.axes.classes
-    ids = clusters.codes_of(block)
-    if block.slices is None and ids is None and classes.consecutive is not None:
+    classes = query.declared or axes.classes
+    if block.slices is None and classes.consecutive is not None:
         return block
-    axes = [*[classes] * len(block.sides), state.axes.slices]
-    are_sparse = [_is_too_sparse(codes, axis) for codes, axis in zip(block.keys, axes, strict=False)]
-    has_sparse_ids = ids is not None and _is_too_sparse(ids, state.clusters.ids)
-    if not (any(are_sparse) or has_sparse_ids):
+    are_sparse = list(map(needs_hashing, block.keys, [*[classes] * len(block.sides), axes.slices]))
+    if not any(are_sparse):
         return block
 
     block = block.part(0, backend.block_rows)
-    columns = zip(block.keys, are_sparse, block.key_names, strict=False)
-    block = block.with_keys(
-        [backend.distinct(codes.values, name) if is_so else codes for codes, is_so, name in columns]
-    )
-    if (ids := clusters.codes_of(block)) is not None and has_sparse_ids:
-        return clusters.with_codes(block, backend.distinct(ids.values, block.names.clusters))
-    return block
+    keys = block.keys
+    for at, name in enumerate(block.key_names[: len(keys)]):
+        if are_sparse[at]:
+            keys[at] = backend.distinct(keys[at].values, name)
+    return block.with_keys(keys)
 
 
-def _is_too_sparse(codes: Codes, axis: Axis) -> bool:
-    is_integer = codes.dictionary is None and not isinstance(codes.values, Positions) and codes.values.dtype.kind != "b"
-    return is_integer and is_sparse(axis)
-
-
-def found_on_a_device(question: Question, block: Block, query: Query, backend: Backend) -> tuple[Found, Array | None]:
-    """The new labels and pages, and the new ids. Those are None if they are very many. This waits."""
+def values_outside(question: Question, block: Block, backend: Backend) -> dict[str, Array | None]:
+    """On a device: those of each variable, or None if they are more than its `most_found`. This waits."""
     assert isinstance(backend, DeviceBackend)
-    columns = columns_of(block)
-    most = [2 * OWN if name == CLUSTER else MAX_DISCOVERED for name in question.variables]
-    outside = backend.values_outside(
-        Layout(question._replace(projections=[]), 0).fill, rows_of(question, block, columns), most
-    )
-    values = dict(zip(question.variables, outside, strict=True))
+    variables = question.variables.values()
+    fill = Fill(tuple(variable.binning for variable in variables), ())
+    rows = rows_of(question, block, columns_of(block))
+    found = backend.values_outside(fill, rows, [variable.most_found for variable in variables])
+    return dict(zip(question.variables, found, strict=True))
 
-    def labels_of(name: str, subject: str) -> list[Label | None]:
+
+def labels_among(values: Mapping[str, Array | None], block: Block, query: Query) -> Found:
+    """The new classes and slices, from `values_outside`."""
+    columns = columns_of(block)
+
+    def labels_of(name: str, subject: str) -> Sequence[Label | None]:
         found = values[name]
         query.check_distinct(MAX_DISCOVERED + 1 if found is None else len(found), subject)
         assert found is not None
-        return list(columns[name].labels_of(found.tolist()))
+        return columns[name].labels_of(found.tolist())
 
     sides = [TRUTH, *map(pred_of, range(len(block.models)))] if query.declared is None else []
-    labels = [label for name in sides for label in labels_of(name, " and ".join(block.key_names[: len(sides)]))]
-    classes = [
-        label for label in labels if label is not None and status_of(label, False, NO_LABELS, query) == Status.NEW
-    ]
-    slices = labels_of(SLICE, "the slices") if _has_keys(block, query) else []
-    pages = [values[name] for name, variable in question.variables.items() if isinstance(variable.binning, Grid)]
-
-    ids = values.get(CLUSTER, np.zeros(0, np.int64))
-    if ids is not None and CLUSTER in values and columns[CLUSTER].dictionary is not None:
-        numbers, is_missing = IdTable().ids(columns[CLUSTER].labels_of(ids.tolist()))
-        ids = np.unique(numbers[~is_missing])
-    return Found(classes, slices, np.concatenate(pages) if pages else None), None if ids is None else ids.astype(
-        np.int64
-    )
+    subject = " and ".join(block.key_names[: len(sides)])
+    labels = [label for name in sides for label in labels_of(name, subject) if label is not None]
+    classes = [label for label in labels if status_of(label, False, NO_LABELS, query) == Status.NEW]
+    return Found(classes, labels_of(SLICE, "the slices") if has_keys(block, query) else ())

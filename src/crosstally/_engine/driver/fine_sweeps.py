@@ -1,9 +1,14 @@
 """The second pass of ``exact="auto"``, which holds scores as they are, but only so many at a time."""
 
-from ..._core.histogram import total
+import numpy as np
+
+from crosstally_kernels.grid import bins_of, edges_of
+
+from ..._core.axis import Axis
+from ..._core.histogram import Histogram, total
 from ..._inputs.query import Query
-from ..question.projections import SCORE_CLASS
-from ..rules.clusters import coarsened
+from ..._scoring.tallies.entries import COARSER_GRIDS, MOST_ENTRIES
+from ..question.projections import SCORE, SCORE_CLASS
 from ..rules.curves import compacted
 from ..rules.sweeps import parts_of, score_type
 from .state import State
@@ -25,6 +30,19 @@ def in_bounded_memory(state: State, query: Query) -> State:
         own = parts_of(parts, kind, model)
         classes = next(iter(own.values()))[0].axis(SCORE_CLASS)
         state = state.with_parts(compacted(own, classes, score_type(state.facts.formats[model]), query))
-    state = state.with_parts((name, coarsened(total(each))) for name, each in parts.items() if name.grouping)
+    state = state.with_parts((name, _coarsened(total(each))) for name, each in parts.items() if name.grouping)
     left = [pile for name, pile in state.piles.items() if name.kind in _KINDS]
     return state._replace(compacted_size=sum(pile.parts[0].size + pile.waiting for pile in left))
+
+
+def _coarsened(scores: Histogram) -> Histogram:
+    """With one entry for each cell, on as fine a grid as a result may keep beside its curves."""
+    values = scores.entries(SCORE)
+    for bits in (None, *COARSER_GRIDS):
+        values = values if bits is None else edges_of(bins_of(values, bits), bits)[0]
+        distinct, bins = np.unique(values, return_inverse=True)
+        scores = scores.with_axis(SCORE, Axis(range(len(distinct))), bins).grouped()
+        values = distinct[scores.entries(SCORE)]
+        if scores.size <= MOST_ENTRIES:
+            break
+    return scores.with_axis(SCORE, None, values)

@@ -1,6 +1,5 @@
 """Group equal rows. Memory follows the combinations of values that occur, and no rule about classes applies."""
 
-
 import numpy as np
 
 from crosstally_kernels import contract
@@ -13,9 +12,9 @@ from ..._core.histogram import Histogram, Pile, total
 from ..._inputs.block import Block
 from ..._inputs.codes import Codes
 from ..._inputs.query import Query
-from ..question.asking import numbers
+from ..question.columns import growing_axes_of
 from ..question.labels import key_variable
-from ..question.projections import MASK, WEIGHT, Name, Projection, Question, Variable
+from ..question.projections import MASK, WEIGHT, Name, Projection, Question, Variable, numbers
 from ..rules.weights import check_weights
 from .layout import Layout
 from .plan import Plan
@@ -75,7 +74,7 @@ class Groups:
 
     def add(self, block: Block, backend: Backend) -> None:
         self.rows += block.size
-        self.had_more |= block.clusters is not None
+        self.had_more |= bool(growing_axes_of(block))
         self._is_fractional |= block.fractional
         if self._like is None:
             empty = Codes(np.zeros(0, np.int64))

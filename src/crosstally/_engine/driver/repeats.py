@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
-from crosstally_kernels.contract import Positions, Rows
+from crosstally_kernels.contract import Lookup, Positions, Rows
 from crosstally_kernels.cuda.arguments import GROUP_BYTES
 
 from ..._backends import Backend
@@ -17,8 +17,8 @@ from ..._inputs.plain import plain_array, plain_scores
 from ..._inputs.query import Query
 from ..._inputs.scores import rounded
 from ..._inputs.shards import is_sharded
-from ..question.clusters import CLUSTER
-from ..question.projections import MASK, RANK, TRUTH, WEIGHT, pred_of
+from ..question.columns import columns_of
+from ..question.projections import MASK, RANK, TRUTH, WEIGHT, Question, pred_of
 from ..question.scores import with_predictions
 from .plan import Buffer
 from .run import Run
@@ -104,15 +104,24 @@ class Repeats:
         places = {name: at for at, name in enumerate(given)}
         places[RANK] = 1 if block.device else len(given)
         variables = list(plan.layout.question.variables)
-        samples = None
-        if CLUSTER in variables:
-            window = run.sample_window or range(block.clusters.numbered, 2**62)
-            samples = (variables.index(CLUSTER), block.size // arrays[0].shape[0], window)
+        samples = _samples_of(plan.layout.question, block)
 
         if len(self._known) >= _MOST_LAYOUTS:
             self._known.clear()
         encode = None if block.device else _encoder(arrays, places.get(MASK), query, backend)
         self._known[layout] = _Repeat(plan.filler, plan.buffer, list(map(places.get, variables)), encode, samples)
+
+
+def _samples_of(question: Question, block: Block) -> tuple[int, int, range] | None:
+    """As for `_Repeat`. A column of positions numbers the samples, and goes on where that of the last batch ended."""
+    columns = columns_of(block)
+    for number, (name, variable) in enumerate(question.variables.items()):
+        if name in columns and isinstance(positions := columns[name].values, Positions):
+            binning = variable.binning
+            if isinstance(binning, Lookup):
+                return number, positions.run, range(binning.first, binning.first + binning.span + 1)
+            return number, positions.run, range(positions.first + positions.period, 2**62)
+    return None
 
 
 def _is_read_as_it_lies(arrays: Sequence[Array], block: Block, query: Query) -> bool:

@@ -9,23 +9,22 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 
-import numpy as np
-
 from ..._backends import Backend
-from ..._core.axis import Axis, union
-from ..._core.clusters import Lack
-from ..._core.counts import check_total
+from ..._core.axis import Axis
 from ..._core.errors import InputError
-from ..._core.tally import Tally
+from ..._core.sizes import check_total, grid_bits
 from ..._inputs.block import Block
 from ..._inputs.codes import Codes
 from ..._inputs.query import Query
+from ..._scoring.tallies.tally import Tally
 from ..first_rows.thresholds import most_likely
-from ..question import clusters
-from ..question.asking import Situation, columns_of
+from ..question.asking import question_of
 from ..question.axes import PADDING_ROWS, Axes, Found, grown, padded
+from ..question.columns import columns_of, growing_axes_of
+from ..question.facts import Facts
+from ..question.growing import Circumstances, Progress
 from ..question.scores import blocks_to_fill
-from ..rules.counted import Counted, Facts
+from ..rules.counted import Counted
 from ..rules.invalid_values import MOST_INTEGERS, invalid_values
 from ..rules.results import added, check_declared, check_fits, result_of, within_the_limit
 from ..rules.sweeps import is_exact, width_of
@@ -55,7 +54,7 @@ class Run:
         self.query = query
         self._expected_rows = expected_rows
         self._earlier = _NOTHING if earlier is None else earlier._state
-        self._state = State({}, axes=self._earlier.axes, clusters=self._earlier.clusters)
+        self._state = State({}, axes=self._earlier.axes)
         self._planner = Planner()
         self._last_facts = self._state.facts
 
@@ -66,11 +65,6 @@ class Run:
     @property
     def is_sliced(self) -> bool:
         return self._state.facts.is_sliced
-
-    @property
-    def sample_window(self) -> range | None:
-        """The numbers that samples may have in the present plans. None once they are folded."""
-        return self._state.clusters.ids.consecutive
 
     def check_fits(self, query: Query) -> None:
         """Raise unless what it holds goes with a query that a later batch has completed."""
@@ -99,9 +93,9 @@ class Run:
 
     def _add(self, block: Block, backend: Backend) -> int:
         """Returns how many of the rows it has added."""
-        if self._expected_rows >= PADDING_ROWS and self._is_blind(block._replace(clusters=None)):
+        if self._may_guess and self._is_blind(block):
             self._guess_from(block)
-            block = discovery.with_sparse_labels_hashed(block, self.query, self._state, backend)
+            block = self._ready(block, backend)
         done = 0 if self._is_blind(block) else self._fill(block, backend, False)
         if done == block.size:
             return done
@@ -110,9 +104,9 @@ class Run:
         rows = max(VALIDATED_ROWS, 2 * self.classes.size, 2 * self._state.axes.slices.size)
         part = block.part(done, done + rows)
         self._learn_from(part.with_arrays())
-        if self._expected_rows >= PADDING_ROWS and done + rows < block.size:
+        if self._may_guess and done + rows < block.size:
             self._guess_from(block.part(done))
-        part = discovery.with_sparse_labels_hashed(part, self.query, self._state, backend)
+        part = self._ready(part, backend)
         filled = self._fill(part, backend, True)
         assert filled == part.size, "Every row that has been validated has a bin on every axis."
         return done + filled
@@ -130,9 +124,8 @@ class Run:
 
     def _add_on_a_device(self, block: Block, backend: Backend, is_lasting: bool) -> int:
         devices.check_classes(block, self.query)
-        if not is_lasting and discovery.is_open_to_more(block, self.query, self._state.clusters):
-            question = self._planner.question(block, self.query, self._situation(block, False, False))
-            self._grow(block, *discovery.found_on_a_device(question, block, self.query, backend))
+        if not is_lasting:
+            self._learn_on_a_device(block, backend)
 
         columns = columns_of(block)
         plan = self._plan(block, columns, backend, True, is_lasting)
@@ -141,7 +134,7 @@ class Run:
         if is_lasting:
             plan.add(block, columns)
         else:
-            about = devices.About.of(plan, block, columns, Facts(), self.classes, self.query)
+            about = devices.About.of(plan, block, Facts(), self.classes, self.query)
             self._state = self._state.with_parts(devices.add_and_fetch(plan, block, columns, about))
         return block.size
 
@@ -158,66 +151,70 @@ class Run:
     # Planning.
 
     @property
-    def _is_exact(self) -> bool:
+    def _may_guess(self) -> bool:
+        return self._expected_rows >= PADDING_ROWS
+
+    def _is_exact(self, block: Block) -> bool:
+        if not block.scores or block.device or self._state.facts.is_on_grid:
+            return False
         rows = self._earlier.rows + max(self._state.rows, self._expected_rows)
-        return is_exact(self.query, rows, width_of(self.query)) and not self._state.facts.is_on_grid
+        return is_exact(self.query, rows, width_of(self.query))
 
     def _head(self, block: Block, backend: Backend, is_lasting: bool) -> Block:
-        """The first rows of a block, as they are to be filled, for which the axes that need no discovery are ready."""
+        """The first rows of a block, as they are to be filled, with all that the axes can know without reading them."""
         query = self.query
-        self._last_facts = Facts.of(block, block.clusters and self._lack_of(block, is_lasting))
-        self._note(self._last_facts)
-        if block.clusters is not None:
-            block = self._with_clusters(block, is_lasting)
+        axes = self._state.axes
+        facts = Facts(block.slices is not None, block.weights is not None, block.fractional)
+        for name, new in growing_axes_of(block).items():
+            axes = axes.with_growing(name, axes.growing.get(name) or new())
+            facts = facts.plus(axes.growing[name].facts_of(block, self._progress(block, is_lasting)))
+        self._last_facts = facts
+        self._note(facts)
+
         if block.slices is not None and query.positions is not None:
             wanted = query.positions.position_range
             self._state = self._state._replace(positions=max(self._state.positions, wanted.stop))
-            self._use(discovery.with_positions(self._state.axes, wanted, query, is_lasting), self._state.clusters)
-        if is_lasting and block.scores:
-            self._use(self._state.axes._replace(pages=devices.every_page(block)), self._state.clusters)
-        return block if block.device else discovery.with_sparse_labels_hashed(block, query, self._state, backend)
+            axes = discovery.with_positions(axes, wanted, query, is_lasting)
+        self._use(axes)
+        return self._ready(block, backend, is_lasting)
 
-    def _lack_of(self, block: Block, is_lasting: bool) -> Lack | None:
-        assert block.clusters is not None
-        lack = clusters.lack_of(block.clusters, self.classes.size)
-        if is_lasting and block.device and not (lack or devices.has_room_for_samples(block, self.query)):
-            return "device"
-        return lack
+    def _ready(self, block: Block, backend: Backend, is_lasting: bool = False) -> Block:
+        """The first rows of a block, encoded for the axes as those now are."""
+        for name in growing_axes_of(block):
+            block, axis = self._state.axes.growing[name].ready_for(block, backend, self._progress(block, is_lasting))
+            self._use(self._state.axes.with_growing(name, axis))
+        if block.device:
+            return block
+        return discovery.with_sparse_labels_hashed(block, self.query, self._state.axes, backend)
 
-    def _with_clusters(self, block: Block, is_lasting: bool) -> Block:
-        member = block.clusters
-        assert member is not None
-        if not self._state.facts.plus(Facts(groupings=self._earlier.facts.groupings)).keeps_groups:
-            return block._replace(clusters=None)
+    def _progress(self, block: Block, is_lasting: bool = False) -> Progress:
+        def histograms() -> Parts:
+            return self._earlier.on_the_host() + self._state.on_the_host()
 
-        is_on_grid = self._situation(block, False, is_lasting).is_on_grid(self.query)
-        are_single_rows = member.kind == "rows" and not is_on_grid
-        if member.has_positions and not (self._state.clusters.is_folded or are_single_rows):
-            with_rows = (lambda: math.inf) if is_lasting and block.device else self._clusters_with_rows
-            block, axis = clusters.within_a_window(block, self._state.clusters, is_on_grid, is_lasting, with_rows)
-            self._use(self._state.axes, axis)
-        return block
+        facts = self._state.facts
+        facts = facts._replace(groupings=facts.groupings | self._earlier.facts.groupings)
+        is_exact_now = self._is_exact(block)
+        return Progress(self.query, self.classes.size, is_exact_now, is_lasting, self._may_guess, facts, histograms)
 
-    def _clusters_with_rows(self) -> int:
-        own = [*self._earlier.clusters_with_rows(), *self._state.clusters_with_rows()]
-        return union(own).size if own else 0
-
-    def _situation(self, block: Block, is_validated: bool, is_lasting: bool) -> Situation:
+    def _circumstances(self, block: Block, is_validated: bool, is_lasting: bool) -> Circumstances:
         state = self._state
         slices = max(state.axes.slices.size, state.positions, self._earlier.positions)
-        shared_by = state.axes.positions.size if is_lasting and block.scores and block.slices else 1
         rows = max(state.rows, self._expected_rows) * width_of(self.query)
         room = math.inf if is_lasting else max(_FEW_CELLS, _CELLS_PER_ROW << (rows - 1).bit_length())
-        is_exact_now = bool(block.scores) and not block.device and self._is_exact
-        return Situation(state.axes, state.clusters, slices, is_exact_now, room, is_lasting, shared_by, is_validated)
+        bits = None
+        if block.scores and not self._is_exact(block):
+            # On a device that cannot wait, the slices share a grid, which gets coarser with their number.
+            sharing = state.axes.positions.size if is_lasting and block.slices else 1
+            bits = grid_bits(sharing * (1 if block.score_classes is None else block.score_classes.period))
+        return Circumstances(self.classes.size, slices, bits, room, is_lasting, is_validated)
 
     def _plan(
         self, block: Block, columns: Mapping[str, Codes], backend: Backend, is_validated: bool, is_lasting: bool
     ) -> Plan:
-        situation = self._situation(block, is_validated, is_lasting)
-        plan = self._planner.plan(block, columns, self.query, situation, backend, self._state.buffers)
+        circumstances = self._circumstances(block, is_validated, is_lasting)
+        plan = self._planner.plan(block, columns, self.query, self._state, circumstances, backend)
         if is_lasting:
-            plan.buffer.about = devices.About.of(plan, block, columns, self._last_facts, self.classes, self.query)
+            plan.buffer.about = devices.About.of(plan, block, self._last_facts, self.classes, self.query)
         return plan
 
     # Learning.
@@ -237,42 +234,57 @@ class Run:
             found.append(invalid_values(grouped(pair, backend), self.classes, self.query) if is_worth_it else {})
         self._note(Facts(invalid_values=tuple(found)))
 
+    def _open_to(self, block: Block) -> list[str]:
+        """The growing axes to which its rows may bring new labels."""
+        growing = self._state.axes.growing
+        return [name for name in growing_axes_of(block) if growing[name].is_open_to(block, self._progress(block))]
+
     def _is_blind(self, block: Block) -> bool:
-        return discovery.knows_too_little(
-            block, self.query, self._state.axes, self._state.clusters, not block.scores or self._is_exact
-        )
+        """Whether some axis has no labels at all, so that a fill would stop at once."""
+        axes = self._state.axes
+        if not self.classes.size or (discovery.has_keys(block, self.query) and not axes.slices.size):
+            return True
+        return not all([axes.growing[name].labels.size for name in self._open_to(block)])
 
     def _guess_from(self, block: Block) -> None:
         """An even sample spares sorted data a series of stops. The fill itself will find the first bad row."""
         with suppress(InputError):
-            self._learn_from(block._replace(clusters=None).sample(SAMPLED_ROWS))
+            self._learn_from(block.sample(SAMPLED_ROWS))
 
     def _learn_from(self, block: Block) -> None:
         """Raises for the first row that the query does not allow."""
-        findings = validate(block, self.classes, self.query)
-        pages = None if self._is_exact else discovery.pages_of(block)
-        has_ids = block.clusters is not None and not block.clusters.has_positions
-        ids = clusters.counted_ids(block, findings.counted, self._planner.ids) if has_ids else np.zeros(0, np.int64)
-        self._grow(block, Found(findings.classes, () if self.query.positions else findings.slices, pages), ids)
-
-    def _grow(self, block: Block, found: Found, ids: np.ndarray | None) -> None:  # type: ignore[type-arg]
-        state = self._state
         query = self.query
-        if block.device:
-            axes = grown(state.axes, found, query)._replace(is_padded=True)
-        elif self._expected_rows >= PADDING_ROWS:
-            axes = padded(state.axes, found, block, query, self._expected_rows, self._trimmed)
+        findings = validate(block, self.classes, query)
+        found = Found(findings.classes, () if query.positions else findings.slices)
+        if self._may_guess:
+            axes = padded(self._state.axes, found, block, query, self._expected_rows, self._trimmed)
         else:
-            axes = grown(state.axes, found, query)
-        is_on_grid = self._situation(block, False, False).is_on_grid(query)
-        self._use(axes, clusters.with_ids(state.clusters, ids, is_on_grid))
+            axes = grown(self._state.axes, found, query)
+        for name in growing_axes_of(block):
+            axes = axes.with_growing(
+                name, axes.growing[name].learning_from(block, findings.counted, self._progress(block))
+            )
+        self._use(axes)
+
+    def _learn_on_a_device(self, block: Block, backend: Backend) -> None:
+        query = self.query
+        growing = self._open_to(block)
+        if query.declared and not (growing or discovery.has_keys(block, query)):
+            return
+        axes = self._state.axes
+        question = question_of(block, query, axes, self._circumstances(block, False, False))
+        values = discovery.values_outside(question, block, backend)
+        axes = grown(axes, discovery.labels_among(values, block, query), query)._replace(is_padded=True)
+        for name in growing:
+            axes = axes.with_growing(name, axes.growing[name].with_values(values, block, self._progress(block)))
+        self._use(axes)
 
     def _trimmed(self) -> Axes:
         return self._state.trimmed(self.query, self._earlier.axes)
 
-    def _use(self, axes: Axes, cluster_axis: clusters.ClusterAxis) -> None:
-        if (axes, cluster_axis) != (self._state.axes, self._state.clusters):
-            self._become(self._state._replace(axes=axes, clusters=cluster_axis), closing=True)
+    def _use(self, axes: Axes) -> None:
+        if axes is not self._state.axes and axes != self._state.axes:
+            self._become(self._state._replace(axes=axes), closing=True)
 
     def _become(self, state: State, closing: bool) -> None:
         """When the axes have changed, the buffers of the host are closed, since nothing will fill them again."""

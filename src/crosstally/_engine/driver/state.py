@@ -5,15 +5,14 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import NamedTuple
 
 from ..._core.axis import Axis, union
-from ..._core.counts import check_total
 from ..._core.histogram import Histogram, Pile
 from ..._core.labels import one_of_each_kind, sorted_keys, sorted_union
-from ..._core.tally import Tally
+from ..._core.sizes import check_total
 from ..._inputs.query import Query
-from ..question.axes import NO_LABELS, Axes, check_limits
-from ..question.clusters import CLUSTER, ClusterAxis
-from ..question.projections import SINGLE, SLICE, TRUTH, Name, pred_of
-from ..rules.counted import Facts
+from ..._scoring.tallies.tally import Tally
+from ..question.axes import Axes, check_limits
+from ..question.facts import Facts
+from ..question.projections import NO_LABELS, SINGLE, SLICE, TRUTH, Name, pred_of
 from ..rules.weights import check_weights
 from .plan import Buffer, Parts
 
@@ -26,7 +25,6 @@ class State(NamedTuple):
     #: All other histograms.
     piles: Mapping[Name, Pile] = {}
     axes: Axes = Axes()
-    clusters: ClusterAxis = ClusterAxis()
     facts: Facts = Facts()
     #: The sum of the results that were counted elsewhere.
     results: Tally | None = None
@@ -70,10 +68,6 @@ class State(NamedTuple):
         found = Axis(sorted_union(union(classes).labels))
         return self.axes._replace(classes=found, slices=union(slices), is_padded=False)
 
-    def clusters_with_rows(self) -> list[Axis]:
-        own = [part for name, part in self.on_the_host() if name.grouping and part.axes[CLUSTER] is not None]
-        return [part.occurring(CLUSTER) for part in own]
-
     def settled(self, query: Query, earlier: Axes) -> "State":
         """Closed, trimmed and with its weights checked, to be added to another."""
         state = self.closed()
@@ -90,10 +84,12 @@ class State(NamedTuple):
         piles = dict(self.piles)
         for name, pile in other.piles.items():
             piles[name] = piles.get(name, Pile()).plus(*pile.parts)
+        axes = self.axes_with(other.axes.classes, other.axes.slices, positions, query)
+        for name, later in other.axes.growing.items():
+            axes = axes.with_growing(name, axes.growing.get(name, later).plus(later))
         return self._replace(
             piles=piles,
-            axes=self.axes_with(other.axes.classes, other.axes.slices, positions, query),
-            clusters=self.clusters if self.clusters.is_folded else other.clusters,
+            axes=axes,
             facts=self.facts.plus(other.facts),
             rows=self.rows + other.rows,
             positions=positions,

@@ -4,40 +4,41 @@ Where many rows are expected, the axes are padded with a guess, so that a fill s
 speed: a label outside it is still discovered, and one that never occurs is trimmed.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
-
-import numpy as np
-
-from crosstally_kernels.grid import FOLDED, PLAIN, ZERO
 
 from ..._core.axis import Axis, union
 from ..._core.labels import sorted_union
-from ..._core.types import Array, Label
+from ..._core.types import Label
 from ..._inputs.block import Block
 from ..._inputs.codes import Codes
 from ..._inputs.query import MAX_COUNTERS, Query
 from ..rules.validation import Status, status_of
+from .growing import GrowingAxis
+from .projections import NO_LABELS
 
-NO_LABELS = Axis(())
 #: A count is worth a guess from this many rows on.
 PADDING_ROWS = 2**18
 _WIDEST = 1024
 #: Padding beyond this many classes costs nothing. Up to it, it would rule out the quickest of the tuned loops.
 _TIGHT = 13
-#: Pages of the grid are padded to whole groups of this many, and with one more group towards their smallest scores.
-_PAGE_GROUP = 8
 
 
 class Axes(NamedTuple):
     #: Those that were discovered.
     classes: Axis = NO_LABELS
     slices: Axis = NO_LABELS
-    pages: Axis = NO_LABELS
     #: The positions along an axis that are being filled, if those are the slices.
     positions: Axis = NO_LABELS
     #: Whether some classes or slices may have no rows.
     is_padded: bool = False
+    #: All others, by name.
+    growing: Mapping[str, GrowingAxis] = {}
+
+    def with_growing(self, name: str, axis: GrowingAxis) -> "Axes":
+        if self.growing.get(name) == axis:
+            return self
+        return self._replace(growing={**self.growing, name: axis})
 
 
 class Found(NamedTuple):
@@ -45,7 +46,6 @@ class Found(NamedTuple):
 
     classes: Sequence[Label] = ()
     slices: Sequence[Label | None] = ()
-    pages: Array | None = None
 
 
 def grown(axes: Axes, found: Found, query: Query) -> Axes:
@@ -58,7 +58,7 @@ def grown(axes: Axes, found: Found, query: Query) -> Axes:
         slices = union([slices, _distinct(found.slices)])
     if classes is not axes.classes or slices is not axes.slices:
         check_limits(query.declared or classes, slices.size, query)
-    return _with_pages(axes._replace(classes=classes, slices=slices), found.pages)
+    return axes._replace(classes=classes, slices=slices)
 
 
 def padded(axes: Axes, found: Found, block: Block, query: Query, rows: int, trimmed: Callable[[], Axes]) -> Axes:
@@ -72,26 +72,18 @@ def padded(axes: Axes, found: Found, block: Block, query: Query, rows: int, trim
         most = min(max(2 * rows, 2**16), MAX_COUNTERS) // max(query.counters(known.size), 1)
         slices = _padded_slices(axes.slices, found.slices, block.slices, most)
 
-    is_known = found.pages is None or _holds(axes.pages, found.pages.tolist())
-    pages = None if is_known else _padded_pages(found.pages)
     if classes is axes.classes and slices is axes.slices:
-        return _with_pages(axes, pages)
+        return axes
     if slices is None or not _is_free(known, slices, axes, query):
-        return grown(trimmed(), found._replace(pages=pages), query)
+        return grown(trimmed(), found, query)
     query.check_classes(known)
-    return _with_pages(axes._replace(classes=classes, slices=slices, is_padded=True), pages)
+    return axes._replace(classes=classes, slices=slices, is_padded=True)
 
 
 def check_limits(classes: Axis, slices: int, query: Query) -> None:
     query.check_classes(classes)
     if slices:
         query.check_slices(classes.size, slices)
-
-
-def _with_pages(axes: Axes, pages: Array | None) -> Axes:
-    if pages is None or _holds(axes.pages, pages.tolist()):
-        return axes
-    return axes._replace(pages=Axis(tuple(sorted({*axes.pages.labels, *pages.tolist()}))))
 
 
 def _distinct(labels: Sequence[Any]) -> Axis:
@@ -114,14 +106,6 @@ def _is_free(classes: Axis, slices: Axis, axes: Axes, query: Query) -> bool:
     loses_cells = query.keeps_margins(*after) != query.keeps_margins(*before)
     loses_pooled_cells = query.keeps_margins(after[0]) != query.keeps_margins(before[0])
     return not (loses_cells or loses_pooled_cells) and query.counters(*after) <= MAX_COUNTERS
-
-
-def _padded_pages(pages: Array) -> Array:
-    """Scores thin out slowly towards 0 and towards 1, where the pages of both signs meet."""
-    pages = np.setdiff1d(pages, [ZERO, FOLDED])
-    inwards = np.sign(np.where(pages > ZERO, FOLDED, PLAIN) - pages)
-    groups = np.union1d(pages // _PAGE_GROUP, pages // _PAGE_GROUP + inwards)
-    return np.append(groups[:, None] * _PAGE_GROUP + np.arange(_PAGE_GROUP), [ZERO, FOLDED])
 
 
 def _padded_classes(classes: Axis, columns: Sequence[Codes], query: Query) -> Axis:

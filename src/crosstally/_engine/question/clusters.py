@@ -4,139 +4,240 @@
 its own number of clusters are known to have rows.
 """
 
-from collections.abc import Callable
+from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from crosstally_kernels.buckets import buckets_of
-from crosstally_kernels.contract import OUTSIDE, Buckets, Positions
+from crosstally_kernels.contract import OUTSIDE, Binning, Buckets, Positions
 
+from ..._backends import Backend
 from ..._core.axis import Axis, union
-from ..._core.clusters import OWN, Lack, own_and_buckets
-from ..._core.entries import MOST_CLASSES_WITH_CELLS
-from ..._core.errors import InputError, Words
+from ..._core.errors import InputError, Place, Words
+from ..._core.sizes import matrix_size
 from ..._core.types import Array
 from ..._inputs.block import Block
 from ..._inputs.clusters import IdTable, Kind, Membership
 from ..._inputs.codes import Codes
-from ..._inputs.lookups import dictionary_lookup, integer_lookup
-from .axes import NO_LABELS
-from .projections import Variable
+from ..._inputs.dimensions import ArgMax
+from ..._inputs.lookups import dictionary_lookup, integer_lookup, needs_hashing
+from ..._inputs.query import Query
+from ..._scoring.tallies.clusters import OWN, Lack, own_and_buckets
+from ..._scoring.tallies.entries import MOST_CLASSES_WITH_CELLS
+from .facts import Facts
+from .growing import Addition, Circumstances, Grouping, Progress
+from .labels import value_type
+from .projections import NO_LABELS, SLICE, Variable, numbers
 
 CLUSTER = "cluster"
 #: Unless they are named, clusters are kept for at most this many classes.
 MOST_CLASSES = 1024
+#: The most cells that samples get on a device that cannot wait.
+_MOST_SAMPLE_CELLS = 2**24
 
 
-class Grouping(NamedTuple):
-    """What the axis of the clusters is, in the name of a histogram."""
+class Kept(NamedTuple):
+    """How the clusters of some rows were kept, in the terms of `Clusters`."""
 
     kind: Kind
     only_pooled: bool
+    lack: Lack | None = None
     #: 0 for their own ids.
-    buckets: int
+    buckets: int = 0
 
 
 class ClusterAxis(NamedTuple):
-    """The ids that are being filled. For samples they are a window of numbers, and otherwise each has rows."""
+    """A `GrowingAxis`."""
 
-    ids: Axis = NO_LABELS
+    table: IdTable
+    #: The ids that are being filled. For samples they are a window of numbers, and otherwise each has rows.
+    labels: Axis = NO_LABELS
     is_folded: bool = False
 
+    @classmethod
+    def new(cls) -> "ClusterAxis":
+        return cls(IdTable())
 
-def lack_of(member: Membership, classes: int) -> Lack | None:
-    if member.kind != "samples":
-        return None
+    @property
+    def key(self) -> Hashable:
+        return self.is_folded, self.labels.key
+
+    def facts_of(self, block: Block, progress: Progress) -> Facts:
+        member = _member(block)
+        kept = Kept(member.kind, member.only_pooled, _lack_of(block, progress))
+        return Facts(groupings=frozenset([kept]), numbered=member.numbered)
+
+    def ready_for(self, block: Block, backend: Backend, progress: Progress) -> tuple[Block, "ClusterAxis"]:
+        member = _member(block)
+        if not _are_kept(block, progress):
+            return block._replace(clusters=None), self
+        if self.is_folded or _are_single_rows(member, _is_on_grid(progress.query, progress.is_exact)):
+            return block, self
+        if member.has_positions:
+            return self._within_a_window(block, progress)
+        if block.device or not needs_hashing(_codes(block), self.labels):
+            return block, self
+        block = block.part(0, backend.block_rows)
+        hashed = backend.distinct(_codes(block).values, block.names.clusters)
+        return block._replace(clusters=member._replace(codes=hashed)), self
+
+    def _within_a_window(self, block: Block, progress: Progress) -> tuple[Block, "ClusterAxis"]:
+        """For samples that are `Positions`. A lasting window also has room for later batches."""
+        member = _member(block)
+        positions: Positions = _codes(block).values
+        first, run, period, offset = positions
+        is_cyclic = offset + block.size > run * period
+        start = first if is_cyclic else first + offset // run
+        stop = first + period if is_cyclic else start + 1
+
+        axis = self
+        window = self.labels.consecutive or range(0)
+        if start < window.start or stop > window.stop:
+            own = _most_own(progress)
+            # Two grids are paired by buckets of rows whenever the rows are many, however many of them are skipped.
+            are_many_rows = member.kind == "rows" and member.numbered - start > OWN
+            if are_many_rows or (window and _are_more_than(own, block, progress)):
+                return block, self._folded()
+            length = own + 1 if progress.is_lasting else min(own + 1, member.numbered - start)
+            window = range(start, max(stop, start + length))
+            axis = self._replace(labels=Axis(window))
+        if is_cyclic:
+            return block, axis
+        return block.part(0, (window.stop - first) * run - offset), axis
+
+    def _folded(self) -> "ClusterAxis":
+        return ClusterAxis(self.table, is_folded=True)
+
+    def is_open_to(self, block: Block, progress: Progress) -> bool:
+        return not (_member(block).has_positions or self.is_folded)
+
+    def _check_ids(self, block: Block, counted: Array) -> None:
+        codes = _codes(block)
+        if codes.dictionary is None:
+            return
+        _, is_missing = self.table.ids(codes.dictionary)
+        is_listed = (codes.values >= 0) & (codes.values < len(is_missing))
+        entries = np.where(is_listed, codes.values, np.int64(len(is_missing)))
+        for row in np.flatnonzero(np.append(is_missing, True)[entries] & counted)[:1].tolist():
+            raise _missing_id_error(block.place(block.names.clusters, row))
+
+    def learning_from(self, block: Block, counted: Array, progress: Progress) -> "ClusterAxis":
+        self._check_ids(block, counted)
+        if not self.is_open_to(block, progress):
+            return self
+        has_weight = counted if block.weights is None else counted & (block.weights > 0)
+        return self.with_values({CLUSTER: np.unique(_codes(block).values[has_weight])}, block, progress)
+
+    def with_values(self, values: Mapping[str, Array | None], block: Block, progress: Progress) -> "ClusterAxis":
+        ids = values[CLUSTER]
+        if ids is None:
+            return self._folded()
+        if (dictionary := _codes(block).dictionary) is not None:
+            listed, is_missing = self.table.ids(dictionary)
+            codes = ids[(ids >= 0) & (ids < len(listed))]
+            ids = listed[codes[~is_missing[codes]]]
+        ids = np.unique(ids.astype(np.int64))
+        own = _most_own(progress)
+        if len(ids) > own:
+            return self._folded()
+        if set(ids.tolist()) <= self.labels.index.keys():
+            return self
+        both = union([self.labels, Axis.of_integers(ids)])
+        return self._replace(labels=both) if both.size <= own else self._folded()
+
+    def plus(self, later: "ClusterAxis") -> "ClusterAxis":
+        return self if self.is_folded else later
+
+    def addition(self, block: Block, query: Query, circumstances: Circumstances) -> Addition:
+        member = _member(block)
+        is_on_grid = _is_on_grid(query, circumstances.bits is None)
+        are_single_rows = _are_single_rows(member, is_on_grid)
+        buckets = own_and_buckets(is_on_grid)[1] if self.is_folded and not are_single_rows else 0
+        grouping = Grouping(
+            Kept(member.kind, member.only_pooled, None, buckets),
+            keys=(CLUSTER,) if member.only_pooled else (SLICE, CLUSTER),
+            has_cells=circumstances.classes <= MOST_CLASSES_WITH_CELLS,
+            replaces_squares=member.kind != "rows" and not member.only_pooled,
+        )
+        if are_single_rows:
+            return Addition(raw={CLUSTER: CLUSTER}, grouping=grouping)
+
+        # After validation, a row whose id the axis lacks adds nothing to any cluster.
+        axis = numbers(buckets) if buckets else self.labels
+        has_overflow = circumstances.is_validated and not block.device
+        binning = self._binning(_codes(block), axis, buckets, axis.size if has_overflow else OUTSIDE)
+        variable = Variable(binning, {CLUSTER: axis}, has_overflow, 2 * OWN, _missing_id_error)
+        return Addition({CLUSTER: variable}, grouping=grouping)
+
+    def _binning(self, codes: Codes, axis: Axis, buckets: int, other: int) -> Binning:
+        dtype = value_type(codes.values)
+        if codes.dictionary is None:
+            return Buckets(buckets) if buckets else integer_lookup(axis, dtype, other)
+        ids, is_missing = self.table.ids(codes.dictionary)
+        bins = buckets_of(ids).astype(np.int64) % buckets if buckets else axis.positions(ids.tolist())
+        bins[is_missing | (bins == axis.size)] = other
+        return dictionary_lookup(bins, dtype, other)
+
+
+def _member(block: Block) -> Membership:
+    assert block.clusters is not None
+    return block.clusters
+
+
+def _codes(block: Block) -> Codes:
+    codes = _member(block).codes
+    assert codes is not None
+    return codes
+
+
+def _is_on_grid(query: Query, is_exact: bool) -> bool:
+    return query.sweep is not None and (query.sweep == "fine" or not is_exact)
+
+
+def _most_own(progress: Progress) -> int:
+    return own_and_buckets(_is_on_grid(progress.query, progress.is_exact))[0]
+
+
+def _are_single_rows(member: Membership, is_on_grid: bool) -> bool:
+    return member.kind == "rows" and not is_on_grid
+
+
+def _lack_of(block: Block, progress: Progress) -> Lack | None:
+    member = _member(block)
     if member.codes is None:
         return "slices"
-    return "classes" if classes > MOST_CLASSES else None
+    if member.kind == "samples" and progress.classes > MOST_CLASSES:
+        return "classes"
+    if not (progress.is_lasting and block.device):
+        return None
+
+    # A device that cannot wait has room for all samples at once. A sweep would need every page for each.
+    query = progress.query
+    slices = 1 if query.positions is None or member.only_pooled else query.positions.size
+    cells = OWN * slices * matrix_size(progress.classes, progress.classes > MOST_CLASSES_WITH_CELLS)
+    return "device" if query.sweep or cells > _MOST_SAMPLE_CELLS else None
 
 
-def keeps_cells(classes: int) -> bool:
-    return classes <= MOST_CLASSES_WITH_CELLS
+def _are_kept(block: Block, progress: Progress) -> bool:
+    """Not if the rows so far differ in their kinds of clusters, or some lack them."""
+    member = _member(block)
+    query = progress.query
+    is_of_top_scores = query.sweep and isinstance(query.dimensions.model, ArgMax) and block.score_classes is None
+    if is_of_top_scores and member.kind != "ids":
+        # Samples need no validation, and the block of all scores has them.
+        return False
+    return progress.facts.groupings == {Kept(member.kind, member.only_pooled)}
 
 
-def codes_of(block: Block) -> Codes | None:
-    return block.clusters and block.clusters.codes
+def _are_more_than(most: int, block: Block, progress: Progress) -> bool:
+    """Whether so many clusters have rows. A device that cannot wait takes it that they do."""
+    if progress.is_lasting and block.device:
+        return True
+    own = [part for _, part in progress.histograms() if part.axes.get(CLUSTER) is not None]
+    return union([NO_LABELS, *(part.occurring(CLUSTER) for part in own)]).size > most
 
 
-def with_codes(block: Block, codes: Codes | None) -> Block:
-    """Without codes, the block is in no cluster at all."""
-    return block._replace(clusters=codes and block.clusters and block.clusters._replace(codes=codes))
-
-
-def variable_of(
-    codes: Codes, dtype: np.dtype, axis: Axis, buckets: int, is_validated: bool, table: IdTable
-) -> Variable:  # type: ignore[type-arg]
-    """`axis` has the ids or the buckets. After validation, a row whose id it lacks adds nothing to any cluster."""
-    other = axis.size if is_validated else OUTSIDE
-    if codes.dictionary is None:
-        return Variable(
-            Buckets(buckets) if buckets else integer_lookup(axis, dtype, other), {CLUSTER: axis}, is_validated
-        )
-    ids, is_missing = table.ids(codes.dictionary)
-    bins = buckets_of(ids).astype(np.int64) % buckets if buckets else axis.positions(ids.tolist())
-    bins[is_missing | (bins == axis.size)] = other
-    return Variable(dictionary_lookup(bins, dtype, other), {CLUSTER: axis}, is_validated)
-
-
-def counted_ids(block: Block, counted: Array, table: IdTable) -> Array:
-    """The distinct ids of the counted rows that have some weight. Every counted row needs one."""
-    codes = codes_of(block)
-    assert codes is not None
-    has_weight = counted if block.weights is None else counted & (block.weights > 0)
-    if codes.dictionary is None:
-        return np.unique(codes.values[has_weight]).astype(np.int64)
-
-    ids, is_missing = table.ids(codes.dictionary)
-    is_listed = (codes.values >= 0) & (codes.values < len(ids))
-    entries = np.where(is_listed, codes.values, len(ids) * np.int64(1))
-    for row in np.flatnonzero(np.append(is_missing, True)[entries] & counted)[:1].tolist():
-        raise missing_id_error(block.place(block.names.clusters, row))
-    return np.unique(ids[entries[has_weight]])
-
-
-def missing_id_error(place: object) -> InputError:
+def _missing_id_error(place: Place, value: object = None) -> InputError:
     problem = "is missing (empty, None, NaN or null), but every row that is counted needs a cluster."
     return InputError(problem, "fill it in", Words("leave the row out with {where}"), place=place)
-
-
-def with_ids(axis: ClusterAxis, ids: Array | None, is_on_grid: bool) -> ClusterAxis:
-    """None stands for very many."""
-    own, _ = own_and_buckets(is_on_grid)
-    if axis.is_folded or ids is None or len(ids) > own:
-        return axis if axis.is_folded else ClusterAxis(is_folded=True)
-    if not len(ids) or (axis.ids.size and (axis.ids.positions(ids.tolist()) < axis.ids.size).all()):
-        return axis
-    both = union([axis.ids, Axis.of_integers(np.sort(ids))])
-    return ClusterAxis(both) if both.size <= own else ClusterAxis(is_folded=True)
-
-
-def within_a_window(
-    block: Block, axis: ClusterAxis, is_on_grid: bool, is_lasting: bool, with_rows: Callable[[], int]
-) -> tuple[Block, ClusterAxis]:
-    """For samples that are `Positions`: the first rows of the block, and an axis that has their numbers.
-
-    `with_rows` counts the clusters that have rows so far. A lasting window also has room for later batches.
-    """
-    codes = codes_of(block)
-    assert block.clusters is not None
-    assert codes is not None
-    positions: Positions = codes.values
-    own, _ = own_and_buckets(is_on_grid)
-    first, run, period, offset = positions
-    is_cyclic = offset + block.size > run * period
-    start = first if is_cyclic else first + offset // run
-    stop = first + period if is_cyclic else start + 1
-
-    window = axis.ids.consecutive or range(0)
-    if not (window.start <= start and stop <= window.stop):
-        # Two grids are paired by buckets of rows whenever the rows are many, however many of them are skipped.
-        are_many_rows = block.clusters.kind == "rows" and block.clusters.numbered - start > OWN
-        if are_many_rows or (axis.ids.size and with_rows() > own):
-            return block, ClusterAxis(is_folded=True)
-        length = own + 1 if is_lasting else min(own + 1, block.clusters.numbered - start)
-        window = range(start, max(stop, start + length))
-        axis = ClusterAxis(Axis(window))
-    return block if is_cyclic else block.part(0, (window.stop - first) * run - offset), axis

@@ -1,11 +1,14 @@
 """The terms in which a question is put: variables, and projections of them."""
 
-from collections.abc import Hashable, Mapping
-from typing import Literal, NamedTuple, TypeAlias
+from collections.abc import Callable, Hashable, Mapping
+from functools import cache
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from crosstally_kernels.contract import Binning, Channel
 
 from ..._core.axis import Axis
+from ..._core.errors import InputError, Place
+from ..._inputs.query import MAX_DISCOVERED
 
 # The names of the variables, which are also those of their axes.
 TRUTH = "truth"
@@ -23,6 +26,12 @@ STEP = "step"
 
 #: The axis of rows that have no slices, and of scores that are one to a row.
 SINGLE = Axis((None,))
+NO_LABELS = Axis(())
+
+
+@cache
+def numbers(size: int) -> Axis:
+    return Axis(range(size))
 
 
 def pred_of(model: int) -> str:
@@ -75,6 +84,10 @@ class Variable(NamedTuple):
     axes: Mapping[str, Axis]
     #: Whether a row that is counted can be in the bin after those.
     has_overflow: bool = False
+    #: How many new values a device may report before it gives up listing them.
+    most_found: int = MAX_DISCOVERED
+    #: The error for a value outside it, unless its values are labels.
+    refusal: Callable[[Place, Any], InputError] | None = None
 
     @property
     def size(self) -> int:

@@ -10,7 +10,7 @@ from crosstally_kernels.contract import APART, Positions, Scores
 from ..._backends import Backend
 from ..._backends.binning import Binner
 from ..._backends.device_backend import DeviceBackend
-from ..._core.counts import near_miss_size
+from ..._core.sizes import near_miss_size
 from ..._core.types import Array
 from ..._inputs.array_libraries import NUMPY, library_of
 from ..._inputs.block import Block, Column
@@ -79,8 +79,7 @@ def _swept(block: Block, query: Query, backend: Backend) -> Iterator[Block]:
     assert query.declared is not None
     width = query.declared.size
     rows, scores, format = (_on_a_device if block.device else _on_the_host)(block, query, backend)
-    # Samples need no validation, and the block of scores has them.
-    yield rows if rows.clusters is None or rows.clusters.kind == "ids" else rows._replace(clusters=None)
+    yield rows
 
     # Only under "drop" can a row that is filled have a NaN, which its winner tells.
     each = rows._replace(models=rows.models if query.invalid == "drop" else (), scores=())

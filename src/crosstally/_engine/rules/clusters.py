@@ -6,14 +6,21 @@ from dataclasses import replace
 import numpy as np
 
 from crosstally_kernels.contract import HIT, MISS, Channel
-from crosstally_kernels.grid import bins_of, edges_of
 
-from ..._core.axis import Axis
-from ..._core.clusters import BUCKETS_ON_A_GRID, COARSER_GRIDS, MOST_ENTRIES, Clusters, merged
-from ..._core.entries import NEAR_MISS, NEGATIVE, NO_ANSWER, OTHER, POSITIVE, UNSLICED, Entries
 from ..._core.histogram import Histogram, total
 from ..._core.types import Array
-from ..question.clusters import CLUSTER, MOST_CLASSES, Grouping
+from ..._scoring.tallies.clusters import BUCKETS_ON_A_GRID, Clusters, merged
+from ..._scoring.tallies.entries import (
+    NEAR_MISS,
+    NEGATIVE,
+    NO_ANSWER,
+    OTHER,
+    POSITIVE,
+    UNSLICED,
+    Entries,
+)
+from ..._scoring.tallies.tally import Tally
+from ..question.clusters import CLUSTER, MOST_CLASSES, Kept
 from ..question.projections import (
     IS_POSITIVE,
     RANK,
@@ -30,15 +37,24 @@ from .counted import Counted
 from .scores import with_scores
 
 
+def with_clusters(tally: Tally, counted: Counted, model: int) -> Tally:
+    """For the sweeps of one model."""
+    assert tally.sweep is not None
+    clusters = clusters_of(counted, model, tally.sweep.bits)
+    if clusters is None:
+        return tally
+    if tally.sweeps is None:
+        return replace(tally, sweep=replace(tally.sweep, clusters=clusters))
+    sweeps = {key: replace(each, clusters=clusters.select(key)) for key, each in tally.sweeps.items()}
+    pooled = replace(tally.sweep, clusters=clusters if clusters.only_pooled else None)
+    return replace(tally, sweep=pooled, sweeps=sweeps)
+
+
 def clusters_of(counted: Counted, model: int, bits: int | None = None) -> Clusters | None:
     """`bits` are those of a sweep's grid."""
     facts = counted.facts
-    clusters = merged(
-        *(
-            Clusters(kind, (), lack, facts.numbered, only_pooled)
-            for kind, only_pooled, lack in sorted(facts.groupings, key=str)
-        )
-    )
+    ways = sorted((kept for kept in facts.groupings if isinstance(kept, Kept)), key=str)
+    clusters = merged(*(Clusters(kept.kind, (), kept.lack, facts.numbered, kept.only_pooled) for kept in ways))
     if clusters is None or clusters.lack:
         return clusters
     if clusters.kind == "samples" and counted.classes.size > MOST_CLASSES:
@@ -58,7 +74,7 @@ def _are_dense(parts: Sequence[Histogram]) -> bool:
 
 
 def entries_of(name: Name, histogram: Histogram) -> Entries:
-    assert isinstance(name.grouping, Grouping)
+    assert isinstance(name.grouping, Kept)
     found = with_scores(name, histogram, np.float64) if name.kind == "scores" else histogram.sparse()
     if found.is_weighted:
         found = found.where(found.channel(Channel.WEIGHT) > 0)
@@ -79,19 +95,6 @@ def entries_of(name: Name, histogram: Histogram) -> Entries:
         np.array(found.entries(SCORE)) if name.kind == "scores" else None,
         name.grouping.buckets,
     )
-
-
-def coarsened(scores: Histogram) -> Histogram:
-    """The scores of some clusters, with one entry for each, on as fine a grid as `Clusters` may keep."""
-    values = scores.entries(SCORE)
-    for bits in (None, *COARSER_GRIDS):
-        values = values if bits is None else edges_of(bins_of(values, bits), bits)[0]
-        distinct, bins = np.unique(values, return_inverse=True)
-        scores = scores.with_axis(SCORE, Axis(range(len(distinct))), bins).grouped()
-        values = distinct[scores.entries(SCORE)]
-        if scores.size <= MOST_ENTRIES:
-            break
-    return scores.with_axis(SCORE, None, values)
 
 
 def _signed(bins: Array) -> Array:

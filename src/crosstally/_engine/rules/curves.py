@@ -12,8 +12,9 @@ from crosstally_kernels.grid import bins_of
 
 from ..._core.axis import Axis
 from ..._core.histogram import Histogram, total
-from ..._core.sweep_counts import MOST_BITS, ScoreCounts, coarsest, grid_bits
+from ..._core.sizes import grid_bits
 from ..._inputs.query import Query
+from ..._scoring.tallies.sweep_counts import MOST_BITS, ScoreCounts, coarsest
 from ..question.projections import IS_POSITIVE, SCORE, SCORE_CLASS, SLICE, Name
 from .scores import counted_by_group, with_scores
 

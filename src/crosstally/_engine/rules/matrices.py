@@ -7,18 +7,25 @@ import numpy as np
 from crosstally_kernels.contract import FRACTION, HIT, MISS, OVERFLOW, Channel
 
 from ..._core.axis import Axis
-from ..._core.counts import Counts, near_miss_size
 from ..._core.histogram import Histogram, sum_type, total
-from ..._core.tally import Joint
+from ..._core.sizes import near_miss_size
 from ..._core.types import Array
+from ..._inputs.query import Query
+from ..._scoring.tallies.counts import Counts
+from ..._scoring.tallies.tally import Joint
 from ..question.projections import SINGLE, SLICE, TRUTH, outcome_of, pred_of
 from .counted import Counted
 
 _OUTCOMES = Axis(range(OVERFLOW + 1))
 
 
+def zeros(query: Query, classes: Axis, margins: bool, dtype: type, slices: Axis | None) -> Counts:
+    """Counts of no rows."""
+    ordered = query.declared is not None
+    return Counts(classes, margins, dtype, slices, ordered=ordered, ignore_index=query.ignore, top_k=query.top_k)
+
+
 def matrices_of(counted: Counted, model: int) -> Counts:
-    """Without the clusters."""
     facts = counted.facts
     parts = [*counted.of("cells", model), *counted.of("by truth", model)]
     counts = _counts(counted, model, Channel.WEIGHT, sum_type(parts, Channel.WEIGHT))
@@ -62,7 +69,7 @@ def _counts(counted: Counted, model: int, channel: Channel, dtype: type) -> Coun
     classes = counted.classes
     slices = counted.slices or SINGLE
     has_margins = bool(counted.of("by truth", model)) or query.counts_margins(classes.size, slices.size)
-    counts = query.zeros(classes, has_margins, dtype, counted.slices)
+    counts = zeros(query, classes, has_margins, dtype, counted.slices)
     cells = counted.of("cells", model)
     if has_margins:
         _add_margins(counts, counted, model, channel)
@@ -72,7 +79,7 @@ def _counts(counted: Counted, model: int, channel: Channel, dtype: type) -> Coun
         part.add_to(counts.near_misses_by_slice, channel, [slices, Axis(range(near_miss_size(query.top_k)))])
 
     if has_margins and counted.slices is not None and not query.keeps_margins(classes.size):
-        counts.pooled = query.zeros(classes, False, dtype, None)
+        counts.pooled = zeros(query, classes, False, dtype, None)
         for part in [*counted.of("pooled", model), *(part.project(TRUTH, pred_of(model)) for part in cells)]:
             _add_cells(counts.pooled, part, model, channel, [])
     # A sweep does not keep its matrices, but their cells show whether its columns are in the order of the classes.

@@ -5,17 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from ..._core.axis import Axis
-from ..._core.counts import Counts
 from ..._core.errors import InputError, show
 from ..._core.labels import show_some, sorted_keys, sorted_union
-from ..._core.sweep_counts import SweepCounts, grid_bits, sum_of
-from ..._core.tally import Tally, of_models
+from ..._core.sizes import grid_bits
 from ..._inputs.dimensions import ArgMax, Cut
 from ..._inputs.query import Query
 from ..._scoring.grid_error import is_too_coarse
-from .clusters import clusters_of
+from ..._scoring.tallies.counts import Counts
+from ..._scoring.tallies.sweep_counts import SweepCounts, sum_of
+from ..._scoring.tallies.tally import Tally, of_models
+from .clusters import clusters_of, with_clusters
 from .counted import Counted
-from .matrices import joint_of, matrices_of
+from .matrices import joint_of, matrices_of, zeros
 from .sweeps import is_exact, sweeps_of
 from .weights import check_weights
 
@@ -27,7 +28,9 @@ def result_of(counted: Counted) -> Tally:
         check_weights([*counted.of("cells"), *counted.of("by truth")])
     matrices = [matrices_of(counted, model) for model in counted.models]
     if counted.query.sweep:
-        sweeps = [sweeps_of(counted, model, counts) for model, counts in enumerate(matrices)]
+        sweeps = [
+            with_clusters(sweeps_of(counted, model, counts), counted, model) for model, counts in enumerate(matrices)
+        ]
         return sweeps[0] if len(sweeps) == 1 else of_models(sweeps)  # type: ignore[return-value]
     for model, counts in enumerate(matrices) if counted.facts.groupings else ():
         counts.clusters = clusters_of(counted, model)
@@ -39,7 +42,7 @@ def check_fits(tally: Tally, query: Query) -> None:
     for sweep in tally.each_sweep:
         _check_sweep_fits(sweep, query)
     for counts in tally.matrices:
-        query.zeros(Axis(()), False, np.int64, None).check_addable(counts)
+        zeros(query, Axis(()), False, np.int64, None).check_addable(counts)
         check_declared(counts.classes, query)
 
 

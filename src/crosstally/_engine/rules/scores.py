@@ -9,9 +9,9 @@ from crosstally_kernels.contract import Channel
 
 from ..._backends import choose
 from ..._core.histogram import Histogram, is_constant
-from ..._core.sweep_counts import ScoreCounts, as_thresholds
 from ..._core.types import Array
 from ..._inputs.query import Query
+from ..._scoring.tallies.sweep_counts import ScoreCounts, as_thresholds
 from ..question.projections import IS_POSITIVE, PAGE, SCORE, SCORE_CLASS, SLICE, STEP, Name
 from ..threads import run_shares, usable_cores
 

@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from ..._core.axis import Axis
-from ..._core.counts import Counts
 from ..._core.histogram import Histogram
-from ..._core.sweep_counts import SweepCounts, coarsest, grid_bits
-from ..._core.tally import Tally
+from ..._core.sizes import grid_bits
 from ..._inputs.dimensions import ArgMax, Cut
 from ..._inputs.query import Query
+from ..._scoring.tallies.counts import Counts
+from ..._scoring.tallies.sweep_counts import SweepCounts, coarsest
+from ..._scoring.tallies.tally import Tally
 from ..question.projections import Kind, Name
 from ..question.softmax import check_probabilities
-from .clusters import clusters_of
 from .counted import Counted
 from .curves import Curves, channels_of, curves_by_slice, no_curves
 
@@ -75,16 +75,10 @@ class _Sweeps:
             self._check_probabilities(sweeps)
 
         arg_max = matrices.total() if isinstance(cut, ArgMax) else None
-        clusters = clusters_of(self._counted, self._model, blank.bits)
         if self._counted.slices is None:
             rows = matrices.counted_rows if matrices.weighted else None
-            return Tally(sweep=replace(sweeps[0], clusters=clusters, rows=rows), arg_max=arg_max)
-        by_key = {
-            key: replace(each, clusters=clusters and clusters.select(key))
-            for key, each in zip(self._keys, sweeps, strict=True)
-        }
-        pooled = clusters if clusters and clusters.only_pooled else None
-        return Tally(sweep=replace(empty.blank(), clusters=pooled), sweeps=by_key, arg_max=arg_max)
+            return Tally(sweep=replace(sweeps[0], rows=rows), arg_max=arg_max)
+        return Tally(sweep=empty.blank(), sweeps=dict(zip(self._keys, sweeps, strict=True)), arg_max=arg_max)
 
     @property
     def _dropped(self) -> list[int]:

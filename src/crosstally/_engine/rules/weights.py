@@ -6,8 +6,8 @@ import numpy as np
 
 from crosstally_kernels.contract import Channel
 
-from ..._core.counts import MAX_TOTAL, check_total, exact_sum
 from ..._core.histogram import Histogram
+from ..._core.sizes import MAX_TOTAL, check_total, exact_sum
 
 #: A float64 sum of integer weights is at most this far off.
 _ROUNDING = 1e-4

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._core.counts import check_total
 from ..._core.extras import require
+from ..._core.sizes import check_total
 from ..._core.types import Array
 from ..._inputs.chunked import is_list
 from ..._inputs.dimensions import Cut

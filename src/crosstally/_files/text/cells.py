@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.counts import check_total
 from ..._core.errors import InputError, Place, show
 from ..._core.extras import require
+from ..._core.sizes import check_total
 from ..._core.types import Array
 from ..._engine.rules.messages import weight_error
 from ..._inputs.chunked import is_list

@@ -6,14 +6,14 @@ from typing import cast
 
 import numpy as np
 
-from ...._core.counts import Counts
 from ...._core.errors import InputError, Words, show
 from ...._core.labels import show_some
 from ...._core.spellings import case_notes, may_be_alike, other_spellings, spelling_problem
-from ...._core.tally import Tally
 from ...._core.types import Array, Invalid, Label
 from ...._inputs.dimensions import Labels
 from ...._inputs.query import Query
+from ...._scoring.tallies.counts import Counts
+from ...._scoring.tallies.tally import Tally
 from . import words
 from .remedies import as_labels, as_map_pred
 from .renaming import FREE_ROWS

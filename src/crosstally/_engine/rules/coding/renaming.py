@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...._core.counts import Counts
 from ...._core.types import Array, FloatArray
+from ...._scoring.tallies.counts import Counts
 
 #: A new pair of labels gets no credit for this many rows. Among many small classes, chance gives as many.
 FREE_ROWS = 2

@@ -6,8 +6,8 @@ from typing import cast
 
 import numpy as np
 
-from ...._core.counts import Counts
 from ...._core.types import Array, Label
+from ...._scoring.tallies.counts import Counts
 from .renaming import FREE_ROWS, Pairs, better_pairs, rows_in_cells
 
 #: Labels that have this many rows each did not miss each other by chance.

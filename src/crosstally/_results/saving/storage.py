@@ -16,16 +16,16 @@ from typing import Any, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
-from .axis import Axis
-from .checks import check_choice, check_top_k, whole_number
-from .clusters import Clusters, Kind, Lack
-from .counts import Counts
-from .entries import UNSLICED, Entries, moved
-from .errors import InputError
-from .labels import as_label, commonest, declared_labels
-from .outside import checked_numbers
+from ..._core.axis import Axis
+from ..._core.checks import check_choice, check_top_k, whole_number
+from ..._core.errors import InputError
+from ..._core.labels import as_label, commonest, declared_labels
+from ..._core.types import SliceKind
+from ..._scoring.tallies.clusters import Clusters, Kind, Lack
+from ..._scoring.tallies.counts import Counts
+from ..._scoring.tallies.entries import UNSLICED, Entries, moved
+from ..outside import checked_numbers
 from .packing import packed, unpacked
-from .types import SliceKind
 
 PathLike: TypeAlias = str | os.PathLike[str]
 FORMAT = "crosstally.confusion-matrix"

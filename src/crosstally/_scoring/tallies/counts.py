@@ -1,57 +1,27 @@
 """Exact counts over labelled axes: how they are laid out, aligned and added."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from .axis import Axis
+from ..._core.axis import Axis
+from ..._core.errors import InputError, Words, show
+from ..._core.histogram import outer, selector
+from ..._core.labels import commonest_of_both, sorted_union
+from ..._core.sizes import MARGIN_ROWS, MAX_TOTAL, check_total, exact_sum, matrix_size, near_miss_size
+from ..._core.types import Array, Label
 from .clusters import Clusters, merged, numbered
 from .entries import MOST_CLASSES_WITH_CELLS, NEAR_MISS, NO_ANSWER, OTHER, UNSLICED, Entries, concatenated
-from .errors import InputError, Words, show
-from .histogram import outer, selector
-from .labels import sorted_union
-from .types import Array, Label
 
-#: The largest total of integer counts.
-MAX_TOTAL = 2**63 - 1
-#: Of twice as many offending values, only this many of the commonest are kept.
-_MOST_OFFENDERS = 2**14
 #: A matrix without cells has a row of hits, these two, and a row of the unanswered.
 _MISSES = 1
 _FALSE_ALARMS = 2
-MARGIN_ROWS = 4
-
-
-def check_total(total: float) -> None:
-    """Refuse a total, given as a Python number, that the counters cannot hold."""
-    if isinstance(total, int) and total > MAX_TOTAL:
-        raise InputError("The counts add up to more than 2**63 - 1, the limit of int64.", "use float weights or counts")
-    if total == np.inf:
-        raise InputError("The weights add up to more than float64 can hold.", "scale them down")
-
-
-def exact_sum(values: Array) -> int:
-    """The sum of fewer than 2**32 non-negative int64 values, without overflow."""
-    if values.max(initial=0) <= MAX_TOTAL // max(values.size, 1):
-        return int(values.sum())
-    return (int((values >> 32).sum()) << 32) + int((values & 0xFFFFFFFF).sum(dtype=np.uint64))
 
 
 def sum_of_rows(parts: Sequence[int | None]) -> int | None:
     """None if any part is not known."""
     return None if None in parts else sum(filter(None, parts))
-
-
-def matrix_size(classes: int, margins: bool) -> int:
-    """The counters of one matrix, with those for its unanswered rows."""
-    return classes * (MARGIN_ROWS if margins else classes + 1)
-
-
-def near_miss_size(top_k: tuple[int, ...]) -> int:
-    """The counters that `top_k` needs. The first rank is the diagonal."""
-    return top_k[-1] - 1 if top_k else 0
 
 
 class Counts:
@@ -371,17 +341,6 @@ class Counts:
         if not pools and result.squares is not None:
             result.squares.pooled = None
         return result
-
-
-def commonest_of_both(
-    ours: Mapping[Label | None, int], theirs: Mapping[Label | None, int]
-) -> Mapping[Label | None, int]:
-    """The rows of invalid values."""
-    if not theirs:
-        return ours
-    both = Counter(ours)
-    both.update(theirs)
-    return dict(both.most_common(_MOST_OFFENDERS)) if len(both) > 2 * _MOST_OFFENDERS else both
 
 
 def _sum_of_squares(ours: Counts, theirs: Counts) -> Counts | None:

@@ -8,8 +8,8 @@ import numpy as np
 from crosstally_kernels.buckets import buckets_of
 from crosstally_kernels.grid import bins_of, edges_of
 
-from .grouping import as_one_key, sums_by_key
-from .types import Array
+from ..._core.grouping import as_one_key, sums_by_key
+from ..._core.types import Array
 
 #: In place of a class. An error of a matrix with many classes is kept as two entries, each with `OTHER` on one side.
 NO_ANSWER, OTHER = -1, -2
@@ -20,6 +20,9 @@ POSITIVE, NEGATIVE = -1, -2
 #: With more classes than this, only the margins of each cluster are kept.
 MOST_CLASSES_WITH_CELLS = 64
 UNSLICED = (None,)
+#: Scores that may be coarsened take the first of these grids on which they have at most so many entries.
+COARSER_GRIDS = range(24, 0, -2)
+MOST_ENTRIES = 2**22
 #: Integers that span less than this are their own codes.
 _NARROW = 2**8
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .types import Array
+from ..._core.types import Array
 
 _TYPES = {"float32": "<f4", "float64": "<f8", "int64": "<i8"}
 

@@ -9,13 +9,14 @@ import numpy as np
 
 from crosstally_kernels.grid import FINEST_BITS, bins_of, edges_of
 
-from .axis import Axis
+from ..._core.axis import Axis
+from ..._core.errors import InputError, Words, show
+from ..._core.labels import show_some
+from ..._core.sizes import check_total, exact_sum
+from ..._core.types import Array, Label
 from .clusters import Clusters, Kind, merged, numbered
-from .counts import check_total, exact_sum, sum_of_rows
+from .counts import sum_of_rows
 from .entries import NEGATIVE, OTHER, POSITIVE, UNSLICED, Entries
-from .errors import InputError, Words, show
-from .labels import show_some
-from .types import Array, Label
 
 #: For each format of scores, the bits of its mantissa and its lowest exponent.
 FORMATS = {"float16": (10, -14), "bfloat16": (7, -126), "float32": (23, -126), "float64": (52, -1022)}
@@ -23,11 +24,6 @@ FORMATS = {"float16": (10, -14), "bfloat16": (7, -126), "float32": (23, -126), "
 
 #: The most bits of mantissa for which the number of a bin fits in int64.
 MOST_BITS = 50
-
-
-def grid_bits(width: int) -> int:
-    """The bits of mantissa in the grid for this many scores a row. They keep a page at 256 kB or less."""
-    return min(FINEST_BITS, max(0, 14 - (width - 1).bit_length()))
 
 
 def coarsest(*bits: int | None) -> int | None:

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .axis import Axis
-from .counts import Counts, check_total
-from .errors import InputError
-from .labels import declared_labels, show_some
-from .types import Array
+from .._core.axis import Axis
+from .._core.errors import InputError
+from .._core.labels import declared_labels, show_some
+from .._core.sizes import check_total
+from .._core.types import Array
+from .._scoring.tallies.counts import Counts
 
 _MOST_LISTED = 20
 

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from .axis import Axis
-from .checks import whole_number
-from .counts import check_total
-from .labels import as_label, declared_labels
-from .outside import checked_numbers
+from ..._core.axis import Axis
+from ..._core.checks import whole_number
+from ..._core.labels import as_label, declared_labels
+from ..._core.sizes import check_total, grid_bits
+from ..._scoring.tallies.sweep_counts import FORMATS, MOST_BITS, ScoreCounts, SweepCounts
+from ..outside import checked_numbers
 from .packing import packed, unpacked
 from .storage import SWEEP_FORMAT, clusters_from_document, clusters_to_document, reading
-from .sweep_counts import FORMATS, MOST_BITS, ScoreCounts, SweepCounts, grid_bits
 
 
 def to_document(counts: SweepCounts) -> dict[str, Any]:

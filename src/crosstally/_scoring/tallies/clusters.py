@@ -13,19 +13,16 @@ import numpy as np
 
 from crosstally_kernels.buckets import BUCKETS
 
-from .axis import Axis
-from .entries import NO_ENTRIES, UNSLICED, Entries, concatenated
+from ..._core.axis import Axis
+from ..._core.types import Array
+from .entries import COARSER_GRIDS, MOST_ENTRIES, NO_ENTRIES, UNSLICED, Entries, concatenated
 from .serial import go_together
-from .types import Array
 
 OWN = 1024
 #: On the grid of a sweep each cluster has a histogram, so there are fewer.
 OWN_ON_A_GRID, BUCKETS_ON_A_GRID = 64, 32
 #: Parts are added up once they have this many entries, and as many as the sum so far.
 _PENDING = 2**16
-#: Scores that may be coarsened take the first of these grids on which they have at most so many entries.
-COARSER_GRIDS = range(24, 0, -2)
-MOST_ENTRIES = 2**22
 #: The numbers of samples wrap here.
 _MOST_NUMBERED = 2**62
 

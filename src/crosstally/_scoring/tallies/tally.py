@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .axis import Axis
+from ..._core.axis import Axis
+from ..._core.labels import sorted_keys
+from ..._core.types import Array
 from .clusters import numbered
 from .counts import Counts
-from .labels import sorted_keys
 from .sweep_counts import SweepCounts, as_clusters, sum_of
-from .types import Array
 
 
 class Joint(NamedTuple):

@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
+from ..._core.types import Array, FloatArray
 from .entries import NEAR_MISS, POSITIVE, Entries
-from .types import Array, FloatArray
 
 #: In standard errors. Independent samples pass the first about once in 10,000 times. The others go together: a
 #: slighter sign in the errors is enough where the truth is plainly smooth.

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .axis import Axis
-from .clusters import Clusters
-from .counts import Counts
-from .entries import NEAR_MISS, Entries, moved
-from .errors import InputError, Words, show
-from .labels import as_label, declared_labels, show_some, sorted_union
+from .._core.axis import Axis
+from .._core.errors import InputError, Words, show
+from .._core.labels import as_label, declared_labels, show_some, sorted_union
+from .._scoring.tallies.clusters import Clusters
+from .._scoring.tallies.counts import Counts
+from .._scoring.tallies.entries import NEAR_MISS, Entries, moved
 
 
 def relabelled(counts: Counts, names: Any) -> Counts:

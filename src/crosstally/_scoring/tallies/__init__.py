@@ -1,0 +1,1 @@
+"""The counts of a finished result, in the layouts that the formulas and the statistics read."""
