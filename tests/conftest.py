@@ -39,6 +39,7 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr("crosstally._engine.driver.run.VALIDATED_ROWS", 90)
     monkeypatch.setattr("crosstally._engine.driver.run.SAMPLED_ROWS", 4)
     monkeypatch.setattr("crosstally._engine.driver.run._FEW_CELLS", 40)
+    monkeypatch.setattr("crosstally._engine.driver.run._FEW_CELLS_ON_A_DEVICE", 40)
     monkeypatch.setattr("crosstally._backends.numba_backend.FEWEST_ROWS", 100)
     monkeypatch.setattr("crosstally_kernels.grouping._SHORTEST_RUN", 20)
 

@@ -248,7 +248,7 @@ ROUTES = {
 }
 
 
-@pytest.mark.parametrize("route", slow_except(ROUTES, "numpy", "accumulator", "slices", "arrow", "csv", "parquet"))
+@pytest.mark.parametrize("route", slow_except(ROUTES, "numpy", "numba", "accumulator", "slices", "arrow", "csv", "parquet"))
 @settings(max_examples=80)
 @given(case=cases)
 def test_every_route_agrees_with_a_plain_loop(small_blocks, monkeypatch, route, case):

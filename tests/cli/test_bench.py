@@ -2,9 +2,8 @@ import json
 
 import pytest
 
-from crosstally._backends import numpy_backend
+from crosstally._backends.numba_backend import NumbaFiller
 from crosstally._bench.workloads import Workload
-from crosstally_kernels import labels
 
 
 def test_figures_follow_from_the_times(cli):
@@ -22,10 +21,8 @@ def test_the_table_names_each_backend(cli):
 
 
 def test_a_wrong_backend_is_caught(cli, monkeypatch):
-    def doubling(rows, weights, sheet, squares, scratch, plan):
-        return min(numpy_backend.NumpyBackend().count(rows, weights, sheet, False, plan) for _ in range(2))
-
-    monkeypatch.setattr(labels, "_choose", lambda *settings: (doubling, "u1", 0))
+    once = NumbaFiller.__call__
+    monkeypatch.setattr(NumbaFiller, "__call__", lambda *arguments: min(once(*arguments), once(*arguments)))
     assert "numba backend's counts are wrong" in cli("bench", "--rows", 999, fails=True)
 
 

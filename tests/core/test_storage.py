@@ -11,9 +11,10 @@ import crosstally as ct
 from tests.helpers import ROOT
 from tests.stored import samples
 from tests.stored import samples_of_slices_and_sweeps as more
+from tests.stored import samples_with_intervals as newest
 
 STORED = ROOT / "tests" / "stored"
-RELEASES = ["8405f68", "b330dd2"]
+RELEASES = ["8405f68", "b330dd2", "f5060e4"]
 RESULTS = {
     "text": ct.count(
         ["b", "a", "é\n", "x"], ["b", "?", "a", "a"], labels=["b", "a", "é\n"], ignore_index="x", invalid="wrong"
@@ -108,6 +109,12 @@ def test_a_releases_pickles_still_open(commit):
     assert metric.compute()["accuracy"] == 0.75
 
 
+def state_dicts(stem):
+    """Those of the first releases hold no tensors, and are kept as JSON."""
+    path = STORED / f"{stem}-state-dicts.pt"
+    return torch.load(path, weights_only=True) if path.exists() else json.loads(path.with_suffix(".json").read_text())
+
+
 def unpacked(state):
     """A metric's `state_dict` holds its JSON in a tensor of bytes."""
     return {key: json.loads(bytes(value.numpy())) if torch.is_tensor(value) else value for key, value in state.items()}
@@ -120,11 +127,12 @@ def test_a_releases_files_and_state_dicts_still_open(commit, tmp_path):
         assert ct.load(path) == getattr(samples, name)()
         ct.load(path).save(tmp_path / "again.json")
         assert (tmp_path / "again.json").read_text() == path.read_text()
-    states = json.loads((STORED / f"{commit}-state-dicts.json").read_text())
+    states = state_dicts(commit)
     for name, state in states.items():
         restored = getattr(samples, name)()
         restored.reset()
         restored.load_state_dict(dict(state))
+        state = unpacked(state)
         assert unpacked(restored.state_dict()) == state
         fresh = unpacked(getattr(samples, name)().state_dict())
         assert {key: fresh[key] for key in state} == state
@@ -161,20 +169,25 @@ def test_stored_squares_and_clusters_give_their_intervals(name):
     assert ct.load(STORED / f"{name}.json").interval(metric) == NEWER_FORMATS[name].interval(metric)
 
 
+@pytest.fixture(params=RELEASES[1:])
+def release(request):
+    return request.param
+
+
 @pytest.fixture
-def more_pickles():
-    return pickle.loads((STORED / "b330dd2-more.pickle").read_bytes())
+def more_pickles(release):
+    return pickle.loads((STORED / f"{release}-more.pickle").read_bytes())
 
 
-def test_the_slices_and_sweeps_of_b330dd2_still_open(more_pickles, tmp_path):
+def test_a_releases_slices_and_sweeps_still_open(release, more_pickles, tmp_path):
     for name, expected in more.saved().items():
-        path = STORED / f"b330dd2-{name}.json"
+        path = STORED / f"{release}-{name}.json"
         assert ct.load(path) == more_pickles[name] == expected
         ct.load(path).save(tmp_path / "again.json")
         assert (tmp_path / "again.json").read_text() == path.read_text()
 
 
-def test_the_pickled_rankings_and_points_of_b330dd2_still_open(more_pickles):
+def test_a_releases_pickled_rankings_and_points_still_open(release, more_pickles):
     for name, expected in more.results().items():
         stored, scores = more_pickles[name], ["name", "score", "difference", "a", "b"]
         assert stored.to_pandas().filter(scores).equals(expected.to_pandas().filter(scores))
@@ -183,12 +196,12 @@ def test_the_pickled_rankings_and_points_of_b330dd2_still_open(more_pickles):
         assert "after Holm" in stored.to_html() or "#1" in stored.to_html()
     # Intervals stay as they were stored, whatever today's method gives.
     lows = [each.to_pandas().low.round(4).tolist() for each in map(more_pickles.get, more.results())]
-    assert [0.7107, 0.5999, -0.3977] in lows
+    assert release != "b330dd2" or [0.7107, 0.5999, -0.3977] in lows
     assert more_pickles["point"] == more.others()["point"]
     assert more_pickles["calibration"].rows.tolist() == [3, 1]
 
 
-def test_a_pickled_scan_of_b330dd2_still_reads(more_pickles, folder):
+def test_a_releases_pickled_scan_still_reads(more_pickles, folder):
     Path("run.csv").write_text("id;p;split\n1;a;test\n2;b;test\n3;b;train\n")
     Path("gold.csv").write_text("id;y\n2;a\n1;a\n3;b\n")
     assert ct.count("y", "p", data=more_pickles["scan"]).counts.tolist() == [[1, 1], [0, 0]]
@@ -196,13 +209,13 @@ def test_a_pickled_scan_of_b330dd2_still_reads(more_pickles, folder):
 
 @pytest.mark.filterwarnings("ignore:The ``compute`` method")
 @pytest.mark.parametrize("make", more.RUNNING)
-def test_the_running_counts_of_b330dd2_still_open(more_pickles, make):
+def test_a_releases_running_counts_still_open(release, more_pickles, make):
     def held(running):
         return running.groups() if isinstance(running, ct.Accumulator) else running.compute()
 
     restored = make()
     restored.reset()
-    restored.load_state_dict(json.loads((STORED / "b330dd2-more-state-dicts.json").read_text())[make.__name__])
+    restored.load_state_dict(state_dicts(f"{release}-more")[make.__name__])
     assert held(restored) == held(more_pickles[make.__name__]) == held(make())
 
 
@@ -210,3 +223,35 @@ def test_a_pickled_sweep_of_logits_goes_on_as_it_began(more_pickles):
     acc = more_pickles["sweeping_logits"]
     acc.update([1], [[0.0, 9.0, 0.0]])
     assert acc.compute()[1].thresholds.tolist() == [-1, 1, 9]
+
+
+def intervals_of(result):
+    """Of all rows and of each slice."""
+    each = [result.total(), *result.values()] if isinstance(result, ct.Groups) else [result]
+    if isinstance(each[0], ct.ConfusionMatrix):
+        return [cm.interval("accuracy") for cm in each]
+    return [(sweep if sweep.positive is not None else sweep[1]).interval("roc_auc") for sweep in each]
+
+
+@pytest.mark.parametrize("name", newest.running())
+def test_the_squares_and_clusters_of_f5060e4_open_whole_and_add_to_new_ones(name):
+    folder = STORED / "f5060e4"
+    pickled = pickle.loads((folder / "all.pickle").read_bytes())
+    restored = newest.running()[name]
+    expected = newest.result_of(name, restored)
+    restored.load_state_dict(json.loads((folder / "state-dicts.json").read_text())[name])
+    held = [newest.result_of(name, acc) for acc in (restored, pickled["running"][name])]
+    for stored in (ct.load(folder / f"{name}.json"), pickled["results"][name], *held):
+        assert stored == expected
+        assert intervals_of(stored) == intervals_of(expected)
+        assert intervals_of(stored + expected) == intervals_of(expected + expected)
+
+
+def test_the_pickled_comparisons_and_scan_of_f5060e4_still_open(folder):
+    stored = pickle.loads((STORED / "f5060e4" / "all.pickle").read_bytes())["others"]
+    expected = newest.others()
+    assert stored["comparison"].difference == expected["comparison"].difference
+    assert stored["leaderboard"].to_pandas().score.equals(expected["leaderboard"].to_pandas().score)
+    Path("run.csv").write_text("id,p,split\n1,a,test\n2,b,test\n3,b,train\n")
+    Path("gold.csv").write_text("id,y\n2,a\n1,a\n3,b\n")
+    assert ct.count("y", "p", data=stored["scan"]).counts.tolist() == [[1, 1], [0, 0]]

@@ -27,7 +27,8 @@ def test_a_warm_update_is_one_launch_on_the_current_stream(shim):
             acc.update(view, view)
         assert cupy.launches[-1].stream == stream.ptr
     assert cupy.log == ["launch"] * 3
-    assert len({launched.name for launched in cupy.launches}) == 1
+    # The tuned kernel takes any alignment, and the general one any strides.
+    assert [launched.name.split("<")[0] for launched in cupy.launches[-3:]] == ["fill_pairs", "fill_pairs", "fill_rows"]
     assert acc.compute().total == 4096 * 2 + 4095 + 2048
 
 
@@ -148,9 +149,9 @@ def test_the_scikit_learn_functions_take_device_arrays(cupy):
         )
 
 
-def test_weights_on_a_device_rule_out_intervals(cupy):
+def test_whole_weights_on_a_device_need_to_be_explained_for_an_interval(cupy):
     labels = cupy.asarray(np.arange(1, 5))
-    with pytest.raises(ValueError, match="weighted"):
+    with pytest.raises(ValueError, match="may count rows or be sampling weights"):
         ct.count(labels, labels, sample_weight=labels).interval("accuracy")
 
 
@@ -159,7 +160,7 @@ def test_a_repeated_layout_is_not_worked_out_again(shim, monkeypatch):
     first, second = cupy.asarray(LABELS), cupy.asarray(LABELS[::-1])
     acc.update(first, first)
     with monkeypatch.context() as patch:
-        patch.setattr(launch, "describe", None)
+        patch.setattr(launch, "Launcher", None)
         acc.update(first, second)
     acc.update(first[1:], second[:-1])
     assert acc.compute() == sum(

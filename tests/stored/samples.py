@@ -3,7 +3,6 @@
 The files that are named after a commit were written by that commit's code, with ``python samples.py COMMIT``.
 """
 
-import json
 import pickle
 import sys
 from pathlib import Path
@@ -59,6 +58,6 @@ if __name__ == "__main__":
     stem = Path(__file__).with_name(sys.argv[1])
     stem.with_suffix(".pickle").write_bytes(pickle.dumps(values() | {"accumulator": accumulator(), "metric": metric()}))
     states = {"accumulator": accumulator().state_dict(), "metric": metric().state_dict()}
-    Path(f"{stem}-state-dicts.json").write_text(json.dumps(states) + "\n")
+    torch.save(states, f"{stem}-state-dicts.pt")
     matrix().save(f"{stem}-matrix.json")
     groups().save(f"{stem}-groups.json")

@@ -3,7 +3,6 @@
 The files that are named after a commit were written by that commit's code, with ``python THIS_FILE COMMIT``.
 """
 
-import json
 import pickle
 import sys
 from datetime import date
@@ -94,6 +93,6 @@ if __name__ == "__main__":
     running = {make.__name__: make() for make in RUNNING}
     Path(f"{stem}-more.pickle").write_bytes(pickle.dumps(saved() | results() | others() | running))
     states = {name: each.state_dict() for name, each in running.items()}
-    Path(f"{stem}-more-state-dicts.json").write_text(json.dumps(states) + "\n")
+    torch.save(states, f"{stem}-more-state-dicts.pt")
     for name, result in saved().items():
         result.save(f"{stem}-{name}.json")

@@ -7,7 +7,9 @@ from .._core.axis import Axis
 from .._core.types import Label
 from .clusters import Ids, Samples
 from .codes import Codes
-from .fields import Field, Stretch
+from .fields import Field as Field  # Pickled scans name these two by this module.
+from .fields import Role as Role
+from .fields import Stretch
 from .shapes import Shape, check_one_score_a_row, check_shapes, check_spread, class_axis_of, squeezed
 from .verdicts import verdict_of
 

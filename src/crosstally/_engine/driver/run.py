@@ -42,6 +42,8 @@ SAMPLED_ROWS = 2**11
 #: A projection is dense if it has at most the first number of cells, or the second for each row.
 _FEW_CELLS = 2**15
 _CELLS_PER_ROW = 4
+#: A device sorts its entries in many launches, which take as long as fetching this many cells.
+_FEW_CELLS_ON_A_DEVICE = 2**20
 
 _NOTHING = State({})
 
@@ -200,7 +202,8 @@ class Run:
         state = self._state
         slices = max(state.axes.slices.size, state.positions, self._earlier.positions)
         rows = max(state.rows, self._expected_rows) * width_of(self.query)
-        room = math.inf if is_lasting else max(_FEW_CELLS, _CELLS_PER_ROW << (rows - 1).bit_length())
+        few = _FEW_CELLS_ON_A_DEVICE if block.device else _FEW_CELLS
+        room = math.inf if is_lasting else max(few, _CELLS_PER_ROW << (rows - 1).bit_length())
         bits = None
         if block.scores and not self._is_exact(block):
             # On a device that cannot wait, the slices share a grid, which gets coarser with their number.
