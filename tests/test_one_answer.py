@@ -248,7 +248,9 @@ ROUTES = {
 }
 
 
-@pytest.mark.parametrize("route", slow_except(ROUTES, "numpy", "numba", "accumulator", "slices", "arrow", "csv", "parquet"))
+@pytest.mark.parametrize(
+    "route", slow_except(ROUTES, "numpy", "numba", "accumulator", "slices", "arrow", "csv", "parquet")
+)
 @settings(max_examples=80)
 @given(case=cases)
 def test_every_route_agrees_with_a_plain_loop(small_blocks, monkeypatch, route, case):
@@ -354,6 +356,54 @@ def test_every_sweep_by_slices_agrees_with_a_plain_loop(small_blocks, monkeypatc
         for key, sweep in made().items() if isinstance(pooled[0], list) else ():
             among = [found == key for found in case.slices]
             assert contents(sweep.at(threshold).matrix) == by_a_plain_loop(at_threshold, among)
+
+
+def in_batches(function, columns, **options):
+    acc = ct.SweepAccumulator(**options) if function is ct.sweep else ct.Accumulator(**options)
+    for start, stop in pairwise([0, 5, 700, 710, 3000]):
+        acc.update(**{name: column[start:stop] for name, column in columns.items()})
+    return acc.groups()
+
+
+def from_a_file(write, function, columns, **options):
+    data = write({name: column.tolist() for name, column in columns.items()})
+    return function(**{name: name for name in columns}, data=data, **options)
+
+
+INTERVAL_ROUTES = {
+    "numba": lambda function, columns, **options: function(**columns, **options, backend="numba", threads=3),
+    "accumulator": in_batches,
+    "csv": partial(from_a_file, write_csv),
+    "parquet": partial(from_a_file, write_parquet),
+}
+
+
+@pytest.mark.parametrize("route", INTERVAL_ROUTES)
+@pytest.mark.parametrize("question", ["labels", "exact", "grid"])
+@pytest.mark.parametrize(("is_weighted", "clusters"), [(True, 0), (False, 30), (True, 2000)])
+def test_every_route_gives_the_same_intervals(request, route, question, is_weighted, clusters):
+    """Thirty clusters keep their own counts, and the many are folded into buckets."""
+    random = np.random.default_rng(clusters)
+    truth = random.integers(2, size=3000)
+    scores = random.integers(64, size=3000) / 128 + truth / 4
+    columns = {"y_true": truth, "by": random.integers(3, size=3000)}
+    if is_weighted:
+        columns["sample_weight"] = random.integers(1, 9, 3000) / 4
+    if clusters:
+        columns["cluster"] = random.integers(clusters, size=3000) * 10**7
+    if question == "labels":
+        columns["y_pred"] = (scores > 0.4).astype(int)
+        function, metric, options = ct.count_by, "accuracy", {}
+    else:
+        columns["scores"] = scores
+        function, metric, options = ct.sweep, "roc_auc", {"exact": question == "exact"}
+
+    def intervals(groups):
+        return np.array([each.interval(metric)[:3] for each in (groups.total(), *groups.values())])
+
+    expected = intervals(function(**columns, **options, backend="numpy"))
+    request.getfixturevalue("small_blocks")
+    assert intervals(INTERVAL_ROUTES[route](function, columns, **options)) == pytest.approx(expected, rel=1e-9)
 
 
 def test_a_dropped_row_of_a_file_brings_no_class():

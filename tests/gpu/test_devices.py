@@ -222,3 +222,40 @@ def test_a_leaderboard_by_slices(on_device, metric, threshold):
     ours = ct.leaderboard(move(truth), models, by=move(by), sample_weight=move(weights), backend=backend, **options)
     expected = ct.leaderboard(truth, dict(zip("abc", preds, strict=True)), by=by, sample_weight=weights, **options)
     assert ours.to_dict() == expected.to_dict()
+
+
+def scored(rows=600):
+    random = np.random.default_rng(0)
+    truth = random.integers(2, size=rows)
+    return truth, *(random.random((2, rows)) + truth / 2).astype("f4"), random.random(rows) + 0.5
+
+
+def test_masks_on_a_device_have_the_interval_of_their_samples(on_device):
+    truth, scores, _, _ = scored()
+    truth = truth.reshape(20, 5, 6)
+    pred = (scores > 0.75).astype("u1").reshape(truth.shape)
+    ours, expected = both(on_device, ct.count, truth, pred)
+    backend, move = on_device
+    acc = ct.Accumulator(num_classes=2, backend=backend)
+    for batch in np.split(np.arange(20), 4):
+        acc.update(move(truth[batch]), move(pred[batch]))
+    assert ours.interval("accuracy") == acc.compute().interval("accuracy") == expected.interval("accuracy")
+
+
+def test_sampling_weights_on_a_device_have_the_hosts_intervals(on_device):
+    truth, scores, _, weights = scored()
+    backend, move = on_device
+    found = []
+    for options, place in (({"backend": backend}, move), ({}, np.asarray)):
+        counts = ct.Accumulator(num_classes=2, **options)
+        counts.update(place(truth), scores=place(scores), threshold=0.75, sample_weight=place(weights))
+        sweep = ct.SweepAccumulator(num_classes=2, exact=False, **options)
+        sweep.update(place(truth), place(scores), sample_weight=place(weights))
+        found.append([*counts.compute().interval("accuracy")[:3], *sweep.compute().interval("roc_auc")[:3]])
+    assert found[0] == pytest.approx(found[1])
+
+
+def test_two_aucs_on_a_device_are_compared_as_on_the_hosts_grid(on_device):
+    ours, expected = both(on_device, ct.compare, *scored(3000)[:3], metric="roc_auc", exact=False)
+    assert ours[:4] == pytest.approx(expected[:4])
+    assert 0 < ours.p_value < 1

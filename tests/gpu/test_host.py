@@ -223,3 +223,11 @@ def test_auto_takes_torch_where_cupy_cannot_compile(shim):
     shim().edit = no_compiler
     assert "cannot compile a kernel (Failed to find CUDA headers.)" in ct.backends()["cupy"].reason
     assert isinstance(choose_for_device("auto", [torch.zeros(3)]), TorchBackend)
+
+
+def test_weighted_slices_of_undeclared_classes_take_one_pass_to_find_and_one_to_count(shim):
+    cupy = shim()
+    labels, slices, weights = map(cupy.asarray, (LABELS, LABELS[::-1] % 3, LABELS / 4))
+    assert ct.count_by(labels, labels, by=slices, sample_weight=weights).total().total == LABELS.sum() / 4
+    kernels = [launched.name.split("<")[0] for launched in cupy.launches]
+    assert kernels[kernels.index("discover_values") :] == ["discover_values", "fill_rows"]

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 from .._core.axis import Axis
@@ -197,7 +198,7 @@ class Accumulating:
 
 def _tally_of(result: object) -> Tally | None:
     if isinstance(result, Groups):
-        return result._slices.tally()
+        return replace(result._slices.tally(), orders=result._slicing.orders)
     if isinstance(result, Sweep):
         return Tally(sweep=result._counts)
     return Tally((result._counts,)) if isinstance(result, ConfusionMatrix) else None

@@ -5,19 +5,23 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set, Sized
 from datetime import date, datetime, timezone
 from decimal import Decimal
-from itertools import chain
+from itertools import chain, zip_longest
 from typing import Any
 
 import numpy as np
 
 from .errors import InputError, show
 from .extras import imported
-from .types import Label
+from .types import Label, Orders
 
 #: The metrics of this many classes can be computed in about 4 GB.
 MAX_CLASSES = 20_000_000
 _MOST_INVALID_VALUES = 2**14
 _KINDS: dict[type, str] = {str: "text", date: "dates", datetime: "times", tuple: "tuples"}
+
+
+class OrderedCategories(tuple[Label | None, ...]):
+    """A dictionary whose order is that of its values, as in an ordered categorical or an enum."""
 
 
 def as_label(value: Any, name: str) -> Label | None:
@@ -136,13 +140,25 @@ def sorted_union(*groups: Iterable[Label]) -> tuple[Label, ...]:
     return tuple(sorted(dict.fromkeys(labels)))
 
 
-def sorted_keys(values: Sequence[Label | None], name: str) -> tuple[Label | None, ...]:
+def sorted_keys(values: Sequence[Label | None], name: str, orders: Orders = ()) -> tuple[Label | None, ...]:
     """The distinct slices in order, with the missing one last."""
     present = [value for value in values if value is not None]
     check_one_kind(present, f"The values of {name}")
-    are_tuples = bool(present) and isinstance(present[0], tuple)
-    keys = _sorted_tuples(present, name) if are_tuples else sorted_union(present)
+    if present and isinstance(present[0], tuple):
+        keys = _sorted_tuples(present, name, orders)
+    else:
+        keys = sorted_union(present)
+        if any(orders):
+            ranks = {key: at for at, key in enumerate(orders[0])}
+            keys = tuple(sorted(keys, key=lambda key: ranks.get(key, len(ranks))))
     return (*keys, None) if len(present) < len(values) else keys
+
+
+def both_orders(ours: Orders, theirs: Orders) -> Orders:
+    """Where they disagree, the first holds."""
+    if ours == theirs:
+        return ours
+    return tuple(tuple(dict.fromkeys(one + other)) for one, other in zip_longest(ours, theirs, fillvalue=()))
 
 
 def one_of_each_kind(keys: Iterable[Any]) -> list[Any]:
@@ -162,10 +178,13 @@ def same_columns(ours: Sequence[str], theirs: Sequence[str]) -> tuple[str, ...]:
     return tuple(ours or theirs)
 
 
-def _sorted_tuples(keys: Sequence[Any], name: str) -> tuple[Any, ...]:
+def _sorted_tuples(keys: Sequence[Any], name: str, orders: Orders) -> tuple[Any, ...]:
     if len(lengths := set(map(len, keys))) > 1:
         raise InputError(f"Some slices come from {min(lengths)} columns, and others from {max(lengths)}.")
-    ranks = [{key: at for at, key in enumerate(sorted_keys(part, name))} for part in zip(*keys, strict=True)]
+    ranks = []
+    for number, column in enumerate(zip(*keys, strict=True)):
+        in_order = sorted_keys(column, name, orders[number : number + 1])
+        ranks.append({key: at for at, key in enumerate(in_order)})
     return tuple(sorted(set(keys), key=lambda key: tuple(map(dict.__getitem__, ranks, key))))
 
 

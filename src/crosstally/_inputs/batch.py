@@ -115,14 +115,21 @@ class Batch:
         dimensions = self.dimensions
         if dimensions.weights or dimensions.ids or isinstance(dimensions.model, Cut) or len(dimensions.keys) > 1:
             return False
-        return all(
-            (array := column.array) is not None
-            and array.dtype.kind in "iub"
-            and array.flags.aligned
-            and array.dtype.isnative
-            and array.transpose(self.order).flags.c_contiguous
-            for column in self.columns.values()
-        )
+        arrays = [column.array for column in self.columns.values()]
+        return all(array is not None and array.dtype.kind in "iub" and self._is_in_order(array) for array in arrays)
+
+    def _is_in_order(self, array: Array) -> bool:
+        """Whether its rows can be read as a vector without a copy."""
+        return array.flags.aligned and array.dtype.isnative and array.transpose(self.order).flags.c_contiguous
+
+    def _most_rows(self, converted: int) -> int:
+        if self.size <= converted // 2:
+            return converted
+        if self.is_view:
+            return VIEW_ROWS
+        # A copy takes more memory than codes do.
+        arrays = [column.array for column in self.columns.values() if column.array is not None]
+        return converted if all(map(self._is_in_order, arrays)) else converted // 2
 
     @property
     def cost(self) -> int:
@@ -146,7 +153,7 @@ class Batch:
         """
         if self.size == 0:
             return
-        limit = most or (converted if self.size <= converted or not self.is_view else VIEW_ROWS)
+        limit = most or self._most_rows(converted)
         if self.table is not None:
             limit = min(limit, _SCORED_ROWS, math.ceil((VIEW_ROWS if self.table.is_view else converted) / self.width))
         edges = [edge for column in self.columns.values() for edge in column.edges]

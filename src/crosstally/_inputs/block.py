@@ -8,7 +8,7 @@ import numpy as np
 from crosstally_kernels.contract import Positions, Scores
 
 from .._core.errors import Place
-from .._core.types import Array
+from .._core.types import Array, Orders
 from .clusters import Membership
 from .codes import Codes
 from .device import DeviceArray
@@ -67,6 +67,8 @@ class Block(NamedTuple):
     squares: Array | None = None
     fractional: bool = False
 
+    #: Those of the slices.
+    orders: Orders = ()
     names: Names = Names()
     origin: Origin = Origin()
     #: Gives a row's index in the caller's array. This block's first row is row `offset` to it.
@@ -77,11 +79,13 @@ class Block(NamedTuple):
     def of(cls, dimensions: Dimensions, rows: Stretch) -> "Block":
         """With the columns that the dimensions encode."""
         models = tuple([model.encode(rows) for model in dimensions.models])
+        slices, orders = (None, ()) if dimensions.slices is None else dimensions.slices.encode(rows)
         return cls(
             models[0].mapped(lambda _: RIGHT) if dimensions.has_verdicts else rows.codes(dimensions.truth),
             models,
-            dimensions.slices and dimensions.slices.encode(rows),
+            slices,
             dimensions.clusters and dimensions.clusters.encode(rows, dimensions.axis),
+            orders=orders,
             names=Names.of(dimensions),
             origin=rows.origin,
         )

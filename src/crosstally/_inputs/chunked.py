@@ -13,7 +13,7 @@ import numpy as np
 from crosstally_kernels.keys import Keys, Layout
 
 from .._core.errors import InputError
-from .._core.labels import as_label
+from .._core.labels import OrderedCategories, as_label
 from .._core.types import Array, Dictionary
 from .columns import Column, Region, Stored, Values, from_array
 
@@ -126,6 +126,8 @@ def from_arrow(data: Any, name: str) -> Column:
         words, dictionary = last[0]
         if words is None or not words.equals(part.dictionary):
             dictionary = tuple(as_label(value, name) for value in part.dictionary.to_pylist())
+            if part.type.ordered:
+                dictionary = OrderedCategories(dictionary)
             last[0] = (part.dictionary, dictionary)
         return _arrow_numbers(part.indices, dictionary)
 
@@ -166,7 +168,7 @@ def from_polars(series: Any, name: str) -> Column:
         rows = series.arr.to_list() if kind == polars.Array else series
         lengths = rows.list.len().fill_null(0).to_numpy().astype(np.int64)
         return from_polars(rows.filter(lengths > 0).explode(), name)._replace(lengths=lengths)
-    categories = tuple(kind.categories.to_list()) if kind == polars.Enum else None
+    categories = OrderedCategories(kind.categories.to_list()) if kind == polars.Enum else None
     # NumPy has no 128-bit integers.
     is_number = kind.is_float() or (kind.is_integer() and "128" not in str(kind))
 

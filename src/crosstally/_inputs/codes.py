@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.errors import InputError, show
-from .._core.labels import as_label
+from .._core.labels import OrderedCategories, as_label
 from .._core.types import Array, Dictionary, Label
 from .columns import Values
 
@@ -72,7 +72,8 @@ def factorize(codes: Codes) -> Codes:
     else:
         unique, indices = np.unique(values, return_inverse=True)
         distinct = unique.tolist()
-    return Codes(indices, codes.labels_of(distinct))
+    labels = codes.labels_of(distinct)
+    return Codes(indices, OrderedCategories(labels) if isinstance(codes.dictionary, OrderedCategories) else labels)
 
 
 def distinct_integers(values: Array) -> list[Any]:

@@ -4,7 +4,8 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from .._core.axis import Axis
-from .._core.types import Label
+from .._core.labels import OrderedCategories
+from .._core.types import Label, Orders
 from .clusters import Ids, Samples
 from .codes import Codes
 from .fields import Field as Field  # Pickled scans name these two by this module.
@@ -108,9 +109,11 @@ class Keys(NamedTuple):
     def fields(self) -> tuple[Field, ...]:
         return tuple(column.field for column in self.columns)
 
-    def encode(self, rows: Stretch) -> Codes:
+    def encode(self, rows: Stretch) -> tuple[Codes, Orders]:
         columns = [column.encode(rows) for column in self.columns]
-        return rows.tuples(columns) if self.names else columns[0]
+        codes = rows.tuples(columns) if self.names else columns[0]
+        orders = [each.dictionary if isinstance(each.dictionary, OrderedCategories) else () for each in columns]
+        return codes, tuple(map(tuple, orders)) if any(orders) else ()
 
 
 class Along(NamedTuple):
@@ -128,9 +131,9 @@ class Along(NamedTuple):
     def first(self) -> int:
         return 0 if self.axis else self.samples_before
 
-    def encode(self, rows: Stretch) -> Codes:
+    def encode(self, rows: Stretch) -> tuple[Codes, Orders]:
         positions = rows.positions(self.axis)
-        return Codes(positions._replace(first=positions.first + self.first))
+        return Codes(positions._replace(first=positions.first + self.first)), ()
 
 
 Model: TypeAlias = Labels | Cut | ArgMax

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._core.errors import InputError
 from .._core.extras import imported
-from .._core.labels import as_label
+from .._core.labels import OrderedCategories, as_label
 from .._core.types import Array
 from .chunked import from_arrow, from_polars
 from .columns import Column, Region, Values, from_array
@@ -98,7 +98,8 @@ def _from_pandas(data: Any, name: str) -> Column:
         return as_column((data if len(set(data.dtypes)) == 1 else data.astype(object)).to_numpy(), name)
     array = getattr(data, "array", data)
     if isinstance(array, pandas.Categorical):
-        return from_array(array.codes, name, dictionary=tuple(as_label(v, name) for v in array.categories.tolist()))
+        categories = tuple(as_label(value, name) for value in array.categories.tolist())
+        return from_array(array.codes, name, dictionary=OrderedCategories(categories) if array.ordered else categories)
     if isinstance(array, pandas.arrays.ArrowExtensionArray):
         return from_arrow(array.__arrow_array__(), name)
     if isinstance(array, pandas.arrays.IntegerArray | pandas.arrays.BooleanArray | pandas.arrays.FloatingArray):

@@ -7,6 +7,8 @@ from functools import cached_property
 from itertools import combinations
 from typing import Any
 
+import numpy as np
+
 from .._core.types import FloatArray
 from .._scoring.tallies.tally import Pair, Tally
 from .._stats import influence, paired, paired_scores
@@ -14,7 +16,7 @@ from .._stats.basis import CLUSTERED, WEIGHTED, NoIntervalError, basis_or_reason
 from .._stats.intervals import Interval, in_range, interval_if_possible, tail_of
 from .._stats.jackknife import EachCluster, Spread
 from .._stats.paired import Verdict
-from .._stats.paired_scores import Allowance
+from .._stats.paired_scores import Allowance, RowChanges
 from .._stats.proportions import holm
 from .._stats.ranking_intervals import telling_clusters
 from .comparison import SHARES_RIGHT, Comparison, Testing, allowance_of
@@ -138,9 +140,9 @@ class Contest:
         return [influence.without_each_cluster(entries, metric.method) for entries in each]
 
     @cached_property
-    def _by_scored_row(self) -> list[FloatArray]:
+    def _by_scored_row(self) -> list[RowChanges]:
         name, are_weights = self.testing.metric.method, self._basis == "weights"
-        return [paired_scores.without_each_row(counts, name, are_weights) for counts in self._sweeps]
+        return [RowChanges.of(counts, name, are_weights) for counts in self._sweeps]
 
     @cached_property
     def _allowances(self) -> list[Allowance]:
@@ -148,17 +150,22 @@ class Contest:
 
     def _of_scores(self, a: int, b: int) -> Verdict:
         """Rows that are all held get DeLong's test, or for average precision the jackknife of single rows."""
-        counts, is_auc, method = self._sweeps[a], self.testing.metric.method == "roc_auc", "jackknife"
+        counts = self._sweeps[a]
         assert counts.clusters is not None
-        rows = counts.clusters.entries
-        if self._basis == "rows" and not rows.buckets:
-            error = math.sqrt((self._by_scored_row[b] - self._by_scored_row[a]) ** 2 @ rows.amounts)
-            spread = Spread(error, math.inf if is_auc else float(counts.histograms[0].positives.sum()) - 1)
-            method = "delong" if is_auc else method
-        elif self._basis == "weights" and not rows.buckets:
-            spread = Spread.of(self._by_scored_row[b] - self._by_scored_row[a])
+        method = "jackknife"
+        if self._basis in CLUSTERED or not counts.clusters.are_single_rows:
+            changes = self._by_cluster[b] - self._by_cluster[a]
+            spread = Spread.of(changes).resting_on(telling_clusters(counts.clusters.entries))
+        elif self._basis == "weights":
+            parts = self._by_scored_row[b].minus(self._by_scored_row[a])
+            spread = Spread.of(np.concatenate([changes * weights for changes, weights in parts]))
         else:
-            spread = Spread.of(self._by_cluster[b] - self._by_cluster[a]).resting_on(telling_clusters(rows))
+            parts = self._by_scored_row[b].minus(self._by_scored_row[a])
+            error = math.sqrt(sum((changes**2 * rows).sum() for changes, rows in parts))
+            spread = Spread(error, float(counts.histograms[0].positives.sum()) - 1)
+            if self.testing.metric.method == "roc_auc":
+                spread = Spread(error, math.inf)
+                method = "delong"
         difference = self.scores[b] - self.scores[a]
         return paired_scores.verdict(difference, spread, self._allowances[a], self._allowances[b], self._tail, method)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._core.checks import check_same_width, whole_number
 from .._core.errors import InputError
-from .._core.labels import same_columns, show_some, sorted_keys
+from .._core.labels import both_orders, same_columns, show_some
 from .._core.types import Array, SliceKind
 from .._render import multilabel
 from .._render.html import as_html
@@ -41,6 +41,7 @@ from .saving import storage
 from .saving.storage import Slicing
 from .slice_stores import Matrices, Slices, Sweeps, slices_from_document, slices_of
 from .sliced import BySlice
+from .sums import Summands
 from .sweep import Sweep
 
 #: One name, several, or None for accuracy or, of sweeps, ROC AUC.
@@ -53,7 +54,7 @@ _BESIDE_ACCURACY = {"majority baseline": Metric("majority_baseline", {}), "balan
 
 
 class Groups(BySlice[Any]):
-    """A read-only mapping from each slice, in sorted order, to its matrix or its sweep.
+    """A read-only mapping from each slice to its matrix or its sweep. Slices are sorted, unless they are ordered categories.
 
     `count_by` makes one, and so does `sweep` with ``by=`` or ``axis=``. Where a method takes a metric, the default is
     accuracy, or for sweeps ROC AUC, which with several classes is their macro average.
@@ -68,8 +69,16 @@ class Groups(BySlice[Any]):
     (['art', 'law'], 6, 0.75)
     """
 
-    _slices: Slices[Any]
     _slicing: Slicing
+
+    # Whichever of these two it is made with gives the other.
+    @cached_property
+    def _slices(self) -> Slices[Any]:  # type: ignore[override]
+        return self._summands.total(self._slicing)
+
+    @cached_property
+    def _summands(self) -> Summands:
+        return Summands.of(self._slices)
 
     def __init__(self) -> None:
         raise TypeError("Groups come from count_by, sweep, an accumulator or load.")
@@ -82,7 +91,7 @@ class Groups(BySlice[Any]):
 
     @classmethod
     def _of(cls, tally: Tally, slicing: Slicing) -> Self:
-        return cls._new(slices_of(tally), slicing)
+        return cls._new(slices_of(tally), slicing._replace(orders=tally.orders))
 
     def total(self) -> Any:
         """The matrix or the sweep of all rows, pooled."""
@@ -465,16 +474,15 @@ class Groups(BySlice[Any]):
         storage.save(self.__getstate__(), path)
 
     def __add__(self, other: "Groups") -> "Groups":
-        if not isinstance(other, Groups) or type(other._slices) is not type(self._slices):
+        if not isinstance(other, Groups) or type(other._slices) is not type(self._summands.parts[0]):
             return NotImplemented
-        slicing = Slicing(_kind_of_sum(self, other), same_columns(self._slicing.names, other._slicing.names))
-        theirs: Mapping[Any, Any] = other
+        names = same_columns(self._slicing.names, other._slicing.names)
+        orders = both_orders(self._slicing.orders, other._slicing.orders)
+        result = type(self).__new__(type(self))
+        result._slicing = Slicing(_kind_of_sum(self, other), names, orders)
         check_same_width(self._width, other._width)
-        if slicing.kind == "samples":
-            before = len(self) - (None in self)
-            theirs = {None if key is None else before + key: result for key, result in other.items()}
-        keys = sorted_keys((*self, *theirs), "the slices")
-        return self._new(self._slices.added(other._slices, keys, theirs), slicing)
+        result._summands = self._summands.plus(other._slices, result._slicing)
+        return result
 
     def __radd__(self, other: int) -> "Groups":
         # `sum` starts from 0.
@@ -498,6 +506,8 @@ class Groups(BySlice[Any]):
 
 
 def _kind_of_sum(first: Groups, second: Groups) -> SliceKind:
+    if first._slicing.kind == second._slicing.kind:
+        return first._slicing.kind
     kinds = {side._slicing.kind for side in (first, second) if len(side) > (None in side)}
     if len(kinds) > 1 and "samples" in kinds:
         raise InputError(

@@ -6,13 +6,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, reduce
+from itertools import accumulate
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from .._core.axis import Axis
 from .._core.errors import InputError, Words
-from .._core.types import Array
+from .._core.types import Array, Orders
 from .._render.slices import Sizes
 from .._render.summary import counts_summary
 from .._scoring.multilabel import LabelMetrics
@@ -55,6 +56,9 @@ class Slices(Mapping[Any, Result]):
 
     def __len__(self) -> int:
         return self.axis.size
+
+    @abstractmethod
+    def counts_at(self, position: int) -> Any: ...
 
     @abstractmethod
     def _make(self, position: int) -> Result: ...
@@ -124,9 +128,20 @@ class Slices(Mapping[Any, Result]):
     @abstractmethod
     def tally(self) -> Tally: ...
 
+    @property
     @abstractmethod
-    def added(self, other: Self, keys: Sequence[Any], theirs: Mapping[Any, Result]) -> Self:
-        """The sum, where `theirs` has the other's results under their keys in it."""
+    def stand_in(self) -> Counts | SweepCounts:
+        """Counts without slices, which can be added to those of another exactly if the slices can."""
+
+    @property
+    @abstractmethod
+    def numbered(self) -> int:
+        """The number that the next sample would get."""
+
+    @classmethod
+    @abstractmethod
+    def of_sum(cls, parts: Sequence[Self], stand_in: Any, by_key: Mapping[Any, Sequence[Any]], orders: Orders) -> Self:
+        """From the sum of the parts' `stand_in`, and the counts that they have of each slice."""
 
     @abstractmethod
     def document(self, slicing: storage.Slicing) -> dict[str, Any]: ...
@@ -156,9 +171,12 @@ class Matrices(Slices[ConfusionMatrix]):
         return cls(pooled, Axis(keys), parts)
 
     def _make(self, position: int) -> ConfusionMatrix:
+        return ConfusionMatrix._of(self.counts_at(position))
+
+    def counts_at(self, position: int) -> Counts:
         key = self.axis.labels[position]
         axes = ((counts, counts.slices.index) for counts, _ in self._parts if counts.slices)
-        return ConfusionMatrix._of(next(counts.one_slice(index[key]) for counts, index in axes if key in index))
+        return next(counts.one_slice(index[key]) for counts, index in axes if key in index)
 
     @property
     def total(self) -> ConfusionMatrix:
@@ -283,13 +301,21 @@ class Matrices(Slices[ConfusionMatrix]):
         parts = [(relabelled(counts, names), positions) for counts, positions in self._parts]
         return Matrices(relabelled(self.total._counts, names), self.axis, parts)
 
-    def added(self, other: Self, keys: Sequence[Any], theirs: Mapping[Any, ConfusionMatrix]) -> Self:
-        pooled, slices = self.total._counts + other.total._counts, {}
-        before = numbered(self.total._counts.clusters)
-        for key in keys:
-            counts = reduce(Counts.plus, _both(key, self, theirs, before))
-            slices[key] = (counts.as_margins() if pooled.margins else counts).laid_out(pooled.classes)
-        return self.of_each(pooled, slices)
+    @property
+    def stand_in(self) -> Counts:
+        return self.total._counts
+
+    @property
+    def numbered(self) -> int:
+        return numbered(self.total._counts.clusters)
+
+    @classmethod
+    def of_sum(cls, parts: Sequence[Self], stand_in: Any, by_key: Mapping[Any, Sequence[Any]], orders: Orders) -> Self:
+        slices = {}
+        for key, each in by_key.items():
+            counts = reduce(Counts.plus, each)
+            slices[key] = (counts.as_margins() if stand_in.margins else counts).laid_out(stand_in.classes)
+        return cls.of_each(stand_in, slices)
 
     def document(self, slicing: storage.Slicing) -> dict[str, Any]:
         """The slices share the classes, which are written once."""
@@ -310,7 +336,10 @@ class Sweeps(Slices[Sweep]):
         return Matrices.of_each(self.total.at(threshold).matrix._counts, each)
 
     def _make(self, position: int) -> Sweep:
-        return Sweep._of(self._tally.select(position).each_sweep[0])
+        return Sweep._of(self.counts_at(position))
+
+    def counts_at(self, position: int) -> SweepCounts:
+        return self._tally.select(position).each_sweep[0]
 
     @cached_property
     def total(self) -> Sweep:
@@ -379,28 +408,27 @@ class Sweeps(Slices[Sweep]):
     def tally(self) -> Tally:
         return self._tally
 
-    def added(self, other: Self, keys: Sequence[Any], theirs: Mapping[Any, Sweep]) -> Self:
-        # The slices need not share a key, so one of each side shows whether their classes agree.
-        blank = (self._example + other._example).blank()
-        before = self._tally.numbered
-        sweeps = {key: sum_of(_both(key, self, theirs, before)) for key in keys}
-        clusters = merged(self._tally.each_sweep[0].clusters, other._tally.each_sweep[0].after(before).clusters)
-        return type(self)(Tally(sweep=replace(blank, clusters=clusters), sweeps=sweeps))
+    @property
+    def stand_in(self) -> SweepCounts:
+        last = self._tally.each_sweep[-1]
+        return replace(last.blank(), formats=last.formats)
 
     @property
-    def _example(self) -> SweepCounts:
-        return replace(self._tally.each_sweep[-1].blank(), formats=self._tally.each_sweep[-1].formats)
+    def numbered(self) -> int:
+        return self._tally.numbered
+
+    @classmethod
+    def of_sum(cls, parts: Sequence[Self], stand_in: Any, by_key: Mapping[Any, Sequence[Any]], orders: Orders) -> Self:
+        before = accumulate([part.numbered for part in parts], initial=0)
+        clusters = merged(*(part._tally.each_sweep[0].after(next(before)).clusters for part in parts))
+        sweeps = {key: sum_of(each) for key, each in by_key.items()}
+        return cls(Tally(sweep=replace(stand_in.blank(), clusters=clusters), sweeps=sweeps, orders=orders))
 
     def document(self, slicing: storage.Slicing) -> dict[str, Any]:
         """The total would double the size, so in its place is a blank sweep, which has the classes."""
         each = {key: sweep_storage.to_document(sweep._counts) for key, sweep in self.items()}
         blank = sweep_storage.to_document(self._tally.each_sweep[0])
         return storage.slices_to_document(storage.SWEEPS_FORMAT, blank, each, slicing)
-
-
-def _both(key: Any, ours: Mapping[Any, Result], theirs: Mapping[Any, Result], before: int) -> list[Any]:
-    """The counts that each side has of a slice. Their samples come after so many of ours."""
-    return [side[key]._counts.after(samples) for side, samples in ((ours, 0), (theirs, before)) if key in side]
 
 
 def slices_of(tally: Tally) -> Matrices | Sweeps:
@@ -417,9 +445,8 @@ def slices_from_document(document: Any, source: str) -> tuple[Matrices | Sweeps,
         each, slicing = storage.slices_from_document(document)
         if are_sweeps:
             sweeps = {key: sweep_storage.from_document(part, "A slice") for key, part in each.items()}
-            return Sweeps(
-                Tally(sweep=sweep_storage.from_document(document["total"], "Its total"), sweeps=sweeps)
-            ), slicing
+            blank = sweep_storage.from_document(document["total"], "Its total")
+            return Sweeps(Tally(sweep=blank, sweeps=sweeps, orders=slicing.orders)), slicing
         pooled = storage.from_document(document["total"], "Its total")
         matrices = {key: storage.from_document(part, "A slice", pooled.classes) for key, part in each.items()}
         return Matrices.of_each(pooled, matrices), slicing

@@ -32,6 +32,19 @@ def below(rows: Array) -> Array:
     return result
 
 
+def condensed(histogram: ScoreCounts) -> ScoreCounts:
+    """With each run of thresholds that have no positive as one, if that halves them. No ranking metric can tell."""
+    has_positives = histogram.positives > 0
+    if 4 * np.count_nonzero(has_positives) >= len(has_positives):
+        return histogram
+    is_start = has_positives.copy()
+    is_start[1:] |= has_positives[:-1]
+    is_start[0] = True
+    starts = np.flatnonzero(is_start)
+    negatives = np.add.reduceat(histogram.negatives, starts)
+    return ScoreCounts(histogram.thresholds[starts], negatives, histogram.positives[starts])
+
+
 class AtThresholds(ManyMetrics):
     """The matrices of two classes at many thresholds."""
 

@@ -95,6 +95,7 @@ def without_each_cluster(entries: Entries, metric: str) -> FloatArray:
 
 def hard_rows(histogram: ScoreCounts, metric: str, side: int) -> float:
     """The negatives, or for a `side` of 1 the positives, that lose half of their share of the score or more."""
+    histogram = ranking.condensed(histogram)
     if metric == "roc_auc":
         return float(histogram[1 + side][placements(histogram)[side] < 0.5].sum())
     hits = ranking.reaching(histogram.positives)[:-1]

@@ -7,12 +7,14 @@ method begins with "guarded_".
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from .._core.types import FloatArray
-from .._scoring.tallies.entries import POSITIVE
+from .._core.types import Array, FloatArray
+from .._scoring import ranking
+from .._scoring.tallies.entries import POSITIVE, Entries
 from .._scoring.tallies.sweep_counts import SweepCounts
 from . import influence
 from .jackknife import Spread
@@ -72,21 +74,42 @@ class Allowance(NamedTuple):
         return self._replace(fewest=times * self.fewest, hard=times * self.hard, heavy_loss=self.heavy_loss / times)
 
 
-def without_each_row(counts: SweepCounts, metric: str, are_weights: bool) -> FloatArray:
-    """For an exact sweep whose rows are held, in the order that they have for every model."""
-    assert counts.clusters is not None
-    histogram, rows = counts.histograms[0], counts.clusters.entries
+class RowChanges(NamedTuple):
+    """How one model's score changes without each row. The rows come in parts, in the same order for every model."""
+
+    #: For each threshold in turn: without one of its negatives, and without one of its positives.
+    table: FloatArray
+    #: For each part: the entry of each row in the table, and its amount.
+    entries: list[Array]
+    amounts: list[Array]
+
+    @classmethod
+    def of(cls, counts: SweepCounts, metric: str, are_weights: bool) -> "RowChanges":
+        """For an exact sweep whose rows are held."""
+        assert counts.clusters is not None
+        histogram = ranking.condensed(counts.histograms[0])
+        if are_weights and counts.squares is not None:
+            heavy = Sums(histogram.negatives.sum(), counts.squares.histograms[0].negatives.sum()).heavy
+            changes = influence.per_unit_of_weight(histogram, metric, float(heavy))
+        else:
+            changes = getattr(influence, metric)(histogram)
+        parts = counts.clusters.parts
+        entries = [_entries_of(part, histogram.thresholds) for part in parts]
+        return cls(np.column_stack(changes).reshape(-1), entries, [part.amounts for part in parts])
+
+    def minus(self, other: "RowChanges") -> Iterator[tuple[FloatArray, Array]]:
+        """For each part: the difference in each row, and its amount."""
+        for ours, theirs, amounts in zip(self.entries, other.entries, self.amounts, strict=True):
+            yield self.table[ours] - other.table[theirs], amounts
+
+
+def _entries_of(rows: Entries, thresholds: Array) -> Array:
     assert rows.scores is not None
     # A search in order stays in the cache.
-    order, at = rows.scores.argsort(), np.empty(rows.size, np.intp)
-    at[order] = histogram.thresholds.searchsorted(rows.scores[order])
-    if are_weights and counts.squares is not None:
-        heavy = Sums(histogram.negatives.sum(), counts.squares.histograms[0].negatives.sum()).heavy
-        changes = influence.per_unit_of_weight(histogram, metric, float(heavy))
-    else:
-        changes = getattr(influence, metric)(histogram)
-    found = np.where(rows.pred == POSITIVE, changes.positives[at], changes.negatives[at])
-    return np.asarray(found * rows.amounts if are_weights else found)
+    order = rows.scores.argsort()
+    positions = np.empty(rows.size, np.min_scalar_type(2 * len(thresholds)))
+    positions[order] = thresholds.searchsorted(rows.scores[order], "right") - 1
+    return np.asarray(2 * positions + (rows.pred == POSITIVE))
 
 
 def times_as_many_rows(difference: float, error: float, a: Allowance, b: Allowance, tail: float, power: float) -> float:

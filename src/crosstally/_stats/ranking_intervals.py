@@ -72,6 +72,7 @@ def _as_proportion(estimate: float, rows: float, tail: float) -> tuple[float, fl
 
 
 def _delong(histogram: ScoreCounts, auc: float, tail: float) -> tuple[float, float]:
+    histogram = ranking.condensed(histogram)
     fewest = float(min(side.sum() for side in histogram[1:]))
     if fewest < 2:
         return 0.0, 1.0
@@ -101,7 +102,9 @@ def unseen_hard_row(metric: str, score: float, rows: float, hard: float) -> tupl
 
 
 def _average_precision(histogram: ScoreCounts, estimate: float, tail: float) -> tuple[float, float]:
-    positives, rows = float(histogram.positives.sum()), float(histogram.positives.sum() + histogram.negatives.sum())
+    histogram = ranking.condensed(histogram)
+    positives = float(histogram.positives.sum())
+    rows = positives + float(histogram.negatives.sum())
     if positives < 2:
         return 0.0, 1.0
     variance = _variance(histogram, influence.average_precision(histogram)) * (rows - 1) / rows

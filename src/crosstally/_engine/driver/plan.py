@@ -13,6 +13,7 @@ from ..._backends.device_backend import DeviceBackend
 from ..._backends.entries import Entries, SparseFiller
 from ..._backends.protocol import Filler, HostStorage, Outside, Storage
 from ..._core.histogram import Histogram, constant
+from ..._core.types import Array
 from ..._inputs.block import Block
 from ..._inputs.codes import Codes
 from ..question.projections import Name, Question
@@ -108,16 +109,11 @@ class Plan:
             outside, found = self._sparse_filler.on_a_device(rows)
         else:
             done, found = self._sparse_filler.on_the_host(rows._replace(size=done))
+        raw = {name: _values_of(columns[name].values, done, copies) for name in self.layout.question.raw}
         pairs = zip(self.layout.sparse, found, strict=False)
-        return (
-            done,
-            [(shape.name, self._histogram(shape, each, columns, done, copies)) for shape, each in pairs],
-            outside,
-        )
+        return done, [(shape.name, self._histogram(shape, entries, raw)) for shape, entries in pairs], outside
 
-    def _histogram(
-        self, shape: Shape, entries: Entries, columns: Mapping[str, Codes], rows: int, copies: bool
-    ) -> Histogram:
+    def _histogram(self, shape: Shape, entries: Entries, raw: Mapping[str, Array]) -> Histogram:
         question = self.layout.question
         size = len(next(iter(entries.channels.values())))
         bins = dict.fromkeys(shape.axes, constant(np.uint8(0), size))
@@ -126,10 +122,15 @@ class Plan:
             each = [found] if len(axes) == 1 else np.unravel_index(found, [axis.size for axis in axes.values()])
             bins.update(zip(axes, each, strict=True))
         for name in question.raw.keys() & shape.projection.kept:
-            values = columns[name].values
-            values = (values.values(rows) if isinstance(values, Positions) else values[:rows])[entries.rows]
-            bins[question.raw[name]] = values.copy() if copies else values
+            bins[question.raw[name]] = raw[name][entries.rows]
         return shape.histogram(entries.channels, bins)
+
+
+def _values_of(column: Array | Positions, rows: int, copies: bool) -> Array:
+    if isinstance(column, Positions):
+        is_narrow = column.first + column.period < 2**31
+        return column.values(rows).astype(np.int32 if is_narrow else np.int64)
+    return np.array(column[:rows], copy=copies)
 
 
 def _storage(block: Block, backend: Backend, words: int, is_lasting: bool) -> Storage:

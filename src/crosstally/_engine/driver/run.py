@@ -166,7 +166,7 @@ class Run:
         """The first rows of a block, as they are to be filled, with all that the axes can know without reading them."""
         query = self.query
         axes = self._state.axes
-        facts = Facts(block.slices is not None, block.weights is not None, block.fractional)
+        facts = Facts(block.slices is not None, block.weights is not None, block.fractional, orders=block.orders)
         for name, new in growing_axes_of(block).items():
             axes = axes.with_growing(name, axes.growing.get(name) or new())
             facts = facts.plus(axes.growing[name].facts_of(block, self._progress(block, is_lasting)))
@@ -319,7 +319,7 @@ class Run:
         classes = state.axes.classes if query.sweep else result.counts.classes
         axes = state.axes_with(classes, result.slices or state.axes.slices, state.positions, query)
         results = result if state.results is None else added(state.results, result, query)
-        facts = state.facts.plus(Facts(is_sliced=result.slices is not None))
+        facts = state.facts.plus(Facts(is_sliced=result.slices is not None, orders=result.orders))
         self._become(state._replace(axes=axes, results=results, weight=weight, facts=facts), closing=axes != state.axes)
 
     def finish(self, and_clear: bool = False, numbered: int = 0) -> Tally:

@@ -123,6 +123,6 @@ def slices_of(state: State, axes: Axes, parts: Parts) -> Axis:
     keys = union([axes.slices, *(part.occurring(SLICE) for part in unsliced), NO_LABELS])
     if not keys.size:
         return Axis(range(state.positions))
-    if isinstance(keys.labels, range) and not state.positions:
+    if isinstance(keys.labels, range) and not (state.positions or state.facts.orders):
         return keys
-    return Axis(sorted_keys([*range(state.positions), *keys.labels], "by"))
+    return Axis(sorted_keys([*range(state.positions), *keys.labels], "by", state.facts.orders))

@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
-from ..._core.labels import commonest_of_both
-from ..._core.types import Label
+from ..._core.labels import both_orders, commonest_of_both
+from ..._core.types import Label, Orders
 
 InvalidValues = Mapping[Label | None, int]
 
@@ -23,6 +23,7 @@ class Facts(NamedTuple):
     groupings: frozenset[Hashable] = frozenset()
     #: The number after the last of their samples.
     numbered: int = 0
+    orders: Orders = ()
 
     def plus(self, other: "Facts") -> "Facts":
         if other == self and not other.invalid_values:
@@ -38,4 +39,5 @@ class Facts(NamedTuple):
             tuple(values) or self.invalid_values or other.invalid_values,
             self.groupings | other.groupings,
             max(self.numbered, other.numbered),
+            both_orders(self.orders, other.orders),
         )

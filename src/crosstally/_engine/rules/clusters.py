@@ -61,12 +61,17 @@ def clusters_of(counted: Counted, model: int, bits: int | None = None) -> Cluste
         return clusters.lacking("classes")
     clusters = replace(clusters, may_coarsen=True) if counted.query.sweep == "fine" else clusters.on_grid(bits)
     named = {name: parts for name, parts in counted.parts.items() if name.grouping and name.model == model}
-    entries = tuple(entries_of(name, total(parts)) for name, parts in named.items())
+    entries = tuple(entries_of(name, part) for name, parts in named.items() for part in _added_up(parts))
     are_in_order = all(name.is_paged and name.bits == bits and _are_dense(parts) for name, parts in named.items())
     if are_in_order and len(entries) == 1 and entries[0].buckets == BUCKETS_ON_A_GRID:
         # The cells of one grid need not be grouped again.
         return clusters.holding(entries[0])
     return replace(clusters, parts=entries)
+
+
+def _added_up(parts: Sequence[Histogram]) -> Sequence[Histogram]:
+    """Single rows stay in their parts, since their sum would only be a copy."""
+    return parts if parts[0].axes[CLUSTER] is None else [total(parts)]
 
 
 def _are_dense(parts: Sequence[Histogram]) -> bool:
@@ -91,8 +96,8 @@ def entries_of(name: Name, histogram: Histogram) -> Entries:
         found.channel(Channel.WEIGHT),
         found.axis(SLICE).labels if is_sliced else UNSLICED,
         classes,
-        # A copy, since these may be the caller's.
-        np.array(found.entries(SCORE)) if name.kind == "scores" else None,
+        # The scores may be the caller's. Those of single rows outlast no call, and so need no copy.
+        np.array(found.entries(SCORE), copy=ids is not None) if name.kind == "scores" else None,
         name.grouping.buckets,
     )
 

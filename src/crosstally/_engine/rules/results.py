@@ -6,8 +6,9 @@ import numpy as np
 
 from ..._core.axis import Axis
 from ..._core.errors import InputError, show
-from ..._core.labels import show_some, sorted_keys, sorted_union
+from ..._core.labels import both_orders, show_some, sorted_keys, sorted_union
 from ..._core.sizes import grid_bits
+from ..._core.types import Orders
 from ..._inputs.dimensions import ArgMax, Cut
 from ..._inputs.query import Query
 from ..._scoring.grid_error import is_too_coarse
@@ -34,7 +35,7 @@ def result_of(counted: Counted) -> Tally:
         return sweeps[0] if len(sweeps) == 1 else of_models(sweeps)  # type: ignore[return-value]
     for model, counts in enumerate(matrices) if counted.facts.groupings else ():
         counts.clusters = clusters_of(counted, model)
-    return Tally(tuple(matrices), joint_of(counted) if len(matrices) > 1 else None)
+    return Tally(tuple(matrices), joint_of(counted) if len(matrices) > 1 else None, orders=counted.facts.orders)
 
 
 def check_fits(tally: Tally, query: Query) -> None:
@@ -79,9 +80,10 @@ def added(first: Tally, second: Tally, query: Query) -> Tally:
     """Results of one model. If only one has slices, any rows of the other form the slice None."""
     if (first.slices is None) != (second.slices is None):
         first, second = (each if each.slices is not None else _as_slices(each) for each in (first, second))
+    orders = both_orders(first.orders, second.orders)
     if query.sweep:
-        return _added_sweeps(first, second)
-    return Tally((_added_matrices(first.matrices[0], second.matrices[0], query),))
+        return replace(_added_sweeps(first, second), orders=orders)
+    return Tally((_added_matrices(first.matrices[0], second.matrices[0], query, orders),), orders=orders)
 
 
 def _as_slices(tally: Tally) -> Tally:
@@ -89,12 +91,12 @@ def _as_slices(tally: Tally) -> Tally:
     return sliced if tally.has_rows else sliced.only(Axis(()))
 
 
-def _added_matrices(first: Counts, second: Counts, query: Query) -> Counts:
+def _added_matrices(first: Counts, second: Counts, query: Query, orders: Orders) -> Counts:
     classes = query.declared or Axis(sorted_union(first.classes.labels, second.classes.labels))
     query.check_classes(classes)
     slices = first.slices
     if slices is not None and second.slices is not None and not slices.equals(second.slices):
-        slices = Axis(sorted_keys([*slices.labels, *second.slices.labels], "by"))
+        slices = Axis(sorted_keys([*slices.labels, *second.slices.labels], "by", orders))
         query.check_slices(classes.size, slices.size)
     has_margins = query.keeps_margins(classes.size, 1 if slices is None else slices.size)
     total = first.plus_on(second, classes, slices, has_margins, pools=not query.keeps_margins(classes.size))

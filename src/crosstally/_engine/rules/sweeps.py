@@ -78,7 +78,8 @@ class _Sweeps:
         if self._counted.slices is None:
             rows = matrices.counted_rows if matrices.weighted else None
             return Tally(sweep=replace(sweeps[0], rows=rows), arg_max=arg_max)
-        return Tally(sweep=empty.blank(), sweeps=dict(zip(self._keys, sweeps, strict=True)), arg_max=arg_max)
+        by_key = dict(zip(self._keys, sweeps, strict=True))
+        return Tally(sweep=empty.blank(), sweeps=by_key, arg_max=arg_max, orders=self._counted.facts.orders)
 
     @property
     def _dropped(self) -> list[int]:

@@ -108,6 +108,11 @@ class _Reader:
         for place, field, coding in zip(selection.places, request.fields, selection.codings, strict=True):
             if not isinstance(place, Constant):
                 uses.setdefault(place[0], []).append((field, not place[1] and not coding.class_names))
+        # Slices that are ordered categories keep their order only if PyArrow reads them as they were written.
+        ordered = {column.name for column in footer.schema if getattr(column.type, "ordered", False)}
+        for name in ordered & uses.keys():
+            if any(field.role is Role.SLICE for field, _ in uses[name]):
+                del uses[name]
         self._repeating = {name for name, own in uses.items() if any(field.repeats for field, _ in own)}
         self._unpacked: dict[str, ChunkReader] = {}
         for name, own in uses.items() if request.unpacks else ():

@@ -20,7 +20,7 @@ from ..._core.axis import Axis
 from ..._core.checks import check_choice, check_top_k, whole_number
 from ..._core.errors import InputError
 from ..._core.labels import as_label, commonest, declared_labels
-from ..._core.types import SliceKind
+from ..._core.types import Orders, SliceKind
 from ..._scoring.tallies.clusters import Clusters, Kind, Lack
 from ..._scoring.tallies.counts import Counts
 from ..._scoring.tallies.entries import UNSLICED, Entries, moved
@@ -186,6 +186,7 @@ class Slicing(NamedTuple):
     kind: SliceKind = "keys"
     #: Where the keys are tuples, the names of their columns.
     names: tuple[str, ...] = ()
+    orders: Orders = ()
 
 
 def slices_to_document(format: str, total: Any, slices: Mapping[Any, Any], slicing: Slicing) -> dict[str, Any]:
@@ -201,6 +202,7 @@ def slices_to_document(format: str, total: Any, slices: Mapping[Any, Any], slici
         "total": total,
         "keys": keys,
         **({"names": list(slicing.names)} if slicing.names else {}),
+        **({"orders": _stored_key(slicing.orders)} if slicing.orders else {}),
         **({} if slicing.kind == "keys" else {slicing.kind: True}),
         "slices": list(slices.values()),
     }
@@ -210,7 +212,7 @@ def slices_from_document(document: Any) -> tuple[dict[Any, Any], Slicing]:
     """The document of each slice. Call this within `reading`."""
     kind: SliceKind = next((kind for kind in _NUMBERED if document.get(kind)), "keys")
     slices = dict(zip(map(_loaded_key, document["keys"]), document["slices"], strict=True))
-    return slices, Slicing(kind, tuple(map(str, document.get("names", ()))))
+    return slices, Slicing(kind, tuple(map(str, document.get("names", ()))), _loaded_key(document.get("orders", [])))
 
 
 def _checksum(document: dict[str, Any]) -> int:

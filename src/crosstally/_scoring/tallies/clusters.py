@@ -84,11 +84,16 @@ class Clusters:
     def _is_exact(self) -> bool:
         return self.bits is None and not self.may_coarsen
 
+    @property
+    def are_single_rows(self) -> bool:
+        """Whether each entry of its parts is a row, with its exact score."""
+        return self.kind == "rows" and self._is_exact and not any(part.buckets for part in self.parts)
+
     def _buckets(self, parts: Sequence[Entries]) -> int:
         own, buckets = own_and_buckets(not self._is_exact)
         if any(part.buckets for part in parts):
             return min(buckets, *(part.buckets or buckets for part in parts))
-        if self.kind == "rows" and self._is_exact:
+        if self.are_single_rows:
             return 0
         return buckets if has_more_than(np.concatenate([part.clusters for part in parts]), own) else 0
 

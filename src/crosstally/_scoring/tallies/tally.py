@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._core.axis import Axis
 from ..._core.labels import sorted_keys
-from ..._core.types import Array
+from ..._core.types import Array, Orders
 from .clusters import numbered
 from .counts import Counts
 from .sweep_counts import SweepCounts, as_clusters, sum_of
@@ -63,6 +63,7 @@ class Tally:
     models: tuple["Tally", ...] = ()
     #: For a sweep of a score for each class: the matrix of the highest, without slices. It is checked, and not saved.
     arg_max: Counts | None = None
+    orders: Orders = ()
 
     @property
     def counts(self) -> Counts | SweepCounts:
@@ -73,7 +74,7 @@ class Tally:
     def slices(self) -> Axis | None:
         if self.sweep is None:
             return self.matrices[0].slices
-        return None if self.sweeps is None else Axis(sorted_keys(list(self.sweeps), "by"))
+        return None if self.sweeps is None else Axis(sorted_keys(list(self.sweeps), "by", self.orders))
 
     @property
     def each_sweep(self) -> list[SweepCounts]:
@@ -141,7 +142,7 @@ class Tally:
             return self
         sweeps = self.sweeps and {key: each.after(samples) for key, each in self.sweeps.items()}
         matrices = tuple(counts.after(samples) for counts in self.matrices)
-        return Tally(matrices, None, self.sweep and self.sweep.after(samples), sweeps)
+        return Tally(matrices, None, self.sweep and self.sweep.after(samples), sweeps, orders=self.orders)
 
     @property
     def numbered(self) -> int:
@@ -173,7 +174,7 @@ class Tally:
 
 def of_models(models: Sequence[Tally]) -> Tally | None:
     """From the sweeps of each model, if there are any."""
-    return Tally(sweep=models[0].sweep, sweeps=models[0].sweeps, models=tuple(models)) if models else None
+    return replace(models[0], models=tuple(models), arg_max=None) if models else None
 
 
 def _with_cells(margins: Counts, joint: Joint, model: int) -> Counts:
