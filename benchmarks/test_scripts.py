@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from benchmarks import analysis, commands, files, gpu, gpu_host, inputs, queries, runs, sweeps
+from benchmarks import analysis, combinations, commands, files, gpu, gpu_host, inputs, queries, runs, sweeps
 from benchmarks.workloads import ARRAY_BYTES
 
 ROWS = ARRAY_BYTES // 8
@@ -75,3 +75,8 @@ def test_the_analysis_script_runs():
     assert min(analysis.combined(ROWS, 1).values()) > 0
     assert min(analysis.table_of_slices(10, "accuracy")) > 0
     assert all(analysis.drop_in(name, 100, True, 1)[1] > 0 for name in analysis.FUNCTIONS)
+
+
+def test_the_combined_questions_count_every_row():
+    for case in combinations.cases(5000).values():
+        assert "5,000" in str(case.ours())

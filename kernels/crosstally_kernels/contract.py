@@ -134,6 +134,7 @@ class Positions(NamedTuple):
         first, run, period, offset = self
         start = offset // run
         stop = (offset + rows - 1) // run + 1
+        column: Array
         if stop <= period:
             column = np.arange(first + start, first + stop)
         else:

@@ -15,7 +15,7 @@ from ._api.sweep_accumulator import SweepAccumulator
 from ._core.errors import InputError
 from ._core.sizes import check_total
 from ._core.types import Array
-from ._engine.rules.matrices import zeros
+from ._engine.results.matrices import zeros
 from ._results.groups import Groups
 from ._results.matrix import ConfusionMatrix
 from ._scoring.tallies.counts import Counts
@@ -70,12 +70,12 @@ def all_reduce(acc: Accumulator | SweepAccumulator | Groups, group: Any = None) 
     rank = _rank_in(group)
     layout = zeros(query, query.declared, query.keeps_margins(query.declared.size), np.int64, None)
     slots = np.zeros((distributed.get_world_size(group), _SLOT_WORDS), np.uint32)
-    halves = np.zeros((2, max(layout.stray, _FIRST_COUNTERS)))
+    halves = np.zeros((2, max(layout.buffer.size, _FIRST_COUNTERS)))
     slots[rank, 0] = _checksum(layout)
     try:
         own = None if acc._run.is_sliced else acc.compute()._counts
-        is_sheet = own and not own.squares and own.clusters is None
-        slots[rank, 1] = _split(own, layout, halves[:, : layout.stray]) if own and is_sheet else _GATHERED
+        is_plain = own and not own.squares and own.clusters is None
+        slots[rank, 1] = _split(own, layout, halves[:, : layout.buffer.size]) if own and is_plain else _GATHERED
     except InputError as error:
         message = np.frombuffer(str(error).encode(errors="replace")[: 4 * (_SLOT_WORDS - 2)], np.uint8)
         slots[rank, 2:].view(np.uint8)[: len(message)] = message
@@ -87,11 +87,11 @@ def all_reduce(acc: Accumulator | SweepAccumulator | Groups, group: Any = None) 
     if (slots[:, 1] & _GATHERED).any():
         return _merged(acc, group)
     halves[:, :_FIRST_COUNTERS] = first[slots.size :].reshape(2, -1)
-    if layout.stray > _FIRST_COUNTERS:
+    if layout.buffer.size > _FIRST_COUNTERS:
         halves[:, _FIRST_COUNTERS:] = _summed(np.ascontiguousarray(halves[:, _FIRST_COUNTERS:]), device, group)
-    numbers = _join(halves[:, : layout.stray], floats=bool((slots[:, 1] & _FLOATS).any()))
+    numbers = _join(halves[:, : layout.buffer.size], floats=bool((slots[:, 1] & _FLOATS).any()))
     counts = layout.copy(numbers.dtype)
-    counts.sheet[: counts.stray], counts.weighted = numbers, bool((slots[:, 1] & (_FLOATS | _WEIGHTED)).any())
+    counts.buffer[:], counts.weighted = numbers, bool((slots[:, 1] & (_FLOATS | _WEIGHTED)).any())
     counts.squares = None
     counts.checked_total()
     return ConfusionMatrix._of(counts)
@@ -150,7 +150,7 @@ def _split(counts: Counts, layout: Counts, halves: Array) -> int:
     """Write counts as float64, and return their flags. Integers go in two halves, which add up exactly."""
     if counts.margins != layout.margins:
         raise InputError("This accumulator holds margins only, from a merge.", 'pass keep="margins" on every rank')
-    numbers = counts.sheet[: counts.stray]
+    numbers = counts.buffer
     halves[:] = (0 * numbers, numbers) if counts.is_float else divmod(numbers, 2**32)
     return _FLOATS * counts.is_float + _WEIGHTED * counts.weighted
 

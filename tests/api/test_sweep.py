@@ -15,8 +15,8 @@ from scipy.stats import norm
 from sklearn import calibration, metrics
 
 import crosstally as ct
-from crosstally._engine.rules import scores as sorting
-from crosstally._engine.rules import sweeps
+from crosstally._engine.results import scores as sorting
+from crosstally._engine.results import sweeps
 
 SPECIAL = [0.0, -0.0, 0.5, 1.0, 2.0, np.inf, -np.inf, 5e-324, -5e-324, 1e-42, -3.4028e38, -1.797e308, 1 - 2**-24]
 
@@ -355,7 +355,7 @@ def test_extreme_weights_and_scores_still_give_a_page():
 def test_long_float32_sweeps_equal_numpys(odd):
     random = np.random.default_rng(2)
     edges = [0, -0.0, 0.5, 1, 2, 1.9999999, 0.99999994, 1.0000001, -1, 3.4028235e38, 1.2e-38, -1.2e-38, *odd]
-    # Later blocks bring pages that the first lack, and more of them than the sheet has room for.
+    # Later blocks bring pages that the first lack, and more of them than the buffer has room for.
     parts = [random.random(2**19), random.normal(size=2**19), random.choice(edges, 2**19)]
     scores = np.concatenate([*parts, random.normal(size=2**19) * 10.0 ** random.integers(-20, 20, 2**19)]).astype("f4")
     truth = random.random(len(scores)) < 0.3

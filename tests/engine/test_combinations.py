@@ -51,13 +51,13 @@ def test_ordered_categories_keep_their_order(make, tmp_path):
 
 def test_ordered_categories_keep_their_order_in_tables_updates_and_comparisons(backend, tmp_path):
     frame = pd.DataFrame(
-        {"y": TRUTH, "p": TRUTH, "size": pd.Categorical.from_codes([2, 0, 1, 1, 0], SIZES, ordered=True)}
+        {"y": TRUTH, "p": TRUTH, "q": TRUTH, "size": pd.Categorical.from_codes([2, 0, 1, 1, 0], SIZES, ordered=True)}
     )
     frame.to_parquet(tmp_path / "a.parquet", row_group_size=2)
     frame.to_feather(tmp_path / "a.feather")
     for data in (frame, pq.read_table(tmp_path / "a.parquet"), tmp_path / "a.parquet", tmp_path / "a.feather"):
         assert list(ct.count_by("y", "p", by="size", data=data, backend=backend)) == SIZES
-    assert list(ct.compare("y", "p", "p", by="size", data=frame)) == SIZES
+    assert list(ct.compare("y", "p", "q", by="size", data=frame)) == SIZES
     masks = np.ones((5, 2, 2), int)
     assert list(ct.count_by(masks, masks, by=frame["size"])) == SIZES
     acc = ct.Accumulator(backend=backend)

@@ -42,7 +42,7 @@ def variants():
     """Every branch of the templates, and every type in every role. The types of the columns do not interact."""
     others = itertools.cycle(LABELS[4:] + LABELS[:4])
     flags = itertools.cycle(itertools.product([False, True], repeat=3))
-    for truth, pred, (has_table, is_masked, is_tabled) in zip(LABELS * 2, others, flags):
+    for truth, pred, (has_table, is_masked, is_tabled) in zip(LABELS * 2, others, flags, strict=False):
         rest = [MASK] * is_masked + [looked("Along"), "Hashed<Along>", "Compared<0, 1>"] * is_tabled
         name, size = fill(looked(truth, has_table), looked(pred), *rest, dims=1 + is_tabled, projections=1 + is_tabled)
         yield template("fill_pairs", name, is_masked, is_tabled), size

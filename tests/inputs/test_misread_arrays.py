@@ -22,7 +22,7 @@ import crosstally as ct
 from crosstally import metrics
 from crosstally._cli import main
 from crosstally._engine.driver import fine_sweeps
-from crosstally._engine.rules import curves, sweeps
+from crosstally._engine.results import curves, sweeps
 from crosstally.torchmetrics import ConfusionMetric, SweepMetric
 
 pytestmark = pytest.mark.usefixtures("folder")

@@ -49,7 +49,7 @@ def _first_outside(scratch: int, binnings: int, rows: int) -> int:
     for first in range(0, rows, LANES):
         found = equal_mask(worst, first, uint32(OUTSIDE))
         if found:
-            return min(first + lowest_bit(found), rows)  # type: ignore[no-any-return]
+            return min(first + lowest_bit(found), rows)
     return rows
 
 

@@ -20,15 +20,18 @@ class _Locator:
         self.code = code
         self.item = item
         arrays = zip(signature.args[0], cgutils.unpack_tuple(code.builder, args[0]), strict=True)
-        given: list[Any] = [None if kind == types.none else (kind, array) for kind, array in arrays]
-        self.truth, self.pred, self.mask = given
+        truth, pred, mask = arrays
+        self.truth: tuple[Any, Any] = truth
+        self.pred: tuple[Any, Any] = pred
+        self.mask: tuple[Any, Any] | None = None if mask[0] == types.none else mask
         self.ranges: Any = Ranges(*cgutils.unpack_tuple(code.builder, args[1]))
         self.spare = code.cycle(SPARE, item) + self.ranges.cells
 
     def _offsets(self, values: Vector, first: Any, span: Any) -> Vector:
         # The subtraction wraps, so one comparison tests both ends of the range.
         offsets = values - first
-        return (offsets <= span).select(offsets.to(self.item), self.code.splat(span, self.item) + 1)
+        is_inside: Vector = offsets <= span
+        return is_inside.select(offsets.to(self.item), self.code.splat(span, self.item) + 1)
 
     def at(self, index: Any) -> Vector:
         masked = self.code.splat(0, I1) if self.mask is None else self.code.load(*self.mask, index).equals(0)

@@ -124,7 +124,8 @@ class Accumulator(Accumulating):
         with self._lock:
             # The short path spares a training step the cost of a `Batch`, which would dwarf its count.
             repeatable = None
-            if by is cluster is self._axis is self._map_pred is None and (y_pred is None or scores is None):
+            has_keys = by is not None or cluster is not None or self._axis is not None
+            if not has_keys and self._map_pred is None and (y_pred is None or scores is None):
                 arguments = (y_true, y_pred if scores is None else scores, where, sample_weight)
                 options = (scores is None, class_axis, _as_key(threshold), _as_key(positive))
                 if self._run.try_again(arguments, options):

@@ -12,7 +12,6 @@ from .._core.labels import declared_labels
 from .._engine.answer import Arrays, answer
 from .._files.request import column_name, filters
 from .._files.scan import Scan
-from .._files.scoring import TableRows, open_rows
 from .._inputs.clusters import Ids, Samples
 from .._inputs.dimensions import Along, ArgMax, ByValue, Cut, Dimensions, Keys, Labels, Model, Renamed
 from .._inputs.fields import Field, Role
@@ -23,6 +22,7 @@ from .._inputs.query import Query
 from .._inputs.scores import check_threshold
 from .._results.saving.storage import Slicing
 from .._scoring.tallies.tally import Tally
+from .tables.rows import TableRows, open_rows
 
 
 class Arguments:

@@ -10,12 +10,12 @@ from .._inputs.dimensions import Dimensions
 from .._inputs.query import Query
 from .._inputs.verdicts import VERDICTS
 from .._results.comparison import Testing
-from .._results.contest import Contest, corrected
 from .._results.leaderboard import Leaderboard
+from .._results.paired_models import PairedModels, corrected
 from .._results.sliced import BySlice
 from .._scoring.names import RANKINGS, Metric
 from .._scoring.tallies.tally import Tally
-from .entrants import Entrants, renamed_each
+from .compared_models import ComparedModels, renamed_each
 from .sweep import sweep_query
 
 
@@ -92,19 +92,19 @@ def compare(
     predictions: Any = None if pred_a is None and pred_b is None else {"pred_a": pred_a, "pred_b": pred_b}
     if runs is not None and predictions is not None:
         predictions = pred_a if pred_b is None else [pred_a, pred_b]
-    entrants = Entrants.of(y_true, predictions, correct, data, runs, on, by_position)
-    if len(entrants.columns) != 2:
-        raise InputError(f"compare takes two models, not {len(entrants.columns)}.", "for more, call leaderboard")
+    compared = ComparedModels.of(y_true, predictions, correct, data, runs, on, by_position)
+    if len(compared.columns) != 2:
+        raise InputError(f"compare takes two models, not {len(compared.columns)}.", "for more, call leaderboard")
     testing = Testing.check(_metric(metric, arguments), level, resamples, seed, frequencies)
-    given, models = entrants.models(threshold, testing.metric, "{}")
+    given, models = compared.models(threshold, testing.metric, "{}")
     models = renamed_each(models, map_pred)
     dimensions = given.dimensions(models, where, sample_weight, by, None, cluster, testing.metric.is_of_sweep)
     options = {"num_classes": num_classes, "labels": labels, "ignore_index": ignore_index, "invalid": invalid}
     options |= {"positive": positive, "keep": keep, "backend": backend, "threads": threads}
-    pooled, slices = _contests(given.run(_query(dimensions, testing, exact, options)), testing)
+    pooled, slices = _paired(given.run(_query(dimensions, testing, exact, options)), testing)
     if slices is None:
         return pooled.compare(0, 1)
-    tests = corrected([{(0, 1): contest.compare(0, 1)} for contest in slices.values()])
+    tests = corrected([{(0, 1): paired.compare(0, 1)} for paired in slices.values()])
     return BySlice(pooled.compare(0, 1), {key: pairs[0, 1] for key, pairs in zip(slices, tests, strict=True)})
 
 
@@ -162,25 +162,25 @@ def leaderboard(
     >>> list(board), board["close"].significant, board["no"].adjusted_p_value
     (['sure', 'close', 'no'], False, 0.01171875)
     """
-    entrants = Entrants.of(y_true, predictions, correct, data, runs, on, by_position)
-    if len(names := list(entrants.columns)) < 2:
+    compared = ComparedModels.of(y_true, predictions, correct, data, runs, on, by_position)
+    if len(names := list(compared.columns)) < 2:
         raise InputError("leaderboard needs a dict from the names of two models or more to their predictions.")
     testing = Testing.check(_metric(metric, arguments), level, resamples, seed, frequencies)
-    given, models = entrants.models(threshold, testing.metric, "predictions[{!r}]")
+    given, models = compared.models(threshold, testing.metric, "predictions[{!r}]")
     models = renamed_each(models, map_pred)
     dimensions = given.dimensions(models, where, sample_weight, by, None, cluster, testing.metric.is_of_sweep)
     options = {"num_classes": num_classes, "labels": labels, "ignore_index": ignore_index, "invalid": invalid}
     options |= {"positive": positive, "keep": keep, "backend": backend, "threads": threads}
-    pooled, slices = _contests(given.run(_query(dimensions, testing, exact, options)), testing)
+    pooled, slices = _paired(given.run(_query(dimensions, testing, exact, options)), testing)
     (board,) = _boards([pooled], names)
     if slices is None:
         return board
     return BySlice(board, dict(zip(slices, _boards(list(slices.values()), names), strict=True)))
 
 
-def _boards(contests: Sequence[Contest], names: Sequence[Any]) -> list[Leaderboard]:
-    tests = corrected([contest.all_pairs() for contest in contests])
-    return [Leaderboard._of(contest, pairs, names) for contest, pairs in zip(contests, tests, strict=True)]
+def _boards(all_models: Sequence[PairedModels], names: Sequence[Any]) -> list[Leaderboard]:
+    tests = corrected([paired.all_pairs() for paired in all_models])
+    return [Leaderboard._of(paired, pairs, names) for paired, pairs in zip(all_models, tests, strict=True)]
 
 
 def _metric(name: str, arguments: dict[str, Any]) -> Metric:
@@ -211,12 +211,12 @@ def _query(dimensions: Dimensions, testing: Testing, exact: Any, options: dict[s
     return Query.of(dimensions, **options)._replace(presumed=True)
 
 
-def _contests(tally: Tally, testing: Testing) -> tuple[Contest, dict[Any, Contest] | None]:
+def _paired(tally: Tally, testing: Testing) -> tuple[PairedModels, dict[Any, PairedModels] | None]:
     """That of all rows, and that of each slice."""
     if isinstance(label := testing.metric.label, Word):
         testing = testing._replace(metric=testing.metric.given(label=label.among(tally.counts.classes.labels)))
-    pooled = Contest(tally.total, testing)
+    pooled = PairedModels(tally.total, testing)
     pooled.check()
     if tally.slices is None:
         return pooled, None
-    return pooled, {key: Contest(tally.select(at), testing) for at, key in enumerate(tally.slices.labels)}
+    return pooled, {key: PairedModels(tally.select(at), testing) for at, key in enumerate(tally.slices.labels)}

@@ -15,7 +15,7 @@ def amounts_of(
     weights: AnyArray | None,
     repeats: AnyArray | None = None,
     squares: AnyArray | None = None,
-) -> dict[Channel, AnyArray | None]:
+) -> dict[Channel, AnyArray]:
     """None stands for 1 in every row."""
     if weights is None:
         return {Channel.ROWS: repeats}

@@ -151,7 +151,8 @@ def is_inside(found: Sequence[Binned], limits: Sequence[int], worst: AnyArray | 
     return reduce(lambda one, other: one & other, tests) if tests else None
 
 
-def positions_of(found: Sequence[Binned], strides: Sequence[int], library: ArrayLibrary) -> AnyArray | int:
+def positions_of(found: Sequence[Binned], strides: Sequence[int], library: ArrayLibrary) -> AnyArray:
+    """0 if there is no stride."""
     terms = [(library.integers(each.bins), stride) for each, stride in zip(found, strides, strict=True) if stride]
     scaled = [bins if stride == 1 else bins * stride for bins, stride in terms]
     return sum(scaled[1:], scaled[0]) if scaled else 0

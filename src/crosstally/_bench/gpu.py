@@ -38,7 +38,7 @@ def read_both(truth: Any, pred: Any) -> Callable[[], object]:
     groups = truth.nbytes // GROUP_BYTES
     out = card.allocate(8 * _XOR_WORDS, True)
     words = packed([arrays[0].pointer, arrays[1].pointer, groups, out.ptr])
-    reading = launch.Launch("xor_words<Words>", launch.grid(card, groups, 1), 0, words)
+    reading = launch.Launch("xor_words<Words>", launch.grid(card, groups, 1), 0)
 
     def call() -> object:
         launch.run(card, reading, arrays, words)

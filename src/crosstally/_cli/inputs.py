@@ -11,6 +11,7 @@ from typing import Any
 
 from .._api.runs import table_of_runs
 from .._api.scan import scan
+from .._api.tables.rows import TableRows
 from .._core.errors import InputError
 from .._core.types import BACKENDS
 from .._files.formats import delimited
@@ -20,7 +21,6 @@ from .._files.locations.scratch import scratch_folder
 from .._files.locations.stores import is_url, without_secrets
 from .._files.request import Source, filters
 from .._files.scan import Scan
-from .._files.scoring import TableRows
 from .._files.text.tokens import from_words, number
 from .._inputs.label_tables import TableCheck
 from .._results.comparison import Comparison

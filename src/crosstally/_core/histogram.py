@@ -152,7 +152,7 @@ class Histogram(NamedTuple):
             _add_entries(sums, bins, amounts)
             return
 
-        if sums.shape == amounts.shape and all(map(Axis.equals, targets, self.axes.values())):
+        if sums.shape == amounts.shape and all(map(Axis.equals, targets, map(self.axis, self.axes))):
             sums += amounts
             return
         sources: list[slice | Array] = []
@@ -279,7 +279,7 @@ def _unravelled(cells: Array, shape: Sequence[int]) -> list[Array]:
 def _chosen(values: Array, chosen: Array | slice) -> Array:
     if not is_constant(values) or isinstance(chosen, slice):
         return values[chosen]
-    return np.broadcast_to(values[:1], np.count_nonzero(chosen) if chosen.dtype.kind == "b" else len(chosen))
+    return np.broadcast_to(values[:1], int(np.count_nonzero(chosen)) if chosen.dtype.kind == "b" else len(chosen))
 
 
 def _looked_up(table: Array, bins: Array) -> Array:

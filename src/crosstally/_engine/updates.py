@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._backends import KERNEL_COST, UPDATE_COST, choose
+from .._backends import KERNEL_COST, UPDATE_COST, Backend, choose
 from .._core.axis import Axis
 from .._core.checks import check_same_width
 from .._core.errors import InputError
@@ -23,7 +23,7 @@ from .driver.plan import Parts
 from .driver.repeats import Repeats
 from .driver.run import Run
 from .prepare import prepare
-from .rules.results import MIXED_SCORES
+from .results.tallies import MIXED_SCORES
 
 
 class Updates:
@@ -138,6 +138,7 @@ class Updates:
             add_on_a_device(piece, self._run, is_lasting=True)
 
     def _remember(self, arguments: Sequence[Any], options: Hashable, batch: AnyBatch, query: Query) -> None:
+        backend: Backend
         if isinstance(batch, OnDevice) and _needs_no_waiting(query) and batch.batch.size:
             backend = batch.backend
             block = batch.batch.block()

@@ -46,7 +46,7 @@ def check_not_counts(tally: Tally, query: Query, columns: Callable[[], Iterable[
     if query.sweep or dimensions.weights or dimensions.axis is not None or not isinstance(dimensions.model, Labels):
         return
     counts = tally.matrices[0]
-    if counts.margins or counts.sheet[0] > _MOST_PARTS or not 0 < (most := counts.body.max(initial=0)) <= _MOST_PARTS:
+    if counts.margins or counts.buffer[0] > _MOST_PARTS or not 0 < (most := counts.body.max(initial=0)) <= _MOST_PARTS:
         return
     rows, filled = int(counts.body.sum()), float(np.mean(counts.body > 0))
     # A table that is also grouped by a site, or by another model, has each pair about equally often.

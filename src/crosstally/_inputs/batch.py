@@ -239,7 +239,7 @@ class _Stretch:
 
     def sequences(self) -> SequenceRows | None:
         sequences = self._batch.sequences
-        return sequences and SequenceRows(sequences.rows(self._region), sequences.count)
+        return None if sequences is None else SequenceRows(sequences.rows(self._region), sequences.count)
 
     def with_dictionary(self, codes: Codes) -> Codes:
         return factorize(codes)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.errors import InputError, show
+from .._core.errors import InputError, Place, show
 from .._core.labels import OrderedCategories, as_label
 from .._core.types import Array, Dictionary, Label
 from .columns import Values
@@ -118,6 +118,12 @@ def widened(weights: Array) -> Array:
 
 def bad_weights(weights: Array) -> Array:
     return ~((weights >= 0) & (weights < np.inf))
+
+
+def weight_error(place: Place, weight: float | str | None) -> InputError:
+    value = None if weight == MISSING_WEIGHT else weight
+    problem = f"is {'missing' if value is None else show(value)}, but a weight must be finite and not negative."
+    return InputError(problem, "fix it", "leave the row out", place=place, value=value)
 
 
 def read_weights(values: Values) -> Array:

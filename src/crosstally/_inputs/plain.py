@@ -1,6 +1,7 @@
 """Small plain arrays that a kernel can read as they are."""
 
 import sys
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ MOST_ITEMS = 2**21
 _INFINITY = {2: INFINITY["float16"], 4: INFINITY["float32"], 8: INFINITY["float64"]}
 
 
-def plain_array(data: object) -> Array | None:
+def plain_array(data: Any) -> Array | None:
     """`data` if it is a small contiguous NumPy array, or a view of it if it is such a CPU tensor."""
     if type(data) is not np.ndarray:
         torch = sys.modules.get("torch")
@@ -26,7 +27,8 @@ def plain_array(data: object) -> Array | None:
             # NumPy has no such dtype.
             return None
     flags = data.flags
-    return data if data.ndim and 0 < data.size <= MOST_ITEMS and flags.c_contiguous and flags.aligned else None
+    is_plain = data.ndim and 0 < data.size <= MOST_ITEMS and flags.c_contiguous and flags.aligned
+    return data if is_plain else None
 
 
 def plain_scores(table: Array) -> Scores:

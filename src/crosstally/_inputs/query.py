@@ -13,7 +13,7 @@ from .dimensions import Along, ArgMax, Cut, Dimensions
 
 #: ``keep="auto"`` keeps as many cells as one matrix of this many classes has.
 AUTO_CELLS = 4096
-#: The kernels index a sheet with 32 bits.
+#: The kernels index a buffer with 32 bits.
 MAX_CELLS = 65_000
 #: More distinct values than this are taken for ids or scores.
 MAX_DISCOVERED = 1_000_000

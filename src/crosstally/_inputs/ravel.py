@@ -15,7 +15,8 @@ FIRST_LOOK = 2**14
 
 
 def as_integers(codes: Codes) -> Array:
-    return codes.values.view(np.uint8) if codes.values.dtype.kind == "b" else codes.values
+    values: Array = codes.values
+    return values.view(np.uint8) if values.dtype.kind == "b" else values
 
 
 class Ranges(NamedTuple):

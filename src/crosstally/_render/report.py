@@ -24,7 +24,7 @@ _OPPOSITE = -0.5
 _NO_SKILL = 0.05
 #: Accuracy misleads when it exceeds balanced accuracy by this much.
 _INFLATED = 0.05
-_CONFUSIONS = _OFFENDERS = 5
+_CONFUSIONS = _INVALID_VALUES = 5
 
 
 class Section(NamedTuple):
@@ -68,16 +68,18 @@ def matrix_sections(cm: Metrics, max_classes: int, frequencies: bool | None) -> 
     if cm.total:
         sections += [_scores(cm, frequencies), Section([_warning(cm)]), _classes(cm, max_classes, frequencies)]
         sections.append(_confusions(cm))
-    return [*sections, _offenders(cm)]
+    return [*sections, _invalid_values(cm)]
 
 
-def _offenders(cm: Metrics) -> Section:
-    known = cm._counts.offenders
+def _invalid_values(cm: Metrics) -> Section:
+    known = cm._counts.invalid_values
     if not known.keys() - {None}:
         return Section()
     is_whole = cm._counts.weighted or sum(known.values()) == cm.unanswered.sum() + cm.dropped
-    rows = [("(missing)" if value is None else show(value), amount(n)) for value, n in commonest(known, _OFFENDERS)]
-    title = "Commonest values that are no class" + f", of {len(known):,}" * (is_whole and len(known) > _OFFENDERS)
+    rows = [
+        ("(missing)" if value is None else show(value), amount(n)) for value, n in commonest(known, _INVALID_VALUES)
+    ]
+    title = "Commonest values that are no class" + f", of {len(known):,}" * (is_whole and len(known) > _INVALID_VALUES)
     return Section([f"{title}:"], [("value", "rows" if is_whole else "rows, at least"), *rows])
 
 

@@ -15,7 +15,7 @@ from .._stats.basis import Basis, NoIntervalError, basis_or_reason, independent
 from .._stats.intervals import Interval, shown_intervals
 
 _SCORES = ("accuracy", "balanced_accuracy", "majority_baseline", "chance_baseline", "macro_f1", "mcc", "kappa")
-_OFFENDERS = 20
+_INVALID_VALUES = 20
 #: JSON has no such numbers. Python's `float` and JavaScript's `Number` read this text.
 _INFINITIES = {math.inf: "Infinity", -math.inf: "-Infinity"}
 
@@ -50,12 +50,12 @@ def matrix_summary(cm: Metrics, frequencies: bool | None) -> dict[str, Any]:
     basis = basis_or_reason(cm._counts, frequencies)
     test = None if isinstance(basis, NoIntervalError) else baseline_test(cm, "majority", basis).p_value
     spans = dict(zip(names, map(_span, found), strict=True))
-    known = cm._counts.offenders
-    offenders = {"offenders": plain(commonest(known, _OFFENDERS))} if known.keys() - {None} else {}
+    known = cm._counts.invalid_values
+    invalid_values = {"offenders": plain(commonest(known, _INVALID_VALUES))} if known.keys() - {None} else {}
     top = {f"top_{k}_accuracy": plain(cm.top_k_accuracy(k)) for k in cm._counts.top_k}
     trust = {"intervals": spans, "majority_p_value": plain(test), **basis_summary(cm._counts, basis)}
     rows = {"rows": cm._counts.counted_rows} if cm._counts.weighted else {}
-    return counts_summary(cm) | rows | top | trust | offenders
+    return counts_summary(cm) | rows | top | trust | invalid_values
 
 
 def _span(found: Interval) -> list[Any] | None:

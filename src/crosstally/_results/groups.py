@@ -54,7 +54,8 @@ _BESIDE_ACCURACY = {"majority baseline": Metric("majority_baseline", {}), "balan
 
 
 class Groups(BySlice[Any]):
-    """A read-only mapping from each slice to its matrix or its sweep. Slices are sorted, unless they are ordered categories.
+    """A read-only mapping from each slice to its matrix or its sweep. Ordered categories keep their order, and
+    other slices are sorted.
 
     `count_by` makes one, and so does `sweep` with ``by=`` or ``axis=``. Where a method takes a metric, the default is
     accuracy, or for sweeps ROC AUC, which with several classes is their macro average.

@@ -17,7 +17,7 @@ from .._render.summary import plain
 from .._render.text import amount, namer, p_value, span
 from .._stats.intervals import Interval
 from .comparison import TEST_NAMES, Comparison, Testing, heading_of, unanswered_of
-from .contest import Contest, Pairs
+from .paired_models import PairedModels, Pairs
 from .sliced import BySlice as BySlice  # Pickles name it in this module.
 
 
@@ -77,10 +77,10 @@ class Leaderboard(Mapping[Any, Standing]):
     _pairs: dict[tuple[Any, Any], Comparison] | None = None
 
     @classmethod
-    def _of(cls, contest: Contest, pairs: Pairs, names: Sequence[Any]) -> "Leaderboard":
+    def _of(cls, paired: PairedModels, pairs: Pairs, names: Sequence[Any]) -> "Leaderboard":
         """The pairs have been corrected."""
-        testing, direction, either = contest.testing, contest.testing.metric.direction, _BothWays(pairs)
-        order = sorted(range(len(names)), key=lambda at: _rank(direction * contest.scores[at]))
+        testing, direction, either = paired.testing, paired.testing.metric.direction, _BothWays(pairs)
+        order = sorted(range(len(names)), key=lambda at: _rank(direction * paired.scores[at]))
 
         def survives(test: Comparison) -> bool:
             return test.adjusted_p_value is not None and test.adjusted_p_value < 1 - testing.level
@@ -93,7 +93,7 @@ class Leaderboard(Mapping[Any, Standing]):
             if at != order[0]:
                 from_best = (tests[0].difference, tests[0].p_value, tests[0].adjusted_p_value, survives(tests[0]))
             ranks = 1 + leads.count(False), len(names) - leads.count(True)
-            figures = (*contest.interval(at)[:3], *from_best, contest.results[at], *ranks)
+            figures = (*paired.interval(at)[:3], *from_best, paired.results[at], *ranks)
             standings[names[at]] = Standing._make((names[at], *figures))
         return cls(standings, testing, {(names[a], names[b]): test for (a, b), test in pairs.items()})
 

@@ -60,7 +60,7 @@ class ConfusionMatrix(Metrics):
     def _adopt(self, counts: Counts) -> None:
         if counts.is_float:
             counts.checked_total()
-        counts.sheet.flags.writeable = False
+        counts.buffer.flags.writeable = False
         super().__init__(counts)
 
     @classmethod

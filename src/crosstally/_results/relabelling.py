@@ -60,9 +60,9 @@ def _merged(counts: Counts, classes: Axis, targets: Any) -> Counts:
         )
     # The ranks of merged classes are not known.
     like = Counts(Axis(()), ignore_index=counts.ignore_index, weighted=counts.weighted)
-    result = like.blank(classes, False, counts.sheet.dtype, counts.slices)
+    result = like.blank(classes, False, counts.buffer.dtype, counts.slices)
     rows = np.append(targets, classes.size)
     cells: Any = (slice(None), rows[:, None], targets)
     np.add.at(result.tables, cells, counts.tables)
-    result.dropped_by_slice[:], result.offenders = counts.dropped_by_slice, counts.offenders
+    result.dropped_by_slice[:], result.invalid_values = counts.dropped_by_slice, counts.invalid_values
     return result

@@ -164,7 +164,7 @@ class Matrices(Slices[ConfusionMatrix]):
     def of_each(cls, pooled: Counts, slices: Mapping[Any, Counts]) -> Self:
         keys, alike, parts = list(slices), defaultdict(list), []
         for at, counts in enumerate(slices.values()):
-            alike[counts.margins, counts.sheet.dtype].append(at)
+            alike[counts.margins, counts.buffer.dtype].append(at)
         for (margins, dtype), positions in alike.items():
             part = pooled.blank(pooled.classes, margins, dtype, Axis([keys[at] for at in positions]))
             parts.append((stack(part, [([row], slices[keys[at]]) for row, at in enumerate(positions)]), positions))
@@ -286,7 +286,7 @@ class Matrices(Slices[ConfusionMatrix]):
 
     def tally(self) -> Tally:
         pooled = self.total._counts
-        result = pooled.blank(pooled.classes, pooled.margins or not self.have_cells, pooled.sheet.dtype, self.axis)
+        result = pooled.blank(pooled.classes, pooled.margins or not self.have_cells, pooled.buffer.dtype, self.axis)
         stack(result, [(list(at), counts.as_margins() if result.margins else counts) for counts, at in self._parts])
         result.rows = pooled.rows
         if result.margins and not pooled.margins:

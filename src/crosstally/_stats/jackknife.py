@@ -139,7 +139,7 @@ class EachCluster:
             raise NoIntervalError("Weighted kappa needs each cluster's cells, which are kept for at most 64 classes.")
         entries = self._entries if needs_cells else self._entries.as_margins()
         total = self._counts(entries, np.zeros(entries.size, np.intp), 1, not needs_cells)
-        step = max(1, _CHUNK // total.stray)
+        step = max(1, _CHUNK // total.buffer.size)
         for start in range(0, self.size, step):
             own = entries.where((entries.clusters >= start) & (entries.clusters < start + step))
             yield self._counts(own, own.clusters - start, min(step, self.size - start), not needs_cells), total

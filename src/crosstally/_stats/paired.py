@@ -21,7 +21,7 @@ _FEW_RESAMPLES = 3
 _CHUNK = 2**19
 
 
-class Verdict(NamedTuple):
+class PairedTest(NamedTuple):
     low: float
     high: float
     p_value: float
@@ -31,18 +31,18 @@ class Verdict(NamedTuple):
     plain_p_value: float | None = None
 
     @classmethod
-    def of(cls, difference: float, spread: Spread, tail: float, method: str) -> "Verdict":
+    def of(cls, difference: float, spread: Spread, tail: float, method: str) -> "PairedTest":
         margin = spread.margin(tail)
         return cls(difference - margin, difference + margin, spread.p_value(difference), spread.error, method)
 
 
-def mcnemar(only_a: float, only_b: float, total: float, tail: float) -> Verdict:
+def mcnemar(only_a: float, only_b: float, total: float, tail: float) -> PairedTest:
     error = math.sqrt(max(only_a + only_b - (only_b - only_a) ** 2 / total, 0)) / total
     ends = proportions.paired_difference(only_a, only_b, total, tail)
-    return Verdict(*ends, proportions.mcnemar(only_a, only_b), error, "mcnemar")
+    return PairedTest(*ends, proportions.mcnemar(only_a, only_b), error, "mcnemar")
 
 
-def by_weights(pair: Pair, sign: int, tail: float) -> Verdict:
+def by_weights(pair: Pair, sign: int, tail: float) -> PairedTest:
     """For accuracy, or with a `sign` of -1 the error rate. The variance allows for one more row, a heavy one."""
     assert pair.squares is not None
     truth, a, b = pair.cells
@@ -50,23 +50,23 @@ def by_weights(pair: Pair, sign: int, tail: float) -> Verdict:
     difference = float(gains @ pair.amounts) / total
     heavy = float(Sums(total, pair.squares.sum()).heavy)
     error = math.sqrt(float((gains - difference) ** 2 @ pair.squares) + heavy**2) / total
-    return Verdict.of(difference, Spread(error, math.inf), tail, "weighted")
+    return PairedTest.of(difference, Spread(error, math.inf), tail, "weighted")
 
 
-def by_jackknife(difference: float, changes: FloatArray, tail: float, width: float) -> Verdict:
+def by_jackknife(difference: float, changes: FloatArray, tail: float, width: float) -> PairedTest:
     """From how the difference changes without each cluster. `width` is that of the metric's range."""
     spread = Spread.of(changes)
     if spread.error > 0:
-        return Verdict.of(difference, spread, tail, "jackknife")
+        return PairedTest.of(difference, spread, tail, "jackknife")
     # The clusters show no variance, but a share of those that were not seen may differ by any amount.
     unseen = 1.0 if math.isnan(spread.error) else 1 - tail ** (1 / len(changes))
     low, high = (difference - unseen * (difference - end) if width < math.inf else end for end in (-width, width))
-    return Verdict(low, high, min(1.0, 2 * one_sided(abs(difference), changes)), spread.error, "jackknife")
+    return PairedTest(low, high, min(1.0, 2 * one_sided(abs(difference), changes)), spread.error, "jackknife")
 
 
 def by_bootstrap(
     first: Metrics, pair: Pair, metric: Metric, difference: float, tail: float, resamples: int, seed: Any
-) -> Verdict:
+) -> PairedTest:
     if resamples * tail < 1:
         level = round(1 - 2 * tail, 12)
         raise InputError(
@@ -87,7 +87,7 @@ def by_bootstrap(
             else Sums(pair.amounts[apart].sum(), pair.squares[apart].sum()).rows
         )
         p_value = min(p_value, max(2 * NormalDist().cdf(-values.mean() / error), 2 * 0.5 ** float(rows)))
-    return Verdict(*resampling.bounds(spread, tail), p_value, error, "bootstrap")
+    return PairedTest(*resampling.bounds(spread, tail), p_value, error, "bootstrap")
 
 
 def _without_part_of_each(whole: Resamples, metric: Metric, truth: Array, pred: Array, parts: Array) -> FloatArray:

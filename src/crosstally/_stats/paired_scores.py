@@ -18,7 +18,7 @@ from .._scoring.tallies.entries import POSITIVE, Entries
 from .._scoring.tallies.sweep_counts import SweepCounts
 from . import influence
 from .jackknife import Spread
-from .paired import Verdict
+from .paired import PairedTest
 from .proportions import normal_quantile
 from .ranking_intervals import unseen_hard_row
 from .weighted import Sums
@@ -113,7 +113,7 @@ def _entries_of(rows: Entries, thresholds: Array) -> Array:
 
 
 def times_as_many_rows(difference: float, error: float, a: Allowance, b: Allowance, tail: float, power: float) -> float:
-    """By how much the sample must grow for `verdict` to find a difference. It is infinite if a grid hides that."""
+    """By how much the sample must grow for `judged` to find a difference. It is infinite if a grid hides that."""
     worse, better = (a, b) if difference > 0 else (b, a)
 
     def is_enough(times: float) -> bool:
@@ -129,16 +129,16 @@ def times_as_many_rows(difference: float, error: float, a: Allowance, b: Allowan
     return high if is_enough(high) else math.inf
 
 
-def verdict(difference: float, spread: Spread, a: Allowance, b: Allowance, tail: float, method: str) -> Verdict:
+def judged(difference: float, spread: Spread, a: Allowance, b: Allowance, tail: float, method: str) -> PairedTest:
     if a.fewest < 2 or math.isnan(spread.error):
-        return Verdict(-1.0, 1.0, 1.0, math.nan, method)
+        return PairedTest(-1.0, 1.0, 1.0, math.nan, method)
     lowest, highest = difference - b.below - a.above, difference + a.below + b.above
     below, above = (spread._replace(error=math.sqrt(spread.error**2 + side.variance)) for side in (b, a))
     excess, own = (lowest, below) if difference > 0 else (-highest, above)
     p_value = 1.0
     if excess > 0:
         p_value = own.p_value(excess) if spread.error else min(1.0, 2 * 0.5 ** min(a.fewest, spread.freedom + 1))
-    found = Verdict(lowest - below.margin(tail), highest + above.margin(tail), p_value, spread.error, method)
+    found = PairedTest(lowest - below.margin(tail), highest + above.margin(tail), p_value, spread.error, method)
     if not (b if difference > 0 else a).variance or not spread.error:
         return found
     return found._replace(method=f"guarded_{method}", plain_p_value=spread.p_value(difference))

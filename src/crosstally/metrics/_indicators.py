@@ -10,8 +10,7 @@ from .._core.axis import Axis
 from .._core.errors import InputError, Place
 from .._core.labels import declared_labels
 from .._core.types import Array
-from .._engine.rules.messages import weight_error
-from .._inputs.codes import bad_weights, without_objects
+from .._inputs.codes import bad_weights, weight_error, without_objects
 from .._inputs.device import is_on_device
 from .._inputs.lazy import as_dask_array, is_lazy
 from .._inputs.libraries import is_tensor

@@ -71,9 +71,9 @@ class CudaFiller:
     def __init__(self, fill: Fill, storage: CudaStorage, example: Rows) -> None:
         self._storage = storage
         launcher = launch.Launcher(storage.device, fill, example, storage.upload)
-        self._launch = launcher.filling(storage.notes_address, storage.words_address)
-        self._words = packed(self._launch.arguments)
-        first_words = list(map(self._launch.arguments.first_word_of, range(len(fill.binnings))))
+        self._launch, arguments = launcher.filling(storage.notes_address, storage.words_address)
+        self._words = packed(arguments)
+        first_words = list(map(arguments.first_word_of, range(len(fill.binnings))))
         columns = list(enumerate(zip(first_words, example.columns, strict=True)))
         self._arrays = [(number, word) for number, (word, column) in columns if isinstance(column, DeviceArray)]
         self._positions = [(number, word + 1) for number, (word, column) in columns if isinstance(column, Positions)]
@@ -133,8 +133,8 @@ class CupyBackend(DeviceBackend):
         for size in _SET_SIZES:
             sets = np.empty((len(fill.binnings), size + 2), np.uint64)
             memory = device.allocate(sets.nbytes, False)
-            discovery = launcher.discovering(memory.ptr, size)
-            launch.run(device, discovery, arrays, packed(discovery.arguments))
+            discovery, arguments = launcher.discovering(memory.ptr, size)
+            launch.run(device, discovery, arrays, packed(arguments))
             device.wait()
             device.download(memory, sets)
             if not any(is_crowded and 2 * wanted > size for is_crowded, wanted in zip(sets[:, -1], most, strict=True)):

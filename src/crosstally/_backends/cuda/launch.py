@@ -51,7 +51,6 @@ class Launch(NamedTuple):
     kernel: str
     blocks: int
     shared_bytes: int
-    arguments: Arguments
 
 
 def grid(device: Device, rows: int, rows_per_thread: int) -> int:
@@ -82,7 +81,7 @@ class Launcher:
         )
         self._type = fill_type(fill, rows, len(lengths))
 
-    def filling(self, notes: int, words: int) -> Launch:
+    def filling(self, notes: int, words: int) -> tuple[Launch, Arguments]:
         """`notes` and `words` are the addresses of the storage."""
         settings = Settings(self._rows.size, self._truth.first_row, notes)
         if any(isinstance(column, DeviceArray) and column.width > 1 for column in self._rows.columns):
@@ -90,12 +89,12 @@ class Launcher:
         if (launch := self._of_pairs(settings, words)) is not None:
             return launch
         arguments, shared_bytes = self._arguments(settings, words, 0, CELL_BYTES)
-        return Launch(template("fill_rows", self._type), grid(self._device, settings.rows, 1), shared_bytes, arguments)
+        return Launch(template("fill_rows", self._type), grid(self._device, settings.rows, 1), shared_bytes), arguments
 
-    def discovering(self, sets: int, set_size: int) -> Launch:
+    def discovering(self, sets: int, set_size: int) -> tuple[Launch, Arguments]:
         """The winners of scores are not searched for, and so are never outside their axis."""
         arguments, _ = self._arguments(Settings(self._rows.size, sets=sets, set_size=set_size), 0, 0, 0)
-        return Launch(template("discover_values", self._type), grid(self._device, self._rows.size, 1), 0, arguments)
+        return Launch(template("discover_values", self._type), grid(self._device, self._rows.size, 1), 0), arguments
 
     def _arguments(self, settings: Settings, words: int, reserved: int, room: int) -> tuple[Arguments, int]:
         """The projections share `room` bytes of shared memory, after the `reserved` ones. Also gives all the bytes."""
@@ -112,15 +111,15 @@ class Launcher:
         for rank, number in enumerate(smallest_first):
             cells, limits, strides, channels = fill.projections[number]
             slots = min(cells, slots_left // (len(smallest_first) - rank))
-            addresses = [words + 8 * channels[channel] if channel in channels else 0 for channel in Channel]
+            addresses = tuple(words + 8 * channels[channel] if channel in channels else 0 for channel in Channel)
             terms = tuple(limit | stride << 32 for limit, stride in zip(limits, strides, strict=True))
-            projections[number] = structs.Projection(cells, slots, shared_word, *addresses, terms)  # type: ignore[call-arg]
+            projections[number] = structs.Projection(cells, slots, shared_word, addresses, terms)
             slots_left -= slots
             shared_word += slots * slot_words
         in_order = tuple(projections[number] for number in sorted(projections))
         return Arguments(settings, self._shape, self._binnings, in_order), 8 * shared_word
 
-    def _of_pairs(self, settings: Settings, words: int) -> Launch | None:
+    def _of_pairs(self, settings: Settings, words: int) -> tuple[Launch, Arguments] | None:
         """None unless the fill is one that ``pairs.cu`` takes."""
         read = 2 + self._is_masked
         arrays = self._rows.columns[:read]
@@ -150,9 +149,9 @@ class Launcher:
         else:
             arguments, shared_bytes = self._arguments(settings, words, 0, CELL_BYTES)
         kernel = template("fill_pairs", self._type, self._is_masked, is_tabled)
-        return Launch(kernel, runs * blocks_in_run, shared_bytes, arguments)
+        return Launch(kernel, runs * blocks_in_run, shared_bytes), arguments
 
-    def _of_scores(self, settings: Settings, words: int) -> Launch:
+    def _of_scores(self, settings: Settings, words: int) -> tuple[Launch, Arguments]:
         scores: DeviceArray = self._rows.columns[1]
         team = self._team(scores)
         reads_planes = team == 1 and self._reads_planes(scores)
@@ -170,7 +169,7 @@ class Launcher:
         is_ranked = any(isinstance(column, DeviceArray) and column.gives_ranks for column in self._rows.columns)
         kernel = template("fill_scored", self._type, FLOATS[scores.dtype], self._is_masked, is_ranked, reads_planes)
         blocks = grid(self._device, settings.rows * team, GROUP_BYTES // scores.itemsize if reads_planes else 1)
-        return Launch(kernel, blocks, shared_bytes, arguments)
+        return Launch(kernel, blocks, shared_bytes), arguments
 
     def _team(self, scores: DeviceArray) -> int:
         """The threads that share a row: enough to read it in order, and to fill the card when rows are few."""

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from crosstally_kernels.contract import OUTSIDE, SPARE_CELLS, Channel, Fill, Positions, Rows
+from crosstally_kernels.contract import OUTSIDE, SPARE_CELLS, Channel, Fill, Rows
 
 from ..._inputs.array_libraries import torch_library
-from ..._inputs.block import column_part
+from ..._inputs.block import Column, column_part
 from ..._inputs.device import DeviceArray
 from ..amounts import amounts_of
 from ..binning import Binned, Binner, is_inside, positions_of
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
 
 #: Longer batches are added in parts, since each step makes a tensor as long. For ranks, a part has this many scores.
 PART_ROWS = 2**24
-
-Column = DeviceArray | Positions | None
 
 
 class TorchFiller:
@@ -99,8 +97,9 @@ class TorchFiller:
         values, found = binned_columns(columns, self._binner, self._library)
         worst = self._binner.worst(found)
         if self._notes.types:
-            is_outside = (worst == OUTSIDE).reshape(-1)
-            self._notes.take(*is_outside.max(0, keepdim=True), values, first_row)
+            is_outside = self._library.module.eq(worst, OUTSIDE).reshape(-1)
+            has_any, row = is_outside.max(0, keepdim=True)
+            self._notes.take(has_any, row, values, first_row)
             self._storage.words[-1:].add_(is_outside.sum())
         weights = None if self._fill.weights is None else values[self._fill.weights]
         self._add_binned(found, worst, amounts_of(self._channels, self._library, weights))

@@ -1,6 +1,6 @@
 """A quicker way to bin two columns of small integers: a table has the cell of each pair of values."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -60,7 +60,8 @@ class PairTable:
         if len(fill.binnings) == 2 and len(fill.projections) == 1:
             spare, limits, strides, channels = fill.projections[0]
             self.cells = len(words)
-            table = np.where(is_inside(found, limits, worst), positions_of(found, strides, NUMPY), spare)
+            inside: Any = is_inside(found, limits, worst)
+            table = np.where(inside, positions_of(found, strides, NUMPY), spare)
             table += channels[Channel.ROWS]
         else:
             lengths = [int(each.bins[each.bins < OUTSIDE].max(initial=0)) + 1 for each in found]

@@ -9,8 +9,8 @@ from ..._core.histogram import Histogram, total
 from ..._inputs.query import Query
 from ..._scoring.tallies.entries import COARSER_GRIDS, MOST_ENTRIES
 from ..question.projections import SCORE, SCORE_CLASS
-from ..rules.curves import compacted
-from ..rules.sweeps import parts_of, score_type
+from ..results.curves import compacted
+from ..results.sweeps import parts_of, score_type
 from .state import State
 
 #: The held scores are sorted whenever there are this many more.

@@ -1,7 +1,6 @@
 """How one layout is filled: its dense projections into a buffer, and the others as entries."""
 
 from collections.abc import Hashable, Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,10 +16,8 @@ from ..._core.types import Array
 from ..._inputs.block import Block
 from ..._inputs.codes import Codes
 from ..question.projections import Name, Question
+from .about import About
 from .layout import Layout, Shape
-
-if TYPE_CHECKING:
-    from .devices import About
 
 Parts = list[tuple[Name, Histogram]]
 

@@ -23,7 +23,7 @@ from .state import State
 
 #: Sequences of many lengths give a device many plans, of which only the latest are remembered. So are layouts.
 _MOST_KEPT = 256
-#: A layout is remembered if it has at most this many labels in all, since it would take longer than a small call's fill.
+#: A layout takes longer than the fill of a small call, so it is remembered if it has at most this many labels.
 _FEW_LABELS = 2**11
 
 Kept = TypeVar("Kept")
@@ -91,7 +91,8 @@ def _kind_of_column(column: Column, device: str | None) -> Hashable:
         return device and (column.run, column.period)
     if isinstance(column, DeviceArray):
         return column._replace(pointer=column.pointer % GROUP_BYTES, stream=0, source=None)
-    return column.dtype
+    dtype: Hashable = column.dtype
+    return dtype
 
 
 def _key_of(query: Query, axes: Axes, columns: Mapping[str, Codes]) -> Hashable:

@@ -75,6 +75,7 @@ class Repeats:
             if data is None:
                 layout.append(None)
                 continue
+            array: Column
             if self._device is None:
                 array = plain_array(data)
                 if array is None or (arrays and len(array) != len(arrays[0])):
@@ -160,7 +161,7 @@ def _encoder(
         truth, scores, *others = flat(arrays)
         return [truth, backend.sides(scores, threshold), *others]
 
-    def arg_max(arrays: list[Array]) -> list[Array]:
+    def arg_max(arrays: list[Array]) -> list[Column]:
         truth, scores, *others = arrays
         block = Block(Codes(truth), (Codes(plain_scores(scores)),), where=None if mask is None else arrays[mask])
         block = with_predictions(block, query, backend)

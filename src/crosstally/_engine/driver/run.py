@@ -24,12 +24,13 @@ from ..question.columns import columns_of, growing_axes_of
 from ..question.facts import Facts
 from ..question.growing import Circumstances, Progress
 from ..question.scores import blocks_to_fill
-from ..rules.counted import Counted
+from ..results.counted import Counted
+from ..results.sweeps import is_exact, width_of
+from ..results.tallies import added, check_declared, check_fits, result_of, within_the_limit
 from ..rules.invalid_values import MOST_INTEGERS, invalid_values
-from ..rules.results import added, check_declared, check_fits, result_of, within_the_limit
-from ..rules.sweeps import is_exact, width_of
 from ..rules.validation import validate
 from . import devices, discovery
+from .about import About
 from .fine_sweeps import in_bounded_memory
 from .groups import grouped
 from .plan import Parts, Plan
@@ -55,8 +56,8 @@ class Run:
         """`expected_rows` must not be more than will come. It is to be merged into any `earlier` run."""
         self.query = query
         self._expected_rows = expected_rows
-        self._earlier = _NOTHING if earlier is None else earlier._state
-        self._state = State({}, axes=self._earlier.axes)
+        self._earlier: State = _NOTHING if earlier is None else earlier._state
+        self._state: State = State({}, axes=self._earlier.axes)
         self._planner = Planner()
         self._last_facts = self._state.facts
 
@@ -136,7 +137,7 @@ class Run:
         if is_lasting:
             plan.add(block, columns)
         else:
-            about = devices.About.of(plan, block, Facts(), self.classes, self.query)
+            about = About.of(plan.layout.question, block, Facts(), self.classes, self.query)
             self._state = self._state.with_parts(devices.add_and_fetch(plan, block, columns, about))
         return block.size
 
@@ -217,7 +218,7 @@ class Run:
         circumstances = self._circumstances(block, is_validated, is_lasting)
         plan = self._planner.plan(block, columns, self.query, self._state, circumstances, backend)
         if is_lasting:
-            plan.buffer.about = devices.About.of(plan, block, self._last_facts, self.classes, self.query)
+            plan.buffer.about = About.of(plan.layout.question, block, self._last_facts, self.classes, self.query)
         return plan
 
     # Learning.
@@ -247,7 +248,7 @@ class Run:
         axes = self._state.axes
         if not self.classes.size or (discovery.has_keys(block, self.query) and not axes.slices.size):
             return True
-        return not all([axes.growing[name].labels.size for name in self._open_to(block)])
+        return not all(axes.growing[name].labels.size for name in self._open_to(block))
 
     def _guess_from(self, block: Block) -> None:
         """An even sample spares sorted data a series of stops. The fill itself will find the first bad row."""

@@ -85,8 +85,8 @@ class State(NamedTuple):
         for name, pile in other.piles.items():
             piles[name] = piles.get(name, Pile()).plus(*pile.parts)
         axes = self.axes_with(other.axes.classes, other.axes.slices, positions, query)
-        for name, later in other.axes.growing.items():
-            axes = axes.with_growing(name, axes.growing.get(name, later).plus(later))
+        for key, later in other.axes.growing.items():
+            axes = axes.with_growing(key, axes.growing.get(key, later).plus(later))
         return self._replace(
             piles=piles,
             axes=axes,

@@ -8,10 +8,9 @@ from crosstally_kernels.contract import HIT, OVERFLOW, Channel, Lookup, Outcome,
 from ..._core.axis import Axis
 from ..._core.sizes import near_miss_size
 from ..._inputs.block import Block
-from ..._inputs.codes import Codes
+from ..._inputs.codes import Codes, weight_error
 from ..._inputs.dimensions import ArgMax
 from ..._inputs.query import Query
-from ..rules.messages import weight_error
 from .axes import Axes
 from .columns import columns_of, growing_axes_of
 from .growing import Circumstances, Grouping

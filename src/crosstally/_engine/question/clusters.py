@@ -23,7 +23,7 @@ from ..._inputs.codes import Codes
 from ..._inputs.dimensions import ArgMax
 from ..._inputs.lookups import dictionary_lookup, integer_lookup, needs_hashing
 from ..._inputs.query import Query
-from ..._scoring.tallies.clusters import OWN, Lack, own_and_buckets
+from ..._scoring.tallies.clusters import OWN, Reason, own_and_buckets
 from ..._scoring.tallies.entries import MOST_CLASSES_WITH_CELLS
 from .facts import Facts
 from .growing import Addition, Circumstances, Grouping, Progress
@@ -42,7 +42,7 @@ class Kept(NamedTuple):
 
     kind: Kind
     only_pooled: bool
-    lack: Lack | None = None
+    lack: Reason | None = None
     #: 0 for their own ids.
     buckets: int = 0
 
@@ -203,7 +203,7 @@ def _are_single_rows(member: Membership, is_on_grid: bool) -> bool:
     return member.kind == "rows" and not is_on_grid
 
 
-def _lack_of(block: Block, progress: Progress) -> Lack | None:
+def _lack_of(block: Block, progress: Progress) -> Reason | None:
     member = _member(block)
     if member.codes is None:
         return "slices"

@@ -1,4 +1,4 @@
-"""From a score for each class to columns of one value a row: the winner, the rank of the truth, and a sweep's scores."""
+"""From a score for each class to columns of one value a row: the winner, the truth's rank, and a sweep's scores."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -54,8 +54,8 @@ def with_predictions(block: Block, query: Query, backend: Backend) -> Block:
     scores = block.models[0].values
     has_ranks = near_miss_size(query.top_k) > 0
     if isinstance(scores, DeviceArray):
-        ranks = scores._replace(gives_ranks=True) if has_ranks else None
-        return block._replace(models=(Codes(scores, classes.labels),), ranks=ranks)
+        ranked = scores._replace(gives_ranks=True) if has_ranks else None
+        return block._replace(models=(Codes(scores, classes.labels),), ranks=ranked)
 
     skips_rows = block.where is not None or query.ignore is not None
     truth = _true_classes(block, query) if has_ranks or (classes.size >= _WIDE and skips_rows) else None
@@ -110,7 +110,7 @@ def _rows_of(table: Scores) -> Array:
     bits = table.bits
     if bits.ndim == 2 or bits.flags.c_contiguous:
         return bits.reshape(-1, bits.shape[-1])[table.start : table.stop]
-    return bits[np.unravel_index(np.arange(table.start, table.stop), bits.shape[:-1])]  # type: ignore[no-any-return]
+    return bits[np.unravel_index(np.arange(table.start, table.stop), bits.shape[:-1])]
 
 
 def _on_a_device(block: Block, query: Query, backend: Backend) -> tuple[Block, DeviceArray, str]:
@@ -125,9 +125,10 @@ def _on_a_device(block: Block, query: Query, backend: Backend) -> tuple[Block, D
         scores = softmax(library.converted(scores, "float64"), -1, library.module)
         highest, _ = library.highest(scores)
 
-    winners, highest, scores = (backend.describe(array, table.name) for array in (winners, highest, scores))
-    rows = block._replace(models=(Codes(winners, query.declared.labels),), scores=((highest, scores.dtype),))
-    return rows, scores, scores.dtype
+    winners, highest, every = (backend.describe(array, table.name) for array in (winners, highest, scores))
+    assert every is not None
+    rows = block._replace(models=(Codes(winners, query.declared.labels),), scores=((highest, every.dtype),))
+    return rows, every, every.dtype
 
 
 def _for_each_score(width: int, column: Column) -> Column:

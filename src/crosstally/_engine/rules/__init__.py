@@ -1,1 +1,1 @@
-"""The rules for bad rows, and how histograms become results. They run on the host, in NumPy."""
+"""The rules for bad rows, and for sides that are coded differently. They run on the host, in NumPy."""

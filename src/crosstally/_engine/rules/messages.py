@@ -6,19 +6,12 @@ from ..._core.axis import Axis
 from ..._core.errors import InputError, Place, Words, show
 from ..._core.labels import show_some, with_type
 from ..._core.types import Label
-from ..._inputs.codes import MISSING_WEIGHT
 from ..._inputs.query import Query
 from .coding.remedies import as_labels
 
 
 def is_other_kind(value: Label, classes: Axis, query: Query) -> bool:
     return classes.size > 0 and isinstance(value, str) != classes.is_text and not query.untyped
-
-
-def weight_error(place: Place, weight: float | str | None) -> InputError:
-    value = None if weight == MISSING_WEIGHT else weight
-    problem = f"is {'missing' if value is None else show(value)}, but a weight must be finite and not negative."
-    return InputError(problem, "fix it", "leave the row out", place=place, value=value)
 
 
 _RENAME = Words("rename the predictions with {map_pred!s}")

@@ -10,9 +10,9 @@ from ..._core.axis import Axis
 from ..._core.labels import check_one_kind
 from ..._core.types import Array, Dictionary, Label
 from ..._inputs.block import Block
-from ..._inputs.codes import Codes, bad_weights, distinct_integers, factorize
+from ..._inputs.codes import Codes, bad_weights, distinct_integers, factorize, weight_error
 from ..._inputs.query import Query
-from .messages import is_other_kind, label_error, weight_error
+from .messages import is_other_kind, label_error
 
 #: Up to this many rows, plain integers take a short way.
 _PLAIN_ROWS = 2**15

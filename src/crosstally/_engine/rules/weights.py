@@ -14,7 +14,7 @@ _ROUNDING = 1e-4
 
 
 def check_weights(parts: Iterable[Histogram]) -> int:
-    """The total of the parts that have integer weights, or none. Raises if that, or the sum of a cell, is past the limit."""
+    """The total of the parts that have no float weights. Raises if that, or the sum of a cell, is past the limit."""
     total = 0
     for part in parts:
         weights = part.channel(Channel.WEIGHT)

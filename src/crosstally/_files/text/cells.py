@@ -11,9 +11,8 @@ from ..._core.errors import InputError, Place, show
 from ..._core.extras import require
 from ..._core.sizes import check_total
 from ..._core.types import Array
-from ..._engine.rules.messages import weight_error
 from ..._inputs.chunked import is_list
-from ..._inputs.codes import MISSING_WEIGHT
+from ..._inputs.codes import MISSING_WEIGHT, weight_error
 from ..._inputs.columns import Values
 from ..._inputs.libraries import as_column
 from ..request import Constant

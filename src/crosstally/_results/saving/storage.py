@@ -21,7 +21,7 @@ from ..._core.checks import check_choice, check_top_k, whole_number
 from ..._core.errors import InputError
 from ..._core.labels import as_label, commonest, declared_labels
 from ..._core.types import Orders, SliceKind
-from ..._scoring.tallies.clusters import Clusters, Kind, Lack
+from ..._scoring.tallies.clusters import Clusters, Kind, Reason
 from ..._scoring.tallies.counts import Counts
 from ..._scoring.tallies.entries import UNSLICED, Entries, moved
 from ..outside import checked_numbers
@@ -33,7 +33,7 @@ SLICES_FORMAT, SWEEP_FORMAT = "crosstally.groups", "crosstally.sweep"
 SWEEPS_FORMAT = "crosstally.sweeps"
 #: The newest version of each format.
 _NEWEST = {FORMAT: 2, SLICES_FORMAT: 3, SWEEP_FORMAT: 3, SWEEPS_FORMAT: 2}
-_SAVED_OFFENDERS = 100
+_SAVED_INVALID_VALUES = 100
 _NUMBERED: tuple[SliceKind, ...] = ("samples", "positions")
 _MARGINS = ("hits", "misses", "false_alarms")
 
@@ -51,13 +51,17 @@ def to_document(counts: Counts, with_labels: bool = True) -> dict[str, Any]:
         "ordered": counts.ordered,
         "ignore_index": counts.ignore_index,
         "dropped": counts.dropped,
-        "dtype": counts.sheet.dtype.name,
+        "dtype": counts.buffer.dtype.name,
         **body,
         "unanswered": counts.unanswered.tolist(),
         **({"top_k": list(counts.top_k), "near_misses": counts.near_misses.tolist()} if counts.top_k else {}),
         **({"weighted": True} if counts.weighted else {}),
         **({} if counts.rows is None else {"rows": counts.rows}),
-        **({"offenders": list(map(list, commonest(counts.offenders, _SAVED_OFFENDERS)))} if counts.offenders else {}),
+        **(
+            {"offenders": list(map(list, commonest(counts.invalid_values, _SAVED_INVALID_VALUES)))}
+            if counts.invalid_values
+            else {}
+        ),
         **({"squares": _squares_document(counts.squares), "fractional": counts.fractional} if counts.squares else {}),
         **({"clusters": clusters_to_document(counts.clusters)} if counts.clusters else {}),
     }
@@ -94,7 +98,7 @@ def clusters_to_document(clusters: Clusters) -> dict[str, Any]:
 def clusters_from_document(document: Any) -> Clusters:
     """Call this within `reading`."""
     check_choice("kind", document["kind"], get_args(Kind))
-    check_choice("lack", document["lack"], (None, *get_args(Lack)))
+    check_choice("lack", document["lack"], (None, *get_args(Reason)))
     numbered = whole_number("numbered", document["numbered"], 0)
     found = Clusters(document["kind"], (), document["lack"], numbered, bool(document["only_pooled"]), document["bits"])
     if found.lack:
@@ -149,7 +153,7 @@ def from_document(document: Any, source: str, classes: Axis | None = None) -> Co
         np.copyto(counts.unanswered, checked_numbers(document["unanswered"], "unanswered"))
         np.copyto(counts.near_misses, checked_numbers(document.get("near_misses", []), "near_misses"))
         counts.dropped_by_slice[0] = whole_number("dropped", document["dropped"], 0)
-        counts.offenders = {
+        counts.invalid_values = {
             as_label(value, "offenders"): whole_number("offenders", rows, 1)
             for value, rows in document.get("offenders", ())
         }

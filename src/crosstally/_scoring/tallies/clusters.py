@@ -29,14 +29,14 @@ _MOST_NUMBERED = 2**62
 #: Clusters that the caller has named; the samples along the first axis; or single rows, for a paired test of scores.
 Kind: TypeAlias = Literal["ids", "samples", "rows"]
 #: Why none were kept. With "slices", each slice is one sample.
-Lack: TypeAlias = Literal["slices", "device", "classes", "size", "mixed", "merged"]
+Reason: TypeAlias = Literal["slices", "device", "classes", "size", "mixed", "merged"]
 
 
 @dataclass(frozen=True, eq=False)
 class Clusters:
     kind: Kind
     parts: tuple[Entries, ...] = ()
-    lack: Lack | None = None
+    lack: Reason | None = None
     #: The number that the next sample would get.
     numbered: int = 0
     #: Whether a slice has one row of each sample, as a label of a multilabel table has, and so needs no clusters.
@@ -108,7 +108,7 @@ class Clusters:
             return self
         return replace(self, parts=(change(self.entries),), pending=0, were_serial=self._verdict_to_keep)
 
-    def lacking(self, lack: Lack) -> "Clusters":
+    def lacking(self, lack: Reason) -> "Clusters":
         return Clusters(self.kind, (), lack, self.numbered, self.only_pooled)
 
     def with_parts(self, parts: Sequence[Entries], numbered: int = 0) -> "Clusters":

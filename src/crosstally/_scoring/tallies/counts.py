@@ -27,13 +27,13 @@ def sum_of_rows(parts: Sequence[int | None]) -> int | None:
 class Counts:
     """One matrix, or with `slices` one for each slice. A new one holds zeros.
 
-    All the numbers lie in one flat `sheet`: the `tables`, the dropped rows of each slice, and its near misses.
+    All the numbers lie in one flat `buffer`: the `tables`, the dropped rows of each slice, and its near misses.
     """
 
     #: The cells of all slices together, where the slices themselves have only margins.
     pooled: "Counts | None" = None
     #: The rows of the values that made rows unanswered or dropped, as far as those are known. It is never changed.
-    offenders: Mapping[Label | None, int] = {}
+    invalid_values: Mapping[Label | None, int] = {}
     #: Under weights: the sums of their squares, in the same layout, unless those are not known.
     squares: "Counts | None" = None
     #: Whether some weight was no whole number, so that the weights cannot be numbers of rows.
@@ -64,8 +64,8 @@ class Counts:
         self.squares = self.clusters = self.rows = None
         self.matrices = 1 if slices is None else slices.size
         self.first_dropped = self.matrices * matrix_size(classes.size, margins)
-        self.stray = self.first_dropped + self.matrices * (1 + near_miss_size(self.top_k))
-        self.sheet: Array = np.zeros(self.stray, dtype)
+        size = self.first_dropped + self.matrices * (1 + near_miss_size(self.top_k))
+        self.buffer: Array = np.zeros(size, dtype)
 
     def _clone(self) -> Self:
         # `copy.copy` takes several times as long, which shows in a small call.
@@ -87,7 +87,7 @@ class Counts:
     def tables(self) -> Array:
         """For each matrix: K rows of cells, or the hits, misses and false alarms; and then a row of the unanswered."""
         k = self.classes.size
-        return self.sheet[: self.first_dropped].reshape(self.matrices, MARGIN_ROWS if self.margins else k + 1, k)
+        return self.buffer[: self.first_dropped].reshape(self.matrices, MARGIN_ROWS if self.margins else k + 1, k)
 
     @property
     def table(self) -> Array:
@@ -105,11 +105,11 @@ class Counts:
 
     @property
     def dropped_by_slice(self) -> Array:
-        return self.sheet[self.first_dropped : self.first_dropped + self.matrices]
+        return self.buffer[self.first_dropped : self.first_dropped + self.matrices]
 
     @property
     def dropped(self) -> int:
-        return int(self.sheet[self.first_dropped] if self.slices is None else self.dropped_by_slice.sum())
+        return int(self.buffer[self.first_dropped] if self.slices is None else self.dropped_by_slice.sum())
 
     @property
     def near_misses(self) -> Array:
@@ -119,7 +119,7 @@ class Counts:
     @property
     def near_misses_by_slice(self) -> Array:
         """For top-k: the rows whose true class ranked second, and then those for each further rank."""
-        counters = self.sheet[self.first_dropped + self.matrices : self.stray]
+        counters = self.buffer[self.first_dropped + self.matrices :]
         return counters.reshape(self.matrices, near_miss_size(self.top_k))
 
     def put(self, positions: Any, other: "Counts", theirs: Any = slice(None)) -> None:
@@ -131,7 +131,7 @@ class Counts:
 
     @property
     def is_float(self) -> bool:
-        return self.sheet.dtype.kind == "f"
+        return self.buffer.dtype.kind == "f"
 
     def checked_total(self) -> int | float:
         """The rows counted. Raises if they are too many, which a negative counter also shows."""
@@ -150,7 +150,7 @@ class Counts:
         if self.margins:
             return int(self.checked_total()) + self.dropped
         # The cells, the unanswered rows and the dropped ones lie side by side.
-        return exact_sum(self.sheet[: self.first_dropped + self.matrices])
+        return exact_sum(self.buffer[: self.first_dropped + self.matrices])
 
     @property
     def counted_rows(self) -> int | None:
@@ -159,7 +159,7 @@ class Counts:
 
     def copy(self, dtype: Any = None) -> Self:
         result = self._clone()
-        result.sheet = self.sheet.astype(dtype or self.sheet.dtype)
+        result.buffer = self.buffer.astype(dtype or self.buffer.dtype)
         result.pooled = self.pooled and self.pooled.copy(dtype)
         result.squares = self.squares and self.squares.copy()
         if result.is_float and not self.is_float and result.squares is None:
@@ -173,12 +173,12 @@ class Counts:
         if self.squares is not None or self.weighted or self.is_float:
             return self.squares
         result = self.bare()
-        result.sheet = self.sheet.astype(np.float64)
+        result.buffer = self.buffer.astype(np.float64)
         result.pooled = self.pooled and self.pooled.known_squares()
         return result
 
     def bare(self) -> Self:
-        """The same sheet, without squares and clusters."""
+        """The same buffer, without squares and clusters."""
         result = self._clone()
         result.squares = result.clusters = None
         return result
@@ -190,9 +190,9 @@ class Counts:
         return result
 
     def one_slice(self, position: int) -> "Counts":
-        result = self.blank(self.classes, self.margins, self.sheet.dtype, None)
+        result = self.blank(self.classes, self.margins, self.buffer.dtype, None)
         result.put(0, self, position)
-        result.offenders, result.squares = {}, self.squares and self.squares.one_slice(position)
+        result.invalid_values, result.squares = {}, self.squares and self.squares.one_slice(position)
         if self.clusters is not None and self.slices is not None:
             result.clusters = self.clusters.select(self.slices.labels[position])
         return result
@@ -210,7 +210,7 @@ class Counts:
         if self.slices is None:
             return self
         source = self.pooled or self
-        result = self.blank(self.classes, source.margins, self.sheet.dtype, None)
+        result = self.blank(self.classes, source.margins, self.buffer.dtype, None)
         result.tables[0], result.dropped_by_slice[0] = np.einsum("src->rc", source.tables), self.dropped
         if self.top_k:
             result.near_misses[:] = self.near_misses_by_slice.sum(axis=0)
@@ -247,7 +247,7 @@ class Counts:
         """These counts without their cells. With `pool`, the cells of all slices together are kept."""
         if self.margins:
             return self
-        result, tables = self.blank(self.classes, True, self.sheet.dtype, self.slices), self.tables
+        result, tables = self.blank(self.classes, True, self.buffer.dtype, self.slices), self.tables
         cells = tables[:, :-1]
         hits = cells.diagonal(0, 1, 2)
         if not self.is_float:
@@ -261,21 +261,21 @@ class Counts:
             misses, alarms = _summed(errors, "src->sr"), _summed(errors, "src->sc")
         margins = result.tables
         margins[:, 0], margins[:, 1], margins[:, 2], margins[:, 3] = hits, misses, alarms, tables[:, -1]
-        result.sheet[result.first_dropped :] = self.sheet[self.first_dropped :]
+        result.buffer[result.first_dropped :] = self.buffer[self.first_dropped :]
         result.pooled = self.bare().total() if pool else None
         result.squares, result.clusters = self.squares and self.squares.as_margins(pool), self.clusters
         result.rows = self.rows
         return result
 
     def laid_out(self, classes: Axis, slices: Axis | None = None) -> "Counts":
-        """These counts on other axes. What is not on those is left out. The result may share this sheet."""
+        """These counts on other axes. What is not on those is left out. The result may share this buffer."""
         slices = slices or self.slices
         if classes.equals(self.classes) and (slices is None or self.slices is None or slices.equals(self.slices)):
             result = self._clone()
             result.classes, result.slices = classes, slices
         else:
-            result = self.blank(classes, self.margins, self.sheet.dtype, slices)
-        if result.sheet is not self.sheet and (self.first_dropped or self.dropped):
+            result = self.blank(classes, self.margins, self.buffer.dtype, slices)
+        if result.buffer is not self.buffer and (self.first_dropped or self.dropped):
             (old, new), (was, now) = _moves(self.classes, classes), _moves(self.slices, slices)
             old_rows, new_rows = (slice(0, 3),) * 2 if self.margins else (old, new)
             result.tables[outer([now, new_rows, new], result.tables.shape)] = self.tables[
@@ -300,9 +300,9 @@ class Counts:
         self.fractional |= other.fractional
         if self.pooled and other.pooled:
             self.pooled.add(other.pooled)
-        self.sheet += other.sheet
+        self.buffer += other.buffer
         self.clusters = merged(self.clusters, other.clusters)
-        self.offenders = commonest_of_both(self.offenders, other.offenders)
+        self.invalid_values = commonest_of_both(self.invalid_values, other.invalid_values)
 
     def check_addable(self, other: "Counts") -> None:
         for name in ("ignore_index", "top_k"):
@@ -334,7 +334,7 @@ class Counts:
         first, second = (
             (side.as_margins(pools) if margins else side).laid_out(classes, slices) for side in (self, other)
         )
-        result = first.copy(np.result_type(first.sheet, second.sheet))
+        result = first.copy(np.result_type(first.buffer, second.buffer))
         result.add(second)
         if not pools:
             result.pooled = None
@@ -348,8 +348,8 @@ def _sum_of_squares(ours: Counts, theirs: Counts) -> Counts | None:
     if first is None or second is None:
         return None
     if first.pooled and second.pooled:
-        first.pooled.sheet += second.pooled.sheet
-    first.sheet += second.sheet
+        first.pooled.buffer += second.pooled.buffer
+    first.buffer += second.buffer
     return first
 
 

@@ -181,7 +181,7 @@ def _with_cells(margins: Counts, joint: Joint, model: int) -> Counts:
     """Very many slices keep only their margins, but the cells of each follow from those of the models together."""
     if joint.cells is None:
         return margins
-    counts = margins.blank(margins.classes, False, margins.sheet.dtype, None)
+    counts = margins.blank(margins.classes, False, margins.buffer.dtype, None)
     truth, pred = joint.cells[0], joint.cells[1 + model]
     is_answered = pred < margins.classes.size
     np.add.at(counts.body, (truth[is_answered], pred[is_answered]), joint.amounts[is_answered])

@@ -49,7 +49,7 @@ def _names_given(query: Query, models: int) -> list[Mapping[Label, Label]]:
 
 def _hits(counts: Counts) -> Array:
     size = counts.classes.size
-    return counts.sheet[:size] if counts.margins else counts.sheet[: size * size : size + 1]
+    return counts.buffer[:size] if counts.margins else counts.buffer[: size * size : size + 1]
 
 
 def _has_hits_in_every_class(counts: Counts) -> bool:

@@ -14,7 +14,7 @@ from .arguments import Arguments, with_new_names
 from .runs import table_of_runs
 
 
-class Entrants(NamedTuple):
+class ComparedModels(NamedTuple):
     #: None if the columns say only which rows are right.
     y_true: Any
     #: From each model's name to its array, or to the name of its column in `data`.
@@ -24,7 +24,7 @@ class Entrants(NamedTuple):
     @classmethod
     def of(
         cls, y_true: Any, predictions: Any, correct: Any, data: Any, runs: Any, on: Any, by_position: bool
-    ) -> "Entrants":
+    ) -> "ComparedModels":
         if correct is not None and (y_true is not None or predictions is not None):
             raise InputError(Words("{correct} takes the place of both the truth and the predictions."))
         if correct is None and (y_true is None or predictions is None):

@@ -15,11 +15,11 @@ from ..._scoring.grid_error import is_too_coarse
 from ..._scoring.tallies.counts import Counts
 from ..._scoring.tallies.sweep_counts import SweepCounts, sum_of
 from ..._scoring.tallies.tally import Tally, of_models
+from ..rules.weights import check_weights
 from .clusters import clusters_of, with_clusters
 from .counted import Counted
 from .matrices import joint_of, matrices_of, zeros
 from .sweeps import is_exact, sweeps_of
-from .weights import check_weights
 
 MIXED_SCORES = "Some batches have one score a row, and others a score for each class."
 

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple, TypeAlias
 
-from .._core.extras import require
-from .._engine.driver.dask_tasks import Outcome, tree
-from .._engine.threads import Merging, share_work
-from .request import Part
+from ..._core.extras import require
+from ..._engine.driver.dask_tasks import Outcome, tree
+from ..._engine.threads import Merging, share_work
+from ..._files.request import Part
 
 _CONNECT_SECONDS = 10
 #: Adds a part to a counter. Wherever it can be stopped, it yields the share of the part that is done.

@@ -32,7 +32,7 @@ def matrices_of(counted: Counted, model: int) -> Counts:
     rows = _rows_by_slice(counted, parts) if facts.is_weighted or counted.of("rows") else None
     if rows is not None and counted.of("rows"):
         counts.dropped_by_slice[:] = _rows_by_slice(counted, counted.of("rows")) - rows
-    counts.offenders = facts.invalid_values[model] if facts.invalid_values else {}
+    counts.invalid_values = facts.invalid_values[model] if facts.invalid_values else {}
     if rows is None or not facts.is_weighted:
         return counts
 
@@ -44,7 +44,7 @@ def matrices_of(counted: Counted, model: int) -> Counts:
             squares = _counts(counted, model, Channel.SQUARES, np.float64)
         squares.dropped_by_slice[:] = counts.dropped_by_slice
         # Squares that float64 cannot hold are given up.
-        counts.squares = squares if np.isfinite(squares.sheet).all() else None
+        counts.squares = squares if np.isfinite(squares.buffer).all() else None
     return counts
 
 

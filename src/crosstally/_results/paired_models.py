@@ -15,7 +15,7 @@ from .._stats import influence, paired, paired_scores
 from .._stats.basis import CLUSTERED, WEIGHTED, NoIntervalError, basis_or_reason, statement
 from .._stats.intervals import Interval, in_range, interval_if_possible, tail_of
 from .._stats.jackknife import EachCluster, Spread
-from .._stats.paired import Verdict
+from .._stats.paired import PairedTest
 from .._stats.paired_scores import Allowance, RowChanges
 from .._stats.proportions import holm
 from .._stats.ranking_intervals import telling_clusters
@@ -27,7 +27,7 @@ from .sweep import Sweep
 Pairs = dict[tuple[int, int], Comparison]
 
 
-class Contest:
+class PairedModels:
     """For a tally without slices."""
 
     def __init__(self, tally: Tally, testing: Testing) -> None:
@@ -62,7 +62,7 @@ class Contest:
         only_a, only_b = (None, None) if self._sweeps else self._tally.alone(a, b)
         if self._basis == "rows" and only_a is not None and only_b is not None:
             only_a, only_b = int(only_a), int(only_b)
-        low, high, p_value, error, method, plain = Verdict(math.nan, math.nan, math.nan, math.nan, "")
+        low, high, p_value, error, method, plain = PairedTest(math.nan, math.nan, math.nan, math.nan, "")
         if not isinstance(self._basis, NoIntervalError):
             method = "mcnemar" if metric.method in SHARES_RIGHT else "jackknife" if self._sweeps else "bootstrap"
         if method and math.isfinite(difference):
@@ -88,7 +88,7 @@ class Contest:
         low, high = self.testing.metric.limits
         return high - low
 
-    def _of_labels(self, a: int, b: int, is_one_of_many: bool) -> Verdict:
+    def _of_labels(self, a: int, b: int, is_one_of_many: bool) -> PairedTest:
         (metric, _, resamples, seed, _), first, tail = self.testing, self.results[a], self._tail
         difference = self.scores[b] - self.scores[a]
         is_share = metric.method in SHARES_RIGHT
@@ -110,10 +110,10 @@ class Contest:
         elif self._basis == "weights" and metric.average in ("macro", "weighted") and len(first.labels) > 2:
             spread = paired.spread_of_weighted_rows(first, self._pair(a, b), metric)
         if spread is not None and spread.error > 0:
-            return Verdict.of(difference, spread, tail, "jackknife")
+            return PairedTest.of(difference, spread, tail, "jackknife")
         return paired.by_bootstrap(first, self._pair(a, b), metric, difference, tail, resamples, seed)
 
-    def _mcnemar(self, a: int, b: int) -> Verdict:
+    def _mcnemar(self, a: int, b: int) -> PairedTest:
         lost, gained = self._tally.alone(a, b)[:: self.testing.metric.direction]
         return paired.mcnemar(lost, gained, self.results[a].total, self._tail)
 
@@ -148,7 +148,7 @@ class Contest:
     def _allowances(self) -> list[Allowance]:
         return [allowance_of(sweep, self.testing.metric.method, self._basis == "weights") for sweep in self.results]
 
-    def _of_scores(self, a: int, b: int) -> Verdict:
+    def _of_scores(self, a: int, b: int) -> PairedTest:
         """Rows that are all held get DeLong's test, or for average precision the jackknife of single rows."""
         counts = self._sweeps[a]
         assert counts.clusters is not None
@@ -167,7 +167,7 @@ class Contest:
                 spread = Spread(error, math.inf)
                 method = "delong"
         difference = self.scores[b] - self.scores[a]
-        return paired_scores.verdict(difference, spread, self._allowances[a], self._allowances[b], self._tail, method)
+        return paired_scores.judged(difference, spread, self._allowances[a], self._allowances[b], self._tail, method)
 
 
 def corrected(families: Sequence[Pairs]) -> list[Pairs]:

@@ -1,6 +1,6 @@
 """From the entries of a sweep's histograms to the counts at each threshold, for each slice and class."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise, starmap
 
 import numpy as np
@@ -69,7 +69,10 @@ def _group_numbers(entries: Histogram, slices: int, width: int) -> Array:
     if slices == 1 or width == 1:
         return entries.entries(SLICE if width == 1 else SCORE_CLASS)
     dtype = np.min_scalar_type(slices * width)
-    return entries.entries(SLICE).astype(dtype) * dtype.type(width) + entries.entries(SCORE_CLASS).astype(dtype)
+    groups = entries.entries(SLICE).astype(dtype)
+    groups *= dtype.type(width)
+    groups += entries.entries(SCORE_CLASS).astype(dtype)
+    return groups
 
 
 def _period(groups: Array) -> int:
@@ -115,7 +118,7 @@ def _sorted_columns(scores: Array, is_positive: Array, query: Query) -> list[Sco
     step = max(1, _SORTED_TOGETHER // len(scores))
     is_shared = scores[:, :step].size >= _SHARED_SORT and (query.threads or usable_cores()) > 1
 
-    def side_by_side(work):  # type: ignore[no-untyped-def]
+    def side_by_side(work: Callable[[int], Array]) -> list[Array]:
         return run_shares(work, 2) if is_shared else [work(0), work(1)]
 
     found: list[ScoreCounts] = []

@@ -8,17 +8,9 @@ import numpy as np
 from crosstally_kernels.contract import HIT, MISS, Channel
 
 from ..._core.histogram import Histogram, total
-from ..._core.types import Array
+from ..._core.types import Array, Label
 from ..._scoring.tallies.clusters import BUCKETS_ON_A_GRID, Clusters, merged
-from ..._scoring.tallies.entries import (
-    NEAR_MISS,
-    NEGATIVE,
-    NO_ANSWER,
-    OTHER,
-    POSITIVE,
-    UNSLICED,
-    Entries,
-)
+from ..._scoring.tallies.entries import NEAR_MISS, NEGATIVE, NO_ANSWER, OTHER, POSITIVE, UNSLICED, Entries
 from ..._scoring.tallies.tally import Tally
 from ..question.clusters import CLUSTER, MOST_CLASSES, Kept
 from ..question.projections import (
@@ -106,7 +98,7 @@ def _signed(bins: Array) -> Array:
     return np.broadcast_to(np.int64(bins[:1]), len(bins)) if bins.strides == (0,) else bins.astype(np.int32)
 
 
-def _sides(name: Name, found: Histogram) -> tuple[Array, Array, object]:
+def _sides(name: Name, found: Histogram) -> tuple[Array, Array, Sequence[Label]]:
     """The truth, the prediction and the classes, as `Entries` has them."""
     others = np.broadcast_to(np.int8(OTHER), found.size)
     pred = pred_of(name.model)

@@ -9,31 +9,31 @@ from typing import Any
 
 import numpy as np
 
-from .._core.errors import InputError, Words
-from .._engine.threads import usable_cores
-from .._inputs.columns import Values
-from .._inputs.dimensions import ArgMax
-from .._inputs.label_tables import TableCheck
-from .._inputs.layouts import has_class_axis
-from .._inputs.query import Query
-from .._scoring.tallies.tally import Tally
-from . import multilabel, repeated_rows
-from .batches import Binding, NoScoresError, holds_lists
+from ..._core.errors import InputError, Words
+from ..._engine.threads import usable_cores
+from ..._files import multilabel, repeated_rows
+from ..._files.batches import Binding, NoScoresError, holds_lists
+from ..._files.fields import same_name
+from ..._files.filters import made_strict, no_row_error, watched
+from ..._files.formats import pairs
+from ..._files.formats.streams import is_frame
+from ..._files.joins.joining import Join
+from ..._files.joins.runs import Runs
+from ..._files.locations.listing import one_file
+from ..._files.locations.scratch import scratch_folder
+from ..._files.request import Field, Part, Request, Role, Rows, Source, agreed, truth_is_text
+from ..._files.scan import Scan
+from ..._files.tables import Table
+from ..._inputs.columns import Values
+from ..._inputs.dimensions import ArgMax
+from ..._inputs.label_tables import TableCheck
+from ..._inputs.layouts import has_class_axis
+from ..._inputs.query import Query
+from ..._scoring.tallies.tally import Tally
 from .class_scores import as_one_score, may_be_one_score, with_classes, with_most_choices
-from .counting import count_parts
-from .fields import same_name
-from .filters import made_strict, no_row_error, watched
-from .formats import pairs
-from .formats.streams import is_frame
+from .feeding import count_parts
 from .frames import FrameRows
-from .joins.joining import Join
-from .joins.runs import Runs
-from .locations.listing import one_file
-from .locations.scratch import scratch_folder
-from .request import Field, Part, Request, Role, Rows, Source, agreed, truth_is_text
 from .running import runner
-from .scan import Scan
-from .tables import Table
 
 #: A column of a table with more distinct values than this is taken for ids or scores.
 CLASS_LIMIT = 250_000
@@ -44,9 +44,9 @@ _SPELLED_CLASSES = 2**16
 
 
 class TableRows:
-    """Tables that have been found, or files that each hold a column. It is a source for `run`."""
+    """Tables that have been found, or files that each hold a column. It is a source for `answer`."""
 
-    #: See `run.RowSource`.
+    #: See `answer.RowSource`.
     may_differ = False
 
     def __init__(self, scan: Scan, scratch: Path) -> None:

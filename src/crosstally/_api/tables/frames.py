@@ -2,23 +2,23 @@
 
 from collections.abc import Sequence
 
-from .._engine.answer import Arrays
-from .._engine.first_rows.score_names import FIRST_TRUTHS
-from .._inputs.batch import Batch
-from .._inputs.dimensions import ArgMax
-from .._inputs.fields import WHERE
-from .._inputs.layouts import has_class_axis
-from .._inputs.lazy import is_lazy
-from .._inputs.query import Query
-from .._scoring.tallies.tally import Tally
-from .batches import Binding
+from ..._engine.answer import Arrays
+from ..._engine.first_rows.score_names import FIRST_TRUTHS
+from ..._files.batches import Binding
+from ..._files.fields import columns_of
+from ..._files.filters import made_strict, no_row_error, watched
+from ..._files.formats.streams import FRAME, frame_part, frame_rows
+from ..._files.repeated_rows import check_not_counts, check_one_filter, is_harness_frame
+from ..._files.request import Request, Rows, agreed
+from ..._files.scan import Scan
+from ..._inputs.batch import Batch
+from ..._inputs.dimensions import ArgMax
+from ..._inputs.fields import WHERE
+from ..._inputs.layouts import has_class_axis
+from ..._inputs.lazy import is_lazy
+from ..._inputs.query import Query
+from ..._scoring.tallies.tally import Tally
 from .class_scores import as_one_score, may_be_one_score, with_classes, with_most_choices
-from .fields import columns_of
-from .filters import made_strict, no_row_error, watched
-from .formats.streams import FRAME, frame_part, frame_rows
-from .repeated_rows import check_not_counts, check_one_filter, is_harness_frame
-from .request import Request, Rows, agreed
-from .scan import Scan
 
 
 class FrameRows:

@@ -9,22 +9,22 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from .._backends import Backend, choose, require
-from .._core.errors import InputError
-from .._core.types import Label
-from .._engine.driver.groups import Groups
-from .._engine.driver.run import Run
-from .._engine.first_rows.thresholds import labels_in_truth, with_two_classes
-from .._inputs.batch import Batch
-from .._inputs.block import Block
-from .._inputs.codes import Codes
-from .._inputs.dimensions import Along, ArgMax, Cut
-from .._inputs.query import Query
-from .batches import Binding, in_files
-from .replay import replayed
-from .request import Part, Rows, Signal
+from ..._backends import Backend, choose, require
+from ..._core.errors import InputError
+from ..._core.types import Label
+from ..._engine.driver.groups import Groups
+from ..._engine.driver.run import Run
+from ..._engine.first_rows.thresholds import labels_in_truth, with_two_classes
+from ..._files.batches import Binding, in_files
+from ..._files.replay import replayed
+from ..._files.request import Part, Rows, Signal
+from ..._files.text.tokens import Typing
+from ..._inputs.batch import Batch
+from ..._inputs.block import Block
+from ..._inputs.codes import Codes
+from ..._inputs.dimensions import Along, ArgMax, Cut
+from ..._inputs.query import Query
 from .running import Runner
-from .text.tokens import Typing
 
 #: The kernels save as much time on this many bytes of text as on a row of integers.
 _BYTES_FOR_A_ROW = 8

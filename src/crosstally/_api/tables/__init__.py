@@ -1,0 +1,1 @@
+"""Where the rows of a table meet the engine. Neither imports the other."""
