@@ -27,13 +27,13 @@ from .contract import (
 BLOCK = 1024
 #: The scratch memory for eight bytes of each. The odd lines keep the blocks out of each other's cache sets.
 BLOCK_BYTES = 8 * BLOCK + 5 * LINE_BYTES
-#: A bin of a grid is moved at least this far if its page is outside the axis.
-FAR_AWAY = 2**31
 #: A small projection is added in this many copies, so that additions to one cell do not wait for each other.
 COPIES = 4
 _MOST_COPIED_CELLS = 2**12
 #: From this many cells, single rows are counted in bytes.
 _FEWEST_CELLS_IN_BYTES = 2**14
+#: Adding to one cell of a list takes as long as adding to this many in a row.
+_CELLS_FOR_A_SCATTER = 16
 _HASHED_TYPES = ("i4", "i8", "u8")
 
 
@@ -47,7 +47,11 @@ class Kind(IntEnum):
 
 
 class Step(NamedTuple):
-    """One binning. A `Grid` has its bits as the shift, and an `Outcome` its binnings as `first` and `span`."""
+    """One binning.
+
+    A `Grid` has its bits as the shift, and `span` runs of pages in its table. An `Outcome` has its binnings as `first`
+    and `span`.
+    """
 
     kind: int
     #: The bytes of an item, or 0 for `Positions`.
@@ -86,6 +90,15 @@ def _needs_widening(binning: Binning, column: Array | Positions | None) -> bool:
     return isinstance(binning, Buckets) and isinstance(column, np.ndarray) and column.dtype.str[1:] not in _HASHED_TYPES
 
 
+def _runs_of(grid: Grid) -> Array:
+    """For each run of pages that are neighbours on the grid and on the axis: its first bin, its bins, and its place."""
+    pages = np.flatnonzero(grid.pages != OUTSIDE)
+    places = grid.pages[pages].astype(np.int64)
+    starts = np.flatnonzero((np.diff(pages, prepend=-2) != 1) | (np.diff(places, prepend=-2) != 1))
+    lengths = np.diff(starts, append=len(pages))
+    return (np.column_stack([pages[starts], lengths, places[starts]]) << grid.bits).astype(np.uint32)
+
+
 def _step(binning: Binning, column: Array | Positions | None, kept: list[object]) -> Step:
     """Any table that it makes is added to those that are `kept` alive."""
     if isinstance(binning, Outcome):
@@ -108,10 +121,9 @@ def _step(binning: Binning, column: Array | Positions | None, kept: list[object]
     if isinstance(binning, Buckets):
         return Step(Kind.BUCKETS, 8 if _needs_widening(binning, column) else item, span=binning.count - 1)
     if isinstance(binning, Grid):
-        distances = (binning.pages.astype(np.int64) - np.arange(len(binning.pages))) << binning.bits
-        moves = np.where(binning.pages == OUTSIDE, FAR_AWAY, distances).astype(np.uint32)
-        kept.append(moves)
-        return Step(Kind.GRID, item, shift=binning.bits, table=moves.ctypes.data)
+        runs = _runs_of(binning)
+        kept.append(runs)
+        return Step(Kind.GRID, item, span=len(runs), shift=binning.bits, table=runs.ctypes.data)
     assert isinstance(column, np.ndarray)
     kind = Kind.FLOAT_WEIGHTS if column.dtype.kind == "f" else Kind.INTEGER_WEIGHTS
     return Step(kind, item, other=binning.other)
@@ -162,8 +174,10 @@ class Program:
     def settle(self) -> None:
         """Move what it has held back to the storage. It holds back nothing of a call with `all_or_none`."""
         for first_word, low_bytes in self._low_bytes.items():
-            used = np.flatnonzero(low_bytes != 0)
-            self._storage[first_word + used] += low_bytes[used]
+            used: Array | slice = slice(None)
+            if np.count_nonzero(low_bytes) < len(low_bytes) // _CELLS_FOR_A_SCATTER:
+                used = np.flatnonzero(low_bytes != 0)
+            self._storage[first_word : first_word + len(low_bytes)][used] += low_bytes[used]
             low_bytes[used] = 0
 
     def __call__(self, rows: Rows, all_or_none: bool = False) -> int:

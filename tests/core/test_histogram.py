@@ -44,7 +44,7 @@ def cells(found, channel=Channel.WEIGHT):
 histograms = st.integers(0, 2**32).map(draw)
 
 
-@given(parts=st.lists(histograms, min_size=1, max_size=6))
+@given(parts=st.lists(histograms, min_size=1, max_size=12))
 def test_a_sum_aligns_the_labels_of_its_parts(monkeypatch, parts):
     monkeypatch.setattr(histogram, "_WAITING_ENTRIES", 2500)
     pile = Pile()

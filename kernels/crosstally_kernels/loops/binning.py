@@ -11,12 +11,18 @@ from numba import float32, float64, int32, int64, uint8, uint16, uint32, uint64
 from ..buckets import FIRST_FACTOR, SECOND_FACTOR
 from ..contract import APART, FRACTION, HIT, MISS, OUTSIDE, OVERFLOW, WHOLE
 from ..grid import FOLDED, MAGNITUDE, MANTISSA, PLAIN, ZERO
-from ..program import FAR_AWAY, Kind, Step
+from ..program import Kind, Step
 from .intrinsics import float_bits, never_inline, plus_times, pointer_to
 from .jit import hot_loop, pasted
 
 _FIRST_FACTOR = np.uint64(FIRST_FACTOR)
 _SECOND_FACTOR = np.uint64(SECOND_FACTOR)
+#: Of a float32: its bits of mantissa, how much lower its exponent is stored than that of a float64, and some values.
+_SINGLE_MANTISSA = 23
+_REBIAS = 1023 - 127
+_SINGLE_MAGNITUDE = 2**31 - 1
+_LEAST_NORMAL = 1 << _SINGLE_MANTISSA
+_INFINITE = 255 << _SINGLE_MANTISSA
 
 
 @hot_loop
@@ -76,15 +82,45 @@ def _put_on_grid(scores: Any, rows: int, bits: int, bins: Any) -> None:
 
 
 @hot_loop
-def _move_pages(moves: Any, rows: int, bits: int, bins: Any) -> Any:
+def _put_singles_on_grid(scores: Any, rows: int, bits: int, bins: Any) -> bool:
+    """The same in 32 bits, for twice as many rows at a time. Returns False for a subnormal, infinite or NaN score."""
     never_inline()
+    shift = int32(_SINGLE_MANTISSA - bits)
+    rebias = int32(_REBIAS << bits)
+    plain = int32(PLAIN << bits)
+    folded = int32(FOLDED << bits)
+    zero = int32(ZERO << bits)
+    furthest = uint32(0)
+    for row in range(rows):
+        score = scores[row]
+        is_folded = (score >= float32(0.5)) & (score < float32(2))
+        word = float_bits(score - (float32(1) if is_folded else float32(0)))
+        magnitude = int32(word & int32(_SINGLE_MAGNITUDE))
+        above = int32(int32(magnitude >> shift) + rebias)
+        below = int32(int32(int32(-magnitude) >> shift) - rebias)
+        key = below if word < 0 else above
+        number = int32(int32(key if magnitude else int32(0)) + (folded if is_folded else plain))
+        bins[row] = zero if score == 0 else number
+        furthest = max(furthest, uint32(magnitude - int32(_LEAST_NORMAL)) if magnitude else uint32(0))
+    return bool(furthest < _INFINITE - _LEAST_NORMAL)
+
+
+@hot_loop
+def _move_runs(runs: Any, count: int, rows: int, numbers: Any, bins: Any) -> Any:
+    """Each run of neighbouring pages has its first bin of the grid, its length, and its first bin on the axis."""
+    never_inline()
+    for row in range(rows):
+        bins[row] = OUTSIDE
+    for run in range(count):
+        first = runs[3 * run]
+        length = runs[3 * run + 1]
+        target = runs[3 * run + 2]
+        for row in range(rows):
+            offset = uint32(numbers[row] - first)
+            bins[row] = min(bins[row], uint32(offset + target) if offset < length else uint32(OUTSIDE))
     highest = uint32(0)
     for row in range(rows):
-        bins[row] += moves[bins[row] >> uint32(bits)]
-    for row in range(rows):
-        found = bins[row] if bins[row] < uint32(FAR_AWAY) else uint32(OUTSIDE)
-        bins[row] = found
-        highest = max(highest, found)
+        highest = max(highest, bins[row])
     return highest
 
 
@@ -135,8 +171,8 @@ def write_positions(positions: Any, start: int, rows: int, values: Any) -> None:
 
 
 @pasted
-def bin_column(address: int, item: int, rows: int, step: Step, bins: Any) -> Any:
-    """For a binning that reads items of so many bytes from an address on."""
+def bin_column(address: int, item: int, rows: int, step: Step, bins: Any, spare: Any) -> Any:
+    """For a binning that reads items of so many bytes from an address on. It may overwrite a `spare` block."""
     highest = uint32(0)
     if step.kind == Kind.LOOKUP:
         if item == 1:
@@ -155,11 +191,11 @@ def bin_column(address: int, item: int, rows: int, step: Step, bins: Any) -> Any
         else:
             highest = _hash(pointer_to(address, int64), rows, step, bins)
     elif step.kind == Kind.GRID:
-        if item == 4:
-            _put_on_grid(pointer_to(address, float32), rows, step.shift, bins)
-        else:
-            _put_on_grid(pointer_to(address, float64), rows, step.shift, bins)
-        highest = _move_pages(pointer_to(step.table, uint32), rows, step.shift, bins)
+        if item == 8:
+            _put_on_grid(pointer_to(address, float64), rows, step.shift, spare)
+        elif not _put_singles_on_grid(pointer_to(address, float32), rows, step.shift, spare):
+            _put_on_grid(pointer_to(address, float32), rows, step.shift, spare)
+        highest = _move_runs(pointer_to(step.table, uint32), step.span, rows, spare, bins)
     elif step.kind == Kind.INTEGER_WEIGHTS:
         weights = pointer_to(address, int64)
         for row in range(rows):

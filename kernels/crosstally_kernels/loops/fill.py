@@ -71,7 +71,7 @@ def _bin_block(program: Any, addresses: Any, scratch: int, start: int, rows: int
             if step.item == 0:
                 write_positions(pointer_to(address, int64), start, rows, _block(scratch, binnings + _VALUES, int64))
                 address = scratch + BLOCK_BYTES * (binnings + _VALUES)
-            highest = bin_column(address, step.item or 8, rows, step, bins)
+            highest = bin_column(address, step.item or 8, rows, step, bins, _block(scratch, binnings + _WORST, uint32))
         # The upper half of a binning's block is free.
         bins[BLOCK] = highest
         may_be_outside |= highest >= OUTSIDE and step.may_be_outside != 0

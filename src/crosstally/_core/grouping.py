@@ -10,6 +10,16 @@ from .types import Array
 _COUNTERS_PER_ROW = 4
 
 
+def numbered_values(values: Array) -> tuple[Array, Array]:
+    """The distinct values in order, and the position of each given one among them. Close integers need no sort."""
+    low = values.min().item()
+    if values.dtype.kind != "i" or values.max().item() - low > _COUNTERS_PER_ROW * len(values):
+        return np.unique(values, return_inverse=True)
+    offsets = values - np.int64(low)
+    occurs = np.bincount(offsets) > 0
+    return np.flatnonzero(occurs) + low, offsets if occurs.all() else (occurs.cumsum() - 1)[offsets]
+
+
 def as_one_key(codes: Sequence[Array], shape: Sequence[int]) -> tuple[Array, int, Callable[[Array], list[Array]]]:
     """An integer for each row's codes, how many such are possible, and a function that takes them apart again."""
     key, possible, steps = codes[0].astype(np.int64), shape[0], []

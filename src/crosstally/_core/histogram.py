@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,11 @@ _CELLS_PER_ENTRY = 2
 #: Parts wait to be added up until they have this many entries. Each counts for the second number more.
 _WAITING_ENTRIES = 2**18
 _ENTRIES_PER_PART = 2**10
+#: A few parts, such as those of a call's threads, wait longer, since they are added up in the end anyway.
+_FEW_PARTS = 8
+_MOST_WAITING_ENTRIES = 2**24
+#: Up to this many runs of neighbouring bins are moved one by one.
+_MOST_RUNS = 4
 
 
 def constant(value: np.generic, entries: int) -> Array:
@@ -155,18 +161,21 @@ class Histogram(NamedTuple):
         if sums.shape == amounts.shape and all(map(Axis.equals, targets, map(self.axis, self.axes))):
             sums += amounts
             return
-        sources: list[slice | Array] = []
-        places: list[slice | Array] = []
-        for name, target, length in zip(self.axes, targets, sums.shape, strict=True):
-            if target.equals(self.axis(name)):
-                sources.append(slice(0, min(length, self.length(name))))
-                places.append(sources[-1])
-            else:
-                moves = self.moves(name, target)
-                kept = np.flatnonzero(moves < length)
-                sources.append(selector(kept))
-                places.append(selector(moves[kept]))
-        sums[outer(places, sums.shape)] += amounts[outer(sources, amounts.shape)]
+        pieces = [self._pieces(*each) for each in zip(self.axes, targets, sums.shape, strict=True)]
+        for chosen in product(*pieces):
+            sources, places = zip(*chosen, strict=True)
+            sums[outer(places, sums.shape)] += amounts[outer(sources, amounts.shape)]
+
+    def _pieces(self, name: str, target: Axis, length: int) -> list[tuple[slice | Array, slice | Array]]:
+        """Some bins of an axis, and their places among so many on another. A few slices beat one list of bins."""
+        if target.equals(self.axis(name)):
+            both = slice(0, min(length, self.length(name)))
+            return [(both, both)]
+        moves = self.moves(name, target)
+        kept = np.flatnonzero(moves < length)
+        breaks = np.flatnonzero((np.diff(kept) != 1) | (np.diff(moves[kept]) != 1)) + 1
+        runs = np.split(kept, breaks) if len(breaks) < _MOST_RUNS else [kept]
+        return [(selector(run), selector(moves[run])) for run in runs]
 
     def grouped(self) -> "Histogram":
         """A sparse histogram whose axes have labels, with one entry for each cell, in the order of the cells."""
@@ -244,7 +253,8 @@ class Pile(NamedTuple):
             return Pile(parts[:1]).plus(*parts[1:]) if len(parts) > 1 else Pile(parts)
         waiting = self.waiting + sum(part.size + _ENTRIES_PER_PART for part in parts)
         first = self.parts[0]
-        if first.has_labels and waiting > max(2 * first.size, _WAITING_ENTRIES):
+        is_due = waiting > max(2 * first.size, _WAITING_ENTRIES)
+        if first.has_labels and is_due and (len(self.parts) >= _FEW_PARTS or waiting > _MOST_WAITING_ENTRIES):
             return Pile((total([*self.parts, *parts]),))
         return Pile((*self.parts, *parts), waiting)
 

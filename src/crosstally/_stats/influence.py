@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._core.grouping import numbered_values
 from .._core.types import Array, FloatArray
 from .._scoring import ranking
 from .._scoring.outcomes import divide
@@ -76,7 +77,8 @@ def coarse_bins(scores: Array, positives: Array) -> Array:
     """
     edges = np.unique(positives)
     edges = edges[:: -(-len(edges) // _EDGES) or 1]
-    return np.asarray(edges.searchsorted(scores, "left") + edges.searchsorted(scores, "right"))
+    below = edges.searchsorted(scores)
+    return np.asarray(2 * below + (np.append(edges, np.nan)[below] == scores))
 
 
 def without_each_cluster(entries: Entries, metric: str) -> FloatArray:
@@ -84,7 +86,7 @@ def without_each_cluster(entries: Entries, metric: str) -> FloatArray:
     assert entries.scores is not None
     is_positive = entries.pred == POSITIVE
     bins = coarse_bins(entries.scores, entries.scores[is_positive])
-    clusters, rows = np.unique(entries.clusters, return_inverse=True)
+    clusters, rows = numbered_values(entries.clusters)
     width = int(bins.max()) + 1
     table = np.bincount((2 * rows + is_positive) * width + bins, entries.amounts, 2 * len(clusters) * width)
     table = table.reshape(len(clusters), 2, width)

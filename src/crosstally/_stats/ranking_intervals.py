@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from .._core.grouping import numbered_values
 from .._core.types import Array
 from .._scoring import ranking
 from .._scoring.outcomes import divide
@@ -52,7 +53,9 @@ def _lightest_squares(histogram: ScoreCounts, entries: Entries) -> ScoreCounts:
 
 def telling_clusters(entries: Entries) -> int:
     """Those that have positives, or those that have negatives, whichever are fewer."""
-    return min(len(np.unique(entries.clusters[(entries.pred == POSITIVE) == side])) for side in (False, True))
+    _, clusters = numbered_values(entries.clusters)
+    is_positive = entries.pred == POSITIVE
+    return min(int(np.count_nonzero(np.bincount(clusters[side]))) for side in (~is_positive, is_positive))
 
 
 def method_of(metric: str, basis: Basis) -> str:

@@ -101,8 +101,12 @@ def _count_on_the_host(batch: Batch, query: Query, backend: Backend, earlier: Ru
     runs = [Run(query, batch.size, earlier) for _ in range(threads)]
     backends = [backend, *(type(backend)() for _ in runs[1:])]
 
+    regions = list(batch.regions(backend.block_rows, threads))
+
     def add(share: int, region: Region) -> Iterator[None]:
         runs[share].add(batch.read(region, backends[share]), backends[share])
+        if threads > 1 and region in regions[-threads:]:
+            runs[share].settle()
         yield
 
-    return share_work(list(batch.regions(backend.block_rows, threads)), runs, add)
+    return share_work(regions, runs, add)

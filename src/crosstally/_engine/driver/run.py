@@ -252,10 +252,12 @@ class Run:
 
     def _guess_from(self, block: Block) -> None:
         """An even sample spares sorted data a series of stops. The fill itself will find the first bad row."""
+        # Scores have long tails, and their histograms are costly to grow.
+        rows = VALIDATED_ROWS if block.scores and not self._is_exact(block) else SAMPLED_ROWS
         with suppress(InputError):
-            self._learn_from(block.sample(SAMPLED_ROWS))
+            self._learn_from(block.sample(rows), is_guess=True)
 
-    def _learn_from(self, block: Block) -> None:
+    def _learn_from(self, block: Block, is_guess: bool = False) -> None:
         """Raises for the first row that the query does not allow."""
         query = self.query
         findings = validate(block, self.classes, query)
@@ -264,10 +266,10 @@ class Run:
             axes = padded(self._state.axes, found, block, query, self._expected_rows, self._trimmed)
         else:
             axes = grown(self._state.axes, found, query)
+        # A sample of the rows would show too few of many ids to tell that they need no labels.
+        counted = findings.counted & (not is_guess)
         for name in growing_axes_of(block):
-            axes = axes.with_growing(
-                name, axes.growing[name].learning_from(block, findings.counted, self._progress(block))
-            )
+            axes = axes.with_growing(name, axes.growing[name].learning_from(block, counted, self._progress(block)))
         self._use(axes)
 
     def _learn_on_a_device(self, block: Block, backend: Backend) -> None:
@@ -299,6 +301,11 @@ class Run:
         self._state = state
 
     # Merging and finishing.
+
+    def settle(self) -> None:
+        """Do the first step of a merge now, so that threads can do it side by side."""
+        self._state = self._state.settled(self.query, self._earlier.axes)
+        self._planner = Planner()
 
     def merge(self, other: "Run") -> None:
         """Add another run of the same options, which has no results. Nothing changes if this raises."""

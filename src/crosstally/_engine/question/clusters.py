@@ -167,6 +167,7 @@ class ClusterAxis(NamedTuple):
         axis = numbers(buckets) if buckets else self.labels
         has_overflow = circumstances.is_validated and not block.device
         binning = self._binning(_codes(block), axis, buckets, axis.size if has_overflow else OUTSIDE)
+        has_overflow &= not isinstance(binning, Buckets)
         variable = Variable(binning, {CLUSTER: axis}, has_overflow, 2 * OWN, _missing_id_error)
         return Addition({CLUSTER: variable}, grouping=grouping)
 

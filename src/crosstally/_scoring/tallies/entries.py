@@ -8,7 +8,7 @@ import numpy as np
 from crosstally_kernels.buckets import buckets_of
 from crosstally_kernels.grid import bins_of, edges_of
 
-from ..._core.grouping import as_one_key, sums_by_key
+from ..._core.grouping import as_one_key, numbered_values, sums_by_key
 from ..._core.types import Array
 
 #: In place of a class. An error of a matrix with many classes is kept as two entries, each with `OTHER` on one side.
@@ -23,8 +23,6 @@ UNSLICED = (None,)
 #: Scores that may be coarsened take the first of these grids on which they have at most so many entries.
 COARSER_GRIDS = range(24, 0, -2)
 MOST_ENTRIES = 2**22
-#: Integers that span less than this are their own codes.
-_NARROW = 2**8
 
 
 class Entries(NamedTuple):
@@ -77,7 +75,7 @@ class Entries(NamedTuple):
         given = [self.slices, self.clusters, self.truth, self.pred]
         if self.scores is not None:
             given.append(self.scores if bits is None else bins_of(self.scores, bits))
-        values, codes = zip(*map(_distinct, given), strict=True)
+        values, codes = zip(*map(numbered_values, given), strict=True)
         key, possible, apart = as_one_key(codes, list(map(len, values)))
         distinct, (amounts,) = sums_by_key(key, possible, [self.amounts])
         slices, clusters, truth, pred, *scores = map(np.take, values, apart(distinct))
@@ -89,18 +87,6 @@ class Entries(NamedTuple):
 
 _NONE = np.zeros(0, np.int64)
 NO_ENTRIES = Entries(_NONE, _NONE, _NONE, _NONE, _NONE)
-
-
-def _distinct(values: Array) -> tuple[Array, Array]:
-    """Some values, and the position of each given one among them."""
-    low, high = values.min().item(), values.max().item()
-    if values.dtype.kind != "i" or high - low > 8 * len(values):
-        return np.unique(values, return_inverse=True)
-    offsets = values - np.int64(low)
-    if high - low < _NARROW:
-        return np.arange(low, high + 1), offsets
-    occurs = np.bincount(offsets) > 0
-    return np.flatnonzero(occurs) + low, (occurs.cumsum() - 1)[offsets]
 
 
 def concatenated(parts: Sequence[Entries]) -> Entries:
