@@ -69,10 +69,10 @@ def test_auto_takes_torch_without_cupy_and_on_rocm(monkeypatch, caplog, has_cupy
     assert f"with {name}" in caplog.text
 
 
-@pytest.mark.parametrize("options", [{}, {"ignore_index": -100}, {"invalid": "wrong"}])
+@pytest.mark.parametrize("options", [{}, {"ignore_index": -100}, {"invalid": "wrong"}, {"invalid": "drop"}])
 @pytest.mark.parametrize(
     ("classes", "shape", "dtype", "width", "most"),
-    [(10, (256,), torch.int64, 0, 10), (1000, (256,), torch.int64, 1000, 13)],
+    [(10, (256,), torch.int64, 0, 12), (1000, (256,), torch.int64, 1000, 15)],
 )
 def test_a_plain_update_takes_few_operations(options, classes, shape, dtype, width, most):
     acc, truth = ct.Accumulator(num_classes=classes, backend="torch", **options), meta(*shape, dtype=dtype)

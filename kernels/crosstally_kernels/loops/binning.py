@@ -12,7 +12,7 @@ from ..buckets import FIRST_FACTOR, SECOND_FACTOR
 from ..contract import APART, FRACTION, HIT, MISS, OUTSIDE, OVERFLOW, WHOLE
 from ..grid import FOLDED, MAGNITUDE, MANTISSA, PLAIN, ZERO
 from ..program import Kind, Step
-from .intrinsics import float_bits, never_inline, plus_times, pointer_to
+from .intrinsics import float_bits, never_inline, plus_times, pointer_to, shifted_plus
 from .jit import hot_loop, pasted
 
 _FIRST_FACTOR = np.uint64(FIRST_FACTOR)
@@ -86,7 +86,8 @@ def _put_singles_on_grid(scores: Any, rows: int, bits: int, bins: Any) -> bool:
     """The same in 32 bits, for twice as many rows at a time. Returns False for a subnormal, infinite or NaN score."""
     never_inline()
     shift = int32(_SINGLE_MANTISSA - bits)
-    rebias = int32(_REBIAS << bits)
+    raised = int32(_REBIAS << bits)
+    lowered = int32(-raised)
     plain = int32(PLAIN << bits)
     folded = int32(FOLDED << bits)
     zero = int32(ZERO << bits)
@@ -96,11 +97,10 @@ def _put_singles_on_grid(scores: Any, rows: int, bits: int, bins: Any) -> bool:
         is_folded = (score >= float32(0.5)) & (score < float32(2))
         word = float_bits(score - (float32(1) if is_folded else float32(0)))
         magnitude = int32(word & int32(_SINGLE_MAGNITUDE))
-        above = int32(int32(magnitude >> shift) + rebias)
-        below = int32(int32(int32(-magnitude) >> shift) - rebias)
-        key = below if word < 0 else above
-        number = int32(int32(key if magnitude else int32(0)) + (folded if is_folded else plain))
-        bins[row] = zero if score == 0 else number
+        signed = int32(-magnitude) if word < 0 else magnitude
+        bias = lowered if word < 0 else raised
+        key = shifted_plus(signed, shift, bias if magnitude else int32(0))
+        bins[row] = zero if score == 0 else shifted_plus(key, int32(0), folded if is_folded else plain)
         furthest = max(furthest, uint32(magnitude - int32(_LEAST_NORMAL)) if magnitude else uint32(0))
     return bool(furthest < _INFINITE - _LEAST_NORMAL)
 
@@ -117,7 +117,8 @@ def _move_runs(runs: Any, count: int, rows: int, numbers: Any, bins: Any) -> Any
         target = runs[3 * run + 2]
         for row in range(rows):
             offset = uint32(numbers[row] - first)
-            bins[row] = min(bins[row], uint32(offset + target) if offset < length else uint32(OUTSIDE))
+            earlier = bins[row]
+            bins[row] = plus_times(target, offset, uint32(1)) if offset < length else earlier
     highest = uint32(0)
     for row in range(rows):
         highest = max(highest, bins[row])

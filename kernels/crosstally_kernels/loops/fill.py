@@ -11,7 +11,7 @@ from ..contract import APART, LINE_BYTES, OUTSIDE, OVERFLOW, SPARE_CELLS, Channe
 from ..program import BLOCK, BLOCK_BYTES, CHANNELS, COPIES, HEADER_WORDS, STEP_WORDS, TARGET_WORDS, Kind, Step
 from .adding import add_around, add_each, add_in_bytes, move_copies
 from .binning import bin_column, compare, write_positions
-from .intrinsics import LANES, equal_mask, lowest_bit, never_inline, plus_times, pointer_to, popcount
+from .intrinsics import LANES, equal_mask, lowest_bit, never_inline, plus_times, pointer_to, popcount, prefetch
 from .jit import ADDRESSES, Definition, array_type, helper, hot_loop, pasted
 
 #: With more than this share of a block in one cell, only the other rows are visited.
@@ -159,6 +159,17 @@ def _add(positions: Any, amounts: Any, rows: int, commonest: int, target: Any, c
         add_each(positions, amounts, rows, copy_stride, pointer_to(target[1] if copy_stride else target[0], kind))
 
 
+@hot_loop
+def _read_ahead(program: Any, addresses: Any, start: int) -> None:
+    """Ask for a block of each column, so that memory is busy while the one before it is added."""
+    never_inline()
+    for number in range(program[0]):
+        item = _step(program, number).item
+        column = pointer_to(addresses[number], uint8)
+        for byte in range(start * item, (start + BLOCK) * item, LANES):
+            prefetch(column, byte, 0)
+
+
 @helper
 def _projection(program: Any, number: int) -> int:
     """The address of its words."""
@@ -188,6 +199,7 @@ def _add_block(
     amounts = work + BLOCK_BYTES * _AMOUNTS
     positions = _block(work, _POSITIONS, uint32)
     has_floats = _read_amounts(program, addresses, amounts, start, rows)
+    _read_ahead(program, addresses, start + BLOCK)
     for number in range(program[1]):
         projection = pointer_to(_projection(program, number), int64)
         _locate(projection, program[0], scratch, rows, positions)

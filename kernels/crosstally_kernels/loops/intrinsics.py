@@ -81,6 +81,16 @@ def plus_times(_: Any, base: Any, value: Any, factor: Any) -> Any:
 
 
 @intrinsic
+def shifted_plus(_: Any, value: Any, shift: Any, base: Any) -> Any:
+    """``(value >> shift) + base``, in 32 signed bits for the same reason."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.add(builder.ashr(args[0], args[1]), args[2])
+
+    return types.int32(types.int32, types.int32, types.int32), emit
+
+
+@intrinsic
 def popcount(_: Any, mask: Any) -> Any:
     """The number of set bits."""
     return types.int64(types.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])

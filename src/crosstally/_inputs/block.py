@@ -171,9 +171,10 @@ class Block(NamedTuple):
         return self.mapped(lambda column: column.values(size) if isinstance(column, Positions) else column)
 
     def sample(self, rows: int) -> "Block":
-        """On the host: about so many rows, evenly spaced. They have no place, and no `Positions`."""
+        """On the host: about so many rows, evenly spaced, and the extreme scores. They have no place."""
         step = self.size // rows | 1
-        at = np.arange(0, self.size, step)
+        extremes = [[scores.argmin(), scores.argmax()] for scores, _ in self.scores]
+        at = np.concatenate([np.arange(0, self.size, step), *extremes])
 
         def sampled(column: Column) -> Array:
             if isinstance(column, Positions):

@@ -74,6 +74,11 @@ class DeviceArray(NamedTuple):
         """The first axis that can be cut."""
         return next((axis for axis, length in enumerate(self.shape) if length > 1), 0)
 
+    def of(self, source: Any) -> "DeviceArray":
+        """For another array of the same layout. Its address is left as it is."""
+        # `_replace` takes several times as long, which shows in a small update.
+        return self._make((*self[:_SOURCE], source, *self[_SOURCE + 1 :]))
+
     def whole_rows(self, rows: int) -> int:
         """About so many rows, but whole positions along its outermost axis."""
         each = math.prod(self.shape[self._outermost + 1 :])
@@ -114,6 +119,9 @@ class DeviceArray(NamedTuple):
             slice(start, start + length) for start, length in zip(self.corner[: len(own)], self.shape, strict=False)
         ]
         return library.spread(array[tuple(region)], self.shape + classes)
+
+
+_SOURCE = DeviceArray._fields.index("source")
 
 
 def is_on_device(data: Any) -> bool:

@@ -32,9 +32,7 @@ class TorchFiller:
         self._pairs = PairTable.of(fill, example, storage.words)
         self._channels = {channel for projection in fill.projections for channel in projection.channels}
         #: Only the layouts are kept, so that the first batch is not held on to.
-        self._layouts = [
-            each._replace(source=None) if isinstance(each, DeviceArray) else each for each in example.columns
-        ]
+        self._layouts = [each.of(None) if isinstance(each, DeviceArray) else each for each in example.columns]
         ranked = [each.width for each in example.columns if isinstance(each, DeviceArray) and each.gives_ranks]
         self._most_rows = max(1, PART_ROWS // max(ranked, default=1))
         self._notes = Notes(fill, example, storage.words)
@@ -45,7 +43,7 @@ class TorchFiller:
     def __call__(self, rows: Rows, all_or_none: bool = False) -> int:
         self._storage.follow()
         columns = [
-            layout._replace(source=column.source) if isinstance(layout, DeviceArray) else column
+            layout.of(column.source) if isinstance(layout, DeviceArray) else column
             for layout, column in zip(self._layouts, rows.columns, strict=True)
         ]
         self._add_in_parts(columns)
@@ -72,8 +70,10 @@ class TorchFiller:
         assert pairs is not None
         values = [values_of(column, self._library) for column in columns[:2]]
         cells = pairs.cells_of(*values)
-        highest, row = cells.max(0, keepdim=True)
-        self._notes.take(highest == pairs.cells - 1, row, values, first_row)
+        if self._notes.types:
+            firsts = cells if pairs.depth == 1 else cells[:: pairs.depth]
+            highest, row = firsts.max(0, keepdim=True)
+            self._notes.take(highest == pairs.cells - 1, row, values, first_row)
         if pairs.bins:
             self._add_groups(columns, cells, pairs)
         else:

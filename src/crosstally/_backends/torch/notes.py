@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 _NO_ROW = -1
+#: Of other types, the bits are noted.
+_READ_AS_THEY_ARE = frozenset(["uint8", "int8", "int16", "int32", "int64"])
 
 
 class Notes:
@@ -37,11 +39,11 @@ class Notes:
     def take(self, is_outside: "Tensor", row: "Tensor", values: Sequence["Tensor"], first_row: int) -> None:
         """Note a row if it is outside. Both are vectors of one item, and `values` has each binning's column."""
         note = [row + first_row if first_row else row]
-        for number in self.types:
+        for number, dtype in self.types.items():
             column = values[number]
-            is_integer = column.dtype.is_signed and not column.is_floating_point()
-            bits = column if is_integer else column.view(getattr(self._torch, f"int{8 * column.element_size()}"))
-            note.append(bits.take(row))
+            if dtype not in _READ_AS_THEY_ARE:
+                column = column.view(getattr(self._torch, f"int{8 * column.element_size()}"))
+            note.append(column.take(row))
         self._torch.where(is_outside, self._torch.cat(note), self._words, out=self._words)
 
     def read(self) -> Outside | None:

@@ -1,10 +1,12 @@
 """A quicker way to bin two columns of small integers: a table has the cell of each pair of values."""
 
+import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from crosstally_kernels.contract import APART, OUTSIDE, Channel, Fill, Lookup, Rows
+from crosstally_kernels.contract import APART, OUTSIDE, Channel, Fill, Lookup, Outcome, Projection, Rows
 
 from ..._core.types import Array
 from ..._inputs.array_libraries import NUMPY, torch_library
@@ -30,8 +32,14 @@ def _values(lookup: object, column: object) -> Array | None:
     return np.append(np.arange(max(ends) + 2), np.arange(min(ends) - 1, 0))
 
 
+def _words_of(projection: Projection, found: Sequence[Binned], worst: Array) -> Array:
+    spare, limits, strides, channels = projection
+    inside: Any = is_inside(found, limits, worst)
+    return np.asarray(np.where(inside, positions_of(found, strides, NUMPY), spare) + channels[Channel.ROWS])
+
+
 class PairTable:
-    """Its cells are the words of the storage, if the fill has no other binning and one projection.
+    """Its cells are the words of the storage, with a table for each projection, if the fill reads no other column.
 
     Otherwise they are the pairs of `bins`, by which the rows are grouped first. Either way, the last cell is that of
     the rows outside an axis.
@@ -45,7 +53,7 @@ class PairTable:
         if any(isinstance(column, DeviceArray) or (column and column.run != run) for column in others):
             return None
         first, second, *_ = map(_values, [*fill.binnings, None], [*example.columns, None])
-        if first is None or second is None or len(first) * len(second) > _MOST_ENTRIES:
+        if first is None or second is None or len(first) * len(second) * len(fill.projections) > _MOST_ENTRIES:
             return None
         table = cls(fill, first, second, words)
         is_repaid = table.cells * _ROWS_PER_CELL <= (run if any(others) else example.size)
@@ -53,29 +61,33 @@ class PairTable:
 
     def __init__(self, fill: Fill, first: Array, second: Array, words: "Tensor") -> None:
         library = torch_library()
-        found = Binner(fill.binnings[:2], NUMPY)([first[:, None], second])
+        binner = Binner(fill.binnings[:2], NUMPY)
+        found = binner([first[:, None], second])
         worst = np.maximum(found[0].bins, found[1].bins)
         #: For each of the two binnings, the bin of each cell.
         self.bins: list[Binned] = []
-        if len(fill.binnings) == 2 and len(fill.projections) == 1:
-            spare, limits, strides, channels = fill.projections[0]
+        if all(isinstance(binning, Outcome) for binning in fill.binnings[2:]):
+            found += [binner.one(binning, None, found) for binning in fill.binnings[2:]]
             self.cells = len(words)
-            inside: Any = is_inside(found, limits, worst)
-            table = np.where(inside, positions_of(found, strides, NUMPY), spare)
-            table += channels[Channel.ROWS]
+            table = np.stack([_words_of(projection, found, worst) for projection in fill.projections], axis=-1)
+            table[worst == OUTSIDE, 0] = self.cells - 1
+            table = table[..., 0] if len(fill.projections) == 1 else table
         else:
             lengths = [int(each.bins[each.bins < OUTSIDE].max(initial=0)) + 1 for each in found]
             self.cells = lengths[0] * lengths[1] + 2
             table = np.where(worst < OUTSIDE, found[0].bins * lengths[1] + found[1].bins, self.cells - 2)
+            table[worst == OUTSIDE] = self.cells - 1
             for bins in np.indices(lengths).reshape(2, -1):
                 self.bins.append(Binned(library.beside(words, np.append(bins, [APART, APART])), APART))
 
-        self._table = library.beside(words, np.where(worst == OUTSIDE, self.cells - 1, table))
+        self._table = library.beside(words, np.ascontiguousarray(table))
+        #: The cells of each row.
+        self.depth = math.prod(table.shape[2:])
         # Bounds that are int64 vectors make int64 of any labels.
         ends = [[run.min(keepdims=True), run.max(keepdims=True)] for run in (first, second)]
         self._bounds = [[library.beside(words, end) for end in both] for both in ends]
 
     def cells_of(self, first: "Tensor", second: "Tensor") -> "Tensor":
-        """As a vector."""
+        """As a vector, in which those of a row lie together."""
         cells = self._table[first.clamp(*self._bounds[0]), second.clamp(*self._bounds[1])]
         return cells if cells.ndim == 1 else cells.reshape(-1)

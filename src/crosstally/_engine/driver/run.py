@@ -252,10 +252,8 @@ class Run:
 
     def _guess_from(self, block: Block) -> None:
         """An even sample spares sorted data a series of stops. The fill itself will find the first bad row."""
-        # Scores have long tails, and their histograms are costly to grow.
-        rows = VALIDATED_ROWS if block.scores and not self._is_exact(block) else SAMPLED_ROWS
         with suppress(InputError):
-            self._learn_from(block.sample(rows), is_guess=True)
+            self._learn_from(block.sample(SAMPLED_ROWS), is_guess=True)
 
     def _learn_from(self, block: Block, is_guess: bool = False) -> None:
         """Raises for the first row that the query does not allow."""

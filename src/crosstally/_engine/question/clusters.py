@@ -97,7 +97,7 @@ class ClusterAxis(NamedTuple):
             own = _most_own(progress)
             # Two grids are paired by buckets of rows whenever the rows are many, however many of them are skipped.
             are_many_rows = member.kind == "rows" and member.numbered - start > OWN
-            if are_many_rows or (window and _are_more_than(own, block, progress)):
+            if are_many_rows or (window and start > own and _are_more_than(own, block, progress)):
                 return block, self._folded()
             length = own + 1 if progress.is_lasting else min(own + 1, member.numbered - start)
             window = range(start, max(stop, start + length))
