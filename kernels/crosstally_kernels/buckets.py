@@ -6,7 +6,8 @@ from .contract import Array
 
 BUCKETS = 256
 #: The finalizer of SplitMix64 (Steele, Lea and Flood 2014). A bucket is the highest byte of its result.
-FIRST_FACTOR, SECOND_FACTOR = 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
+FIRST_FACTOR = 0xBF58476D1CE4E5B9
+SECOND_FACTOR = 0x94D049BB133111EB
 
 
 def buckets_of(ids: Array) -> Array:

@@ -22,7 +22,8 @@ from .loading import undisturbed
 from .machine_code import as_function, llvm
 
 _PACKAGE = Path(__file__).parent
-_DIGEST_BYTES, _LENGTH_BYTES = 32, 8
+_DIGEST_BYTES = 32
+_LENGTH_BYTES = 8
 _loaded: dict[tuple[Any, ...], Callable[..., Any]] = {}
 
 
@@ -104,7 +105,8 @@ def _is_trusted(found: os.stat_result) -> bool:
 
 def _read(path: Path, key: bytes) -> list[bytes] | None:
     with suppress(OSError), path.open("rb") as file:
-        digest, content = file.read(_DIGEST_BYTES), file.read()
+        digest = file.read(_DIGEST_BYTES)
+        content = file.read()
         if _is_trusted(os.fstat(file.fileno())) and hashlib.sha256(key + content).digest() == digest:
             cut = _LENGTH_BYTES + int.from_bytes(content[:_LENGTH_BYTES], "little")
             return [content[_LENGTH_BYTES:cut], content[cut:]]

@@ -10,7 +10,8 @@ from .contract import Array
 
 def sides(scores: Array, threshold: Array) -> Array:
     """0 for a score below the threshold, 1 for one that reaches it, and 2 for NaN."""
-    codes, bits = np.empty(len(scores), np.uint8), f"i{scores.itemsize}"
+    codes = np.empty(len(scores), np.uint8)
+    bits = f"i{scores.itemsize}"
     ends = np.array([threshold[0], np.inf], scores.dtype).view(bits).tolist()
     kernel("conversions.cutting", scores.itemsize)(scores.view(bits), *ends, codes)
     return codes

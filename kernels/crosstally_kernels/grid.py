@@ -15,7 +15,9 @@ import numpy as np
 from .contract import Array
 
 #: The pages of a score of zero's exponent, of exactly zero, and of a score of 1.
-PLAIN, ZERO, FOLDED = 2048, 4096, 5120
+PLAIN = 2048
+ZERO = 4096
+FOLDED = 5120
 PAGES = 6144
 MANTISSA = 52
 #: The bits that are kept for one score a row, and for a few classes.
@@ -35,7 +37,8 @@ def bins_of(scores: Any, bits: int, library: Any = np) -> Any:
 
 def edges_of(bins: Array, bits: int) -> tuple[Array, Array]:
     """The lowest score of each bin, and a bound that its scores stay below unless it holds just one."""
-    folded, is_zero = bins > ZERO << bits, bins == ZERO << bits
+    folded = bins > ZERO << bits
+    is_zero = bins == ZERO << bits
     key = np.where(is_zero, 0, bins - np.where(folded, FOLDED << bits, PLAIN << bits))
 
     def value(keys: Any) -> Any:

@@ -9,7 +9,8 @@ from .keys import Keys, Layout
 #: An entry has the two words, the length, and where the copy of a long key begins. That of an integer is just it.
 ENTRY_WORDS = 4
 #: In a small table nearly every key has its first slot to itself, so that no branch is mispredicted.
-_SMALL_SLOTS, _SLOTS_PER_KEY = 2**16, 64
+_SMALL_SLOTS = 2**16
+_SLOTS_PER_KEY = 64
 
 
 class Table:
@@ -36,7 +37,10 @@ class Table:
     def number(self, keys: Keys) -> tuple[Array, Array] | None:
         """Each row's code, and the first row of each new key. None if the table is full, and so of no further use."""
         layout, items, buffers, validity = keys
-        size, start, stride, known = items.itemsize, items.ctypes.data, items.strides[0], self.size
+        size = items.itemsize
+        start = items.ctypes.data
+        stride = items.strides[0]
+        known = self.size
         spans = [(buffer.ctypes.data, buffer.ctypes.data + buffer.nbytes) for buffer in buffers]
         if layout == Layout.FIXED:
             spans = [(start, start + max(stride * (len(items) - 1), 0) + size)]

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 #: The function that Python calls, and two objects that it refers to.
-ENTRY, NDARRAY, FAILURE = "crosstally_entry", "crosstally_ndarray", "crosstally_failure"
+ENTRY = "crosstally_entry"
+NDARRAY = "crosstally_ndarray"
+FAILURE = "crosstally_failure"
 _C_API = [
     *("PyErr_Occurred", "PyErr_SetString", "PyEval_RestoreThread", "PyEval_SaveThread", "PyType_IsSubtype"),
     *("PyLong_AsUnsignedLongLongMask", "PyLong_FromLongLong", "PyLong_FromUnsignedLongLong"),

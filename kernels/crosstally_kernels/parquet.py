@@ -14,12 +14,19 @@ from .contract import Array
 #: The kernels read and write whole words, so each buffer has this many items of room after its content.
 SLACK = 64
 #: A page that has more values than this, or more bytes than the second, is left to PyArrow.
-MOST_VALUES, MOST_BYTES = 2**24, 2**27
+MOST_VALUES = 2**24
+MOST_BYTES = 2**27
 #: What `scanning` returns in place of a number of pages.
-UNUSUAL, TABLE_IS_FULL = -1, -2
+UNUSUAL = -1
+TABLE_IS_FULL = -2
 #: Kinds of page, and encodings, as Parquet numbers them.
-DATA_V1, DICTIONARY, DATA_V2 = 0, 2, 3
-PLAIN, PLAIN_DICTIONARY, RLE, RLE_DICTIONARY = 0, 2, 3, 8
+DATA_V1 = 0
+DICTIONARY = 2
+DATA_V2 = 3
+PLAIN = 0
+PLAIN_DICTIONARY = 2
+RLE = 3
+RLE_DICTIONARY = 8
 #: For a field that a header does not have.
 ABSENT = -(2**62)
 

@@ -43,10 +43,13 @@ def _choose(item: int, classes: int, planes: bool, gapless: bool) -> Callable[..
 def arg_max(scores: Scores, truth: Array | None, ranked: bool) -> tuple[Array, Array | None]:
     """The scores must be consecutive along the classes, or along the innermost other axis."""
     bits, infinity, start, stop = scores
-    item, k = bits.itemsize, bits.shape[-1]
-    class_stride, winners = bits.strides[-1] // item, np.empty(stop - start, np.uint8 if k < 256 else np.uint32)
+    item = bits.itemsize
+    k = bits.shape[-1]
+    class_stride = bits.strides[-1] // item
+    winners = np.empty(stop - start, np.uint8 if k < 256 else np.uint32)
     ranks = np.zeros(stop - start, np.uint32) if ranked else _NONE
-    axes, at = _axes(bits.shape[:-1], bits.strides[:-1], item), (bits.ctypes.data, start, class_stride, infinity, k)
+    axes = _axes(bits.shape[:-1], bits.strides[:-1], item)
+    at = (bits.ctypes.data, start, class_stride, infinity, k)
     compiled = _choose(item, k, class_stride != 1, bool(axes[1] == k))
     compiled(winners, _NONE if truth is None else truth, ranks, axes, at)
     return winners, ranks if ranked else None

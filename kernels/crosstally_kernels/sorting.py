@@ -15,9 +15,12 @@ Counted: TypeAlias = tuple[Array, Array, Array]
 #: Gives ``[work(0), work(1)]``, from two threads if it may.
 SideBySide: TypeAlias = Callable[[Callable[[int], Array]], list[Array]]
 #: The median is taken of about this many scores. Fewer than the second are not cut in two.
-_SAMPLE, _HALVED = 2**11, 2**16
+_SAMPLE = 2**11
+_HALVED = 2**16
 #: For `split`: all the scores, or those below the pivot, or those from it up.
-_ALL, _LOWER, _UPPER = -1, 0, 1
+_ALL = -1
+_LOWER = 0
+_UPPER = 1
 #: The radix sort takes this many bits at a time.
 DIGIT = 11
 DIGITS = 2**DIGIT
@@ -43,7 +46,8 @@ def _count(scores: Array, is_positive: Array, found: Counted, pivot: int, which:
     """Returns where in `found` the entries begin and end."""
     keys = np.empty(len(scores), f"u{scores.itemsize}")
     low, high = kernel("sorting.splitting", scores.itemsize)(scores, is_positive, keys, pivot, which)
-    negative, positive = _sorted(keys[:low]), _sorted(keys[high:])
+    negative = _sorted(keys[:low])
+    positive = _sorted(keys[high:])
     start = high - low if which == _UPPER else 0
     return start, start + kernel("sorting.merging", scores.itemsize)(negative, positive, *(a[start:] for a in found))
 
@@ -59,7 +63,8 @@ def _sorted(keys: Array) -> Array:
     if len(keys) < DIGITS or not numpy_sorts_slowly():
         keys.sort()
         return keys
-    spare, starts = np.empty_like(keys), np.zeros(6 * DIGITS, np.uint32 if len(keys) < 2**32 else np.uint64)
+    spare = np.empty_like(keys)
+    starts = np.zeros(6 * DIGITS, np.uint32 if len(keys) < 2**32 else np.uint64)
     return spare if kernel("sorting.by_radix", keys.itemsize, starts.itemsize)(keys, spare, starts) % 2 else keys
 
 

@@ -14,7 +14,8 @@ def merge_axes(shape: Sequence[int], arrays: Sequence[Sequence[int]]) -> tuple[l
         if length == 1:
             continue
         if steps and steps[-1] == [stride * length for stride in strides]:
-            lengths[-1], steps[-1] = lengths[-1] * length, strides
+            lengths[-1] = lengths[-1] * length
+            steps[-1] = strides
         else:
             lengths.append(length)
             steps.append(strides)

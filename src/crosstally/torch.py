@@ -91,7 +91,8 @@ def all_reduce(acc: Accumulator | SweepAccumulator | Groups, group: Any = None) 
         halves[:, _FIRST_COUNTERS:] = _summed(np.ascontiguousarray(halves[:, _FIRST_COUNTERS:]), device, group)
     numbers = _join(halves[:, : layout.buffer.size], floats=bool((slots[:, 1] & _FLOATS).any()))
     counts = layout.copy(numbers.dtype)
-    counts.buffer[:], counts.weighted = numbers, bool((slots[:, 1] & (_FLOATS | _WEIGHTED)).any())
+    counts.buffer[:] = numbers
+    counts.weighted = bool((slots[:, 1] & (_FLOATS | _WEIGHTED)).any())
     counts.squares = None
     counts.checked_total()
     return ConfusionMatrix._of(counts)

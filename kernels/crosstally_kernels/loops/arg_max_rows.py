@@ -18,14 +18,17 @@ def best_across(_: Any, scores: Any, classes: Any, infinity: Any, winners: Any, 
     """Store the arg max of `ACROSS_ROWS` rows that follow each other without a gap. `classes` is a constant."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        k, code = classes.literal_value, Emitter(context, builder, ACROSS_ROWS)
+        k = classes.literal_value
+        code = Emitter(context, builder, ACROSS_ROWS)
         line = min(ACROSS_ROWS, 8 * LINE_BYTES // scores.dtype.bitwidth)
         (table,) = Emitter(context, builder, k * ACROSS_ROWS).stream([(scores, args[0])], I64(0), line)
-        best, winner = table.take(range(0, k * ACROSS_ROWS, k)).order_key(args[2]), code.splat(0, I32)
+        best = table.take(range(0, k * ACROSS_ROWS, k)).order_key(args[2])
+        winner = code.splat(0, I32)
         for index in range(1, k):
             key = table.take(range(index, k * ACROSS_ROWS, k)).order_key(args[2])
             higher = key.is_above(best)
-            best, winner = higher.select(key, best), higher.select(code.splat(index, I32), winner)
+            best = higher.select(key, best)
+            winner = higher.select(code.splat(index, I32), winner)
         code.store(best.equals(scores.dtype.maxval).select(code.splat(k, I32), winner), args[3], args[4])
 
     return types.void(scores, classes, scores.dtype, winners, types.intp), emit
@@ -42,7 +45,8 @@ def best_of_row(_: Any, scores: Any, lanes: Any, classes: Any, infinity: Any) ->
         starts = cgutils.alloca_once_value(builder, code.splat(0, I32).value)
 
         def look_at(start: Any) -> None:
-            key, held = code.load(scores, args[0], start).order_key(args[3]), Vector(code, builder.load(highest))
+            key = code.load(scores, args[0], start).order_key(args[3])
+            held = Vector(code, builder.load(highest))
             higher = key.is_above(held)
             builder.store(higher.select(key, held).value, highest)
             builder.store(higher.select(code.splat(start, I32), Vector(code, builder.load(starts))).value, starts)
@@ -53,10 +57,8 @@ def best_of_row(_: Any, scores: Any, lanes: Any, classes: Any, infinity: Any) ->
                 code.prefetch(scores, args[0], start, I64(_AHEAD_BYTES))
             look_at(start)
         look_at(last)
-        keys, positions = (
-            Vector(code, builder.load(highest)),
-            code.cycle(code.lanes, I32) + Vector(code, builder.load(starts)),
-        )
+        keys = Vector(code, builder.load(highest))
+        positions = code.cycle(code.lanes, I32) + Vector(code, builder.load(starts))
         best = keys.reduced("smax")
         first = builder.zext(keys.equals(best).select(positions, -1).reduced("umin"), I64)
         return builder.select(builder.icmp_signed("==", best, best.type(scores.dtype.maxval)), args[2], first)

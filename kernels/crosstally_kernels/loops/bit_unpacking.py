@@ -30,7 +30,8 @@ def _spread(builder: Any, groups: Any, width: Any) -> Any:
     """Each word has eight indices in its low bits. Halving three times gives each index a byte."""
     for item, indices in ((I64, 4), (I32, 2), (I16, 1)):
         kind = ir.VectorType(item, 8 * LANES // item.width)
-        words, bits = builder.bitcast(groups, kind), builder.mul(width, I64(indices))
+        words = builder.bitcast(groups, kind)
+        bits = builder.mul(width, I64(indices))
         mask = _splat(builder, builder.sub(builder.shl(I64(1), bits), I64(1)), kind)
         upper = builder.and_(builder.lshr(words, _splat(builder, bits, kind)), mask)
         groups = builder.or_(builder.and_(words, mask), builder.shl(upper, kind([item.width // 2] * kind.count)))
@@ -62,7 +63,8 @@ def look_up_packed(
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         _, at, width, _, first, size, _, row = args
-        groups, kind = ir.VectorType(I64, LANES // 8)(None), ir.VectorType(I8, LANES)
+        groups = ir.VectorType(I64, LANES // 8)(None)
+        kind = ir.VectorType(I8, LANES)
         for group in range(LANES // 8):
             start = address_of(context, builder, data, args[0], builder.add(at, builder.mul(width, I64(group))), I64(8))
             groups = builder.insert_element(groups, _load(builder, start, I64), I32(group))
@@ -70,7 +72,8 @@ def look_up_packed(
 
         def among(start: Any) -> Any:
             pointer = address_of(context, builder, entries, args[3], builder.add(first, start), I64(_SHUFFLED))
-            table, last = _load(builder, pointer, ir.VectorType(I8, _SHUFFLED)), kind([_SHUFFLED - 1] * LANES)
+            table = _load(builder, pointer, ir.VectorType(I8, _SHUFFLED))
+            last = kind([_SHUFFLED - 1] * LANES)
             # With a mask in place of this minimum, LLVM would move half of the pattern out of the loop.
             within = builder.sub(indices, _splat(builder, start, kind))
             within = builder.select(builder.icmp_unsigned("<", within, last), within, last)

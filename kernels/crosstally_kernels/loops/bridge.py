@@ -25,7 +25,8 @@ class _Bridge:
     """Writes ``PyObject *entry(PyObject *self, PyObject *arguments)``."""
 
     def __init__(self, context: Any) -> None:
-        self.context, self.module = context, context.create_module("bridge")
+        self.context = context
+        self.module = context.create_module("bridge")
         self.entry = ir.Function(self.module, ir.FunctionType(_POINTER, [_POINTER] * 2), ENTRY)
         self.builder = ir.IRBuilder(self.entry.append_basic_block())
 

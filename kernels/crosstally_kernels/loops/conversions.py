@@ -10,7 +10,8 @@ from .jit import Definition, array_type
 
 
 def cutting(item: int) -> Definition:
-    kind, nan = from_dtype(np.dtype(f"i{item}")), 2 ** (8 * item - 1) - 1
+    kind = from_dtype(np.dtype(f"i{item}"))
+    nan = 2 ** (8 * item - 1) - 1
 
     def sides(bits: Any, threshold: int, infinity: int, codes: Any) -> int:
         lowest = order_key(kind(threshold), kind(infinity))
@@ -44,7 +45,8 @@ def folding(item: int) -> Definition:
     kind = from_dtype(np.dtype(f"u{item}"))
 
     def fold(values: Any, low: int, highest: int, index: Any) -> int:
-        size, worst = uint32(highest + 1), kind(0)
+        size = uint32(highest + 1)
+        worst = kind(0)
         for i in range(len(values)):
             # The subtraction wraps, so one comparison tests both ends of the range.
             offset = kind(values[i] - kind(low))

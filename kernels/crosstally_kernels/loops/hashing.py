@@ -18,10 +18,12 @@ from .intrinsics import never_inline, read_at
 from .jit import Definition, array_type, helper, hot_loop, intrinsic
 from .vectors import I32, I64, Emitter, Vector
 
-_SHORT, _INLINE_VIEW = 16, 12
+_SHORT = 16
+_INLINE_VIEW = 12
 #: The length that stands for a null.
 _NULL = -1
-_ODD, _ODD_32 = (np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)), 0x2545F491
+_ODD = (np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93))
+_ODD_32 = 0x2545F491
 #: For each length up to 16, the masks that keep that many bytes of two words.
 _KEEP = np.array([[255] * length + [0] * (_SHORT - length) for length in range(_SHORT + 1)], "u1").view("u8").ravel()
 
@@ -29,7 +31,8 @@ _KEEP = np.array([[255] * length + [0] * (_SHORT - length) for length in range(_
 def _each_stretch(code: Emitter, addresses: Any, length: Any, step: Callable[..., Vector]) -> Any:
     """Fold ``step(state, *stretches)`` over long keys, 16 bytes at a time. The last stretch may overlap."""
     builder = code.builder
-    state, last = cgutils.alloca_once_value(builder, code.splat(0, I32).value), builder.sub(length, I64(_SHORT))
+    state = cgutils.alloca_once_value(builder, code.splat(0, I32).value)
+    last = builder.sub(length, I64(_SHORT))
 
     def fold(offset: Any) -> None:
         pointers = (builder.inttoptr(builder.add(address, offset), state.type) for address in addresses)
@@ -116,14 +119,21 @@ def _is_null(validity: int, bit: int) -> bool:
 
 def _define(layout: Layout, item_bytes: int) -> Callable[..., int]:
     """`item_bytes` is the size of an integer key or of an offset, and otherwise 0."""
-    is_fixed, has_offsets = layout == Layout.FIXED, layout == Layout.OFFSETS
-    is_integer, kind = is_fixed and item_bytes > 0, from_dtype(np.dtype(f"u{item_bytes or 8}"))
+    is_fixed = layout == Layout.FIXED
+    has_offsets = layout == Layout.OFFSETS
+    is_integer = is_fixed and item_bytes > 0
+    kind = from_dtype(np.dtype(f"u{item_bytes or 8}"))
     fields = 1 if is_integer else ENTRY_WORDS
 
     def number_known(at: Any, buffers: Any, slots: Any, entries: Any, copies: int, codes: Any, row: int) -> Any:
         """Go on to a key that is not in the table, and return its row, its free slot and the key."""
         never_inline()
-        start, stride, width, shift, validity, first_bit = at[0], at[1], at[2], uint64(at[3]), at[4], at[5]
+        start = at[0]
+        stride = at[1]
+        width = at[2]
+        shift = uint64(at[3])
+        validity = at[4]
+        first_bit = at[5]
         item = start + row * stride
         while row < len(codes):
             if is_integer:
@@ -154,7 +164,8 @@ def _define(layout: Layout, item_bytes: int) -> Callable[..., int]:
                     break
                 slot = (slot + uint64(1)) & uint64(len(slots) - 1)
             codes[uint64(row)] = code - 1
-            row, item = row + 1, item + stride
+            row = row + 1
+            item = item + stride
         return len(codes), uint64(0), (int64(0), int64(0), uint64(0), uint64(0))
 
     look_up = hot_loop(number_known)
@@ -170,7 +181,8 @@ def _define(layout: Layout, item_bytes: int) -> Callable[..., int]:
             if row == len(codes) or added == len(new) or state[1] + copied > len(copies):
                 break
             state[0] += 1
-            new[added], slots[slot] = row, state[0]
+            new[added] = row
+            slots[slot] = state[0]
             for field, value in enumerate((first, second, uint64(length), uint64(state[1]))):
                 if field < fields:
                     entries[state[0] * fields + field] = value

@@ -14,9 +14,11 @@ from .vectors import I8, I64
 
 def address_of(context: Any, builder: Any, kind: Any, array: Any, at: Any, size: Any) -> Any:
     """Of `size` bytes from item `at` on."""
-    array, item = context.make_array(kind)(context, builder, array), I64(kind.dtype.bitwidth // 8)
+    array = context.make_array(kind)(context, builder, array)
+    item = I64(kind.dtype.bitwidth // 8)
     if config.BOUNDSCHECK:
-        first, limit = builder.mul(at, item), builder.add(builder.mul(array.nitems, item), I64(1))
+        first = builder.mul(at, item)
+        limit = builder.add(builder.mul(array.nitems, item), I64(1))
         for end in (first, size, builder.add(first, size)):
             cgutils.do_boundscheck(context, builder, end, limit)
     return builder.gep(array.data, [at])
@@ -63,7 +65,8 @@ def varint(data: Any, at: int, end: int, most_bytes: int) -> tuple[int, int]:
     value = 0
     for shift in range(0, 7 * min(most_bytes, end - at), 7):
         byte = load(data, at, types.uint8)
-        value, at = value | (byte & 127) << shift, at + 1
+        value = value | (byte & 127) << shift
+        at = at + 1
         if byte < 128:
             return value, at
     return 0, -1

@@ -28,7 +28,12 @@ from .jit import Definition, array_type, helper
 from .memory import load, varint
 
 _WIDTH = len(Page)
-_TRUE, _FALSE, _I32, _I64, _BINARY, _STRUCT = 1, 2, 5, 6, 8, 12
+_TRUE = 1
+_FALSE = 2
+_I32 = 5
+_I64 = 6
+_BINARY = 8
+_STRUCT = 12
 #: The structs. A field's slot is its struct's number plus its own id.
 _HEADER, _V1, _DICTIONARY, _V2, _STATISTICS, _SLOTS = range(0, 96, 16)
 _FIELDS = {
@@ -49,15 +54,19 @@ def _read_header(data: Any, at: int, end: int, fields: Any) -> int:
     for slot in range(_SLOTS):
         fields[slot] = ABSENT
     # The slot that was read last. Those of the structs around it wait in `outer`, a byte each.
-    slot, outer = _HEADER, 0
+    slot = _HEADER
+    outer = 0
     while 0 <= at < end:
-        byte, at = load(data, at, uint8), at + 1
+        byte = load(data, at, uint8)
+        at = at + 1
         if byte == 0:
             if outer == 0:
                 return at
-            slot, outer = outer & 255, outer >> 8
+            slot = outer & 255
+            outer = outer >> 8
             continue
-        step, kind = byte >> 4, byte & 15
+        step = byte >> 4
+        kind = byte & 15
         if step == 0 or kind == 0 or (slot & 15) + step > 15:
             return -1
         slot += step
@@ -82,19 +91,28 @@ def _read_header(data: Any, at: int, end: int, fields: Any) -> int:
 @helper
 def _describe(fields: Any, pages: Any, row: int) -> bool:
     """Fill a row of the table from a header's fields. False unless they are complete, and go together."""
-    kind, size, stored_size = fields[_HEADER + 1], fields[_HEADER + 2], fields[_HEADER + 3]
+    kind = fields[_HEADER + 1]
+    size = fields[_HEADER + 2]
+    stored_size = fields[_HEADER + 3]
     structs = (fields[_HEADER + 5] == 1) + (fields[_HEADER + 7] == 1) + (fields[_HEADER + 8] == 1)
-    level_bytes, nulls, is_compressed = 0, ABSENT, True
+    level_bytes = 0
+    nulls = ABSENT
+    is_compressed = True
     if kind == DATA_V1:
-        values, encoding = fields[_V1 + 1], fields[_V1 + 2]
+        values = fields[_V1 + 1]
+        encoding = fields[_V1 + 2]
         # Spark names another encoding for levels that a column does not have. `unpack` looks at this one.
         nulls = ABSENT if fields[_V1 + 3] == RLE else -1
         is_sound = fields[_V1 + 3] != ABSENT and fields[_V1 + 4] != ABSENT
     elif kind == DICTIONARY:
-        values, encoding = fields[_DICTIONARY + 1], fields[_DICTIONARY + 2]
+        values = fields[_DICTIONARY + 1]
+        encoding = fields[_DICTIONARY + 2]
         is_sound = encoding in (PLAIN, PLAIN_DICTIONARY) and values <= size
     elif kind == DATA_V2:
-        values, nulls, encoding, level_bytes = fields[_V2 + 1], fields[_V2 + 2], fields[_V2 + 4], fields[_V2 + 5]
+        values = fields[_V2 + 1]
+        nulls = fields[_V2 + 2]
+        encoding = fields[_V2 + 4]
+        level_bytes = fields[_V2 + 5]
         is_compressed = fields[_V2 + 7] != 0
         is_sound = nulls >= 0 and fields[_V2 + 3] == values and fields[_V2 + 6] == 0
     else:
@@ -109,7 +127,8 @@ def _describe(fields: Any, pages: Any, row: int) -> bool:
 
 def scanning() -> Definition:
     def find_pages(stored: Any, chunks: Any, pages: Any) -> int:
-        fields, row = stack_buffer(_SLOTS, int64), 0
+        fields = stack_buffer(_SLOTS, int64)
+        row = 0
         for chunk in range(len(chunks) // 4):
             start, end, rows_left, bytes_left = chunks[4 * chunk : 4 * chunk + 4]
             at = start
@@ -125,7 +144,8 @@ def scanning() -> Definition:
                     return UNUSUAL
                 pages[row + Page.CHUNK], pages[row + Page.STORED_AT] = chunk, body
                 bytes_left -= pages[row + Page.SIZE]
-                at, row = body + pages[row + Page.STORED_SIZE], row + _WIDTH
+                at = body + pages[row + Page.STORED_SIZE]
+                row = row + _WIDTH
             if at != end or rows_left != 0 or bytes_left < 0:
                 return UNUSUAL
         return row // _WIDTH
@@ -142,7 +162,8 @@ def delimiting() -> Definition:
             for _ in range(pages[row + Page.VALUES]):
                 if at + 4 > end:
                     return False
-                at, found = at + 4 + load(data, at, uint32), found + 1
+                at = at + 4 + load(data, at, uint32)
+                found = found + 1
                 offsets[found] = at
             if at != end:
                 return False

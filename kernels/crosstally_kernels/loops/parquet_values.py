@@ -29,7 +29,8 @@ def _unpack_bytes(
         lanes = look_up_packed(data, at, width, entries, first, min(size, 1 << width), out, row)
         # The last lanes may hold whatever follows the run.
         lacking |= lanes & (1 << min(stop - row, LANES)) - 1
-        at, row = at + LANES // 8 * width, row + LANES
+        at = at + LANES // 8 * width
+        row = row + LANES
     return lacking == 0
 
 
@@ -68,7 +69,8 @@ def _unpack_runs(
                 if index >= size:
                     return False
                 out[uint64(row + i)] = entries[uint64(first + index)]
-        at, row = at + length, row + count
+        at = at + length
+        row = row + count
     return True
 
 
@@ -112,8 +114,12 @@ def unpacking(item: int) -> Definition:
     ) -> int:
         row = all_nulls = 0
         for page in range(0, len(pages), _WIDTH):
-            at, rows, encoding = pages[page + Page.AT], pages[page + Page.VALUES], pages[page + Page.ENCODING]
-            end, level_bytes, nulls = at + pages[page + Page.SIZE], pages[page + Page.LEVEL_BYTES], 0
+            at = pages[page + Page.AT]
+            rows = pages[page + Page.VALUES]
+            encoding = pages[page + Page.ENCODING]
+            end = at + pages[page + Page.SIZE]
+            level_bytes = pages[page + Page.LEVEL_BYTES]
+            nulls = 0
             if nullable and pages[page + Page.KIND] == DATA_V1:
                 if pages[page + Page.NULLS] != ABSENT:
                     return UNUSUAL
@@ -125,19 +131,28 @@ def unpacking(item: int) -> Definition:
             if nulls < 0 or (pages[page + Page.KIND] != DATA_V1 and nulls != pages[page + Page.NULLS]):
                 return UNUSUAL
 
-            at, start, stop, chunk = at + level_bytes, row + nulls, row + rows, pages[page + Page.CHUNK]
-            first, size = starts[chunk], starts[chunk + 1] - starts[chunk]
+            at = at + level_bytes
+            start = row + nulls
+            stop = row + rows
+            chunk = pages[page + Page.CHUNK]
+            first = starts[chunk]
+            size = starts[chunk + 1] - starts[chunk]
             if encoding == PLAIN and not are_bools:
                 if (stop - start) * item > end - at:
                     return UNUSUAL
                 move(out, start, data, at, (stop - start) * item)
             else:
                 if are_bools and encoding == RLE:
-                    width, length, at = 1, load(data, at, uint32), at + 4
+                    width = 1
+                    length = load(data, at, uint32)
+                    at = at + 4
                 elif are_bools and encoding == PLAIN:
-                    width, length = 1, (stop - start + 7) >> 3
+                    width = 1
+                    length = (stop - start + 7) >> 3
                 elif encoding in (PLAIN_DICTIONARY, RLE_DICTIONARY) and not are_bools and size:
-                    width, length, at = load(data, at, uint8), end - at - 1, at + 1
+                    width = load(data, at, uint8)
+                    length = end - at - 1
+                    at = at + 1
                 else:
                     return UNUSUAL
                 if width > 32 or not 0 <= length <= end - at:
@@ -148,7 +163,8 @@ def unpacking(item: int) -> Definition:
                     return UNUSUAL
             if nulls:
                 _spread(out, row, start, levels, rows, kind(null))
-            row, all_nulls = stop, all_nulls + nulls
+            row = stop
+            all_nulls = all_nulls + nulls
         return all_nulls
 
     tables = (array_type("u1"), array_type("i8"), array_type(f"u{item}"), array_type("i8"))

@@ -21,7 +21,8 @@ def _best_of_planes(scores: Any, stride: int, classes: int, size: int, infinity:
     never_inline()
     best = stack_buffer(TILE, scores)
     for j in range(size):
-        best[j], winners[j] = order_key(scores[j], infinity), 0
+        best[j] = order_key(scores[j], infinity)
+        winners[j] = 0
     for index in range(1, classes):
         plane = index * stride
         # The hardware does not foresee the jump to the next plane, or back to the first.
@@ -29,13 +30,15 @@ def _best_of_planes(scores: Any, stride: int, classes: int, size: int, infinity:
         for start in range(0, size - LANES + 1, LANES):
             prefetch(scores, following + start, 0)
             for j in range(LANES):
-                key, held = order_key(scores[plane + start + j], infinity), best[start + j]
+                key = order_key(scores[plane + start + j], infinity)
+                held = best[start + j]
                 winners[start + j] = uint32(index) if key > held else winners[start + j]
                 best[start + j] = max(key, held)
         for j in range(size & -LANES, size):
             key = order_key(scores[plane + j], infinity)
             if key > best[j]:
-                best[j], winners[j] = key, index
+                best[j] = key
+                winners[j] = index
     for j in range(size):
         winners[j] = uint32(classes) if best[j] == nan else winners[j]
 
@@ -43,7 +46,8 @@ def _best_of_planes(scores: Any, stride: int, classes: int, size: int, infinity:
 @helper
 def _rank(scores: Any, stride: int, classes: int, truth: int, infinity: Any) -> int:
     """How many classes come before `truth`."""
-    own, rank = order_key(scores[truth * stride], infinity), 0
+    own = order_key(scores[truth * stride], infinity)
+    rank = 0
     for j in range(truth):
         rank += order_key(scores[j * stride], infinity) >= own
     for j in range(truth + 1, classes):
@@ -52,20 +56,31 @@ def _rank(scores: Any, stride: int, classes: int, truth: int, infinity: Any) -> 
 
 
 def _define(variant: Variant) -> Callable[..., int]:
-    planes, item, across, lanes = not variant.lanes, variant.score_bytes, variant.across, variant.lanes
-    kind, largest = from_dtype(np.dtype(f"i{item}")), 2 ** (8 * item - 1) - 1
+    planes = not variant.lanes
+    item = variant.score_bytes
+    across = variant.across
+    lanes = variant.lanes
+    kind = from_dtype(np.dtype(f"i{item}"))
+    largest = 2 ** (8 * item - 1) - 1
 
     def arg_max(winners: Any, truth: Any, ranks: Any, axes: Any, at: Any) -> int:
-        address, first_row, class_stride, infinity, k = at[0], at[1], at[2], kind(at[3]), at[4]
-        best, start = stack_buffer(TILE, uint32), 0
+        address = at[0]
+        first_row = at[1]
+        class_stride = at[2]
+        infinity = kind(at[3])
+        k = at[4]
+        best = stack_buffer(TILE, uint32)
+        start = 0
         while start < len(winners):
             # A tile ends with the innermost axis. `axes` holds lengths and strides, innermost first.
-            offset, outer = 0, first_row + start
+            offset = 0
+            outer = first_row + start
             size = min(TILE, len(winners) - start, axes[0] - outer % axes[0])
             for axis in range(0, len(axes), 2):
                 offset += outer % axes[axis] * axes[axis + 1]
                 outer //= axes[axis]
-            tile, row_bytes = address + offset * item, axes[1] * item
+            tile = address + offset * item
+            row_bytes = axes[1] * item
             if planes:
                 _best_of_planes(pointer_to(tile, kind), class_stride, k, size, infinity, kind(largest), best)
             else:
@@ -80,7 +95,8 @@ def _define(variant: Variant) -> Callable[..., int]:
             for j in range(size):
                 winners[uint64(start + j)] = best[j]
             for j in range(size if len(ranks) else 0):
-                row, scores = uint64(start + j), pointer_to(tile + j * row_bytes, kind)
+                row = uint64(start + j)
+                scores = pointer_to(tile + j * row_bytes, kind)
                 if truth[row] < k and best[j] < k and best[j] != truth[row]:
                     ranks[row] = _rank(scores, class_stride if planes else 1, k, int64(truth[row]), infinity)
             start += size

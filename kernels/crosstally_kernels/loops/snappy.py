@@ -22,32 +22,41 @@ def _inflate(stored: Any, at: int, end: int, data: Any, start: int, stop: int) -
         return False
     to = start
     while at < end:
-        tag, following = load(stored, at, uint8), load(stored, at + 1, uint32)
-        kind, length = tag & 3, (tag >> 2) + 1
+        tag = load(stored, at, uint8)
+        following = load(stored, at + 1, uint32)
+        kind = tag & 3
+        length = (tag >> 2) + 1
         if kind == 0:
             at += 1
             if length > 60:
-                at, length = at + length - 60, (following & (1 << 8 * (length - 60)) - 1) + 1
+                at = at + length - 60
+                length = (following & (1 << 8 * (length - 60)) - 1) + 1
             if length > end - at or length > stop - to:
                 return False
             if length <= 16:
                 move(data, to, stored, at, 16)
             else:
                 move(data, to, stored, at, length)
-            at, to = at + length, to + length
+            at = at + length
+            to = to + length
             continue
         if kind == 1:
-            at, length, back = at + 2, (tag >> 2 & 7) + 4, (tag >> 5) << 8 | following & 255
+            at = at + 2
+            length = (tag >> 2 & 7) + 4
+            back = (tag >> 5) << 8 | following & 255
         else:
-            at, back = at + (3 if kind == 2 else 5), following & 65535 if kind == 2 else following
+            at = at + (3 if kind == 2 else 5)
+            back = following & 65535 if kind == 2 else following
         if at > end or not 0 < back <= to - start or length > stop - to:
             return False
-        source, goal = to - back, to + length
+        source = to - back
+        goal = to + length
         while to < goal:
             move(data, to, data, source, 16)
             # Where the copy overlaps its source, only the part before it was right. The repeated stretch then doubles.
             step = min(to - source, 16)
-            source, to = source + (step & 16), to + step
+            source = source + (step & 16)
+            to = to + step
         to = goal
     return to == stop
 
@@ -55,11 +64,14 @@ def _inflate(stored: Any, at: int, end: int, data: Any, start: int, stop: int) -
 def inflating() -> Definition:
     def inflate_pages(stored: Any, pages: Any, data: Any) -> bool:
         for row in range(0, len(pages), _WIDTH):
-            at, to = pages[row + Page.STORED_AT], pages[row + Page.AT]
-            end, stop = at + pages[row + Page.STORED_SIZE], to + pages[row + Page.SIZE]
+            at = pages[row + Page.STORED_AT]
+            to = pages[row + Page.AT]
+            end = at + pages[row + Page.STORED_SIZE]
+            stop = to + pages[row + Page.SIZE]
             plain = pages[row + Page.LEVEL_BYTES] if pages[row + Page.IS_COMPRESSED] else min(end - at, stop - to)
             move(data, to, stored, at, plain)
-            at, to = at + plain, to + plain
+            at = at + plain
+            to = to + plain
             if (at < end or to < stop) and not (
                 pages[row + Page.IS_COMPRESSED] and _inflate(stored, at, end, data, to, stop)
             ):

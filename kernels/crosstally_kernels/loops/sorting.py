@@ -25,7 +25,8 @@ def splitting(item: int) -> Definition:
 
     def split_by_class(bits: Any, is_positive: Any, keys: Any, pivot: int, upper: int) -> tuple[int, int]:
         """Of the scores taken, put the negatives first and the positives last. Returns the gap between them."""
-        low, high = 0, len(keys) - 1
+        low = 0
+        high = len(keys) - 1
         # Both zeros get one key.
         middle = kind(sign - (bits[pivot] ^ sign)) if bits[pivot] >= sign else kind(sign + bits[pivot])
         for i in range(len(bits)):
@@ -33,7 +34,8 @@ def splitting(item: int) -> Definition:
             keys[uint64(low)] = keys[uint64(high)] = key
             taken = int64(int64(key >= middle) != 1 - upper)
             positive = taken & int64(is_positive[i] != 0)
-            low, high = low + taken - positive, high - positive
+            low = low + taken - positive
+            high = high - positive
         return low, high + 1
 
     arrays = (array_type(f"u{item}"), array_type("u1"), array_type(f"u{item}", writable=True))
@@ -50,10 +52,15 @@ def by_radix(item: int, counter_bytes: int) -> Definition:
                 starts[uint64(turn * DIGITS) + (uint64(keys[i]) >> uint64(turn * DIGIT) & uint64(DIGITS - 1))] += 1
         moves = 0
         for turn in range(passes):
-            first, shift, total, largest = uint64(turn * DIGITS), uint64(turn * DIGIT), 0, 0
+            first = uint64(turn * DIGITS)
+            shift = uint64(turn * DIGIT)
+            total = 0
+            largest = 0
             for digit in range(first, first + uint64(DIGITS)):
                 size = int64(starts[digit])
-                starts[digit], total, largest = total, total + size, max(largest, size)
+                starts[digit] = total
+                total = total + size
+                largest = max(largest, size)
             if largest == len(keys):
                 continue
             for i in range(len(keys)):
@@ -72,7 +79,12 @@ def merging(item: int) -> Definition:
     last = np.dtype(f"u{item}").type(2 ** (8 * item) - 1)
 
     def merge_classes(negative: Any, positive: Any, scores: Any, negatives: Any, positives: Any) -> int:
-        i, j, at, before, run_negative, run_positive = 0, 0, -1, last, 0, 0
+        i = 0
+        j = 0
+        at = -1
+        before = last
+        run_negative = 0
+        run_positive = 0
         are_rare = len(positive) * _RARE <= len(negative)
         while i + j < len(negative) + len(positive):
             if are_rare:
@@ -80,19 +92,27 @@ def merging(item: int) -> Definition:
                 while i < len(negative) and before < negative[uint64(i)] < following:
                     at, i, before, run_negative, run_positive = at + 1, i + 1, negative[uint64(i)], 1, 0
                     scores[uint64(at)] = kind(before - sign) if before >= sign else kind((sign - before) | sign)
-                    negatives[uint64(at)], positives[uint64(at)] = 1, 0
+                    negatives[uint64(at)] = 1
+                    positives[uint64(at)] = 0
                 if i + j == len(negative) + len(positive):
                     break
             # No score has the last key, which is that of a NaN.
             one = negative[uint64(i)] if i < len(negative) else last
             other = positive[uint64(j)] if j < len(positive) else last
-            side, key = int64(other < one), min(one, other)
+            side = int64(other < one)
+            key = min(one, other)
             same = int64(key == before)
-            at, i, j, before = at + 1 - same, i + 1 - side, j + side, key
-            run_negative, run_positive = run_negative * same + 1 - side, run_positive * same + side
+            at = at + 1 - same
+            i = i + 1 - side
+            j = j + side
+            before = key
+            run_negative = run_negative * same + 1 - side
+            run_positive = run_positive * same + side
             scores[uint64(at)] = kind(key - sign) if key >= sign else kind((sign - key) | sign)
-            negatives[uint64(at)], positives[uint64(at)] = run_negative, run_positive
+            negatives[uint64(at)] = run_negative
+            positives[uint64(at)] = run_positive
         return at + 1
 
-    keys, counts = array_type(f"u{item}"), array_type("i8", writable=True)
+    keys = array_type(f"u{item}")
+    counts = array_type("i8", writable=True)
     return Definition(merge_classes, (keys, keys, array_type(f"u{item}", writable=True), counts, counts))

@@ -29,7 +29,9 @@ class Emitter:
     """Writes code that handles `lanes` values at a time. With one lane it is plain scalar code."""
 
     def __init__(self, context: Any, builder: Any, lanes: int) -> None:
-        self.context, self.builder, self.lanes = context, builder, lanes
+        self.context = context
+        self.builder = builder
+        self.lanes = lanes
 
     def type_of(self, item: Any) -> Any:
         return item if self.lanes == 1 else ir.VectorType(item, self.lanes)
@@ -106,7 +108,8 @@ class Vector:
     """Unsigned integers that wrap, unless a method says otherwise. A scalar operand is put in every lane."""
 
     def __init__(self, code: Emitter, value: Any) -> None:
-        self.code, self.value = code, value
+        self.code = code
+        self.value = value
         self.item = getattr(value.type, "element", value.type)
         self.is_float = not isinstance(self.item, ir.IntType)
 
@@ -153,14 +156,16 @@ class Vector:
 
         With them one integer loop serves all four formats, and needs no `fastmath`, which would lose the NaNs.
         """
-        zero, largest = self.code.splat(0, self.item), self.code.splat(2 ** (self.item.width - 1) - 1, self.item)
+        zero = self.code.splat(0, self.item)
+        largest = self.code.splat(2 ** (self.item.width - 1) - 1, self.item)
         magnitude = self & largest
         return magnitude.is_above(infinity).select(largest, zero.is_above(self).select(zero - magnitude, magnitude))
 
     def take(self, lanes: Sequence[int]) -> "Vector":
         if self.code.lanes == 1:
             return self
-        code, order = Emitter(self.code.context, self.code.builder, len(lanes)), ir.VectorType(I32, len(lanes))
+        code = Emitter(self.code.context, self.code.builder, len(lanes))
+        order = ir.VectorType(I32, len(lanes))
         return Vector(code, code.builder.shuffle_vector(self.value, self.value, order(list(lanes))))
 
     def bits(self) -> Any:

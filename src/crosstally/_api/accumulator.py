@@ -72,7 +72,9 @@ class Accumulator(Accumulating):
             threads=threads,
         )
         super().__init__(query, axis, defer_errors)
-        self._class_axis, self._threshold, self._positive = class_axis, threshold, positive
+        self._class_axis = class_axis
+        self._threshold = threshold
+        self._positive = positive
         self._map_pred = None if map_pred is None else copy.copy(map_pred)
 
     def _options(self) -> dict[str, Any]:
@@ -150,7 +152,8 @@ class Accumulator(Accumulating):
         """Go on under another rule for bad predictions."""
         with self._lock:
             if invalid != self._run.query.invalid:
-                error, self._run.error = self._run.error, None
+                error = self._run.error
+                self._run.error = None
                 options: dict[str, Any] = self._options() | {"invalid": invalid}
                 other = type(self)(**options).merge(self._saved())
                 self._run = other._run

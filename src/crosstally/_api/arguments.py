@@ -34,7 +34,8 @@ class Arguments:
         if data is None and isinstance(y_true, str):
             problem = f"{name} must be an array, a column or a list, not str."
             raise InputError(problem, "if it names a column, pass data= too")
-        self._y_true, self._truth = y_true, self._labels(name, y_true, Role.TRUTH)
+        self._y_true = y_true
+        self._truth = self._labels(name, y_true, Role.TRUTH)
 
     def field(self, name: str, value: Any, role: Role) -> Field:
         if self._table is not None:
@@ -122,7 +123,8 @@ class Arguments:
         if by is not None and axis is not None:
             raise InputError("Pass by or axis, not both.")
         if isinstance(where, Mapping) and isinstance(self._table, Scan):
-            self._table, where = replace(self._table, filters=filters(where) + self._table.filters), None
+            self._table = replace(self._table, filters=filters(where) + self._table.filters)
+            where = None
         return Dimensions(
             self._truth,
             tuple(models),

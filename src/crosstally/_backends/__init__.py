@@ -84,15 +84,21 @@ def choose(requested: str, rows: int, history: int = 0) -> Backend:
     """
     global _work_done
     if requested != "auto":
-        name, reason = requested, "it was asked for"
+        name = requested
+        reason = "it was asked for"
     elif history >= KERNEL_COST:
-        name, reason = "numba", "updates keep coming"
+        name = "numba"
+        reason = "updates keep coming"
     elif rows < SMALL_CALL:
-        name, reason = "numpy", "the call is small"
+        name = "numpy"
+        reason = "the call is small"
     elif _work_done + rows >= KERNEL_COST and _work_done + rows >= _cost_of_a_kernel():
-        name, reason, _work_done = "numba", "the work so far repays loading it", COMPILING_COST
+        name = "numba"
+        reason = "the work so far repays loading it"
+        _work_done = COMPILING_COST
     else:
-        name, reason = "numpy", "the work so far would not repay loading Numba"
+        name = "numpy"
+        reason = "the work so far would not repay loading Numba"
         _work_done += rows
     if requested == "auto" and not _status(name).usable:
         name, reason = "numpy", _status(name).reason
@@ -113,9 +119,11 @@ def choose_for_device(requested: str, data: Sequence[Any]) -> DeviceBackend:
     name, reason = ("cupy", "the data is on a CUDA device") if requested == "auto" else (requested, "it was asked for")
     if requested == "auto" and all(map(is_tensor, data)):
         if sys.modules["torch"].version.hip:
-            name, reason = "torch", "the data is on a ROCm device"
+            name = "torch"
+            reason = "the data is on a ROCm device"
         elif not _status("cupy").usable:
-            name, reason = "torch", _status("cupy").reason
+            name = "torch"
+            reason = _status("cupy").reason
     backend = require(name)
     logger.debug("Counting with %s: %s", name, reason)
     assert isinstance(backend, DeviceBackend)

@@ -26,7 +26,8 @@ from .._inputs.ravel import Ranges
 from .protocol import Backend, BackendStatus, HostStorage, Storage
 
 #: A hash table starts with room for this many keys, and is made this many times as large when it is full.
-_FIRST_CAPACITY, _GROWTH = 128, 4
+_FIRST_CAPACITY = 128
+_GROWTH = 4
 #: A table that has more keys than this is given up before the next block, so that free text takes bounded memory.
 _MOST_KEPT = 2**20
 #: Objects are told apart by their address while there are at most this many addresses.
@@ -121,7 +122,8 @@ class NumbaBackend(Backend):
             # Floats keep their format, since a float32 that was widened is no longer the label that it spelled.
             return list(values[rows]) if values.dtype.kind == "f" else values[rows].tolist()
 
-        kind, codes = values.dtype.kind, None
+        kind = values.dtype.kind
+        codes = None
         if kind not in "OT":
             codes = self._numbered(Keys(Layout.FIXED, values), take, name)
         elif kind == "O" and name not in self._unshared:

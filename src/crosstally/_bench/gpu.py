@@ -23,7 +23,8 @@ _XOR_WORDS = 1024
 def device_seconds(call: Callable[[], object]) -> float:
     """From before `call` to the end of the work that it queued on the default stream, which torch shares."""
     cuda = device.library().cuda
-    start, end = cuda.Event(), cuda.Event()
+    start = cuda.Event()
+    end = cuda.Event()
     start.record()
     call()
     end.record()
@@ -48,7 +49,8 @@ def read_both(truth: Any, pred: Any) -> Callable[[], object]:
 
 
 def _rivals(truth: Any, pred: Any, k: int) -> dict[str, Callable[[], Any]]:
-    cupy, wide = device.library(), np.promote_types(truth.dtype, np.int32 if k * k < 2**31 else np.int64)
+    cupy = device.library()
+    wide = np.promote_types(truth.dtype, np.int32 if k * k < 2**31 else np.int64)
     calls = {"cupy.bincount": lambda: cupy.bincount(truth.astype(wide, copy=False) * k + pred, minlength=k * k)}
     if importlib.util.find_spec("torch"):
         import torch
@@ -66,8 +68,10 @@ def _rivals(truth: Any, pred: Any, k: int) -> dict[str, Callable[[], Any]]:
 
 def compare_on_device(truth: Array, pred: Array, expected: ConfusionMatrix, repeats: int) -> dict[str, float]:
     """Seconds for an update, for each installed rival and for the read limit, after checking their counts."""
-    cupy, k = device.library(), len(expected.labels)
-    on_device, acc = (cupy.asarray(truth), cupy.asarray(pred)), Accumulator(num_classes=k)
+    cupy = device.library()
+    k = len(expected.labels)
+    on_device = (cupy.asarray(truth), cupy.asarray(pred))
+    acc = Accumulator(num_classes=k)
     calls: dict[str, Callable[[], object]] = {
         ON_DEVICE: partial(acc.update, *on_device),
         READ_LIMIT: read_both(*on_device),
@@ -76,7 +80,8 @@ def compare_on_device(truth: Array, pred: Array, expected: ConfusionMatrix, repe
         call()
     agrees = {ON_DEVICE: acc.compute() == expected}
     for name, call in (_rivals(*on_device, k) if expected.has_cells else {}).items():
-        calls[name], agrees[name] = call, np.array_equal(np.reshape(call().tolist(), (k, k)), expected.counts)
+        calls[name] = call
+        agrees[name] = np.array_equal(np.reshape(call().tolist(), (k, k)), expected.counts)
     if wrong := [name for name in agrees if not agrees[name]]:
         raise RuntimeError(f"These counts are wrong: {', '.join(wrong)}. Please report this.")
     return best_times(calls, repeats, device_seconds)

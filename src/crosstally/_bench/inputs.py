@@ -32,7 +32,8 @@ def bincount(truth: Array, pred: Array, k: int, weights: Array | None = None) ->
 
 def group_by(frame: Any, labels: list[Any]) -> Array:
     """The cells of a Polars frame with the columns "t" and "p"."""
-    cells, index = np.zeros((len(labels), len(labels)), np.int64), {label: at for at, label in enumerate(labels)}
+    cells = np.zeros((len(labels), len(labels)), np.int64)
+    index = {label: at for at, label in enumerate(labels)}
     for truth, pred, rows in frame.group_by("t", "p").len().iter_rows():
         cells[index[truth], index[pred]] = rows
     return cells
@@ -53,7 +54,8 @@ def _logits(truth: Array, pred: Array, k: int) -> Input:
     peers = {"np.argmax": lambda: bincount(truth, logits.argmax(1), k)}
     if find_spec("torch"):
         torch = import_module("torch")
-        target, scores = torch.from_numpy(truth.astype(np.int64, copy=False)), torch.from_numpy(logits)
+        target = torch.from_numpy(truth.astype(np.int64, copy=False))
+        scores = torch.from_numpy(logits)
         peers["torch.argmax"] = lambda: torch.bincount(target * k + scores.argmax(1), minlength=k * k).view(k, k)
     return Input({"y_true": truth, "scores": logits}, peers)
 
@@ -71,7 +73,8 @@ def _weights(truth: Array, pred: Array, k: int) -> Input:
 
 
 def _text(truth: Array, pred: Array, k: int) -> Input:
-    words, peers = np.array([f"class {label:0{len(str(k - 1))}}" for label in range(k)]), {}
+    words = np.array([f"class {label:0{len(str(k - 1))}}" for label in range(k)])
+    peers = {}
     sides = [side.astype(np.intp) for side in (truth, pred)]
     if find_spec("polars"):
         polars = import_module("polars")

@@ -93,7 +93,8 @@ def _agree(found: ConfusionMatrix, expected: ConfusionMatrix) -> bool:
 
 
 def _figures(seconds: dict[str, float], given: Input) -> dict[str, Any]:
-    limit, arrays = seconds.get(READ_LIMIT), given.arrays
+    limit = seconds.get(READ_LIMIT)
+    arrays = given.arrays
     rates = {
         name: {
             "seconds": time,

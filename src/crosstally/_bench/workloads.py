@@ -34,9 +34,11 @@ class Workload(NamedTuple):
         """The truth and the predictions. The seed also picks the class that dominates."""
         if self.classes - 1 not in value_range(np.dtype(self.dtype)):
             raise InputError(f"{self.dtype} cannot hold {self.classes:,} classes. Choose a wider dtype.")
-        random, k = np.random.default_rng(seed), self.classes
+        random = np.random.default_rng(seed)
+        k = self.classes
         dominant = random.integers(k)
-        truth, pred = np.empty(self.rows, self.dtype), np.empty(self.rows, self.dtype)
+        truth = np.empty(self.rows, self.dtype)
+        pred = np.empty(self.rows, self.dtype)
 
         def mostly(labels: Array, share: float) -> Array:
             changed = np.flatnonzero(random.random(len(labels)) >= share)

@@ -15,7 +15,10 @@ from .arguments import UsageError
 from .messages import tell
 from .outputs import Printout
 
-_FAILED, _USAGE, _UNMET, _INTERRUPTED = 1, 2, 3, 130
+_FAILED = 1
+_USAGE = 2
+_UNMET = 3
+_INTERRUPTED = 130
 
 
 def _with_negative_lists(words: Sequence[str]) -> list[str]:
@@ -34,7 +37,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"crosstally {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for command in (score, sweep, compare, merge, bench, info):
-        name, summary = command.__name__.rpartition(".")[2], command.__doc__
+        name = command.__name__.rpartition(".")[2]
+        summary = command.__doc__
         # An abbreviation that works today would break when a flag is added.
         subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         command.add_arguments(subparser)

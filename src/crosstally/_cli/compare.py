@@ -69,7 +69,8 @@ def _names_of(paths: list[str]) -> list[str]:
 
 def _models(arguments: argparse.Namespace) -> tuple[dict[str, str], Scan]:
     """The column of each model by its name, and the table that has them."""
-    columns, files = arguments.pred or arguments.score or arguments.correct, arguments.files
+    columns = arguments.pred or arguments.score or arguments.correct
+    files = arguments.files
     if len(columns) > 1:
         if len(set(columns)) < len(columns) > 2:
             raise InputError("A column is named twice among the models. Name each once.")
@@ -86,7 +87,8 @@ def _models(arguments: argparse.Namespace) -> tuple[dict[str, str], Scan]:
 def run(arguments: argparse.Namespace) -> str:
     if (arguments.truth is None) == (arguments.correct is None):
         raise UsageError("Give --truth with --pred or --score, or else --correct alone.")
-    (models, table), thresholds = _models(arguments), arguments.threshold
+    models, table = _models(arguments)
+    thresholds = arguments.threshold
     # One column may be two models, at two thresholds.
     names = list(models) * (1 + (len(models) == 1))
     columns = [models[name] for name in names]

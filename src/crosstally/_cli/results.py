@@ -95,7 +95,8 @@ def present(result: ConfusionMatrix | Groups, arguments: argparse.Namespace) -> 
     result = _mapped(result, arguments.map, getattr(arguments, "invalid", "raise")) if arguments.map else result
     if arguments.save:
         result.save(arguments.save)
-    cm, frequencies = result.total() if isinstance(result, Groups) else result, arguments.frequencies
+    cm = result.total() if isinstance(result, Groups) else result
+    frequencies = arguments.frequencies
     unmet = rules.unmet(
         arguments.require, cm, None, frequencies, result._by_label if isinstance(result, Groups) else None
     )
@@ -135,7 +136,8 @@ def sliced(
     An `overview` or a `diagnosis` takes the place of the report on the pooled rows, and `more` goes into the JSON.
     """
     names, given = metrics.of_slices(arguments, groups)
-    chosen, frequencies = list(groups._metrics(names, given).values()), arguments.frequencies
+    chosen = list(groups._metrics(names, given).values())
+    frequencies = arguments.frequencies
     if arguments.plot:
         pictures.write(arguments.plot, partial(groups._plot, chosen[0], arguments.max_slices, frequencies))
     if arguments.html:

@@ -123,7 +123,8 @@ def _of_labels(rule: Rule, labels: LabelMetrics) -> Any:
 
 
 def _value(rule: Rule, cm: Any, sweep: Any, frequencies: bool | None) -> Any:
-    metric, label = rule.metric, among(rule.label, (sweep or cm).labels)
+    metric = rule.metric
+    label = among(rule.label, (sweep or cm).labels)
     if not metric.is_of_sweep:
         metric = metric.given(label=sweep.positive if label is None else label) if metric.is_per_class else metric
         if rule.end:

@@ -88,7 +88,8 @@ def _chosen(sweep: Sweep, arguments: argparse.Namespace) -> Point | None:
         raise InputError("A threshold is chosen for one class.", "name that class's column alone, in --score")
     if arguments.best:
         # Of two limits on one metric, the stricter comes last, and so is kept.
-        at_least, at_most = dict(sorted(arguments.at_least)), dict(sorted(arguments.at_most, reverse=True))
+        at_least = dict(sorted(arguments.at_least))
+        at_most = dict(sorted(arguments.at_most, reverse=True))
         return sweep.best(arguments.best, at_least=at_least, at_most=at_most, frequencies=arguments.frequencies)
     if arguments.cheapest:
         return sweep.cheapest(*arguments.cheapest)
@@ -99,8 +100,10 @@ def present(result: Sweep | Groups, arguments: argparse.Namespace) -> Printout:
     if arguments.save:
         result.save(arguments.save)
     sweep, labels = (result.total(), result._by_label) if isinstance(result, Groups) else (result, None)
-    point, frequencies = _chosen(sweep, arguments), arguments.frequencies
-    threshold, sections = None if point is None else point.threshold, list[Section]()
+    point = _chosen(sweep, arguments)
+    frequencies = arguments.frequencies
+    threshold = None if point is None else point.threshold
+    sections = list[Section]()
     if arguments.html or not arguments.json:
         shown = result._overview if isinstance(result, Groups) else result._sections
         sections = shown(arguments.max_classes, frequencies)

@@ -96,7 +96,8 @@ class Axis:
             return np.where((moved >= 0) & (moved < self.size), moved, self.size)
         if len(labels) > _MANY and self.integers is not None and (wanted := Axis(labels).integers) is not None:
             # Both are sorted, so that the search goes through memory once.
-            order, ranks = self.integers.argsort(kind="stable"), wanted.argsort()
+            order = self.integers.argsort(kind="stable")
+            ranks = wanted.argsort()
             at = np.empty(len(wanted), np.intp)
             at[ranks] = order[self.integers[order].searchsorted(wanted[ranks]).clip(max=self.size - 1)]
             return np.where(self.integers[at] == wanted, at, self.size)

@@ -47,7 +47,8 @@ class Words(str):
 
     def __new__(cls, template: str, *values: object) -> Self:
         words = super().__new__(cls, _fill(template, values, as_argument))
-        words.template, words.values = template, values
+        words.template = template
+        words.values = values
         return words
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -85,7 +86,9 @@ class Place(NamedTuple):
     source: str = ""
 
     def __str__(self) -> str:
-        index, name, row = ", ".join(map(str, self.position)), show(self.argument, 200), f"row {self.position[0] + 1:,}"
+        index = ", ".join(map(str, self.position))
+        name = show(self.argument, 200)
+        row = f"row {self.position[0] + 1:,}"
         return {
             "array": f"{self.argument}[{index}]",
             "flat": f"{self.argument}[flat index {index}]",
@@ -127,7 +130,10 @@ class InputError(ValueError):
 
     def __init__(self, problem: str, *remedies: str, place: Place | None = None, value: object = None) -> None:
         super().__init__(problem, *remedies)
-        self.problem, self.remedies, self.value, self._place = problem, remedies, value, place
+        self.problem = problem
+        self.remedies = remedies
+        self.value = value
+        self._place = place
 
     @property
     def argument(self) -> str | None:

@@ -22,13 +22,16 @@ def numbered_values(values: Array) -> tuple[Array, Array]:
 
 def as_one_key(codes: Sequence[Array], shape: Sequence[int]) -> tuple[Array, int, Callable[[Array], list[Array]]]:
     """An integer for each row's codes, how many such are possible, and a function that takes them apart again."""
-    key, possible, steps = codes[0].astype(np.int64), shape[0], []
+    key = codes[0].astype(np.int64)
+    possible = shape[0]
+    steps = []
     for column, size in zip(codes[1:], shape[1:], strict=True):
         earlier = None
         if possible * size >= 2**62:
             earlier, key = np.unique(key, return_inverse=True)
             possible = len(earlier)
-        key, possible = key * size + column, possible * size
+        key = key * size + column
+        possible = possible * size
         steps.append((size, earlier))
 
     def apart(keys: Array) -> list[Array]:

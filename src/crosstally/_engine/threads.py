@@ -52,7 +52,8 @@ def share_work(
     if len(jobs) == len(counters) == 1:
         deque(add(0, jobs[0]), 0)
         return counters[0]
-    queue, shares = iter(range(len(jobs))), len(counters)
+    queue = iter(range(len(jobs)))
+    shares = len(counters)
     errors: dict[float, BaseException] = {}
 
     def work(share: int) -> None:

@@ -132,7 +132,8 @@ def _check_nesting(sides: dict[Field, Any]) -> None:
 
 
 def _score_table(columns: Sequence[Any], model: ArgMax) -> Any:
-    name, width = model.field.name, model.width
+    name = model.field.name
+    width = model.width
     if any(map(is_lazy, columns)):
         return sys.modules["dask.dataframe"].concat(list(columns), axis=1)
     if len(columns) == 1 and getattr(columns[0], "ndim", 1) > 1:

@@ -21,7 +21,8 @@ def quoted(name: str) -> str:
 @contextmanager
 def connection(threads: int, explain: Callable[[str], InputError], **settings: Any) -> Iterator[Any]:
     """`explain` makes our error from DuckDB's reason."""
-    duckdb, arrow = require("duckdb", "files"), require("pyarrow", "files")
+    duckdb = require("duckdb", "files")
+    arrow = require("pyarrow", "files")
     try:
         with duckdb.connect(config={"threads": threads, "autoinstall_known_extensions": False, **settings}) as opened:
             opened.execute("SET enable_progress_bar_print = false; SET enable_progress_bar = true")

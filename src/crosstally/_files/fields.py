@@ -96,7 +96,8 @@ def locate(
     found: list[Found | Constant] = []
     places: list[Hashable] = []
     for name in request.columns:
-        own, constants = candidates(name, columns, leaves is not None), matches(name, list(source.constants))
+        own = candidates(name, columns, leaves is not None)
+        constants = matches(name, list(source.constants))
         if len(own) > 1:
             raise InputError(f"{source} has {len(own)} columns named like {show(name)}.", "rename one")
         if not own and not constants:
@@ -126,7 +127,8 @@ def columns_of(ask: Callable[[Field], object]) -> Sequence[str]:
 
 
 def not_one_value(field: Field, leaves: Iterable[str], source: Source) -> InputError:
-    name, leaves = field.name, list(dict.fromkeys(leaves))
+    name = field.name
+    leaves = list(dict.fromkeys(leaves))
     problem = f"In {source}, the column {show(name)} is nested, and must hold one value a row."
     within = [f"{name}[*]{leaf.removeprefix(f'{name}[0]')}" for leaf in leaves if leaf.startswith(f"{name}[0]")]
     if field.role is Role.CLASS_SCORES and within:

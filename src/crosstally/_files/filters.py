@@ -91,7 +91,8 @@ def chosen(data: Any, field: Field) -> Array:
     """The rows that a filter or a mask lets pass."""
     if is_lazy(data):
         raise InputError("A Dask DataFrame takes a column of bools as where=, but no filter.", "filter it first")
-    column, parts = as_column(data, field.name), [np.zeros(0, bool)]
+    column = as_column(data, field.name)
+    parts = [np.zeros(0, bool)]
     if len(column.shape) > 1 or column.lengths is not None:
         raise InputError(f"The column {show(field.name)} chooses rows, so it must hold one value a row.")
     accepted = Accepted.of(field)

@@ -51,7 +51,8 @@ def as_lists(parts: Sequence[Part], request: Request, query: Query) -> tuple[lis
         if names or not isinstance(query.dimensions.model, Labels) or query.ignore is not None:
             raise InputError(Words("{tags} takes one column of true tags and one of predicted, and no {ignore_index}."))
         tags = _Tags(parts, request, query)
-        names, query = tags.names, query._replace(declared=Axis(range(2)))
+        names = tags.names
+        query = query._replace(declared=Axis(range(2)))
         readers = [partial(tags.steps, part.read, part.typed) for part in parts]
         parts = [part._replace(text=None) for part in parts]
     listed = [part._replace(read=read, codings=()) for part, read in zip(parts, readers, strict=True)]
@@ -89,7 +90,8 @@ class _Tags:
     """All the tags of a table. Unless they are declared, a first pass finds them."""
 
     def __init__(self, parts: Sequence[Part], request: Request, query: Query) -> None:
-        self._separator, self._excuses_unknown = request.reading.tags, query.invalid != "raise"
+        self._separator = request.reading.tags
+        self._excuses_unknown = query.invalid != "raise"
         self.names = tuple(query.declared.labels) if query.declared else self._found(parts, request)
         if len(self.names) < 2:
             problem = f"Multilabel input needs two tags or more, but there are {show_some(self.names) or 'none'}."
@@ -124,7 +126,8 @@ class _Tags:
 
     def _split(self, column: Any, field: Field) -> tuple[Array, Array, list[str | None]]:
         """The row and the code of each tag, and what the codes spell."""
-        arrow, compute = require("pyarrow", "files"), require("pyarrow.compute", "files")
+        arrow = require("pyarrow", "files")
+        compute = require("pyarrow.compute", "files")
         column = as_plain(whole(column))
         if not is_list(column.type) and self._separator is True and column.null_count < len(column):
             problem = f"The column {show(field.name)} holds no lists."
@@ -143,14 +146,16 @@ class _Tags:
                 continue
             stored = arrow_columns(step)
             for start in range(0, len(stored[0]), most):
-                columns, origin = [column[start : start + most] for column in stored], step.origin.after(start)
+                columns = [column[start : start + most] for column in stored]
+                origin = step.origin.after(start)
                 for slot in request.slots(*_SIDES):
                     columns[slot] = self._as_bits(columns[slot], request.fields[slot], origin, typed)
                 yield Rows(columns, len(columns[0]), origin)
 
     def _as_bits(self, column: Any, field: Field, origin: Origin, typed: bool) -> Any:
         """A list of zeros and ones in each row. They are missing where a cell is null or a formula's error."""
-        arrow, width = require("pyarrow", "files"), len(self.names)
+        arrow = require("pyarrow", "files")
+        width = len(self.names)
         rows, codes, words = self._split(column, field)
         positions = np.array([self._positions.get(word, self._unknown) for word in words], np.intp)[codes]
         for at in np.flatnonzero(positions == self._unknown)[: not self._excuses_unknown].tolist():

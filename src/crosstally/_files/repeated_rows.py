@@ -24,9 +24,11 @@ _PLAINLY_COUNTS = re.compile(r"freq(uency)?|counts?|n|cnt|count(_star)?\(.*\)", 
 _WHOLE_NUMBER = re.compile(r"\d+|\d{1,3}([, ']\d{3})+")
 _NAMED_AS_IDS = re.compile(r"(.*[\W_])?(id|idx|index|key|row|no|year|fold|unnamed)([\W_].*)?|", re.I)
 #: The share of the grid that a table of counts fills, beside a column that is named as counts, and beside any other.
-_FILLED_IF_NAMED, _FILLED = 0.5, 0.75
+_FILLED_IF_NAMED = 0.5
+_FILLED = 0.75
 #: A column of any other name has a count as large as this, and this many times its smallest. Ages seldom do.
-_LARGE_COUNT, _SPREAD = 10, 5
+_LARGE_COUNT = 10
+_SPREAD = 5
 #: A table of counts has at most this many rows for one pair of labels.
 _MOST_PARTS = 64
 _MOST_COLUMNS = 16
@@ -48,7 +50,8 @@ def check_not_counts(tally: Tally, query: Query, columns: Callable[[], Iterable[
     counts = tally.matrices[0]
     if counts.margins or counts.buffer[0] > _MOST_PARTS or not 0 < (most := counts.body.max(initial=0)) <= _MOST_PARTS:
         return
-    rows, filled = int(counts.body.sum()), float(np.mean(counts.body > 0))
+    rows = int(counts.body.sum())
+    filled = float(np.mean(counts.body > 0))
     # A table that is also grouped by a site, or by another model, has each pair about equally often.
     is_stacked = most > 1 and most <= 2 * counts.body.min()
     if rows < 3 or filled < _FILLED_IF_NAMED or (most > 1 and not is_stacked):

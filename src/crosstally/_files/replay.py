@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from .request import Part, Request, Rows, Step
 
 #: The columns that are held take at most this many bytes. Of more text than the second, none are.
-HELD_BYTES, _MOST_TEXT_BYTES = 2**28, 2**29
+HELD_BYTES = 2**28
+_MOST_TEXT_BYTES = 2**29
 
 
 def replayed(parts: Sequence[Part], widest: Request) -> list[Part]:
@@ -18,7 +19,9 @@ def replayed(parts: Sequence[Part], widest: Request) -> list[Part]:
 
 class _Replay:
     def __init__(self, part: Part, widest: Request, room: float) -> None:
-        self._part, self._fields, self._room = part, widest.fields, room
+        self._part = part
+        self._fields = widest.fields
+        self._room = room
         self._steps: list[Step] | None = None
 
     def read(self, request: Request) -> Iterator[Step]:
@@ -27,7 +30,8 @@ class _Replay:
             yield step._replace(columns=[step.columns[slot] for slot in slots]) if isinstance(step, Rows) else step
 
     def _first_reading(self, request: Request) -> Iterator[Step]:
-        steps, room = list[Step](), self._room
+        steps = list[Step]()
+        room = self._room
         for step in self._part.read(request._replace(fields=self._fields, may_group=False)):
             if isinstance(step, Rows):
                 room -= sum(getattr(column, "nbytes", 8 * step.size) for column in step.columns)

@@ -27,7 +27,8 @@ _READERS = {"parquet": parquet, "orc": orc, "csv": delimited, "feather": feather
 
 class Table:
     def __init__(self, scan: Scan, scratch: Path, notes: list[str]) -> None:
-        self.scan, paths = scan, scan.paths
+        self.scan = scan
+        paths = scan.paths
         #: Whether it was named by paths. Its dates are then text.
         self.is_stored = paths is not None
         self._engine = EngineTable(scan.data) if is_engine_table(scan.data) else None

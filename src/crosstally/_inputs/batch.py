@@ -42,7 +42,8 @@ class Batch:
     """The fields of some dimensions, brought to one shape without a copy."""
 
     def __init__(self, dimensions: Dimensions, given: Given) -> None:
-        self.dimensions, self.given = dimensions, given
+        self.dimensions = dimensions
+        self.given = given
         first = dimensions.model
         tabled = first.field if isinstance(first, ArgMax) else None
         columns = {field: as_column(data, field.name) for field, data in given.data.items() if field != tabled}
@@ -67,7 +68,8 @@ class Batch:
 
     def _flat(self, columns: dict[Field, Column]) -> dict[Field, Column]:
         """For columns of which some hold a sequence in each row."""
-        truth, beside = self.dimensions.truth, self.dimensions.beside
+        truth = self.dimensions.truth
+        beside = self.dimensions.beside
         ragged = [field for field, column in columns.items() if column.lengths is not None]
         if set(ragged) <= set(beside):
             raise InputError(f"{ragged[0].name} holds a sequence in each row, but the labels hold one value a row.")

@@ -14,13 +14,15 @@ from .libraries import is_tensor
 from .shapes import Shape
 
 #: About this many pixels are looked at, or of many channels as many as have this many cells.
-_PIXELS, _CELLS = 2**10, 2**14
+_PIXELS = 2**10
+_CELLS = 2**14
 #: A longer axis is not taken for one of channels.
 _MOST_CHANNELS = 256
 #: Labels are small numbers, and most parts of a colour are at least this.
 _BRIGHT = 32
 #: Classes exclude each other if independent channels would have met in this many pixels, or if they cover this share.
-_MEETINGS, _COVERED = 3, 0.25
+_MEETINGS = 3
+_COVERED = 0.25
 
 
 def channel_axes(shape: Shape, sliced: int | None) -> list[int]:
@@ -39,7 +41,8 @@ def channel_axes(shape: Shape, sliced: int | None) -> list[int]:
 def some_pixels(table: Any, axis: int) -> Any:
     """An even sample of an array of any library, with all of its channels. This does not wait for a device."""
     lengths = [length for at, length in enumerate(table.shape) if at != axis]
-    left, steps = min(_PIXELS, _CELLS // table.shape[axis]), {}
+    left = min(_PIXELS, _CELLS // table.shape[axis])
+    steps = {}
     for rank, length in enumerate(sorted(lengths)):
         taken = max(1, min(length, math.ceil(left ** (1 / (len(lengths) - rank)))))
         steps[length] = length // taken

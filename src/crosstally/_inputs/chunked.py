@@ -71,7 +71,8 @@ def _items(array: Any, dtype: Any, more: int = 0) -> Array:
 
 
 def _arrow_numbers(array: Any, dictionary: Dictionary | None = None) -> Values:
-    types, kind = sys.modules["pyarrow"].types, array.type
+    types = sys.modules["pyarrow"].types
+    kind = array.type
     valid = _bits(array.buffers()[0], array) if array.null_count else None
     if types.is_boolean(kind):
         data = _bits(array.buffers()[1], array)
@@ -101,8 +102,10 @@ def is_list(kind: Any) -> bool:
 
 
 def from_arrow(data: Any, name: str) -> Column:
-    arrow, kind = sys.modules["pyarrow"], data.type
-    types, chunks = arrow.types, getattr(data, "chunks", [data])
+    arrow = sys.modules["pyarrow"]
+    kind = data.type
+    types = arrow.types
+    chunks = getattr(data, "chunks", [data])
     if isinstance(kind, arrow.BaseExtensionType):
         storage = arrow.chunked_array([chunk.storage for chunk in chunks], kind.storage_type)
         if kind.extension_name == "arrow.uuid":
@@ -139,7 +142,8 @@ def from_arrow(data: Any, name: str) -> Column:
 
 def without_decimals(column: Any) -> Any:
     """An Arrow column in which each decimal has become the nearest float. Arrow's own cast can miss that by a bit."""
-    arrow, kind = sys.modules["pyarrow"], column.type
+    arrow = sys.modules["pyarrow"]
+    kind = column.type
     if is_list(kind) and arrow.types.is_decimal(kind.value_type):
         return column.cast(arrow.large_list(arrow.string())).cast(arrow.large_list(arrow.float64()))
     if not arrow.types.is_decimal(kind):
@@ -158,12 +162,14 @@ def _uuids(part: Any) -> Values:
 def _polars_numbers(part: Any, dictionary: Dictionary | None = None) -> Values:
     missing = None
     if part.has_nulls():
-        missing, part = part.is_null().to_numpy(), part.fill_null(strategy="zero")
+        missing = part.is_null().to_numpy()
+        part = part.fill_null(strategy="zero")
     return Values(part.to_numpy(), missing, dictionary)
 
 
 def from_polars(series: Any, name: str) -> Column:
-    polars, kind = sys.modules["polars"], series.dtype
+    polars = sys.modules["polars"]
+    kind = series.dtype
     if kind in (polars.List, polars.Array) and not kind.inner.is_nested():
         rows = series.arr.to_list() if kind == polars.Array else series
         lengths = rows.list.len().fill_null(0).to_numpy().astype(np.int64)

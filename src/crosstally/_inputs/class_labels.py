@@ -66,7 +66,8 @@ def shared_names(lists: Iterable[ClassNames | None]) -> ClassNames:
 
 def renumbered(column: Any, own: ClassNames, shared: ClassNames, ignore: Label | None) -> Any:
     """An Arrow column numbered by the `shared` names. -1 becomes missing, unless it is the label to `ignore`."""
-    arrow, compute = require("pyarrow", "files"), require("pyarrow.compute", "files")
+    arrow = require("pyarrow", "files")
+    compute = require("pyarrow.compute", "files")
     if isinstance(column, arrow.ChunkedArray):
         chunks = [renumbered(chunk, own, shared, ignore) for chunk in column.chunks]
         return arrow.chunked_array(chunks) if chunks else column

@@ -80,7 +80,8 @@ def distinct_integers(values: Array) -> list[Any]:
     """The labels that occur in a vector of integers or bools, in no order."""
     if len(values) <= _FEW_ROWS:
         return list(set(values.tolist()))
-    low, high = values.min().item(), values.max().item()
+    low = values.min().item()
+    high = values.max().item()
     return list({low, high}) if high - low < 2 else list(factorize(Codes(values)).labels)
 
 

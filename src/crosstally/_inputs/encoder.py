@@ -34,7 +34,8 @@ class Encoder:
     _tuples: tuple[Ranges, object, Dictionary] | None = None
 
     def labels(self, values: Values, name: str) -> Codes:
-        data, kind = values.data, values.data.dtype.kind
+        data = values.data
+        kind = values.data.dtype.kind
         missing = values.missing.reshape(-1) if values.missing is not None and values.missing.any() else None
         if kind in "iub":
             codes = Codes(vector(data), values.dictionary)
@@ -64,7 +65,8 @@ class Encoder:
         """The missing rows get a code that is outside the dictionary."""
         values, dictionary = codes
         if values.dtype.kind == "b":
-            values, dictionary = values.view(np.uint8) != 0, (False, True)
+            values = values.view(np.uint8) != 0
+            dictionary = (False, True)
         elif dictionary is None and values.min() >= 0 and (highest := int(values.max())) < _SMALL_INTEGERS:
             dictionary = range(highest + 1)
         elif dictionary is None:
@@ -134,7 +136,8 @@ class Encoder:
 
     def sides(self, scores: Array, threshold: Array) -> Array:
         """0 for a score below the threshold, 1 for one that reaches it, and 2 for NaN."""
-        codes, undefined = (scores >= threshold[0]).view(np.uint8), np.isnan(scores)
+        codes = (scores >= threshold[0]).view(np.uint8)
+        undefined = np.isnan(scores)
         return np.where(undefined, np.uint8(2), codes) if undefined.any() else codes
 
     def arg_max(self, scores: Scores, truth: Array | None, ranked: bool) -> tuple[Array, Array | None]:
@@ -143,9 +146,12 @@ class Encoder:
         `truth` has each row's class index as uint32: K if it has none, and K + 1 if the row is skipped, so that its
         scores need not be read. A tie ranks the lower index first.
         """
-        bits, size = scores.bits, scores.stop - scores.start
-        k, table = bits.shape[-1], bits.reshape(-1, bits.shape[-1]) if bits.flags.c_contiguous else None
-        winners, ranks = np.empty(size, np.intp), np.zeros(size, np.uint32) if ranked else None
+        bits = scores.bits
+        size = scores.stop - scores.start
+        k = bits.shape[-1]
+        table = bits.reshape(-1, bits.shape[-1]) if bits.flags.c_contiguous else None
+        winners = np.empty(size, np.intp)
+        ranks = np.zeros(size, np.uint32) if ranked else None
         for start in range(0, size, step := max(1, SCORE_CHUNK // k)):
             part = slice(start, min(start + step, size))
             rows = slice(part.start + scores.start, part.stop + scores.start)
@@ -156,7 +162,8 @@ class Encoder:
                 winners[part][undefined.any(axis=1)] = k
             if ranks is not None and truth is not None:
                 missed = np.flatnonzero((truth[part] < k) & (winners[part] != truth[part]) & (winners[part] < k))
-                actual, rivals = truth[part][missed, None], chunk[missed]
+                actual = truth[part][missed, None]
+                rivals = chunk[missed]
                 own = np.take_along_axis(rivals, actual, axis=1)
                 ranks[start + missed] = np.where(np.arange(k) < actual, rivals >= own, rivals > own).sum(axis=1)
         return winners, ranks

@@ -24,11 +24,15 @@ from .shapes import Shape, squeezed
 
 #: A few rows of a mask may be one-hot by chance. These are the fewest that are refused: if both sides are one-hot, if
 #: the other side has at most one 1 in a row, if it has several, and if the classes run along the first axis.
-_ROWS_OF_BOTH, _ROWS_OF_ONE, _ROWS_OF_TRUTH, _ROWS_ALONG_FIRST = 2, 3, 8, 64
+_ROWS_OF_BOTH = 2
+_ROWS_OF_ONE = 3
+_ROWS_OF_TRUTH = 8
+_ROWS_ALONG_FIRST = 64
 #: After this many one-hot rows, the rest of a file need not be read.
 _CERTAIN_ROWS = 2**12
 #: Longer axes are not taken for those of classes.
-_MOST_CLASSES, _MOST_CLASSES_FIRST = 2**18, 2**10
+_MOST_CLASSES = 2**18
+_MOST_CLASSES_FIRST = 2**10
 #: Of a column that is no array, and of a batch on a device, about this many values are looked at.
 _SOME_VALUES = 2**20
 #: The values for "off" and "on". Margin losses take -1 and 1, and masks are saved with 0 and 255.
@@ -96,7 +100,8 @@ class TableCheck:
         widths = [length for length in shape[1:] if length > 1 or not dimensions.keeps_scores]
         is_flat_table = len(widths) == 1 and has_one_score and dimensions.axis is None
         self.width = widths[0] if is_flat_table and self.width in (None, widths[0]) else 0
-        self._is_swept, self._are_files = dimensions.keeps_scores, given.origin.kind != "array"
+        self._is_swept = dimensions.keeps_scores
+        self._are_files = given.origin.kind != "array"
         if self._pixels is None:
             self._look_for_channels(dimensions, given, batch, shape, ignore)
         if len(shape) < 2 or not has_one_score or (len(shape) == 2 and dimensions.axis is not None) or _has_more(batch):
@@ -122,7 +127,8 @@ class TableCheck:
             for axis in axes
         }
         if self._may_wait or not _would_wait(truth):
-            pixels, self._pixels = self._pixels, None
+            pixels = self._pixels
+            self._pixels = None
             self._pixels = {} if self._check_channels(pixels) else None
 
     def _check_channels(self, pixels: dict[int, tuple[Any, Any]]) -> bool:
@@ -140,7 +146,8 @@ class TableCheck:
         if axes and not self._may_wait and _would_wait(truth):
             self._is_on_device = True
             rows = max(1, _SOME_VALUES * shape[0] // math.prod(shape), _ROWS_OF_TRUTH)
-            truth, pred = truth[:rows], pred[:rows]
+            truth = truth[:rows]
+            pred = pred[:rows]
             axes = [axis for axis in axes if axis.number]
         else:
             axes = [axis for axis in axes if _first_row_fits(truth, pred, dimensions.model, axis.number)]
@@ -179,7 +186,8 @@ class TableCheck:
         if self._pixels:
             self.has_refused = True
             self._check_channels(self._pixels)
-            self._pixels, self.has_refused = {}, False
+            self._pixels = {}
+            self.has_refused = False
         if self._is_on_device:
             self._looks = {}
         self._check_sweep()

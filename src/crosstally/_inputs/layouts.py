@@ -29,7 +29,8 @@ def with_axis(dimensions: Dimensions, given: Given) -> tuple[Dimensions, Given]:
     """For slices along an axis: that axis counted from 0, with its positions, and lists of one length as tables."""
     if _may_hold_lists(given.data[dimensions.truth]):
         given = given.changed({field: _without_lists(data, field.name) for field, data in given.data.items()})
-    truth, axis = given.data[dimensions.truth], dimensions.axis
+    truth = given.data[dimensions.truth]
+    axis = dimensions.axis
     shape = truth.shape if hasattr(truth, "shape") else as_column(truth, dimensions.truth.name).shape
     if axis is None or isinstance(axis, bool) or not hasattr(axis, "__index__") or not -len(shape) <= axis < len(shape):
         raise InputError(f"axis is {axis!r}, but y_true has shape {tuple(shape)}.")

@@ -50,11 +50,13 @@ class LazyBatch:
             data = {field: column.reshape(squeezed(column.shape)) for field, column in data.items()}
         #: Those of a partition.
         self.dimensions = dimensions
-        self._data, self._origin = data, given.origin
+        self._data = data
+        self._origin = given.origin
 
     def partitions(self) -> list[Any]:
         """For each partition, a task that gives its `Given`. The rows of a frame's partition count from 0."""
-        delayed, fill = import_module("dask").delayed, partial(_filled, tuple(self._data), self._origin)
+        delayed = import_module("dask").delayed
+        fill = partial(_filled, tuple(self._data), self._origin)
         if self.are_frames:
             # One expression, so that a shuffle or a sample behind the columns runs once and orders them alike.
             frames = import_module("dask.dataframe").map_partitions(

@@ -27,7 +27,8 @@ def as_column(data: Any, name: str) -> Column:
             return wrap(data, name)
     if is_masked(data):
         return from_array(np.asarray(data.data), name, missing=np.broadcast_to(data.mask, data.shape))
-    array, missing = _to_array(data, name), None
+    array = _to_array(data, name)
+    missing = None
     if array.ndim > 1 and isinstance(data, Sequence) and any(map(is_masked, data)):
         missing = np.array([np.ma.getmaskarray(row) for row in data])
     return _from_numpy(array, name) if missing is None else from_array(array, name, missing)

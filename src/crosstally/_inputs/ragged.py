@@ -28,7 +28,9 @@ class Sequences:
     """Where the sequence of each row begins among the flat labels."""
 
     def __init__(self, truth: Column, origin: Origin) -> None:
-        self._origin, self._name, self.truth = origin, truth.name, _with_lengths(truth)
+        self._origin = origin
+        self._name = truth.name
+        self.truth = _with_lengths(truth)
         if self.truth.lengths is None:
             raise InputError(f"The predictions hold a sequence in each row, but {truth.name} holds one value a row.")
         self._lengths = self.truth.lengths
@@ -37,7 +39,8 @@ class Sequences:
 
     def flat(self, given: Column, is_label: bool) -> Column:
         """`given` with a value for each flat label. Only what is no label may have one value a row."""
-        column, rows = _with_lengths(given), len(self._lengths)
+        column = _with_lengths(given)
+        rows = len(self._lengths)
         if (found := column.shape[0] if column.lengths is None else len(column.lengths)) != rows:
             raise InputError(f"{self._name} has {rows:,} rows, but {column.name} has {found:,}.")
         if column.lengths is None and (is_label or len(column.shape) > 1):
@@ -64,7 +67,8 @@ class Sequences:
 
         def read(region: Region) -> Values:
             rows = self.rows(region)
-            absent, at = lengths[rows] == 0, np.r_[region[0]] - self._starts[rows] + starts[rows]
+            absent = lengths[rows] == 0
+            at = np.r_[region[0]] - self._starts[rows] + starts[rows]
             if absent.all():
                 return Values(np.zeros(len(rows), np.uint8), absent)
             data, missing, dictionary = _taken(column, np.where(absent, at[absent.argmin()], at))
@@ -82,7 +86,8 @@ class Sequences:
 def as_rectangle(column: Column) -> Column:
     """Sequences of one length as a table."""
     assert column.lengths is not None
-    rows, width = len(column.lengths), int(column.lengths.max(initial=0))
+    rows = len(column.lengths)
+    width = int(column.lengths.max(initial=0))
     if (column.lengths != width).any():
         problem = f"axis= needs rows of one length, but those of {column.name} differ."
         raise InputError(problem, "for a slice of each row, number the rows in by=")

@@ -24,7 +24,9 @@ class ShardedBatch(NamedTuple):
 
 
 def sharded_batch(dimensions: Dimensions, given: Given) -> ShardedBatch:
-    jax, model, truth = sys.modules["jax"], dimensions.model, given.data[dimensions.truth]
+    jax = sys.modules["jax"]
+    model = dimensions.model
+    truth = given.data[dimensions.truth]
     shapes = {field: np.shape(data) for field, data in given.data.items()}
     dimensions.check(shapes)
     shape = shapes[dimensions.truth]

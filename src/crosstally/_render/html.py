@@ -18,7 +18,9 @@ def _text(text: str) -> str:
 
 
 def _table(section: Section) -> str:
-    rows, left, shades = section.rows, section.left, section.shades
+    rows = section.rows
+    left = section.left
+    shades = section.shades
 
     def cell(row: int, column: int, text: str) -> str:
         style = f"text-align:{'left' if column in left else 'right'}"
@@ -41,7 +43,8 @@ def with_cells(sections: Sequence[Section], cm: Metrics) -> list[Section]:
     """A matrix's sections, with its cells after the heading, shaded by each row's shares."""
     if not (cm.has_cells and 0 < len(cm.labels) <= _MOST_CLASSES):
         return list(sections)
-    names, counts = list(map(namer(cm.labels), cm.labels)), cm.counts
+    names = list(map(namer(cm.labels), cm.labels))
+    counts = cm.counts
     rows = [[label, *map(amount, row)] for label, row in zip(names, counts.tolist(), strict=True)]
     shades = counts / np.maximum(cm.support(), np.finfo(float).tiny)[:, None]
     return [sections[0], Section((), [["truth \\ predicted", *names], *rows], shades=shades), *sections[1:]]

@@ -23,7 +23,8 @@ def plot_matrix(cm: Metrics, ax: Any, normalize: bool, max_classes: int) -> Any:
         subject = f"Most frequent confusions among {len(cm.labels):,} classes\n"
     else:
         shown = np.column_stack([cells, cm.unanswered]) if cm.unanswered.any() else cells
-        ax, subject = _grid(cm, shown, ax, normalize), ""
+        ax = _grid(cm, shown, ax, normalize)
+        subject = ""
     scores = f"Accuracy {percent(cm.accuracy())}, balanced {percent(cm.balanced_accuracy())}"
     ax.set_title(
         subject + scores + (f"\n{cm.dropped:,} rows dropped" if cm.dropped else ""), fontsize="medium", **PLAIN
@@ -46,10 +47,12 @@ def _share(value: float) -> str:
 
 
 def _grid(cm: Metrics, counts: Any, ax: Any, normalize: bool) -> Any:
-    colours, names = require("matplotlib.colors", "plot"), list(map(namer(cm.labels, 24), cm.labels))
+    colours = require("matplotlib.colors", "plot")
+    names = list(map(namer(cm.labels, 24), cm.labels))
     values = np.nan_to_num(divide(counts, cm.support()[:, None])) if normalize else counts.astype(float)
     texts = {at: (_share if normalize else _short)(values[at]) for at in zip(*counts.nonzero(), strict=True)}
-    size, longest = counts.shape[1], max(map(len, names))
+    size = counts.shape[1]
+    longest = max(map(len, names))
     font = 11 if size <= 5 else 8 if size <= 12 else 6
     cell = max(2.4 / size, font / 105 * (max(map(len, texts.values()), default=1) + 1))
     slanted = longest * 0.085 > cell

@@ -100,9 +100,11 @@ def _title(metric: Metric) -> str:
 def _scores(cm: Metrics, frequencies: bool | None) -> Section:
     top = [f"top_{k}_accuracy" for k in cm._counts.top_k if k > 1]
     metrics = list(map(Metric.parse, ("accuracy", "balanced_accuracy", *top, "macro_f1", "mcc", "kappa")))
-    found, basis = shown_intervals(cm, metrics, frequencies), basis_or_reason(cm._counts, frequencies)
+    found = shown_intervals(cm, metrics, frequencies)
+    basis = basis_or_reason(cm._counts, frequencies)
     styles = [percent] * (len(metrics) - 3) + [decimal] * 3
-    test, notes = "", [statement(cm._counts, basis)]
+    test = ""
+    notes = [statement(cm._counts, basis)]
     if not isinstance(basis, NoIntervalError):
         test = f" ({p_value(baseline_test(cm, 'majority', basis).p_value)})"
         lacking = [metric for metric, score in zip(metrics, found, strict=True) if not score.method]
@@ -130,8 +132,11 @@ def named_scores(cm: Metrics, metrics: Mapping[str, Metric], frequencies: bool |
 
 def _warning(cm: Metrics) -> str:
     """Say in plain words how accuracy misleads here, if it does."""
-    support, recall = cm.support(), cm.recall()
-    accuracy, baseline, balanced = cm.accuracy(), cm.majority_baseline(), cm.balanced_accuracy()
+    support = cm.support()
+    recall = cm.recall()
+    accuracy = cm.accuracy()
+    baseline = cm.majority_baseline()
+    balanced = cm.balanced_accuracy()
     largest = show(cm.labels[support.argmax()])
     guess = f"always predicting {largest} scores {percent(baseline)}"
     if np.count_nonzero(support) == 1:
@@ -164,13 +169,16 @@ def _warning(cm: Metrics) -> str:
 
 
 def _classes(cm: Metrics, most: int, frequencies: bool | None) -> Section:
-    support, recall = cm.support(), cm.recall()
-    shown, lines = np.arange(len(cm.labels)), []
+    support = cm.support()
+    recall = cm.recall()
+    shown = np.arange(len(cm.labels))
+    lines = []
     if len(shown) > most:
         occurring = np.flatnonzero(support + cm.fp())
         shown = occurring[np.lexsort((-support[occurring], recall[occurring]))][:most]
         lines = [f"The {len(shown):,} of {len(cm.labels):,} classes with the lowest recall:"]
-    labels, name = [cm.labels[i] for i in shown], namer(cm._counts.classes.labels)
+    labels = [cm.labels[i] for i in shown]
+    name = namer(cm._counts.classes.labels)
     are_rows = basis_or_reason(cm._counts, frequencies) == "rows"
     sizes, note = sizes_column("support", support[shown], (support[shown] < FEW_ROWS) & are_rows)
     columns = {"class": [name(label) + " (ignored)" * (label == cm._counts.ignore_index) for label in labels], **sizes}

@@ -19,7 +19,8 @@ _GUIDE = {"color": "0.45", "linestyle": "--", "linewidth": 1}
 
 def plot_sweep(sweeps: Mapping[str, Swept], kind: str, ax: Any, title: str, marked: int | None = None) -> Any:
     """`sweeps` has a curve for each name. `marked` is the position of a threshold to point out on a single one."""
-    ax, handles = axes(ax, 5.8, 4.8 + 0.22 * (len(sweeps) // 2)), []
+    ax = axes(ax, 5.8, 4.8 + 0.22 * (len(sweeps) // 2))
+    handles = []
     for name, swept in sweeps.items():
         style = {"color": COLOUR} if len(sweeps) == 1 else {}
         handles += _DRAWINGS[kind](ax, swept, f"{name}: " * (len(sweeps) > 1), style, marked)
@@ -40,11 +41,13 @@ def plot_sweep(sweeps: Mapping[str, Swept], kind: str, ax: Any, title: str, mark
 
 
 def _curve(ax: Any, swept: Swept, names: tuple[str, str], marked: int | None, **style: Any) -> tuple[Any, list[Any]]:
-    metrics, positions = list(map(swept.metric, names)), swept.thinned(_POINTS)
+    metrics = list(map(swept.metric, names))
+    positions = swept.thinned(_POINTS)
     x, y = (swept.curve(metric, positions) for metric in metrics)
     # Above every score the precision is undefined, so the curve is drawn level to there.
     y[-1:] = y[-2:-1] if len(y) > 1 and np.isnan(y[-1]) else y[-1:]
-    (line,), points = ax.plot(x, y, **style), []
+    (line,) = ax.plot(x, y, **style)
+    points = []
     if marked is not None:
         (point,) = ax.plot(*(swept.curve(metric, np.array([marked])) for metric in metrics), "o", color="#d94801")
         points.append((point, f"threshold {threshold_text(swept, marked)}"))
@@ -81,7 +84,8 @@ def _calibration(ax: Any, swept: Swept, name: str, style: dict[str, Any], marked
 def _against_thresholds(ax: Any, swept: Swept, name: str, style: dict[str, Any], marked: int | None) -> list[Any]:
     positions = swept.thinned(_POINTS)[:-1]
     positions = positions[abs(swept.histogram.thresholds[positions]) < _FARTHEST]
-    x, lines = swept.histogram.thresholds[positions], []
+    x = swept.histogram.thresholds[positions]
+    lines = []
     for metric in ("f1",) if name else ("precision", "recall", "f1"):
         (line,) = ax.plot(x, swept.curve(swept.metric(metric), positions), drawstyle="steps-pre")
         lines.append((line, name + metric.replace("f1", "F1")))

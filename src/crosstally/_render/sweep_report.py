@@ -19,7 +19,8 @@ from .text import amount, decimal, namer, percent, size_of, span
 #: Bounds that are further apart than this are pointed out.
 WIDE = 0.001
 #: An AUC from here up looks good. It hides poor precision if the average precision is below the second.
-_HIGH_AUC, _POOR_PRECISION = 0.8, 0.5
+_HIGH_AUC = 0.8
+_POOR_PRECISION = 0.5
 #: Operating points are looked for among at most about this many thresholds.
 _SEARCHED = 2**18
 _HARD_LABELS = (
@@ -30,7 +31,8 @@ _HARD_LABELS = (
 
 def threshold_text(swept: Swept, position: int) -> str:
     """The fewest digits that give the same matrix."""
-    value, lower = swept.threshold(position), swept.threshold(position - 1) if position else -math.inf
+    value = swept.threshold(position)
+    lower = swept.threshold(position - 1) if position else -math.inf
     if swept.counts.exact and position:
         for digits in range(4, 9):
             short = f"{value:.{digits}g}"
@@ -40,13 +42,15 @@ def threshold_text(swept: Swept, position: int) -> str:
 
 
 def heading(counts: SweepCounts, frequencies: bool | None = None) -> list[str]:
-    total, thresholds = counts.total, max(len(each.thresholds) for each in counts.histograms)
+    total = counts.total
+    thresholds = max(len(each.thresholds) for each in counts.histograms)
     size = size_of(total, counts.weighted and not frequencies, counts.counted_rows)
     kind = "exact" if counts.exact else "on a grid"
     if counts.positive is None:
         lines = [f"{size}, {counts.classes.size:,} classes, each against the rest; {kind}"]
     else:
-        positives, label = counts.histograms[0].positives.sum().item(), show(counts.classes.labels[counts.positive])
+        positives = counts.histograms[0].positives.sum().item()
+        label = show(counts.classes.labels[counts.positive])
         share = f" ({percent(positives / total)})" if total else ""
         lines = [f"{size}, of which {amount(positives)}{share} are {label}; {thresholds:,} thresholds, {kind}"]
     if counts.dropped:
@@ -56,14 +60,17 @@ def heading(counts: SweepCounts, frequencies: bool | None = None) -> list[str]:
 
 def sections(swept: Swept, intervals: Sequence[Interval], note: str, frequencies: bool | None) -> list[Section]:
     """The `intervals` are those of ROC AUC and average precision, and the `note` is on them."""
-    histogram, counts = swept.histogram, swept.counts
+    histogram = swept.histogram
+    counts = swept.counts
     if not (histogram.positives.any() and histogram.negatives.any()):
         warning = "Warning: the truth has only one class, so no threshold can be judged."
         return [Section(heading(counts, frequencies)), Section([warning] if counts.total else [])]
-    auc, precision = ranking.roc_auc(histogram), ranking.average_precision(histogram)
+    auc = ranking.roc_auc(histogram)
+    precision = ranking.average_precision(histogram)
     bounds = [swept.bounds("roc_auc"), swept.bounds("average_precision")]
     shares = np.array([histogram.positives.sum(), histogram.negatives.sum()]) / counts.total
-    names, scores = ["ROC AUC", "Average precision"], [auc, precision]
+    names = ["ROC AUC", "Average precision"]
+    scores = [auc, precision]
     if swept.are_probabilities:
         names += ["Brier score", "Log loss"]
         scores += [swept.brier(), swept.log_loss()]
@@ -117,7 +124,8 @@ def wide_bounds(auc: float, precision: float) -> list[str]:
 def _operating_points(swept: Swept) -> dict[str, int]:
     # Lowering a threshold past negatives alone never helps.
     among = np.flatnonzero(swept.histogram.positives > 0)
-    among, points = among[:: max(1, len(among) // _SEARCHED)], {}
+    among = among[:: max(1, len(among) // _SEARCHED)]
+    points = {}
     for title, name, limits in (
         ("best F1", "f1", {}),
         ("best balanced accuracy", "balanced_accuracy", {}),

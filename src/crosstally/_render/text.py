@@ -63,7 +63,8 @@ def name(label: object, most: int = 40) -> str:
 
 def namer(labels: Sequence[Any], most: int = 40) -> Callable[[object], str]:
     """Like `name`, except that labels which would be cut to the same text show the part in which they differ."""
-    alike, special = defaultdict(list), {}
+    alike = defaultdict(list)
+    special = {}
     for label in (
         ()
         if isinstance(labels, range)
@@ -88,7 +89,8 @@ def table(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[str
     """Align the columns to the right, except those listed in `left`."""
     columns = []
     for at, cells in enumerate(zip(*rows, strict=True)):
-        pad, is_plain = str.ljust if at in left else str.rjust, "".join(cells).isascii()
+        pad = str.ljust if at in left else str.rjust
+        is_plain = "".join(cells).isascii()
         width = max(map(len if is_plain else _width, cells))
         columns.append(map(pad, cells, repeat(width) if is_plain else [width + len(c) - _width(c) for c in cells]))
     return ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]

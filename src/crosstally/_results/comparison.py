@@ -96,7 +96,8 @@ class Comparison(NamedTuple):
         return as_text(self._sections(names))
 
     def _sections(self, names: tuple[str, str] = ("A", "B")) -> list[Section]:
-        (a, b), signed = map(printable, names), "{:+.4g}".format
+        a, b = map(printable, names)
+        signed = "{:+.4g}".format
         # Beside another metric, the rows that one model alone got right would seem to explain the difference.
         alone = [f"{rows:,}" if self.method == "mcnemar" else "" for rows in (self.only_a, self.only_b)]
         missed = ["" if isinstance(cm, Sweep) else f"{unanswered_of(cm):,.0f}" for cm in (self.matrix_a, self.matrix_b)]
@@ -161,7 +162,9 @@ class Comparison(NamedTuple):
         return max(needed, rows + 1) if difference is None and self.p_value >= 1 - self.level else needed
 
     def _times_as_many_rows(self, difference: float, rows: int, power: float) -> float:
-        size, tail, error = abs(difference), tail_of(self.level), self.standard_error
+        size = abs(difference)
+        tail = tail_of(self.level)
+        error = self.standard_error
         is_share = self.method == "mcnemar" or (self.metric in ("accuracy", "error rate") and error)
         if is_share and size >= 1:
             raise InputError(
@@ -213,7 +216,8 @@ class Comparison(NamedTuple):
 
     def _by_slice(self, results: Sequence["Comparison"], names: tuple[str, str]) -> tuple[dict[str, list[str]], str]:
         """The columns of a table with a line for each slice's result, and a note on them."""
-        signed, name = "{:+.4f}".format, namer(names, 24)
+        signed = "{:+.4f}".format
+        name = namer(names, 24)
         adjusted = proportions.holm([each.p_value for each in results])
         columns = {
             "rows": [amount(each.matrix_a.total) for each in results],

@@ -87,7 +87,8 @@ class Groups(BySlice[Any]):
     @classmethod
     def _new(cls, slices: Slices[Any], slicing: Slicing) -> Self:
         groups = cls.__new__(cls)
-        groups._slices, groups._slicing = slices, slicing
+        groups._slices = slices
+        groups._slicing = slicing
         return groups
 
     @classmethod
@@ -161,7 +162,9 @@ class Groups(BySlice[Any]):
         return SliceScores(metric, values[chosen], *self._slices.intervals(metric, values, chosen, frequencies).T)
 
     def _table(self, metrics: list[Metric], most: int, frequencies: bool | None) -> Section:
-        slices, pooled, chosen = self._slices, self.total(), self._chosen(metrics[0], most)
+        slices = self._slices
+        pooled = self.total()
+        chosen = self._chosen(metrics[0], most)
 
         def with_pooled(metric: Metric) -> SliceScores:
             ends = (metric(pooled), *slices.interval(pooled, metric, frequencies))
@@ -269,7 +272,8 @@ class Groups(BySlice[Any]):
         corrected = slices.far_bounds(measure, corrected, defined, frequencies, levels[1])
         # A slice without an interval may have any score.
         ends = (np.where(np.isnan(each), measure.limits, each) for each in (usual, corrected))
-        estimate, widest = float(np.ptp(scores[defined])), measure.limits[1] - measure.limits[0]
+        estimate = float(np.ptp(scores[defined]))
+        widest = measure.limits[1] - measure.limits[0]
         return Interval(estimate, *in_range(estimate, *gap_bounds(scores[defined], *ends), (0, widest)), "mover", level)
 
     def table(
@@ -342,7 +346,8 @@ class Groups(BySlice[Any]):
                 dict(zip(("score", "low", "high"), row, strict=True)) for row in zip(*columns, strict=True)
             ]
         name, first = next(iter(metrics.items()))
-        groups, is_few = [], self._slices.is_few(first, frequencies).tolist()
+        groups = []
+        is_few = self._slices.is_few(first, frequencies).tolist()
         for at, (key, result) in enumerate(self.items()):
             others = {"scores": {each: rows[at] for each, rows in figures.items()}} if len(metrics) > 1 else {}
             groups.append(
@@ -360,7 +365,8 @@ class Groups(BySlice[Any]):
 
     def _overview(self, max_classes: int, frequencies: bool | None, as_page: bool = False) -> list[Section]:
         """What a report says before its table of slices."""
-        pooled, labels = self.total(), self._by_label
+        pooled = self.total()
+        labels = self._by_label
         if isinstance(labels, Sweep):
             return [multilabel.sweep_heading(len(self))]
         if labels is not None:
@@ -461,7 +467,8 @@ class Groups(BySlice[Any]):
         chosen = self._chosen(metric, most)
         rows = zip(*self._scores(metric, chosen, frequencies)[1:], strict=True)
         intervals = (Interval(value, low, high, "", 0.95) for value, low, high in rows)
-        totals, is_worst = self._slices.sizes().total.tolist(), self._is_worst(metric, frequencies)
+        totals = self._slices.sizes().total.tolist()
+        is_worst = self._is_worst(metric, frequencies)
         mark = "worse than its classes explain: " if metric.method in ("accuracy", "error_rate") else "worst: "
         names = [
             f"{mark * bool(is_worst[at])}{name} ({amount(totals[at])})"

@@ -79,7 +79,9 @@ class Leaderboard(Mapping[Any, Standing]):
     @classmethod
     def _of(cls, paired: PairedModels, pairs: Pairs, names: Sequence[Any]) -> "Leaderboard":
         """The pairs have been corrected."""
-        testing, direction, either = paired.testing, paired.testing.metric.direction, _BothWays(pairs)
+        testing = paired.testing
+        direction = paired.testing.metric.direction
+        either = _BothWays(pairs)
         order = sorted(range(len(names)), key=lambda at: _rank(direction * paired.scores[at]))
 
         def survives(test: Comparison) -> bool:
@@ -129,7 +131,9 @@ class Leaderboard(Mapping[Any, Standing]):
         return style_of(self._testing.metric)(value)
 
     def _sections(self, names: Any = None) -> list[Section]:
-        testing, name, standings = self._testing, namer(list(self)), list(self.values())
+        testing = self._testing
+        name = namer(list(self))
+        standings = list(self.values())
         missed = [unanswered_of(each.matrix) for each in standings]
         columns = {
             "": [str(rank) for rank in range(1, len(self) + 1)],
@@ -161,10 +165,12 @@ class Leaderboard(Mapping[Any, Standing]):
         return next((test.note for test in (self._pairs or {}).values()), "")
 
     def _notes(self) -> list[str]:
-        name, notes = namer(list(self)), [self._note] * bool(self._note)
+        name = namer(list(self))
+        notes = [self._note] * bool(self._note)
         if not self._method:
             return notes
-        level, family = f"{100 - self._testing.level * 100:g}%", " for all pairs" * bool(self._pairs)
+        level = f"{100 - self._testing.level * 100:g}%"
+        family = " for all pairs" * bool(self._pairs)
         test = f"{_test_name(self._method)} with Holm's correction{family}"
         notes.append(f"* Worse than the best at the {level} level, by {test}.")
         if close := [name(each.name) for each in list(self.values())[1:] if not each.significant]:
@@ -177,7 +183,8 @@ class Leaderboard(Mapping[Any, Standing]):
 
     def to_dict(self) -> dict[str, Any]:
         """What ``crosstally compare --json`` prints for three models or more."""
-        testing, cm = self._testing, self.best.matrix
+        testing = self._testing
+        cm = self.best.matrix
         models = [{name: plain(getattr(each, name)) for name in _FIGURES} for each in self.values()]
         about = {"metric": str(testing.metric), "method": self._method, "level": testing.level}
         pairs = [
@@ -215,7 +222,8 @@ class Leaderboard(Mapping[Any, Standing]):
 
     def plot(self, ax: Any = None) -> Any:
         """Draw each model's score with its interval, and return the Matplotlib ``Axes``."""
-        name, testing = namer(list(self)), self._testing
+        name = namer(list(self))
+        testing = self._testing
         scores = [
             Shown(
                 name(each.name) + f" (rank {_ranks(each)})" * bool(each.rank_low),

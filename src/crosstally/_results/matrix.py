@@ -88,7 +88,8 @@ class ConfusionMatrix(Metrics):
         """``cm[truth, prediction]`` is the count of one cell, by its labels."""
         if not isinstance(cell, tuple) or len(cell) != 2:
             raise TypeError("A cell is named by two labels, as in cm[truth, prediction].")
-        row, column = self._position(cell[0], "The truth"), self._position(cell[1], "The prediction")
+        row = self._position(cell[0], "The truth")
+        column = self._position(cell[1], "The prediction")
         count: int | float = self._cells("A cell")[row, column].item()
         return count
 
@@ -311,7 +312,8 @@ class ConfusionMatrix(Metrics):
         if not measure.is_per_class or measure.method in COUNTS:
             raise InputError(f"{metric!r} is not a score of each class. Name one such as 'recall', or 'f1'.")
         mean = Metric.scalar(metric, average="macro", **arguments)(self)
-        occurring, support = np.flatnonzero(self._averaged), self.support()
+        occurring = np.flatnonzero(self._averaged)
+        support = self.support()
         worst_first = (measure.direction * measure(self)[occurring]).argsort(kind="stable")
         shown = occurring[worst_first[: whole_number("max_classes", max_classes, 1)]]
         each = [measure.given(label=self.labels[at]) for at in shown]

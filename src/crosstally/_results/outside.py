@@ -34,7 +34,8 @@ def checked_numbers(values: Any, name: str) -> Array:
 
 def _frame_labels(frame: Any, labels: Any, name: str = "counts") -> Any:
     """A cross-tabulation names its classes, and lacks a row or column for one that occurs on one side only."""
-    rows, columns = frame.index.tolist(), frame.columns.tolist()
+    rows = frame.index.tolist()
+    columns = frame.columns.tolist()
     given = rows if labels is None else list(labels)
     if rows != columns or rows not in (given, list(range(len(rows)))):
         if set(rows).isdisjoint(columns) or set(rows).isdisjoint(given):
@@ -74,7 +75,8 @@ def from_cells(given: Any, labels: Any, unanswered: Any) -> Counts:
 
 def checked_costs(given: Any, counts: Counts) -> Array:
     """A cost for each cell, and then for each class's unanswered rows."""
-    size, pandas = counts.classes.size, sys.modules.get("pandas")
+    size = counts.classes.size
+    pandas = sys.modules.get("pandas")
     if pandas and isinstance(given, pandas.DataFrame):
         _frame_labels(given.iloc[:, :size], counts.classes.labels, "costs")
     try:

@@ -31,7 +31,9 @@ class PairedModels:
     """For a tally without slices."""
 
     def __init__(self, tally: Tally, testing: Testing) -> None:
-        self._tally, self.testing, self._tail = tally, testing, tail_of(testing.level)
+        self._tally = tally
+        self.testing = testing
+        self._tail = tail_of(testing.level)
         self._sweeps = [model.each_sweep[0] for model in tally.models]
         self.results: list[Any] = list(map(ConfusionMatrix._of, tally.matrices))
         for counts in self._sweeps:
@@ -48,7 +50,8 @@ class PairedModels:
             raise self._basis
 
     def interval(self, model: int) -> Interval:
-        (metric, level, resamples, seed, frequencies), result = self.testing, self.results[model]
+        metric, level, resamples, seed, frequencies = self.testing
+        result = self.results[model]
         if isinstance(result, Sweep):
             return result._shown_interval(metric.method, frequencies, level)
         return interval_if_possible(result, metric, frequencies, level, resamples, seed)
@@ -58,10 +61,12 @@ class PairedModels:
         return {pair: self.compare(*pair, is_one_of_many=True) for pair in combinations(range(len(self.scores)), 2)}
 
     def compare(self, a: int, b: int, is_one_of_many: bool = False) -> Comparison:
-        metric, difference = self.testing.metric, self.scores[b] - self.scores[a]
+        metric = self.testing.metric
+        difference = self.scores[b] - self.scores[a]
         only_a, only_b = (None, None) if self._sweeps else self._tally.alone(a, b)
         if self._basis == "rows" and only_a is not None and only_b is not None:
-            only_a, only_b = int(only_a), int(only_b)
+            only_a = int(only_a)
+            only_b = int(only_b)
         low, high, p_value, error, method, plain = PairedTest(math.nan, math.nan, math.nan, math.nan, "")
         if not isinstance(self._basis, NoIntervalError):
             method = "mcnemar" if metric.method in SHARES_RIGHT else "jackknife" if self._sweeps else "bootstrap"
@@ -70,9 +75,11 @@ class PairedModels:
             low, high, p_value, error, method, plain = found
             if p_value >= 2 * self._tail:
                 # An exact test is stricter than its interval, and the two must not contradict each other.
-                low, high = min(low, 0), max(high, 0)
+                low = min(low, 0)
+                high = max(high, 0)
             low, high = in_range(difference, low, high, (-self._width, self._width))
-        scores, about = (self.scores[a], self.scores[b], only_a, only_b), (str(metric), method, self.testing.level)
+        scores = (self.scores[a], self.scores[b], only_a, only_b)
+        about = (str(metric), method, self.testing.level)
         results = self.results[a], self.results[b]
         return Comparison(
             difference, low, high, p_value, *scores, *about, *results, None, error, self.note, plain, self._rows
@@ -89,7 +96,9 @@ class PairedModels:
         return high - low
 
     def _of_labels(self, a: int, b: int, is_one_of_many: bool) -> PairedTest:
-        (metric, _, resamples, seed, _), first, tail = self.testing, self.results[a], self._tail
+        metric, _, resamples, seed, _ = self.testing
+        first = self.results[a]
+        tail = self._tail
         difference = self.scores[b] - self.scores[a]
         is_share = metric.method in SHARES_RIGHT
         if self._basis in CLUSTERED:
@@ -124,7 +133,8 @@ class PairedModels:
     @cached_property
     def _by_row(self) -> list[FloatArray]:
         """For each model, how its score changes without one row of each combination."""
-        joint, metric = self._tally.joint, self.testing.metric
+        joint = self._tally.joint
+        metric = self.testing.metric
         assert joint is not None
         assert joint.cells is not None
         models = zip(self.results, joint.cells[1:], strict=True)
@@ -141,7 +151,8 @@ class PairedModels:
 
     @cached_property
     def _by_scored_row(self) -> list[RowChanges]:
-        name, are_weights = self.testing.metric.method, self._basis == "weights"
+        name = self.testing.metric.method
+        are_weights = self._basis == "weights"
         return [RowChanges.of(counts, name, are_weights) for counts in self._sweeps]
 
     @cached_property

@@ -28,10 +28,12 @@ def relabelled(counts: Counts, names: Any) -> Counts:
     # Numbers have an order of their own, which only a declared one overrides.
     is_sorted = not (counts.ordered or classes.is_text)
     result = counts.copy() if classes.size == len(old) else _merged(counts, classes, classes.positions(renamed))
-    result.classes, result.pooled = classes, counts.pooled and relabelled(counts.pooled, names)
+    result.classes = classes
+    result.pooled = counts.pooled and relabelled(counts.pooled, names)
     result.squares = counts.squares and relabelled(counts.squares, names)
     result.clusters = counts.clusters and _relabelled_clusters(counts.clusters, new, classes.size < len(old))
-    result.fractional, result.rows = counts.fractional, counts.rows
+    result.fractional = counts.fractional
+    result.rows = counts.rows
     result.ordered = counts.ordered or (counts.classes.consecutive is not None and not is_sorted)
     ignored = new.get(counts.ignore_index, counts.ignore_index) if counts.ignore_index in old else counts.ignore_index
     # A class that has real rows must not stay out of averages.
@@ -64,5 +66,6 @@ def _merged(counts: Counts, classes: Axis, targets: Any) -> Counts:
     rows = np.append(targets, classes.size)
     cells: Any = (slice(None), rows[:, None], targets)
     np.add.at(result.tables, cells, counts.tables)
-    result.dropped_by_slice[:], result.invalid_values = counts.dropped_by_slice, counts.invalid_values
+    result.dropped_by_slice[:] = counts.dropped_by_slice
+    result.invalid_values = counts.invalid_values
     return result

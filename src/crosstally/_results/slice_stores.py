@@ -95,7 +95,8 @@ class Slices(Mapping[Any, Result]):
 
     def is_few(self, metric: Metric, frequencies: bool | None) -> Array:
         """Whether each slice's score rests on too few rows, and last whether the pooled one does."""
-        counts, sums = self.total._counts, self.denominators(metric)
+        counts = self.total._counts
+        sums = self.denominators(metric)
         if frequencies or not counts.weighted:
             return np.asarray(sums < FEW_ROWS)
         if counts.squares is None or (frequencies is None and not counts.fractional):
@@ -158,11 +159,14 @@ class Matrices(Slices[ConfusionMatrix]):
         There are several only after a sum whose slices differ, for example in that some have float weights.
         """
         super().__init__(keys)
-        self._total, self._parts = ConfusionMatrix._of(pooled), parts
+        self._total = ConfusionMatrix._of(pooled)
+        self._parts = parts
 
     @classmethod
     def of_each(cls, pooled: Counts, slices: Mapping[Any, Counts]) -> Self:
-        keys, alike, parts = list(slices), defaultdict(list), []
+        keys = list(slices)
+        alike = defaultdict(list)
+        parts = []
         for at, counts in enumerate(slices.values()):
             alike[counts.margins, counts.buffer.dtype].append(at)
         for (margins, dtype), positions in alike.items():
@@ -391,10 +395,8 @@ class Sweeps(Slices[Sweep]):
     def sizes(self) -> Sizes:
         each = [sweep._counts for sweep in self.values()]
         positives = [counts.histograms[0].positives.sum() for counts in each if counts.positive is not None]
-        totals, dropped = (
-            np.array([counts.total for counts in each] or np.zeros(0, int)),
-            np.array([c.dropped for c in each], np.int64),
-        )
+        totals = np.array([counts.total for counts in each] or np.zeros(0, int))
+        dropped = np.array([c.dropped for c in each], np.int64)
         return Sizes(totals, dropped, positives=np.array(positives) if positives else None)
 
     def summary(self, result: Sweep) -> dict[str, Any]:

@@ -23,7 +23,8 @@ class BySlice(Mapping[Any, Result], Generic[Result]):
     """
 
     def __init__(self, pooled: Result, slices: Mapping[Any, Result]) -> None:
-        self._pooled, self._slices = pooled, slices
+        self._pooled = pooled
+        self._slices = slices
 
     def __getitem__(self, key: Any) -> Result:
         return self._slices[as_label(key, "key") if isinstance(key, np.datetime64) else key]

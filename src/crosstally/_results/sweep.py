@@ -84,7 +84,8 @@ class Sweep:
         return Swept(self._counts)
 
     def __getitem__(self, label: Any) -> "Sweep":
-        counts, at = self._counts, self._counts.classes.position(as_label(label, "label"))
+        counts = self._counts
+        at = self._counts.classes.position(as_label(label, "label"))
         if at == counts.positive:
             return self
         if at == counts.classes.size or counts.positive is not None:
@@ -212,7 +213,8 @@ class Sweep:
         (0.07, 0.99, 'delong')
         """
         check_choice("metric", metric, RANKINGS)
-        own, tail = self if label is None else self[label], tail_of(level)
+        own = self if label is None else self[label]
+        tail = tail_of(level)
         basis = basis_of(own._one.counts, frequencies)
         if math.isnan(estimate := getattr(own, metric)()):
             return Interval(estimate, estimate, estimate, ranking_intervals.method_of(metric, basis), level)
@@ -235,7 +237,8 @@ class Sweep:
         return Point(self._one.threshold(position), ConfusionMatrix._of(self._one.full_matrix(position)))
 
     def _position(self, threshold: Any) -> int:
-        value, held = check_threshold(threshold), self.thresholds
+        value = check_threshold(threshold)
+        held = self.thresholds
         position = int(held.searchsorted(rounded(value, self._counts.format or "float64")[0]))
         # A count rounds the threshold for each batch, so 0.7 also takes the float32 score that is written 0.7.
         for format in self._counts.formats:
@@ -284,12 +287,15 @@ class Sweep:
         >>> sw.best("f1").threshold, sw.best("recall", at_least={"precision": 0.9}).threshold
         (0.35, 0.8)
         """
-        one, ends = self._one, partial(self._ends, frequencies)
+        one = self._one
+        ends = partial(self._ends, frequencies)
         return self._point(one.best(one.metric(metric, **arguments), at_least, at_most, ends=ends))
 
     def _ends(self, frequencies: bool | None, metric: Metric, end: str, positions: Array) -> Array:
         """Where each threshold needs an interval of its own, only some get one, and the others NaN."""
-        one, side, basis = self._one, ("low", "high").index(end), basis_of(self._counts, frequencies)
+        one = self._one
+        side = ("low", "high").index(end)
+        basis = basis_of(self._counts, frequencies)
         example = Metrics(one.matrix(0))
         if basis == "rows" and many_bounds(example, metric, np.array(metric(example)), basis) is not None:
             return one.curve(lambda many: many_bounds(many, metric, metric(many), basis)[side], positions)  # type: ignore[index]
@@ -410,7 +416,8 @@ class Sweep:
         if self._counts.positive is not None:
             return plot_sweep({"": self._one}, kind, ax, f"{show(self.positive, 40)} as the positive class", marked)
         shown = np.sort(self.average_precision().argsort(kind="stable")[:_PLOTTED_CLASSES])
-        name, title = namer(self.labels, 24), "Each class against the rest"
+        name = namer(self.labels, 24)
+        title = "Each class against the rest"
         if len(shown) < len(self.labels):
             title = f"The {len(shown)} weakest of {len(self.labels):,} classes"
         return plot_sweep({name(self.labels[at]): self[self.labels[at]]._one for at in shown}, kind, ax, title)

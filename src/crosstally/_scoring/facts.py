@@ -29,7 +29,8 @@ class Facts(NamedTuple):
     ratio: tuple[str, str, str, str] | None = None
 
 
-_SIGNED, _UNBOUNDED = (-1, 1), (0, math.inf)
+_SIGNED = (-1, 1)
+_UNBOUNDED = (0, math.inf)
 _BY_SUPPORT = ("micro", "weighted")
 #: F1 is a function of IoU, and takes its interval from that.
 _OVERLAP = Share(("tp",), ("fp", "fn"))

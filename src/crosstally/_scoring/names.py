@@ -13,8 +13,11 @@ from .._core.types import Label
 from .facts import ALIASES, FACTS, Facts, named
 from .overall_metrics import Metrics
 
-OVERALL, PER_CLASS, COUNTS = named("overall"), named("per class", "count"), named("count")
-RANKINGS, OF_SWEEPS = named("ranking"), named("ranking", "sweep")
+OVERALL = named("overall")
+PER_CLASS = named("per class", "count")
+COUNTS = named("count")
+RANKINGS = named("ranking")
+OF_SWEEPS = named("ranking", "sweep")
 _TOP_K = re.compile(r"top_([1-9]\d*)_accuracy")
 
 

@@ -88,7 +88,8 @@ def weighted_kappa(outcomes: Outcomes, errors: Array, power: int) -> FloatArray:
     k = errors.shape[-1]
     t = _scaled(outcomes, safe=0)
     costs = np.arange(k).astype(t.tp.dtype) ** power
-    total, no_answer = t.actual.sum(-1), t.unanswered.sum(-1) * max(k - 1, 1) ** power
+    total = t.actual.sum(-1)
+    no_answer = t.unanswered.sum(-1) * max(k - 1, 1) ** power
     observed = (_for_products(errors, outcomes.total, safe=0) * costs).sum(-1) + no_answer
     expected = _cost_upwards(t.actual, t.predicted, power) + _cost_upwards(t.predicted, t.actual, power)
     expected = expected + total * no_answer

@@ -84,7 +84,8 @@ def average(formula: Formula, t: Outcomes, how: Average, included: Array, zero_d
         # As floats, because true negatives add up to K times the total.
         t = Outcomes(*((counts * included).sum(-1, np.float64, keepdims=True) for counts in t))
         included = included.any(-1, keepdims=True)  # type: ignore[assignment]
-    values, weights = formula(t), included * t.actual if how == "weighted" else included
+    values = formula(t)
+    weights = included * t.actual if how == "weighted" else included
     if zero_division is not None:
         values = np.where(np.isnan(values), zero_division, values)
         weights = weights * ~np.isnan(values)

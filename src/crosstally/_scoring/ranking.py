@@ -57,7 +57,8 @@ class AtThresholds(ManyMetrics):
 
 def roc_auc(histogram: ScoreCounts) -> float:
     """The chance that a positive outranks a negative, with ties as half."""
-    negatives, all_positives = histogram.negatives.sum(), histogram.positives.sum()
+    negatives = histogram.negatives.sum()
+    all_positives = histogram.positives.sum()
     if not (negatives and all_positives):
         return math.nan
     won = lower = 0
@@ -74,7 +75,8 @@ def roc_auc(histogram: ScoreCounts) -> float:
 def roc_auc_bounds(histogram: ScoreCounts, unordered: Array) -> tuple[float, float]:
     """Within the `unordered` bins, the positives may lie all below the negatives, or all above."""
     negatives, positives = (divide(side[unordered], side.sum()) for side in histogram[1:])
-    estimate, doubt = roc_auc(histogram), float((negatives * positives).sum() / 2)
+    estimate = roc_auc(histogram)
+    doubt = float((negatives * positives).sum() / 2)
     return estimate - doubt, estimate + doubt
 
 
@@ -92,8 +94,10 @@ def average_precision(histogram: ScoreCounts) -> float:
 
 def of_many(metric: str, tables: FloatArray) -> FloatArray:
     """Either metric of many short histograms at once. The last two axes are the two classes, and the thresholds."""
-    negatives, positives = tables[..., 0, ::-1], tables[..., 1, ::-1]
-    false_alarms, hits = negatives.cumsum(-1), positives.cumsum(-1)
+    negatives = tables[..., 0, ::-1]
+    positives = tables[..., 1, ::-1]
+    false_alarms = negatives.cumsum(-1)
+    hits = positives.cumsum(-1)
     if metric == "roc_auc":
         return divide((negatives * (hits - positives / 2)).sum(-1), hits[..., -1] * false_alarms[..., -1])
     return divide((positives * np.nan_to_num(divide(hits, hits + false_alarms))).sum(-1), hits[..., -1])
@@ -115,7 +119,8 @@ def precisions_within(positives: Array, negatives: Array, fp: Array) -> tuple[Ar
     At best they are tied above its negatives. At worst they come singly, after the negatives.
     """
     tp = reaching(positives)[:-1]
-    tied, highest = divide(tp, tp + fp), divide(tp, tp + fp - negatives)
+    tied = divide(tp, tp + fp)
+    highest = divide(tp, tp + fp - negatives)
     ahead = (tp - positives + fp).astype(np.float64)
     if positives.dtype.kind == "f":
         # A weight can be cut into any parts.
@@ -164,6 +169,7 @@ def calibration(histogram: ScoreCounts, scores: FloatArray, bins: int) -> Calibr
     starts = np.unique(
         np.append(0, histogram.thresholds.astype(np.float64).searchsorted(np.linspace(0, 1, bins + 1)[1:-1], "right"))
     )
-    starts, rows = starts[starts < len(scores)], histogram.negatives + histogram.positives
+    starts = starts[starts < len(scores)]
+    rows = histogram.negatives + histogram.positives
     rows, total, positives = (np.add.reduceat(each, starts) for each in (rows, rows * scores, histogram.positives))
     return Calibration(total / rows, positives / rows, rows, float(divide(abs(total - positives).sum(), rows.sum())))

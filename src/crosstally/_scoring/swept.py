@@ -34,8 +34,11 @@ class Swept:
 
     def __init__(self, counts: SweepCounts) -> None:
         assert counts.positive is not None
-        self.counts, self.positive, self.histogram = counts, counts.positive, counts.histograms[0]
-        self.label, self.size = counts.classes.labels[self.positive], len(self.histogram.thresholds)
+        self.counts = counts
+        self.positive = counts.positive
+        self.histogram = counts.histograms[0]
+        self.label = counts.classes.labels[self.positive]
+        self.size = len(self.histogram.thresholds)
 
     @cached_property
     def upper_edges(self) -> Array:
@@ -76,7 +79,8 @@ class Swept:
         return float(divide(ranking.squared_errors(self.histogram, self.probabilities), self.counts.total))
 
     def log_loss(self) -> float:
-        (_, negatives, positives), chances = self.histogram, self.probabilities
+        _, negatives, positives = self.histogram
+        chances = self.probabilities
         total = ranking.surprise(positives, chances) + ranking.surprise(negatives, 1 - chances)
         return float(divide(total, self.counts.total))
 
@@ -94,7 +98,9 @@ class Swept:
 
     def full_matrix(self, position: int) -> Counts:
         """`matrix`, with what its intervals need."""
-        result, counts, threshold = self.matrix(position), self.counts, self.threshold(position)
+        result = self.matrix(position)
+        counts = self.counts
+        threshold = self.threshold(position)
 
         def at_the_threshold(entries: Entries) -> Entries:
             assert entries.scores is not None
@@ -107,7 +113,8 @@ class Swept:
         if counts.squares is not None:
             squares = Swept(counts.squares)
             at = squares.histogram.thresholds.searchsorted(threshold) if position < self.size else squares.size
-            result.squares, result.fractional = squares.matrix(int(at)).copy(np.float64).bare(), counts.fractional
+            result.squares = squares.matrix(int(at)).copy(np.float64).bare()
+            result.fractional = counts.fractional
         return result
 
     def metric(self, name: Any, **arguments: Any) -> Metric:
@@ -120,7 +127,8 @@ class Swept:
 
     def curve(self, metric: Metric | Callable[[Metrics], Array], positions: Array | None = None) -> Array:
         """By default, at every threshold that is held."""
-        size, like = self.size if positions is None else len(positions), self.matrix(0)
+        size = self.size if positions is None else len(positions)
+        like = self.matrix(0)
 
         def portions() -> Iterator[Array]:
             for start in range(0, size or 1, _PORTION):
@@ -162,7 +170,8 @@ class Swept:
         for name, cost in (("false_alarm", false_alarm), ("miss", miss)):
             if not isinstance(cost, Real) or not 0 <= float(cost) < math.inf:
                 raise InputError(f"{name} is {show(cost)}, but a cost is a finite number that is not negative.")
-        positions, (_, fp, fn, _) = np.arange(self.size + self._can_say_no), self.outcomes
+        positions = np.arange(self.size + self._can_say_no)
+        _, fp, fn, _ = self.outcomes
         return self._highest(positions, -(float(false_alarm) * fp + float(miss) * fn)[positions], lambda: "cost")
 
     @property

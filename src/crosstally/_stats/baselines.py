@@ -37,7 +37,8 @@ def baseline_test(cm: Metrics, against: str | float, basis: Basis) -> BaselineTe
         baseline = metrics[1](cm)
     if not cm._outcomes.total:
         return BaselineTest(accuracy(cm), baseline, math.nan)
-    rows, of_clusters = cm, 0.0
+    rows = cm
+    of_clusters = 0.0
     if basis in CLUSTERED:
         each = EachCluster(cm)
         own, *guess = each.changes(metrics)

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 #: The terms are summed over this many standard deviations, if one of those is at most the second.
-_REACH, _WIDEST = 10, 2**16
+_REACH = 10
+_WIDEST = 2**16
 
 
 def at_least(hits: float, misses: float, rate: float) -> float:

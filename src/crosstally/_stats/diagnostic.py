@@ -34,7 +34,8 @@ def two_by_two(cm: Metrics, positive: Any) -> tuple[Metrics, Any]:
 def _answered(counts: Counts) -> Counts:
     def with_wrong_answers(entries: Entries) -> Entries:
         positions = counts.classes.positions(entries.classes)
-        truth, pred = moved(entries.truth, positions), moved(entries.pred, positions)
+        truth = moved(entries.truth, positions)
+        pred = moved(entries.pred, positions)
         pred = np.where(pred == NO_ANSWER, 1 - truth, pred)
         return entries._replace(truth=truth, pred=pred, classes=counts.classes.labels)
 
@@ -54,6 +55,8 @@ def predictive_values(
         raise InputError(f"prevalence is {prevalence!r}, but must be between 0 and 1, such as 0.01 for 1%.")
     odds = float(prevalence) / (1 - float(prevalence))
     ratios = intervals(cm, [Metric(name, {"label": positive}) for name in RATIOS[:2]], basis, level)
-    (plus, minus), method = (np.array(each[:3]) for each in ratios), ratios[0].method
-    ppv, npv = divide(1, 1 + divide(1, odds * plus)).tolist(), divide(1, 1 + odds * minus).tolist()
+    plus, minus = (np.array(each[:3]) for each in ratios)
+    method = ratios[0].method
+    ppv = divide(1, 1 + divide(1, odds * plus)).tolist()
+    npv = divide(1, 1 + odds * minus).tolist()
     return Interval(ppv[0], ppv[1], ppv[2], method, level), Interval(npv[0], npv[2], npv[1], method, level)

@@ -33,7 +33,8 @@ def placements(histogram: ScoreCounts) -> Changes:
 
 def roc_auc(histogram: ScoreCounts) -> Changes:
     """Scaled so that the sum of their squares over the rows is the variance of DeLong and others (1988)."""
-    auc, rows = ranking.roc_auc(histogram), [float(side.sum()) for side in histogram[1:]]
+    auc = ranking.roc_auc(histogram)
+    rows = [float(side.sum()) for side in histogram[1:]]
     sides = zip(placements(histogram), rows, strict=True)
     return Changes(*(divide(auc - shares, np.sqrt(size * (size - 1))) for shares, size in sides))
 
@@ -42,8 +43,10 @@ def average_precision(histogram: ScoreCounts) -> Changes:
     """A row that is left out changes the precision at its own threshold, and at all below."""
     _, negatives, positives = histogram
     hits = ranking.reaching(positives)[:-1].astype(np.float64)
-    alarms, size = hits + ranking.reaching(negatives)[:-1], float(positives.sum())
-    precision, fewer = hits / alarms, np.maximum(alarms - 1, 1)
+    alarms = hits + ranking.reaching(negatives)[:-1]
+    size = float(positives.sum())
+    precision = hits / alarms
+    fewer = np.maximum(alarms - 1, 1)
     without_negative = (positives * (hits / fewer - precision)).cumsum() / size
     lowered = (hits - 1) / fewer
     mean = float(positives @ precision) / size
@@ -54,11 +57,13 @@ def per_unit_of_weight(histogram: ScoreCounts, metric: str, heavy: float) -> Cha
     """How a score changes as weight is taken from each threshold, where a negative weighs about `heavy`."""
     _, negatives, positives = histogram
     if metric == "roc_auc":
-        auc, sides = ranking.roc_auc(histogram), zip(placements(histogram), (negatives, positives), strict=True)
+        auc = ranking.roc_auc(histogram)
+        sides = zip(placements(histogram), (negatives, positives), strict=True)
         return Changes(*(divide(auc - shares, side.sum()) for shares, side in sides))
     hits = ranking.reaching(positives)[:-1]
     alarms = hits + ranking.reaching(negatives)[:-1]
-    precision, size = hits / alarms, positives.sum()
+    precision = hits / alarms
+    size = positives.sum()
     without_negative = (positives * precision / np.maximum(alarms - heavy, hits + (hits == 0))).cumsum() / size
     without_positive = (positives * (precision - 1) / alarms).cumsum() - precision + positives @ precision / size
     return Changes(without_negative, without_positive / size)

@@ -36,7 +36,8 @@ _ABOUT_ONE_ROW = 1.5
 _UNSEEN_BIAS = 0.05
 #: With clusters: among up to so many classes, one with fewer hits, misses or false alarms than the second
 #: makes the counts sparse.
-_FEW_CLASSES, _FEW_EVENTS = 10, 10
+_FEW_CLASSES = 10
+_FEW_EVENTS = 10
 _FLOOR_RESAMPLES = 1000
 #: A score with these degrees of freedom rests on enough clusters.
 _AMPLE_FREEDOM = 14
@@ -67,7 +68,9 @@ def tail_of(level: Any) -> float:
 
 def share(cm: Metrics, metric: Metric) -> tuple[Any, Any] | None:
     """The hits and misses of a metric that is a proportion of rows, as floats or for many matrices as arrays."""
-    t, method, parts = cm._outcomes, metric.method, metric.facts.share
+    t = cm._outcomes
+    method = metric.method
+    parts = metric.facts.share
     if parts and metric.label is not None:
         at = cm._position(metric.label)
         hits, misses = (sum(getattr(t, outcome)[..., at] for outcome in side) for side in (parts.hits, parts.misses))
@@ -104,7 +107,8 @@ def weighted_share(cm: Metrics, metric: Metric) -> weighted.Share | None:
     """`share`, under sampling weights."""
     assert cm._counts.squares is not None
     squared = ManyMetrics(cm._counts.squares)
-    sums, squares = share(cm, metric), share(squared, metric)
+    sums = share(cm, metric)
+    squares = share(squared, metric)
     if sums is None or squares is None or metric.method == "majority_baseline":
         return None
     sides = [Sums(np.maximum(own, 0), np.maximum(square, 0)) for own, square in zip(sums, squares, strict=True)]
@@ -115,7 +119,8 @@ def weighted_share(cm: Metrics, metric: Metric) -> weighted.Share | None:
         at = cm._position(metric.label)
         own, others = (Sums(*(sums[..., at] for sums in each)).heavy for each in (classes, map(of_others, classes)))
         # A class without a row may have any weight.
-        own, others = np.where(own > 0, own, of_any), np.where(others > 0, others, of_any)
+        own = np.where(own > 0, own, of_any)
+        others = np.where(others > 0, others, of_any)
         heavy = {"tp": own, "fn": own, "fp": others, "tn": others}
         of_classes = [np.maximum.reduce([heavy[outcome] for outcome in side]) for side in metric.facts.share[:2]]
     next_hit, next_miss = (np.maximum(side.heavy, each) for side, each in zip(sides, of_classes, strict=True))
@@ -134,15 +139,14 @@ def many_bounds(
     elif metric.method != "majority_baseline" and (counts := share(many, metric)) is not None:
         with np.errstate(invalid="ignore"):
             low, high = _as_f1(metric, *proportions.wilson(*counts, tail))
-        low, high = np.nan_to_num(low), np.nan_to_num(high, nan=1)
+        low = np.nan_to_num(low)
+        high = np.nan_to_num(high, nan=1)
     elif (around := _mean_of_recalls(many, metric, estimates)) is not None:
         low, high = around(tail)
     else:
         return None
-    low, high = (
-        np.minimum(low.clip(min=metric.limits[0]), estimates),
-        np.maximum(high.clip(max=metric.limits[1]), estimates),
-    )
+    low = np.minimum(low.clip(min=metric.limits[0]), estimates)
+    high = np.maximum(high.clip(max=metric.limits[1]), estimates)
     is_thin = _is_thin(many, metric, high - low)
     return np.where(is_thin, np.nan, low), np.where(is_thin, np.nan, high)
 
@@ -171,7 +175,8 @@ def _is_thin(cm: Metrics, metric: Metric, width: Any, basis: Basis | None = None
     """Whether a mean over classes hangs on declared ones that have no row, or with a `basis`, on any that have one."""
     if not is_mean_over_classes(metric):
         return False
-    counts, actual = cm._counts, cm._outcomes.actual
+    counts = cm._counts
+    actual = cm._outcomes.actual
     meant = (actual > 0) | counts.ordered
     excluded = metric.arguments.get("exclude")
     listed = excluded if isinstance(excluded, Iterable) and not isinstance(excluded, str | bytes) else [excluded]
@@ -201,10 +206,13 @@ def _unseen_bias(cm: Metrics, metric: Metric, basis: Basis) -> float:
 
 def _mean_of_recalls(cm: Metrics, metric: Metric, estimate: Any) -> Callable[[float], tuple[Any, Any]] | None:
     """Score intervals for what is a mean of the classes' recalls, which are independent. `cm` may be many matrices."""
-    t, method = cm._outcomes, metric.method
+    t = cm._outcomes
+    method = metric.method
     included = cm._included(metric.arguments.get("exclude"))
     among = (t.actual > 0) & (included | (metric.average is None))
-    hits, misses, classes = t.tp * among, t.fn * among, among.sum(-1)
+    hits = t.tp * among
+    misses = t.fn * among
+    classes = among.sum(-1)
     if method == "balanced_accuracy":
         slope = classes / np.maximum(1, classes - 1) if metric.arguments.get("adjusted") else 1
     elif method in ("recall", "false_negative_rate") and metric.average == "macro":
@@ -212,7 +220,8 @@ def _mean_of_recalls(cm: Metrics, metric: Metric, estimate: Any) -> Callable[[fl
         slope = 1 if left_out else classes / np.maximum(1, included.sum(-1))
         hits, misses = (hits, misses) if method == "recall" else (misses, hits)
     elif method == "youden_j" and metric.label is not None:
-        at, slope = cm._position(metric.label), 2
+        at = cm._position(metric.label)
+        slope = 2
         hits, misses = (np.stack([a[..., at], b[..., at]], -1) for a, b in ((t.tp, t.tn), (t.fn, t.fp)))
     else:
         return None
@@ -285,9 +294,11 @@ def _by_bootstrap(
 
 
 def _by_jackknife(cm: Metrics, metrics: Sequence[Metric], basis: Basis, tail: float) -> list[tuple[float, float]]:
-    each, found = EachCluster(cm), []
+    each = EachCluster(cm)
+    found = []
     for metric, changes in zip(metrics, each.changes(metrics), strict=True):
-        estimate, spread = metric(cm), Spread.of(changes)
+        estimate = metric(cm)
+        spread = Spread.of(changes)
         is_plain = spread.error > 0 and metric.limits[0] < estimate < metric.limits[1]
         may_rest_on_few = spread.freedom < _AMPLE_FREEDOM and (metric.label is not None or len(cm.labels) == 2)
         telling = each.size if is_plain and not may_rest_on_few else _telling_clusters(each, metric)
@@ -345,8 +356,11 @@ def intervals(
 ) -> list[Interval]:
     """The metrics share any resamples. One that `THIN_CLASSES` rule out has no method, and NaN for bounds."""
     check_choice("method", method, METHODS)
-    tail, resamples = tail_of(level), whole_number("resamples", resamples, 2)
-    estimates, methods, found = [metric(cm) for metric in metrics], [], {}
+    tail = tail_of(level)
+    resamples = whole_number("resamples", resamples, 2)
+    estimates = [metric(cm) for metric in metrics]
+    methods = []
+    found = {}
     for slot, (metric, estimate) in enumerate(zip(metrics, estimates, strict=True)):
         usable = _methods(cm, metric, estimate, basis)
         methods.append(next(iter(usable)) if method == "auto" else method)

@@ -35,7 +35,8 @@ class Spread(NamedTuple):
     def of(cls, changes: FloatArray, times: Array | None = None) -> "Spread":
         """Each change may stand for several clusters. Where a few decide the variance, the kurtosis shows it."""
         times = np.ones(len(changes)) if times is None else times
-        size, largest = float(times.sum()), float(abs(changes).max(initial=0))
+        size = float(times.sum())
+        largest = float(abs(changes).max(initial=0))
         if not _ROUNDING < largest < math.inf:
             return cls(0.0 if largest <= _ROUNDING else math.nan, size - 1)
         squares = (changes / largest) ** 2
@@ -77,7 +78,8 @@ def on_the_logit_scale(estimate: float, margin: float, limits: tuple[float, floa
         return estimate / factor, estimate * factor
     width = highest - lowest
     share = (estimate - lowest) / width
-    odds, factor = share / (1 - share), math.exp(min(margin / width / (share * (1 - share)), 600))
+    odds = share / (1 - share)
+    factor = math.exp(min(margin / width / (share * (1 - share)), 600))
     return lowest + width * odds / (odds + factor), lowest + width / (1 + 1 / (odds * factor))
 
 
@@ -114,7 +116,8 @@ class EachCluster:
 
     def __init__(self, cm: Metrics) -> None:
         assert cm._counts.clusters is not None
-        self._like, entries = cm._counts.bare(), cm._counts.clusters.entries
+        self._like = cm._counts.bare()
+        entries = cm._counts.clusters.entries
         positions = cm._counts.classes.positions(entries.classes)
         distinct, rows = np.unique(entries.clusters, return_inverse=True)
         self.ids: Array = distinct
@@ -125,7 +128,9 @@ class EachCluster:
 
     def _counts(self, entries: Entries, rows: Array, size: int, margins: bool) -> Counts:
         counts = self._like.blank(self._like.classes, margins, np.float64, Axis(range(size)))
-        truth, pred, amounts = entries.truth, entries.pred, entries.amounts.astype(np.float64)
+        truth = entries.truth
+        pred = entries.pred
+        amounts = entries.amounts.astype(np.float64)
         is_near = pred <= NEAR_MISS
         np.add.at(counts.near_misses_by_slice, (rows[is_near], NEAR_MISS - pred[is_near]), amounts[is_near])
         line = np.where(pred == OTHER, 1, np.where(truth == OTHER, 2, 0)) if margins else truth
@@ -150,7 +155,8 @@ class EachCluster:
         for counts, total in self._chunks(any(metric.arguments.get("weights") for metric in metrics)):
             for own, whole in ((counts.tables, total.tables), (counts.near_misses, total.near_misses)):
                 own[...] = np.where(own >= whole * (1 - _ROUNDING), 0, whole - own)
-            without, pooled = ManyMetrics(counts), ManyMetrics(total)
+            without = ManyMetrics(counts)
+            pooled = ManyMetrics(total)
             with np.errstate(invalid="ignore"):
                 found.append([metric(without) - metric(pooled) for metric in metrics])
         return list(np.concatenate(found, axis=1))
@@ -194,7 +200,8 @@ class EachCluster:
 
     def holding(self) -> Array:
         """For each class, the clusters that have a true row of it."""
-        entries, classes = self._entries, self._like.classes.size
+        entries = self._entries
+        classes = self._like.classes.size
         pairs = np.unique((entries.clusters * classes + entries.truth)[entries.truth >= 0])
         return np.bincount(pairs % classes, minlength=classes)
 

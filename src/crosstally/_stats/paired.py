@@ -46,7 +46,8 @@ def by_weights(pair: Pair, sign: int, tail: float) -> PairedTest:
     """For accuracy, or with a `sign` of -1 the error rate. The variance allows for one more row, a heavy one."""
     assert pair.squares is not None
     truth, a, b = pair.cells
-    gains, total = sign * ((b == truth) * 1.0 - (a == truth)), float(pair.amounts.sum())
+    gains = sign * ((b == truth) * 1.0 - (a == truth))
+    total = float(pair.amounts.sum())
     difference = float(gains @ pair.amounts) / total
     heavy = float(Sums(total, pair.squares.sum()).heavy)
     error = math.sqrt(float((gains - difference) ** 2 @ pair.squares) + heavy**2) / total
@@ -116,7 +117,8 @@ def spread_of_weighted_rows(cm: Metrics, pair: Pair, metric: Metric) -> Spread:
     than samples do, while the jackknife errs on the safe side (Efron and Stein 1981).
     """
     assert pair.squares is not None
-    sums, truth = Sums(pair.amounts.astype(float), pair.squares), pair.cells[0]
+    sums = Sums(pair.amounts.astype(float), pair.squares)
+    truth = pair.cells[0]
     # Rounding must not leave a trace of a cell that has one row.
     parts = np.where(sums.rows < 1 + 1e-9, sums.weights, sums.heavy)
     changes = []

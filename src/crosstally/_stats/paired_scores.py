@@ -23,7 +23,8 @@ from .proportions import normal_quantile
 from .ranking_intervals import unseen_hard_row
 from .weighted import Sums
 
-_FEWEST_TIMES, _MOST_TIMES = 1e-12, 1e30
+_FEWEST_TIMES = 1e-12
+_MOST_TIMES = 1e30
 #: The variance allows for this part of one more heavy negative.
 _HEAVY_PART = 0.25
 
@@ -122,7 +123,8 @@ def times_as_many_rows(difference: float, error: float, a: Allowance, b: Allowan
         margin += normal_quantile(1 - power) * error / math.sqrt(times)
         return abs(difference) - own.below - worse.above >= margin
 
-    low, high = _FEWEST_TIMES, _MOST_TIMES
+    low = _FEWEST_TIMES
+    high = _MOST_TIMES
     while high > low * (1 + 1e-6):
         middle = math.sqrt(low * high)
         low, high = (low, middle) if is_enough(middle) else (middle, high)
@@ -132,7 +134,8 @@ def times_as_many_rows(difference: float, error: float, a: Allowance, b: Allowan
 def judged(difference: float, spread: Spread, a: Allowance, b: Allowance, tail: float, method: str) -> PairedTest:
     if a.fewest < 2 or math.isnan(spread.error):
         return PairedTest(-1.0, 1.0, 1.0, math.nan, method)
-    lowest, highest = difference - b.below - a.above, difference + a.below + b.above
+    lowest = difference - b.below - a.above
+    highest = difference + a.below + b.above
     below, above = (spread._replace(error=math.sqrt(spread.error**2 + side.variance)) for side in (b, a))
     excess, own = (lowest, below) if difference > 0 else (-highest, above)
     p_value = 1.0

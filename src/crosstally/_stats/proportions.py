@@ -18,7 +18,8 @@ def normal_quantile(tail: float) -> float:
 
 
 def wilson(hits: Any, misses: Any, tail: float) -> tuple[Any, Any]:
-    z, n = normal_quantile(tail), hits + misses
+    z = normal_quantile(tail)
+    n = hits + misses
     centre = hits + z * z / 2 + z * np.sqrt(hits * (misses / n) + z * z / 4)
     # The product of the bounds is known, which gives the lower one without cancellation.
     return hits * (hits / n) / centre, np.where(misses > 0, centre / (n + z * z), 1.0)
@@ -47,7 +48,8 @@ def holm(p_values: list[float]) -> list[float]:
 
 def benjamini_hochberg(p_values: Array) -> Array:
     """Adjusted so that the expected share of false findings stays at the level. A NaN is no test."""
-    adjusted, order = p_values.copy(), p_values.argsort()[: np.count_nonzero(~np.isnan(p_values))]
+    adjusted = p_values.copy()
+    order = p_values.argsort()[: np.count_nonzero(~np.isnan(p_values))]
     scaled = p_values[order] * len(order) / np.arange(1, len(order) + 1)
     adjusted[order] = np.minimum.accumulate(scaled[::-1])[::-1]
     return adjusted
@@ -62,7 +64,8 @@ def rows_for_mcnemar(split: float, difference: float, tail: float, power: float)
 
 def paired_difference(only_a: float, only_b: float, total: float, tail: float) -> tuple[float, float]:
     """Bonett and Price's interval for the difference b - a of two proportions of the same rows."""
-    a, b = (only_a + 1) / (total + 2), (only_b + 1) / (total + 2)
+    a = (only_a + 1) / (total + 2)
+    b = (only_b + 1) / (total + 2)
     margin = normal_quantile(tail) * math.sqrt((a + b - (b - a) ** 2) / (total + 2))
     return b - a - margin, b - a + margin
 
@@ -70,11 +73,16 @@ def paired_difference(only_a: float, only_b: float, total: float, tail: float) -
 def log_ratio(a: float, b: float, c: float, d: float, odds: bool, tail: float) -> tuple[float, float]:
     """For a / (a + b) over c / (c + d), or for their odds. A table with a zero gets a half in every cell."""
     if 0 in (a, b, c, d):
-        a, b, c, d = a + 0.5, b + 0.5, c + 0.5, d + 0.5
+        a = a + 0.5
+        b = b + 0.5
+        c = c + 0.5
+        d = d + 0.5
     if odds:
-        ratio, variance = a * d / (b * c), 1 / a + 1 / b + 1 / c + 1 / d
+        ratio = a * d / (b * c)
+        variance = 1 / a + 1 / b + 1 / c + 1 / d
     else:
-        ratio, variance = a * (c + d) / (c * (a + b)), b / (a * (a + b)) + d / (c * (c + d))
+        ratio = a * (c + d) / (c * (a + b))
+        variance = b / (a * (a + b)) + d / (c * (c + d))
     factor = math.exp(normal_quantile(tail) * math.sqrt(variance))
     return ratio / factor, ratio * factor
 
@@ -85,14 +93,20 @@ def mean_margins(hits: Array, misses: Array, tail: float) -> tuple[Array, Array]
     Each mean is along the last axis, over the classes that have rows. Small classes of one size have equal weights,
     so they are pooled without changing the mean.
     """
-    shape, width = hits.shape[:-1], hits.shape[-1]
-    means, present = math.prod(shape), np.flatnonzero(hits + misses)
-    hits, misses, (mean, position) = hits.ravel()[present], misses.ravel()[present], divmod(present, width)
+    shape = hits.shape[:-1]
+    width = hits.shape[-1]
+    means = math.prod(shape)
+    present = np.flatnonzero(hits + misses)
+    hits = hits.ravel()[present]
+    misses = misses.ravel()[present]
+    mean, position = divmod(present, width)
     pool = np.where(hits + misses < _POOLED_BELOW, hits + misses, _POOLED_BELOW + position).astype(np.int64)
     pools, strata = np.unique(mean * (_POOLED_BELOW + width) + pool, return_inverse=True)
     owner = pools // (_POOLED_BELOW + width)
     weights = np.bincount(strata) / np.bincount(mean)[owner]
-    hits, misses, z = np.bincount(strata, hits), np.bincount(strata, misses), normal_quantile(tail)
+    hits = np.bincount(strata, hits)
+    misses = np.bincount(strata, misses)
+    z = normal_quantile(tail)
     below, above = (_reach(*sides, weights, owner, means, z) for sides in ((hits, misses), (misses, hits)))
     return below.reshape(shape), above.reshape(shape)
 
@@ -102,7 +116,9 @@ def _reach(hits: Array, misses: Array, weights: Array, owner: Array, means: int,
 
     `owner` says which of the means each proportion belongs to. The search halves a range of logarithms.
     """
-    n, middle, step = hits + misses, np.full(means, 20.0), 30.0
+    n = hits + misses
+    middle = np.full(means, 20.0)
+    step = 30.0
     for _ in range(45):
         pull = weights * np.exp(middle)[owner]
         fall = hits / n - 2 * hits / (pull + n + np.sqrt((pull - n) ** 2 + 4 * pull * misses))
@@ -113,11 +129,13 @@ def _reach(hits: Array, misses: Array, weights: Array, owner: Array, means: int,
 
 def geometric_mean(hits: Array, misses: Array, tail: float) -> tuple[float, float]:
     """Wilson's intervals, combined on the log scale. A class with no hit enters the upper bound at its own."""
-    found, (low, high) = hits > 0, wilson(hits, misses, tail)
+    found = hits > 0
+    low, high = wilson(hits, misses, tail)
     logs = np.log(np.where(found, hits / (hits + misses), high))
     above = math.exp(logs.mean() + math.hypot(*(np.log(high) - logs)) / len(logs))
     # The log of a small class's recall is biased low, which adding a half undoes. Over many classes that decides.
-    found_more, rows = hits + 0.5, hits + misses + 0.5
+    found_more = hits + 0.5
+    rows = hits + misses + 0.5
     unbiased = np.log(found_more / rows).mean() + normal_quantile(tail) * math.sqrt(
         (1 / found_more - 1 / rows).sum()
     ) / len(logs)

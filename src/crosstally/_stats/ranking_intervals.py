@@ -18,7 +18,8 @@ from .weighted import EXTRA, Sums
 
 _DRAWS = 1000
 #: A sample without any hard row is given this part of one. One with the second number of them is given none.
-_HARD_PART, _ENOUGH_HARD_ROWS = 0.5, 3
+_HARD_PART = 0.5
+_ENOUGH_HARD_ROWS = 3
 #: The upper bound of a low average precision allows for this part of one more positive, above all other rows.
 _TOP_PART = 0.5
 
@@ -46,7 +47,8 @@ def bounds(counts: SweepCounts, metric: str, estimate: float, basis: Basis, tail
 
 def _lightest_squares(histogram: ScoreCounts, entries: Entries) -> ScoreCounts:
     """The squares of weights are not kept beside clusters. So each row is taken to be its class's lightest entry."""
-    is_positive, has_weight = entries.pred == POSITIVE, entries.amounts > 0
+    is_positive = entries.pred == POSITIVE
+    has_weight = entries.amounts > 0
     negative, positive = (entries.amounts[has_weight & (is_positive == side)].min() for side in (False, True))
     return histogram._replace(negatives=histogram.negatives * negative, positives=histogram.positives * positive)
 
@@ -135,10 +137,13 @@ def _under_weights(
         bins = influence.coarse_bins(each.thresholds, positives) + 1
         return np.array([np.bincount(bins, side, width + 1) for side in each[1:]])
 
-    sums, random = Sums(binned(histogram), binned(squares)), np.random.default_rng(0)
+    sums = Sums(binned(histogram), binned(squares))
+    random = np.random.default_rng(0)
     heavy = Sums(*(each[1].sum() for each in sums)).heavy
-    draws, bias = sums.draws(_DRAWS, random), ranking.of_many(metric, sums.weights) - estimate
-    extra, spread = random.gamma(EXTRA, size=(2, _DRAWS, 1)), []
+    draws = sums.draws(_DRAWS, random)
+    bias = ranking.of_many(metric, sums.weights) - estimate
+    extra = random.gamma(EXTRA, size=(2, _DRAWS, 1))
+    spread = []
     like_a_negative = np.nan_to_num(divide(sums.weights[0], sums.weights[0].sum()))
     top = np.arange(width + 1) == width
     # A thinly sampled negative that outranks the positives costs much precision, and most samples have none.

@@ -18,7 +18,8 @@ from .weighted import Sums
 
 #: The draws in memory at a time hold about this many numbers.
 _CHUNK = 2**19
-_SMALLEST, _LARGEST = 6, 2
+_SMALLEST = 6
+_LARGEST = 2
 #: Under sampling weights, the extra row is this much larger.
 _WEIGHTED_EXTRA = 1.4
 #: The mean size of the extra row, for one model and for two.
@@ -34,7 +35,10 @@ class Resamples(ManyMetrics):
 
     def __init__(self, like: Counts, truth: Array, pred: Array, counts: Array, base: "Resamples | None" = None) -> None:
         super().__init__(like)
-        self._truth, self._pred, self._amounts, self._base = truth, pred, counts, base
+        self._truth = truth
+        self._pred = pred
+        self._amounts = counts
+        self._base = base
 
     def _sums(self, index: Array, length: int) -> Array:
         spread = index + length * np.arange(len(self._amounts))[:, None]
@@ -42,7 +46,9 @@ class Resamples(ManyMetrics):
 
     @cached_property
     def _margins(self) -> Array:
-        k, truth, pred = self._counts.classes.size, self._truth, self._pred
+        k = self._counts.classes.size
+        truth = self._truth
+        pred = self._pred
         margin = np.where(pred == k, 3, truth != pred)
         sums = self._sums(margin * k + truth, 4 * k).reshape(-1, 4, k)
         sums[:, 2] = self._sums(np.where(margin == 1, pred, k), k + 1)[:, :k]
@@ -67,8 +73,10 @@ def draws(
     Those draw each cell's effective rows. Unlike a gamma variable they can leave a cell empty, as a new sample can.
     """
     # The last cell takes what rounding leaves over, so that one is the largest.
-    order, total = counts.argsort(), int(counts.sum())
-    step, back = max(1, _CHUNK // max(len(counts), 8 * classes)), order.argsort()
+    order = counts.argsort()
+    total = int(counts.sum())
+    step = max(1, _CHUNK // max(len(counts), 8 * classes))
+    back = order.argsort()
     for start in range(0, resamples, step):
         size = min(step, resamples - start)
         if squares is None:
@@ -80,7 +88,8 @@ def draws(
 
 def _telling_classes(cm: Metrics, metric: Metric) -> list[int]:
     """The classes in which one more row is likeliest to move a metric most: the smallest and the largest."""
-    t, occurring = cm._outcomes, np.flatnonzero(cm._averaged)
+    t = cm._outcomes
+    occurring = np.flatnonzero(cm._averaged)
     if len(occurring) < 2:
         occurring = np.arange(len(t.tp))
     by_size = occurring[(t.actual + t.predicted)[occurring].argsort(kind="stable")]
@@ -105,7 +114,10 @@ class Bootstrap:
 
     def __init__(self, cm: Metrics, cells: Array, counts: Array, squares: Array | None = None) -> None:
         """`cells` has a row for the truth and one for each model. `squares` are those of sampling weights."""
-        self._cm, self._cells, self._amounts, self._squares = cm, cells, counts, squares
+        self._cm = cm
+        self._cells = cells
+        self._amounts = counts
+        self._squares = squares
         self._sample = self._resampled(counts[None].astype(float))
 
     def _score(self, metric: Metric, models: Sequence[Resamples]) -> FloatArray:
@@ -133,7 +145,8 @@ class Bootstrap:
         moved = np.concatenate(
             [self._score(metric, _plus(self._sample, part, np.diag(self._extra_weights[part[0]]))) for part in parts]
         )
-        lowest, highest = np.where(np.isnan(moved), np.inf, moved), np.where(np.isnan(moved), -np.inf, moved)
+        lowest = np.where(np.isnan(moved), np.inf, moved)
+        highest = np.where(np.isnan(moved), -np.inf, moved)
         return rows[:, [lowest.argmin(), highest.argmax()]]
 
     def _with_row(self, metric: Metric, drawn: Sequence[Resamples], row: Array, amounts: Array) -> FloatArray:
@@ -141,11 +154,15 @@ class Bootstrap:
 
     def spread(self, metrics: Sequence[Metric], resamples: int, seed: Any) -> list[tuple[FloatArray, FloatArray]]:
         """For each metric, the values from which to read its lower bound, and those for its upper bound."""
-        random, outermost = np.random.default_rng(seed), list(map(self._outermost, metrics))
-        extra, scores, models = [], [], len(self._cells) - 1
+        random = np.random.default_rng(seed)
+        outermost = list(map(self._outermost, metrics))
+        extra = []
+        scores = []
+        models = len(self._cells) - 1
         size = _EXTRA[models] * (1 if self._squares is None else _WEIGHTED_EXTRA)
         for counts in draws(self._amounts, self._squares, len(self._cm.labels), resamples, random):
-            drawn, amounts = self._resampled(counts), random.gamma(size, size=(len(counts), 1))
+            drawn = self._resampled(counts)
+            amounts = random.gamma(size, size=(len(counts), 1))
             scores.append([self._score(metric, drawn) for metric in metrics])
             pairs = zip(metrics, outermost, strict=True)
             extra.append([[self._with_row(metric, drawn, row, amounts) for row in rows.T] for metric, rows in pairs])

@@ -53,7 +53,8 @@ def excess_of_rows(own: Trials, rest: Trials) -> FloatArray:
     """
     from scipy.special import betainc
 
-    rows, failures = own.rows + rest.rows, own.failures + rest.failures
+    rows = own.rows + rest.rows
+    failures = own.failures + rest.failures
     rate = np.nan_to_num(divide(failures, rows))
     certain = (failures - rest.rows).clip(0)
     found = (own.failures - certain).sum(-1)
@@ -87,7 +88,8 @@ class ClusteredExcess:
     """`excess_of_many` with clusters, which may lie within one slice or span several."""
 
     def __init__(self, pooled: Metrics, metric: Metric, basis: Basis) -> None:
-        self._metric, self._basis = metric, basis
+        self._metric = metric
+        self._basis = basis
         each = EachCluster(pooled)
         self._ids, self._all = self._by_cluster(each)
         self._weights = each.row_weights() if basis in WEIGHTED else None
@@ -105,9 +107,12 @@ class ClusteredExcess:
         own.failures[self._ids.searchsorted(ids)], own.rows[self._ids.searchsorted(ids)] = within
         rate = np.nan_to_num(divide(self._all.failures.sum(0), self._all.rows.sum(0)))
         part = np.nan_to_num(divide(own.rows.sum(0), self._all.rows.sum(0)))
-        excess, changes, fewest = 0.0, np.zeros(len(self._ids)), len(self._ids)
+        excess = 0.0
+        changes = np.zeros(len(self._ids))
+        fewest = len(self._ids)
         for side, share_of_it, sign in ((own, 1 - part, 1), (self._all.without(own), part, -1)):
-            more, rows = (side.failures - side.rows * rate) @ share_of_it, side.rows @ share_of_it
+            more = (side.failures - side.rows * rate) @ share_of_it
+            rows = side.rows @ share_of_it
             fewest = min(fewest, int(np.count_nonzero(rows > 1e-9 * rows.sum())))
             if fewest < FEWEST_CLUSTERS:
                 return math.nan
@@ -136,10 +141,12 @@ def gap_bounds(scores: Array, usual: Array, corrected: Array) -> tuple[float, fl
     """
 
     def differences(firsts: Array, seconds: Array, sign: int) -> float:
-        tops, bottoms = np.argsort(-firsts)[:_CANDIDATES, None], np.argsort(seconds)[None, :_CANDIDATES]
+        tops = np.argsort(-firsts)[:_CANDIDATES, None]
+        bottoms = np.argsort(seconds)[None, :_CANDIDATES]
         margins = np.hypot(firsts[tops] - scores[tops], seconds[bottoms] - scores[bottoms])
         return float(np.where(tops == bottoms, -np.inf, scores[tops] - scores[bottoms] + sign * margins).max())
 
     with np.errstate(invalid="ignore"):
-        low, high = differences(corrected[:, 0], corrected[:, 1], -1), differences(usual[:, 1], usual[:, 0], 1)
+        low = differences(corrected[:, 0], corrected[:, 1], -1)
+        high = differences(usual[:, 1], usual[:, 0], 1)
     return low if low > 0 else 0.0, math.inf if math.isnan(high) else high

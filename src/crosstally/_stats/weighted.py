@@ -64,6 +64,7 @@ class Share(NamedTuple):
         """One-sided, for a true share that is no higher than this."""
         from scipy.special import betainc
 
-        hits, misses = self.hits, self.misses.with_row(self.next_miss)
+        hits = self.hits
+        misses = self.misses.with_row(self.next_miss)
         beta = divide(share * misses.heavy, share * misses.heavy + (1 - share) * hits.heavy)
         return float(np.nan_to_num(betainc(hits.rows, misses.rows, beta), nan=1))

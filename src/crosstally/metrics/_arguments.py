@@ -51,7 +51,8 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     frame: Any = sys._getframe()
     level = 1
     while frame.f_back and frame.f_globals.get("__package__") == __package__:
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(message, _theirs("sklearn.exceptions", category), stacklevel=level)
 
 

@@ -56,7 +56,8 @@ class Averaging(NamedTuple):
         cm = targets.matrix()
         if average != "binary":
             return cls.of(select(cm, labels), average)
-        positive, classes = as_label(pos_label, "pos_label"), cm.labels
+        positive = as_label(pos_label, "pos_label")
+        classes = cm.labels
         if len(classes) > 2:
             listed = show_some(classes)
             raise ValueError(f"average='binary' takes two classes, but there are {listed}. Pass 'macro' or another.")

@@ -56,7 +56,9 @@ def roc_curve(
     _, thresholds, false, true = _counted(y_true, y_score, pos_label, sample_weight, drop_intermediate)
     if drop_intermediate and len(true) > 2:
         bends = _inner((np.diff(false, 2) != 0) | (np.diff(true, 2) != 0))
-        thresholds, false, true = thresholds[bends], false[bends], true[bends]
+        thresholds = thresholds[bends]
+        false = false[bends]
+        true = true[bends]
     for side, kind in ((false, "negative"), (true, "positive")):
         if not side[-1]:
             rate = "false" if kind == "negative" else "true"
@@ -102,7 +104,9 @@ def det_curve(
     given, thresholds, false, true = _counted(y_true, y_score, pos_label, sample_weight, drop_intermediate)
     if len(given.classes) != 2:
         raise ValueError(f"A DET curve needs two classes, but y_true has {show_some(given.classes)}.")
-    thresholds, false, true = np.append(np.inf, thresholds), np.append(0, false), np.append(0, true)
+    thresholds = np.append(np.inf, thresholds)
+    false = np.append(0, false)
+    true = np.append(0, true)
     if drop_intermediate:
         true, false, thresholds = _without_level_stretches(true, false, thresholds)
     shown = slice(np.count_nonzero(false == 0) - 1, np.count_nonzero(true < true[-1]) + 1)

@@ -87,7 +87,8 @@ class Indicators:
 
     def outcomes(self, labels: Any = None, by_row: bool = False) -> Outcomes:
         """The weighted outcomes of each of `labels`; or `by_row`, each row's unweighted outcomes over them."""
-        truth, pred = self._truth, self._pred
+        truth = self._truth
+        pred = self._pred
         if labels is not None:
             columns: Any = declared_labels(labels)
             if odd := [label for label in columns if not isinstance(label, int) or not 0 <= label < self.width]:
@@ -108,7 +109,8 @@ class Indicators:
 
 
 def _counted(truth: Any, pred: Any, weights: Array | None, by_row: bool) -> Outcomes:
-    axis, parts = int(not by_row), []
+    axis = int(not by_row)
+    parts = []
     for start in range(0, truth.shape[axis] or 1, _SLICES):
         cut = (*[slice(None)] * axis, slice(start, start + _SLICES))
         y, p = (table if truth.shape[axis] <= _SLICES else table[cut] for table in (truth, pred))
@@ -122,7 +124,8 @@ def _counted(truth: Any, pred: Any, weights: Array | None, by_row: bool) -> Outc
 
 def _summed(truth: Any, pred: Any, weights: Array | None, by_row: bool) -> Outcomes:
     """A sparse table may have far too many zeros to visit, so SciPy adds up the rest."""
-    truth, pred = truth != 0, pred != 0
+    truth = truth != 0
+    pred = pred != 0
     tables = (truth * pred, pred > truth, truth > pred)
     tp, fp, fn = (np.asarray(table.sum(axis=int(by_row)) if weights is None else table.T @ weights) for table in tables)
     total = truth.shape[by_row] if weights is None else weights.sum()

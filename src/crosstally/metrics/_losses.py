@@ -15,7 +15,8 @@ from ._scores import Scored
 
 def _probabilities(y_true: Any, y_proba: Any, weights: Any) -> Scored:
     given = Scored.check(y_true, y_proba, weights, "y_proba")
-    low, high = given.scores.min(), given.scores.max()
+    low = given.scores.min()
+    high = given.scores.max()
     if low < 0 or high > 1:
         side = f"greater than 1: {high}" if high > 1 else f"lower than 0: {low}"
         raise ValueError(f"y_proba contains values {side}.")
@@ -71,7 +72,8 @@ def log_loss(
         y_proba = y_pred
     given = _probabilities(y_true, y_proba, sample_weight)
     assert given.weights is not None
-    (truth, scores), epsilon = _tables(given, labels), np.finfo(given.scores.dtype).eps
+    truth, scores = _tables(given, labels)
+    epsilon = np.finfo(given.scores.dtype).eps
     chances = scores[truth].clip(epsilon, 1 - epsilon).astype(np.float64)
     return ranking.surprise(given.weights[truth.nonzero()[0]], chances) / float(given.weights.sum() if normalize else 1)
 

@@ -17,7 +17,8 @@ def _right_or_wrong(y_true: Any, y_pred: Any, sample_weight: Any, right: bool, n
     flag("normalize", normalize)
     targets = Targets.check(y_true, y_pred, sample_weight)
     if indicators := targets.indicators:
-        t, weights = indicators.outcomes(by_row=True), indicators.row_weights()
+        t = indicators.outcomes(by_row=True)
+        weights = indicators.row_weights()
         counted = (t.fp + t.fn == 0) == right
         return float(weighted_mean(counted, weights) if normalize else weights[counted].sum())
     cm = targets.matrix()
@@ -144,7 +145,8 @@ def _replacements(given: Any) -> tuple[float, float]:
             "NaN, 1 or a dict",
         )
         return given, given
-    plus, minus = given.get("LR+"), given.get("LR-")
+    plus = given.get("LR+")
+    minus = given.get("LR-")
     if not (isinstance(plus, Real) and isinstance(minus, Real)) or plus < 1 or minus < 0 or float(minus) > 1:
         raise ValueError(f"replace_undefined_by is {given!r}, but needs 'LR+' from 1 up and 'LR-' from 0 to 1, or NaN.")
     return float(plus), float(minus)

@@ -25,7 +25,8 @@ _AVERAGES = (None, "micro", "macro", "samples", "weighted")
 
 def _averaged(score: _Score, truth: Array, given: Scored, average: str | None) -> Any:
     """A score of one class, over the columns of a table of bools."""
-    scores, weights = given.scores, given.weights
+    scores = given.scores
+    weights = given.weights
     if truth.shape != scores.shape:
         raise ValueError(
             f"y_true has {truth.shape[1]} classes, but y_score has shape {scores.shape}. Pass a score for each."
@@ -53,7 +54,8 @@ def _averaged(score: _Score, truth: Array, given: Scored, average: str | None) -
 def _scored_classes(given: Scored, labels: Any) -> tuple[Label, ...]:
     """The class of each column of the scores."""
     array_like("labels", labels)
-    classes, width = given.classes if labels is None else declared_labels(labels), (*given.scores.shape, 2)[1]
+    classes = given.classes if labels is None else declared_labels(labels)
+    width = (*given.scores.shape, 2)[1]
     if list(classes) != sorted(classes):
         raise ValueError("labels must be in sorted order, as the columns of y_score are.")
     if len(classes) != width:
@@ -77,13 +79,16 @@ def _partial_area(counted: ScoreCounts, limit: float) -> float:
     across, up = (np.append(0, side) / side[-1] for side in from_the_top(counted)[1:])
     end = int(np.count_nonzero(across <= limit))
     last = np.interp(limit, across[end - 1 : end + 1], up[end - 1 : end + 1])
-    area, chance = np.trapezoid(np.append(up[:end], last), np.append(across[:end], limit)), limit * limit / 2
+    area = np.trapezoid(np.append(up[:end], last), np.append(across[:end], limit))
+    chance = limit * limit / 2
     return float((1 + (area - chance) / (limit - chance)) / 2)
 
 
 def _one_against_one(given: Scored, classes: tuple[Label, ...], average: str) -> float:
     """The mean over pairs of classes, on the rows of each pair (Hand and Till, 2001)."""
-    positions, areas, sizes = given.positions(classes), [], []
+    positions = given.positions(classes)
+    areas = []
+    sizes = []
     for pair in combinations(np.unique(positions).tolist(), 2):
         rows = np.flatnonzero(np.isin(positions, pair))
         areas.append(np.mean([_area(positions[rows] == at, given.scores[rows, at], None) for at in pair]))
@@ -193,7 +198,8 @@ def top_k_accuracy_score(
         raise ValueError("y_true must hold one label a row, not multilabel input.")
     if given.scores.shape[1:] == (2,) and len(given.classes) <= 2:
         raise ValueError("For two classes, y_score must be a vector. Pass the scores of the greater class alone.")
-    classes, scores = _scored_classes(given, labels), given.scores
+    classes = _scored_classes(given, labels)
+    scores = given.scores
     if k >= len(classes):
         warn(f"k is {k}, and there are {len(classes)} classes, so every row is right.", UndefinedMetricWarning)
     if scores.ndim == 1:

@@ -11,7 +11,8 @@ from ._per_class import F1, PRECISION, RECALL
 from ._targets import Targets, chosen_labels, select
 
 _COLUMNS = ("precision", "recall", "f1-score", "support")
-_CELL, _WIDEST_AVERAGE = 9, len("weighted avg")
+_CELL = 9
+_WIDEST_AVERAGE = len("weighted avg")
 
 
 @plain_errors
@@ -39,10 +40,13 @@ def classification_report(
     zero_value(zero_division)
     targets = Targets.check(y_true, y_pred, sample_weight, labels)
     if indicators := targets.indicators:
-        t, names, complete = indicators.outcomes(labels), list(map(str, range(indicators.width))), False
+        t = indicators.outcomes(labels)
+        names = list(map(str, range(indicators.width)))
+        complete = False
     else:
         cm = targets.matrix()
-        t, names = select(cm, labels), targets.names(cm)
+        t = select(cm, labels)
+        names = targets.names(cm)
         complete = labels is None or set(cm.labels) <= set(chosen_labels(labels, cm.labels))
     names = _titles(names, labels, target_names)
 

@@ -55,7 +55,8 @@ class Scored(NamedTuple):
 
     @classmethod
     def check(cls, y_true: Any, scores: Any, weights: Any, name: str = "y_score") -> "Scored":
-        truth, scores = on_host(y_true, "y_true"), finite_scores(scores, name)
+        truth = on_host(y_true, "y_true")
+        scores = finite_scores(scores, name)
         truth, targets = truth[:, 0] if truth.shape[1:] == (1,) else truth, Targets.check(truth, truth, None)
         if len(truth) != len(scores):
             raise ValueError(f"y_true has {len(truth):,} rows and {name} has {len(scores):,}. Pass one for each.")

@@ -33,7 +33,8 @@ def _shape(data: Any) -> tuple[Any, ...]:
 
 
 def _check_labels(data: Any, name: str) -> None:
-    shape, dtype = _shape(data), getattr(data, "dtype", None)
+    shape = _shape(data)
+    dtype = getattr(data, "dtype", None)
     if not 1 <= len(shape) <= 2 or (shape[1:] in ((), (1,)) and type(data) is not np.ndarray and is_sparse(data)):
         kind = TypeError if is_sparse(data) or not shape else ValueError
         raise kind(f"{name} has shape {shape}, but must be a dense vector of labels, or a table of 0 and 1.")

@@ -64,8 +64,10 @@ class CountingMetric(Metric):  # type: ignore[misc]
             raise InputError(f"{type(self).__name__} syncs with all_reduce, and takes no dist_sync_fn. Leave it out.")
         # With a cache, a rank that saw no new rows would skip the collective and leave the others waiting.
         super().__init__(**{"compute_with_cache": False, **kwargs})
-        self._names, self._bare = [metrics] if isinstance(metrics, str) else list(metrics), isinstance(metrics, str)
-        self._counts, self._checkpointed = counts, False
+        self._names = [metrics] if isinstance(metrics, str) else list(metrics)
+        self._bare = isinstance(metrics, str)
+        self._counts = counts
+        self._checkpointed = False
         self._add_handle()
 
     def _add_handle(self) -> None:
@@ -76,8 +78,10 @@ class CountingMetric(Metric):  # type: ignore[misc]
         if name == "handle":
             if not hasattr(value, "counts"):
                 value = value.clone()
-                value.counts, value.leader = self._counts, weakref.ref(self)
-            self._counts, self._leader = value.counts, value.leader
+                value.counts = self._counts
+                value.leader = weakref.ref(self)
+            self._counts = value.counts
+            self._leader = value.leader
         super().__setattr__(name, value_to_trace(name, value))
 
     @property

@@ -118,7 +118,8 @@ class SweepMetric(CountingMetric):
     def forward(self, preds: Any, target: Any, sample_weight: Any = None, where: Any = None) -> Any:
         """Add a batch, and return its own scores. On a GPU this waits, and fetches the batch or its grid."""
         self._before_update()
-        options, columns = self._counts._options(), [preds, target, sample_weight, where]
+        options = self._counts._options()
+        columns = [preds, target, sample_weight, where]
         is_counted_there = is_on_device(preds) or options["backend"] == "torch"
         if is_counted_there and isinstance(preds, torch.Tensor) and preds.numel() <= _FETCHED_SCORES:
             options |= {"backend": "auto"}

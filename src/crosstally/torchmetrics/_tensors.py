@@ -55,7 +55,8 @@ def classes_on_the_host(
     run = _runs.open.pop(options, None) or Updates(_query(*options), defers_errors=False)
     labels, scores = (None, preds) if preds.ndim > target.ndim else (preds, None)
     if labels is not None and target.ndim > 1:
-        labels, target = labels.reshape(-1), target.reshape(-1)
+        labels = labels.reshape(-1)
+        target = target.reshape(-1)
     repeatable = (target, preds if labels is None else labels, None, None), labels is None
     if not run.try_again(*repeatable):
         given = Arguments(target)
@@ -105,8 +106,10 @@ def _sums(positions: torch.Tensor, amounts: torch.Tensor, size: int) -> torch.Te
 def _classes_by_torch(
     preds: torch.Tensor, target: torch.Tensor, classes: int, ignore_index: int | None, has_cells: bool
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    pred, truth = (preds.argmax(1) if preds.ndim > target.ndim else preds.long()).reshape(-1), target.long().reshape(-1)
-    row, column = truth.clamp(0, classes - 1), pred.clamp(0, classes - 1)
+    pred = (preds.argmax(1) if preds.ndim > target.ndim else preds.long()).reshape(-1)
+    truth = target.long().reshape(-1)
+    row = truth.clamp(0, classes - 1)
+    column = pred.clamp(0, classes - 1)
     is_live = torch.ones_like(truth, dtype=torch.bool) if ignore_index is None else truth != ignore_index
     amounts = (is_live & (row == truth) & (column == pred)).long()
     bad_rows = is_live.sum() - amounts.sum()
@@ -115,7 +118,9 @@ def _classes_by_torch(
         cells = _sums(column.add(row, alpha=classes), amounts, classes**2).view(classes, classes)
         if has_cells:
             return cells, bad_rows
-        hits, actual, predicted = cells.diagonal(), cells.sum(1), cells.sum(0)
+        hits = cells.diagonal()
+        actual = cells.sum(1)
+        predicted = cells.sum(0)
     else:
         hits = _sums(row, amounts * (row == column), classes)
         actual = _sums(row, amounts, classes)
@@ -155,7 +160,8 @@ def count_binary(
     is_positive, is_negative = (
         (target == label) if label != ignore_index else torch.zeros_like(target, dtype=torch.bool) for label in (1, 0)
     )
-    says_yes, says_no = preds == 1, preds == 0
+    says_yes = preds == 1
+    says_no = preds == 0
     outcomes = torch.stack(
         [is_positive & says_yes, is_negative & says_yes, is_negative & says_no, is_positive & says_no]
     )

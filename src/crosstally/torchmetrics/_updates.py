@@ -212,13 +212,15 @@ class OfZerosAndOnes(Counting):
         tp, fp, tn, fn = super()._final_state()
         hits, alarms = self._shift()
         if self._is_samplewise():
-            hits, alarms = hits.reshape(tp.shape), alarms.reshape(tp.shape)
+            hits = hits.reshape(tp.shape)
+            alarms = alarms.reshape(tp.shape)
         return tp + hits, fp + alarms, tn - alarms, fn - hits
 
     def compute(self) -> Any:
         if "confmat" not in self._defaults:
             return super().compute()
-        held, (hits, alarms) = self.confmat, self._shift()
+        held = self.confmat
+        hits, alarms = self._shift()
         self.confmat = held + _as_matrices(hits, alarms, -alarms, -hits)
         try:
             return super().compute()

@@ -34,7 +34,8 @@ def with_most_choices(query: Query, request: Request, all_rows: Iterable[Rows]) 
         return query
     if query.declared:
         return query.with_dimensions(models=(model._replace(width=query.declared.size),))
-    compute, slot = require("pyarrow.compute", "files"), request.fields.index(model.field)
+    compute = require("pyarrow.compute", "files")
+    slot = request.fields.index(model.field)
     lists = (rows.columns[slot] for rows in all_rows if holds_lists(rows.columns[slot]))
     width = max((compute.max(compute.list_value_length(column)).as_py() or 0 for column in lists), default=0)
     return query.with_dimensions(models=(model._replace(width=width),))

@@ -34,13 +34,15 @@ class TextRows:
     """The grouped rows of text files, and what their readers had to say."""
 
     def __init__(self, query: Query) -> None:
-        self._query, self.groups = query, Groups(query)
+        self._query = query
+        self.groups = Groups(query)
         self.notes: list[str] = []
         #: How often the reader of each file had to start again.
         self.restarts: dict[str, int] = {}
 
     def add(self, part: Part, binding: Binding) -> Iterator[float]:
-        groups, backend = Groups(self._query), require("numba" if binding.request.unpacks else "numpy")
+        groups = Groups(self._query)
+        backend = require("numba" if binding.request.unpacks else "numpy")
         for step in part.read(binding.request):
             if isinstance(step, Rows):
                 _add_batch(groups, binding.batch(step, False), backend, partial(_repeated, step))
@@ -106,7 +108,8 @@ class _Feeder(NamedTuple):
     changes: tuple[Callable[[Block], Block], ...] = ()
 
     def add(self, counter: Run, part: Part) -> Iterator[float]:
-        void, backends = self.restarts.get(part.source, 0), dict[str, Backend]()
+        void = self.restarts.get(part.source, 0)
+        backends = dict[str, Backend]()
         changes = self.changes if part.typed or self.typing is None else (self.typing.typed, *self.changes)
         for step in part.read(_with_threads(self.binding, part, self.all_bytes).request):
             void -= isinstance(step, Signal)
@@ -128,9 +131,12 @@ def count_parts(
     parts: Sequence[Part], binding: Binding, query: Query, text: bool | None, runner: Runner
 ) -> tuple[Run | None, list[str]]:
     """A counter of all the rows, if there are any, and the warnings. `text` is as for `Typing`."""
-    typed, untyped = [part for part in parts if part.typed], [part for part in parts if not part.typed]
-    all_bytes, known_rows = sum(part.size for part in parts), sum(part.rows or 0 for part in parts)
-    dimensions, quiet = query.dimensions, runner._replace(advance=lambda _: None)
+    typed = [part for part in parts if part.typed]
+    untyped = [part for part in parts if not part.typed]
+    all_bytes = sum(part.size for part in parts)
+    known_rows = sum(part.rows or 0 for part in parts)
+    dimensions = query.dimensions
+    quiet = runner._replace(advance=lambda _: None)
     # PyArrow takes about as long to decode a column as NumPy does to count one.
     cost = (len(binding.request.fields) - 1) * (1 + any(part.codings for part in parts)) + 8 * dimensions.keeps_scores
     backend = choose(query.backend, known_rows * cost + int(sum(part.size for part in untyped)) // _BYTES_FOR_A_ROW)
@@ -156,7 +162,8 @@ def count_parts(
     is_read_twice |= read.groups.had_more
     typing = Typing(entries, query, text) if untyped else None
     if typing:
-        query, entries = typing.query, entries and typing.typed(entries)
+        query = typing.query
+        entries = entries and typing.typed(entries)
     numbers = {source: number for number, source in enumerate(dict.fromkeys(part.source for part in parts))}
     is_known = all(part.rows is not None for part in parts)
     feeder = _Feeder(binding, backend.name if is_known else query.backend, all_bytes, typing, read.restarts, numbers)
@@ -177,7 +184,8 @@ def count_parts(
         if typing and error.row is not None:
             _raise_for_the_first_bad_row(untyped, feeder, query)
         raise
-    counter, ungrouped = grouped, parts if is_read_twice else typed
+    counter = grouped
+    ungrouped = parts if is_read_twice else typed
     if ungrouped:
         counter = runner.run(ungrouped, partial(Run, query, known_rows), feeder.add)
         if entries is not None and not is_read_twice:
@@ -197,7 +205,8 @@ def _raise_for_the_first_bad_row(parts: Sequence[Part], feeder: _Feeder, query: 
     """A grouped entry has no row. So count the files again, ungrouped, until the first bad row raises."""
     if isinstance(query.dimensions.model, Cut) and query.declared is None:
         # The two sides of the threshold are not known yet, so the fault is in the truth.
-        query, feeder = query.of_the_truth(), feeder.of_the_truth()
+        query = query.of_the_truth()
+        feeder = feeder.of_the_truth()
     start = partial(Run, query._replace(keep="margins"))
     Runner(1, None, lambda _: None).run(parts, start, feeder._replace(backend="numpy").add)
 

@@ -26,7 +26,8 @@ class FrameRows:
     may_differ = False
 
     def __init__(self, scan: Scan) -> None:
-        self._frame, self._scan = scan.data, scan
+        self._frame = scan.data
+        self._scan = scan
 
     def count(self, query: Query) -> Tally:
         tally = self._count(query)

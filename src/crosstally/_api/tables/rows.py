@@ -53,7 +53,9 @@ class TableRows:
         if scan.data is None and not scan.runs and (scan.filters or scan.truth_from or scan.reading.tags):
             raise InputError(Words("{where}, {tags} and {truth_from} apply to tables, but no table was named."))
         self._scan = scan = replace(scan, filters=watched(scan.filters))
-        self._scratch, self._notes, self._warned = scratch, list[str](), set[str]()
+        self._scratch = scratch
+        self._notes = list[str]()
+        self._warned = set[str]()
         scans = [] if scan.data is None else [scan]
         scans += [replace(run.table, filters=watched(run.table.filters)) for run in scan.runs]
         if scan.truth_from is not None:
@@ -111,7 +113,8 @@ class TableRows:
                 repeated_rows.check_one_filter(source, query, alone._count)
 
     def _count(self, query: Query) -> Tally:
-        scan, threads = self._scan, query.threads or usable_cores()
+        scan = self._scan
+        threads = query.threads or usable_cores()
         request = Request(scan.filters, threads, scan.reading, query.ignore, declared=_spellings(query))
         request = request.asking(query.dimensions)
         sources = self.sources(request.columns)
@@ -172,7 +175,8 @@ class TableRows:
 
     def _with_scores(self, query: Query, binding: Binding, parts: Sequence[Part], name: str) -> Query:
         """The first rows tell how many scores a row has."""
-        model, error = query.dimensions.model, _no_rows(name)
+        model = query.dimensions.model
+        error = _no_rows(name)
         if not isinstance(model, ArgMax):
             return query
         for rows, part in _first_rows(parts, binding.request):

@@ -39,7 +39,9 @@ class Runner(NamedTuple):
         return share_work(parts, counters, steps, uneven=True)
 
     def _on_cluster(self, parts: Sequence[Part], start: Callable[[], Merging], add: Adder) -> Merging:
-        distributed, delayed, client = require("distributed", "dask"), require("dask", "dask").delayed, self.client
+        distributed = require("distributed", "dask")
+        delayed = require("dask", "dask").delayed
+        client = self.client
         # Dask takes a tuple apart to look for tasks in it, so each part goes as a method.
         tasks = [delayed(_count_part)(start, add, part._replace) for part in parts]
         markers = [delayed(_when_done)(number, task) for number, task in enumerate(tasks)]
@@ -58,7 +60,8 @@ class Runner(NamedTuple):
 
 
 def _count_part(start: Callable[[], Merging], add: Adder, part: Callable[[], Part]) -> Outcome:
-    counter, unpadded = start(), start()
+    counter = start()
+    unpadded = start()
     try:
         for _ in add(counter, part()):
             pass

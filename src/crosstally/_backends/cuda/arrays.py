@@ -34,8 +34,10 @@ def _by_interface(data: Any, name: str) -> DeviceArray:
         raise InputError(f"{name} is on a GPU, but is no array of numbers ({error}).", "pass integer codes") from None
     if interface.get("mask") is not None:
         raise InputError(f"{name} has a mask of missing values.", "fill them with a value that is no class, such as -1")
-    cuda, dtype = library().cuda, np.dtype(interface["typestr"])
-    shape, pointer = interface["shape"], interface["data"][0]
+    cuda = library().cuda
+    dtype = np.dtype(interface["typestr"])
+    shape = interface["shape"]
+    pointer = interface["data"][0]
     strides = interface.get("strides") or [dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
     index = cuda.runtime.pointerGetAttributes(pointer).device if pointer else cuda.runtime.getDevice()
     stream = interface.get("stream") or cuda.get_current_stream(index).ptr

@@ -59,7 +59,8 @@ class Device:
 
     def __init__(self, index: int) -> None:
         self._cupy = library()
-        self._runtime, self._card = self._cupy.cuda.runtime, self._cupy.cuda.Device(index)
+        self._runtime = self._cupy.cuda.runtime
+        self._card = self._cupy.cuda.Device(index)
         self.index = index
         attributes = self._card.attributes
         self.multiprocessors: int = attributes["MultiProcessorCount"]
@@ -94,7 +95,8 @@ class Device:
 
     def upload(self, values: Array, lasting: bool) -> Any:
         """New memory that holds a contiguous array."""
-        memory, direction = self.allocate(values.nbytes, lasting), self._runtime.memcpyHostToDevice
+        memory = self.allocate(values.nbytes, lasting)
+        direction = self._runtime.memcpyHostToDevice
         with self._current():
             self._runtime.memcpyAsync(memory.ptr, values.ctypes.data, values.nbytes, direction, self.stream)
             self._own.synchronize()
@@ -102,7 +104,8 @@ class Device:
 
     def download(self, memory: Any, out: Array, stream: int | None = None, and_clear: bool = False) -> Array:
         """Copy once the work on `stream` is done, and wait for that."""
-        stream, direction = self.stream if stream is None else stream, self._runtime.memcpyDeviceToHost
+        stream = self.stream if stream is None else stream
+        direction = self._runtime.memcpyDeviceToHost
         with self._current():
             self._runtime.memcpyAsync(out.ctypes.data, memory.ptr, out.nbytes, direction, stream)
             if and_clear:

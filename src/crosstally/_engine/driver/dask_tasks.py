@@ -24,7 +24,8 @@ class Outcome:
 
 
 def _merged(start: Callable[[], Merging], *outcomes: Outcome) -> Outcome:
-    errors, rows = [], 0
+    errors = []
+    rows = 0
     for outcome in outcomes:
         if (error := outcome.error) is not None:
             errors.append(error._moved(rows) if isinstance(error, InputError) else error)

@@ -31,7 +31,8 @@ def with_two_classes(
     Undeclared classes come from the first block, if that settles them, and otherwise from a pass over the whole truth.
     An accumulator gives the classes that it has `held` so far.
     """
-    positive, classes = as_label(query.positive, "positive"), query.declared
+    positive = as_label(query.positive, "positive")
+    classes = query.declared
     subject = "A sweep of one score a row" if query.sweep else Words("{threshold}")
     source = "the first batch" if query.sweep else Words("{threshold} on the first batch")
     if classes is None:
@@ -45,12 +46,14 @@ def with_two_classes(
         risky = held is not None and positive is not None and query.invalid == "drop"
         if query.sweep and len(labels) < 2 and (positive is not None or set(labels) <= {1}):
             # A shard or a batch may well hold no negative. Its sweep takes that class from one that it is added to.
-            query, risky = query._replace(provisional=True), False
+            query = query._replace(provisional=True)
+            risky = False
             if not set(labels) <= {0, 1}:
                 labels = (f"not {positive}" if isinstance(positive, str) else 0, *labels)
         if len(labels) < 2 and set(labels) <= {0, 1} and not risky:
             labels = (False, True) if labels and isinstance(labels[0], bool) else (0, 1)
-        classes, query = Axis(labels, source), query._replace(presumed=presumed)
+        classes = Axis(labels, source)
+        query = query._replace(presumed=presumed)
     listed = show_some(classes.labels)
     if classes.size != 2:
         with_positive = (

@@ -25,7 +25,8 @@ def label_error(place: Place, value: Label | None, is_truth: bool, classes: Axis
 def _diagnosis(place: Place, value: Label | None, is_truth: bool, classes: Axis, query: Query) -> tuple[str, ...]:
     """What is wrong with `value`, and then the remedies."""
     excuse = Words("pass {invalid:drop}" if is_truth or query.sweep else "pass {invalid:wrong} or {invalid:drop}")
-    shown, listed = show(value), show_some(classes.labels)
+    shown = show(value)
+    listed = show_some(classes.labels)
     if value is None:
         is_score = place.argument == "scores" and not place.source
         return "has a NaN score." if is_score else "is missing (empty, None, NaN or null).", "fill it in", excuse

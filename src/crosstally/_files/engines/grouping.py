@@ -63,7 +63,9 @@ def _steps(columns: dict[Field, Any], groups: Rows, request: Request) -> Iterato
 
 class _Grouping:
     def __init__(self, table: EngineTable, selection: Selection, request: Request, query: Query) -> None:
-        self._table, self._query, self._nw = table, query, table.narwhals
+        self._table = table
+        self._query = query
+        self._nw = table.narwhals
         self._frame = table.filtered(selection, request)
         #: The scores of the rows in which the engine sees no NaN.
         self._trusted: list[Any] = []
@@ -78,7 +80,9 @@ class _Grouping:
 
     def fetch(self) -> tuple[dict[Field, Any], Rows]:
         """A column for each field, and what else is known of the groups."""
-        nw, keys, weights = self._nw, self._keys(), self._query.dimensions.weights
+        nw = self._nw
+        keys = self._keys()
+        weights = self._query.dimensions.weights
         named = {f"key{at}": key.value for at, key in enumerate(keys)}
         summed = self._of_the_weight(weights) if weights else {}
         if self._trusted:
@@ -131,7 +135,8 @@ class _Grouping:
         return nw.when(has_scores).then(key)
 
     def _thresholds_reached(self, field: Field) -> _Key:
-        nw, (value, kind) = self._nw, self._values[field]
+        nw = self._nw
+        value, kind = self._values[field]
         format = f"float{kind.bit_width}" if require("pyarrow", "files").types.is_floating(kind) else "float64"
         cuts = [model for model in self._query.dimensions.models if isinstance(model, Cut) and model.field == field]
         steps = sorted({rounded(cut.threshold, format).item() for cut in cuts})
@@ -142,8 +147,10 @@ class _Grouping:
 
     def _highest(self, fields: list[Field]) -> list[_Key]:
         """Which classes share the highest score. Ties stay open, since the order of the classes is not known yet."""
-        nw, (first, kind) = self._nw, self._values[fields[0]]
-        scores, keys = [self._values[field][0] for field in fields], []
+        nw = self._nw
+        first, kind = self._values[fields[0]]
+        scores = [self._values[field][0] for field in fields]
+        keys = []
         if any(is_list(self._values[field][1]) for field in fields) != (len(fields) == 1):
             raise _UnusualError
         if is_list(kind):
@@ -160,7 +167,8 @@ class _Grouping:
 
     def _of_the_weight(self, field: Field) -> dict[str, Any]:
         """What is summed, and whether a weight is sound."""
-        nw, (value, kind) = self._nw, self._values[field]
+        nw = self._nw
+        value, kind = self._values[field]
         number = value.cast(nw.Float64)
         is_sound = ((number >= 0) & (number < self._float(_LARGEST_WEIGHT))).fill_null(False)
         sound = nw.when(is_sound).then(number).otherwise(0.0)

@@ -15,7 +15,8 @@ from ..request import Constant, Field, Request, Role
 
 _CLASSES = {"pyspark.sql": "DataFrame", "ibis": "Table", "duckdb": "DuckDBPyRelation"}
 #: Spark streams only through Python on its workers. Up to these many rows, or rows of lists, are fetched at once.
-_FETCHED_ROWS, _FETCHED_LISTS = 2**24, 2**18
+_FETCHED_ROWS = 2**24
+_FETCHED_LISTS = 2**18
 _CASTING_TO_BYTES = ("databricks", "mssql", "mysql", "pyspark", "sqlite")
 
 
@@ -35,7 +36,8 @@ def _plain(frame: Any) -> Any:
     if not vectors:
         return frame
     # The workers need no Python for this function.
-    as_array, sql = require("pyspark.ml.functions", "files").vector_to_array, require("pyspark.sql.functions", "files")
+    as_array = require("pyspark.ml.functions", "files").vector_to_array
+    sql = require("pyspark.sql.functions", "files")
     return frame.withColumns({name: sql.when(frame[name].isNotNull(), as_array(name)) for name in vectors})
 
 
@@ -56,7 +58,8 @@ class EngineTable:
     """A `Selectable`."""
 
     def __init__(self, data: Any) -> None:
-        self._library, self.narwhals = _library_of(data), require("narwhals", "files")
+        self._library = _library_of(data)
+        self.narwhals = require("narwhals", "files")
         self.has_order = self._library == "duckdb"
         table = _plain(data) if self._library == "pyspark.sql" else data
         if self._library == "duckdb":
@@ -74,15 +77,19 @@ class EngineTable:
 
     def value(self, selection: Selection, slot: int) -> tuple[Any, Any] | None:
         """The expression for a field, and its Arrow type. None if the engines have no common way to reach it."""
-        place, types = selection.places[slot], require("pyarrow", "files").types
+        place = selection.places[slot]
+        types = require("pyarrow", "files").types
         assert not isinstance(place, Constant)
-        value, kind = self._columns[place[0]], self.arrow_schema.field(place[0]).type
+        value = self._columns[place[0]]
+        kind = self.arrow_schema.field(place[0]).type
         for step in place[1]:
             if isinstance(step, str) and types.is_struct(kind):
                 inner = kind[matches(step, [field.name for field in kind])[0]]
-                value, kind = value.struct.field(inner.name), inner.type
+                value = value.struct.field(inner.name)
+                kind = inner.type
             elif isinstance(step, int) and step >= 0 and is_list(kind):
-                value, kind = self.item(value, step), kind.value_type
+                value = self.item(value, step)
+                kind = kind.value_type
             elif step is not ... or len(place[1]) > 1:
                 return None
         return value, kind
@@ -93,7 +100,8 @@ class EngineTable:
 
     def without_collations(self, frame: Any, columns: Sequence[str]) -> tuple[Any, list[str]]:
         """A frame whose columns of text group byte for byte, and any further columns to group by for that."""
-        table, more = frame.to_native(), {}
+        table = frame.to_native()
+        more = {}
         if not columns:
             return frame, []
         if self._library == "duckdb":
@@ -143,7 +151,8 @@ class EngineTable:
 
 def _may_pass(value: Any, kind: Any, field: Field) -> Any:
     """A test that every row passes which the filter takes, however it is spelled. None if there is no simple one."""
-    types, wanted = require("pyarrow", "files").types, Accepted.of(field).spelled
+    types = require("pyarrow", "files").types
+    wanted = Accepted.of(field).spelled
     if types.is_integer(kind) and all(type(each) is int and abs(each) < 2**63 for each in wanted):
         tests = [value == each for each in wanted]
     elif types.is_boolean(kind) and wanted <= {False, True}:

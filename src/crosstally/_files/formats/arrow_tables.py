@@ -76,7 +76,8 @@ def as_plain(column: Any) -> Any:
 def inner(array: Any, steps: Steps) -> Any:
     """A nested field, which is null in the rows that lack it. None if the type has no such field."""
     for taken, step in enumerate(steps, 1):
-        arrow, compute = require("pyarrow", "files"), require("pyarrow.compute", "files")
+        arrow = require("pyarrow", "files")
+        compute = require("pyarrow.compute", "files")
         array = as_lists(array) if is_vector(array.type) and not isinstance(step, str) else array
         if step is ... and is_list(array.type):
             items = inner(compute.list_flatten(array), steps[taken:])
@@ -103,7 +104,8 @@ def whole(column: Any) -> Any:
 
 def lists_of(items: Any, like: Any) -> Any:
     """Flat items as lists of the same lengths as some others."""
-    arrow, compute = require("pyarrow", "files"), require("pyarrow.compute", "files")
+    arrow = require("pyarrow", "files")
+    compute = require("pyarrow.compute", "files")
     ends = np.asarray(compute.list_value_length(like).fill_null(0)).cumsum(dtype=np.int64)
     return arrow.LargeListArray.from_arrays(np.append(0, ends), whole(items), mask=whole(like.is_null()))
 
@@ -130,7 +132,8 @@ class Selection(NamedTuple):
 
     @classmethod
     def of(cls, schema: Any, request: Request, source: Source) -> "Selection":
-        arrow, found = require("pyarrow", "files"), locate(request, schema.names, source, lambda: leaves(schema))
+        arrow = require("pyarrow", "files")
+        found = locate(request, schema.names, source, lambda: leaves(schema))
         kinds: dict[int, bool | None] = {}
         codings = [Coding()] * len(found)
         for slot, (name, place) in enumerate(zip(request.columns, found, strict=True)):
@@ -184,13 +187,19 @@ def without_dates(column: Any, in_utc: bool) -> Any:
 
 def in_portions(batches: Iterable[Any]) -> Iterator[Any]:
     """Short batches joined, since each has a fixed cost, and long ones cut."""
-    arrow, waiting, rows, size = require("pyarrow", "files"), [], 0, 0
+    arrow = require("pyarrow", "files")
+    waiting = []
+    rows = 0
+    size = 0
     for batch in batches:
         for start in range(0, batch.num_rows, BATCH_ROWS):
             waiting.append(part := batch.slice(start, BATCH_ROWS))
-            rows, size = rows + part.num_rows, size + part.nbytes
+            rows = rows + part.num_rows
+            size = size + part.nbytes
             if rows >= BATCH_ROWS // 2 or size >= 8 * _BATCH_VALUES:
                 yield arrow.Table.from_batches(waiting)
-                waiting, rows, size = [], 0, 0
+                waiting = []
+                rows = 0
+                size = 0
     if waiting:
         yield arrow.Table.from_batches(waiting)

@@ -98,7 +98,8 @@ def _steps(source: Source, request: Request) -> Iterator[Step]:
     if is_empty(source):
         yield f"{source} is empty."
         return
-    layout, first = _layout(source, request), None
+    layout = _layout(source, request)
+    first = None
     for dialect in layout.dialects:
         if first is not None and (b'\\"' if dialect.backslashes else b'"') not in first.text:
             continue
@@ -146,12 +147,15 @@ def _rows(
     stored = [(field, p.at) for field, p in zip(request.fields, layout.found, strict=True) if isinstance(p, Found)]
     labels = [at for field, at in stored if field.repeats]
     headers = RepeatedHeaders(layout.names, labels, dialect, request.declared)
-    done, spans_lines = 0, False
+    done = 0
+    spans_lines = False
     for found, share in _records(source, request, layout, dialect):
-        arrays, rows = found.columns, found.rows
+        arrays = found.columns
+        rows = found.rows
         spans_lines |= found.spans_lines
         if rows and skip_repeats and (kept := headers.rows_in(found)) is not None:
-            arrays, rows = {at: array.filter(kept) for at, array in arrays.items()}, int(kept.sum())
+            arrays = {at: array.filter(kept) for at, array in arrays.items()}
+            rows = int(kept.sum())
         if rows == 0:
             continue
         origin = Origin("column", source.name, (done,))
@@ -201,9 +205,11 @@ def _refuse_if_ambiguous(source: Source, request: Request, layout: _Layout) -> I
 
 def _line_at(source: Source, offset: int) -> int:
     """The number of the line that holds this byte."""
-    lines, last = 1, b""
+    lines = 1
+    last = b""
     with opened(source, "rb") as file:
         while data := file.read(min(offset, records.CHUNK_BYTES)):
             lines += data.count(b"\n") + data.count(b"\r") - (last + data).count(b"\r\n")
-            offset, last = offset - len(data), data[-1:]
+            offset = offset - len(data)
+            last = data[-1:]
     return lines

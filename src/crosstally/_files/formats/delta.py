@@ -37,7 +37,8 @@ class DeltaRows:
     has_order = False
 
     def __init__(self, table: Any, name: str = "The table") -> None:
-        self._table, self._name = table, name
+        self._table = table
+        self._name = name
         self.arrow_schema = require("pyarrow", "files").schema(table.schema().to_arrow())
 
     @classmethod

@@ -63,7 +63,8 @@ def _first_row_of_data(rows: list[list[str]], request: Request) -> int:
 
 def _sheet(book: Any, source: Source, request: Request) -> Any:
     """The sheet that was named; or else the only one that has any cells, or the columns."""
-    names, asked = book.sheet_names, request.reading.sheet
+    names = book.sheet_names
+    asked = request.reading.sheet
     if asked is not None:
         if not (found := matches(asked, names)):
             raise InputError(f"{source} has no sheet {show(asked)}. Its sheets are {show_some(names, 60)}.")

@@ -28,7 +28,9 @@ def _open(file: Any, columns: list[int] | None = None) -> tuple[Any, Iterator[An
 
 def _to_the_end(stream: Any, file: Any) -> Iterator[Any]:
     """PyArrow takes any four zero bytes for the end of a stream, and so does not notice an unfinished download."""
-    invalid, size, position = require("pyarrow", "files").ArrowInvalid, file.size(), file.tell()
+    invalid = require("pyarrow", "files").ArrowInvalid
+    size = file.size()
+    position = file.tell()
     if file.read_at(len(_END_OF_STREAM), size - len(_END_OF_STREAM)) != _END_OF_STREAM:
         raise invalid("it lacks the mark that ends a stream. Let its writer or its download finish.")
     file.seek(position)
@@ -45,7 +47,8 @@ def parts(source: Source, request: Request) -> list[Part]:
 
 def _steps(source: Source, request: Request) -> Iterator[Step]:
     with arrow_file(source, "Feather") as file:
-        schema, done = _open(file)[0], 0
+        schema = _open(file)[0]
+        done = 0
         selection = Selection.of(schema, request, source)
         for table in in_portions(_open(file, sorted(map(schema.names.index, selection.columns)))[1]):
             check_values(table)

@@ -20,7 +20,8 @@ _SEPARATORS = re.compile(r"\s*[,;|\t]\s*|\s+")
 #: A colon also occurs within classes, as in "LOC:city" and "2:0", so it is a separator only after ids that all differ.
 _ID_AND_COLON = re.compile(r"([^:=\d]*\d[^:=]*)[:=]")
 #: From this many lines on, lines that all differ are no labels, whatever their cells are.
-_MANY_LINES, _TABLE_LINES = 20, 100
+_MANY_LINES = 20
+_TABLE_LINES = 100
 #: What may stand between the digits of one number.
 _MARKS = re.compile(r"(?<=\d)[.,'\s](?=\d)|^,")
 _HEADER_WORDS = re.compile(
@@ -142,6 +143,7 @@ def _first(top: Top, later: Counter[str], declared: Collection[str]) -> _First:
 
 def _stand_out(tops: Sequence[Top], later: Counter[str]) -> bool:
     """Whether labels that only one row has are so rare that the first line is unlikely to be one."""
-    rows, lone = len(tops[0].lines) - 1, sum(times == 1 for times in later.values())
+    rows = len(tops[0].lines) - 1
+    lone = sum(times == 1 for times in later.values())
     differ = len({top.lines[0] for top in tops}) > 1
     return rows > 2 and (lone <= rows / 100 or (differ and rows < _MANY_LINES and lone <= rows / 4))

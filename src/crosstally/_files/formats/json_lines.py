@@ -25,12 +25,15 @@ from ..locations.scratch import scratch_file
 from ..request import Field, Part, Request, Role, Rows, Signal, Source, Step
 from . import omitted
 
-BATCH_ROWS, RECORD_BYTES = 2**17, 2**24
+BATCH_ROWS = 2**17
+RECORD_BYTES = 2**24
 #: A file that lists its rows under a key is parsed whole.
 DOCUMENT_BYTES = 2**30
 #: A file of this size is grouped by DuckDB, if that takes no more memory than the second.
-GROUPED_BYTES, _GROUPING_MEMORY = 2**24, "1GB"
-_PORTION, _FIRST_RECORDS = 2**20, 2048
+GROUPED_BYTES = 2**24
+_GROUPING_MEMORY = "1GB"
+_PORTION = 2**20
+_FIRST_RECORDS = 2048
 #: An escape that is sound, or else half of a surrogate pair.
 _ESCAPE = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..)|(\\ud[89a-f])", re.IGNORECASE)
 
@@ -187,7 +190,8 @@ def _rows(given: Source, request: Request, repair: bool) -> Iterator[Step]:
             values = {slot: _within(f"#{roots.index(path[0]) + 1}", path[1:]) for slot, path in paths.items()}
         else:
             # DuckDB's names of columns ignore letter case.
-            table, values = objects, {slot: _within("json", path) for slot, path in paths.items()}
+            table = objects
+            values = {slot: _within("json", path) for slot, path in paths.items()}
         cells = [_cell(value, kinds[slot], request.fields[slot]) for slot, value in values.items()]
         is_flat = has_own_columns and not lists and all(len(path) == 1 for path in paths.values())
         are_labels = bool(paths) and is_flat and all(field.repeats for field in request.fields)
@@ -196,9 +200,11 @@ def _rows(given: Source, request: Request, repair: bool) -> Iterator[Step]:
             columns = [groups[0][paths[slot][0]] if slot in paths else place for slot, place in enumerate(found)]
             yield Rows(columns, len(groups[1]), Origin("column", source.name, (0,)), groups[1])
             return
-        table, done = table.project(", ".join(cells) or "1"), 0
+        table = table.project(", ".join(cells) or "1")
+        done = 0
         for batch in table.to_arrow_reader(BATCH_ROWS >> 4 * bool(lists)):
-            origin, columns = Origin("column", source.name, (done,)), list[Any](found)
+            origin = Origin("column", source.name, (done,))
+            columns = list[Any](found)
             for slot, array in zip(values, batch.columns, strict=False):
                 field = request.fields[slot]
                 columns[slot] = _decoded(array, partial(origin.place, field.name)) if field.repeats else array
@@ -265,7 +271,8 @@ def _survey(
     paths = {slot: (keys[place.at], *place.steps) for slot, place in enumerate(found) if isinstance(place, Found)}
     kinds = {}
     for slot, path in paths.items():
-        is_id, name = request.fields[slot].role is Role.ID, request.columns[slot]
+        is_id = request.fields[slot].role is Role.ID
+        name = request.columns[slot]
         kind = _types(objects if is_id else first, path)
         if not kind and len(path) > 1 and not (kind := _types(objects, path)):
             # Every list of a shard may be too short for an index, and the name still be right.
@@ -301,7 +308,8 @@ def _decoded(array: Any, place: Any) -> Any:
         ends = array.offsets.to_numpy()
         flat = _decoded(array.values, lambda index: place((int(ends.searchsorted(index[0], "right")) - 1,)))
         return type(array).from_arrays(array.offsets, flat)
-    codes, tokens = array.dictionary_encode(), []
+    codes = array.dictionary_encode()
+    tokens = []
     for code, text in enumerate(codes.dictionary.to_pylist()):
         if text[0] in "[{":
             row = int(np.argmax(codes.indices.fill_null(-1).to_numpy() == code))
@@ -315,7 +323,8 @@ def _check_the_end(source: Source) -> Iterator[Step]:
     first = last = b""
     with opened(source, "rb") as file:
         while data := file.read(_PORTION):
-            first, last = first or data.removeprefix(codecs.BOM_UTF8).lstrip()[:1], data.rstrip()[-1:] or last
+            first = first or data.removeprefix(codecs.BOM_UTF8).lstrip()[:1]
+            last = data.rstrip()[-1:] or last
             if first == b"{" and not compression(source):
                 return
             yield 1.0

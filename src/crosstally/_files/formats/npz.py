@@ -29,7 +29,8 @@ class _Member(NamedTuple):
     dtype: np.dtype[Any]
 
     def portions(self, rows: int) -> Iterator[Array]:
-        width, length = math.prod(self.shape[1:]), self.shape[0]
+        width = math.prod(self.shape[1:])
+        length = self.shape[0]
         if self.by_column:
             whole = np.frombuffer(self.file.read(), self.dtype).reshape(self.shape, order="F")
             yield from (whole[start : start + rows] for start in range(0, length, rows))
@@ -54,7 +55,8 @@ def _members(source: Source, request: Request) -> Iterator[list[_Member | Consta
 
 
 def _member(archive: ZipFile, name: str, source: Source) -> _Member:
-    file, npy = archive.open(name), np.lib.format
+    file = archive.open(name)
+    npy = np.lib.format
     read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
     shape, by_column, dtype = read_header(file)
     if dtype.hasobject:
@@ -74,7 +76,8 @@ def parts(source: Source, request: Request) -> list[Part]:
 
 def _steps(source: Source, request: Request) -> Iterator[Step]:
     with _members(source, request) as members:
-        arrays, done = [member for member in members if isinstance(member, _Member)], 0
+        arrays = [member for member in members if isinstance(member, _Member)]
+        done = 0
         rows = batch_rows(sum(math.prod(member.shape[1:]) for member in arrays))
         for portions in zip(*(member.portions(rows) for member in arrays), strict=True):
             left = list(portions)

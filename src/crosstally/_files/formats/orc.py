@@ -13,13 +13,15 @@ from .arrow_tables import Selection, in_portions
 def parts(source: Source, request: Request) -> list[Part]:
     with arrow_file(source, "ORC") as file:
         orc = require("pyarrow.orc", "files").ORCFile(file)
-        selection, rows = Selection.of(orc.schema, request, source), orc.nrows
+        selection = Selection.of(orc.schema, request, source)
+        rows = orc.nrows
     return [Part(source.name, source.size, partial(_steps, source), True, rows, selection.text, selection.codings)]
 
 
 def _steps(source: Source, request: Request) -> Iterator[Step]:
     with arrow_file(source, "ORC") as file:
-        orc, done = require("pyarrow.orc", "files").ORCFile(file), 0
+        orc = require("pyarrow.orc", "files").ORCFile(file)
+        done = 0
         selection = Selection.of(orc.schema, request, source)
         # ORC takes a point in a name for a step into a struct.
         wanted = None if any("." in name for name in selection.columns) else selection.columns

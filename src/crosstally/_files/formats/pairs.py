@@ -26,7 +26,8 @@ from . import keyed
 from .first_lines import FIRST_LINES, JOIN, Top, check_one_value_a_line, have_headers
 
 #: The lines that are read at a time. An array is mapped anew for every `_ITEMS`, so that its pages do not add up.
-_LINES, _ITEMS = 2**18, 2**22
+_LINES = 2**18
+_ITEMS = 2**22
 _QUOTED = re.compile(r'\s*"((?:[^"]|"")*)"\s*')
 
 
@@ -48,7 +49,9 @@ def parts(sources: Sequence[Source], request: Request, excuses_absent: bool) -> 
     if len({len(array) for array in arrays}) > 1:
         shapes = " and ".join(f"{source} has shape {a.shape}" for source, a in zip(sources, arrays, strict=True))
         raise InputError(f"The files differ in length: {shapes}.")
-    length, rows, text = len(arrays[0]), arrays[0].size, truth_is_text(sources)
+    length = len(arrays[0])
+    rows = arrays[0].size
+    text = truth_is_text(sources)
     step = max(1, _ITEMS * length // max(*(array.size for array in arrays), 1))
     cuts = [slice(start, min(start + step, length)) for start in range(0, length, step)]
     shares = [((cut.stop - cut.start) / length, partial(_array_steps, sources, cut)) for cut in cuts]
@@ -142,7 +145,8 @@ class _LineFiles:
     """Files of which at least one is text."""
 
     def __init__(self, sources: Sequence[Source], fields: Sequence[Field]) -> None:
-        self._sources, self._fields = sources, fields
+        self._sources = sources
+        self._fields = fields
         self._has_header: bool | None = None
         self._notes: list[str] = []
 
@@ -159,7 +163,8 @@ class _LineFiles:
         yield from self._notes
 
     def _look_at_first_lines(self, request: Request) -> bool:
-        reading, tops = request.reading, []
+        reading = request.reading
+        tops = []
         for source, field in zip(self._sources, self._fields, strict=True):
             if format_of(source) != "npy":
                 with closing(_lines(source, field, reading.encoding, reading.has_said_header)) as lines:

@@ -20,7 +20,8 @@ from .parquet_chunks import Chunk, ChunkReader, StoredChunks, UnusualError
 from .parquet_footer import Footer
 
 #: A file is cut into parts of whole row groups: of about this many rows, and no more parts than the second.
-PART_ROWS, _MOST_PARTS = 2**23, 256
+PART_ROWS = 2**23
+_MOST_PARTS = 256
 #: In a store, where each part costs a request, a part has about this many bytes instead.
 _STORED_PART_BYTES = 2**24
 #: Row groups are read and unpacked together, up to about this many stored bytes.
@@ -32,14 +33,17 @@ def parts(source: Source, request: Request) -> list[Part]:
     footer = Footer(source)
     selection = Selection.of(footer.schema, request, source)
     footer.keep(_paths_below(_wanted(selection, footer.paths), footer.paths))
-    rows, total = np.array(footer.rows, np.int64), sum(footer.rows)
+    rows = np.array(footer.rows, np.int64)
+    total = sum(footer.rows)
     if min(footer.rows, default=0) < 0 or total >= 2**62:
         raise InputError(f"{source} is corrupt: its footer has impossible numbers of rows.")
-    amounts, step = rows, max(PART_ROWS // max(1, len(selection.columns) // 2), total // _MOST_PARTS)
+    amounts = rows
+    step = max(PART_ROWS // max(1, len(selection.columns) // 2), total // _MOST_PARTS)
     if source.store and footer.chunks:
         amounts = np.array([[chunk.stored_size for chunk in own] for own in footer.chunks.values()], np.int64).sum(0)
         step = _STORED_PART_BYTES
-    starts, result = rows.cumsum() - rows, []
+    starts = rows.cumsum() - rows
+    result = []
     for groups in _runs(np.flatnonzero(rows), amounts[rows > 0], step):
         own = int(rows[groups].sum())
         steps = partial(_steps, footer, groups, int(starts[groups[0]]), own)
@@ -58,8 +62,10 @@ def _runs(groups: Array, amounts: Array, step: int) -> list[list[int]]:
 def plain_columns(source: Source, request: Request) -> tuple[tuple[str, Any], ...] | None:
     """The names and types of the fields' columns, if DuckDB can read them by those names, and as they are read here."""
     footer = Footer(source)
-    schema, stored = footer.schema, footer.stored_schema
-    selection, names = Selection.of(schema, request, source), schema.names
+    schema = footer.schema
+    stored = footer.stored_schema
+    selection = Selection.of(schema, request, source)
+    names = schema.names
     plain = [place[0] for place in selection.places if not isinstance(place, Constant) and not place[1]]
     if schema != stored or len(plain) < len(selection.places) or len(set(map(str.casefold, names))) < len(names):
         return None
@@ -83,7 +89,8 @@ def _paths_below(names: Sequence[str], paths: Sequence[str]) -> list[str]:
 
 
 def _steps(footer: Footer, groups: list[int], first_row: int, rows: int, request: Request) -> Iterator[Step]:
-    source, done = footer.source, 0
+    source = footer.source
+    done = 0
     selection = Selection.of(footer.schema, request, source)
     with footer.opened(groups) as file:
         for read, size in _Reader(footer, file, selection, request).columns(groups):
@@ -102,7 +109,8 @@ class _Reader:
     """Reads some columns of an open file."""
 
     def __init__(self, footer: Footer, file: Any, selection: Selection, request: Request) -> None:
-        self._footer, self._file = footer, file
+        self._footer = footer
+        self._file = file
         self._wanted = _wanted(selection, footer.paths)
         uses: dict[str, list[Any]] = {}
         for place, field, coding in zip(selection.places, request.fields, selection.codings, strict=True):
@@ -154,7 +162,9 @@ class _Reader:
 
     def _batches(self, wanted: list[str], groups: list[int]) -> Iterator[Any]:
         """From PyArrow. Text stays dictionary-encoded on its way to the kernels."""
-        footer, metadata, paths = self._footer, self._metadata, self._footer.paths
+        footer = self._footer
+        metadata = self._metadata
+        paths = self._footer.paths
         leaves = list(map(paths.index, _paths_below(wanted, paths)))
         chunks = [metadata.row_group(group).column(at) for group in groups for at in leaves]
         plain = {chunk.path_in_schema for chunk in chunks if _WITHOUT_DICTIONARY & set(chunk.encodings)}

@@ -28,7 +28,8 @@ MOST_STORED_BYTES = 2**27
 PIECE_ROWS = 2**22
 #: Chunks that are this close are read together.
 _GAP = 2**15
-_SMALL_BUFFER, _SMALL_PAGE = 2**17, 2**10
+_SMALL_BUFFER = 2**17
+_SMALL_PAGE = 2**10
 _STORED_TYPES = {"BOOLEAN": "?", "INT32": "<i4", "INT64": "<i8", "FLOAT": "<f4", "DOUBLE": "<f8", "BYTE_ARRAY": "O"}
 _ARROW_TYPES = {"bool": "?", "float": "f4", "double": "f8", "string": "O", "large_string": "O", "string_view": "O"}
 _ARROW_TYPES |= {f"{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
@@ -52,7 +53,8 @@ class Chunk(NamedTuple):
 
     @classmethod
     def of(cls, column: Any, rows: int, codec: str) -> "Chunk":
-        first, dictionary = column.data_page_offset, column.dictionary_page_offset
+        first = column.data_page_offset
+        dictionary = column.dictionary_page_offset
         start = dictionary if dictionary is not None and 0 < dictionary < first else first
         codec = codec if column.num_values == rows and not column.file_path else ""
         return cls(start, column.total_compressed_size, column.total_uncompressed_size, rows, codec)
@@ -99,7 +101,9 @@ class StoredChunks(NamedTuple):
         ranges = coalesced(((c.start, c.start + c.stored_size) for c in usable), _GAP)
         if (total := sum(stop - start for start, stop in ranges)) > MOST_STORED_BYTES:
             return cls(buffer(0), {})
-        data, starts, at = buffer(total), {}, 0
+        data = buffer(total)
+        starts = {}
+        at = 0
         for start, stop in ranges:
             file.seek(start)
             if file.readinto(data.data[at : at + stop - start]) != stop - start:
@@ -115,22 +119,27 @@ class ChunkReader:
     """Reads the chunks of one column, for one thread. Its labels keep their codes from one call to the next."""
 
     def __init__(self, leaf: Leaf, as_codes: bool, name: str) -> None:
-        self._leaf, self._as_codes, self._name = leaf, as_codes, name
+        self._leaf = leaf
+        self._as_codes = as_codes
+        self._name = name
         self._encoder = require_backend("numba")
 
     def read(self, chunks: list[Chunk], source: StoredChunks) -> Iterator[Codes]:
         """The rows, some pages at a time. Numbers come without a dictionary. This may raise after the first pieces."""
-        codec, stored = chunks[0].codec, source.data
+        codec = chunks[0].codec
+        stored = source.data
         if any(chunk.codec != codec or chunk not in source.starts for chunk in chunks):
             raise UnusualError
         pages = _pages(chunks, source)
         is_dictionary = pages[:, Page.KIND] == parquet.DICTIONARY
-        dictionaries, pages = pages[is_dictionary], pages[~is_dictionary]
+        dictionaries = pages[is_dictionary]
+        pages = pages[~is_dictionary]
         sizes = np.zeros(len(chunks) + 1, np.int64)
         if self._leaf.stored.kind == "b":
             if len(dictionaries):
                 raise UnusualError
-            sizes[1:], coded = 2, True
+            sizes[1:] = 2
+            coded = True
             entries = Codes(np.tile(np.arange(2, dtype=np.uint8), len(chunks)), (False, True))
         else:
             sizes[dictionaries[:, Page.CHUNK] + 1] = dictionaries[:, Page.VALUES]
@@ -143,7 +152,8 @@ class ChunkReader:
 
     def _entries(self, data: Array, pages: Array, coded: bool) -> Codes:
         """The entries of all the dictionaries. If they are to be `coded`, equal ones get the same small integer."""
-        stored, rows = self._leaf.stored, int(pages[:, Page.VALUES].sum())
+        stored = self._leaf.stored
+        rows = int(pages[:, Page.VALUES].sum())
         if coded and not rows:
             raise UnusualError
         if stored.kind == "O":
@@ -174,8 +184,11 @@ class ChunkReader:
         return codes
 
     def _unpacked(self, data: Array, pages: Array, entries: Codes, starts: Array, coded: bool) -> Codes:
-        rows, leaf, dtype = int(pages[:, Page.VALUES].sum()), self._leaf, entries.values.dtype
-        out, are_bools = buffer(rows, dtype), leaf.stored.kind == "b"
+        rows = int(pages[:, Page.VALUES].sum())
+        leaf = self._leaf
+        dtype = entries.values.dtype
+        out = buffer(rows, dtype)
+        are_bools = leaf.stored.kind == "b"
         # A code with all its bits set is outside any dictionary.
         nulls = parquet.unpack(data, pages, entries.values, starts, leaf.is_nullable, are_bools, -1, out)
         if nulls == parquet.UNUSUAL or (nulls and not (coded and self._as_codes)):
@@ -219,7 +232,8 @@ def _inflated(stored: Array, pages: Array, codec: str, adjoining: bool = False) 
             pages[:, Page.AT] = pages[:, Page.STORED_AT]
             return stored
     ends = sizes.cumsum()
-    pages[:, Page.AT], total = ends - sizes, int(ends[-1]) if len(ends) else 0
+    pages[:, Page.AT] = ends - sizes
+    total = int(ends[-1]) if len(ends) else 0
     if total > parquet.MOST_BYTES:
         raise UnusualError
     data = buffer(total)

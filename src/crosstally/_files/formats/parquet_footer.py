@@ -34,7 +34,8 @@ def _tail(file: Any) -> bytes:
 
 def _parsed(tail: bytes) -> Any:
     """A ``ParquetFile`` that has no rows to read."""
-    arrow, parquet = require("pyarrow", "files"), require("pyarrow.parquet", "files")
+    arrow = require("pyarrow", "files")
+    parquet = require("pyarrow.parquet", "files")
     try:
         return parquet.ParquetFile(arrow.BufferReader(tail))
     except arrow.ArrowNotImplementedError:
@@ -89,10 +90,12 @@ class Footer:
         self._kept: tuple[Any, Any] | None = None
         with arrow_errors(source, "Parquet"):
             file = open_for_arrow(source)
-            self._size, self._tail = file.size(), _tail(file)
+            self._size = file.size()
+            self._tail = _tail(file)
             parsed = _parsed(self._tail)
             self._metadata = metadata = parsed.metadata
-            self._is_polars, self.stored_schema = metadata.created_by.startswith("Polars"), parsed.schema_arrow
+            self._is_polars = metadata.created_by.startswith("Polars")
+            self.stored_schema = parsed.schema_arrow
             self._groups = [metadata.row_group(group) for group in range(metadata.num_row_groups)]
             self.paths: list[str] = [metadata.schema.column(at).path for at in range(metadata.num_columns)]
             self.schema = self.as_read(self.stored_schema)
@@ -110,7 +113,8 @@ class Footer:
             for path in paths:
                 at = self.paths.index(path)
                 columns = [group.column(at) for group in self._groups]
-                codecs, described = _codecs(self._tail, path, len(columns)), self._metadata.schema.column(at)
+                codecs = _codecs(self._tail, path, len(columns))
+                described = self._metadata.schema.column(at)
                 is_sound = {column.physical_type for column in columns} == {described.physical_type}
                 if not is_sound or _WRONG_ABOUT_CODECS.match(self._metadata.created_by):
                     codecs = [""] * len(columns)
@@ -118,7 +122,9 @@ class Footer:
                 is_its_own = self.paths.count(path) == self.schema.names.count(path) == 1
                 if is_its_own and (leaf := Leaf.of(described, self.schema.field(path).type)):
                     self.leaves[path] = leaf
-        self._metadata, self._groups, self._tail = None, [], b""
+        self._metadata = None
+        self._groups = []
+        self._tail = b""
 
     def as_read(self, schema: Any) -> Any:
         """For the file or one of its batches. Polars writes Int128 as 16 bytes, which are those of a decimal."""

@@ -16,7 +16,8 @@ def is_vector(kind: Any) -> bool:
 
 def as_lists(vectors: Any) -> Any:
     """Lists of floats, with the zeros that a sparse vector leaves out."""
-    arrow, compute = require("pyarrow", "files"), require("pyarrow.compute", "files")
+    arrow = require("pyarrow", "files")
+    compute = require("pyarrow.compute", "files")
     kinds, sizes, indices, values = (compute.struct_field(vectors, name) for name in _FIELDS)
     is_sparse = np.asarray(compute.equal(kinds, _SPARSE).fill_null(False))
     if not is_sparse.any():

@@ -16,7 +16,8 @@ from . import delta
 from .arrow_tables import Selection, class_names, in_portions, inner, leaves, with_shared_names
 from .spark_vectors import is_vector
 
-FRAME, STREAM = Source("the table", "", {}), Source("the stream", "", {})
+FRAME = Source("the table", "", {})
+STREAM = Source("the stream", "", {})
 _DATASET_ROWS = 2**16
 #: What lazy Polars frames, Hugging Face datasets in memory, Arrow datasets and a `Selectable` have.
 _REPEATING = ("collect_batches", "cache_files", "scanner", "arrow_schema")
@@ -26,7 +27,9 @@ class Stream:
     """Tables that can be had only once. Those that will be read again are kept in temporary files."""
 
     def __init__(self, tables: Iterable[Any], scratch: Path) -> None:
-        self._rest, self._scratch, self._kept = iter(tables), scratch, list[Path]()
+        self._rest = iter(tables)
+        self._scratch = scratch
+        self._kept = list[Path]()
 
     def tables(self, again: bool) -> Iterator[Any]:
         ipc = require("pyarrow.ipc", "files")
@@ -88,7 +91,8 @@ def frame_part(frame: Any, request: Request) -> Part:
 
 def frame_rows(frame: Any, request: Request) -> Rows:
     """All the rows, as the frame's own columns. Only a nested field needs PyArrow."""
-    keys, columns = _keys(frame), []
+    keys = _keys(frame)
+    columns = []
     names = list(map(str, keys))
     places, codings = _places(frame, request)
     for name, place, coding in zip(request.columns, places, codings, strict=True):
@@ -155,7 +159,8 @@ class Streamed:
     """A frame or a stream as one part. One that was named by a path has that `name`."""
 
     def __init__(self, data: Any, scratch: Path, name: str | None = None) -> None:
-        self._scratch, self._frame = scratch, data if is_frame(data) else None
+        self._scratch = scratch
+        self._frame = data if is_frame(data) else None
         self._source = STREAM if name is None else STREAM._replace(name=name)
         if delta.is_table(data):
             data = delta.DeltaRows(data)
@@ -187,7 +192,8 @@ class Streamed:
         return [Part(self._source.name, 1, steps, True, None, selection.text, selection.codings)]
 
     def _steps(self, stream: Stream, request: Request) -> Iterator[Step]:
-        selection, done = Selection.of(self._schema, request, self._source), 0
+        selection = Selection.of(self._schema, request, self._source)
+        done = 0
         for table in stream.tables(request.again):
             origin = Origin("column" if self.has_order else "id", self._source.name, (done,))
             yield selection.rows(table, table.num_rows, request, origin, dates_as_text=self._source is not STREAM)

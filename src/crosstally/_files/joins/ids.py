@@ -128,7 +128,8 @@ def check_answered(truth: Side, ours: Side, query: Query, connection: Any) -> No
     """Raise for a row without a prediction. It is never dropped, since leaving out hard rows must not raise a score."""
     columns = ", ".join(f"{truth.alias}.c{at}" for at in range(len(truth.fields)))
     unanswered = connection.sql(f"SELECT {columns} FROM {truth.table} ANTI JOIN {ours.table} ON {matched(truth, ours)}")
-    count, examples = 0, list[Any]()
+    count = 0
+    examples = list[Any]()
     for batch in unanswered.to_arrow_reader(BATCH_ROWS):
         needed = batch.filter(need_predictions(batch.columns, truth, query))
         ids = [column.to_pylist() for column in needed.columns[-len(truth.ids) :]]

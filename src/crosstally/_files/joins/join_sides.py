@@ -78,7 +78,8 @@ class SideReader:
     """The rows of a table that pass some `tests`. With `prune`, files whose folders fail them are not read at all."""
 
     def __init__(self, table: Table, fields: Sequence[Field], tests: Sequence[Field], request: Request, prune: bool):
-        self._table, self._kept = table, len(fields)
+        self._table = table
+        self._kept = len(fields)
         self.request = request._replace(fields=(*fields, *tests), reading=table.scan.reading, again=False)
         self.parts = table.parts(self.request, prune=prune and bool(tests))
 
@@ -149,12 +150,15 @@ def _query(files: Sequence[_File], number: int, runs: Sequence[Sequence[_File]])
 
 def _copied(part: Part, request: Request, kept: int, scratch: Path, notes: list[str]) -> _File | None:
     """A Parquet file with a part's first `kept` fields, and whether it passes the rest. None if it has no rows."""
-    path, writer, rows = scratch / f"side-{uuid.uuid4().hex}.parquet", None, 0
+    path = scratch / f"side-{uuid.uuid4().hex}.parquet"
+    writer = None
+    rows = 0
     with ExitStack() as stack:
         for step in part.read(request):
             if isinstance(step, Signal):
                 stack.close()
-                writer, rows = None, 0
+                writer = None
+                rows = 0
             elif isinstance(step, str):
                 notes.append(step)
             elif isinstance(step, Rows):
@@ -170,7 +174,8 @@ def _copied(part: Part, request: Request, kept: int, scratch: Path, notes: list[
 
 
 def _as_table(rows: Rows, request: Request, kept: int, typed: bool) -> Any:
-    arrow, compute = require("pyarrow", "files"), require("pyarrow.compute", "files")
+    arrow = require("pyarrow", "files")
+    compute = require("pyarrow.compute", "files")
     columns = list(map(as_plain, arrow_columns(rows)))
     for slot in request.slots(Role.ID) if not typed else ():
         if is_text(columns[slot].type):

@@ -49,8 +49,12 @@ class Join:
     def __init__(
         self, ours: Table, theirs: Table, request: Request, query: Query, scratch: Path, notes: list[str]
     ) -> None:
-        self._request, self._scratch, self._on, self._query = request, scratch, ours.scan.on, query
-        self._name, self._are_files = f"{ours} joined to {theirs}", ours.is_stored and theirs.is_stored
+        self._request = request
+        self._scratch = scratch
+        self._on = ours.scan.on
+        self._query = query
+        self._name = f"{ours} joined to {theirs}"
+        self._are_files = ours.is_stored and theirs.is_stored
         request = request._replace(keeps_blanks=request.keeps_blanks or not self._on)
         _check_distinct(ours, theirs, request)
         for table in () if self._on else (ours, theirs):
@@ -64,7 +68,8 @@ class Join:
             SideReader(theirs, fields[1], tests[1], request, prune=True),
         ]
         coded = agreed(request, *((reader.request, reader.parts) for reader in reversed(readers)))
-        self._in_utc, self._text = coded.in_utc, truth_is_text(readers[1].parts, request)
+        self._in_utc = coded.in_utc
+        self._text = truth_is_text(readers[1].parts, request)
         self._class_labels = readers[0].class_labels | readers[1].class_labels
         sides = [reader.side(alias, coded, scratch, notes) for reader, alias in zip(readers, "pt", strict=True)]
         self.typed = all(side.typed for side in sides)
@@ -126,7 +131,8 @@ class Join:
                 yield part
 
     def _joined(self) -> Iterator[Any]:
-        ours, theirs = self._ours, self._theirs
+        ours = self._ours
+        theirs = self._theirs
         columns = ["p.layout AS layout"] if len(self._score_types) > 1 else []
         columns += [f"{s.alias}.c{at} AS {s.alias}{at}" for s in (ours, theirs) for at in range(len(s.fields))]
         how = f"POSITIONAL JOIN {theirs.table}"

@@ -38,7 +38,9 @@ class Runs:
     def __init__(
         self, scan: Scan, tables: Sequence[Table], request: Request, query: Query, scratch: Path, notes: list[str]
     ) -> None:
-        self._scan, self._tables, self._query = scan, tables, query
+        self._scan = scan
+        self._tables = tables
+        self._query = query
         self._models = [model.field for model in query.dimensions.models]
         self._name = "the runs" if scan.truth_from is None else f"the runs joined to {tables[-1]}"
         self._are_ids_sound = False
@@ -69,7 +71,9 @@ class Runs:
 
     def _readers(self, request: Request) -> list[SideReader]:
         """A shared column comes from the truth's table if that has it, and otherwise from each run that has it."""
-        tables, runs, on = self._tables, range(len(self._models)), self._scan.on
+        tables = self._tables
+        runs = range(len(self._models))
+        on = self._scan.on
         truth = len(runs) if len(tables) > len(runs) else None
         keys = [[Field(names[at == truth], Role.ID) for names in on] for at in range(len(tables))]
         role = Role.SCORE if self._models[-1].role is Role.SCORE else Role.PRED
@@ -141,7 +145,8 @@ class Runs:
 
     def _align(self, side: Side, connection: Any) -> None:
         """Write a model's column in the order of the ids. That join also shows whether anything needs a closer look."""
-        base, shared = self._base, self._shared_with(side)
+        base = self._base
+        shared = self._shared_with(side)
         differs = " OR ".join([f"{ours} IS DISTINCT FROM {theirs}" for ours, theirs in shared.values()] or ["false"])
         is_absent = f"{side.keys[0]} IS NULL"
         columns = f"{side.alias}.c0, {is_absent} AS is_absent, NOT {is_absent} AND ({differs}) AS differs"
@@ -206,13 +211,15 @@ class Runs:
             column = shared.column(self._shared.index(field))
         else:
             at = self._models.index(field)
-            field, column = self._runs[at].fields[0], _in_own_format(each[at].column(0), self._runs[at])
+            field = self._runs[at].fields[0]
+            column = _in_own_format(each[at].column(0), self._runs[at])
         if field in self._class_labels:
             column = renumbered(column, (), (), request.ignore)
         return without_dates(column, self._in_utc) if self._tables[0].is_stored else column
 
     def _steps(self, request: Request) -> Iterator[Step]:
-        ipc, done = require("pyarrow.ipc", "files"), 0
+        ipc = require("pyarrow.ipc", "files")
+        done = 0
         with ExitStack() as stack:
             files = [stack.enter_context((self._folder / side.alias).open("rb")) for side in (self._base, *self._runs)]
             readers = list(map(ipc.open_stream, files))
@@ -234,7 +241,8 @@ def _numbered(side: Side) -> Side:
 
 def _write(rows: Any, path: Path) -> tuple[int, list[int]]:
     """Returns how many rows there were, and for each of the flags `is_absent` and `differs`, how many had it."""
-    batches, written = rows.to_arrow_reader(_BATCH_ROWS), 0
+    batches = rows.to_arrow_reader(_BATCH_ROWS)
+    written = 0
     flags = {name: 0 for name in ("is_absent", "differs") if name in batches.schema.names}
     with require("pyarrow.ipc", "files").new_stream(str(path), batches.schema) as writer:
         for batch in batches:

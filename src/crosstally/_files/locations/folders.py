@@ -88,7 +88,8 @@ class StoredFolders:
     """What lies below `root` has been listed already, so only the folders above it cost a request."""
 
     def __init__(self, store: Store, root: str, listed: Iterable[str]) -> None:
-        self._store, self._root = store, root
+        self._store = store
+        self._root = root
         self._files: dict[str, list[str]] = defaultdict(list)
         for path in listed:
             folder, _, name = path.rpartition("/")

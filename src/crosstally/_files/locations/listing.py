@@ -117,7 +117,8 @@ def _stored_files(url: str) -> _Found:
         raise FileNotFoundError(errno.ENOENT, "No such file or folder", without_secrets(url))
     if found == [path]:
         return _Found(found, [], folders, True, store, sizes)
-    files, below = [], defaultdict(list)
+    files = []
+    below = defaultdict(list)
     for name in found:
         if fixed == path:
             below[path].append(name)

@@ -9,7 +9,9 @@ from typing import Any
 #: The requests that are made side by side.
 REQUESTS = 16
 #: Ranges this close are fetched together, up to the second in one request. Beyond the third, none are fetched ahead.
-_GAP, _MOST_IN_ONE, _MOST_IN_ALL = 2**20, 2**25, 2**27
+_GAP = 2**20
+_MOST_IN_ONE = 2**25
+_MOST_IN_ALL = 2**27
 
 
 def coalesced(ranges: Iterable[tuple[int, int]], gap: int) -> list[tuple[int, int]]:
@@ -27,7 +29,8 @@ class Fetched(io.RawIOBase):
     """A file that answers from memory where it can. `file` is PyArrow's, and a range is a start and a stop."""
 
     def __init__(self, file: Any, ranges: Iterable[tuple[int, int]]) -> None:
-        self._file, self._position = file, 0
+        self._file = file
+        self._position = 0
         joined = coalesced((each for each in ranges if 0 <= each[0] < each[1] <= file.size()), _GAP)
         if sum(stop - start for start, stop in joined) > _MOST_IN_ALL:
             joined = []
@@ -46,7 +49,8 @@ class Fetched(io.RawIOBase):
         return self._position
 
     def readinto(self, buffer: Any) -> int:
-        target, at = memoryview(buffer).cast("B"), bisect_right(self._starts, self._position) - 1
+        target = memoryview(buffer).cast("B")
+        at = bisect_right(self._starts, self._position) - 1
         content = memoryview(self._contents[at])[self._position - self._starts[at] :] if at >= 0 else memoryview(b"")
         if len(content) < len(target):
             content = memoryview(self._file.read_at(len(target), self._position))

@@ -148,7 +148,8 @@ def _possible_shards(strays: Sequence[str], stems: set[str], folders: Folders) -
     series = {re.sub(r"\d+", "0", stem) for stem in stems if strays}
     possible = []
     for path in strays:
-        pure, ending = PurePath(path), PurePath(path).suffix.lower()
+        pure = PurePath(path)
+        ending = PurePath(path).suffix.lower()
         if _NO_TABLE.fullmatch(pure.name) or _stem(path) in stems:
             continue
         is_table = ending in (".orc", ".avro") or (ending in _UNREAD and named_format(pure.stem))

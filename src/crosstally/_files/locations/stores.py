@@ -39,11 +39,14 @@ class Store(NamedTuple):
         """The store of a URL, and the path within it, which begins with the bucket."""
         url = _URL.fullmatch(name)
         assert url is not None
-        scheme, user, options = url["scheme"].lower(), url["user"] or "", url["options"] or ""
+        scheme = url["scheme"].lower()
+        user = url["user"] or ""
+        options = url["options"] or ""
         if scheme not in _SCHEMES:
             raise InputError(f"{without_secrets(name)!r} is not an s3:// or gs:// URL.", "download the file first")
         words = [user, options, *re.split("[:@]", user), *re.findall(r"(?:key|secret|token)\w*=([^&]+)", options)]
-        store, path = cls(scheme, None, (*words, *map(unquote, words))), url["path"].strip("/")
+        store = cls(scheme, None, (*words, *map(unquote, words)))
+        path = url["path"].strip("/")
         with store.errors(repr(without_secrets(name))):
             root = f"{_SCHEMES[scheme]}://{user.replace('/', '%2F')}{path.partition('/')[0]}{options}"
             return store._replace(files=require("pyarrow.fs", "files").FileSystem.from_uri(root)[0]), path
@@ -73,7 +76,8 @@ class Store(NamedTuple):
 
     def listing(self, path: str) -> tuple[str, dict[str, int]]:
         """The path up to any wildcard, and the size of each file at or below that."""
-        fs, fixed = require("pyarrow.fs", "files"), re.sub(r"/[^/]*[*?\[].*", "", path, flags=re.S)
+        fs = require("pyarrow.fs", "files")
+        fixed = re.sub(r"/[^/]*[*?\[].*", "", path, flags=re.S)
         bucket = path.partition("/")[0]
         with self.errors(repr(self.url(path))):
             if fixed != path and self.files.get_file_info(path).type != fs.FileType.NotFound:

@@ -29,7 +29,8 @@ def as_cells(column: Any, rows: int, is_number: bool) -> tuple[Values, Array | N
         arrow = require("pyarrow", "files")
         column = column.combine_chunks() if isinstance(column, arrow.ChunkedArray) else column
         if is_list(column.type):
-            lengths, column = np.asarray(column.value_lengths().fill_null(0)), column.flatten()
+            lengths = np.asarray(column.value_lengths().fill_null(0))
+            column = column.flatten()
         column = _arrow_cells(column, is_number)
     cells: Values = column
     if cells.dictionary is not None:
@@ -66,7 +67,8 @@ def with_points(cells: Values) -> Values:
 
 
 def _as_numbers(array: Any) -> Any:
-    arrow, compute = require("pyarrow", "files"), require("pyarrow.compute", "files")
+    arrow = require("pyarrow", "files")
+    compute = require("pyarrow.compute", "files")
     floats = array.cast(arrow.float64())
     # Beyond 2**53, a float may have rounded a whole number.
     return array.cast(arrow.int64()) if 2**53 <= (compute.max(compute.abs(floats)).as_py() or 0) < 2**64 else floats

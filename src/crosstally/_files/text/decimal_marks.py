@@ -21,7 +21,8 @@ def _thousands(mark: str) -> str:
 def _settling(mark: str) -> str:
     """A number whose thousands are grouped in a way that leaves only this mark for its decimals."""
     other = "," if mark == "." else "."
-    start, end = r"^[+-]?[1-9]\d{0,2}", rf"[{mark}]\d*$"
+    start = r"^[+-]?[1-9]\d{0,2}"
+    end = rf"[{mark}]\d*$"
     return rf"{start}(([{other}]\d{{3}})+{end}|([{other}]\d{{3}}){{2,}}$|([{_GAPS}]\d{{3}})+{end})"
 
 
@@ -90,6 +91,7 @@ def _without_grouping(cells: Any, groups: str, marks: str) -> Any:
 
 def with_decimal_mark(cells: Any, mark: str) -> Any:
     """Numbers with a decimal point alone."""
-    compute, other = require("pyarrow.compute", "files"), "," if mark == "." else "."
+    compute = require("pyarrow.compute", "files")
+    other = "," if mark == "." else "."
     cells = _without_grouping(_trimmed(cells), other + _GAPS, mark)
     return cells if mark == "." else compute.replace_substring_regex(cells, _DECIMAL_COMMA, r"\1.\2")

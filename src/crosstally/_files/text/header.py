@@ -64,7 +64,8 @@ def numbered_columns(lines: Sequence[str], reading: Reading) -> Header:
 def find_header(lines: Sequence[str], wanted: Sequence[str], reading: Reading) -> Header:
     """The first line that names the columns, under any separator. Failing that, the likeliest, for the message."""
 
-    quotes, separators = reading.quotes is not False, reading.separator or _SEPARATORS
+    quotes = reading.quotes is not False
+    separators = reading.separator or _SEPARATORS
 
     def candidate(above: int, separator: str, rows: int) -> Header:
         # Each line is read on its own merits, since a title may open a quote that it never closes.

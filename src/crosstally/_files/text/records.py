@@ -74,7 +74,9 @@ class MalformedError(Exception):
 
     def __init__(self, problem: str, offset: int, text: bytes = b"") -> None:
         super().__init__(problem)
-        self.problem, self.offset, self.text = problem, offset, text
+        self.problem = problem
+        self.offset = offset
+        self.text = text
 
 
 def _too_long(offset: int, text: bytes) -> MalformedError:
@@ -99,7 +101,8 @@ def _read_on(file: IO[bytes]) -> bytes:
 
 def chunks(file: IO[bytes]) -> Iterator[bytes]:
     """The rest of the file, cut at line ends, and if that is easy, outside quotes."""
-    data, offset = _read_on(file), 0
+    data = _read_on(file)
+    offset = 0
     while more := _read_on(file):
         # A carriage return at the very end may be half of a line end.
         cut = data.rfind(b"\n") + 1
@@ -107,7 +110,8 @@ def chunks(file: IO[bytes]) -> Iterator[bytes]:
         inside = cut and (_quotes_in(data) - data.count(b'"', cut)) % 2
         for _ in range(_LINES_BACK if inside else 0):
             before = data.rfind(b"\n", 0, max(at - 1, 0)) + 1
-            inside, at = (inside + data.count(b'"', before, at)) % 2, before
+            inside = (inside + data.count(b'"', before, at)) % 2
+            at = before
             if at and not inside:
                 cut = at
                 break
@@ -115,7 +119,8 @@ def chunks(file: IO[bytes]) -> Iterator[bytes]:
             yield data[:cut]
         elif len(data) > RECORD_BYTES:
             raise _too_long(offset, b"")
-        data, offset = data[cut:] + more, offset + cut
+        data = data[cut:] + more
+        offset = offset + cut
     if data:
         yield data
 
@@ -138,7 +143,8 @@ def read_records(
     def quickly(chunk: bytes) -> Records | None:
         return _with_arrow(chunk, dialect, wanted)
 
-    rest, offset = b"", 0
+    rest = b""
+    offset = 0
     for chunk, records in _side_by_side(quickly, text, threads):
         if rest:
             # The chunk began inside a quoted cell, so what was made of it is void.
@@ -160,7 +166,8 @@ def read_records(
 
 def every_column(found: Records, dialect: Dialect) -> list[Any]:
     """The same rows, with the columns that were not asked for."""
-    text, every = found.text[: len(found.text) - len(found.rest)], range(dialect.width)
+    text = found.text[: len(found.text) - len(found.rest)]
+    every = range(dialect.width)
     whole = _with_arrow(text, dialect, Wanted(every, ())) or _with_python(text, dialect, every, 0)
     return [whole.columns[at] for at in every]
 
@@ -183,7 +190,8 @@ def _side_by_side(
 
 def _with_arrow(chunk: bytes, dialect: Dialect, wanted: Wanted) -> Records | None:
     """None unless the chunk is regular."""
-    arrow, (labels, numbers, floats, with_kernels) = require("pyarrow", "files"), wanted
+    arrow = require("pyarrow", "files")
+    labels, numbers, floats, with_kernels = wanted
     # A quote that is still open at the end of the chunk swallows this last row.
     has_quotes = dialect.quotes and b'"' in chunk
     last_row = b"\n" + dialect.separator.join("0" * dialect.width).encode() + b"\n"
@@ -215,12 +223,14 @@ def _with_arrow(chunk: bytes, dialect: Dialect, wanted: Wanted) -> Records | Non
     if all(any(not cell.strip() for cell in column) for column in cells.values()):
         blank = _blank_rows(data, dialect, [(columns[at], cells[at]) for at in labels], rows)
         if blank.any():
-            columns, rows = {at: column.filter(~blank) for at, column in columns.items()}, int((~blank).sum())
+            columns = {at: column.filter(~blank) for at, column in columns.items()}
+            rows = int((~blank).sum())
     return Records(columns, rows, bool(spans_lines))
 
 
 def _parse(data: bytes, dialect: Dialect, types: dict[int, Any]) -> Any:
-    arrow, reader = require("pyarrow", "files"), require("pyarrow.csv", "files")
+    arrow = require("pyarrow", "files")
+    reader = require("pyarrow.csv", "files")
     named = {str(at): kind for at, kind in types.items()}
     return reader.read_csv(
         arrow.BufferReader(data),
@@ -248,7 +258,8 @@ def _may_be_rounded(floats: Any) -> bool:
 
 
 def _encoded(cells: Any) -> Any:
-    arrow, column = require("pyarrow", "files"), as_column(cells, "")
+    arrow = require("pyarrow", "files")
+    column = as_column(cells, "")
     assert column.stored is not None
     codes = require_backend("numba").text(column.stored, (slice(0, len(cells)),), "")
     assert codes is not None
@@ -268,7 +279,8 @@ def _has_quote(column: Any) -> bool:
 
 def _is_regular(text: Array, dialect: Dialect) -> bool:
     """Whether the quotes come in pairs, each of which has an edge of a cell or another quote on both sides."""
-    edges, quotes = np.zeros(256, bool), np.flatnonzero(text == _QUOTE)
+    edges = np.zeros(256, bool)
+    quotes = np.flatnonzero(text == _QUOTE)
     edges[[_QUOTE, _FEED, _RETURN, ord(dialect.separator)]] = True
     if dialect.backslashes or len(quotes) % 2:
         return False
@@ -320,7 +332,10 @@ def _with_python(chunk: bytes, dialect: Dialect, wanted: Sequence[int], offset: 
     raw = chunk.splitlines(keepends=True)
     lines = [line.decode(errors="surrogateescape") for line in raw]
     # Only a record that is unfinished reads on into the empty line at the end.
-    reader, rows, start, spans_lines = _reader([*lines, ""], dialect), [], 0, False
+    reader = _reader([*lines, ""], dialect)
+    rows = []
+    start = 0
+    spans_lines = False
     with _long_cells():
         for row in reader:
             if (stop := reader.line_num) > len(lines):
@@ -336,7 +351,8 @@ def _with_python(chunk: bytes, dialect: Dialect, wanted: Sequence[int], offset: 
                 rows.append([""] * dialect.width)
             if problem:
                 raise MalformedError(problem, offset + sum(map(len, raw[:start])), b"".join(raw[start:stop]))
-            spans_lines, start = spans_lines or stop > start + 1, stop
+            spans_lines = spans_lines or stop > start + 1
+            start = stop
     arrow = require("pyarrow", "files")
     # Decoding once more refuses what is not UTF-8, in the columns that are wanted.
     columns = {at: [row[at].encode(errors="surrogateescape").decode() for row in rows] for at in wanted}

@@ -19,7 +19,8 @@ class RepeatedHeaders:
 
     def __init__(self, names: Sequence[str], labels: Collection[int], dialect: Dialect, declared: Collection[str]):
         """`labels` are the positions of the columns that are read as labels."""
-        self._names, self._dialect = list(map(_folded, names)), dialect
+        self._names = list(map(_folded, names))
+        self._dialect = dialect
         words = [at for at, name in enumerate(self._names) if number(name) is None]
         self._telling = max((self._names[at] for at in words), key=len, default=None)
         self._may_be_data = set(words) <= set(labels)
@@ -81,7 +82,8 @@ class RepeatedHeaders:
             # pandas writes no name above its index.
             starts = (separator, b'""' + separator)
             return found.text.startswith(starts) or any(b"\n" + start in found.text for start in starts)
-        name, text = self._telling.encode(), found.text.lower()
+        name = self._telling.encode()
+        text = found.text.lower()
         return name in text and any(name + end in text for end in (separator, b'"', b" ", b"\r", b"\n"))
 
     def _spelled(self, column: Any) -> Array:

@@ -78,11 +78,13 @@ class Typing:
 
     def __init__(self, entries: Block | None, query: Query, text: bool | None) -> None:
         """`entries` has the rows that are not ignored. Typed files beside these say whether the truth is `text`."""
-        dimensions, ignore = query.dimensions, query.ignore
+        dimensions = query.dimensions
+        ignore = query.ignore
         self._has_labels = isinstance(dimensions.model, Labels)
         fields = [dimensions.truth, *(model.field for model in dimensions.models if self._has_labels)]
         columns = [side.labels for side in entries.sides] if entries else [()] * len(fields)
-        self._names, self.notes = [show(field.name, 200) for field in fields], list[str]()
+        self._names = [show(field.name, 200) for field in fields]
+        self.notes = list[str]()
         self._tokens = [sorted({str(token) for token in side if token is not None}) for side in columns[: len(fields)]]
         self._numbers = {token: number(token) for tokens in self._tokens for token in tokens}
         words = {token for token, value in self._numbers.items() if value is None}
@@ -90,7 +92,8 @@ class Typing:
             text = query.declared.is_text
         elif text is None:
             text = bool(words - MISSING - {ignore}) or (bool(words) and len(words) == len(self._numbers))
-        self.text, self._declared = text, query.declared.labels if query.declared else ()
+        self.text = text
+        self._declared = query.declared.labels if query.declared else ()
         if ignore is not None and isinstance(ignore, str) != text:
             ignore = str(ignore) if text else number(str(ignore))
         self._tables: list[dict[Any, Label | None]] = list(map(self._table, range(len(fields))))

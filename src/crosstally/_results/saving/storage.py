@@ -29,7 +29,8 @@ from .packing import packed, unpacked
 
 PathLike: TypeAlias = str | os.PathLike[str]
 FORMAT = "crosstally.confusion-matrix"
-SLICES_FORMAT, SWEEP_FORMAT = "crosstally.groups", "crosstally.sweep"
+SLICES_FORMAT = "crosstally.groups"
+SWEEP_FORMAT = "crosstally.sweep"
 SWEEPS_FORMAT = "crosstally.sweeps"
 #: The newest version of each format.
 _NEWEST = {FORMAT: 2, SLICES_FORMAT: 3, SWEEP_FORMAT: 3, SWEEPS_FORMAT: 2}

@@ -20,7 +20,8 @@ from .serial import go_together
 
 OWN = 1024
 #: On the grid of a sweep each cluster has a histogram, so there are fewer.
-OWN_ON_A_GRID, BUCKETS_ON_A_GRID = 64, 32
+OWN_ON_A_GRID = 64
+BUCKETS_ON_A_GRID = 32
 #: Parts are added up once they have this many entries, and as many as the sum so far.
 _PENDING = 2**16
 #: The numbers of samples wrap here.

@@ -56,11 +56,17 @@ class Counts:
         weighted: bool = False,
     ) -> None:
         """`ordered` says that the order of the classes was declared, and `weighted` that some row had a weight."""
-        self.ordered, self.ignore_index, self.top_k, self.weighted = ordered, ignore_index, top_k, weighted
+        self.ordered = ordered
+        self.ignore_index = ignore_index
+        self.top_k = top_k
+        self.weighted = weighted
         self._allocate(classes, margins, dtype, slices)
 
     def _allocate(self, classes: Axis, margins: bool, dtype: Any, slices: Axis | None) -> None:
-        self.classes, self.margins, self.slices, self.pooled = classes, margins, slices, None
+        self.classes = classes
+        self.margins = margins
+        self.slices = slices
+        self.pooled = None
         self.squares = self.clusters = self.rows = None
         self.matrices = 1 if slices is None else slices.size
         self.first_dropped = self.matrices * matrix_size(classes.size, margins)
@@ -192,7 +198,8 @@ class Counts:
     def one_slice(self, position: int) -> "Counts":
         result = self.blank(self.classes, self.margins, self.buffer.dtype, None)
         result.put(0, self, position)
-        result.invalid_values, result.squares = {}, self.squares and self.squares.one_slice(position)
+        result.invalid_values = {}
+        result.squares = self.squares and self.squares.one_slice(position)
         if self.clusters is not None and self.slices is not None:
             result.clusters = self.clusters.select(self.slices.labels[position])
         return result
@@ -200,7 +207,8 @@ class Counts:
     def renamed(self, slices: Axis) -> "Counts":
         """These counts with other keys for their slices, or as the one slice of such counts."""
         result = self._clone()
-        result.slices, result.squares = slices, self.squares and self.squares.renamed(slices)
+        result.slices = slices
+        result.squares = self.squares and self.squares.renamed(slices)
         old = UNSLICED if self.slices is None else self.slices.labels
         result.clusters = self.clusters and self.clusters.renamed(old, slices.labels)
         return result
@@ -214,7 +222,8 @@ class Counts:
         result.tables[0], result.dropped_by_slice[0] = np.einsum("src->rc", source.tables), self.dropped
         if self.top_k:
             result.near_misses[:] = self.near_misses_by_slice.sum(axis=0)
-        result.squares, result.clusters = self.squares and self.squares.total(), self.pooled_clusters()
+        result.squares = self.squares and self.squares.total()
+        result.clusters = self.pooled_clusters()
         result.rows = self.rows
         return result
 
@@ -247,23 +256,28 @@ class Counts:
         """These counts without their cells. With `pool`, the cells of all slices together are kept."""
         if self.margins:
             return self
-        result, tables = self.blank(self.classes, True, self.buffer.dtype, self.slices), self.tables
+        result = self.blank(self.classes, True, self.buffer.dtype, self.slices)
+        tables = self.tables
         cells = tables[:, :-1]
         hits = cells.diagonal(0, 1, 2)
         if not self.is_float:
-            misses, alarms = _summed(cells, "src->sr") - hits, _summed(cells, "src->sc") - hits
+            misses = _summed(cells, "src->sr") - hits
+            alarms = _summed(cells, "src->sc") - hits
         elif self.slices is None:
             # Subtracting a heavy diagonal would round the errors away.
             off = ~np.eye(self.classes.size, dtype=bool)
-            misses, alarms = cells.sum(2, where=off), cells.sum(1, where=off)
+            misses = cells.sum(2, where=off)
+            alarms = cells.sum(1, where=off)
         else:
             errors = cells * ~np.eye(self.classes.size, dtype=bool)
-            misses, alarms = _summed(errors, "src->sr"), _summed(errors, "src->sc")
+            misses = _summed(errors, "src->sr")
+            alarms = _summed(errors, "src->sc")
         margins = result.tables
         margins[:, 0], margins[:, 1], margins[:, 2], margins[:, 3] = hits, misses, alarms, tables[:, -1]
         result.buffer[result.first_dropped :] = self.buffer[self.first_dropped :]
         result.pooled = self.bare().total() if pool else None
-        result.squares, result.clusters = self.squares and self.squares.as_margins(pool), self.clusters
+        result.squares = self.squares and self.squares.as_margins(pool)
+        result.clusters = self.clusters
         result.rows = self.rows
         return result
 
@@ -272,11 +286,13 @@ class Counts:
         slices = slices or self.slices
         if classes.equals(self.classes) and (slices is None or self.slices is None or slices.equals(self.slices)):
             result = self._clone()
-            result.classes, result.slices = classes, slices
+            result.classes = classes
+            result.slices = slices
         else:
             result = self.blank(classes, self.margins, self.buffer.dtype, slices)
         if result.buffer is not self.buffer and (self.first_dropped or self.dropped):
-            (old, new), (was, now) = _moves(self.classes, classes), _moves(self.slices, slices)
+            old, new = _moves(self.classes, classes)
+            was, now = _moves(self.slices, slices)
             old_rows, new_rows = (slice(0, 3),) * 2 if self.margins else (old, new)
             result.tables[outer([now, new_rows, new], result.tables.shape)] = self.tables[
                 outer([was, old_rows, old], self.tables.shape)
@@ -287,7 +303,8 @@ class Counts:
             result.dropped_by_slice[now] = self.dropped_by_slice[was]
             result.near_misses_by_slice[now] = self.near_misses_by_slice[was]
         result.pooled = self.pooled and self.pooled.laid_out(classes)
-        result.squares, result.clusters = self.squares and self.squares.laid_out(classes, slices), self.clusters
+        result.squares = self.squares and self.squares.laid_out(classes, slices)
+        result.clusters = self.clusters
         result.rows = self.rows
         return result
 
@@ -320,7 +337,8 @@ class Counts:
             classes = self.classes if self.classes.size else other.classes
             ordered = any(side.ordered and side.classes.size > 0 for side in (self, other))
         else:
-            classes, ordered = Axis(sorted_union(self.classes.labels, other.classes.labels)), False
+            classes = Axis(sorted_union(self.classes.labels, other.classes.labels))
+            ordered = False
         result = self.plus_on(other, classes, None, False, False)
         result.ordered = ordered
         return result
@@ -344,7 +362,8 @@ class Counts:
 
 
 def _sum_of_squares(ours: Counts, theirs: Counts) -> Counts | None:
-    first, second = ours.known_squares(), theirs.known_squares()
+    first = ours.known_squares()
+    second = theirs.known_squares()
     if first is None or second is None:
         return None
     if first.pooled and second.pooled:
@@ -356,7 +375,8 @@ def _sum_of_squares(ours: Counts, theirs: Counts) -> Counts | None:
 def stack(result: Counts, parts: Sequence[tuple[Any, Counts]]) -> Counts:
     """Fill blank counts with parts of the same classes. Each part comes with its positions among the slices."""
     assert result.slices is not None
-    keys, clusters = result.slices.labels, []
+    keys = result.slices.labels
+    clusters = []
     squares = [part.known_squares() for _, part in parts] if any(part.squares for _, part in parts) else [None]
     if all(squares):
         result.squares = result.blank(result.classes, result.margins, np.float64, result.slices)

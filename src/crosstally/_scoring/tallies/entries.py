@@ -12,11 +12,13 @@ from ..._core.grouping import as_one_key, numbered_values, sums_by_key
 from ..._core.types import Array
 
 #: In place of a class. An error of a matrix with many classes is kept as two entries, each with `OTHER` on one side.
-NO_ANSWER, OTHER = -1, -2
+NO_ANSWER = -1
+OTHER = -2
 #: As the prediction: the truth ranked second. Each lower number is one rank further down.
 NEAR_MISS = -3
 #: In place of the prediction, in a sweep.
-POSITIVE, NEGATIVE = -1, -2
+POSITIVE = -1
+NEGATIVE = -2
 #: With more classes than this, only the margins of each cluster are kept.
 MOST_CLASSES_WITH_CELLS = 64
 UNSLICED = (None,)

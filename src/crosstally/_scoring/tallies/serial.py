@@ -12,7 +12,9 @@ from .entries import NEAR_MISS, POSITIVE, Entries
 
 #: In standard errors. Independent samples pass the first about once in 10,000 times. The others go together: a
 #: slighter sign in the errors is enough where the truth is plainly smooth.
-_PLAIN, _SLIGHT, _SMOOTH = 3.7, 1.5, 3.5
+_PLAIN = 3.7
+_SLIGHT = 1.5
+_SMOOTH = 3.5
 #: A lower correlation costs an interval under three points of coverage.
 _NEGLIGIBLE = 0.1
 
@@ -31,9 +33,11 @@ def go_together(entries: Entries) -> bool:
 
     if entries.scores is None:
         in_commonest = entries.truth == np.bincount(entries.truth, entries.amounts).argmax()
-        errors, truth = correlation(entries.truth != entries.pred), correlation(in_commonest)
+        errors = correlation(entries.truth != entries.pred)
+        truth = correlation(in_commonest)
     else:
-        errors, truth = correlation(_misplacement(entries, entries.scores)), correlation(entries.pred == POSITIVE)
+        errors = correlation(_misplacement(entries, entries.scores))
+        truth = correlation(entries.pred == POSITIVE)
     error = 1 / math.sqrt(len(rows))
     is_smooth = errors > _SLIGHT * error and truth > _SMOOTH * error
     return errors > _NEGLIGIBLE and (errors > _PLAIN * error or is_smooth)
@@ -41,7 +45,8 @@ def go_together(entries: Entries) -> bool:
 
 def _misplacement(entries: Entries, scores: Array) -> FloatArray:
     """For each entry of a sweep, the share of the other class that it is wrongly ordered with."""
-    at, is_positive = np.unique(scores, return_inverse=True)[1], entries.pred == POSITIVE
+    at = np.unique(scores, return_inverse=True)[1]
+    is_positive = entries.pred == POSITIVE
     negatives, positives = (np.bincount(at, entries.amounts * side) for side in (~is_positive, is_positive))
     above = (negatives.sum() - negatives.cumsum() + negatives / 2) / (negatives.sum() or 1)
     below = (positives.cumsum() - positives / 2) / (positives.sum() or 1)

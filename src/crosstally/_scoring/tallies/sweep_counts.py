@@ -160,7 +160,8 @@ class SweepCounts:
             return self
         top = self.top and self.top.on_grid(coarsest(self.top.bits, max(bits, FINEST_BITS)))
         histograms = tuple(each.on_grid(bits) for each in self.histograms)
-        squares, clusters = self.squares and self.squares.on_grid(bits), self.clusters and self.clusters.on_grid(bits)
+        squares = self.squares and self.squares.on_grid(bits)
+        clusters = self.clusters and self.clusters.on_grid(bits)
         return replace(self, histograms=histograms, bits=bits, top=top, squares=squares, clusters=clusters)
 
     def upper_edges(self, histogram: ScoreCounts) -> Array:
@@ -168,7 +169,8 @@ class SweepCounts:
         low = histogram.thresholds.astype(np.float64)
         if self.bits is None:
             return low
-        high, (mantissa, lowest) = edges_of(bins_of(low, self.bits), self.bits)[1], FORMATS[self.format or "float64"]
+        high = edges_of(bins_of(low, self.bits), self.bits)[1]
+        mantissa, lowest = FORMATS[self.format or "float64"]
         nearest = np.minimum(abs(low), abs(high))
         spacing = np.ldexp(1.0, np.where(nearest > 0, np.frexp(nearest)[1] - 1, lowest).clip(lowest) - mantissa)
         with np.errstate(invalid="ignore"):
@@ -182,7 +184,8 @@ class SweepCounts:
 
     def _positions_in(self, other: "SweepCounts") -> list[int]:
         """Where `other` has the histogram that goes with each of these."""
-        ours, theirs = self.classes.labels, other.classes.labels
+        ours = self.classes.labels
+        theirs = other.classes.labels
         if self.positive is None or other.positive is None:
             if self.positive is other.positive and set(ours) == set(theirs):
                 return list(other.classes.positions(ours))

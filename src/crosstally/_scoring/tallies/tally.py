@@ -133,7 +133,8 @@ class Tally:
     def alone(self, a: int, b: int) -> tuple[float, float]:
         """The rows that only each of two models got right, or their weight."""
         assert self.joint is not None
-        right, amounts = self.joint.right, self.joint.amounts
+        right = self.joint.right
+        amounts = self.joint.amounts
         return amounts[right[a] > right[b]].sum().item(), amounts[right[b] > right[a]].sum().item()
 
     def after(self, samples: int) -> "Tally":
@@ -182,11 +183,13 @@ def _with_cells(margins: Counts, joint: Joint, model: int) -> Counts:
     if joint.cells is None:
         return margins
     counts = margins.blank(margins.classes, False, margins.buffer.dtype, None)
-    truth, pred = joint.cells[0], joint.cells[1 + model]
+    truth = joint.cells[0]
+    pred = joint.cells[1 + model]
     is_answered = pred < margins.classes.size
     np.add.at(counts.body, (truth[is_answered], pred[is_answered]), joint.amounts[is_answered])
     counts.unanswered[:] = margins.unanswered
-    counts.dropped_by_slice[0], counts.clusters = margins.dropped, margins.clusters
+    counts.dropped_by_slice[0] = margins.dropped
+    counts.clusters = margins.clusters
     if margins.squares is not None and joint.squares is not None:
         counts.squares = _with_cells(margins.squares, joint._replace(amounts=joint.squares, squares=None), model)
     return counts

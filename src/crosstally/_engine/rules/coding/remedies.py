@@ -32,7 +32,9 @@ def _written(names: Mapping[Label, Label]) -> Pasted:
     shifts = {new - old for old, new in names.items() if isinstance(old, int) and isinstance(new, int)}
     olds = [old for old in names if isinstance(old, int)]
     if len(olds) >= _LONG_RUN and len(shifts) == 1 and max(olds) - min(olds) + 1 == len(names):
-        first, last, shift = min(olds), max(olds), shifts.pop()
+        first = min(olds)
+        last = max(olds)
+        shift = shifts.pop()
         python = f"{{p: p {'+' if shift > 0 else '-'} {abs(shift)} for p in range({first}, {last + 1})}}"
         pairs = f"{first}..{last}={first + shift}..{last + shift}"
     return Pasted(python, shlex.quote(f"--map-pred={pairs}"))

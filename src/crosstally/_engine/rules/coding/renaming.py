@@ -55,7 +55,8 @@ def better_pairs(rows: FloatArray) -> Pairs | None:
         return pairs if evidence.max() > _EVIDENCE else _of_the_common_class(rows)
     # A label that has hits of its own is free only if its class clearly goes with another.
     is_free = (rows[pairs.pred, pairs.pred] <= FREE_ROWS) | np.isin(pairs.pred, pairs.truth[evidence > 0])
-    pairs, evidence = pairs.where(is_free), evidence[is_free]
+    pairs = pairs.where(is_free)
+    evidence = evidence[is_free]
 
     found = rows[pairs]
     others = rows[pairs.truth]
@@ -94,7 +95,9 @@ def _candidates(rows: FloatArray) -> Pairs:
 
 def _evidence(rows: FloatArray, pairs: Pairs) -> FloatArray:
     """For each pair's 2 x 2 table: half its G statistic, less the log of the number of pairs to choose from."""
-    actual, predicted, total = rows.sum(1), rows.sum(0), rows.sum()
+    actual = rows.sum(1)
+    predicted = rows.sum(0)
+    total = rows.sum()
     both = rows[pairs]
     only_true = actual[pairs.truth] - both
     only_predicted = predicted[pairs.pred] - both

@@ -62,7 +62,8 @@ class Sides:
     @property
     def are_disjoint(self) -> bool:
         """Whether each side has several labels and they share none, unless a few rows of many classes explain that."""
-        truths, predictions = np.flatnonzero(self.actual), np.flatnonzero(self.predicted)
+        truths = np.flatnonzero(self.actual)
+        predictions = np.flatnonzero(self.predicted)
         if min(len(truths), len(predictions)) < 2 or self.actual[predictions].any():
             return False
         rows = self.counts.counted_rows or self.actual.sum()
