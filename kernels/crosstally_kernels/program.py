@@ -96,7 +96,7 @@ def _runs_of(grid: Grid) -> Array:
     places = grid.pages[pages].astype(np.int64)
     starts = np.flatnonzero((np.diff(pages, prepend=-2) != 1) | (np.diff(places, prepend=-2) != 1))
     lengths = np.diff(starts, append=len(pages))
-    return (np.column_stack([pages[starts], lengths, places[starts]]) << grid.bits).astype(np.uint32)
+    return np.asarray(np.column_stack([pages[starts], lengths, places[starts]]) << grid.bits, np.uint32)
 
 
 def _step(binning: Binning, column: Array | Positions | None, kept: list[object]) -> Step:

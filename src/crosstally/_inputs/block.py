@@ -176,10 +176,10 @@ class Block(NamedTuple):
         extremes = [[scores.argmin(), scores.argmax()] for scores, _ in self.scores]
         at = np.concatenate([np.arange(0, self.size, step), *extremes])
 
-        def sampled(column: Column) -> Array:
+        def sampled(column: Column) -> Column:
             if isinstance(column, Positions):
                 return column.first + (column.offset + at) // column.run % column.period
-            return column[at]  # type: ignore[no-any-return]
+            return column[at]
 
         return self.mapped(sampled)
 

@@ -77,7 +77,7 @@ class DeviceArray(NamedTuple):
     def of(self, source: Any) -> "DeviceArray":
         """For another array of the same layout. Its address is left as it is."""
         # `_replace` takes several times as long, which shows in a small update.
-        return self._make((*self[:_SOURCE], source, *self[_SOURCE + 1 :]))
+        return tuple.__new__(DeviceArray, (*self[:_SOURCE], source, *self[_SOURCE + 1 :]))
 
     def whole_rows(self, rows: int) -> int:
         """About so many rows, but whole positions along its outermost axis."""
