@@ -116,7 +116,9 @@ class Fill(NamedTuple):
     def weights(self) -> int | None:
         """The number of the binning whose column holds the weights."""
         kinds = list(map(type, self.binnings))
-        return kinds.index(Weights) if Weights in kinds else None
+        if Weights not in kinds:
+            return None
+        return kinds.index(Weights)
 
 
 class Positions(NamedTuple):

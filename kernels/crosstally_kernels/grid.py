@@ -27,7 +27,9 @@ MAGNITUDE = 2**63 - 1
 
 def bins_of(scores: Any, bits: int, library: Any = np) -> Any:
     """The number of the bin of each score. None is NaN. In another `library` than NumPy, they are float64."""
-    wide = scores.astype(np.float64, copy=False) if library is np else scores
+    wide = scores
+    if library is np:
+        wide = scores.astype(np.float64, copy=False)
     is_folded = (wide >= 0.5) & (wide < 2)
     word = library.where(is_folded, wide - 1, wide).view(library.int64)
     # As a signed magnitude, a negative number is rounded down by a shift, as a positive one is.

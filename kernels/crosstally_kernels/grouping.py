@@ -34,7 +34,9 @@ class GroupedFill:
             return cls(fill, storage, lookups, masks)
         has_positions = any(isinstance(column, Positions) for column in example.columns)
         has_gain = len(fill.projections) > 1 or any(lookup.table is not None for lookup in lookups.values())
-        return cls(fill, storage, lookups, masks) if others and has_gain and not has_positions else None
+        if others and has_gain and not has_positions:
+            return cls(fill, storage, lookups, masks)
+        return None
 
     def __init__(self, fill: Fill, storage: Array, lookups: dict[int, Lookup], masks: list[int]) -> None:
         self._fill = fill
@@ -56,7 +58,10 @@ class GroupedFill:
         if not is_repaid or rows.size > _MOST_ROWS:
             return False
 
-        tables = self._pairs(rows, shortest) if len(self._lookups) == 2 else self._combinations(rows)
+        if len(self._lookups) == 2:
+            tables = self._pairs(rows, shortest)
+        else:
+            tables = self._combinations(rows)
         groups = self._groups(rows, tables, shortest.run)
         self._adding = self._adding or Program(self._of_groups(), self._storage, groups)
         return self._adding(groups, all_or_none=True) == groups.size

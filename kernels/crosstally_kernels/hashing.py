@@ -47,7 +47,10 @@ class Table:
         codes = np.empty(keys.rows, np.uint8 if self.capacity <= 128 else np.uint32)
         new = np.empty(min(self.capacity - known, keys.rows), np.int64)
         compiled = kernel("hashing.numbering", layout, size if size in (1, 2, 4, 8) else 0, codes.itemsize)
-        nulls = (0, 0) if validity is None else (validity[0].ctypes.data, validity[1])
+        if validity is None:
+            nulls = (0, 0)
+        else:
+            nulls = (validity[0].ctypes.data, validity[1])
         at = (start, stride, size, 65 - len(self._slots).bit_length(), *nulls)
         table = (self._slots, self._entries, self._copies, self._state)
         if compiled(at, np.array(spans, np.int64).ravel(), *table, new, codes) < len(codes):

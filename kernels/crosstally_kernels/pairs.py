@@ -55,7 +55,10 @@ class Variant(NamedTuple):
 @lru_cache(256)
 def _variant(truth_bytes: int, pred_bytes: int, ranges: Ranges, is_masked: bool) -> Variant:
     size = ranges.cells + SPARE
-    cell_bytes = 1 if size <= PAIRED_CELLS else 2 if size <= PACKED_CELLS else 4
+    if size <= PAIRED_CELLS:
+        cell_bytes = 1
+    else:
+        cell_bytes = 2 if size <= PACKED_CELLS else 4
     return Variant(truth_bytes, pred_bytes, cell_bytes, ranges.truth_span == ranges.pred_span == 1, is_masked)
 
 
@@ -66,7 +69,10 @@ def count_pairs(truth: Array, pred: Array, mask: Array | None, ranges: Ranges, r
     runs = 1 + max(0, -(-(len(truth) - first_run) // run))
     # The spare cells of one table are the first cells of the next, which are cleared before that is counted.
     tables = np.zeros(runs * ranges.cells + SPARE, np.uint32)
-    entries = size * size if variant.is_paired else size * variant.is_packed
+    if variant.is_paired:
+        entries = size * size
+    else:
+        entries = size * variant.is_packed
     entries *= min(run, len(truth)) >= ROWS_PER_CELL * entries
     scratch = np.empty(entries, np.uint32 if variant.is_paired else np.uint8)
     kernel("pairs.counting", variant)((truth, pred, mask), tables, scratch, ranges, run, first_run)

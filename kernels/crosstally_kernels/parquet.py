@@ -57,7 +57,9 @@ def find_pages(stored: Array, chunks: Array) -> Array | None:
         pages = np.empty(room * len(Page), np.int64)
         found = kernel("parquet_pages.scanning")(stored, chunks.reshape(-1), pages)
         if found != TABLE_IS_FULL:
-            return None if found == UNUSUAL else pages.reshape(room, -1)[:found]
+            if found == UNUSUAL:
+                return None
+            return pages.reshape(room, -1)[:found]
         room *= 8
     return None
 
@@ -84,4 +86,6 @@ def unpack(
 def find_strings(data: Array, pages: Array) -> Array | None:
     """Where each entry of some dictionary pages begins, with its length, and where the last ends. The pages adjoin."""
     offsets = np.empty(int(pages[:, Page.VALUES].sum()) + 1, np.int64)
-    return offsets if kernel("parquet_pages.delimiting")(data, pages.reshape(-1), offsets) else None
+    if kernel("parquet_pages.delimiting")(data, pages.reshape(-1), offsets):
+        return offsets
+    return None

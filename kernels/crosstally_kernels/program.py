@@ -103,9 +103,13 @@ def _step(binning: Binning, column: Array | Positions | None, kept: list[object]
     """Any table that it makes is added to those that are `kept` alive."""
     if isinstance(binning, Outcome):
         return Step(Kind.OUTCOME, first=binning.first, span=binning.second, other=binning.size)
-    item = column.itemsize if isinstance(column, np.ndarray) else 0
+    item = 0
+    if isinstance(column, np.ndarray):
+        item = column.itemsize
     if isinstance(binning, Lookup):
-        table = 0 if binning.table is None else binning.table.ctypes.data
+        table = 0
+        if binning.table is not None:
+            table = binning.table.ctypes.data
         apart = (binning.apart is not None, binning.apart or 0)
         return Step(
             Kind.LOOKUP,
@@ -125,7 +129,10 @@ def _step(binning: Binning, column: Array | Positions | None, kept: list[object]
         kept.append(runs)
         return Step(Kind.GRID, item, span=len(runs), shift=binning.bits, table=runs.ctypes.data)
     assert isinstance(column, np.ndarray)
-    kind = Kind.FLOAT_WEIGHTS if column.dtype.kind == "f" else Kind.INTEGER_WEIGHTS
+    if column.dtype.kind == "f":
+        kind = Kind.FLOAT_WEIGHTS
+    else:
+        kind = Kind.INTEGER_WEIGHTS
     return Step(kind, item, other=binning.other)
 
 

@@ -35,8 +35,12 @@ def _axes(shape: tuple[int, ...], strides: tuple[int, ...], item: int) -> Array:
 @lru_cache(64)
 def _choose(item: int, classes: int, planes: bool, gapless: bool) -> Callable[..., int]:
     # The largest power of two that fits both in a row and in a cache line.
-    lanes = 0 if planes else min(1 << (classes.bit_length() - 1), LINE_BYTES // item)
-    across = classes if lanes and gapless and classes <= _ACROSS_CLASSES else 0
+    lanes = 0
+    if not planes:
+        lanes = min(1 << (classes.bit_length() - 1), LINE_BYTES // item)
+    across = 0
+    if lanes and gapless and classes <= _ACROSS_CLASSES:
+        across = classes
     return kernel("scores.finding", Variant(item, 1 if classes < 256 else 4, across, lanes))
 
 
@@ -47,7 +51,9 @@ def arg_max(scores: Scores, truth: Array | None, ranked: bool) -> tuple[Array, A
     k = bits.shape[-1]
     class_stride = bits.strides[-1] // item
     winners = np.empty(stop - start, np.uint8 if k < 256 else np.uint32)
-    ranks = np.zeros(stop - start, np.uint32) if ranked else _NONE
+    ranks = _NONE
+    if ranked:
+        ranks = np.zeros(stop - start, np.uint32)
     axes = _axes(bits.shape[:-1], bits.strides[:-1], item)
     at = (bits.ctypes.data, start, class_stride, infinity, k)
     compiled = _choose(item, k, class_stride != 1, bool(axes[1] == k))

@@ -65,7 +65,9 @@ def _sorted(keys: Array) -> Array:
         return keys
     spare = np.empty_like(keys)
     starts = np.zeros(6 * DIGITS, np.uint32 if len(keys) < 2**32 else np.uint64)
-    return spare if kernel("sorting.by_radix", keys.itemsize, starts.itemsize)(keys, spare, starts) % 2 else keys
+    if kernel("sorting.by_radix", keys.itemsize, starts.itemsize)(keys, spare, starts) % 2:
+        return spare
+    return keys
 
 
 def _count_in_halves(scores: Array, is_positive: Array, found: Counted, side_by_side: SideBySide) -> int:

@@ -19,4 +19,6 @@ def merge_axes(shape: Sequence[int], arrays: Sequence[Sequence[int]]) -> tuple[l
         else:
             lengths.append(length)
             steps.append(strides)
-    return (lengths, steps) if lengths else ([1], [[0] * len(arrays)])
+    if lengths:
+        return (lengths, steps)
+    return ([1], [[0] * len(arrays)])

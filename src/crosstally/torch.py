@@ -73,9 +73,14 @@ def all_reduce(acc: Accumulator | SweepAccumulator | Groups, group: Any = None) 
     halves = np.zeros((2, max(layout.buffer.size, _FIRST_COUNTERS)))
     slots[rank, 0] = _checksum(layout)
     try:
-        own = None if acc._run.is_sliced else acc.compute()._counts
+        own = None
+        if not acc._run.is_sliced:
+            own = acc.compute()._counts
         is_plain = own and not own.squares and own.clusters is None
-        slots[rank, 1] = _split(own, layout, halves[:, : layout.buffer.size]) if own and is_plain else _GATHERED
+        if own and is_plain:
+            slots[rank, 1] = _split(own, layout, halves[:, : layout.buffer.size])
+        else:
+            slots[rank, 1] = _GATHERED
     except InputError as error:
         message = np.frombuffer(str(error).encode(errors="replace")[: 4 * (_SLOT_WORDS - 2)], np.uint8)
         slots[rank, 2:].view(np.uint8)[: len(message)] = message
@@ -152,7 +157,10 @@ def _split(counts: Counts, layout: Counts, halves: Array) -> int:
     if counts.margins != layout.margins:
         raise InputError("This accumulator holds margins only, from a merge.", 'pass keep="margins" on every rank')
     numbers = counts.buffer
-    halves[:] = (0 * numbers, numbers) if counts.is_float else divmod(numbers, 2**32)
+    if counts.is_float:
+        halves[:] = (0 * numbers, numbers)
+    else:
+        halves[:] = divmod(numbers, 2**32)
     return _FLOATS * counts.is_float + _WEIGHTED * counts.weighted
 
 

@@ -69,7 +69,10 @@ class Accumulating:
             raise InputError("This accumulator slices along an axis, so update takes no by=.")
         query = self._run.query
         dimensions = given.dimensions([model], where, weights, by, self._axis, cluster, swept=query.sweep is not None)
-        names = self._names if by is None else same_columns(self._names, given.slicing(dimensions).names)
+        if by is None:
+            names = self._names
+        else:
+            names = same_columns(self._names, given.slicing(dimensions).names)
         self._run.add(query._replace(dimensions=dimensions, positive=positive), Given(given.arrays), repeatable)
         self._names = names
 
@@ -90,11 +93,15 @@ class Accumulating:
                 check_coding(tally, self._run.query)
             if tally.slices is not None:
                 return Groups._of(tally, slicing)
-            return Sweep._of(tally.sweep) if tally.sweep else ConfusionMatrix._of(tally.matrices[0])
+            if tally.sweep:
+                return Sweep._of(tally.sweep)
+            return ConfusionMatrix._of(tally.matrices[0])
 
     def _total(self) -> Any:
         saved = self._saved(checked=True)
-        return saved.total() if isinstance(saved, Groups) else saved
+        if not isinstance(saved, Groups):
+            return saved
+        return saved.total()
 
     def groups(self) -> Groups:
         """The slices so far. Rows that came without any form the slice None.
@@ -126,12 +133,16 @@ class Accumulating:
         >>> ct.Accumulator().merge(ct.count([1, 2], [1, 1])).compute().total
         2
         """
-        result = other._saved() if isinstance(other, Accumulating) else other
+        result = other
+        if isinstance(other, Accumulating):
+            result = other._saved()
         tally = _tally_of(result)
         if tally is None or (tally.sweep is None) != (self._result_type is ConfusionMatrix):
             article = "an" if type(self).__name__[0] == "A" else "a"
             kinds = f"{article} {type(self).__name__} or a {self._result_type.__name__}, or Groups of those"
-            found = "Groups of another kind" if isinstance(other, Groups) else type(other).__name__
+            found = "Groups of another kind"
+            if not isinstance(other, Groups):
+                found = type(other).__name__
             raise TypeError(f"merge takes {kinds}, not {found}.")
         with self._lock:
             if not isinstance(result, Groups):
@@ -148,7 +159,9 @@ class Accumulating:
         return self
 
     def _merge_samples(self, tally: Tally) -> None:
-        keys = tuple(tally.slices.labels) if tally.slices else ()
+        keys = ()
+        if tally.slices:
+            keys = tuple(tally.slices.labels)
         samples = range(len(keys) - (None in keys))
         if keys[: len(samples)] != tuple(samples):
             raise InputError("With axis=0 the slices are numbered from 0, but these have other keys.")
@@ -201,4 +214,6 @@ def _tally_of(result: object) -> Tally | None:
         return replace(result._slices.tally(), orders=result._slicing.orders)
     if isinstance(result, Sweep):
         return Tally(sweep=result._counts)
-    return Tally((result._counts,)) if isinstance(result, ConfusionMatrix) else None
+    if not isinstance(result, ConfusionMatrix):
+        return None
+    return Tally((result._counts,))

@@ -75,7 +75,10 @@ class Accumulator(Accumulating):
         self._class_axis = class_axis
         self._threshold = threshold
         self._positive = positive
-        self._map_pred = None if map_pred is None else copy.copy(map_pred)
+        if map_pred is None:
+            self._map_pred = None
+        else:
+            self._map_pred = copy.copy(map_pred)
 
     def _options(self) -> dict[str, Any]:
         query = self._run.query
@@ -120,9 +123,12 @@ class Accumulator(Accumulating):
             )
             return
         if scores is not None:
-            threshold = self._threshold if threshold is None else threshold
-            positive = self._positive if positive is None else positive
-        class_axis = self._class_axis if class_axis is None else class_axis
+            if threshold is None:
+                threshold = self._threshold
+            if positive is None:
+                positive = self._positive
+        if class_axis is None:
+            class_axis = self._class_axis
         with self._lock:
             # The short path spares a training step the cost of a `Batch`, which would dwarf its count.
             repeatable = None
@@ -167,4 +173,6 @@ class Accumulator(Accumulating):
 
 def _as_key(option: object) -> Hashable:
     """An option may be an array or a tensor of one item."""
-    return option if option is None or type(option) in (int, float, str) else repr(option)
+    if option is None or type(option) in (int, float, str):
+        return option
+    return repr(option)

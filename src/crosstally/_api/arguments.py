@@ -29,7 +29,10 @@ class Arguments:
     """The arrays of one call, gathered as its fields are named. With `data`, the arguments are names themselves."""
 
     def __init__(self, y_true: Any, data: Any = None, name: str = "y_true") -> None:
-        self._table = data if isinstance(data, Scan | TableRows | None) else Scan(data)
+        if isinstance(data, Scan | TableRows | None):
+            self._table = data
+        else:
+            self._table = Scan(data)
         self.arrays: dict[Field, Any] = {}
         if data is None and isinstance(y_true, str):
             problem = f"{name} must be an array, a column or a list, not str."
@@ -52,7 +55,9 @@ class Arguments:
             raise InputError(f"{name} is {show(value)}, but must name each column once.")
         if role is not Role.TRUTH and (columns or self._truth.columns):
             columns = in_the_order_of(self._truth.columns, columns)
-        return Field(", ".join(columns), role, columns=tuple(columns)) if columns else self.field(name, value, role)
+        if columns:
+            return Field(", ".join(columns), role, columns=tuple(columns))
+        return self.field(name, value, role)
 
     def verdicts(self, columns: Mapping[str, Any]) -> list[Model]:
         """For columns of right and wrong, of which the first was given as the truth."""
@@ -72,7 +77,9 @@ class Arguments:
             return Labels(self._labels("y_pred", y_pred, Role.PRED))
         if self._truth.columns and threshold is None:
             raise InputError(Words("The scores of several labels need a {threshold}, or else a sweep."))
-        return self._arg_max(scores, class_axis) if threshold is None else self.cut("scores", scores, threshold)
+        if threshold is None:
+            return self._arg_max(scores, class_axis)
+        return self.cut("scores", scores, threshold)
 
     def _not_one_of(self, y_pred: Any, scores: Any) -> InputError:
         if self._table is not None:
@@ -186,7 +193,9 @@ def _several(by: Any, truth: Any, are_names: bool) -> dict[Any, Any] | None:
     if isinstance(by, Mapping):
         return dict(by)
     if are_names:
-        return {name: name for name in by} if isinstance(by, list | tuple) else None
+        if not isinstance(by, list | tuple):
+            return None
+        return {name: name for name in by}
     # Beside a table of labels, a table of slices has one for each label.
     if getattr(truth, "ndim", 1) != 1 or (isinstance(truth, list) and truth and isinstance(truth[0], list)):
         return None

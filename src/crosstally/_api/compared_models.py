@@ -43,7 +43,8 @@ class ComparedModels(NamedTuple):
 
     def models(self, threshold: Any, metric: Metric, argument: str) -> tuple[Arguments, list[Model]]:
         """`argument` makes what messages call an array from the name of its model."""
-        argument = "correct[{!r}]" if self.y_true is None else argument
+        if self.y_true is None:
+            argument = "correct[{!r}]"
         columns = {argument.format(name): column for name, column in self.columns.items()}
         if absent := [name for name, column in columns.items() if column is None]:
             raise InputError(f"{absent[0]} is None, but the predicted labels of both models, or of all, are needed.")
@@ -86,7 +87,9 @@ class ComparedModels(NamedTuple):
 
 
 def renamed_each(models: list[Model], map_pred: Any) -> list[Model]:
-    each = map_pred if isinstance(map_pred, list | tuple) else [map_pred] * len(models)
+    each = map_pred
+    if not isinstance(map_pred, list | tuple):
+        each = [map_pred] * len(models)
     if len(each) != len(models):
         raise InputError(Words("There are {} models, but {map_pred!s} has {} values.", len(models), len(each)))
     return list(map(with_new_names, models, each))

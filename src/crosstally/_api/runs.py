@@ -14,7 +14,8 @@ def table_of_runs(runs: Any, columns: Any, truth: Any, on: Any, by_position: boo
     if not isinstance(runs, Mapping) or len(runs) < 2:
         raise InputError("runs needs a dict from the names of two models or more to their files or tables.")
     tables = [table if isinstance(table, Scan) else Scan(table) for table in runs.values()]
-    truth = truth if isinstance(truth, Scan | None) else Scan(truth)
+    if not isinstance(truth, Scan | None):
+        truth = Scan(truth)
     if any(table.truth_from for table in [*tables, *filter(None, [truth])]):
         raise InputError("Beside runs, no scan takes a truth_from.", "pass the truth's table as data=")
     each = tuple(map(Run, runs, _column_of_each(list(runs), columns), tables))
@@ -22,7 +23,9 @@ def table_of_runs(runs: Any, columns: Any, truth: Any, on: Any, by_position: boo
     ids = checked_ids(Words("A file for each model"), list(on) if isinstance(on, tuple) else on, by_position)
     first = replace(tables[0], data=None, filters=(), on=ids, runs=each)
     # A filter of the truth chooses the rows to score, for every model.
-    return replace(first, filters=truth.filters, truth_from=replace(truth, filters=())) if truth else first
+    if not truth:
+        return first
+    return replace(first, filters=truth.filters, truth_from=replace(truth, filters=()))
 
 
 def _column_of_each(names: Sequence[Any], columns: Any) -> list[str]:
@@ -30,7 +33,9 @@ def _column_of_each(names: Sequence[Any], columns: Any) -> list[str]:
         if lacking := [name for name in names if name not in columns]:
             raise InputError(f"No column is named for the run {show(lacking[0])}.")
         columns = [columns[name] for name in names]
-    listed = columns if isinstance(columns, list | tuple) else [columns] * len(names)
+    listed = columns
+    if not isinstance(columns, list | tuple):
+        listed = [columns] * len(names)
     if len(listed) != len(names):
         raise InputError(f"There are {len(names)} runs, but {len(listed)} columns are named.", "name one for all")
     return list(map(column_name, listed))

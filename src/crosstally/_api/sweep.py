@@ -92,4 +92,6 @@ def sweep(
         threads=threads,
     )
     tally = given.run(query)
-    return Groups._of(tally, given.slicing(query.dimensions)) if query.is_sliced else Sweep._of(tally.each_sweep[0])
+    if query.is_sliced:
+        return Groups._of(tally, given.slicing(query.dimensions))
+    return Sweep._of(tally.each_sweep[0])

@@ -74,7 +74,9 @@ def require(name: str) -> Backend:
 def _cost_of_a_kernel() -> int:
     if kernel_cache.is_loaded() or "numba" in sys.modules:
         return KERNEL_COST
-    return LOADING_COST if kernel_cache.is_warm() else COMPILING_COST
+    if kernel_cache.is_warm():
+        return LOADING_COST
+    return COMPILING_COST
 
 
 def choose(requested: str, rows: int, history: int = 0) -> Backend:
@@ -116,7 +118,10 @@ def choose_for_device(requested: str, data: Sequence[Any]) -> DeviceBackend:
             "leave backend out",
             "copy the data to the host yourself",
         )
-    name, reason = ("cupy", "the data is on a CUDA device") if requested == "auto" else (requested, "it was asked for")
+    if requested == "auto":
+        name, reason = ("cupy", "the data is on a CUDA device")
+    else:
+        name, reason = (requested, "it was asked for")
     if requested == "auto" and all(map(is_tensor, data)):
         if sys.modules["torch"].version.hip:
             name = "torch"

@@ -66,7 +66,9 @@ class Binner:
         library = self._library
         if library.is_float(values):
             return self._look_up_floats(lookup, values)
-        reach = None if lookup.keys is not None else library.highest_offset(values, lookup.first)
+        reach = None
+        if lookup.keys is None:
+            reach = library.highest_offset(values, lookup.first)
         if reach is not None and reach <= lookup.span and lookup.table is None and _is_beyond(lookup, reach):
             offset = lookup.shift - lookup.first
             is_bin = not offset and values.dtype.char not in "?LQ"
@@ -122,7 +124,9 @@ class Binner:
     def worst(self, found: Sequence[Binned]) -> AnyArray | None:
         """Each row's highest bin, unless it is known that none is `APART` or `OUTSIDE`."""
         suspects = [each.bins for each in found if each.highest >= OUTSIDE]
-        return reduce(self._library.module.maximum, suspects) if suspects else None
+        if not suspects:
+            return None
+        return reduce(self._library.module.maximum, suspects)
 
 
 def _is_beyond(lookup: Lookup, reach: int) -> bool:
@@ -148,18 +152,24 @@ def is_inside(found: Sequence[Binned], limits: Sequence[int], worst: AnyArray | 
     tests = [each.bins < limit for each, limit in zip(found, limits, strict=True) if OUTSIDE > limit <= each.highest]
     if worst is not None:
         tests.append(worst < OUTSIDE)
-    return reduce(lambda one, other: one & other, tests) if tests else None
+    if not tests:
+        return None
+    return reduce(lambda one, other: one & other, tests)
 
 
 def positions_of(found: Sequence[Binned], strides: Sequence[int], library: ArrayLibrary) -> AnyArray:
     """0 if there is no stride."""
     terms = [(library.integers(each.bins), stride) for each, stride in zip(found, strides, strict=True) if stride]
     scaled = [bins if stride == 1 else bins * stride for bins, stride in terms]
-    return sum(scaled[1:], scaled[0]) if scaled else 0
+    if not scaled:
+        return 0
+    return sum(scaled[1:], scaled[0])
 
 
 def rows_before_the_first_outside(worst: Array | None, rows: int) -> int:
     if worst is None:
         return rows
     is_outside = worst == OUTSIDE
-    return int(is_outside.argmax()) if is_outside.any() else rows
+    if not is_outside.any():
+        return rows
+    return int(is_outside.argmax())

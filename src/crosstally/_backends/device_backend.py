@@ -25,7 +25,9 @@ STREAMED_ROWS = 2**22
 def value_of(bits: int, dtype: str) -> Any:
     """The NumPy scalar that has these low bits."""
     word = np.array([bits % 2**64], np.uint64)
-    return (word << 16).view(np.float32)[0] if dtype == "bfloat16" else word.view(dtype)[0]
+    if dtype == "bfloat16":
+        return (word << 16).view(np.float32)[0]
+    return word.view(dtype)[0]
 
 
 class DeviceBackend(Backend):

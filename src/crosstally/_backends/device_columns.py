@@ -18,7 +18,9 @@ def strides_of(column: DeviceArray | Positions | None, shape: Shape) -> tuple[in
     """For positions, a row's offset is then its position along their axis."""
     if isinstance(column, DeviceArray):
         return column.strides
-    run = column.run if column is not None and column.period > 1 else None
+    run = None
+    if column is not None and column.period > 1:
+        run = column.run
     return tuple(int(math.prod(shape[axis + 1 :]) == run and shape[axis] > 1) for axis in range(len(shape)))
 
 

@@ -91,7 +91,10 @@ class SparseFiller:
             bins, groups = _grouped(keys, [(flat(found[at].bins)[inside], length) for at, length in kept], library)
             sums = {}
             for channel in channels:
-                added = keys + 1 if amounts[channel] is None else flat(amounts[channel])[inside]
+                if amounts[channel] is None:
+                    added = keys + 1
+                else:
+                    added = flat(amounts[channel])[inside]
                 totals = library.beside(keys, np.zeros(len(bins[0]), library.type_name(added)))
                 library.add_at(totals, groups, added)
                 sums[channel] = library.on_the_host(totals)

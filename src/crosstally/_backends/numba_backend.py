@@ -102,7 +102,9 @@ class NumbaBackend(Backend):
     def ravel(self, columns: Sequence[Array], ranges: Ranges) -> Array | None:
         index = np.zeros(len(columns[0]), np.uint32)
         axes = zip(columns, map(bit_pattern, ranges.lows), ranges.sizes, strict=True)
-        return index if all(conversions.fold(*axis, index) for axis in axes) else None
+        if all(conversions.fold(*axis, index) for axis in axes):
+            return index
+        return None
 
     def sides(self, scores: Array, threshold: Array) -> Array:
         return conversions.sides(scores, threshold)
@@ -110,7 +112,8 @@ class NumbaBackend(Backend):
     def whole_numbers(self, data: Array, name: str) -> tuple[Array, int]:
         if data.itemsize > 8:
             return super().whole_numbers(data, name)
-        data = data.astype(np.float32) if data.itemsize == 2 else data
+        if data.itemsize == 2:
+            data = data.astype(np.float32)
         whole, changed = conversions.whole_numbers(data, np.int32 if name in self._wide else np.uint8)
         if changed and name not in self._wide and changed > np.count_nonzero(np.isnan(data)):
             self._wide.add(name)
@@ -151,7 +154,10 @@ class NumbaBackend(Backend):
             if most is not None and capacity > most:
                 self._numberings.pop(column, None)
                 return None
-            key_bytes = 64 * capacity if capacity > table.capacity else _GROWTH * table.key_bytes
+            if capacity > table.capacity:
+                key_bytes = 64 * capacity
+            else:
+                key_bytes = _GROWTH * table.key_bytes
             known = _Numbering(Table(capacity, max(key_bytes, table.key_bytes)))
         codes, new_rows = found
         # Should a value be no label, the table would be ahead of the dictionary.
@@ -173,4 +179,6 @@ def _joined(items: Array) -> Keys | None:
         return None
     text = np.frombuffer("\0".join([*parts, ""]).encode(errors="surrogatepass"), np.uint8)
     ends = np.flatnonzero(text == 0) + 1
-    return Keys(Layout.OFFSETS, np.append(0, ends), (text,)) if len(ends) == len(items) else None
+    if len(ends) != len(items):
+        return None
+    return Keys(Layout.OFFSETS, np.append(0, ends), (text,))

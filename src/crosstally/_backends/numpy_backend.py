@@ -34,7 +34,9 @@ def part_of(rows: Rows, start: int, stop: int) -> Rows:
     def part(column: Array | Positions | None) -> Array | None:
         if isinstance(column, Positions):
             return column.after(start).values(size)
-        return None if column is None else column[start : start + size]
+        if column is None:
+            return None
+        return column[start : start + size]
 
     return Rows(list(map(part, rows.columns)), size, part(rows.repeats), part(rows.squares))
 
@@ -64,12 +66,19 @@ class NumpyFiller:
         worst = self._binner.worst(found)
         done = rows_before_the_first_outside(worst, rows.size)
         if done < rows.size:
-            return 0 if all_or_none or not done else self._add(part_of(rows, 0, done), False)
+            if all_or_none or not done:
+                return 0
+            return self._add(part_of(rows, 0, done), False)
 
-        weights = None if self._weights is None else rows.columns[self._weights]
+        weights = None
+        if self._weights is not None:
+            weights = rows.columns[self._weights]
         amounts = amounts_of(self._channels, NUMPY, weights, rows.repeats, rows.squares)
         for cells, limits, strides, channels in self._fill.projections:
-            positions = positions_of(found, strides, NUMPY) if any(strides) else np.zeros(done, np.intp)
+            if any(strides):
+                positions = positions_of(found, strides, NUMPY)
+            else:
+                positions = np.zeros(done, np.intp)
             inside = is_inside(found, limits, worst)
             if inside is not None:
                 positions = np.where(inside, positions, cells)

@@ -57,7 +57,10 @@ def _rivals(truth: Any, pred: Any, k: int) -> dict[str, Callable[[], Any]]:
 
         if torch.cuda.is_available():
             t, p = (torch.from_dlpack(array) for array in (truth, pred))
-            kind = getattr(torch, wide.name, torch.int64) if wide.kind == "i" else torch.int64
+            if wide.kind == "i":
+                kind = getattr(torch, wide.name, torch.int64)
+            else:
+                kind = torch.int64
             calls["torch.bincount"] = lambda: torch.bincount(t.to(kind) * k + p.to(kind), minlength=k * k)
             if importlib.util.find_spec("torchmetrics"):
                 from torchmetrics.functional.classification import multiclass_confusion_matrix

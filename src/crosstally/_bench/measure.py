@@ -29,7 +29,9 @@ def processor() -> str:
     """The processor's name, where the system tells it."""
     info = Path("/proc/cpuinfo")
     names = [line for line in (info.read_text().splitlines() if info.exists() else []) if line.startswith("model name")]
-    return names[0].partition(":")[2].strip() if names else platform.processor() or platform.machine()
+    if names:
+        return names[0].partition(":")[2].strip()
+    return platform.processor() or platform.machine()
 
 
 def read_all(arrays: Sequence[Array], threads: int) -> int:

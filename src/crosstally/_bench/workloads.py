@@ -27,7 +27,9 @@ class Workload(NamedTuple):
 
     def describe(self, kind: str) -> str:
         form = {"labels": self.dtype, "text": "text"}.get(kind, f"{self.dtype} with float32 {kind}")
-        mix = f"{self.skew * 100:g}% in one class" if self.skew else "balanced"
+        mix = "balanced"
+        if self.skew:
+            mix = f"{self.skew * 100:g}% in one class"
         return f"{self.rows:,} rows, {self.classes:,} classes, {form}, {mix}"
 
     def generate(self, seed: int = 0) -> tuple[Array, Array]:
@@ -48,7 +50,10 @@ class Workload(NamedTuple):
         drawn = min(self.rows, _PERIOD)
         for start in range(0, drawn, _STEP):
             size = min(_STEP, drawn - start)
-            labels = mostly(np.full(size, dominant), self.skew) if self.skew else random.integers(k, size=size)
+            if self.skew:
+                labels = mostly(np.full(size, dominant), self.skew)
+            else:
+                labels = random.integers(k, size=size)
             truth[start : start + size] = labels
             pred[start : start + size] = mostly(labels, self.skew or _BALANCED_ACCURACY)
         for array in (truth, pred):

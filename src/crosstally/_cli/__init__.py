@@ -51,7 +51,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings(action="default", category=UserWarning):
             warnings.showwarning = lambda message, *_, **__: tell("warning", message)
             arguments = parser.parse_args(_with_negative_lists(sys.argv[1:] if argv is None else argv))
-            outcome = found if isinstance(found := arguments.run(arguments), Printout) else Printout(found)
+            if isinstance(found := arguments.run(arguments), Printout):
+                outcome = found
+            else:
+                outcome = Printout(found)
             print(outcome.text, flush=True)
     except BrokenPipeError:
         # The reader has what it wanted. Python would complain again when it flushes at exit.

@@ -25,7 +25,12 @@ _DEFAULT_BYTES = 256_000_000
 
 def _skew(text: str) -> float:
     try:
-        share = 0.0 if text == "balanced" else float(text[:-1]) / 100 if text.endswith("%") else float(text)
+        share = 0.0
+        if text != "balanced":
+            if text.endswith("%"):
+                share = float(text[:-1]) / 100
+            else:
+                share = float(text)
     except ValueError:
         share = -1
     if not 0 <= share <= 1:

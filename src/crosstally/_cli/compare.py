@@ -119,4 +119,6 @@ def run(arguments: argparse.Namespace) -> str:
     if arguments.html:
         title = "Leaderboard" if ranked else "Two models"
         outputs.write_html(arguments.html, page(title, sections, result._plots(), inputs.about(arguments)))
-    return json.dumps(result.to_dict(), allow_nan=False) if arguments.json else as_text(sections)
+    if arguments.json:
+        return json.dumps(result.to_dict(), allow_nan=False)
+    return as_text(sections)

@@ -256,7 +256,9 @@ def _check_outputs(arguments: argparse.Namespace, sources: Sequence[Source]) -> 
 
 def _labels(arguments: argparse.Namespace, positive: str | None, is_text: Callable[[], bool | None]) -> dict[str, Any]:
     """The options that name classes, typed like the truth."""
-    listed = [] if arguments.labels is None else arguments.labels.split(",")
+    listed = []
+    if arguments.labels is not None:
+        listed = arguments.labels.split(",")
     words = [*listed, *(word for word in (arguments.ignore_index, positive) if word is not None)]
     text = is_text() if words else None
     typed: dict[Any, Any] = dict(
@@ -282,10 +284,14 @@ def _new_names(pairs: Sequence[tuple[str, str]], truth_is_text: bool | None) -> 
 
 def _counts_of(result: Any) -> Any:
     """Those of all the rows, and of one model."""
-    pooled = result.total() if isinstance(result, BySlice) else result
+    pooled = result
+    if isinstance(result, BySlice):
+        pooled = result.total()
     if isinstance(pooled, Leaderboard):
         return pooled.best.matrix
-    return pooled.matrix_a if isinstance(pooled, Comparison) else pooled
+    if not isinstance(pooled, Comparison):
+        return pooled
+    return pooled.matrix_a
 
 
 def _check(result: ConfusionMatrix | Sweep, tables: TableCheck | None, arguments: argparse.Namespace) -> None:
@@ -322,7 +328,9 @@ def about(arguments: argparse.Namespace) -> dict[str, str]:
     def spelled(value: Any) -> str:
         if isinstance(value, list):
             return ",".join(map(spelled, value))
-        return "=".join(value) if isinstance(value, tuple) else without_secrets(str(value))
+        if isinstance(value, tuple):
+            return "=".join(value)
+        return without_secrets(str(value))
 
     return {
         title: ", ".join(map(spelled, value if isinstance(value, list) else [value])) for title, value in given.items()

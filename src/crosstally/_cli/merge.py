@@ -38,13 +38,17 @@ def run(arguments: argparse.Namespace) -> Printout:
     for name in others:
         shard = load(name)
         if (kind := _kind(shard)) != (is_sweep, is_sliced):
-            what = "is a sweep" if kind[0] != is_sweep else "was counted with --by"
+            what = "was counted with --by"
+            if kind[0] != is_sweep:
+                what = "is a sweep"
             raise InputError(f"Of {first!r} and {name!r}, only one {what}.")
         try:
             total += shard
         except InputError as error:
             raise error._within(f"{name!r} does not fit the files before it. ") from None
-    return sweep_results.present(total, arguments) if is_sweep else results.present(total, arguments)
+    if is_sweep:
+        return sweep_results.present(total, arguments)
+    return results.present(total, arguments)
 
 
 def _kind(result: object) -> tuple[bool, bool]:

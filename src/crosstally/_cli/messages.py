@@ -18,7 +18,9 @@ def as_flag(name: str, value: str | None) -> str:
     if value == ".":
         # It would run into the full stop of the sentence.
         return f"--{flag} '.'"
-    return f"--{flag} {shlex.quote(value)}" if value and value != "True" else f"--{flag}"
+    if value and value != "True":
+        return f"--{flag} {shlex.quote(value)}"
+    return f"--{flag}"
 
 
 def tell(kind: str, message: BaseException | str) -> None:

@@ -24,7 +24,9 @@ def add_arguments(parser: argparse._ActionsContainer, purpose: str) -> None:
 
 def among(word: str | None, labels: Sequence[Label]) -> Label | None:
     """A label from the command line, typed like the classes."""
-    return None if word is None else Word(word).among(labels)
+    if word is None:
+        return None
+    return Word(word).among(labels)
 
 
 def check(arguments: argparse.Namespace, sliced: bool, parse: Callable[..., Metric]) -> None:
@@ -34,8 +36,12 @@ def check(arguments: argparse.Namespace, sliced: bool, parse: Callable[..., Metr
             "--metric and --label choose the score of each slice.", "count with --by or --axis", "leave them out"
         )
     if arguments.metric:
-        label = {} if arguments.label is None else {"label": arguments.label}
-        named = Metric.parse if parse == Metric.scalar else parse
+        label = {}
+        if arguments.label is not None:
+            label = {"label": arguments.label}
+        named = parse
+        if parse == Metric.scalar:
+            named = Metric.parse
         for name, given in several(arguments.metric.split(","), named, label).items():
             parse(name, **given)
 
@@ -44,7 +50,9 @@ def of_matrix(arguments: argparse.Namespace, cm: ConfusionMatrix) -> dict[str, M
     """The metrics that a report without slices is to add, by their names."""
     if not arguments.metric:
         return {}
-    label = {} if arguments.label is None else {"label": among(arguments.label, cm.labels)}
+    label = {}
+    if arguments.label is not None:
+        label = {"label": among(arguments.label, cm.labels)}
     named = several(arguments.metric.split(","), Metric.parse, label)
     return {name: Metric.scalar(name, **given) for name, given in named.items()}
 

@@ -74,7 +74,9 @@ def _mapped(result: Any, renamed: list[tuple[str, str]], invalid: Invalid) -> An
     words = [dict(zip(olds, (new for _, new in renamed), strict=True)).get(label, str(label)) for label in labels]
     names = dict(zip(labels, from_words(words, None), strict=True))
     mapped = result.relabel(names)
-    cm = mapped.total() if isinstance(mapped, Groups) else mapped
+    cm = mapped
+    if isinstance(mapped, Groups):
+        cm = mapped.total()
     if absent := [old for old in olds if old not in labels]:
         problem = f"--map names {show_some(absent)}, but the classes are {show_some(labels)}."
         # A shard may lack a class. But one that is only predicted is most likely what the name was meant for.

@@ -104,7 +104,10 @@ def unmet(
             else:
                 value = _value(rule, cm, sweep, frequencies)
         except InputError as error:
-            reason = error._worded(as_flag) if isinstance(error, NoIntervalError) else error.problem
+            if isinstance(error, NoIntervalError):
+                reason = error._worded(as_flag)
+            else:
+                reason = error.problem
             lines.append(f"{rule.text}, because it cannot be scored: {reason}")
         else:
             if not _TESTS[rule.sign](value, rule.limit):
@@ -118,7 +121,10 @@ def unmet(
 def _of_labels(rule: Rule, labels: LabelMetrics) -> Any:
     if rule.end:
         raise InputError("the scores of a multilabel table have no interval.")
-    metric = rule.metric.given(label=among(rule.label, labels.labels)) if rule.metric.is_per_class else rule.metric
+    if rule.metric.is_per_class:
+        metric = rule.metric.given(label=among(rule.label, labels.labels))
+    else:
+        metric = rule.metric
     return metric(labels)
 
 
@@ -126,7 +132,8 @@ def _value(rule: Rule, cm: Any, sweep: Any, frequencies: bool | None) -> Any:
     metric = rule.metric
     label = among(rule.label, (sweep or cm).labels)
     if not metric.is_of_sweep:
-        metric = metric.given(label=sweep.positive if label is None else label) if metric.is_per_class else metric
+        if metric.is_per_class:
+            metric = metric.given(label=sweep.positive if label is None else label)
         if rule.end:
             return getattr(cm.interval(metric.method, frequencies=frequencies, **metric.arguments), rule.end)
         return metric(cm)

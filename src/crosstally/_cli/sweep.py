@@ -31,8 +31,13 @@ def run(arguments: argparse.Namespace) -> Printout:
     sweep_results.check(arguments, bool(slices))
     truth, scores = inputs.label_columns(arguments, arguments.score or arguments.scores)
     if isinstance(scores, str):
-        scores = [scores] if arguments.score else scores.split(",")
-    exact = "auto" if arguments.exact is None else arguments.exact
+        if arguments.score:
+            scores = [scores]
+        else:
+            scores = scores.split(",")
+    exact = "auto"
+    if arguments.exact is not None:
+        exact = arguments.exact
     result = inputs.call(
         sweep,
         arguments,

@@ -93,7 +93,9 @@ def _chosen(sweep: Sweep, arguments: argparse.Namespace) -> Point | None:
         return sweep.best(arguments.best, at_least=at_least, at_most=at_most, frequencies=arguments.frequencies)
     if arguments.cheapest:
         return sweep.cheapest(*arguments.cheapest)
-    return None if arguments.at is None else sweep.at(arguments.at)
+    if arguments.at is None:
+        return None
+    return sweep.at(arguments.at)
 
 
 def present(result: Sweep | Groups, arguments: argparse.Namespace) -> Printout:

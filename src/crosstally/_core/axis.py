@@ -38,7 +38,9 @@ class Axis:
         try:
             if isinstance(self.labels, range):
                 return np.arange(self.size) + self.labels.start
-            return np.array(self.labels, np.int64) if set(map(type, self.labels)) == {int} else None
+            if set(map(type, self.labels)) != {int}:
+                return None
+            return np.array(self.labels, np.int64)
         except OverflowError:
             return None
 
@@ -59,13 +61,17 @@ class Axis:
         if self.size == 0 or not isinstance(labels[0], int) or labels[-1] != labels[0] + self.size - 1:
             return None
         candidate = range(labels[0], labels[0] + self.size)
-        return candidate if tuple(candidate) == tuple(labels) else None
+        if tuple(candidate) == tuple(labels):
+            return candidate
+        return None
 
     @property
     def key(self) -> Hashable:
         """Equal for axes that have the same labels, of the same types."""
         labels = self.labels
-        return labels if isinstance(labels, range) else (*labels, *map(type, labels))
+        if isinstance(labels, range):
+            return labels
+        return (*labels, *map(type, labels))
 
     @property
     def position_range(self) -> range:
@@ -86,7 +92,9 @@ class Axis:
     def position(self, label: Any) -> int:
         """`size` for a label that is not on this axis."""
         if isinstance(run := self.labels, range):
-            return label - run.start if isinstance(label, int) and run.start <= label < run.stop else self.size
+            if isinstance(label, int) and run.start <= label < run.stop:
+                return label - run.start
+            return self.size
         return self.index.get(label, self.size)
 
     def positions(self, labels: Sequence[Any]) -> Array:
@@ -101,9 +109,10 @@ class Axis:
             at = np.empty(len(wanted), np.intp)
             at[ranks] = order[self.integers[order].searchsorted(wanted[ranks]).clip(max=self.size - 1)]
             return np.where(self.integers[at] == wanted, at, self.size)
-        found = (
-            map(self.position, labels) if isinstance(ours, range) else map(self.index.get, labels, repeat(self.size))
-        )
+        if isinstance(ours, range):
+            found = map(self.position, labels)
+        else:
+            found = map(self.index.get, labels, repeat(self.size))
         return np.fromiter(found, np.intp, len(labels))
 
     def equals(self, other: "Axis") -> bool:

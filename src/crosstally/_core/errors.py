@@ -11,15 +11,22 @@ Spelling: TypeAlias = Callable[[str, str | None], str]
 def show(value: object, width: int = 60) -> str:
     """`value` for a message: quoted, without control characters, and not too long."""
     text = repr(value)
-    return text if len(text) <= width else text[: width - 3] + "..."
+    if len(text) <= width:
+        return text
+    return text[: width - 3] + "..."
 
 
 def as_argument(name: str, value: str | None) -> str:
     if value is None:
         return name
     is_text = value not in ("", "True", "False") and not value.lstrip("-").isdigit()
-    argument = f'{name}="{value}"' if is_text else f"{name}={value}"
-    return f"data=scan(..., {argument})" if name in ("flatten", "records", "tags") else argument
+    if is_text:
+        argument = f'{name}="{value}"'
+    else:
+        argument = f"{name}={value}"
+    if name not in ("flatten", "records", "tags"):
+        return argument
+    return f"data=scan(..., {argument})"
 
 
 class _Option(NamedTuple):
@@ -70,8 +77,12 @@ def _fill(template: str, values: tuple[object, ...], spelling: Spelling) -> str:
 def reword(text: Any, spelling: Spelling) -> Any:
     """`text` with its options spelled another way, if it is `Words` or `Pasted`."""
     if isinstance(text, Pasted):
-        return text.python if spelling is as_argument else text.command
-    return _fill(text.template, text.values, spelling) if isinstance(text, Words) else text
+        if spelling is as_argument:
+            return text.python
+        return text.command
+    if not isinstance(text, Words):
+        return text
+    return _fill(text.template, text.values, spelling)
 
 
 class Place(NamedTuple):
@@ -137,13 +148,17 @@ class InputError(ValueError):
 
     @property
     def argument(self) -> str | None:
-        return None if self._place is None else self._place.argument
+        if self._place is None:
+            return None
+        return self._place.argument
 
     @property
     def row(self) -> int | tuple[int, ...] | None:
         if self._place is None or self._place.kind == "id":
             return None
-        return self._place.position if len(self._place.position) > 1 else self._place.position[0]
+        if len(self._place.position) > 1:
+            return self._place.position
+        return self._place.position[0]
 
     def _worded(self, spelling: Spelling) -> str:
         advice = ", or ".join(reword(remedy, spelling) for remedy in self.remedies)
@@ -156,7 +171,9 @@ class InputError(ValueError):
 
     def _within(self, context: str) -> "InputError":
         """This error after some words on where it arose, unless it names its place itself."""
-        return self if self._place else type(self)(Words("{}{}", context, self.problem), *self.remedies)
+        if self._place:
+            return self
+        return type(self)(Words("{}{}", context, self.problem), *self.remedies)
 
     def _moved(self, rows: int) -> "InputError":
         """This error with `rows` more rows before its place."""

@@ -38,7 +38,8 @@ def as_one_key(codes: Sequence[Array], shape: Sequence[int]) -> tuple[Array, int
         columns = []
         for size, earlier in reversed(steps):
             keys, column = divmod(keys, size)
-            keys = keys if earlier is None else earlier[keys]
+            if earlier is not None:
+                keys = earlier[keys]
             columns.append(column)
         return [keys, *reversed(columns)]
 

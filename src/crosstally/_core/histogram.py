@@ -142,7 +142,9 @@ class Histogram(NamedTuple):
         """Where each bin of an axis lies on another. A label that the other lacks goes past its overflow bin."""
         positions = target.positions(self.axis(name).labels)
         positions[positions == target.size] += 1
-        return np.append(positions, target.size) if name in self.overflows else positions
+        if name not in self.overflows:
+            return positions
+        return np.append(positions, target.size)
 
     def bins_on(self, name: str, target: Axis | None) -> Array:
         """For a sparse histogram: the bin of each entry on another axis, which has all of their labels."""
@@ -174,7 +176,10 @@ class Histogram(NamedTuple):
         moves = self.moves(name, target)
         kept = np.flatnonzero(moves < length)
         breaks = np.flatnonzero((np.diff(kept) != 1) | (np.diff(moves[kept]) != 1)) + 1
-        runs = np.split(kept, breaks) if len(breaks) < _MOST_RUNS else [kept]
+        if len(breaks) < _MOST_RUNS:
+            runs = np.split(kept, breaks)
+        else:
+            runs = [kept]
         return [(selector(run), selector(moves[run])) for run in runs]
 
     def grouped(self) -> "Histogram":
@@ -250,7 +255,9 @@ class Pile(NamedTuple):
 
     def plus(self, *parts: Histogram) -> "Pile":
         if not self.parts:
-            return Pile(parts[:1]).plus(*parts[1:]) if len(parts) > 1 else Pile(parts)
+            if len(parts) > 1:
+                return Pile(parts[:1]).plus(*parts[1:])
+            return Pile(parts)
         waiting = self.waiting + sum(part.size + _ENTRIES_PER_PART for part in parts)
         first = self.parts[0]
         is_due = waiting > max(2 * first.size, _WAITING_ENTRIES)
@@ -262,7 +269,9 @@ class Pile(NamedTuple):
 def selector(positions: Array) -> slice | Array:
     """A slice where one will do, since it copies far faster."""
     first = int(positions[0]) if len(positions) else 0
-    return slice(first, first + len(positions)) if (np.diff(positions) == 1).all() else positions
+    if not (np.diff(positions) == 1).all():
+        return positions
+    return slice(first, first + len(positions))
 
 
 def outer(selectors: Sequence[slice | Array], shape: Sequence[int]) -> tuple[slice | Array, ...]:
@@ -274,7 +283,8 @@ def outer(selectors: Sequence[slice | Array], shape: Sequence[int]) -> tuple[sli
 
 def _unravelled(cells: Array, shape: Sequence[int]) -> list[Array]:
     bins = []
-    cells = cells.astype(np.uint32) if math.prod(shape) < 2**32 else cells
+    if math.prod(shape) < 2**32:
+        cells = cells.astype(np.uint32)
     for length in reversed(shape):
         if length == 1:
             bins.append(constant(np.uint8(0), len(cells)))
@@ -293,7 +303,9 @@ def _chosen(values: Array, chosen: Array | slice) -> Array:
 
 
 def _looked_up(table: Array, bins: Array) -> Array:
-    return np.broadcast_to(table[bins[:1]], len(bins)) if is_constant(bins) else table[bins]
+    if is_constant(bins):
+        return np.broadcast_to(table[bins[:1]], len(bins))
+    return table[bins]
 
 
 def _joined(vectors: Sequence[Array]) -> Array:

@@ -38,7 +38,9 @@ def as_label(value: Any, name: str) -> Label | None:
         number: Any = value
         if number != number:
             return None
-        return int(number) if abs(number) != np.inf and number == int(number) else float(str(number))
+        if abs(number) != np.inf and number == int(number):
+            return int(number)
+        return float(str(number))
     pandas = imported("pandas")
     if value is getattr(imported("numpy.ma"), "masked", None) or (
         pandas and (value is pandas.NA or value is pandas.NaT)
@@ -58,9 +60,14 @@ def as_label(value: Any, name: str) -> Label | None:
 
 def _as_date(value: Any, name: str) -> Any:
     """A Python date or datetime, or None for NaT."""
-    plain = value.to_pydatetime(warn=False) if hasattr(value, "to_pydatetime") else value
+    plain = value
+    if hasattr(value, "to_pydatetime"):
+        plain = value.to_pydatetime(warn=False)
     if isinstance(value, np.datetime64):
-        plain = value.item() if not isinstance(value.item(), int) else value.astype("M8[us]").item()
+        if not isinstance(value.item(), int):
+            plain = value.item()
+        else:
+            plain = value.astype("M8[us]").item()
     is_exact = (
         isinstance(plain, date) and (np.datetime64(plain) if isinstance(value, np.datetime64) else plain) == value
     )
@@ -88,7 +95,9 @@ def with_type(label: Label) -> str:
 
 def kind_of(label: Any) -> str:
     """Labels of one kind can be sorted together."""
-    return "times with a zone" if getattr(label, "tzinfo", None) else _KINDS.get(type(label), "numbers")
+    if getattr(label, "tzinfo", None):
+        return "times with a zone"
+    return _KINDS.get(type(label), "numbers")
 
 
 def check_one_kind(labels: Sequence[Label], name: str) -> None:
@@ -151,7 +160,9 @@ def sorted_keys(values: Sequence[Label | None], name: str, orders: Orders = ()) 
         if any(orders):
             ranks = {key: at for at, key in enumerate(orders[0])}
             keys = tuple(sorted(keys, key=lambda key: ranks.get(key, len(ranks))))
-    return (*keys, None) if len(present) < len(values) else keys
+    if len(present) < len(values):
+        return (*keys, None)
+    return keys
 
 
 def both_orders(ours: Orders, theirs: Orders) -> Orders:
@@ -167,7 +178,9 @@ def one_of_each_kind(keys: Iterable[Any]) -> list[Any]:
 
 
 def _kind_or_none(label: Any) -> str | None:
-    return None if label is None else kind_of(label)
+    if label is None:
+        return None
+    return kind_of(label)
 
 
 def same_columns(ours: Sequence[str], theirs: Sequence[str]) -> tuple[str, ...]:

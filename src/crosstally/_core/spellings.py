@@ -37,7 +37,9 @@ def other_spellings(truth: set[str], pred: set[str]) -> list[list[str]]:
 
 
 def spelling_problem(group: Sequence[str]) -> str:
-    spaces = "" if len({word.casefold() for word in group}) == 1 else " or in spaces"
+    spaces = " or in spaces"
+    if len({word.casefold() for word in group}) == 1:
+        spaces = ""
     return f"The labels {listed(group)} differ only in letter case{spaces}. Are they one class, or several?"
 
 
@@ -47,5 +49,7 @@ def case_notes(words: Sequence[str], subject: str) -> list[str]:
         return []
     groups = [group for group in alike(words) if len(set(map(str.casefold, group))) < len(group)]
     named = "; ".join(map(listed, groups[:_MOST_NAMED]))
-    more = f" (and {len(groups) - _MOST_NAMED:,} more such sets)" if len(groups) > _MOST_NAMED else ""
+    more = ""
+    if len(groups) > _MOST_NAMED:
+        more = f" (and {len(groups) - _MOST_NAMED:,} more such sets)"
     return [f"The {subject} {named}{more} differ only in letter case, and stay distinct."]

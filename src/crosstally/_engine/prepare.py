@@ -63,7 +63,9 @@ def with_score_classes(query: Query, width: int, subject: str, class_axis: int |
     """The query that declares a class for each of a row's scores."""
     classes = query.declared or Axis(range(width), "the first scores")
     if width != classes.size:
-        along = "" if class_axis is None else f" along class_axis={class_axis}"
+        along = ""
+        if class_axis is not None:
+            along = f" along class_axis={class_axis}"
         raise InputError(
             f"{subject} {width} classes{along}, but {classes.source or 'num_classes or labels'} gave {classes.size}.",
             "pass one score for each class, in their order",
@@ -105,7 +107,9 @@ def _with_named_scores(query: Query, given: Given, model: ArgMax) -> tuple[Query
 
     def truths() -> Sequence[Label]:
         truth = _truth_of(query, given)
-        return first_truths(truth) if isinstance(truth, Batch) else _labels_in(truth, query)
+        if isinstance(truth, Batch):
+            return first_truths(truth)
+        return _labels_in(truth, query)
 
     order, query = by_their_names(list(map(str, keys)), query, truths)
     if order == sorted(order):

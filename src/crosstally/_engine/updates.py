@@ -82,7 +82,9 @@ class Updates:
         """`query` is its own, with the dimensions of this batch. `repeatable` has what `try_again` was given."""
         query = query._replace(dimensions=query.dimensions.after(self._numbered, self.sliced_samples))
         batch, query = prepare(query, given, () if query.sweep else self._run.classes.labels, self.tables)
-        width = query.positions.size if query.positions and query.dimensions.axis else None
+        width = None
+        if query.positions and query.dimensions.axis:
+            width = query.positions.size
         check_same_width(self.width, width)
         completed = self._completed(query)
 
@@ -120,9 +122,14 @@ class Updates:
         return query._replace(dimensions=query.dimensions.without_keys(), positive=own.positive)
 
     def _add(self, batch: AnyBatch, query: Query) -> None:
-        shards = batch.shards if isinstance(batch, ShardedBatch) and not query.is_sliced else []
+        shards = []
+        if isinstance(batch, ShardedBatch) and not query.is_sliced:
+            shards = batch.shards
         are_on_devices = bool(shards) and all(is_on_device(shard.data[query.dimensions.truth]) for shard in shards)
-        pieces = [as_batch(query, shard) for shard in shards] if are_on_devices else [batch]
+        if are_on_devices:
+            pieces = [as_batch(query, shard) for shard in shards]
+        else:
+            pieces = [batch]
         on_devices = [piece for piece in pieces if isinstance(piece, OnDevice)]
         if not (on_devices and _needs_no_waiting(query)):
             self._run.merge(count_batch(batch, query, self._run, self._history))
@@ -168,14 +175,17 @@ class Updates:
         named = [each for each in tally.each_sweep if not (each.is_blank or each.provisional)]
         if named and query.declared is None:
             query = query.declaring(Axis(named[0].classes.labels, "the earlier rows"))
-        samples = tally.slices.size if tally.slices and are_samples else 0
+        samples = 0
+        if tally.slices and are_samples:
+            samples = tally.slices.size
         if are_samples:
             tally = tally.renamed(Axis(range(self.sliced_samples, self.sliced_samples + samples)))
 
         self._run.absorb(tally, query)
         if query is not self.query:
             self.query = query
-            self._run.query = self._run.query if self._run.query.provisional else query
+            if not self._run.query.provisional:
+                self._run.query = query
         self.sliced_samples += samples
         self._numbered = max(self._numbered, tally.numbered)
 
@@ -209,6 +219,10 @@ def _needs_no_waiting(query: Query) -> bool:
 
 def _samples_in(batch: AnyBatch, truth: Any) -> int:
     if isinstance(batch, Batch):
-        return batch.sequences.count if batch.sequences else batch.shape[0] * (batch.size > batch.shape[0])
+        if batch.sequences:
+            return batch.sequences.count
+        return batch.shape[0] * (batch.size > batch.shape[0])
     shape: Any = getattr(truth, "shape", ())
-    return int(np.nan_to_num(shape[0])) if len(shape) > 1 else 0
+    if len(shape) > 1:
+        return int(np.nan_to_num(shape[0]))
+    return 0

@@ -50,7 +50,10 @@ class Binding(NamedTuple):
     def given(self, rows: Rows, typed: bool = True) -> tuple[Dimensions, Given]:
         """The dimensions with one mask for all the filters, and their data."""
         read = dict(zip(self.request.fields, rows.columns, strict=True))
-        columns, mask = _typed_columns(read, rows) if typed else _text_columns(read, rows, self)
+        if typed:
+            columns, mask = _typed_columns(read, rows)
+        else:
+            columns, mask = _text_columns(read, rows, self)
         dimensions = self.dimensions._replace(mask=None if mask is None else WHERE)
         if not typed:
             dimensions = dimensions._replace(models=tuple(map(_renaming_cells, dimensions.models)))
@@ -152,7 +155,9 @@ def _score_table(columns: Sequence[Any], model: ArgMax) -> Any:
     if len(tables) > 1 and any(table.ndim > 1 for table in tables):
         raise InputError("Of several columns of scores, each must hold one score a row.")
     # The kernels take one class at a time through many rows, so the columns are not interleaved.
-    return tables[0] if len(tables) == 1 else np.stack(tables).T
+    if len(tables) == 1:
+        return tables[0]
+    return np.stack(tables).T
 
 
 def _text_columns(read: dict[Field, Any], rows: Rows, binding: Binding) -> tuple[dict[Field, Any], Column | None]:
@@ -166,14 +171,21 @@ def _text_columns(read: dict[Field, Any], rows: Rows, binding: Binding) -> tuple
     masks = [chosen(wrapped(field), field) for field in cells if field.role in (Role.FILTER, Role.MASK)]
     by_row: Any = reduce(np.logical_and, masks) if masks else None
     truth, lengths = cells[binding.dimensions.truth]
-    flat = by_row if lengths is None or by_row is None else by_row.repeat(lengths)
+    if lengths is None or by_row is None:
+        flat = by_row
+    else:
+        flat = by_row.repeat(lengths)
     if (ignore := binding.request.ignore) is not None:
         counted = each_cell(truth, lambda token: token is None or ignore not in (token, number(token)), bool)
         flat = counted if flat is None else counted & flat
-        by_row = flat if lengths is None else by_row
+        if lengths is None:
+            by_row = flat
     for field, (values, own) in cells.items():
         if field.is_number:
-            where = by_row if own is None or by_row is None else by_row.repeat(own)
+            if own is None or by_row is None:
+                where = by_row
+            else:
+                where = by_row.repeat(own)
             place = partial(_place, rows.origin, field.name, own)
             cells[field] = numbers(values, field.role is Role.WEIGHT, place, where), own
     columns = {field: values.data if values.data.ndim > 1 else wrapped(field) for field, (values, _) in cells.items()}

@@ -38,7 +38,9 @@ class Accepted(tuple[Any, ...]):
             return True
         if isinstance(value, int | float):
             return value in self._numbers
-        spelled = number(cell) if isinstance(cell, str) and not self.strict else None
+        spelled = None
+        if isinstance(cell, str) and not self.strict:
+            spelled = number(cell)
         if spelled is not None and spelled in self.spelled:
             self._met[spelled].add(cell)
             return True
@@ -50,7 +52,9 @@ class Accepted(tuple[Any, ...]):
 
     @classmethod
     def of(cls, field: Field) -> Self:
-        return field.accepted if isinstance(field.accepted, cls) else cls(field.accepted)
+        if isinstance(field.accepted, cls):
+            return field.accepted
+        return cls(field.accepted)
 
 
 def watched(fields: Iterable[Field]) -> tuple[Field, ...]:
@@ -78,7 +82,9 @@ def no_row_error(request: Request, table: str) -> InputError | None:
 def _spelled(value: Any) -> Any:
     """What a filter compares. Text is a number where no spelling is lost by that, so 1.0 is 1 but 007 is not 7."""
     label = as_label(value, "where")
-    return label if isinstance(label, int | float | None) else typed_keys([str(label).strip()])[0]
+    if isinstance(label, int | float | None):
+        return label
+    return typed_keys([str(label).strip()])[0]
 
 
 def _flag(field: Field, value: Any) -> bool:

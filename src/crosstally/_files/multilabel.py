@@ -42,7 +42,9 @@ def as_lists(parts: Sequence[Part], request: Request, query: Query) -> tuple[lis
     """For parts of the request `as_stored`. The query gets the names of the labels."""
     along = query.dimensions.slices
     if not isinstance(along, Along) or along.axis not in (1, -1):
-        what = "Sets of tags are" if request.reading.tags else "Several columns of the truth are"
+        what = "Several columns of the truth are"
+        if request.reading.tags:
+            what = "Sets of tags are"
         raise InputError(f"{what} multilabel input.", Words("to score each label, pass {axis:-1} to {count_by!s}"))
     names: tuple[Label, ...] = query.dimensions.truth.columns
     if not request.reading.tags:
@@ -79,8 +81,12 @@ def _interleaved(columns: Sequence[Any], field: Field, typed: bool) -> Any:
     kinds = {column.type for column in columns} - {arrow.null()}
     if typed and len(set(map(is_text, kinds))) > 1:
         raise InputError(f"Some of the columns {field.name} hold text, and others numbers.", "give them one type")
-    common = arrow.string() if any(map(is_text, kinds)) else arrow.float64()
-    common = kinds.pop() if len(kinds) == 1 else common
+    if any(map(is_text, kinds)):
+        common = arrow.string()
+    else:
+        common = arrow.float64()
+    if len(kinds) == 1:
+        common = kinds.pop()
     order = np.arange(len(columns) * len(columns[0])).reshape(len(columns), -1).T.ravel()
     flat = arrow.concat_arrays([column.cast(common) for column in columns]).take(order)
     return arrow.FixedSizeListArray.from_arrays(flat, len(columns))
@@ -92,7 +98,10 @@ class _Tags:
     def __init__(self, parts: Sequence[Part], request: Request, query: Query) -> None:
         self._separator = request.reading.tags
         self._excuses_unknown = query.invalid != "raise"
-        self.names = tuple(query.declared.labels) if query.declared else self._found(parts, request)
+        if query.declared:
+            self.names = tuple(query.declared.labels)
+        else:
+            self.names = self._found(parts, request)
         if len(self.names) < 2:
             problem = f"Multilabel input needs two tags or more, but there are {show_some(self.names) or 'none'}."
             raise InputError(problem, Words("list them all in {labels}"))
@@ -164,7 +173,8 @@ class _Tags:
         table[rows, positions] = 1
         missing = np.asarray(column.is_null()) | (table[:, self._failed] == 1)
         flat = arrow.array(table[:, :width].ravel(), mask=missing.repeat(width))
-        flat = flat if typed else arrow.DictionaryArray.from_arrays(flat, ["0", "1"])
+        if not typed:
+            flat = arrow.DictionaryArray.from_arrays(flat, ["0", "1"])
         return arrow.FixedSizeListArray.from_arrays(flat, width)
 
 

@@ -61,7 +61,9 @@ def check_not_counts(tally: Tally, query: Query, columns: Callable[[], Iterable[
         is_named = (_PLAINLY_COUNTS if is_stacked else _NAMED_AS_COUNTS).fullmatch(name.strip()) is not None
         may_be_counts = not is_stacked and filled >= _FILLED and not _NAMED_AS_IDS.fullmatch(name.strip())
         if (is_named or may_be_counts) and _are_counts(_values_of(name, count), rows, is_named):
-            how_many = "about as many rows" if is_stacked else "one row"
+            how_many = "one row"
+            if is_stacked:
+                how_many = "about as many rows"
             raise InputError(
                 f"Each pair of labels has {how_many}, beside the column {show(name)}, as in a table of counts.",
                 Words("pass {sample_weight:{}}", name),

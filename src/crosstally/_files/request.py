@@ -35,9 +35,14 @@ class Reading(NamedTuple):
 
 def column_name(name: Any) -> str:
     if isinstance(name, bool) or not isinstance(name, str | os.PathLike | Integral):
-        shown = show(name) if isinstance(name, list | tuple | None) else f"a {type(name).__name__}"
+        if isinstance(name, list | tuple | None):
+            shown = show(name)
+        else:
+            shown = f"a {type(name).__name__}"
         raise InputError(f"A column is named by one string, not by {shown}.")
-    return str(name) if isinstance(name, Integral) else str(os.fspath(name))
+    if isinstance(name, Integral):
+        return str(name)
+    return str(os.fspath(name))
 
 
 def filters(where: Any) -> tuple[Field, ...]:

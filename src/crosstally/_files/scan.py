@@ -31,8 +31,13 @@ class Scan:
 
     @property
     def paths(self) -> list[str] | None:
-        listed = self.data if isinstance(self.data, list | tuple) else [self.data]
-        return list(map(os.fspath, listed)) if all(isinstance(each, str | os.PathLike) for each in listed) else None
+        if isinstance(self.data, list | tuple):
+            listed = self.data
+        else:
+            listed = [self.data]
+        if not all(isinstance(each, str | os.PathLike) for each in listed):
+            return None
+        return list(map(os.fspath, listed))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         on: Any = state["on"] or ()
@@ -41,7 +46,10 @@ class Scan:
         vars(self).update(state, on=(on,) if is_one_id else on)
 
     def __repr__(self) -> str:
-        subject = type(self.data).__name__ if self.paths is None else show_some(map(without_secrets, self.paths), 3, 99)
+        if self.paths is None:
+            subject = type(self.data).__name__
+        else:
+            subject = show_some(map(without_secrets, self.paths), 3, 99)
         return f"<Scan of {subject}>"
 
 
@@ -59,9 +67,8 @@ class Run(NamedTuple):
 def checked_reading(
     separator: Any, header: Any, encoding: Any, quotes: Any, sheet: Any, decimal: Any, records: Any, tags: Any
 ) -> Reading:
-    separator = (
-        {r"\t": "\t", "tab": "\t", "space": " "}.get(separator, separator) if isinstance(separator, str) else separator
-    )
+    if isinstance(separator, str):
+        separator = {r"\t": "\t", "tab": "\t", "space": " "}.get(separator, separator)
     if separator is not None and not (
         isinstance(separator, str) and len(separator.encode()) == 1 and separator not in '"\r\n\0'
     ):
@@ -76,7 +83,10 @@ def checked_reading(
     except (LookupError, TypeError, ValueError):
         raise InputError(Words("{encoding!s} is {}, which is no encoding of text.", show(encoding))) from None
     sheet = None if sheet is None else column_name(sheet)
-    records = None if records is None else column_name(records)
+    if records is None:
+        records = None
+    else:
+        records = column_name(records)
     if not isinstance(tags, str | bool | None) or tags == "":
         raise InputError(Words("{tags!s} is {}, but must be the text between two tags, or True for lists.", show(tags)))
     return Reading(

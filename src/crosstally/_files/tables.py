@@ -45,8 +45,12 @@ class Table:
 
     def __str__(self) -> str:
         if not self.sources:
-            return repr(self.scan.paths[0]) if self.scan.paths else "the table"
-        more = f" and {len(self.sources) - 1:,} more" if len(self.sources) > 1 else ""
+            if not self.scan.paths:
+                return "the table"
+            return repr(self.scan.paths[0])
+        more = ""
+        if len(self.sources) > 1:
+            more = f" and {len(self.sources) - 1:,} more"
         return f"{self.sources[0]}{more}"
 
     def check_order(self) -> None:
@@ -62,7 +66,9 @@ class Table:
 
     def grouped_parts(self, request: Request, query: Query) -> list[Part]:
         """If the table is an engine's, and the engine can group its rows for this query."""
-        return [] if self._engine is None else grouped_parts(self._engine, request, query)
+        if self._engine is None:
+            return []
+        return grouped_parts(self._engine, request, query)
 
     def stop_grouping(self) -> bool:
         """Have the rows themselves read from now on, if that would let an error name its row."""
@@ -90,7 +96,9 @@ class Table:
     def _largest_json(self) -> list[Source]:
         """Empty unless there are several shards of JSON."""
         shards = [source for source in self.sources if named_format(source.path) == "json"]
-        return nlargest(omitted.MOST_ASKED, shards, key=lambda source: source.size) if len(shards) > 1 else []
+        if len(shards) > 1:
+            return nlargest(omitted.MOST_ASKED, shards, key=lambda source: source.size)
+        return []
 
     def truth_is_text(self, request: Request) -> bool | None:
         """As the first file that has types says."""

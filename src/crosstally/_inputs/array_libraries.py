@@ -111,7 +111,9 @@ class NumpyLibrary(ArrayLibrary):
 
     def highest_offset(self, values: Array, first: int) -> int:
         unsigned = values.view(_UNSIGNED[values.itemsize])
-        offsets = unsigned - first % 256**values.itemsize if first else unsigned
+        offsets = unsigned
+        if first:
+            offsets = unsigned - first % 256**values.itemsize
         # `max` goes through Python, which shows in a small call.
         return int(np.maximum.reduce(offsets, None))
 
@@ -121,7 +123,9 @@ class TorchLibrary(ArrayLibrary):
         return array.to(getattr(self.module, dtype))
 
     def integers(self, array: AnyArray) -> AnyArray:
-        return array.view(self.module.int64) if array.dtype == self.module.uint64 else array.long()
+        if array.dtype == self.module.uint64:
+            return array.view(self.module.int64)
+        return array.long()
 
     def overwritten(self, array: AnyArray, chosen: AnyArray, value: int) -> AnyArray:
         return array.masked_fill_(chosen, value)
@@ -159,4 +163,6 @@ def torch_library() -> TorchLibrary:
 def library_of(array: AnyArray) -> ArrayLibrary:
     if type(array) is np.ndarray:
         return NUMPY
-    return torch_library() if is_tensor(array) else ArrayLibrary(import_module("cupy"))
+    if is_tensor(array):
+        return torch_library()
+    return ArrayLibrary(import_module("cupy"))

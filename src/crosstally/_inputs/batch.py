@@ -101,7 +101,10 @@ class Batch:
             shape = [rows.stop - rows.start for rows in region]
             spread = (slice(None), *[None] * (len(region) - 1))
             data, missing, dictionary = column.read(region[:1])
-            missing = None if missing is None else np.broadcast_to(missing[spread], shape)
+            if missing is None:
+                missing = None
+            else:
+                missing = np.broadcast_to(missing[spread], shape)
             return Values(np.broadcast_to(data[spread], shape), missing, dictionary)
 
         return Column(column.name, self.shape, read, None, column.edges)
@@ -109,7 +112,9 @@ class Batch:
     @property
     def lengths(self) -> Array | None:
         """If each row holds a sequence of labels, their lengths."""
-        return None if self.sequences is None else self.sequences.truth.lengths
+        if self.sequences is None:
+            return None
+        return self.sequences.truth.lengths
 
     @property
     def is_view(self) -> bool:
@@ -131,7 +136,9 @@ class Batch:
             return VIEW_ROWS
         # A copy takes more memory than codes do.
         arrays = [column.array for column in self.columns.values() if column.array is not None]
-        return converted if all(map(self._is_in_order, arrays)) else converted // 2
+        if all(map(self._is_in_order, arrays)):
+            return converted
+        return converted // 2
 
     @property
     def cost(self) -> int:
@@ -190,7 +197,9 @@ class Batch:
         """The index in the caller's array of a row of `region`."""
         within = np.unravel_index(row, [region[axis].stop - region[axis].start for axis in self.order])
         index = tuple(rows.start + int(within[self.order.index(axis)]) for axis, rows in enumerate(region))
-        return index if self.sequences is None else self.sequences.index(index[0])
+        if self.sequences is None:
+            return index
+        return self.sequences.index(index[0])
 
 
 class _Stretch:
@@ -209,12 +218,16 @@ class _Stretch:
         order = self._batch.order
         if len(order) == 1:
             return found
-        missing = None if found.missing is None else found.missing.transpose(order)
+        missing = None
+        if found.missing is not None:
+            missing = found.missing.transpose(order)
         return Values(found.data.transpose(order), missing, found.dictionary)
 
     def codes(self, field: Field) -> Codes:
         stored = self._batch.columns[field].stored
-        hashed = self._encoder.text(stored, self._region, field.name) if stored else None
+        hashed = None
+        if stored:
+            hashed = self._encoder.text(stored, self._region, field.name)
         return hashed or self._encoder.labels(self.values(field), field.name)
 
     def floats(self, field: Field) -> Array:
@@ -241,7 +254,9 @@ class _Stretch:
 
     def sequences(self) -> SequenceRows | None:
         sequences = self._batch.sequences
-        return None if sequences is None else SequenceRows(sequences.rows(self._region), sequences.count)
+        if sequences is None:
+            return None
+        return SequenceRows(sequences.rows(self._region), sequences.count)
 
     def with_dictionary(self, codes: Codes) -> Codes:
         return factorize(codes)

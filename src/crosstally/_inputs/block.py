@@ -96,7 +96,9 @@ class Block(NamedTuple):
 
     @property
     def device(self) -> str | None:
-        return self.truth.values.device if isinstance(self.truth.values, DeviceArray) else None
+        if not isinstance(self.truth.values, DeviceArray):
+            return None
+        return self.truth.values.device
 
     @property
     def has_float_weights(self) -> bool:
@@ -111,7 +113,9 @@ class Block(NamedTuple):
     @property
     def keys(self) -> list[Codes]:
         """The sides, and any slices. `with_keys` takes such a list, and `key_names` goes with it."""
-        return self.sides if self.slices is None else [*self.sides, self.slices]
+        if self.slices is None:
+            return self.sides
+        return [*self.sides, self.slices]
 
     @property
     def key_names(self) -> list[str]:
@@ -151,7 +155,10 @@ class Block(NamedTuple):
 
     def part(self, start: int, stop: int | None = None) -> "Block":
         """On a device, both ends are `whole_rows`."""
-        end = self.size if stop is None else min(stop, self.size)
+        if stop is None:
+            end = self.size
+        else:
+            end = min(stop, self.size)
         if start == 0 and end == self.size:
             return self
         return self.mapped(lambda column: column_part(column, start, end))._replace(offset=self.offset + start)
@@ -161,7 +168,9 @@ class Block(NamedTuple):
         if self.size <= most:
             yield self
             return
-        step = self.truth.values.whole_rows(most) if self.device else most
+        step = most
+        if self.device:
+            step = self.truth.values.whole_rows(most)
         for start in range(0, self.size, step):
             yield from self.part(start, start + step).pieces(most)
 
@@ -192,4 +201,6 @@ def column_part(column: Column, start: int, stop: int) -> Column:
         return column.after(start)
     if isinstance(column, Scores):
         return column._replace(start=column.start + start, stop=column.start + stop)
-    return column.part(start, stop) if isinstance(column, DeviceArray) else column[start:stop]
+    if isinstance(column, DeviceArray):
+        return column.part(start, stop)
+    return column[start:stop]

@@ -73,22 +73,30 @@ def _items(array: Any, dtype: Any, more: int = 0) -> Array:
 def _arrow_numbers(array: Any, dictionary: Dictionary | None = None) -> Values:
     types = sys.modules["pyarrow"].types
     kind = array.type
-    valid = _bits(array.buffers()[0], array) if array.null_count else None
+    valid = None
+    if array.null_count:
+        valid = _bits(array.buffers()[0], array)
     if types.is_boolean(kind):
         data = _bits(array.buffers()[1], array)
     elif types.is_floating(kind):
         data = _items(array, f"f{kind.byte_width}")
-        data = data if valid is None else (data.view(f"i{kind.byte_width}") * valid).view(data.dtype)
+        if valid is not None:
+            data = (data.view(f"i{kind.byte_width}") * valid).view(data.dtype)
     else:
         # A null may lie over any value.
-        data = _items(array, str(kind)) if valid is None else _items(array, str(kind)) * valid
+        if valid is None:
+            data = _items(array, str(kind))
+        else:
+            data = _items(array, str(kind)) * valid
     return Values(data, None if valid is None else ~valid, dictionary)
 
 
 def _arrow_text(array: Any) -> Stored:
     nulls, _, *buffers = array.buffers()
     text = tuple(np.frombuffer(buffer or b"", np.uint8) for buffer in buffers)
-    validity = (np.frombuffer(nulls, np.uint8), array.offset) if array.null_count else None
+    validity = None
+    if array.null_count:
+        validity = (np.frombuffer(nulls, np.uint8), array.offset)
     if offsets := _OFFSET_TYPES.get(str(array.type)):
         keys = Keys(Layout.OFFSETS, _items(array, offsets, 1), text, validity)
         return Stored(keys, lambda rows: array.take(rows).to_pylist())
@@ -125,7 +133,8 @@ def from_arrow(data: Any, name: str) -> Column:
             return _arrow_numbers(part)
         if types.is_decimal(kind) and kind.bit_width < 128:
             part = part.cast(arrow.decimal128(kind.precision, kind.scale))
-        part = part if types.is_dictionary(kind) else part.dictionary_encode()
+        if not types.is_dictionary(kind):
+            part = part.dictionary_encode()
         words, dictionary = last[0]
         if words is None or not words.equals(part.dictionary):
             dictionary = tuple(as_label(value, name) for value in part.dictionary.to_pylist())
@@ -137,7 +146,9 @@ def from_arrow(data: Any, name: str) -> Column:
     is_text = str(kind) in (*_OFFSET_TYPES, "string_view", "binary_view")
     column = _column(name, data, chunks, arrow.ChunkedArray.combine_chunks, values, _arrow_text if is_text else None)
     is_view = types.is_integer(kind) or types.is_floating(kind) or types.is_dictionary(kind)
-    return _in_place(column) if is_view and len(chunks) == 1 and len(data) and not data.null_count else column
+    if is_view and len(chunks) == 1 and len(data) and not data.null_count:
+        return _in_place(column)
+    return column
 
 
 def without_decimals(column: Any) -> Any:
@@ -171,10 +182,14 @@ def from_polars(series: Any, name: str) -> Column:
     polars = sys.modules["polars"]
     kind = series.dtype
     if kind in (polars.List, polars.Array) and not kind.inner.is_nested():
-        rows = series.arr.to_list() if kind == polars.Array else series
+        rows = series
+        if kind == polars.Array:
+            rows = series.arr.to_list()
         lengths = rows.list.len().fill_null(0).to_numpy().astype(np.int64)
         return from_polars(rows.filter(lengths > 0).explode(), name)._replace(lengths=lengths)
-    categories = OrderedCategories(kind.categories.to_list()) if kind == polars.Enum else None
+    categories = None
+    if kind == polars.Enum:
+        categories = OrderedCategories(kind.categories.to_list())
     # NumPy has no 128-bit integers.
     is_number = kind.is_float() or (kind.is_integer() and "128" not in str(kind))
 
@@ -203,6 +218,6 @@ def from_polars(series: Any, name: str) -> Column:
     )
     is_stored = has_arrow or kind == polars.Categorical
     column = _column(name, series, series.get_chunks(), polars.Series.rechunk, values, stored if is_stored else None)
-    return (
-        _in_place(column) if is_number and series.n_chunks() == 1 and len(series) and not series.has_nulls() else column
-    )
+    if is_number and series.n_chunks() == 1 and len(series) and not series.has_nulls():
+        return _in_place(column)
+    return column

@@ -35,13 +35,17 @@ def names_in_schema(schema: Any, column: int, steps: Sequence[str | int] = ()) -
     for key in (schema.names[column], *(step for step in steps if isinstance(step, str))):
         feature = _within_lists(feature).get(key, {})
     feature = _within_lists(feature)
-    return tuple(feature["names"]) if feature.get("_type") == "ClassLabel" and feature.get("names") else None
+    if feature.get("_type") == "ClassLabel" and feature.get("names"):
+        return tuple(feature["names"])
+    return None
 
 
 def _within_lists(feature: Any) -> Any:
     if isinstance(feature, list):
         return _within_lists(feature[0])
-    return _within_lists(feature["feature"]) if "_type" in feature and "feature" in feature else feature
+    if "_type" in feature and "feature" in feature:
+        return _within_lists(feature["feature"])
+    return feature
 
 
 def _are_stand_ins(names: ClassNames) -> bool:
@@ -70,7 +74,9 @@ def renumbered(column: Any, own: ClassNames, shared: ClassNames, ignore: Label |
     compute = require("pyarrow.compute", "files")
     if isinstance(column, arrow.ChunkedArray):
         chunks = [renumbered(chunk, own, shared, ignore) for chunk in column.chunks]
-        return arrow.chunked_array(chunks) if chunks else column
+        if not chunks:
+            return column
+        return arrow.chunked_array(chunks)
     if is_list(column.type):
         lengths = np.asarray(compute.list_value_length(column).fill_null(0), np.int64)
         flat = renumbered(compute.list_flatten(column), own, shared, ignore)
@@ -101,4 +107,6 @@ def with_class_labels(given: Given, ignore: Label | None) -> Given:
 
 
 def _names_of(feature: Any) -> ClassNames:
-    return _names_of(feature.feature) if hasattr(feature, "feature") else tuple(getattr(feature, "names", None) or ())
+    if hasattr(feature, "feature"):
+        return _names_of(feature.feature)
+    return tuple(getattr(feature, "names", None) or ())

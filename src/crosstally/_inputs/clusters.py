@@ -102,7 +102,9 @@ class IdTable(threading.local):
     def _learn(self, dictionary: Dictionary) -> None:
         if dictionary is self._dictionary:
             return
-        known = len(self._dictionary) if dictionary[: len(self._dictionary)] == self._dictionary else 0
+        known = 0
+        if dictionary[: len(self._dictionary)] == self._dictionary:
+            known = len(self._dictionary)
         new = dictionary[known:]
         ids = Axis(new).integers
         is_missing = np.zeros(len(new), bool)

@@ -44,7 +44,9 @@ class Codes(NamedTuple):
         if (dictionary := self.dictionary) is not None:
             size = len(dictionary)
             return [dictionary[code] if 0 <= code < size else None for code in codes]
-        return list(map(bool, codes)) if self.values.dtype == "bool" else codes
+        if self.values.dtype != "bool":
+            return codes
+        return list(map(bool, codes))
 
     def mapped(self, function: Callable[[Any], Label | None]) -> "Codes":
         return Codes(self.values, list(map(function, self.labels)))
@@ -82,7 +84,9 @@ def distinct_integers(values: Array) -> list[Any]:
         return list(set(values.tolist()))
     low = values.min().item()
     high = values.max().item()
-    return list({low, high}) if high - low < 2 else list(factorize(Codes(values)).labels)
+    if high - low < 2:
+        return list({low, high})
+    return list(factorize(Codes(values)).labels)
 
 
 def concatenated(columns: Sequence[Codes]) -> Codes:
@@ -114,7 +118,9 @@ def read_mask(values: Values) -> Array:
 
 def widened(weights: Array) -> Array:
     """Weights in the type in which they are added up."""
-    return weights.astype(np.float64, copy=False) if weights.dtype.kind == "f" else weights
+    if weights.dtype.kind != "f":
+        return weights
+    return weights.astype(np.float64, copy=False)
 
 
 def bad_weights(weights: Array) -> Array:

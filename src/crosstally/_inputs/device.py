@@ -100,16 +100,23 @@ class DeviceArray(NamedTuple):
     def spread(self, shape: Shape) -> "DeviceArray":
         """In the shape of the labels, also if it has one value for each sample."""
         own = self.shape or (1,)
-        strides = self.strides[:1] if is_column(own) else self.strides or (1,)
+        if is_column(own):
+            strides = self.strides[:1]
+        else:
+            strides = self.strides or (1,)
         return self._replace(shape=shape, strides=strides + (0,) * (len(shape) - len(strides)))
 
     def view(self) -> AnyArray:
         """As a tensor or a CuPy array of its shape, with any axis for the classes last."""
-        array = self.source if is_tensor(self.source) else import_module("cupy").asarray(self.source)
+        if is_tensor(self.source):
+            array = self.source
+        else:
+            array = import_module("cupy").asarray(self.source)
         library = library_of(array)
         classes: Shape = ()
         if self.width > 1:
-            array = array if self.class_axis == array.ndim - 1 else library.module.moveaxis(array, self.class_axis, -1)
+            if self.class_axis != array.ndim - 1:
+                array = library.module.moveaxis(array, self.class_axis, -1)
             classes = (self.width,)
         if array.shape == self.shape + classes:
             return array
@@ -144,5 +151,7 @@ def describe_tensor(tensor: Any, name: str, stream: int = 0) -> DeviceArray:
             "pass a plain tensor, such as its full_tensor() or to_local()",
         )
     layout = (str(tensor.dtype).removeprefix("torch."), tensor.element_size(), tuple(tensor.shape), tensor.stride())
-    source = tensor.detach() if tensor.requires_grad else tensor
+    source = tensor
+    if tensor.requires_grad:
+        source = tensor.detach()
     return DeviceArray(name, pointer, *layout, str(tensor.device), stream, source)

@@ -61,7 +61,9 @@ class DeviceBatch:
 
     def codes(self, field: Field) -> Codes:
         codes = Codes(self._column(field))
-        return self.with_dictionary(codes) if field.is_key and self._arrays[field].is_float else codes
+        if field.is_key and self._arrays[field].is_float:
+            return self.with_dictionary(codes)
+        return codes
 
     def floats(self, field: Field) -> AnyArray:
         return self._column(field).view()
@@ -94,7 +96,10 @@ class DeviceBatch:
         if codes.dictionary is not None:
             return codes
         column: DeviceArray = codes.values
-        distinct, positions = _numbered_floats(column) if column.is_float else _numbered_integers(column.view())
+        if column.is_float:
+            distinct, positions = _numbered_floats(column)
+        else:
+            distinct, positions = _numbered_integers(column.view())
         labels = [
             as_label(value, column.name)
             for value in distinct.astype(distinct.dtype if column.is_float else column.dtype)
@@ -130,7 +135,9 @@ def _numbered_integers(array: AnyArray) -> tuple[AnyArray, AnyArray]:
 def _numbered_floats(column: DeviceArray) -> tuple[AnyArray, AnyArray]:
     array = column.view()
     library = library_of(array)
-    values = array if column.dtype == "float64" else library.converted(array, "float32")
+    values = array
+    if column.dtype != "float64":
+        values = library.converted(array, "float32")
     # Each NaN would be distinct.
     is_missing = values != values
     distinct, positions = library.distinct(library.where(is_missing, 0, values))

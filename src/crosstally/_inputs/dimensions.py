@@ -43,7 +43,9 @@ class Labels(NamedTuple):
         codes = rows.codes(self.field)
         if self.renamed is not None:
             return rows.with_dictionary(codes).mapped(self.renamed.name_of)
-        return rows.with_dictionary(codes).mapped(verdict_of) if self.are_verdicts else codes
+        if not self.are_verdicts:
+            return codes
+        return rows.with_dictionary(codes).mapped(verdict_of)
 
 
 class Cut(NamedTuple):
@@ -111,7 +113,10 @@ class Keys(NamedTuple):
 
     def encode(self, rows: Stretch) -> tuple[Codes, Orders]:
         columns = [column.encode(rows) for column in self.columns]
-        codes = rows.tuples(columns) if self.names else columns[0]
+        if self.names:
+            codes = rows.tuples(columns)
+        else:
+            codes = columns[0]
         orders = [each.dictionary if isinstance(each.dictionary, OrderedCategories) else () for each in columns]
         return codes, tuple(map(tuple, orders)) if any(orders) else ()
 
@@ -160,15 +165,21 @@ class Dimensions(NamedTuple):
 
     @property
     def axis(self) -> int | None:
-        return self.slices.axis if isinstance(self.slices, Along) else None
+        if not isinstance(self.slices, Along):
+            return None
+        return self.slices.axis
 
     @property
     def keys(self) -> tuple[Field, ...]:
-        return self.slices.fields if isinstance(self.slices, Keys) else ()
+        if not isinstance(self.slices, Keys):
+            return ()
+        return self.slices.fields
 
     @property
     def ids(self) -> Field | None:
-        return self.clusters.field if isinstance(self.clusters, Ids) else None
+        if not isinstance(self.clusters, Ids):
+            return None
+        return self.clusters.field
 
     @property
     def has_intervals(self) -> bool:

@@ -36,7 +36,9 @@ class Encoder:
     def labels(self, values: Values, name: str) -> Codes:
         data = values.data
         kind = values.data.dtype.kind
-        missing = values.missing.reshape(-1) if values.missing is not None and values.missing.any() else None
+        missing = None
+        if values.missing is not None and values.missing.any():
+            missing = values.missing.reshape(-1)
         if kind in "iub":
             codes = Codes(vector(data), values.dictionary)
         elif kind == "f":
@@ -50,7 +52,9 @@ class Encoder:
             raise InputError(
                 f"{name} has the dtype {data.dtype}, but a label is an integer, a bool or text.", "convert it first"
             )
-        return codes if missing is None else self._with_missing(codes, missing, name)
+        if missing is None:
+            return codes
+        return self._with_missing(codes, missing, name)
 
     def _floats(self, data: Array, missing: Array | None, name: str) -> tuple[Codes, Array | None]:
         """The codes, and the rows that are missing or NaN."""
@@ -149,13 +153,18 @@ class Encoder:
         bits = scores.bits
         size = scores.stop - scores.start
         k = bits.shape[-1]
-        table = bits.reshape(-1, bits.shape[-1]) if bits.flags.c_contiguous else None
+        table = None
+        if bits.flags.c_contiguous:
+            table = bits.reshape(-1, bits.shape[-1])
         winners = np.empty(size, np.intp)
         ranks = np.zeros(size, np.uint32) if ranked else None
         for start in range(0, size, step := max(1, SCORE_CHUNK // k)):
             part = slice(start, min(start + step, size))
             rows = slice(part.start + scores.start, part.stop + scores.start)
-            chunk = bits[np.unravel_index(np.r_[rows], bits.shape[:-1])] if table is None else table[rows]
+            if table is None:
+                chunk = bits[np.unravel_index(np.r_[rows], bits.shape[:-1])]
+            else:
+                chunk = table[rows]
             chunk = as_floats(chunk, scores.infinity)
             winners[part] = chunk.argmax(axis=1)
             if (undefined := np.isnan(chunk)).any():

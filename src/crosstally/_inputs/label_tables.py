@@ -99,7 +99,10 @@ class TableCheck:
         has_one_score = not isinstance(dimensions.model, ArgMax)
         widths = [length for length in shape[1:] if length > 1 or not dimensions.keeps_scores]
         is_flat_table = len(widths) == 1 and has_one_score and dimensions.axis is None
-        self.width = widths[0] if is_flat_table and self.width in (None, widths[0]) else 0
+        if is_flat_table and self.width in (None, widths[0]):
+            self.width = widths[0]
+        else:
+            self.width = 0
         self._is_swept = dimensions.keeps_scores
         self._are_files = given.origin.kind != "array"
         if self._pixels is None:
@@ -112,8 +115,13 @@ class TableCheck:
     def _look_for_channels(
         self, dimensions: Dimensions, given: Given, batch: object, shape: Shape, ignore: object
     ) -> None:
-        axes = [] if isinstance(dimensions.model, ArgMax) else channels.channel_axes(shape, dimensions.axis)
-        truth, pred = _sides(dimensions, given, batch, shape) if axes else (None, None)
+        axes = []
+        if not isinstance(dimensions.model, ArgMax):
+            axes = channels.channel_axes(shape, dimensions.axis)
+        if axes:
+            truth, pred = _sides(dimensions, given, batch, shape)
+        else:
+            truth, pred = (None, None)
         if not (axes and _holds_numbers(truth) and _holds_numbers(pred)):
             self._pixels = {}
             return
@@ -167,7 +175,10 @@ class TableCheck:
                     self._check_along(axis, list(looks.values()))
                 except InputError:
                     # This batch is refused before it is counted, so it says nothing of those that follow.
-                    self._looks = {axis: dict(list(looks.items())[:-1])} if len(looks) > 1 else None
+                    if len(looks) > 1:
+                        self._looks = {axis: dict(list(looks.items())[:-1])}
+                    else:
+                        self._looks = None
                     raise
 
     def check_on_host(self) -> None:
@@ -218,13 +229,17 @@ class TableCheck:
 
     @property
     def _flattening(self) -> str:
-        how = Words("pass {flatten:True}") if self._are_files else "flatten the arrays"
+        how = "flatten the arrays"
+        if self._are_files:
+            how = Words("pass {flatten:True}")
         return Words("if each cell is a row of its own, {}", how)
 
 
 def _has_more(batch: object) -> bool:
     """Whether the first label is an integer other than 0 and 1, which clears a table of tokens at once."""
-    array = batch.truth.array if isinstance(batch, Batch) and batch.lengths is None else None
+    array = None
+    if isinstance(batch, Batch) and batch.lengths is None:
+        array = batch.truth.array
     return (
         array is not None and array.dtype.kind in "iu" and array.item(0) not in (0, 1) and not _is_blank(array.item(0))
     )
@@ -234,7 +249,9 @@ def _shape_of(dimensions: Dimensions, given: Given, batch: object) -> Shape:
     """Sequences of one length count as a table."""
     if not isinstance(batch, Batch):
         shape = tuple(getattr(given.data[dimensions.truth], "shape", ()))
-        return squeezed(shape) if all(isinstance(length, int) for length in shape) else (1,)
+        if all(isinstance(length, int) for length in shape):
+            return squeezed(shape)
+        return (1,)
     lengths = batch.lengths
     if lengths is None or not batch.size or batch.size != len(lengths) * lengths[0] or (lengths != lengths[0]).any():
         return batch.shape
@@ -269,7 +286,9 @@ def _numbers(column: Column, region: tuple[slice, ...]) -> Array:
         data = np.array([_SPELLINGS.get(str(value).lower(), np.nan) for value in data.flat]).reshape(data.shape)
     elif data.dtype.kind not in "biuf":
         data = np.full(data.shape, np.nan)
-    return data if missing is None else np.where(missing, np.nan, data)
+    if missing is None:
+        return data
+    return np.where(missing, np.nan, data)
 
 
 def _class_axes(shape: Shape, sliced: int | None, truth: Any, pred: Any) -> list[_Axis]:
@@ -293,7 +312,9 @@ def _would_wait(table: Any) -> bool:
 
 
 def _as_labels(pred: Any, model: Model) -> Any:
-    return pred >= model.threshold if isinstance(model, Cut) else pred
+    if not isinstance(model, Cut):
+        return pred
+    return pred >= model.threshold
 
 
 def _is_blank(cells: Any) -> Any:

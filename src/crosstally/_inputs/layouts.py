@@ -31,7 +31,10 @@ def with_axis(dimensions: Dimensions, given: Given) -> tuple[Dimensions, Given]:
         given = given.changed({field: _without_lists(data, field.name) for field, data in given.data.items()})
     truth = given.data[dimensions.truth]
     axis = dimensions.axis
-    shape = truth.shape if hasattr(truth, "shape") else as_column(truth, dimensions.truth.name).shape
+    if hasattr(truth, "shape"):
+        shape = truth.shape
+    else:
+        shape = as_column(truth, dimensions.truth.name).shape
     if axis is None or isinstance(axis, bool) or not hasattr(axis, "__index__") or not -len(shape) <= axis < len(shape):
         raise InputError(f"axis is {axis!r}, but y_true has shape {tuple(shape)}.")
     if dimensions.keeps_scores and len(shape) == 1:
@@ -66,7 +69,9 @@ def without_channel(dimensions: Dimensions, given: Given) -> tuple[Dimensions, G
     is_table = isinstance(dimensions.model, ArgMax)
     if (len(truth) == len(other)) != is_table:
         return dimensions, given
-    channelled = truth if is_table else max(truth, other, key=len)
+    channelled = truth
+    if not is_table:
+        channelled = max(truth, other, key=len)
     plain = channelled[:1] + channelled[2:]
     if channelled[1:2] != (1,) or not (is_table or plain in (truth, other)):
         return dimensions, given
@@ -85,4 +90,6 @@ def without_channel(dimensions: Dimensions, given: Given) -> tuple[Dimensions, G
 def is_empty(data: Any) -> bool:
     if is_lazy(data):
         return False
-    return 0 in data.shape if hasattr(data, "shape") else hasattr(data, "__len__") and not len(data)
+    if hasattr(data, "shape"):
+        return 0 in data.shape
+    return hasattr(data, "__len__") and not len(data)

@@ -105,9 +105,14 @@ def as_dask_array(data: Any) -> Any:
         return data.to_dask_array(lengths=True)
     if not is_lazy(data):
         # From a list, NumPy would make text of a number among words.
-        array = as_column(data, "An argument").array if isinstance(data, list) else np.asanyarray(data)
+        if isinstance(data, list):
+            array = as_column(data, "An argument").array
+        else:
+            array = np.asanyarray(data)
         return import_module("dask.array").from_array(array, chunks=-1, name=False)
-    return data.copy().compute_chunk_sizes() if math.isnan(data.size) else data
+    if not math.isnan(data.size):
+        return data
+    return data.copy().compute_chunk_sizes()
 
 
 def _boxed(*columns: Any) -> Any:

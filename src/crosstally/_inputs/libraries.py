@@ -31,7 +31,9 @@ def as_column(data: Any, name: str) -> Column:
     missing = None
     if array.ndim > 1 and isinstance(data, Sequence) and any(map(is_masked, data)):
         missing = np.array([np.ma.getmaskarray(row) for row in data])
-    return _from_numpy(array, name) if missing is None else from_array(array, name, missing)
+    if missing is None:
+        return _from_numpy(array, name)
+    return from_array(array, name, missing)
 
 
 def is_tensor(data: object) -> bool:
@@ -78,7 +80,9 @@ def _to_array(data: Any, name: str) -> Array:
         raise InputError(f"{name} must be an array, a column or a list, not {type(data).__name__}.")
     # From a list, NumPy makes text of a number or NaN among words, and rounds huge integers to floats.
     lossy = array.dtype.kind in "US" or (array.dtype.kind == "f" and (abs(array) >= 2**53).any())
-    return np.array(data, dtype=object) if isinstance(data, Sequence) and lossy else array
+    if isinstance(data, Sequence) and lossy:
+        return np.array(data, dtype=object)
+    return array
 
 
 def _from_polars(data: Any, name: str) -> Column:

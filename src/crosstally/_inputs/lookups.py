@@ -21,18 +21,24 @@ def value_range(dtype: np.dtype[Any]) -> range:
     if dtype.kind == "b":
         return range(2)
     bits = 8 * dtype.itemsize
-    return range(2**bits) if dtype.kind == "u" else range(-(2 ** (bits - 1)), 2 ** (bits - 1))
+    if dtype.kind == "u":
+        return range(2**bits)
+    return range(-(2 ** (bits - 1)), 2 ** (bits - 1))
 
 
 def bit_pattern(value: int) -> int:
     """A uint64 value as the int64 with the same bits."""
-    return value - 2**64 if value >= 2**63 else value
+    if value >= 2**63:
+        return value - 2**64
+    return value
 
 
 def pattern_of(label: Label | None, dtype: np.dtype[Any]) -> int | None:
     """None for a label that no value of `dtype` equals."""
     is_held = isinstance(label, int) and int(label) in value_range(dtype)
-    return bit_pattern(int(label or 0)) if is_held else None
+    if not is_held:
+        return None
+    return bit_pattern(int(label or 0))
 
 
 def needs_hashing(codes: Codes, axis: Axis) -> bool:

@@ -19,7 +19,9 @@ def _all_columns(frame: Any) -> Any:
     # pandas would look for an unknown attribute among its labels.
     if hasattr(type(frame), "column_names"):
         return frame.column_names
-    return frame.columns if hasattr(type(frame), "columns") else ()
+    if not hasattr(type(frame), "columns"):
+        return ()
+    return frame.columns
 
 
 def column_names(frame: Any) -> list[Any] | None:
@@ -27,7 +29,9 @@ def column_names(frame: Any) -> list[Any] | None:
     names = _all_columns(frame)
     if not len(names) or (_is_range(names) and names.start == 0 and names.step == 1):
         return None
-    return None if list(names) == [f"column_{at}" for at in range(len(names))] else list(names)
+    if list(names) == [f"column_{at}" for at in range(len(names))]:
+        return None
+    return list(names)
 
 
 def stems(names: Sequence[Any]) -> Iterator[list[str]]:
@@ -52,7 +56,9 @@ def _check_rows(indexed: Sequence[tuple[str, Any]]) -> None:
     for theirs, other in indexed[1:]:
         ours, first = indexed[0]
         if _is_reordered(first.index, other.index):
-            aligned = f"pass {theirs}.loc[{ours}.index]" if first.index.is_unique else "put the rows in one order"
+            aligned = "put the rows in one order"
+            if first.index.is_unique:
+                aligned = f"pass {theirs}.loc[{ours}.index]"
             raise InputError(
                 f"{ours} and {theirs} have the same index in another order. Do the rows pair by position, or by index?",
                 f"to pair them by index, {aligned}",

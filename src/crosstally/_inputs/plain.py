@@ -22,7 +22,10 @@ def plain_array(data: Any) -> Array | None:
         if torch is None or type(data) is not torch.Tensor or not data.is_cpu:
             return None
         try:
-            data = data.detach().numpy() if data.requires_grad else data.numpy()
+            if data.requires_grad:
+                data = data.detach().numpy()
+            else:
+                data = data.numpy()
         except TypeError:
             # NumPy has no such dtype.
             return None

@@ -86,7 +86,10 @@ class Query(NamedTuple):
         ignore = as_label(ignore_index, "ignore_index")
         if ignore_index is not None and not isinstance(ignore, int | str):
             raise InputError(Words("{ignore_index!s} is {!r}, but must be an integer or text.", ignore_index))
-        threads = None if threads is None else whole_number("threads", threads, 1)
+        if threads is None:
+            threads = None
+        else:
+            threads = whole_number("threads", threads, 1)
         declared = _declared(num_classes, labels)
         query = cls(
             dimensions, declared, ignore, invalid, positive, keep, check_top_k(top_k), backend=backend, threads=threads
@@ -133,13 +136,17 @@ class Query(NamedTuple):
     def positions(self) -> Axis | None:
         """The slices, if they are known beforehand as the positions along an axis."""
         slices = self.dimensions.slices
-        return slices.positions if isinstance(slices, Along) else None
+        if not isinstance(slices, Along):
+            return None
+        return slices.positions
 
     def with_dimensions(self, **changes: Any) -> "Query":
         return self._replace(dimensions=self.dimensions._replace(**changes))
 
     def unsliced(self) -> "Query":
-        return self.with_dimensions(slices=None) if self.is_sliced else self
+        if not self.is_sliced:
+            return self
+        return self.with_dimensions(slices=None)
 
     def of_the_truth(self) -> "Query":
         """For counting the truth against itself, which finds its labels."""
@@ -173,7 +180,9 @@ class Query(NamedTuple):
     def check_slices(self, classes: int, slices: int) -> None:
         self.check_distinct(slices, "the slices")
         if self.counters(classes, slices) > MAX_COUNTERS:
-            remedy = "use fewer slices" if self.keeps_margins(classes, slices) else Words("pass {keep:margins}")
+            remedy = "use fewer slices"
+            if not self.keeps_margins(classes, slices):
+                remedy = Words("pass {keep:margins}")
             problem = f"{slices:,} slices of {classes:,} classes need more than {MAX_COUNTERS:,} counters, the limit."
             raise InputError(problem, remedy)
 
@@ -195,7 +204,9 @@ def _declared(num_classes: Any, labels: Any) -> Axis | None:
         if num_classes > MAX_CLASSES:
             raise InputError(Words("{num_classes!s} is {:,}, but the limit is {:,}.", num_classes, MAX_CLASSES))
     if labels is None:
-        return None if num_classes is None else Axis(range(num_classes))
+        if num_classes is None:
+            return None
+        return Axis(range(num_classes))
     if num_classes is not None:
         raise InputError("Pass num_classes or labels, not both: num_classes=K means labels=range(K).")
     classes = Axis(declared_labels(labels))

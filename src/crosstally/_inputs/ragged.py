@@ -52,7 +52,9 @@ class Sequences:
         for row in np.flatnonzero(differs & (column.lengths > 0) if is_label else differs)[:1].tolist():
             problem = f"has {column.lengths[row]:,} values, but {self._name} has {self._lengths[row]:,} in that row."
             raise InputError(problem, "give one for each true label", place=self._origin.place(column.name, (row,)))
-        return self._with_gaps(column, column.lengths) if differs.any() else column
+        if not differs.any():
+            return column
+        return self._with_gaps(column, column.lengths)
 
     def rows(self, region: Region) -> Any:
         """The row of each flat label."""
@@ -94,7 +96,10 @@ def as_rectangle(column: Column) -> Column:
 
     def read(region: Region) -> Values:
         data, missing, dictionary = column.read((slice(region[0].start * width, region[0].stop * width),))
-        missing = None if missing is None else missing.reshape(-1, width)[:, region[1]]
+        if missing is None:
+            missing = None
+        else:
+            missing = missing.reshape(-1, width)[:, region[1]]
         return Values(data.reshape(-1, width)[:, region[1]], missing, dictionary)
 
     return Column(column.name, (rows, width), read, None, [edge // width for edge in column.edges])

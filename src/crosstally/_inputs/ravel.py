@@ -16,7 +16,9 @@ FIRST_LOOK = 2**14
 
 def as_integers(codes: Codes) -> Array:
     values: Array = codes.values
-    return values.view(np.uint8) if values.dtype.kind == "b" else values
+    if values.dtype.kind != "b":
+        return values
+    return values.view(np.uint8)
 
 
 class Ranges(NamedTuple):

@@ -23,7 +23,9 @@ _BY_SIZE = {2: "float16", 4: "float32", 8: "float64"}
 
 
 def check_threshold(value: Any) -> float:
-    number = value.item() if getattr(value, "shape", None) == () else value
+    number = value
+    if getattr(value, "shape", None) == ():
+        number = value.item()
     if not isinstance(number, Real) or math.isnan(number):
         raise InputError(f"threshold is {value!r}, but must be a number.")
     return float(number)
@@ -65,7 +67,9 @@ def as_floats(bits: Array, infinity: int) -> Array:
     if infinity == INFINITY["bfloat16"]:
         return (bits.astype(np.int32) << 16).view(np.float32)
     floats = bits.view(f"f{bits.itemsize}")
-    return floats.astype(np.float32) if bits.itemsize == 2 else floats
+    if bits.itemsize != 2:
+        return floats
+    return floats.astype(np.float32)
 
 
 def is_widened(scores: Any) -> bool:
@@ -77,7 +81,9 @@ def is_widened(scores: Any) -> bool:
 def read_scores(values: Values, widened: bool = False) -> tuple[Array, str]:
     """One score a row as floats, of which a missing one is NaN; and the name of their format."""
     data = without_objects(values.data, "scores")
-    dtype = "bfloat16" if widened else _format(data.dtype if values.dictionary is None else np.dtype(str))
+    dtype = "bfloat16"
+    if not widened:
+        dtype = _format(data.dtype if values.dictionary is None else np.dtype(str))
     if data.dtype.kind != "f":
         data = _converted(data, "float32" if dtype == "bfloat16" else dtype)
     if values.missing is not None and values.missing.any():
@@ -92,7 +98,10 @@ def as_table(column: Column, choices: int = 0) -> Array:
     """
     cuts = sorted({0, *column.edges, column.shape[0]})
     parts = [read_scores(column.read((slice(*ends),)))[0] for ends in pairwise(cuts)]
-    flat = parts[0] if len(parts) == 1 else np.concatenate(parts or [np.zeros(0)])
+    if len(parts) == 1:
+        flat = parts[0]
+    else:
+        flat = np.concatenate(parts or [np.zeros(0)])
     if (lengths := column.lengths) is None:
         return flat
     if (width := max(choices, int(lengths.max(initial=0)))) * len(lengths) == len(flat):
@@ -113,8 +122,12 @@ class ScoreTable:
         array, self._format = _as_array(scores)
         axis = class_axis_of(array.shape, truth, class_axis)
         self.width: int = array.shape[axis]
-        array = array if axis == array.ndim - 1 else np.moveaxis(array, axis, -1)
-        self._array = array if array.shape[:-1] == squeezed(truth) else array.reshape(-1, self.width)
+        if axis != array.ndim - 1:
+            array = np.moveaxis(array, axis, -1)
+        if array.shape[:-1] == squeezed(truth):
+            self._array = array
+        else:
+            self._array = array.reshape(-1, self.width)
         self.infinity = INFINITY[self._format]
         self._is_bits = self._format == "bfloat16" or (array.dtype.kind == "f" and array.dtype.isnative)
 
@@ -148,7 +161,10 @@ def _as_array(scores: Any) -> tuple[Array, str]:
             return scores.detach().view(torch.int16).numpy(force=True), "bfloat16"
         scores = tensor_values(scores, "scores")
     try:
-        array = np.ma.filled(scores.astype(float), np.nan) if is_masked(scores) else np.asarray(scores)
+        if is_masked(scores):
+            array = np.ma.filled(scores.astype(float), np.nan)
+        else:
+            array = np.asarray(scores)
     except ValueError as error:
         raise InputError(f"scores is not a rectangular array: {error}") from None
     if array.ndim == 1 and array.dtype.kind == "O" and (column := as_column(scores, "scores")).lengths is not None:

@@ -13,7 +13,9 @@ def is_column(shape: Shape) -> bool:
 
 def squeezed(shape: Shape) -> Shape:
     """The shape in which labels are counted: (N, 1) as (N,), and a scalar as one row."""
-    return shape[:1] if is_column(shape) else shape or (1,)
+    if is_column(shape):
+        return shape[:1]
+    return shape or (1,)
 
 
 def check_shapes(truth: Shape, pred: Shape, name: str = "y_pred") -> None:
@@ -56,7 +58,9 @@ def class_axis_of(scores: Shape, truth: Shape, class_axis: Any) -> int:
 
     if not fits(axis := int(class_axis) % len(scores)):
         others = " or ".join(f"class_axis={other}" for other in range(len(scores)) if fits(other))
-        fix = f"Pass {others}." if others else "The scores need the shape of y_true, and one more axis for the classes."
+        fix = "The scores need the shape of y_true, and one more axis for the classes."
+        if others:
+            fix = f"Pass {others}."
         raise InputError(f"{shapes}, which do not match with class_axis={class_axis}. {fix}")
     if scores[axis] < 2:
         raise InputError(f"{shapes}: an arg max needs two classes or more. One score a row needs threshold=.")

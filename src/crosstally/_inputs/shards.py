@@ -40,7 +40,9 @@ def sharded_batch(dimensions: Dimensions, given: Given) -> ShardedBatch:
         if not isinstance(data, jax.Array):
             return np.asarray(data)[index]
         held = (shard.data for shard in data.addressable_shards if shard.device == device and shard.index == index)
-        return found if (found := next(held, None)) is not None else jax.device_put(data[index], device)
+        if (found := next(held, None)) is not None:
+            return found
+        return jax.device_put(data[index], device)
 
     if isinstance(truth, jax.Array):
         pieces = [(shard.index, shard.device) for shard in truth.addressable_shards if shard.replica_id == 0]

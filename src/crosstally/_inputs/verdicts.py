@@ -15,4 +15,6 @@ def verdict_of(label: Label | None) -> str | None:
     """What is neither right, wrong nor missing stays as it is spelled, to be refused."""
     text = str(label)
     whole, _, fraction = text.strip().lower().partition(".")
-    return text if fraction.strip("0") else _SPELLINGS.get(whole, text)
+    if fraction.strip("0"):
+        return text
+    return _SPELLINGS.get(whole, text)

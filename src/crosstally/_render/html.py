@@ -31,7 +31,9 @@ def _table(section: Section) -> str:
 
     lines = ("".join(cell(r, c, text) for c, text in enumerate(row)) for r, row in enumerate(rows))
     body = "".join(f"<tr>{line}</tr>" for line in lines)
-    return f'<div class="scrolls"><table>{body}</table></div>' if rows else ""
+    if not rows:
+        return ""
+    return f'<div class="scrolls"><table>{body}</table></div>'
 
 
 def _paragraphs(lines: Sequence[str]) -> str:

@@ -22,7 +22,9 @@ def plot_matrix(cm: Metrics, ax: Any, normalize: bool, max_classes: int) -> Any:
         ax = _confusions(cm, ax, normalize)
         subject = f"Most frequent confusions among {len(cm.labels):,} classes\n"
     else:
-        shown = np.column_stack([cells, cm.unanswered]) if cm.unanswered.any() else cells
+        shown = cells
+        if cm.unanswered.any():
+            shown = np.column_stack([cells, cm.unanswered])
         ax = _grid(cm, shown, ax, normalize)
         subject = ""
     scores = f"Accuracy {percent(cm.accuracy())}, balanced {percent(cm.balanced_accuracy())}"
@@ -37,7 +39,9 @@ def _short(value: float) -> str:
     for size, suffix in ((1e12, "T"), (1e9, "G"), (1e6, "M")):
         if value >= size:
             return f"{value / size:.3g}{suffix}"
-    return f"{value:,.0f}" if value >= 100 or value == int(value) else f"{value:.3g}"
+    if value >= 100 or value == int(value):
+        return f"{value:,.0f}"
+    return f"{value:.3g}"
 
 
 def _share(value: float) -> str:
@@ -49,11 +53,17 @@ def _share(value: float) -> str:
 def _grid(cm: Metrics, counts: Any, ax: Any, normalize: bool) -> Any:
     colours = require("matplotlib.colors", "plot")
     names = list(map(namer(cm.labels, 24), cm.labels))
-    values = np.nan_to_num(divide(counts, cm.support()[:, None])) if normalize else counts.astype(float)
+    if normalize:
+        values = np.nan_to_num(divide(counts, cm.support()[:, None]))
+    else:
+        values = counts.astype(float)
     texts = {at: (_share if normalize else _short)(values[at]) for at in zip(*counts.nonzero(), strict=True)}
     size = counts.shape[1]
     longest = max(map(len, names))
-    font = 11 if size <= 5 else 8 if size <= 12 else 6
+    if size <= 5:
+        font = 11
+    else:
+        font = 8 if size <= 12 else 6
     cell = max(2.4 / size, font / 105 * (max(map(len, texts.values()), default=1) + 1))
     slanted = longest * 0.085 > cell
     ax = axes(ax, 1.9 + cell * size + 0.08 * longest, 1.1 + cell * len(names) + 0.06 * longest * slanted)
@@ -74,9 +84,13 @@ def _grid(cm: Metrics, counts: Any, ax: Any, normalize: bool) -> Any:
     if size <= 5:
         texts = dict.fromkeys(np.ndindex(counts.shape), "0") | texts
     for at, text in texts.items():
-        colour = "white" if values[at] and scale(values[at]) > 0.6 else "black"
+        colour = "black"
+        if values[at] and scale(values[at]) > 0.6:
+            colour = "white"
         ax.text(at[1], at[0], text, ha="center", va="center", color=colour, fontsize=font, **PLAIN)
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    slant = {}
+    if slanted:
+        slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     ax.set_xticks(range(size), [*names, "no answer" if slanted else "no\nanswer"][:size], **slant, **PLAIN)
     ax.set_yticks(range(len(names)), names, **PLAIN)
     ax.set(xlabel="predicted", ylabel="truth")

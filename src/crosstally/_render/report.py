@@ -147,7 +147,9 @@ def _warning(cm: Metrics) -> str:
             "Check how they are coded, or the order of the columns of scores."
         )
     if support.max() < _IMBALANCE * support[support > 0].min():
-        return f"Warning: this is no better than a constant guess: {guess}." if accuracy <= baseline else ""
+        if accuracy <= baseline:
+            return f"Warning: this is no better than a constant guess: {guess}."
+        return ""
     skilled = cm.balanced_accuracy(adjusted=True) >= _NO_SKILL
     if not skilled and accuracy - balanced >= _INFLATED:
         return (
@@ -192,11 +194,11 @@ def _classes(cm: Metrics, most: int, frequencies: bool | None) -> Section:
 
 
 def _confusions(cm: Metrics) -> Section:
-    errors = cm.most_confused(_CONFUSIONS) if cm.has_cells and len(cm.labels) > 2 else []
+    errors = []
+    if cm.has_cells and len(cm.labels) > 2:
+        errors = cm.most_confused(_CONFUSIONS)
     name = namer(cm._counts.classes.labels)
     rows = [(name(truth), name(pred), amount(count)) for truth, pred, count in errors]
-    return (
-        Section(["Most frequent confusions:"], [("truth", "predicted", "count"), *rows], (), (0, 1))
-        if rows
-        else Section()
-    )
+    if rows:
+        return Section(["Most frequent confusions:"], [("truth", "predicted", "count"), *rows], (), (0, 1))
+    return Section()

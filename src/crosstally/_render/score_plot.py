@@ -41,17 +41,20 @@ def plot_scores(
         if math.isfinite(found.estimate):
             ax.plot(found.estimate, row, "o", color=COLOUR, mfc="white" if bounded and is_few else COLOUR)
         else:
-            text = "undefined" if math.isnan(found.estimate) else "infinite"
+            text = "infinite"
+            if math.isnan(found.estimate):
+                text = "undefined"
             ax.text(0.01, row, text, va="center", color="0.4", transform=ax.get_yaxis_transform())
     if math.isfinite(line[1]):
         ax.axvline(line[1], color="0.3", linestyle="--", linewidth=1, label=f"{line[0]}: {line[1]:.4g}")
         ax.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderaxespad=0)
     ax.set_xlabel(f"{metric}{f', with {scores[0].interval.level * 100:g}% interval' if bounded else ''}", **PLAIN)
-    shown = (
-        f"The {len(scores):,} {'lowest' if metric.direction > 0 else 'highest'} of {of:,} {things}"
-        if len(scores) < of
-        else f"{of:,} {things}"
-    )
-    few = f"; hollow: rests on under {FEW_ROWS} rows" if bounded and any(score.is_few for score in scores) else ""
+    if len(scores) < of:
+        shown = f"The {len(scores):,} {'lowest' if metric.direction > 0 else 'highest'} of {of:,} {things}"
+    else:
+        shown = f"{of:,} {things}"
+    few = ""
+    if bounded and any(score.is_few for score in scores):
+        few = f"; hollow: rests on under {FEW_ROWS} rows"
     ax.set_title(shown + few, loc="left", fontsize="medium")
     return ax

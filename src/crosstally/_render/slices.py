@@ -53,7 +53,9 @@ def _texts(values: Array, style: Callable[[Any], str]) -> list[str]:
 
 
 def style_of(metric: Metric) -> Callable[[float], str]:
-    return percent if metric.limits == (0, 1) and not metric.is_of_sweep else decimal
+    if metric.limits == (0, 1) and not metric.is_of_sweep:
+        return percent
+    return decimal
 
 
 def slices_table(
@@ -103,4 +105,6 @@ def significance_line(metric: Metric, worst: Sequence[Any]) -> list[str]:
 
 def worst_line(metric: Metric, shown: int, slices: int) -> list[str]:
     worst = "lowest" if metric.direction > 0 else "highest"
-    return [f"The {shown:,} of {slices:,} slices with the {worst} {metric}:"] if shown < slices else []
+    if shown < slices:
+        return [f"The {shown:,} of {slices:,} slices with the {worst} {metric}:"]
+    return []

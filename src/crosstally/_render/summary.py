@@ -48,18 +48,26 @@ def matrix_summary(cm: Metrics, frequencies: bool | None) -> dict[str, Any]:
     names = [name for name in _SCORES if not name.endswith("baseline")]
     found = shown_intervals(cm, list(map(Metric.parse, names)), frequencies)
     basis = basis_or_reason(cm._counts, frequencies)
-    test = None if isinstance(basis, NoIntervalError) else baseline_test(cm, "majority", basis).p_value
+    test = None
+    if not isinstance(basis, NoIntervalError):
+        test = baseline_test(cm, "majority", basis).p_value
     spans = dict(zip(names, map(_span, found), strict=True))
     known = cm._counts.invalid_values
-    invalid_values = {"offenders": plain(commonest(known, _INVALID_VALUES))} if known.keys() - {None} else {}
+    invalid_values = {}
+    if known.keys() - {None}:
+        invalid_values = {"offenders": plain(commonest(known, _INVALID_VALUES))}
     top = {f"top_{k}_accuracy": plain(cm.top_k_accuracy(k)) for k in cm._counts.top_k}
     trust = {"intervals": spans, "majority_p_value": plain(test), **basis_summary(cm._counts, basis)}
-    rows = {"rows": cm._counts.counted_rows} if cm._counts.weighted else {}
+    rows = {}
+    if cm._counts.weighted:
+        rows = {"rows": cm._counts.counted_rows}
     return counts_summary(cm) | rows | top | trust | invalid_values
 
 
 def _span(found: Interval) -> list[Any] | None:
-    return None if math.isnan(found.low) else [plain(found.low), plain(found.high)]
+    if math.isnan(found.low):
+        return None
+    return [plain(found.low), plain(found.high)]
 
 
 def with_named_scores(

@@ -45,7 +45,8 @@ def _curve(ax: Any, swept: Swept, names: tuple[str, str], marked: int | None, **
     positions = swept.thinned(_POINTS)
     x, y = (swept.curve(metric, positions) for metric in metrics)
     # Above every score the precision is undefined, so the curve is drawn level to there.
-    y[-1:] = y[-2:-1] if len(y) > 1 and np.isnan(y[-1]) else y[-1:]
+    if len(y) > 1 and np.isnan(y[-1]):
+        y[-1:] = y[-2:-1]
     (line,) = ax.plot(x, y, **style)
     points = []
     if marked is not None:

@@ -32,13 +32,18 @@ _HARD_LABELS = (
 def threshold_text(swept: Swept, position: int) -> str:
     """The fewest digits that give the same matrix."""
     value = swept.threshold(position)
-    lower = swept.threshold(position - 1) if position else -math.inf
+    if position:
+        lower = swept.threshold(position - 1)
+    else:
+        lower = -math.inf
     if swept.counts.exact and position:
         for digits in range(4, 9):
             short = f"{value:.{digits}g}"
             if lower < float(rounded(float(short), swept.counts.format or "float64")[0]) <= value:
                 return short
-    return str(swept.histogram.thresholds[position]) if position < swept.size else "inf"
+    if position < swept.size:
+        return str(swept.histogram.thresholds[position])
+    return "inf"
 
 
 def heading(counts: SweepCounts, frequencies: bool | None = None) -> list[str]:
@@ -51,7 +56,9 @@ def heading(counts: SweepCounts, frequencies: bool | None = None) -> list[str]:
     else:
         positives = counts.histograms[0].positives.sum().item()
         label = show(counts.classes.labels[counts.positive])
-        share = f" ({percent(positives / total)})" if total else ""
+        share = ""
+        if total:
+            share = f" ({percent(positives / total)})"
         lines = [f"{size}, of which {amount(positives)}{share} are {label}; {thresholds:,} thresholds, {kind}"]
     if counts.dropped:
         lines.append(f"{counts.dropped:,} dropped for a bad label or score, and in no figure here")
@@ -118,7 +125,9 @@ def wide_bounds(auc: float, precision: float) -> list[str]:
         f"Warning: the grid's bounds are wide ({auc:.2g} for ROC AUC, {precision:.2g} for average precision), because "
         "many scores share a bin: they are tied, or vary little for their size. Pass exact=True or --exact."
     )
-    return [warning] if auc > WIDE or precision > 10 * WIDE else []
+    if auc > WIDE or precision > 10 * WIDE:
+        return [warning]
+    return []
 
 
 def _operating_points(swept: Swept) -> dict[str, int]:

@@ -16,36 +16,55 @@ def percent(share: float) -> str:
     if math.isnan(share):
         return "n/a"
     gap = min(share, 1 - share)
-    digits = 2 if gap <= 0 or gap >= 1e-4 else min(14, -math.floor(math.log10(gap)) - 2)
+    if gap <= 0 or gap >= 1e-4:
+        digits = 2
+    else:
+        digits = min(14, -math.floor(math.log10(gap)) - 2)
     return f"{share:.{digits}%}"
 
 
 def decimal(value: float) -> str:
-    return "n/a" if math.isnan(value) else f"{value:.4f}"
+    if math.isnan(value):
+        return "n/a"
+    return f"{value:.4f}"
 
 
 def ratio(value: float) -> str:
-    return "n/a" if math.isnan(value) else f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
+    if math.isnan(value):
+        return "n/a"
+    if value >= 1000:
+        return f"{value:,.0f}"
+    return f"{value:.4g}"
 
 
 def span(low: float, high: float, style: Callable[[float], str]) -> str:
-    return "" if math.isnan(low) else f"{style(low)} to {style(high)}"
+    if math.isnan(low):
+        return ""
+    return f"{style(low)} to {style(high)}"
 
 
 def p_value(value: float) -> str:
-    return "p < 0.0001" if value < 1e-4 else f"p = {value:.2g}"
+    if value < 1e-4:
+        return "p < 0.0001"
+    return f"p = {value:.2g}"
 
 
 def amount(value: float) -> str:
     """A number of rows, or a weight."""
-    return f"{value:,}" if isinstance(value, int) else f"{value:,.2f}" if value >= 1 else f"{value:.3g}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    if value >= 1:
+        return f"{value:,.2f}"
+    return f"{value:.3g}"
 
 
 def size_of(total: float, weighted: bool, rows: int | None) -> str:
     """The rows, and any total weight, each by its name."""
     if not weighted and isinstance(total, int):
         return f"{total:,} rows"
-    return f"Total weight {amount(total)}" if rows is None else f"{rows:,} rows, total weight {amount(total)}"
+    if rows is None:
+        return f"Total weight {amount(total)}"
+    return f"{rows:,} rows, total weight {amount(total)}"
 
 
 def printable(text: str) -> str:
@@ -58,7 +77,9 @@ def name(label: object, most: int = 40) -> str:
     text = str(label)
     if not text or not text.isprintable() or text != text.strip():
         text = repr(label)
-    return text if len(text) <= most else f"{text[: most // 2 - 1]}...{text[2 - most // 2 :]}"
+    if len(text) <= most:
+        return text
+    return f"{text[: most // 2 - 1]}...{text[2 - most // 2 :]}"
 
 
 def namer(labels: Sequence[Any], most: int = 40) -> Callable[[object], str]:
@@ -75,7 +96,10 @@ def namer(labels: Sequence[Any], most: int = 40) -> Callable[[object], str]:
         start = max(sum(1 for _ in takewhile(bool, map(str.__eq__, group[0], group[-1]))) - most // 5, 0)
         parts = [printable(f"{text[: most // 4]}...{text[start : start + most // 2]}...") for text in group]
         for number, (label, part) in enumerate(zip(group, parts, strict=True), 1):
-            special[label] = part if parts.count(part) == 1 else f"{part}({number})"
+            if parts.count(part) == 1:
+                special[label] = part
+            else:
+                special[label] = f"{part}({number})"
     return lambda label: special.get(label) or name(label, most)  # type: ignore[call-overload]
 
 

@@ -119,8 +119,12 @@ class Comparison(NamedTuple):
         interval = f"{self.level * 100:g}% interval {span(self.low, self.high, signed)}"
         difference = f"Difference, second less first: {signed(self.difference)}" + f", {interval}" * bool(self.method)
         table = Section((), columns_as_rows(columns), [self.note] * bool(self.note))
-        needed = self._shown_rows_needed() if self.p_value >= 1 - self.level else None
-        planning = [f"If it is real, {needed:,} such rows would show it four times in five."] if needed else []
+        needed = None
+        if self.p_value >= 1 - self.level:
+            needed = self._shown_rows_needed()
+        planning = []
+        if needed:
+            planning = [f"If it is real, {needed:,} such rows would show it four times in five."]
         if self.plain_p_value is not None:
             planning.append(
                 f"Without its allowance the test gives {p_value(self.plain_p_value)}. That trusts a model which ranks "
@@ -146,7 +150,9 @@ class Comparison(NamedTuple):
         >>> ct.compare([1] * 100, [0] * 5 + [1] * 95, [1] * 95 + [0] * 5).rows_needed(difference=0.01)
         8046
         """
-        size = self.difference if difference is None else difference
+        size = difference
+        if difference is None:
+            size = self.difference
         if not isinstance(size, Real) or not _SMALLEST_DIFFERENCE < abs(size) < math.inf:
             raise InputError(f"difference is {size!r}, but must be a number other than 0, such as 0.01.")
         if not isinstance(power, Real) or not 0.5 <= power < 1:
@@ -159,7 +165,9 @@ class Comparison(NamedTuple):
             )
         needed = math.ceil(rows * self._times_as_many_rows(float(size), rows, power))
         # With few clusters, the test is stricter than the normal distribution that the formulas take.
-        return max(needed, rows + 1) if difference is None and self.p_value >= 1 - self.level else needed
+        if difference is None and self.p_value >= 1 - self.level:
+            return max(needed, rows + 1)
+        return needed
 
     def _times_as_many_rows(self, difference: float, rows: int, power: float) -> float:
         size = abs(difference)
@@ -257,11 +265,16 @@ class Testing(NamedTuple):
     @property
     def joint(self) -> Literal["agreement", "cells"]:
         """What must be counted of the models together."""
-        return "agreement" if self.metric.method in SHARES_RIGHT else "cells"
+        if self.metric.method in SHARES_RIGHT:
+            return "agreement"
+        return "cells"
 
 
 def allowance_of(sweep: Sweep, metric: str, are_weights: bool) -> Allowance:
-    counts = sweep._counts if are_weights else replace(sweep._counts, squares=None)
+    if are_weights:
+        counts = sweep._counts
+    else:
+        counts = replace(sweep._counts, squares=None)
     return Allowance.of(counts, metric, getattr(sweep, metric)(), sweep.bounds(metric))
 
 

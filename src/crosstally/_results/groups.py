@@ -102,13 +102,19 @@ class Groups(BySlice[Any]):
     @cached_property
     def _by_label(self) -> LabelMetrics | Sweep | None:
         """For a multilabel table, a result whose classes are its labels. The pooled one's are 0 and 1."""
-        return self._slices.by_label() if self._slicing.kind == "positions" and self and None not in self else None
+        if self._slicing.kind == "positions" and self and None not in self:
+            return self._slices.by_label()
+        return None
 
     @property
     def _width(self) -> int | None:
         """For slices that are the numbered positions along an axis other than the first: how many those are."""
-        numbered = [key for key in self if type(key) is int] if self._slicing.kind == "positions" else []
-        return len(numbered) if numbered and numbered == list(range(len(numbered))) else None
+        numbered = []
+        if self._slicing.kind == "positions":
+            numbered = [key for key in self if type(key) is int]
+        if numbered and numbered == list(range(len(numbered))):
+            return len(numbered)
+        return None
 
     def _at(self, threshold: float) -> "Groups":
         """For sweeps: the matrix of each slice at one threshold."""
@@ -139,7 +145,9 @@ class Groups(BySlice[Any]):
         >>> groups.mean("recall", label=1)
         0.75
         """
-        undefined = arguments.pop("zero_division", math.nan) if isinstance(self._slices, Sweeps) else math.nan
+        undefined = math.nan
+        if isinstance(self._slices, Sweeps):
+            undefined = arguments.pop("zero_division", math.nan)
         return self._mean(self._metric(metric, arguments), undefined).value
 
     def _mean(self, metric: Metric, undefined: float = math.nan) -> Mean:
@@ -172,11 +180,15 @@ class Groups(BySlice[Any]):
 
         scores = list(map(with_pooled, metrics))
         sizes = Sizes(*(None if each is None else np.append(each[chosen], each.sum()) for each in slices.sizes()))  # type: ignore[arg-type]
-        beside = _BESIDE_ACCURACY if [metric.method for metric in metrics] == ["accuracy"] else {}
+        beside = {}
+        if [metric.method for metric in metrics] == ["accuracy"]:
+            beside = _BESIDE_ACCURACY
         extra = {name: np.append(slices.scores(each)[chosen], each(pooled)) for name, each in beside.items()}
         title = ", ".join(slice_names(self._slicing.names)) or "slice"
         basis = basis_or_reason(slices.example(pooled, metrics[0]), frequencies)
-        unit = "weight" if pooled._counts.weighted and not frequencies else "rows"
+        unit = "rows"
+        if pooled._counts.weighted and not frequencies:
+            unit = "weight"
         is_few = np.logical_or.reduce(
             [self._slices.is_few(metric, frequencies)[np.append(chosen, -1)] for metric in metrics]
         )
@@ -315,7 +327,9 @@ class Groups(BySlice[Any]):
         }
         for name, each in self._metrics(metric, arguments).items():
             _, estimate, low, high = self._scores(each, np.arange(len(self)), frequencies)
-            prefix = "" if isinstance(metric, str | None) else f"{name}_"
+            prefix = ""
+            if not isinstance(metric, str | None):
+                prefix = f"{name}_"
             columns |= {name: estimate, f"{prefix}low": low, f"{prefix}high": high}
         keys = list(self)
         if keys and all(isinstance(key, tuple) for key in keys):
@@ -324,7 +338,8 @@ class Groups(BySlice[Any]):
             index = pandas.Index(keys, object if None in keys else None, name="slice")
         first = next(iter(self._metrics(metric, arguments).values()))
         flags = self._is_worst(first, frequencies)
-        flags = pandas.array(flags, "boolean") if None in flags else flags
+        if None in flags:
+            flags = pandas.array(flags, "boolean")
         columns |= {"few": self._slices.is_few(first, frequencies)[:-1], "worst": flags}
         frame = pandas.DataFrame(columns, index)
         frame.attrs["gap"] = self._shown_gap(first, frequencies)
@@ -349,7 +364,9 @@ class Groups(BySlice[Any]):
         groups = []
         is_few = self._slices.is_few(first, frequencies).tolist()
         for at, (key, result) in enumerate(self.items()):
-            others = {"scores": {each: rows[at] for each, rows in figures.items()}} if len(metrics) > 1 else {}
+            others = {}
+            if len(metrics) > 1:
+                others = {"scores": {each: rows[at] for each, rows in figures.items()}}
             groups.append(
                 {"group": plain(key), **figures[name][at], "few": is_few[at], **others, **self._slices.summary(result)}
             )
@@ -383,7 +400,9 @@ class Groups(BySlice[Any]):
         """What a report shows of each slice if no metric is named, and the arguments for that."""
         if isinstance(self._slices, Matrices):
             ones = [label for label in self.total().labels if label == 1]
-            return (["f1"], {"label": ones[0]}) if self._by_label is not None and ones else (["accuracy"], {})
+            if self._by_label is not None and ones:
+                return (["f1"], {"label": ones[0]})
+            return (["accuracy"], {})
         prefix = self._slices.default_metric.removesuffix("roc_auc")
         return [f"{prefix}roc_auc", f"{prefix}average_precision"], {}
 
@@ -428,7 +447,10 @@ class Groups(BySlice[Any]):
         sections = [*overview, self._table(metrics, max_slices, frequencies)]
         plots: dict[str, Callable[[Any], Any]] = {}
         if self._by_label is None:
-            plots = pooled._plots(threshold) if isinstance(pooled, Sweep) else pooled._plots(frequencies)
+            if isinstance(pooled, Sweep):
+                plots = pooled._plots(threshold)
+            else:
+                plots = pooled._plots(frequencies)
         if self:
             plots["Each slice's score"] = partial(self._plot, metrics[0], 40, frequencies)
         return page("Every threshold" if isinstance(pooled, Sweep) else "Classification report", sections, plots, about)
@@ -469,7 +491,9 @@ class Groups(BySlice[Any]):
         intervals = (Interval(value, low, high, "", 0.95) for value, low, high in rows)
         totals = self._slices.sizes().total.tolist()
         is_worst = self._is_worst(metric, frequencies)
-        mark = "worse than its classes explain: " if metric.method in ("accuracy", "error_rate") else "worst: "
+        mark = "worst: "
+        if metric.method in ("accuracy", "error_rate"):
+            mark = "worse than its classes explain: "
         names = [
             f"{mark * bool(is_worst[at])}{name} ({amount(totals[at])})"
             for at, name in zip(chosen.tolist(), slice_names(self._keys_at(chosen)), strict=True)
@@ -494,7 +518,9 @@ class Groups(BySlice[Any]):
 
     def __radd__(self, other: int) -> "Groups":
         # `sum` starts from 0.
-        return self if isinstance(other, int) and other == 0 else NotImplemented
+        if isinstance(other, int) and other == 0:
+            return self
+        return NotImplemented
 
     def __repr__(self) -> str:
         pooled = self.total()
@@ -525,4 +551,6 @@ def _kind_of_sum(first: Groups, second: Groups) -> SliceKind:
         )
     if "positions" in kinds:
         return "positions"
-    return kinds.pop() if kinds else first._slicing.kind
+    if kinds:
+        return kinds.pop()
+    return first._slicing.kind

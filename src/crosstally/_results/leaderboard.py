@@ -157,7 +157,9 @@ class Leaderboard(Mapping[Any, Standing]):
     def _method(self) -> str:
         """That of most of its tests."""
         if self._pairs is None:
-            return "mcnemar" if self._testing.joint == "agreement" else "bootstrap"
+            if self._testing.joint == "agreement":
+                return "mcnemar"
+            return "bootstrap"
         return mode(test.method for test in self._pairs.values())
 
     @property
@@ -257,8 +259,12 @@ def _ranks(standing: Standing) -> str:
 
 
 def _test_name(method: str) -> str:
-    return TEST_NAMES[method] if method.endswith("delong") else f"the {TEST_NAMES[method]}"
+    if method.endswith("delong"):
+        return TEST_NAMES[method]
+    return f"the {TEST_NAMES[method]}"
 
 
 def _rank(score: float) -> float:
-    return math.inf if math.isnan(score) else -score
+    if math.isnan(score):
+        return math.inf
+    return -score

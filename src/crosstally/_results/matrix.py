@@ -402,7 +402,9 @@ class ConfusionMatrix(Metrics):
 
     def __radd__(self, other: int) -> "ConfusionMatrix":
         # `sum` starts from 0.
-        return self if isinstance(other, int) and other == 0 else NotImplemented
+        if isinstance(other, int) and other == 0:
+            return self
+        return NotImplemented
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, ConfusionMatrix):

@@ -43,8 +43,12 @@ def _frame_labels(frame: Any, labels: Any, name: str = "counts") -> Any:
                 name == "counts"
             )
         else:
-            classes = sorted({*rows, *columns}, key=str) if labels is None else given
-            listed = repr(classes) if len(classes) <= _MOST_LISTED else "classes"
+            classes = given
+            if labels is None:
+                classes = sorted({*rows, *columns}, key=str)
+            listed = "classes"
+            if len(classes) <= _MOST_LISTED:
+                listed = repr(classes)
             advice = f"pass {name}.reindex(index={listed}, columns={listed}, fill_value=0)"
         raise InputError(
             f"{name} has the rows {show_some(rows)} and the columns {show_some(columns)}, but both must be the "
@@ -63,7 +67,10 @@ def from_cells(given: Any, labels: Any, unanswered: Any) -> Counts:
         raise InputError(f"counts has shape {cells.shape}, but must be square, with a row for each true class.")
     size = len(cells)
     classes = Axis(range(size) if labels is None else declared_labels(labels))
-    no_answer = np.zeros(size, np.int64) if unanswered is None else checked_numbers(unanswered, "unanswered")
+    if unanswered is None:
+        no_answer = np.zeros(size, np.int64)
+    else:
+        no_answer = checked_numbers(unanswered, "unanswered")
     for name, shape in (("labels", (classes.size,)), ("unanswered", no_answer.shape)):
         if shape != (size,):
             raise InputError(f"{name} has shape {shape}, but counts has {size} classes.")

@@ -63,15 +63,23 @@ class PairedModels:
     def compare(self, a: int, b: int, is_one_of_many: bool = False) -> Comparison:
         metric = self.testing.metric
         difference = self.scores[b] - self.scores[a]
-        only_a, only_b = (None, None) if self._sweeps else self._tally.alone(a, b)
+        if self._sweeps:
+            only_a, only_b = (None, None)
+        else:
+            only_a, only_b = self._tally.alone(a, b)
         if self._basis == "rows" and only_a is not None and only_b is not None:
             only_a = int(only_a)
             only_b = int(only_b)
         low, high, p_value, error, method, plain = PairedTest(math.nan, math.nan, math.nan, math.nan, "")
         if not isinstance(self._basis, NoIntervalError):
-            method = "mcnemar" if metric.method in SHARES_RIGHT else "jackknife" if self._sweeps else "bootstrap"
+            method = "mcnemar"
+            if metric.method not in SHARES_RIGHT:
+                method = "jackknife" if self._sweeps else "bootstrap"
         if method and math.isfinite(difference):
-            found = self._of_scores(a, b) if self._sweeps else self._of_labels(a, b, is_one_of_many)
+            if self._sweeps:
+                found = self._of_scores(a, b)
+            else:
+                found = self._of_labels(a, b, is_one_of_many)
             low, high, p_value, error, method, plain = found
             if p_value >= 2 * self._tail:
                 # An exact test is stricter than its interval, and the two must not contradict each other.
@@ -128,7 +136,9 @@ class PairedModels:
 
     def _pair(self, a: int, b: int) -> Pair:
         pair = self._tally.pair(a, b)
-        return pair if self._basis == "weights" else pair._replace(squares=None)
+        if self._basis == "weights":
+            return pair
+        return pair._replace(squares=None)
 
     @cached_property
     def _by_row(self) -> list[FloatArray]:

@@ -27,7 +27,10 @@ def relabelled(counts: Counts, names: Any) -> Counts:
 
     # Numbers have an order of their own, which only a declared one overrides.
     is_sorted = not (counts.ordered or classes.is_text)
-    result = counts.copy() if classes.size == len(old) else _merged(counts, classes, classes.positions(renamed))
+    if classes.size == len(old):
+        result = counts.copy()
+    else:
+        result = _merged(counts, classes, classes.positions(renamed))
     result.classes = classes
     result.pooled = counts.pooled and relabelled(counts.pooled, names)
     result.squares = counts.squares and relabelled(counts.squares, names)
@@ -35,10 +38,18 @@ def relabelled(counts: Counts, names: Any) -> Counts:
     result.fractional = counts.fractional
     result.rows = counts.rows
     result.ordered = counts.ordered or (counts.classes.consecutive is not None and not is_sorted)
-    ignored = new.get(counts.ignore_index, counts.ignore_index) if counts.ignore_index in old else counts.ignore_index
+    if counts.ignore_index in old:
+        ignored = new.get(counts.ignore_index, counts.ignore_index)
+    else:
+        ignored = counts.ignore_index
     # A class that has real rows must not stay out of averages.
-    result.ignore_index = ignored if renamed.count(ignored) == (counts.ignore_index in old) else None
-    return result.laid_out(Axis(sorted_union(classes.labels))) if is_sorted else result
+    if renamed.count(ignored) == (counts.ignore_index in old):
+        result.ignore_index = ignored
+    else:
+        result.ignore_index = None
+    if not is_sorted:
+        return result
+    return result.laid_out(Axis(sorted_union(classes.labels)))
 
 
 def _relabelled_clusters(clusters: Clusters, names: Mapping[Any, Any], merges: bool) -> Clusters:
@@ -50,7 +61,9 @@ def _relabelled_clusters(clusters: Clusters, names: Mapping[Any, Any], merges: b
         classes = Axis(tuple(dict.fromkeys(labels)))
         truth, pred = (moved(side, classes.positions(labels)) for side in (entries.truth, entries.pred))
         entries = entries._replace(truth=truth, pred=pred, classes=classes.labels)
-        return entries.where(pred > NEAR_MISS) if merges else entries
+        if not merges:
+            return entries
+        return entries.where(pred > NEAR_MISS)
 
     return clusters.changed(renamed)
 

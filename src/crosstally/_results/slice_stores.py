@@ -215,7 +215,9 @@ class Matrices(Slices[ConfusionMatrix]):
             return None
         counts = self._parts[0][0]
         if counts.clusters is not None and not counts.clusters.only_pooled:
-            return basis_or_reason(counts, frequencies) if counts.clusters.lack else None
+            if not counts.clusters.lack:
+                return None
+            return basis_or_reason(counts, frequencies)
         alone = counts.bare()
         alone.squares = counts.squares
         return basis_or_reason(alone, frequencies)
@@ -286,7 +288,9 @@ class Matrices(Slices[ConfusionMatrix]):
         return counts_summary(result)
 
     def by_label(self) -> LabelMetrics | None:
-        return LabelMetrics(self.tally().matrices[0], self.axis) if set(self.total.labels) <= {0, 1} else None
+        if set(self.total.labels) <= {0, 1}:
+            return LabelMetrics(self.tally().matrices[0], self.axis)
+        return None
 
     def tally(self) -> Tally:
         pooled = self.total._counts
@@ -333,7 +337,10 @@ class Sweeps(Slices[Sweep]):
         super().__init__(tally.slices)
         self._tally = tally
         self.has_classes = tally.each_sweep[0].positive is None
-        self.default_metric = "macro_roc_auc" if self.has_classes else "roc_auc"
+        if self.has_classes:
+            self.default_metric = "macro_roc_auc"
+        else:
+            self.default_metric = "roc_auc"
 
     def at(self, threshold: float) -> Matrices:
         each = {key: sweep.at(threshold).matrix._counts for key, sweep in self.items()}
@@ -380,7 +387,8 @@ class Sweeps(Slices[Sweep]):
     def denominators(self, metric: Metric, squared: bool = False) -> Array:
         def rows(sweep: Sweep) -> float:
             counts = (sweep if metric.label is None else sweep[metric.label])._counts
-            counts = counts.squares if squared and counts.squares is not None else counts
+            if squared and counts.squares is not None:
+                counts = counts.squares
             if metric.method not in RANKINGS:
                 return counts.total
             return float(np.median([min(side.sum() for side in each[1:]) for each in counts.histograms]))
@@ -405,7 +413,9 @@ class Sweeps(Slices[Sweep]):
 
     def by_label(self) -> Sweep | None:
         each = [sweep._counts for sweep in self.values()]
-        return None if each[0].positive is None else Sweep._of(side_by_side(each, Axis(list(self))))
+        if each[0].positive is None:
+            return None
+        return Sweep._of(side_by_side(each, Axis(list(self))))
 
     def tally(self) -> Tally:
         return self._tally

@@ -89,7 +89,10 @@ class Sweep:
         if at == counts.positive:
             return self
         if at == counts.classes.size or counts.positive is not None:
-            swept = show_some(self.labels) if counts.positive is None else show(self.positive)
+            if counts.positive is None:
+                swept = show_some(self.labels)
+            else:
+                swept = show(self.positive)
             raise InputError(f"label is {show(label)}, but the scores are those of {swept}.")
         return self._of(counts.of_class(at))
 
@@ -109,7 +112,9 @@ class Sweep:
     @property
     def positive(self) -> Label | None:
         """The class that a high score stands for. None with a score for each class."""
-        return None if self._counts.positive is None else self.labels[self._counts.positive]
+        if self._counts.positive is None:
+            return None
+        return self.labels[self._counts.positive]
 
     @property
     def total(self) -> int | float:
@@ -182,7 +187,9 @@ class Sweep:
     @property
     def _overall(self) -> Literal["macro"] | None:
         """The `average` that gives one number for the whole sweep."""
-        return "macro" if self._counts.positive is None else None
+        if self._counts.positive is None:
+            return "macro"
+        return None
 
     def bounds(
         self, metric: str, *, label: Any = None, average: Literal["macro", "weighted"] | None = None
@@ -196,7 +203,10 @@ class Sweep:
         """
         check_choice("metric", metric, RANKINGS)
         found = self._by_class(lambda one: one.bounds(metric), label, average)
-        low, high = found.reshape(-1, 2).T if isinstance(found, np.ndarray) else found
+        if isinstance(found, np.ndarray):
+            low, high = found.reshape(-1, 2).T
+        else:
+            low, high = found
         return low, high
 
     def interval(
@@ -356,7 +366,10 @@ class Sweep:
         """
         if whole_number("bins", bins, 1) > 10**6:
             raise InputError(f"bins is {bins:,}, but the limit is 1,000,000.")
-        one = self._one if self._counts.positive is not None else self._top_label
+        if self._counts.positive is not None:
+            one = self._one
+        else:
+            one = self._top_label
         return ranking.calibration(one.histogram, one.probabilities, bins)
 
     @cached_property
@@ -412,7 +425,9 @@ class Sweep:
             raise InputError("There is nothing to plot: no rows were counted.")
         if kind in ("pr", "roc"):
             self._check_grid("roc_auc" if kind == "roc" else "average_precision")
-        marked = None if threshold is None else self._position(threshold)
+        marked = None
+        if threshold is not None:
+            marked = self._position(threshold)
         if self._counts.positive is not None:
             return plot_sweep({"": self._one}, kind, ax, f"{show(self.positive, 40)} as the positive class", marked)
         shown = np.sort(self.average_precision().argsort(kind="stable")[:_PLOTTED_CLASSES])
@@ -485,11 +500,15 @@ class Sweep:
         storage.save(self.__getstate__(), path)
 
     def __add__(self, other: "Sweep") -> "Sweep":
-        return self._of(self._counts + other._counts) if isinstance(other, Sweep) else NotImplemented
+        if not isinstance(other, Sweep):
+            return NotImplemented
+        return self._of(self._counts + other._counts)
 
     def __radd__(self, other: int) -> "Sweep":
         # `sum` starts from 0.
-        return self if isinstance(other, int) and other == 0 else NotImplemented
+        if isinstance(other, int) and other == 0:
+            return self
+        return NotImplemented
 
     def _identity(self) -> tuple[object, ...]:
         return self.labels, self.positive, self._counts.bits, self.dropped, self._counts.ignore_index
@@ -504,7 +523,10 @@ class Sweep:
         return hash(self._identity())
 
     def __repr__(self) -> str:
-        subject = f"{len(self.labels):,} classes" if self.positive is None else f"{self._one.size:,} thresholds"
+        if self.positive is None:
+            subject = f"{len(self.labels):,} classes"
+        else:
+            subject = f"{self._one.size:,} thresholds"
         size = size_of(self.total, self._counts.weighted, self._counts.counted_rows).lower()
         return f"<Sweep: {size}, {subject}, {'exact' if self.exact else 'on a grid'}>"
 

@@ -34,7 +34,10 @@ class ClassMetrics(Counted):
         if exclude is None:
             return self._averaged
         included = self._averaged.copy()
-        labels = exclude if isinstance(exclude, Iterable) and not isinstance(exclude, str | bytes) else [exclude]
+        if isinstance(exclude, Iterable) and not isinstance(exclude, str | bytes):
+            labels = exclude
+        else:
+            labels = [exclude]
         included[..., [self._position(label, "A class in exclude") for label in labels]] = False
         return included
 
@@ -42,7 +45,9 @@ class ClassMetrics(Counted):
         return value.item()  # type: ignore[no-any-return]
 
     def _select(self, values: Array, label: Any) -> Score:
-        return values.copy() if label is None else self._number(values[..., self._position(label)])
+        if label is None:
+            return values.copy()
+        return self._number(values[..., self._position(label)])
 
     def _position(self, label: Any, name: str = "label") -> int:
         index = self._counts.classes.position(as_label(label, "label"))

@@ -79,7 +79,9 @@ class Metric(NamedTuple):
     @property
     def parameters(self) -> list[str]:
         if self.is_of_sweep:
-            return ["label", "average"] if self.method in RANKINGS else []
+            if self.method not in RANKINGS:
+                return []
+            return ["label", "average"]
         return list(inspect.signature(getattr(Metrics, self.method)).parameters)[1:]
 
     def takes(self, name: str) -> bool:
@@ -120,7 +122,9 @@ class Metric(NamedTuple):
 
     @property
     def limits(self) -> tuple[float, float]:
-        return (-1, 1) if self.arguments.get("adjusted") else self.facts.limits
+        if self.arguments.get("adjusted"):
+            return (-1, 1)
+        return self.facts.limits
 
     def given(self, **more: Any) -> "Metric":
         return Metric(self.method, self.arguments | more)
@@ -134,14 +138,19 @@ class Metric(NamedTuple):
         text = f"{kind} {self.facts.title.format(k=given.get('k'), beta=given.get('beta'))}".strip()
         if given.get("exclude") is not None:
             text += f" without {show(given['exclude'], 30)}"
-        return text if self.label is None else f"{text} of {show(self.label, 30)}"
+        if self.label is None:
+            return text
+        return f"{text} of {show(self.label, 30)}"
 
 
 def several(
     names: str | Iterable[str], parse: Callable[..., Metric], arguments: dict[str, Any]
 ) -> dict[str, dict[str, Any]]:
     """Each name with the arguments that apply to it. One that applies to none goes to the first, which refuses it."""
-    listed = [names] if isinstance(names, str) else list(names)
+    if isinstance(names, str):
+        listed = [names]
+    else:
+        listed = list(names)
     if not listed:
         raise InputError("The list of metrics is empty.")
     own = {name: {key: value for key, value in arguments.items() if parse(name).takes(key)} for name in listed}

@@ -35,7 +35,9 @@ def chance_baseline(t: Outcomes) -> FloatArray:
 
 def balanced_accuracy(t: Outcomes, adjusted: bool = False) -> FloatArray:
     score = weighted_mean(recall(t), t.actual > 0)
-    return divide(score - chance_baseline(t), 1 - chance_baseline(t)) if adjusted else score
+    if not adjusted:
+        return score
+    return divide(score - chance_baseline(t), 1 - chance_baseline(t))
 
 
 def g_mean(t: Outcomes) -> FloatArray:
@@ -47,7 +49,9 @@ def _for_products(counts: Array, total: Array, safe: int = _SAFE_TOTAL) -> Array
     """Counts in a form whose products do not overflow: Python integers, or floats scaled by a power of two."""
     if counts.dtype.kind == "f":
         return np.ldexp(counts, -np.frexp(total)[1][..., None])
-    return counts if total.max(initial=0) <= safe else counts.astype(object)
+    if total.max(initial=0) <= safe:
+        return counts
+    return counts.astype(object)
 
 
 def _scaled(t: Outcomes, safe: int = _SAFE_TOTAL) -> Outcomes:

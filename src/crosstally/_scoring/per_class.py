@@ -85,7 +85,9 @@ def average(formula: Formula, t: Outcomes, how: Average, included: Array, zero_d
         t = Outcomes(*((counts * included).sum(-1, np.float64, keepdims=True) for counts in t))
         included = included.any(-1, keepdims=True)  # type: ignore[assignment]
     values = formula(t)
-    weights = included * t.actual if how == "weighted" else included
+    weights = included
+    if how == "weighted":
+        weights = included * t.actual
     if zero_division is not None:
         values = np.where(np.isnan(values), zero_division, values)
         weights = weights * ~np.isnan(values)

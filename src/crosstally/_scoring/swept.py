@@ -85,14 +85,19 @@ class Swept:
         return float(divide(total, self.counts.total))
 
     def threshold(self, position: int) -> float:
-        return float(self.histogram.thresholds[position]) if position < self.size else math.inf
+        if position < self.size:
+            return float(self.histogram.thresholds[position])
+        return math.inf
 
     def matrix(self, position: int) -> Counts:
         tp, fp, fn, tn = (each[position] for each in self.outcomes)
         counts = self.counts
         options: dict[str, Any] = {"ignore_index": counts.ignore_index, "weighted": counts.weighted}
         result = Counts(counts.classes, False, tp.dtype, ordered=True, **options)
-        result.body[...] = [[tn, fp], [fn, tp]] if self.positive else [[tp, fn], [fp, tn]]
+        if self.positive:
+            result.body[...] = [[tn, fp], [fn, tp]]
+        else:
+            result.body[...] = [[tp, fn], [fp, tn]]
         result.dropped_by_slice[0] = counts.dropped
         return result
 
@@ -120,14 +125,18 @@ class Swept:
     def metric(self, name: Any, **arguments: Any) -> Metric:
         """A metric of each class is taken for the positive one, unless the arguments say otherwise."""
         metric = Metric.parse(name, **arguments)
-        metric = metric.given(label=self.label) if metric.is_per_class else metric
+        if metric.is_per_class:
+            metric = metric.given(label=self.label)
         metric.check_arguments()
         metric(Metrics(self.matrix(0)))
         return metric
 
     def curve(self, metric: Metric | Callable[[Metrics], Array], positions: Array | None = None) -> Array:
         """By default, at every threshold that is held."""
-        size = self.size if positions is None else len(positions)
+        if positions is None:
+            size = self.size
+        else:
+            size = len(positions)
         like = self.matrix(0)
 
         def portions() -> Iterator[Array]:
@@ -197,7 +206,9 @@ class Swept:
 def without_end(name: Any) -> tuple[Any, str]:
     """The name of a metric, and "low" or "high" if it stands for that end of the interval."""
     measured, _, end = str(name).rpartition(".")
-    return (measured, end) if measured and end in ("low", "high") else (name, "")
+    if measured and end in ("low", "high"):
+        return (measured, end)
+    return (name, "")
 
 
 def _limits(given: Any, words: str) -> Mapping[str, float]:

@@ -46,7 +46,10 @@ def baseline_test(cm: Metrics, against: str | float, basis: Basis) -> BaselineTe
         # Clusters tell no more than their rows would.
         rows = each.as_rows(basis)
         basis = basis_of_rows(rows)
-    of_rows = _against_the_guess(rows, basis) if against == "majority" else _against_a_rate(rows, baseline, basis)
+    if against == "majority":
+        of_rows = _against_the_guess(rows, basis)
+    else:
+        of_rows = _against_a_rate(rows, baseline, basis)
     return BaselineTest(accuracy(cm), baseline, max(of_rows, of_clusters))
 
 

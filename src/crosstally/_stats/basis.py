@@ -48,8 +48,13 @@ def basis_of(counts: Counts | SweepCounts, frequencies: bool | None) -> Basis:
         _check_clusters(counts.clusters, counts.checked_total() if isinstance(counts, Counts) else counts.total)
         # Whole weights that may count rows are taken for sampling weights here, which errs on the safe side.
         counts_rows = frequencies and not counts.fractional
-        return "weighted clusters" if counts.weighted and not counts_rows else "clusters"
-    arrays = [counts.table] if isinstance(counts, Counts) else [side for each in counts.histograms for side in each[1:]]
+        if counts.weighted and not counts_rows:
+            return "weighted clusters"
+        return "clusters"
+    if isinstance(counts, Counts):
+        arrays = [counts.table]
+    else:
+        arrays = [side for each in counts.histograms for side in each[1:]]
     are_floats = any(array.dtype.kind == "f" for array in arrays)
     if frequencies and are_floats:
         if counts.fractional or any((array % 1).any() for array in arrays):
@@ -85,14 +90,19 @@ def _check_clusters(clusters: Clusters, total: float) -> None:
     if clusters.lack:
         raise NoIntervalError(*_LACKS[clusters.lack])
     entries = clusters.entries
-    rows = entries.amounts if entries.scores is not None else entries.amounts[entries.truth != OTHER]
+    if entries.scores is not None:
+        rows = entries.amounts
+    else:
+        rows = entries.amounts[entries.truth != OTHER]
     if not math.isclose(rows.sum(), total, rel_tol=1e-9):
         raise NoIntervalError(*_MIXED)
     size = size_of(clusters)
     if size == 1 and clusters.kind == "samples":
         raise NoIntervalError(*_ONE_SAMPLE)
     if size < FEWEST_CLUSTERS:
-        name = "cluster" if clusters.kind == "ids" else "sample"
+        name = "sample"
+        if clusters.kind == "ids":
+            name = "cluster"
         problem = f"These rows are in {size} {name}{'s' * (size != 1)}, which are too few to show how {name}s vary."
         raise NoIntervalError(problem, f"score {FEWEST_CLUSTERS} or more")
     if clusters.are_serial:
@@ -103,17 +113,23 @@ def independent(counts: Counts | SweepCounts, basis: Basis) -> str:
     """What was taken as independent."""
     if basis not in CLUSTERED or counts.clusters is None:
         return "rows"
-    return "clusters" if counts.clusters.kind == "ids" else "samples"
+    if counts.clusters.kind == "ids":
+        return "clusters"
+    return "samples"
 
 
 def statement(counts: Counts | SweepCounts, basis: Basis | NoIntervalError, subject: str = "Intervals") -> str:
     """For a report, which both a program and a command may print."""
     if isinstance(basis, NoIntervalError):
         return f"{subject} are left out. {basis._for_both_interfaces()}"
-    weights = ", and their weights as sampling weights" if basis in WEIGHTED else ""
+    weights = ""
+    if basis in WEIGHTED:
+        weights = ", and their weights as sampling weights"
     if basis not in CLUSTERED or counts.clusters is None:
         return f"{subject} take the rows as independent{weights}."
-    size = "" if counts.clusters.entries.buckets else f"{size_of(counts.clusters):,} "
+    size = ""
+    if not counts.clusters.entries.buckets:
+        size = f"{size_of(counts.clusters):,} "
     return (
         f"{subject} take the {size}{independent(counts, basis)} as independent, and not the rows within one{weights}."
     )

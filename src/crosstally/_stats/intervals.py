@@ -88,7 +88,9 @@ def share(cm: Metrics, metric: Metric) -> tuple[Any, Any] | None:
 
 
 def _as_f1(metric: Metric, low: Any, high: Any) -> tuple[Any, Any]:
-    return (2 * low / (1 + low), 2 * high / (1 + high)) if metric.method == "f1" else (low, high)
+    if metric.method == "f1":
+        return (2 * low / (1 + low), 2 * high / (1 + high))
+    return (low, high)
 
 
 def denominators(cm: Metrics, metric: Metric) -> Any:
@@ -179,10 +181,16 @@ def _is_thin(cm: Metrics, metric: Metric, width: Any, basis: Basis | None = None
     actual = cm._outcomes.actual
     meant = (actual > 0) | counts.ordered
     excluded = metric.arguments.get("exclude")
-    listed = excluded if isinstance(excluded, Iterable) and not isinstance(excluded, str | bytes) else [excluded]
+    if isinstance(excluded, Iterable) and not isinstance(excluded, str | bytes):
+        listed = excluded
+    else:
+        listed = [excluded]
     left_out = counts.classes.positions([as_label(label, "exclude") for label in (counts.ignore_index, *listed)])
     meant[..., left_out[left_out < counts.classes.size]] = False
-    is_thin = actual == 0 if basis is None else _independent_rows(cm, basis) < _ABOUT_ONE_ROW
+    if basis is None:
+        is_thin = actual == 0
+    else:
+        is_thin = _independent_rows(cm, basis) < _ABOUT_ONE_ROW
     return (meant & is_thin).sum(-1) > _THIN_SHARE * width * meant.sum(-1)
 
 
@@ -192,7 +200,9 @@ def _unseen_bias(cm: Metrics, metric: Metric, basis: Basis) -> float:
         return 0.0
     if not (is_mean_over_classes(metric) or (metric.average == "weighted" and metric.method != "recall")):
         return 0.0
-    rows = cm if basis == "weights" else EachCluster(cm).as_rows(basis)
+    rows = cm
+    if basis != "weights":
+        rows = EachCluster(cm).as_rows(basis)
     assert rows._counts.squares is not None
     classes = Sums(cm._outcomes.actual, ManyMetrics(rows._counts.squares)._outcomes.actual)
     heavy = classes.heavy
@@ -200,7 +210,9 @@ def _unseen_bias(cm: Metrics, metric: Metric, basis: Basis) -> float:
         # Its false alarms come from the other classes.
         heavy = np.maximum(heavy, Sums(*map(of_others, classes)).heavy)
     included = (classes.weights > 0) & cm._included(metric.arguments.get("exclude"))
-    parts = classes.weights * included if metric.average == "weighted" else included
+    parts = included
+    if metric.average == "weighted":
+        parts = classes.weights * included
     return _UNSEEN_BIAS * float(np.nan_to_num(divide(np.fmin(divide(heavy, classes.weights), 1) @ parts, parts.sum())))
 
 
@@ -214,11 +226,18 @@ def _mean_of_recalls(cm: Metrics, metric: Metric, estimate: Any) -> Callable[[fl
     misses = t.fn * among
     classes = among.sum(-1)
     if method == "balanced_accuracy":
-        slope = classes / np.maximum(1, classes - 1) if metric.arguments.get("adjusted") else 1
+        slope = 1
+        if metric.arguments.get("adjusted"):
+            slope = classes / np.maximum(1, classes - 1)
     elif method in ("recall", "false_negative_rate") and metric.average == "macro":
         left_out = math.isnan(metric.arguments.get("zero_division", 0))
-        slope = 1 if left_out else classes / np.maximum(1, included.sum(-1))
-        hits, misses = (hits, misses) if method == "recall" else (misses, hits)
+        slope = 1
+        if not left_out:
+            slope = classes / np.maximum(1, included.sum(-1))
+        if method == "recall":
+            hits, misses = (hits, misses)
+        else:
+            hits, misses = (misses, hits)
     elif method == "youden_j" and metric.label is not None:
         at = cm._position(metric.label)
         slope = 2
@@ -255,7 +274,9 @@ def _formulas(cm: Metrics, metric: Metric, estimate: float) -> dict[str, Bounds]
                     low = method(*counts, tail / np.count_nonzero(cm._outcomes.actual))[0]
                 return _as_f1(metric, low, high)
 
-            return given if sum(counts) else lambda _: (0, 1)
+            if sum(counts):
+                return given
+            return lambda _: (0, 1)
 
         return {"wilson": using(proportions.wilson), "exact": using(proportions.exact)}
     if metric.facts.ratio and metric.label is not None:
@@ -301,7 +322,10 @@ def _by_jackknife(cm: Metrics, metrics: Sequence[Metric], basis: Basis, tail: fl
         spread = Spread.of(changes)
         is_plain = spread.error > 0 and metric.limits[0] < estimate < metric.limits[1]
         may_rest_on_few = spread.freedom < _AMPLE_FREEDOM and (metric.label is not None or len(cm.labels) == 2)
-        telling = each.size if is_plain and not may_rest_on_few else _telling_clusters(each, metric)
+        if is_plain and not may_rest_on_few:
+            telling = each.size
+        else:
+            telling = _telling_clusters(each, metric)
         low, high = jackknife.bounds(estimate, spread, telling, metric.limits, tail)
         if is_plain and is_mean_over_classes(metric) and len(cm.labels) > 2:
             low, high = jackknife.without_bias(low, high, changes)
@@ -342,7 +366,9 @@ def _telling_clusters(each: EachCluster, metric: Metric) -> int:
         counts = share(matrices, metric)
         holding = holding + np.count_nonzero(matrices._outcomes.actual if counts is None else sum(counts), axis=0)
     holding = np.atleast_1d(holding)
-    return int(holding[holding > 0].min()) if holding.any() else 0
+    if not holding.any():
+        return 0
+    return int(holding[holding > 0].min())
 
 
 def intervals(
@@ -375,11 +401,10 @@ def intervals(
             found[slot] = formula(tail)
     if left := [slot for slot in range(len(metrics)) if slot not in found]:
         rest = [metrics[slot] for slot in left]
-        ends = (
-            _by_jackknife(cm, rest, basis, tail)
-            if basis in CLUSTERED
-            else _by_bootstrap(cm, rest, basis, tail, resamples, seed)
-        )
+        if basis in CLUSTERED:
+            ends = _by_jackknife(cm, rest, basis, tail)
+        else:
+            ends = _by_bootstrap(cm, rest, basis, tail, resamples, seed)
         found.update(zip(left, ends, strict=True))
     result = []
     for slot, (metric, estimate) in enumerate(zip(metrics, estimates, strict=True)):

@@ -34,7 +34,8 @@ class Spread(NamedTuple):
     @classmethod
     def of(cls, changes: FloatArray, times: Array | None = None) -> "Spread":
         """Each change may stand for several clusters. Where a few decide the variance, the kurtosis shows it."""
-        times = np.ones(len(changes)) if times is None else times
+        if times is None:
+            times = np.ones(len(changes))
         size = float(times.sum())
         largest = float(abs(changes).max(initial=0))
         if not _ROUNDING < largest < math.inf:
@@ -42,12 +43,17 @@ class Spread(NamedTuple):
         squares = (changes / largest) ** 2
         total = float(squares @ times)
         kurtosis = size * float(squares**2 @ times) / total**2
-        freedom = min(size - 1, 2 * size / (kurtosis - 1)) if kurtosis > 1 else size - 1
+        if kurtosis > 1:
+            freedom = min(size - 1, 2 * size / (kurtosis - 1))
+        else:
+            freedom = size - 1
         return cls(largest * math.sqrt(total * (size - 1) / size), freedom)
 
     def resting_on(self, clusters: int) -> "Spread":
         """For a score that needs rows which only these many clusters have. A few leave fewer degrees of freedom."""
-        return self if clusters >= FEWEST_CLUSTERS else self._replace(freedom=min(self.freedom, max(1, clusters - 1)))
+        if clusters >= FEWEST_CLUSTERS:
+            return self
+        return self._replace(freedom=min(self.freedom, max(1, clusters - 1)))
 
     def margin(self, tail: float) -> float:
         from scipy.special import stdtrit
@@ -65,7 +71,9 @@ def one_sided(excess: float, changes: FloatArray) -> float:
     """The p-value for a true excess of 0 or less. If every cluster shows the same, this is the sign test."""
     spread = Spread.of(changes)
     if not spread.error > 0:
-        return 0.5 ** len(changes) if excess > _ROUNDING and spread.error == 0 else 1.0
+        if excess > _ROUNDING and spread.error == 0:
+            return 0.5 ** len(changes)
+        return 1.0
     half = spread.p_value(excess) / 2
     return half if excess > 0 else 1 - half
 
@@ -103,12 +111,16 @@ def bounds(
 def without_bias(low: float, high: float, changes: FloatArray) -> tuple[float, float]:
     """Bounds that are moved by Quenouille's (1956) estimate of the bias, where that is a noticeable part of them."""
     bias = (len(changes) - 1) * float(changes.mean())
-    return (low - bias, high - bias) if abs(bias) > _NOTICEABLE * (high - low) else (low, high)
+    if abs(bias) > _NOTICEABLE * (high - low):
+        return (low - bias, high - bias)
+    return (low, high)
 
 
 def basis_of_rows(rows: Metrics) -> Basis:
     """For what `EachCluster.as_rows` gives."""
-    return "rows" if rows._counts.squares is None else "weights"
+    if rows._counts.squares is None:
+        return "rows"
+    return "weights"
 
 
 class EachCluster:
@@ -133,7 +145,9 @@ class EachCluster:
         amounts = entries.amounts.astype(np.float64)
         is_near = pred <= NEAR_MISS
         np.add.at(counts.near_misses_by_slice, (rows[is_near], NEAR_MISS - pred[is_near]), amounts[is_near])
-        line = np.where(pred == OTHER, 1, np.where(truth == OTHER, 2, 0)) if margins else truth
+        line = truth
+        if margins:
+            line = np.where(pred == OTHER, 1, np.where(truth == OTHER, 2, 0))
         cells = (rows, np.where(pred == NO_ANSWER, -1, line), np.where(pred < 0, truth, pred))
         np.add.at(counts.tables, tuple(each[~is_near] for each in cells), amounts[~is_near])
         return counts
@@ -142,7 +156,10 @@ class EachCluster:
         """Those of some clusters, and the sum of all."""
         if needs_cells and not self._entries.has_cells:
             raise NoIntervalError("Weighted kappa needs each cluster's cells, which are kept for at most 64 classes.")
-        entries = self._entries if needs_cells else self._entries.as_margins()
+        if needs_cells:
+            entries = self._entries
+        else:
+            entries = self._entries.as_margins()
         total = self._counts(entries, np.zeros(entries.size, np.intp), 1, not needs_cells)
         step = max(1, _CHUNK // total.buffer.size)
         for start in range(0, self.size, step):

@@ -60,7 +60,9 @@ def by_jackknife(difference: float, changes: FloatArray, tail: float, width: flo
     if spread.error > 0:
         return PairedTest.of(difference, spread, tail, "jackknife")
     # The clusters show no variance, but a share of those that were not seen may differ by any amount.
-    unseen = 1.0 if math.isnan(spread.error) else 1 - tail ** (1 / len(changes))
+    unseen = 1.0
+    if not math.isnan(spread.error):
+        unseen = 1 - tail ** (1 / len(changes))
     low, high = (difference - unseen * (difference - end) if width < math.inf else end for end in (-width, width))
     return PairedTest(low, high, min(1.0, 2 * one_sided(abs(difference), changes)), spread.error, "jackknife")
 
@@ -77,16 +79,19 @@ def by_bootstrap(
     # The level at which the interval would just reach zero.
     values = spread[0] if difference > 0 else -spread[1]
     beyond = int((values <= 0).sum())
-    p_value = 1.0 if difference == 0 else min(1.0, 2 * (beyond + 1) / (len(values) + 1))
-    error = float(values.std()) if len(values) and np.isfinite(values).all() else math.nan
+    p_value = 1.0
+    if difference != 0:
+        p_value = min(1.0, 2 * (beyond + 1) / (len(values) + 1))
+    error = math.nan
+    if len(values) and np.isfinite(values).all():
+        error = float(values.std())
     if beyond < _FEW_RESAMPLES and error > 0:
         # However far apart the scores are, a few rows that tell the models apart may all favour one by chance.
         apart = pair.cells[1] != pair.cells[2]
-        rows = (
-            pair.amounts[apart].sum()
-            if pair.squares is None
-            else Sums(pair.amounts[apart].sum(), pair.squares[apart].sum()).rows
-        )
+        if pair.squares is None:
+            rows = pair.amounts[apart].sum()
+        else:
+            rows = Sums(pair.amounts[apart].sum(), pair.squares[apart].sum()).rows
         p_value = min(p_value, max(2 * NormalDist().cdf(-values.mean() / error), 2 * 0.5 ** float(rows)))
     return PairedTest(*resampling.bounds(spread, tail), p_value, error, "bootstrap")
 

@@ -45,13 +45,17 @@ class Allowance(NamedTuple):
     @classmethod
     def of(cls, counts: SweepCounts, metric: str, score: float, bounds: tuple[float, float]) -> "Allowance":
         histogram = counts.histograms[0]
-        squares = counts.squares.histograms[0] if counts.squares else histogram
+        squares = histogram
+        if counts.squares:
+            squares = counts.squares.histograms[0]
         # Under sampling weights, rows are counted in units of a heavy one.
         sides = [Sums(own.sum(), squared.sum()) for own, squared in zip(histogram[1:], squares[1:], strict=True)]
         rarer = int(metric != "roc_auc" or sides[1].rows <= sides[0].rows)
         hard = influence.hard_rows(histogram, metric, rarer) / float(sides[rarer].heavy)
         surplus = max(0.0, float(sides[0].heavy - sides[1].heavy))
-        loss = influence.lost_to_a_negative(histogram, surplus) if surplus and metric != "roc_auc" else 0.0
+        loss = 0.0
+        if surplus and metric != "roc_auc":
+            loss = influence.lost_to_a_negative(histogram, surplus)
         return cls(metric, score, bounds, float(sides[rarer].rows), hard, loss)
 
     @property
@@ -127,7 +131,10 @@ def times_as_many_rows(difference: float, error: float, a: Allowance, b: Allowan
     high = _MOST_TIMES
     while high > low * (1 + 1e-6):
         middle = math.sqrt(low * high)
-        low, high = (low, middle) if is_enough(middle) else (middle, high)
+        if is_enough(middle):
+            low, high = (low, middle)
+        else:
+            low, high = (middle, high)
     return high if is_enough(high) else math.inf
 
 
@@ -137,10 +144,16 @@ def judged(difference: float, spread: Spread, a: Allowance, b: Allowance, tail: 
     lowest = difference - b.below - a.above
     highest = difference + a.below + b.above
     below, above = (spread._replace(error=math.sqrt(spread.error**2 + side.variance)) for side in (b, a))
-    excess, own = (lowest, below) if difference > 0 else (-highest, above)
+    if difference > 0:
+        excess, own = (lowest, below)
+    else:
+        excess, own = (-highest, above)
     p_value = 1.0
     if excess > 0:
-        p_value = own.p_value(excess) if spread.error else min(1.0, 2 * 0.5 ** min(a.fewest, spread.freedom + 1))
+        if spread.error:
+            p_value = own.p_value(excess)
+        else:
+            p_value = min(1.0, 2 * 0.5 ** min(a.fewest, spread.freedom + 1))
     found = PairedTest(lowest - below.margin(tail), highest + above.margin(tail), p_value, spread.error, method)
     if not (b if difference > 0 else a).variance or not spread.error:
         return found

@@ -139,5 +139,6 @@ def geometric_mean(hits: Array, misses: Array, tail: float) -> tuple[float, floa
     unbiased = np.log(found_more / rows).mean() + normal_quantile(tail) * math.sqrt(
         (1 / found_more - 1 / rows).sum()
     ) / len(logs)
-    above = max(above, math.exp(unbiased)) if len(logs) > 2 else above
+    if len(logs) > 2:
+        above = max(above, math.exp(unbiased))
     return math.exp(logs.mean() - math.hypot(*(np.log(low) - logs)) / len(logs)) if found.all() else 0, above

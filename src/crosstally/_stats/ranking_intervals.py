@@ -63,7 +63,9 @@ def telling_clusters(entries: Entries) -> int:
 def method_of(metric: str, basis: Basis) -> str:
     if basis == "weights":
         return "bootstrap"
-    return "delong" if (metric, basis) == ("roc_auc", "rows") else "jackknife"
+    if (metric, basis) == ("roc_auc", "rows"):
+        return "delong"
+    return "jackknife"
 
 
 def _variance(histogram: ScoreCounts, changes: influence.Changes) -> float:
@@ -86,7 +88,9 @@ def _delong(histogram: ScoreCounts, auc: float, tail: float) -> tuple[float, flo
     low, high = on_the_logit_scale(auc, normal_quantile(tail) * math.sqrt(variance))
     shift, more = ranked_by_chance(auc, fewest)
     lowest, highest = on_the_logit_scale(auc + shift, normal_quantile(tail) * math.sqrt(variance + more))
-    return (min(low, lowest), high) if auc > 0.5 else (low, max(high, highest))
+    if auc > 0.5:
+        return (min(low, lowest), high)
+    return (low, max(high, highest))
 
 
 def ranked_by_chance(auc: float, rows: float) -> tuple[float, float]:
@@ -101,7 +105,10 @@ def unseen_hard_row(metric: str, score: float, rows: float, hard: float) -> tupl
     """What part of one more hard row adds to a score and to its variance: the less, the more of them a sample shows."""
     # In average precision, a hard positive is all but lost.
     lost = score / (rows + 1)
-    shift, variance = ranked_by_chance(score, rows) if metric == "roc_auc" else (-lost, lost**2)
+    if metric == "roc_auc":
+        shift, variance = ranked_by_chance(score, rows)
+    else:
+        shift, variance = (-lost, lost**2)
     part = _HARD_PART * max(0.0, 1 - hard / _ENOUGH_HARD_ROWS)
     return part * min(shift, 0), part * variance
 

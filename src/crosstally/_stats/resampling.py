@@ -52,7 +52,9 @@ class Resamples(ManyMetrics):
         margin = np.where(pred == k, 3, truth != pred)
         sums = self._sums(margin * k + truth, 4 * k).reshape(-1, 4, k)
         sums[:, 2] = self._sums(np.where(margin == 1, pred, k), k + 1)[:, :k]
-        return sums if self._base is None else sums + self._base._margins
+        if self._base is None:
+            return sums
+        return sums + self._base._margins
 
     @cached_property
     def _outcomes(self) -> Outcomes:
@@ -62,7 +64,9 @@ class Resamples(ManyMetrics):
     def _by_distance(self) -> Array:
         k = self._counts.classes.size
         sums = self._sums(np.where(self._pred == k, 0, abs(self._truth - self._pred)), k)
-        return sums if self._base is None else sums + self._base._by_distance
+        if self._base is None:
+            return sums
+        return sums + self._base._by_distance
 
 
 def draws(
@@ -93,7 +97,9 @@ def _telling_classes(cm: Metrics, metric: Metric) -> list[int]:
     if len(occurring) < 2:
         occurring = np.arange(len(t.tp))
     by_size = occurring[(t.actual + t.predicted)[occurring].argsort(kind="stable")]
-    named = [] if metric.label is None else [cm._position(metric.label)]
+    named = []
+    if metric.label is not None:
+        named = [cm._position(metric.label)]
     return sorted({*by_size[:_SMALLEST], *by_size[-_LARGEST:], occurring[0], occurring[-1], *named})
 
 
@@ -174,7 +180,9 @@ class Bootstrap:
             is_over_many = metric.label is None and len(self._cm.labels) > 2
             # The mean of an unbounded ratio follows its few largest values, and says nothing of its bias.
             is_bounded = np.isfinite([*shifts, *metric.limits]).all()
-            bias = shifts.mean() if len(shifts) and is_over_many and is_bounded else 0
+            bias = 0
+            if len(shifts) and is_over_many and is_bounded:
+                bias = shifts.mean()
             low, high = (values[~np.isnan(values)] - 2 * bias for values in sides)
             result.append((low, high))
         return result

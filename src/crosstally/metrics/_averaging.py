@@ -74,7 +74,9 @@ class Averaging(NamedTuple):
         if not np.count_nonzero(undefined) and self.average is not None and self.weights is None and len(values):
             return float(values.sum() / len(values))
         if warned_as and zero_division == "warn" and undefined.any():
-            among = "rows" if self.average == "samples" else "classes"
+            among = "classes"
+            if self.average == "samples":
+                among = "rows"
             warn(
                 f"{warned_as} is 0/0 for {undefined.sum():,} of the {among}, and is taken as 0. "
                 "Pass zero_division to choose the value, and to end this warning.",

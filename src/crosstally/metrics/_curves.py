@@ -82,7 +82,10 @@ def precision_recall_curve(
         true, false, thresholds = _without_level_stretches(true, false, thresholds)
     if not true[-1]:
         warn_of_no_positive()
-    recall = true / true[-1] if true[-1] else np.ones_like(true)
+    if true[-1]:
+        recall = true / true[-1]
+    else:
+        recall = np.ones_like(true)
     return np.append(divide(true, true + false)[::-1], 1), np.append(recall[::-1], 0), thresholds[::-1]
 
 

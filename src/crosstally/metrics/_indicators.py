@@ -41,7 +41,9 @@ def checked_weights(given: Array, rows: int) -> Array:
 def _as_array(data: Any) -> Any:
     if is_lazy(data):
         return as_dask_array(data)
-    return data if is_on_device(data) or is_tensor(data) or is_sparse(data) else np.asanyarray(data)
+    if is_on_device(data) or is_tensor(data) or is_sparse(data):
+        return data
+    return np.asanyarray(data)
 
 
 def _on_host(data: Any) -> Array:
@@ -83,7 +85,10 @@ class Indicators:
                 raise _not_binary(name)
         self._truth, self._pred = tables
         self.rows, self.width = self._truth.shape
-        self.weights = None if weights is None else checked_weights(_on_host(weights), self.rows)
+        if weights is None:
+            self.weights = None
+        else:
+            self.weights = checked_weights(_on_host(weights), self.rows)
 
     def outcomes(self, labels: Any = None, by_row: bool = False) -> Outcomes:
         """The weighted outcomes of each of `labels`; or `by_row`, each row's unweighted outcomes over them."""
@@ -96,16 +101,23 @@ class Indicators:
             # The other columns must be sound too.
             self.outcomes()
             truth, pred = (table[:, np.array(columns, np.intp)] for table in (truth, pred))
-        weights = None if by_row or self.weights is None else self.row_weights()
+        if by_row or self.weights is None:
+            weights = None
+        else:
+            weights = self.row_weights()
         found = (_summed if self._is_sparse else _counted)(truth, pred, weights, by_row)
         if self.weights is not None and not by_row and not (found.tp + found.fp + found.fn).any():
             # With nothing to weigh, scikit-learn's zeros are integers, and its report prints them so.
             plain = (_summed if self._is_sparse else _counted)(truth, pred, None, False)
-            return found if (plain.tp + plain.fp + plain.fn).any() else plain._replace(tn=plain.tp + self.weights.sum())
+            if (plain.tp + plain.fp + plain.fn).any():
+                return found
+            return plain._replace(tn=plain.tp + self.weights.sum())
         return found
 
     def row_weights(self) -> Array:
-        return np.ones(self.rows) if self.weights is None else self.weights.astype(float)
+        if self.weights is None:
+            return np.ones(self.rows)
+        return self.weights.astype(float)
 
 
 def _counted(truth: Any, pred: Any, weights: Array | None, by_row: bool) -> Outcomes:
@@ -128,5 +140,8 @@ def _summed(truth: Any, pred: Any, weights: Array | None, by_row: bool) -> Outco
     pred = pred != 0
     tables = (truth * pred, pred > truth, truth > pred)
     tp, fp, fn = (np.asarray(table.sum(axis=int(by_row)) if weights is None else table.T @ weights) for table in tables)
-    total = truth.shape[by_row] if weights is None else weights.sum()
+    if weights is None:
+        total = truth.shape[by_row]
+    else:
+        total = weights.sum()
     return Outcomes(tp, fp, fn, (total - tp - fp - fn).clip(0), np.zeros_like(tp))

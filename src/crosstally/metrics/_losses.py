@@ -18,9 +18,15 @@ def _probabilities(y_true: Any, y_proba: Any, weights: Any) -> Scored:
     low = given.scores.min()
     high = given.scores.max()
     if low < 0 or high > 1:
-        side = f"greater than 1: {high}" if high > 1 else f"lower than 0: {low}"
+        if high > 1:
+            side = f"greater than 1: {high}"
+        else:
+            side = f"lower than 0: {low}"
         raise ValueError(f"y_proba contains values {side}.")
-    scores = given.scores if given.scores.dtype.kind == "f" else given.scores.astype(np.float64)
+    if given.scores.dtype.kind == "f":
+        scores = given.scores
+    else:
+        scores = given.scores.astype(np.float64)
     return given._replace(
         scores=scores, weights=np.ones(len(scores)) if given.weights is None else given.weights.astype(float)
     )
@@ -29,14 +35,20 @@ def _probabilities(y_true: Any, y_proba: Any, weights: Any) -> Scored:
 def _tables(given: Scored, labels: Any) -> tuple[Array, Array]:
     """The truth as bools, and the probabilities, each with a column for each class."""
     array_like("labels", labels)
-    listed = given.classes if labels is None else declared_labels(list(dict.fromkeys(np.asarray(labels).tolist())))
+    if labels is None:
+        listed = given.classes
+    else:
+        listed = declared_labels(list(dict.fromkeys(np.asarray(labels).tolist())))
     if (classes := tuple(sorted(listed))) != listed:
         warn(f"labels is taken in sorted order, as {show_some(classes)}, and the columns of y_proba must follow that.")
     if unknown := [label for label in given.classes if label not in classes]:
         raise ValueError(f"y_true contains values that are not in labels: {show_some(unknown)}.")
     if len(classes) < 2:
         raise ValueError(f"There is only one class ({show_some(classes)}). List all of them in labels.")
-    scores = np.column_stack([1 - given.scores, given.scores]) if given.scores.ndim == 1 else given.scores
+    if given.scores.ndim == 1:
+        scores = np.column_stack([1 - given.scores, given.scores])
+    else:
+        scores = given.scores
     if not np.allclose(scores.sum(axis=1), 1, rtol=np.sqrt(np.finfo(scores.dtype).eps)):
         warn("The y_proba values do not sum to one in every row. Pass probabilities.")
     if scores.shape[1] != len(classes):
@@ -121,4 +133,6 @@ def brier_score_loss(
         / float(given.weights.sum())
         * (2 if scores.shape[1] == 1 else 1)
     )
-    return loss / 2 if (scores.shape[1] < 3 if scale_by_half == "auto" else scale_by_half) else loss
+    if scores.shape[1] < 3 if scale_by_half == "auto" else scale_by_half:
+        return loss / 2
+    return loss

@@ -33,7 +33,9 @@ def confusion_matrix(
     choice("normalize", normalize, (None, "true", "pred", "all"))
     cells = square(Targets.check(y_true, y_pred, sample_weight, labels, multilabel=False), labels)
     by: Any = normalize
-    return cells.copy() if by is None else np.nan_to_num(ConfusionMatrix(cells).normalized(by))
+    if by is None:
+        return cells.copy()
+    return np.nan_to_num(ConfusionMatrix(cells).normalized(by))
 
 
 @plain_errors

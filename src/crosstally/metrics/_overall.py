@@ -23,7 +23,9 @@ def _right_or_wrong(y_true: Any, y_pred: Any, sample_weight: Any, right: bool, n
         return float(weighted_mean(counted, weights) if normalize else weights[counted].sum())
     cm = targets.matrix()
     if normalize:
-        return cm.accuracy() if right else cm.error_rate()
+        if right:
+            return cm.accuracy()
+        return cm.error_rate()
     return float((cm.tp() if right else cm.fn()).sum())
 
 
@@ -49,7 +51,9 @@ def zero_one_loss(y_true: Any, y_pred: Any, *, normalize: bool = True, sample_we
     0.25
     """
     loss = _right_or_wrong(y_true, y_pred, sample_weight, False, normalize)
-    return loss if normalize or sample_weight is None else np.float64(loss)
+    if normalize or sample_weight is None:
+        return loss
+    return np.float64(loss)
 
 
 @plain_errors
@@ -66,7 +70,9 @@ def hamming_loss(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> floa
         return targets.matrix().error_rate()
     t = targets.indicators.outcomes()
     loss = ConfusionMatrix.from_binary(tp=t.tp.sum(), fp=t.fp.sum(), fn=t.fn.sum(), tn=t.tn.sum()).error_rate()
-    return loss if sample_weight is None else np.float64(loss)
+    if sample_weight is None:
+        return loss
+    return np.float64(loss)
 
 
 def _single_label(y_true: Any, y_pred: Any, sample_weight: Any) -> ConfusionMatrix:
@@ -131,7 +137,9 @@ def cohen_kappa_score(
         cm = ConfusionMatrix(square(Targets.check(y1, y2, sample_weight, labels, multilabel=False), labels))
     if not math.isnan(kappa := cm.kappa(weights)):
         return kappa
-    reason = "both sides give one and the same class" if cm.total else "no row has both of its classes in labels"
+    reason = "no row has both of its classes in labels"
+    if cm.total:
+        reason = "both sides give one and the same class"
     warn(f"Kappa is undefined, because {reason}. Returning replace_undefined_by.", UndefinedMetricWarning)
     return replace_undefined_by
 

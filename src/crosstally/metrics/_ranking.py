@@ -36,25 +36,25 @@ def _averaged(score: _Score, truth: Array, given: Scored, average: str | None) -
     if average == "samples":
         values = np.array([score(*row, None) for row in zip(truth, scores, strict=True)])
         return float(weighted_mean(values, np.ones(len(values)) if weights is None else weights))
-    support = (
-        truth.sum(axis=0)
-        if weights is None
-        else weights @ truth.astype(weights.dtype if weights.dtype.kind == "f" else np.int64)
-    )
+    if weights is None:
+        support = truth.sum(axis=0)
+    else:
+        support = weights @ truth.astype(weights.dtype if weights.dtype.kind == "f" else np.int64)
     if average == "weighted" and not support.any():
         return 0.0
     values = np.array([score(*column, weights) for column in zip(truth.T, scores.T, strict=True)])
-    return (
-        values
-        if average is None
-        else float(weighted_mean(values, support if average == "weighted" else np.ones(len(values))))
-    )
+    if average is None:
+        return values
+    return float(weighted_mean(values, support if average == "weighted" else np.ones(len(values))))
 
 
 def _scored_classes(given: Scored, labels: Any) -> tuple[Label, ...]:
     """The class of each column of the scores."""
     array_like("labels", labels)
-    classes = given.classes if labels is None else declared_labels(labels)
+    if labels is None:
+        classes = given.classes
+    else:
+        classes = declared_labels(labels)
     width = (*given.scores.shape, 2)[1]
     if list(classes) != sorted(classes):
         raise ValueError("labels must be in sorted order, as the columns of y_score are.")
@@ -71,7 +71,9 @@ def _area(is_positive: Array, scores: Array, weights: Array | None, max_fpr: flo
         warn("Only one class is present in y_true, so ROC AUC is not defined.", UndefinedMetricWarning)
         return math.nan
     counted = histogram(is_positive, scores, weights)
-    return ranking.roc_auc(counted) if max_fpr in (None, 1) else _partial_area(counted, max_fpr or 1)
+    if max_fpr in (None, 1):
+        return ranking.roc_auc(counted)
+    return _partial_area(counted, max_fpr or 1)
 
 
 def _partial_area(counted: ScoreCounts, limit: float) -> float:
@@ -207,4 +209,6 @@ def top_k_accuracy_score(
         scores = np.column_stack([~is_high, is_high])
     k = min(k, len(classes))
     cm = count(given.truth, None, given.weights, scores=scores[:, ::-1], labels=classes[::-1], top_k=k, keep="margins")
-    return cm.top_k_accuracy(k) if normalize else float(cm.tp().sum() + cm._counts.near_misses.sum())
+    if normalize:
+        return cm.top_k_accuracy(k)
+    return float(cm.tp().sum() + cm._counts.near_misses.sum())

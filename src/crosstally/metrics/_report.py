@@ -61,11 +61,15 @@ def classification_report(
     if complete:
         # Over all classes, each micro average is the accuracy.
         overall[0] = ("accuracy", None, None, overall[0][1], overall[0][4])
-    return _as_dict([*classes, *overall]) if output_dict else _as_text(classes, overall, digits)
+    if output_dict:
+        return _as_dict([*classes, *overall])
+    return _as_text(classes, overall, digits)
 
 
 def _titles(found: list[str], labels: Any, target_names: Any) -> list[Any]:
-    names = found if labels is None else list(map(str, np.asarray(labels)))
+    names = found
+    if labels is not None:
+        names = list(map(str, np.asarray(labels)))
     if target_names is None:
         return names
     if len(target_names) != len(names):

@@ -27,21 +27,27 @@ def on_host(data: Any, name: str) -> Array:
         )
     if hasattr(data, "detach"):
         data = data.detach().cpu()
-        data = data.float() if "bfloat16" in str(data.dtype) else data
+        if "bfloat16" in str(data.dtype):
+            data = data.float()
     if isinstance(data, np.ma.MaskedArray) and data.mask.any():
         raise ValueError(f"{name} has masked values.")
     # From a list, NumPy would make text of a number among words.
-    return np.array(data, object) if (array := np.asarray(data)).dtype.kind == "U" and isinstance(data, list) else array
+    if (array := np.asarray(data)).dtype.kind == "U" and isinstance(data, list):
+        return np.array(data, object)
+    return array
 
 
 def finite_scores(data: Any, name: str) -> Array:
     scores = on_host(data, name)
-    scores = scores if scores.dtype.kind in "biuf" else scores.astype(np.float64)
+    if scores.dtype.kind not in "biuf":
+        scores = scores.astype(np.float64)
     if not 1 <= scores.ndim <= 2 or not scores.size:
         raise ValueError(f"{name} has shape {scores.shape}, but must be a vector or a table that is not empty.")
     if scores.dtype.kind == "f" and not np.isfinite([scores.min(), scores.max()]).all():
         raise ValueError(f"{name} contains {'NaN' if np.isnan(scores).any() else 'infinity'}.")
-    return scores[:, 0] if scores.shape[1:] == (1,) else scores
+    if scores.shape[1:] != (1,):
+        return scores
+    return scores[:, 0]
 
 
 class Scored(NamedTuple):
@@ -60,7 +66,10 @@ class Scored(NamedTuple):
         truth, targets = truth[:, 0] if truth.shape[1:] == (1,) else truth, Targets.check(truth, truth, None)
         if len(truth) != len(scores):
             raise ValueError(f"y_true has {len(truth):,} rows and {name} has {len(scores):,}. Pass one for each.")
-        weights = None if weights is None else checked_weights(on_host(weights, "sample_weight"), len(truth))
+        if weights is None:
+            weights = None
+        else:
+            weights = checked_weights(on_host(weights, "sample_weight"), len(truth))
         if truth.ndim == 1 and truth.dtype.kind in "iub":
             return cls(truth, scores, weights, tuple(sorted(distinct_integers(truth))))
         if targets.indicators is None:
@@ -70,7 +79,9 @@ class Scored(NamedTuple):
     def positive(self, pos_label: Any) -> Label:
         if pos_label is None and not (set(self.classes) <= {0, 1} or set(self.classes) <= {-1, 1}):
             raise ValueError(f"y_true has the classes {show_some(self.classes)}. Name the positive one in pos_label.")
-        return 1 if (label := as_label(pos_label, "pos_label")) is None else label
+        if (label := as_label(pos_label, "pos_label")) is None:
+            return 1
+        return label
 
     def positions(self, classes: tuple[Label, ...]) -> Array:
         """Each row's class among these, or their number if it is none of them."""

@@ -51,11 +51,10 @@ def _check_labels(data: Any, name: str) -> None:
 def _python_type(data: Any) -> type:
     """The type in which scikit-learn names a column's numbers."""
     types = getattr(getattr(data, "schema", None), "types", None) or getattr(data, "dtypes", None)
-    dtype = (
-        next(iter(types))
-        if types is not None and len(_shape(data)) == 2
-        else getattr(data, "dtype", getattr(data, "type", None))
-    )
+    if types is not None and len(_shape(data)) == 2:
+        dtype = next(iter(types))
+    else:
+        dtype = getattr(data, "dtype", getattr(data, "type", None))
     categories = getattr(getattr(dtype, "categories", None), "dtype", "")
     name = f"{dtype}{categories}".lower()
     # It reads pandas' nullable types, and categories of bools, as floats.
@@ -109,7 +108,9 @@ class Targets(NamedTuple):
 
     def _unweighted(self, cm: ConfusionMatrix) -> ConfusionMatrix:
         """The rows behind `cm`. A class is in the truth even if its rows weigh nothing."""
-        return cm if self.weights is None else self._replace(weights=None).matrix()
+        if self.weights is None:
+            return cm
+        return self._replace(weights=None).matrix()
 
     def square(self, labels: Any) -> tuple[Array, bool]:
         """The cells of `labels`, without the rows of other classes; and whether any of them is in the truth."""

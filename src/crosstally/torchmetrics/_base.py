@@ -39,7 +39,9 @@ def note_new_rows(metric: Any, batch_scores: Any = None) -> None:
 
 def value_to_trace(name: str, value: Any) -> Any:
     """`torch.compile` compiles again for each value of a module's integer, so there the count of updates stays at 1."""
-    return min(value, 1) if name == "_update_count" and is_tracing() else value
+    if name == "_update_count" and is_tracing():
+        return min(value, 1)
+    return value
 
 
 class CountingMetric(Metric):  # type: ignore[misc]
@@ -64,7 +66,10 @@ class CountingMetric(Metric):  # type: ignore[misc]
             raise InputError(f"{type(self).__name__} syncs with all_reduce, and takes no dist_sync_fn. Leave it out.")
         # With a cache, a rank that saw no new rows would skip the collective and leave the others waiting.
         super().__init__(**{"compute_with_cache": False, **kwargs})
-        self._names = [metrics] if isinstance(metrics, str) else list(metrics)
+        if isinstance(metrics, str):
+            self._names = [metrics]
+        else:
+            self._names = list(metrics)
         self._bare = isinstance(metrics, str)
         self._counts = counts
         self._checkpointed = False
@@ -93,7 +98,10 @@ class CountingMetric(Metric):  # type: ignore[misc]
     def _set_direction(self, metrics: Iterable[Measure]) -> None:
         """torchmetrics takes this for a constant of the class, and refuses to set it."""
         directions = {metric.direction > 0 for metric in metrics}
-        self.__dict__["higher_is_better"] = directions.pop() if len(directions) == 1 else None
+        if len(directions) == 1:
+            self.__dict__["higher_is_better"] = directions.pop()
+        else:
+            self.__dict__["higher_is_better"] = None
 
     def _count(self, acc: Any, preds: Any, target: Any, sample_weight: Any, where: Any) -> None:
         raise NotImplementedError
@@ -136,7 +144,9 @@ class CountingMetric(Metric):  # type: ignore[misc]
         if self._synced is not None:
             return self._synced
         is_shared = self.sync_on_compute and self.distributed_available_fn()
-        return all_reduce(self._counts, self.process_group) if is_shared else self._own_result()
+        if is_shared:
+            return all_reduce(self._counts, self.process_group)
+        return self._own_result()
 
     @not_compiled
     def compute(self) -> Any:
@@ -173,7 +183,8 @@ class CountingMetric(Metric):  # type: ignore[misc]
     def unsync(self, should_unsync: bool = True) -> None:
         """Go back to this rank's own counts."""
         super().unsync(should_unsync)
-        self._synced = None if should_unsync else self._synced
+        if should_unsync:
+            self._synced = None
 
     def _before_update(self) -> None:
         if self._synced is not None:
@@ -188,11 +199,10 @@ class CountingMetric(Metric):  # type: ignore[misc]
 
     def merge_state(self, incoming_state: Any) -> None:
         """Add the counts of another metric of this kind, or those in its `metric_state`."""
-        handle = (
-            incoming_state.get("handle")
-            if isinstance(incoming_state, Mapping)
-            else getattr(incoming_state, "handle", None)
-        )
+        if isinstance(incoming_state, Mapping):
+            handle = incoming_state.get("handle")
+        else:
+            handle = getattr(incoming_state, "handle", None)
         if not hasattr(handle, "counts"):
             raise InputError(f"merge_state takes a {type(self).__name__} or its metric_state.")
         self._counts.merge(handle.counts)  # type: ignore[union-attr]
@@ -204,7 +214,10 @@ class CountingMetric(Metric):  # type: ignore[misc]
 
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
         if self._checkpointed:
-            document = self._counts.state_dict() if self._synced is None else self._synced.__getstate__()
+            if self._synced is None:
+                document = self._counts.state_dict()
+            else:
+                document = self._synced.__getstate__()
             # Many tools take every value of a state dict for a tensor.
             destination[f"{prefix}counts"] = torch.frombuffer(
                 bytearray(json.dumps(document).encode()), dtype=torch.uint8
@@ -221,7 +234,9 @@ class CountingMetric(Metric):  # type: ignore[misc]
         super()._load_from_state_dict(state_dict, prefix, *args)
 
     def __getstate__(self) -> dict[str, Any]:
-        own = {"_counts": copy.deepcopy(self._counts)} if self._follows else {}
+        own = {}
+        if self._follows:
+            own = {"_counts": copy.deepcopy(self._counts)}
         state = {**super().__getstate__(), **own, "_batch": None, "_leader": None, "handle": None}
         # While the metric is synced, torchmetrics keeps the handle in a dict of its own.
         return {

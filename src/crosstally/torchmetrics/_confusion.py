@@ -85,7 +85,10 @@ class ConfusionMetric(CountingMetric):
     ) -> None:
         if (num_classes is None and labels is None) == (num_labels is None):
             raise InputError("ConfusionMetric needs num_classes or labels; or for multilabel input, num_labels alone.")
-        names = [metrics] if isinstance(metrics, str) else list(metrics)
+        if isinstance(metrics, str):
+            names = [metrics]
+        else:
+            names = list(metrics)
         settings: dict[str, Any] = {
             "num_classes": num_classes if num_labels is None else 2,
             "labels": None if labels is None else list(labels),
@@ -102,7 +105,10 @@ class ConfusionMetric(CountingMetric):
         }
         super().__init__(Accumulator(**settings), metrics if isinstance(metrics, str) else names, **kwargs)
         self._settings = settings
-        self._num_labels = None if num_labels is None else whole_number("num_labels", num_labels, 1)
+        if num_labels is None:
+            self._num_labels = None
+        else:
+            self._num_labels = whole_number("num_labels", num_labels, 1)
         # Made on first use, for `forward`.
         self._batch: Accumulator | None = None
         given = {"label": label, "beta": beta, "exclude": exclude}
@@ -128,12 +134,13 @@ class ConfusionMetric(CountingMetric):
             self._warn_of_nan(result.total() if isinstance(result, Groups) else result)
         if isinstance(result, Groups):
             is_by_label = self._num_labels is not None and metric.method in PER_CLASS
-            result = (
-                LabelMetrics(result._slices.tally().matrices[0], Axis(range(self._num_labels or 0)))
-                if is_by_label
-                else result.total()
-            )
-        return (metric(result).tolist(), result.labels) if metric.is_per_class else (metric(result), None)
+            if is_by_label:
+                result = LabelMetrics(result._slices.tally().matrices[0], Axis(range(self._num_labels or 0)))
+            else:
+                result = result.total()
+        if metric.is_per_class:
+            return (metric(result).tolist(), result.labels)
+        return (metric(result), None)
 
     def _count(self, acc: Accumulator, preds: Any, target: Any, sample_weight: Any, where: Any) -> None:
         shapes = [tuple(np.shape(side)) for side in (preds, target)]

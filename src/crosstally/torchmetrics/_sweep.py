@@ -78,7 +78,10 @@ class SweepMetric(CountingMetric):
             axis=None if num_labels is None else class_axis,
         )
         super().__init__(counts, metrics, **kwargs)
-        self._num_labels = None if num_labels is None else whole_number("num_labels", num_labels, 1)
+        if num_labels is None:
+            self._num_labels = None
+        else:
+            self._num_labels = whole_number("num_labels", num_labels, 1)
         self._set_direction(map(Metric.of_sweep, self._names))
 
     def _values(self, result: Sweep | Groups, name: str) -> tuple[Any, Sequence[Any] | None]:
@@ -96,7 +99,9 @@ class SweepMetric(CountingMetric):
             return None
         if isinstance(result, Groups):
             return range(self._num_labels or 0)
-        return result.labels if result.positive is None else None
+        if result.positive is not None:
+            return None
+        return result.labels
 
     @staticmethod
     def _undefined(labels: Sequence[Any] | None) -> tuple[Any, Sequence[Any] | None]:
@@ -127,7 +132,10 @@ class SweepMetric(CountingMetric):
         batch = SweepAccumulator(**options)
         self._count(batch, *columns)
         try:
-            result = all_reduce(batch, self.process_group) if self.dist_sync_on_step else batch._saved()
+            if self.dist_sync_on_step:
+                result = all_reduce(batch, self.process_group)
+            else:
+                result = batch._saved()
         except InputError:
             if not batch._run.defers_errors:
                 raise

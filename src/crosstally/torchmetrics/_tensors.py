@@ -53,7 +53,10 @@ def classes_on_the_host(
     options = classes, ignore_index, has_cells
     # It is put back only after a count that has succeeded.
     run = _runs.open.pop(options, None) or Updates(_query(*options), defers_errors=False)
-    labels, scores = (None, preds) if preds.ndim > target.ndim else (preds, None)
+    if preds.ndim > target.ndim:
+        labels, scores = (None, preds)
+    else:
+        labels, scores = (preds, None)
     if labels is not None and target.ndim > 1:
         labels = labels.reshape(-1)
         target = target.reshape(-1)
@@ -110,7 +113,10 @@ def _classes_by_torch(
     truth = target.long().reshape(-1)
     row = truth.clamp(0, classes - 1)
     column = pred.clamp(0, classes - 1)
-    is_live = torch.ones_like(truth, dtype=torch.bool) if ignore_index is None else truth != ignore_index
+    if ignore_index is None:
+        is_live = torch.ones_like(truth, dtype=torch.bool)
+    else:
+        is_live = truth != ignore_index
     amounts = (is_live & (row == truth) & (column == pred)).long()
     bad_rows = is_live.sum() - amounts.sum()
 
@@ -132,7 +138,9 @@ def count_classes(
     preds: torch.Tensor, target: torch.Tensor, classes: int, ignore_index: int | None, has_cells: bool
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """As `classes_on_the_host`, and the number of rows with a bad label, which are left out."""
-    counts = classes_on_the_host(preds, target, classes, ignore_index, has_cells) if target.is_cpu else None
+    counts = None
+    if target.is_cpu:
+        counts = classes_on_the_host(preds, target, classes, ignore_index, has_cells)
     if counts is None:
         return _classes_by_torch(preds, target, classes, ignore_index, has_cells)
     return torch.from_numpy(counts), target.new_zeros((), dtype=torch.int64)
@@ -148,7 +156,9 @@ def count_binary(
     preds: torch.Tensor, target: torch.Tensor, ignore_index: int | None, kept: list[int]
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """For zeros and ones: the four outcomes at each position along the `kept` axes, and the rows with a bad label."""
-    found = classes_on_the_host(preds, target, 2, ignore_index, False) if target.is_cpu and not kept else None
+    found = None
+    if target.is_cpu and not kept:
+        found = classes_on_the_host(preds, target, 2, ignore_index, False)
     if found is not None:
         return torch.from_numpy(found[:, 1].copy()), target.new_zeros((), dtype=torch.int64)
     if target.is_cpu and kept == [1] and target.numel() >= _TABLE_LABELS:
@@ -166,7 +176,10 @@ def count_binary(
         [is_positive & says_yes, is_negative & says_yes, is_negative & says_no, is_positive & says_no]
     )
     counts = (outcomes.sum(summed) if summed else outcomes.long()).contiguous()
-    live = math.prod(target.shape) if ignore_index is None else (target != ignore_index).sum()
+    if ignore_index is None:
+        live = math.prod(target.shape)
+    else:
+        live = (target != ignore_index).sum()
     return counts, live - counts.sum()
 
 

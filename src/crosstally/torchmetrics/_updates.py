@@ -49,7 +49,10 @@ class Counting(Metric):  # type: ignore[misc]
         )
 
     def _note(self, bad_rows: Tensor) -> None:
-        self._bad_rows = bad_rows if self._bad_rows is None else self._bad_rows + bad_rows
+        if self._bad_rows is None:
+            self._bad_rows = bad_rows
+        else:
+            self._bad_rows = self._bad_rows + bad_rows
 
     def __setattr__(self, name: str, value: Any) -> None:
         # torchmetrics sets these in each update, and a module's own way takes as long as the count of a small batch.
@@ -93,7 +96,9 @@ class OfClasses(Counting):
             else:
                 self._add_on_the_host(found.sum(1, keepdims=True) if self.average == "micro" else found)
             return
-        count = traced_classes if is_tracing() else count_classes
+        count = count_classes
+        if is_tracing():
+            count = traced_classes
         counts, bad_rows = count(preds.detach(), *arguments[1:])
         self._note(bad_rows)
         if has_cells:
@@ -140,7 +145,9 @@ class OfZerosAndOnes(Counting):
         return bool(getattr(self, "multidim_average", "global") != "global")
 
     def _label_shape(self) -> list[int]:
-        return [self.num_labels] if hasattr(self, "num_labels") else []
+        if not hasattr(self, "num_labels"):
+            return []
+        return [self.num_labels]
 
     def _takes(self, preds: Any, target: Any) -> bool:
         if not super()._takes(preds, target) or preds.shape != target.shape:
@@ -204,7 +211,10 @@ class OfZerosAndOnes(Counting):
 
     def _shift(self) -> tuple[Tensor, Tensor]:
         """The true and the false positives that are added."""
-        held = torch.cat(self.as_logits) if isinstance(self.as_logits, list) else self.as_logits
+        if isinstance(self.as_logits, list):
+            held = torch.cat(self.as_logits)
+        else:
+            held = self.as_logits
         more_hits, more_alarms, _ = (held * held[..., 2].any()).unbind(-1)
         return more_hits, more_alarms
 

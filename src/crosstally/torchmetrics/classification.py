@@ -49,7 +49,9 @@ def _factory(base: Any) -> type:
     @wraps(base.__new__)
     def __new__(cls: type, *args: Any, **kwargs: Any) -> Any:
         metric = base(*args, **kwargs)
-        return _SUBCLASSES[type(metric)]._adopt(metric) if type(metric) in _SUBCLASSES else metric
+        if type(metric) not in _SUBCLASSES:
+            return metric
+        return _SUBCLASSES[type(metric)]._adopt(metric)
 
     return cast(type, type(base)(base.__name__, (base,), _namespace(base) | {"__new__": __new__}))
 

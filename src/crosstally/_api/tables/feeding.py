@@ -65,7 +65,8 @@ def _add_batch(counter: Run | Groups, batch: Batch, backend: Backend, *changes: 
     try:
         for block in batch.blocks(backend):
             # The parts are read apart, so positions along an axis are found like any other slices.
-            block = block._replace(slices=block.with_arrays().slices) if batch.dimensions.axis is not None else block
+            if batch.dimensions.axis is not None:
+                block = block._replace(slices=block.with_arrays().slices)
             if isinstance(along := batch.dimensions.slices, Along) and along.names and block.slices:
                 block = block._replace(slices=Codes(block.slices.values, along.names))
             for change in changes:
@@ -110,7 +111,10 @@ class _Feeder(NamedTuple):
     def add(self, counter: Run, part: Part) -> Iterator[float]:
         void = self.restarts.get(part.source, 0)
         backends = dict[str, Backend]()
-        changes = self.changes if part.typed or self.typing is None else (self.typing.typed, *self.changes)
+        if part.typed or self.typing is None:
+            changes = self.changes
+        else:
+            changes = (self.typing.typed, *self.changes)
         for step in part.read(_with_threads(self.binding, part, self.all_bytes).request):
             void -= isinstance(step, Signal)
             if isinstance(step, Rows) and not void:

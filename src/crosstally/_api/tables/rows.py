@@ -206,14 +206,18 @@ def _first_rows(parts: Sequence[Part], request: Request) -> Iterator[tuple[Rows,
 
 def _has_class_axis(truth: Any, scores: Any) -> bool:
     """For columns as a reader gives them."""
-    scores = scores.data if isinstance(scores, Values) else scores
+    if isinstance(scores, Values):
+        scores = scores.data
     if isinstance(truth, np.ndarray) and isinstance(scores, np.ndarray):
         return has_class_axis(truth, scores)
     return holds_lists(scores) and not holds_lists(truth)
 
 
 def _spellings(query: Query) -> frozenset[str]:
-    labels = [] if query.declared is None or query.declared.size > _SPELLED_CLASSES else list(query.declared.labels)
+    if query.declared is None or query.declared.size > _SPELLED_CLASSES:
+        labels = []
+    else:
+        labels = list(query.declared.labels)
     return frozenset(str(label) for label in (*labels, query.ignore) if label is not None)
 
 

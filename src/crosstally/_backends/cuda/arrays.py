@@ -20,11 +20,15 @@ def describe_array(data: Any, name: str) -> DeviceArray:
     if not hasattr(type(data), "__dlpack_device__"):
         return _by_interface(data, name)
     # DLPack makes CuPy's current stream wait for whatever is producing the data.
-    array = data if isinstance(data, cupy.ndarray) else cupy.from_dlpack(data)
+    array = data
+    if not isinstance(data, cupy.ndarray):
+        array = cupy.from_dlpack(data)
     index = array.device.id
     stream = cupy.cuda.get_current_stream(index).ptr
     described = _described(name, array.data.ptr, array.dtype, array.shape, array.strides, index, stream, array)
-    return described if array is data else described._replace(is_borrowed=True)
+    if array is data:
+        return described
+    return described._replace(is_borrowed=True)
 
 
 def _by_interface(data: Any, name: str) -> DeviceArray:
@@ -39,7 +43,10 @@ def _by_interface(data: Any, name: str) -> DeviceArray:
     shape = interface["shape"]
     pointer = interface["data"][0]
     strides = interface.get("strides") or [dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    index = cuda.runtime.pointerGetAttributes(pointer).device if pointer else cuda.runtime.getDevice()
+    if pointer:
+        index = cuda.runtime.pointerGetAttributes(pointer).device
+    else:
+        index = cuda.runtime.getDevice()
     stream = interface.get("stream") or cuda.get_current_stream(index).ptr
     return _described(name, pointer, dtype, shape, strides, index, stream, data)._replace(is_borrowed=True)
 

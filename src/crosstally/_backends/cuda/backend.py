@@ -99,7 +99,9 @@ class CupyBackend(DeviceBackend):
         return BackendStatus(*probe())
 
     def describe(self, data: Any, name: str) -> DeviceArray | None:
-        return describe_array(data, name) if is_on_device(data) else None
+        if not is_on_device(data):
+            return None
+        return describe_array(data, name)
 
     def upload(self, values: Array) -> DeviceArray:
         device = current_device()
@@ -145,6 +147,9 @@ class CupyBackend(DeviceBackend):
             has_zero, is_crowded = slots[-2:]
             words = np.append(slots[:-2][slots[:-2] != 0], np.zeros(int(has_zero), np.uint64))
             has_own_type = isinstance(column, DeviceArray) and not isinstance(binning, Grid)
-            dtype = column.value_type if has_own_type else np.dtype(np.int64)
+            if has_own_type:
+                dtype = column.value_type
+            else:
+                dtype = np.dtype(np.int64)
             found.append(None if is_crowded else words.astype(f"u{dtype.itemsize}").view(dtype))
         return found

@@ -104,7 +104,8 @@ class Device:
 
     def download(self, memory: Any, out: Array, stream: int | None = None, and_clear: bool = False) -> Array:
         """Copy once the work on `stream` is done, and wait for that."""
-        stream = self.stream if stream is None else stream
+        if stream is None:
+            stream = self.stream
         direction = self._runtime.memcpyDeviceToHost
         with self._current():
             self._runtime.memcpyAsync(out.ctypes.data, memory.ptr, out.nbytes, direction, stream)
@@ -122,7 +123,9 @@ class Device:
             self._last_stream = (handle, self._cupy.cuda.Stream.from_external(_ForeignStream(handle)))
         known, stream = self._last_stream
         # Another thread may have just replaced it.
-        return stream if known == handle else self._stream(handle)
+        if known == handle:
+            return stream
+        return self._stream(handle)
 
     def launch(self, name: str, blocks: int, threads: int, shared: int, arguments: Array, stream: int) -> None:
         with self._current():

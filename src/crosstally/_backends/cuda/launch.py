@@ -101,7 +101,9 @@ class Launcher:
         fill = self._fill
         slot_words = 1
         if fill.weights is not None:
-            slot_words = 3 if self._rows.columns[fill.weights].is_float else 4
+            slot_words = 4
+            if self._rows.columns[fill.weights].is_float:
+                slot_words = 3
         # Clearing a slot and reading it again costs as much as a row does.
         slots_left = min(min(room, self._device.shared_bytes - reserved) // (8 * slot_words), settings.rows)
         shared_word = -(-reserved // 8)
@@ -175,7 +177,9 @@ class Launcher:
         """The threads that share a row: enough to read it in order, and to fill the card when rows are few."""
         threads = self._device.multiprocessors * BLOCKS_PER_MULTIPROCESSOR * THREADS
         groups = scores.width * scores.itemsize // GROUP_BYTES
-        in_order = min(groups // GROUPS_PER_THREAD, LARGEST_TEAM) if scores.class_stride == 1 else 1
+        in_order = 1
+        if scores.class_stride == 1:
+            in_order = min(groups // GROUPS_PER_THREAD, LARGEST_TEAM)
         wanted = max(1, in_order, min(groups, threads // self._rows.size))
         return min(THREADS, 1 << wanted.bit_length() - 1)
 
@@ -189,7 +193,10 @@ class Launcher:
 def _bins(lookup: Binning) -> int:
     """One more than the highest bin that a lookup can give."""
     assert isinstance(lookup, Lookup)
-    given = np.array([lookup.span + lookup.shift, lookup.other]) if lookup.table is None else lookup.table
+    if lookup.table is None:
+        given = np.array([lookup.span + lookup.shift, lookup.other])
+    else:
+        given = lookup.table
     return int(given[given < OUTSIDE].max(initial=0)) + 1
 
 

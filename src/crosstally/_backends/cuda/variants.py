@@ -21,7 +21,9 @@ def _source(column: DeviceArray | Positions, types: dict[str, str]) -> str:
     if isinstance(column, Positions):
         return "Along"
     if column.width > 1:
-        return "Rank" if column.gives_ranks else "Winner"
+        if column.gives_ranks:
+            return "Rank"
+        return "Winner"
     return template("Column" if column.threshold is None else "Cut", types[column.dtype])
 
 
@@ -37,6 +39,8 @@ def _binning(binning: Binning, column: DeviceArray | Positions) -> str:
 
 
 def fill_type(fill: Fill, rows: Rows, dims: int) -> str:
-    weights = "Absent" if fill.weights is None else NUMBER_TYPES[rows.columns[fill.weights].dtype]
+    weights = "Absent"
+    if fill.weights is not None:
+        weights = NUMBER_TYPES[rows.columns[fill.weights].dtype]
     binnings = map(_binning, fill.binnings, rows.columns)
     return template("Fill", dims, len(fill.projections), weights, fill.weights or 0, *binnings)

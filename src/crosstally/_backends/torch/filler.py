@@ -71,7 +71,9 @@ class TorchFiller:
         values = [values_of(column, self._library) for column in columns[:2]]
         cells = pairs.cells_of(*values)
         if self._notes.types:
-            firsts = cells if pairs.depth == 1 else cells[:: pairs.depth]
+            firsts = cells
+            if pairs.depth != 1:
+                firsts = cells[:: pairs.depth]
             highest, row = firsts.max(0, keepdim=True)
             self._notes.take(highest == pairs.cells - 1, row, values, first_row)
         if pairs.bins:
@@ -82,9 +84,13 @@ class TorchFiller:
     def _add_groups(self, columns: Sequence[Column], cells: "Tensor", pairs: PairTable) -> None:
         """Count the cells at each position along the first axis, and add those counts as rows."""
         library = self._library
-        runs = len(columns[0].view()) if any(columns[2:]) else 1
+        runs = 1
+        if any(columns[2:]):
+            runs = len(columns[0].view())
         numbers = library.counting_up(cells, 0, runs)[:, None]
-        positions = cells.view(runs, -1).add(numbers, alpha=pairs.cells).view(-1) if runs > 1 else cells
+        positions = cells
+        if runs > 1:
+            positions = cells.view(runs, -1).add(numbers, alpha=pairs.cells).view(-1)
         table = contention.add_at(cells.new_zeros(runs * pairs.cells), positions, self._ones_for(cells)).view(runs, -1)
         self._storage.words[-1:].add_(table[:, -1].sum())
 
@@ -101,7 +107,9 @@ class TorchFiller:
             has_any, row = is_outside.max(0, keepdim=True)
             self._notes.take(has_any, row, values, first_row)
             self._storage.words[-1:].add_(is_outside.sum())
-        weights = None if self._fill.weights is None else values[self._fill.weights]
+        weights = None
+        if self._fill.weights is not None:
+            weights = values[self._fill.weights]
         self._add_binned(found, worst, amounts_of(self._channels, self._library, weights))
 
     def _add_binned(self, found: Sequence[Binned], worst: "Tensor", amounts: Mapping[Channel, "Tensor | None"]) -> None:
@@ -111,6 +119,9 @@ class TorchFiller:
             for channel, first_word in channels.items():
                 added = amounts[channel]
                 at = (positions if added is None else positions.expand(added.shape)).reshape(-1)
-                added = self._ones_for(at) if added is None else added.reshape(-1)
+                if added is None:
+                    added = self._ones_for(at)
+                else:
+                    added = added.reshape(-1)
                 words = self._storage.words[first_word : first_word + cells + SPARE_CELLS]
                 contention.add_at(words.view(added.dtype), at, added)

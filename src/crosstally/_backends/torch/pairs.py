@@ -57,7 +57,9 @@ class PairTable:
             return None
         table = cls(fill, first, second, words)
         is_repaid = table.cells * _ROWS_PER_CELL <= (run if any(others) else example.size)
-        return table if is_repaid or not table.bins else None
+        if is_repaid or not table.bins:
+            return table
+        return None
 
     def __init__(self, fill: Fill, first: Array, second: Array, words: "Tensor") -> None:
         library = torch_library()
@@ -71,7 +73,8 @@ class PairTable:
             self.cells = len(words)
             table = np.stack([_words_of(projection, found, worst) for projection in fill.projections], axis=-1)
             table[worst == OUTSIDE, 0] = self.cells - 1
-            table = table[..., 0] if len(fill.projections) == 1 else table
+            if len(fill.projections) == 1:
+                table = table[..., 0]
         else:
             lengths = [int(each.bins[each.bins < OUTSIDE].max(initial=0)) + 1 for each in found]
             self.cells = lengths[0] * lengths[1] + 2
@@ -90,4 +93,6 @@ class PairTable:
     def cells_of(self, first: "Tensor", second: "Tensor") -> "Tensor":
         """As a vector, in which those of a row lie together."""
         cells = self._table[first.clamp(*self._bounds[0]), second.clamp(*self._bounds[1])]
-        return cells if cells.ndim == 1 else cells.reshape(-1)
+        if cells.ndim == 1:
+            return cells
+        return cells.reshape(-1)

@@ -19,7 +19,10 @@ class TorchStorage:
         with self._torch.inference_mode(False):
             #: The last word counts the rows that were outside an axis.
             self.words = self._torch.zeros(words + 1, dtype=self._torch.int64, device=device)
-        self._stream = self._torch.cuda.current_stream(device) if self.words.is_cuda else None
+        if self.words.is_cuda:
+            self._stream = self._torch.cuda.current_stream(device)
+        else:
+            self._stream = None
         #: Those of each of its fillers.
         self.notes: list[Notes] = []
 

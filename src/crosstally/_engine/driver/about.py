@@ -52,4 +52,6 @@ class About(NamedTuple):
         if dictionary is None:
             return as_label(outside.value, self.names.get(name, name))
         code = int(outside.value)
-        return dictionary[code] if 0 <= code < len(dictionary) else None
+        if 0 <= code < len(dictionary):
+            return dictionary[code]
+        return None

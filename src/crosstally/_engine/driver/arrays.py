@@ -89,8 +89,12 @@ def _thread_count(batch: Batch, query: Query) -> int:
     # A device has threads of its own, and which device is current is a setting of the calling thread.
     if batch.work < 2 * ROWS_PER_THREAD or query.backend in ("cupy", "torch"):
         return 1
-    slices = 1 if query.positions is None else query.positions.size
-    cells = _UNKNOWN_CELLS if query.declared is None else query.counters(query.declared.size, slices)
+    slices = 1
+    if query.positions is not None:
+        slices = query.positions.size
+    cells = _UNKNOWN_CELLS
+    if query.declared is not None:
+        cells = query.counters(query.declared.size, slices)
     footprint = _CELL_BYTES * cells + (0 if batch.is_view else _CONVERSION_BYTES)
     useful = batch.work // max(ROWS_PER_THREAD, cells)
     return max(1, min(useful, query.threads or min(usable_cores(), MEMORY_BUDGET // footprint)))

@@ -76,7 +76,9 @@ def labels_among(values: Mapping[str, Array | None], block: Block, query: Query)
         assert found is not None
         return columns[name].labels_of(found.tolist())
 
-    sides = [TRUTH, *map(pred_of, range(len(block.models)))] if query.declared is None else []
+    sides = []
+    if query.declared is None:
+        sides = [TRUTH, *map(pred_of, range(len(block.models)))]
     subject = " and ".join(block.key_names[: len(sides)])
     labels = [label for name in sides for label in labels_of(name, subject) if label is not None]
     classes = [label for label in labels if status_of(label, False, NO_LABELS, query) == Status.NEW]

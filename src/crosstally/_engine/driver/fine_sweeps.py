@@ -39,7 +39,8 @@ def _coarsened(scores: Histogram) -> Histogram:
     """With one entry for each cell, on as fine a grid as a result may keep beside its curves."""
     values = scores.entries(SCORE)
     for bits in (None, *COARSER_GRIDS):
-        values = values if bits is None else edges_of(bins_of(values, bits), bits)[0]
+        if bits is not None:
+            values = edges_of(bins_of(values, bits), bits)[0]
         distinct, bins = np.unique(values, return_inverse=True)
         scores = scores.with_axis(SCORE, Axis(range(len(distinct))), bins).grouped()
         values = distinct[scores.entries(SCORE)]

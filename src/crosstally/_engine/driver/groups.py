@@ -32,7 +32,8 @@ def grouped(block: Block, backend: Backend) -> Histogram:
     variables = {}
     for number, (codes, name) in enumerate(zip(block.keys, block.key_names, strict=False)):
         is_listed = codes.dictionary is not None or codes.values.dtype.kind == "b"
-        codes = codes if is_listed else backend.distinct(codes.values, name)
+        if not is_listed:
+            codes = backend.distinct(codes.values, name)
         labels = Axis(tuple(dict.fromkeys([*(codes.dictionary or (False, True) * (codes.dictionary is None)), None])))
         columns[str(number)] = codes
         variables[str(number)] = key_variable(codes, labels, str(number))
@@ -51,7 +52,10 @@ def grouped(block: Block, backend: Backend) -> Histogram:
     question = Question(variables, [Projection(Name("cells"), kept, channels)])
     plan = Plan(Layout(question, max(block.size, _FEWEST_CELLS)), block, columns, backend, {})
     _, parts, _ = plan.add(block, columns)
-    found = parts[0][1].grouped() if parts else plan.buffer.read()[0][0][1].sparse()
+    if parts:
+        found = parts[0][1].grouped()
+    else:
+        found = plan.buffer.read()[0][0][1].sparse()
     for name in kept[: len(block.keys)]:
         labels = found.occurring(name)
         found = found.with_axis(name, labels, found.bins_on(name, labels))

@@ -41,7 +41,9 @@ class Shape:
         self.dimensions = [axis.size + (name in projection.overflows) for name, axis in self.axes.items() if axis]
 
     def fits(self, room: float) -> bool:
-        most = MOST_GROUPED_CELLS if self.name.grouping else OUTSIDE - 1
+        most = MOST_GROUPED_CELLS
+        if not self.name.grouping:
+            most = OUTSIDE - 1
         return None not in self.axes.values() and self.cells <= min(room, most)
 
     def is_sum_over(self, finer: "Shape") -> bool:

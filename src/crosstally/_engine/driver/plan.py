@@ -43,7 +43,10 @@ class Buffer:
             channels = {}
             for channel, first in placed.channels.items():
                 sums = words[first : first + shape.cells].reshape(shape.dimensions)
-                channels[channel] = sums.view(np.float64) if is_float(channel, self._has_float_weights) else sums
+                if is_float(channel, self._has_float_weights):
+                    channels[channel] = sums.view(np.float64)
+                else:
+                    channels[channel] = sums
             found = shape.histogram(channels)
             parts.append((shape.name, found))
             if shape.name in layout.sums:
@@ -98,7 +101,10 @@ class Plan:
         With `copies`, the entries hold on to none of the block's arrays.
         """
         rows = rows_of(self.layout.question, block, columns)
-        done = rows.size if self.filler is None else self.filler(rows)
+        if self.filler is None:
+            done = rows.size
+        else:
+            done = self.filler(rows)
         if self._sparse_filler is None or not done:
             return done, [], None
         outside = None

@@ -82,7 +82,9 @@ class Repeats:
                     return arrays, None
                 layout += (array.dtype, array.shape[1:])
             else:
-                array = None if is_sharded(data) else self._device.describe(data, name)
+                array = None
+                if not is_sharded(data):
+                    array = self._device.describe(data, name)
                 if array is None:
                     return arrays, None
                 layout += (array[2:7], array.pointer % GROUP_BYTES)
@@ -92,11 +94,15 @@ class Repeats:
     def remember(self, arguments: Sequence[Any], options: Hashable, block: Block, run: Run, backend: Backend) -> None:
         """For arguments that have just been added to the run as that block."""
         query = run.query
-        self._device = backend if block.device and isinstance(backend, DeviceBackend) else None
+        if block.device and isinstance(backend, DeviceBackend):
+            self._device = backend
+        else:
+            self._device = None
         arrays, layout = self._layout(arguments, options)
         if layout is None or not (block.device or _is_read_as_it_lies(arrays, block, query)):
             return
-        block = with_predictions(block, query, backend) if isinstance(query.dimensions.model, ArgMax) else block
+        if isinstance(query.dimensions.model, ArgMax):
+            block = with_predictions(block, query, backend)
         plan = run.lasting_plan(block, backend)
         if plan is None or plan.filler is None:
             return
@@ -109,7 +115,9 @@ class Repeats:
 
         if len(self._known) >= _MOST_LAYOUTS:
             self._known.clear()
-        encode = None if block.device else _encoder(arrays, places.get(MASK), query, backend)
+        encode = None
+        if not block.device:
+            encode = _encoder(arrays, places.get(MASK), query, backend)
         self._known[layout] = _Repeat(plan.filler, plan.buffer, list(map(places.get, variables)), encode, samples)
 
 

@@ -99,7 +99,9 @@ class Run:
         if self._may_guess and self._is_blind(block):
             self._guess_from(block)
             block = self._ready(block, backend)
-        done = 0 if self._is_blind(block) else self._fill(block, backend, False)
+        done = 0
+        if not self._is_blind(block):
+            done = self._fill(block, backend, False)
         if done == block.size:
             return done
 
@@ -149,7 +151,9 @@ class Run:
         ):
             return None
         plan = self._plan(head, columns_of(head), backend, bool(block.device), True)
-        return plan if not plan.layout.sparse and (block.device or backend.is_all_or_none(plan.layout.fill)) else None
+        if not plan.layout.sparse and (block.device or backend.is_all_or_none(plan.layout.fill)):
+            return plan
+        return None
 
     # Planning.
 
@@ -203,12 +207,19 @@ class Run:
         state = self._state
         slices = max(state.axes.slices.size, state.positions, self._earlier.positions)
         rows = max(state.rows, self._expected_rows) * width_of(self.query)
-        few = _FEW_CELLS_ON_A_DEVICE if block.device else _FEW_CELLS
-        room = math.inf if is_lasting else max(few, _CELLS_PER_ROW << (rows - 1).bit_length())
+        few = _FEW_CELLS
+        if block.device:
+            few = _FEW_CELLS_ON_A_DEVICE
+        if is_lasting:
+            room = math.inf
+        else:
+            room = max(few, _CELLS_PER_ROW << (rows - 1).bit_length())
         bits = None
         if block.scores and not self._is_exact(block):
             # On a device that cannot wait, the slices share a grid, which gets coarser with their number.
-            sharing = state.axes.positions.size if is_lasting and block.slices else 1
+            sharing = 1
+            if is_lasting and block.slices:
+                sharing = state.axes.positions.size
             bits = grid_bits(sharing * (1 if block.score_classes is None else block.score_classes.period))
         return Circumstances(self.classes.size, slices, bits, room, is_lasting, is_validated)
 
@@ -322,9 +333,14 @@ class Run:
         is_exact_sum = not query.sweep and not result.matrices[0].is_float
         weight = state.weight + (int(result.matrices[0].checked_total()) if is_exact_sum else 0)
         check_total(weight)
-        classes = state.axes.classes if query.sweep else result.counts.classes
+        if query.sweep:
+            classes = state.axes.classes
+        else:
+            classes = result.counts.classes
         axes = state.axes_with(classes, result.slices or state.axes.slices, state.positions, query)
-        results = result if state.results is None else added(state.results, result, query)
+        results = result
+        if state.results is not None:
+            results = added(state.results, result, query)
         facts = state.facts.plus(Facts(is_sliced=result.slices is not None, orders=result.orders))
         self._become(state._replace(axes=axes, results=results, weight=weight, facts=facts), closing=axes != state.axes)
 
@@ -334,17 +350,25 @@ class Run:
         if and_clear:
             self._forget()
         parts, facts = devices.read_all(state, and_clear)
-        facts = facts._replace(numbered=numbered) if numbered > facts.numbered else facts
-        query = self.query if self.query.dimensions.models or not self.query.sweep else most_likely(self.query)
+        if numbered > facts.numbered:
+            facts = facts._replace(numbered=numbered)
+        if self.query.dimensions.models or not self.query.sweep:
+            query = self.query
+        else:
+            query = most_likely(self.query)
         axes = state.trimmed(query, self._earlier.axes)
-        slices = slices_of(state, axes, parts) if facts.is_sliced or query.is_sliced else None
+        slices = None
+        if facts.is_sliced or query.is_sliced:
+            slices = slices_of(state, axes, parts)
         classes = query.declared or axes.classes
         if slices is not None:
             query.check_slices(classes.size, slices.size)
 
         is_exact_now = is_exact(query, state.rows, width_of(query)) and not facts.is_on_grid
         own = result_of(Counted(query, by_name(parts), facts, classes, slices, is_exact_now))
-        return own if state.results is None else within_the_limit(added(own, state.results, query), query)
+        if state.results is None:
+            return own
+        return within_the_limit(added(own, state.results, query), query)
 
     def drain(self) -> Parts:
         """On the host: its histograms as they are, for a caller who needs no rules. It then has no rows."""

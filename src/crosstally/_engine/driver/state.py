@@ -101,7 +101,8 @@ class State(NamedTuple):
         axes = self.axes
         if query.declared is None and classes is not axes.classes:
             both = Axis(sorted_union(axes.classes.labels, classes.labels))
-            axes = axes if union([axes.classes, both]) is axes.classes else axes._replace(classes=both)
+            if union([axes.classes, both]) is not axes.classes:
+                axes = axes._replace(classes=both)
         if (both := union([axes.slices, slices])) is not axes.slices:
             axes = axes._replace(slices=both)
             if query.is_open:

@@ -70,7 +70,9 @@ def _endings(names: Sequence[str]) -> list[int | None]:
         return endings
     pieces = zip(*map(_PIECE.findall, names), strict=False)
     differing = [column for column in pieces if len(set(column)) > 1]
-    return list(map(_ending, differing[0])) if len(differing) == 1 else endings
+    if len(differing) != 1:
+        return endings
+    return list(map(_ending, differing[0]))
 
 
 def _ending(name: str) -> int | None:
@@ -79,7 +81,9 @@ def _ending(name: str) -> int | None:
     if not pieces or name.endswith("]"):
         return None
     whole = _WHOLE.fullmatch(pieces[-1])
-    return int(whole[1]) if whole else _BOOLS.get(pieces[-1].lower())
+    if whole:
+        return int(whole[1])
+    return _BOOLS.get(pieces[-1].lower())
 
 
 def _parts(name: str) -> Iterator[tuple[int, int]]:

@@ -33,11 +33,18 @@ def with_two_classes(
     """
     positive = as_label(query.positive, "positive")
     classes = query.declared
-    subject = "A sweep of one score a row" if query.sweep else Words("{threshold}")
-    source = "the first batch" if query.sweep else Words("{threshold} on the first batch")
+    subject = "A sweep of one score a row"
+    if not query.sweep:
+        subject = Words("{threshold}")
+    source = "the first batch"
+    if not query.sweep:
+        source = Words("{threshold} on the first batch")
     if classes is None:
         block = next(iter(first), None)
-        seen = {*labels_in_truth(block, query)} if block else set()
+        if block:
+            seen = {*labels_in_truth(block, query)}
+        else:
+            seen = set()
         presumed = len({*seen, positive} - {None}) > 1 or (positive is None and seen in ({0}, {1}))
         labels = sorted_union(seen if presumed else whole_truth(), held or ())
         if positive is not None and positive not in labels:
@@ -51,14 +58,18 @@ def with_two_classes(
             if not set(labels) <= {0, 1}:
                 labels = (f"not {positive}" if isinstance(positive, str) else 0, *labels)
         if len(labels) < 2 and set(labels) <= {0, 1} and not risky:
-            labels = (False, True) if labels and isinstance(labels[0], bool) else (0, 1)
+            if labels and isinstance(labels[0], bool):
+                labels = (False, True)
+            else:
+                labels = (0, 1)
         classes = Axis(labels, source)
         query = query._replace(presumed=presumed)
     listed = show_some(classes.labels)
     if classes.size != 2:
-        with_positive = (
-            "" if query.declared or positive is None else Words(", with {positive:{}},", show(positive).strip("'"))
-        )
+        if query.declared or positive is None:
+            with_positive = ""
+        else:
+            with_positive = Words(", with {positive:{}},", show(positive).strip("'"))
         problem = Words("{} needs two classes, but these{} are {}.", subject, with_positive, listed)
         raise InputError(problem, Words("name both in {labels}"), *(["check its spelling"] if with_positive else []))
     if positive is None and set(classes.labels) != {0, 1}:

@@ -69,8 +69,14 @@ class _Asking:
                 self._groupings.append(addition.grouping)
 
         # A row that is dropped is left out of every projection, whichever side drops it.
-        self._valid = dict.fromkeys(sides, self._classes.size) if query.invalid == "drop" else {}
-        self._unanswered = frozenset(sides[1:]) if query.invalid == "wrong" else frozenset[str]()
+        if query.invalid == "drop":
+            self._valid = dict.fromkeys(sides, self._classes.size)
+        else:
+            self._valid = {}
+        if query.invalid == "wrong":
+            self._unanswered = frozenset(sides[1:])
+        else:
+            self._unanswered = frozenset[str]()
 
     def question(self) -> Question:
         is_of_rows = self._block.score_classes is None

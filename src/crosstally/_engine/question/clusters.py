@@ -99,7 +99,10 @@ class ClusterAxis(NamedTuple):
             are_many_rows = member.kind == "rows" and member.numbered - start > OWN
             if are_many_rows or (window and start > own and _are_more_than(own, block, progress)):
                 return block, self._folded()
-            length = own + 1 if progress.is_lasting else min(own + 1, member.numbered - start)
+            if progress.is_lasting:
+                length = own + 1
+            else:
+                length = min(own + 1, member.numbered - start)
             window = range(start, max(stop, start + length))
             axis = self._replace(labels=Axis(window))
         if is_cyclic:
@@ -126,7 +129,9 @@ class ClusterAxis(NamedTuple):
         self._check_ids(block, counted)
         if not self.is_open_to(block, progress):
             return self
-        has_weight = counted if block.weights is None else counted & (block.weights > 0)
+        has_weight = counted
+        if block.weights is not None:
+            has_weight = counted & (block.weights > 0)
         return self.with_values({CLUSTER: np.unique(_codes(block).values[has_weight])}, block, progress)
 
     def with_values(self, values: Mapping[str, Array | None], block: Block, progress: Progress) -> "ClusterAxis":
@@ -144,7 +149,9 @@ class ClusterAxis(NamedTuple):
         if set(ids.tolist()) <= self.labels.index.keys():
             return self
         both = union([self.labels, Axis.of_integers(ids)])
-        return self._replace(labels=both) if both.size <= own else self._folded()
+        if both.size <= own:
+            return self._replace(labels=both)
+        return self._folded()
 
     def plus(self, later: "ClusterAxis") -> "ClusterAxis":
         return self if self.is_folded else later
@@ -153,7 +160,9 @@ class ClusterAxis(NamedTuple):
         member = _member(block)
         is_on_grid = _is_on_grid(query, circumstances.bits is None)
         are_single_rows = _are_single_rows(member, is_on_grid)
-        buckets = own_and_buckets(is_on_grid)[1] if self.is_folded and not are_single_rows else 0
+        buckets = 0
+        if self.is_folded and not are_single_rows:
+            buckets = own_and_buckets(is_on_grid)[1]
         grouping = Grouping(
             Kept(member.kind, member.only_pooled, None, buckets),
             keys=(CLUSTER,) if member.only_pooled else (SLICE, CLUSTER),
@@ -174,9 +183,14 @@ class ClusterAxis(NamedTuple):
     def _binning(self, codes: Codes, axis: Axis, buckets: int, other: int) -> Binning:
         dtype = value_type(codes.values)
         if codes.dictionary is None:
-            return Buckets(buckets) if buckets else integer_lookup(axis, dtype, other)
+            if buckets:
+                return Buckets(buckets)
+            return integer_lookup(axis, dtype, other)
         ids, is_missing = self.table.ids(codes.dictionary)
-        bins = buckets_of(ids).astype(np.int64) % buckets if buckets else axis.positions(ids.tolist())
+        if buckets:
+            bins = buckets_of(ids).astype(np.int64) % buckets
+        else:
+            bins = axis.positions(ids.tolist())
         bins[is_missing | (bins == axis.size)] = other
         return dictionary_lookup(bins, dtype, other)
 
@@ -215,9 +229,14 @@ def _lack_of(block: Block, progress: Progress) -> Reason | None:
 
     # A device that cannot wait has room for all samples at once. A sweep would need every page for each.
     query = progress.query
-    slices = 1 if query.positions is None or member.only_pooled else query.positions.size
+    if query.positions is None or member.only_pooled:
+        slices = 1
+    else:
+        slices = query.positions.size
     cells = OWN * slices * matrix_size(progress.classes, progress.classes > MOST_CLASSES_WITH_CELLS)
-    return "device" if query.sweep or cells > _MOST_SAMPLE_CELLS else None
+    if query.sweep or cells > _MOST_SAMPLE_CELLS:
+        return "device"
+    return None
 
 
 def _are_kept(block: Block, progress: Progress) -> bool:

@@ -38,14 +38,18 @@ def blocks_to_fill(block: Block, query: Query, backend: Backend) -> Iterator[Blo
         yield with_predictions(block, query, backend)
     else:
         assert query.declared is not None
-        most = SCORES_ON_A_DEVICE if block.device else backend.block_rows
+        most = SCORES_ON_A_DEVICE
+        if not block.device:
+            most = backend.block_rows
         for piece in block.pieces(max(1, most // query.declared.size)):
             yield from _swept(piece, query, backend)
 
 
 def _in_a_grid_type(scored: tuple[Column, str]) -> tuple[Column, str]:
     scores, format = scored
-    return (scores.astype(np.float32), format) if isinstance(scores, np.ndarray) and scores.itemsize < 4 else scored
+    if isinstance(scores, np.ndarray) and scores.itemsize < 4:
+        return (scores.astype(np.float32), format)
+    return scored
 
 
 def with_predictions(block: Block, query: Query, backend: Backend) -> Block:
@@ -54,11 +58,15 @@ def with_predictions(block: Block, query: Query, backend: Backend) -> Block:
     scores = block.models[0].values
     has_ranks = near_miss_size(query.top_k) > 0
     if isinstance(scores, DeviceArray):
-        ranked = scores._replace(gives_ranks=True) if has_ranks else None
+        ranked = None
+        if has_ranks:
+            ranked = scores._replace(gives_ranks=True)
         return block._replace(models=(Codes(scores, classes.labels),), ranks=ranked)
 
     skips_rows = block.where is not None or query.ignore is not None
-    truth = _true_classes(block, query) if has_ranks or (classes.size >= _WIDE and skips_rows) else None
+    truth = None
+    if has_ranks or (classes.size >= _WIDE and skips_rows):
+        truth = _true_classes(block, query)
     winners, ranks = backend.arg_max(scores, truth, has_ranks)
     return block._replace(models=(Codes(winners, classes.labels),), ranks=ranks)
 
@@ -134,4 +142,6 @@ def _on_a_device(block: Block, query: Query, backend: Backend) -> tuple[Block, D
 def _for_each_score(width: int, column: Column) -> Column:
     if isinstance(column, Positions):
         return column._replace(run=column.run * width, offset=column.offset * width)
-    return column.spread((*column.shape, width)) if isinstance(column, DeviceArray) else column.repeat(width)
+    if isinstance(column, DeviceArray):
+        return column.spread((*column.shape, width))
+    return column.repeat(width)

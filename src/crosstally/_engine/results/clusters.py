@@ -51,7 +51,10 @@ def clusters_of(counted: Counted, model: int, bits: int | None = None) -> Cluste
         return clusters
     if clusters.kind == "samples" and counted.classes.size > MOST_CLASSES:
         return clusters.lacking("classes")
-    clusters = replace(clusters, may_coarsen=True) if counted.query.sweep == "fine" else clusters.on_grid(bits)
+    if counted.query.sweep == "fine":
+        clusters = replace(clusters, may_coarsen=True)
+    else:
+        clusters = clusters.on_grid(bits)
     named = {name: parts for name, parts in counted.parts.items() if name.grouping and name.model == model}
     entries = tuple(entries_of(name, part) for name, parts in named.items() for part in _added_up(parts))
     are_in_order = all(name.is_paged and name.bits == bits and _are_dense(parts) for name, parts in named.items())
@@ -63,7 +66,9 @@ def clusters_of(counted: Counted, model: int, bits: int | None = None) -> Cluste
 
 def _added_up(parts: Sequence[Histogram]) -> Sequence[Histogram]:
     """Single rows stay in their parts, since their sum would only be a copy."""
-    return parts if parts[0].axes[CLUSTER] is None else [total(parts)]
+    if parts[0].axes[CLUSTER] is None:
+        return parts
+    return [total(parts)]
 
 
 def _are_dense(parts: Sequence[Histogram]) -> bool:
@@ -72,11 +77,17 @@ def _are_dense(parts: Sequence[Histogram]) -> bool:
 
 def entries_of(name: Name, histogram: Histogram) -> Entries:
     assert isinstance(name.grouping, Kept)
-    found = with_scores(name, histogram, np.float64) if name.kind == "scores" else histogram.sparse()
+    if name.kind == "scores":
+        found = with_scores(name, histogram, np.float64)
+    else:
+        found = histogram.sparse()
     if found.is_weighted:
         found = found.where(found.channel(Channel.WEIGHT) > 0)
     ids = found.axes[CLUSTER]
-    clusters = found.entries(CLUSTER) if ids is None else np.array(ids.labels, np.int64)[found.entries(CLUSTER)]
+    if ids is None:
+        clusters = found.entries(CLUSTER)
+    else:
+        clusters = np.array(ids.labels, np.int64)[found.entries(CLUSTER)]
     truth, pred, classes = _sides(name, found)
 
     is_sliced = SLICE in found.axes
@@ -95,7 +106,9 @@ def entries_of(name: Name, histogram: Histogram) -> Entries:
 
 
 def _signed(bins: Array) -> Array:
-    return np.broadcast_to(np.int64(bins[:1]), len(bins)) if bins.strides == (0,) else bins.astype(np.int32)
+    if bins.strides == (0,):
+        return np.broadcast_to(np.int64(bins[:1]), len(bins))
+    return bins.astype(np.int32)
 
 
 def _sides(name: Name, found: Histogram) -> tuple[Array, Array, Sequence[Label]]:

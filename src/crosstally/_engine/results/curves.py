@@ -63,7 +63,9 @@ def channels_of(parts: Mapping[Name, Sequence[Histogram]]) -> list[Channel]:
     """The weights, and their squares if there are weights and all of them have those."""
     every = [part for each in parts.values() for part in each]
     has_squares = any(part.is_weighted for part in every) and all(part.has(Channel.SQUARES) for part in every)
-    return [Channel.WEIGHT, Channel.SQUARES] if has_squares else [Channel.WEIGHT]
+    if has_squares:
+        return [Channel.WEIGHT, Channel.SQUARES]
+    return [Channel.WEIGHT]
 
 
 def curves_by_slice(

@@ -29,10 +29,15 @@ def matrices_of(counted: Counted, model: int) -> Counts:
     facts = counted.facts
     parts = [*counted.of("cells", model), *counted.of("by truth", model)]
     counts = _counts(counted, model, Channel.WEIGHT, sum_type(parts, Channel.WEIGHT))
-    rows = _rows_by_slice(counted, parts) if facts.is_weighted or counted.of("rows") else None
+    rows = None
+    if facts.is_weighted or counted.of("rows"):
+        rows = _rows_by_slice(counted, parts)
     if rows is not None and counted.of("rows"):
         counts.dropped_by_slice[:] = _rows_by_slice(counted, counted.of("rows")) - rows
-    counts.invalid_values = facts.invalid_values[model] if facts.invalid_values else {}
+    if facts.invalid_values:
+        counts.invalid_values = facts.invalid_values[model]
+    else:
+        counts.invalid_values = {}
     if rows is None or not facts.is_weighted:
         return counts
 
@@ -44,7 +49,10 @@ def matrices_of(counted: Counted, model: int) -> Counts:
             squares = _counts(counted, model, Channel.SQUARES, np.float64)
         squares.dropped_by_slice[:] = counts.dropped_by_slice
         # Squares that float64 cannot hold are given up.
-        counts.squares = squares if np.isfinite(squares.buffer).all() else None
+        if np.isfinite(squares.buffer).all():
+            counts.squares = squares
+        else:
+            counts.squares = None
     return counts
 
 
@@ -83,7 +91,9 @@ def _counts(counted: Counted, model: int, channel: Channel, dtype: type) -> Coun
         for part in [*counted.of("pooled", model), *(part.project(TRUTH, pred_of(model)) for part in cells)]:
             _add_cells(counts.pooled, part, model, channel, [])
     # A sweep does not keep its matrices, but their cells show whether its columns are in the order of the classes.
-    return counts.as_margins() if query.keep == "margins" and not query.sweep else counts
+    if query.keep == "margins" and not query.sweep:
+        return counts.as_margins()
+    return counts
 
 
 def _add_cells(counts: Counts, part: Histogram, model: int, channel: Channel, slices: list[Axis]) -> None:
@@ -133,5 +143,7 @@ def joint_of(counted: Counted) -> Joint:
         right = cells[1:] == cells[0]
     else:
         right = np.array([entries.entries(outcome_of(model)) == HIT for model in counted.models])
-    squares = entries.channel(Channel.SQUARES) if entries.is_weighted else None
+    squares = None
+    if entries.is_weighted:
+        squares = entries.channel(Channel.SQUARES)
     return Joint(slices[order].astype(np.intp), right, cells, np.array(entries.channel(Channel.WEIGHT)), squares)

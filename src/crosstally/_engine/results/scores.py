@@ -47,7 +47,10 @@ def counted_by_group(
     groups = _group_numbers(entries, len(keys), width)
     scores = entries.entries(SCORE)
     sides = entries.entries(IS_POSITIVE)
-    is_positive = sides.view(bool) if sides.itemsize == 1 else sides.astype(bool)
+    if sides.itemsize == 1:
+        is_positive = sides.view(bool)
+    else:
+        is_positive = sides.astype(bool)
     are_rows = not entries.is_weighted and is_constant(entries.channel(Channel.ROWS))
 
     period = _period(groups)
@@ -82,7 +85,9 @@ def _period(groups: Array) -> int:
     period = int(groups.max()) - int(groups[0]) + 1
     if len(groups) % period or not np.array_equal(groups[:period], np.arange(period) + int(groups[0])):
         return 0
-    return period if (groups[period:] == groups[:-period]).all() else 0
+    if (groups[period:] == groups[:-period]).all():
+        return period
+    return 0
 
 
 def _rows_of_each(groups: Array) -> Iterator[tuple[int, Array | slice]]:
@@ -91,7 +96,9 @@ def _rows_of_each(groups: Array) -> Iterator[tuple[int, Array | slice]]:
         return
     is_in_order = (groups[1:] >= groups[:-1]).all()
     # NumPy sorts integers of up to 16 bits by radix.
-    order = None if is_in_order else groups.astype(np.min_scalar_type(groups.max())).argsort(kind="stable")
+    order = None
+    if not is_in_order:
+        order = groups.astype(np.min_scalar_type(groups.max())).argsort(kind="stable")
     sizes = np.bincount(groups)
     ends = np.append(0, sizes[sizes > 0].cumsum()).tolist()
     for group, (start, stop) in zip(np.flatnonzero(sizes).tolist(), pairwise(ends), strict=True):
@@ -119,7 +126,9 @@ def _sorted_columns(scores: Array, is_positive: Array, query: Query) -> list[Sco
     is_shared = scores[:, :step].size >= _SHARED_SORT and (query.threads or usable_cores()) > 1
 
     def side_by_side(work: Callable[[int], Array]) -> list[Array]:
-        return run_shares(work, 2) if is_shared else [work(0), work(1)]
+        if is_shared:
+            return run_shares(work, 2)
+        return [work(0), work(1)]
 
     found: list[ScoreCounts] = []
     for start in range(0, scores.shape[1], step):

@@ -29,7 +29,9 @@ _WRONG_OR_RIGHT = Axis((False, True))
 def width_of(query: Query) -> int:
     """The scores in a row."""
     has_classes = query.dimensions.models and isinstance(query.dimensions.model, ArgMax)
-    return query.declared.size if query.declared and has_classes else 1
+    if query.declared and has_classes:
+        return query.declared.size
+    return 1
 
 
 def is_exact(query: Query, rows: int, width: int) -> bool:
@@ -38,7 +40,9 @@ def is_exact(query: Query, rows: int, width: int) -> bool:
 
 
 def score_type(formats: frozenset[str]) -> type:
-    return np.float64 if "float64" in formats else np.float32
+    if "float64" in formats:
+        return np.float64
+    return np.float32
 
 
 def parts_of(parts: Mapping[Name, Sequence[Histogram]], kind: Kind, model: int) -> dict[Name, Sequence[Histogram]]:
@@ -62,7 +66,9 @@ class _Sweeps:
         width = width_of(query)
         classes = query.declared or Axis(())
         cut = query.dimensions.models[self._model]
-        positive = classes.index[cut.positive] if isinstance(cut, Cut) and classes.size else None
+        positive = None
+        if isinstance(cut, Cut) and classes.size:
+            positive = classes.index[cut.positive]
 
         *curves, blank = self._curves("scores", width)
         sweeps = list(map(lambda each, rows: self._sweep(classes, positive, each, rows), curves, self._dropped))
@@ -74,9 +80,13 @@ class _Sweeps:
             empty = replace(empty, top=self._sweep(_WRONG_OR_RIGHT, 1, no_top, 0))
             self._check_probabilities(sweeps)
 
-        arg_max = matrices.total() if isinstance(cut, ArgMax) else None
+        arg_max = None
+        if isinstance(cut, ArgMax):
+            arg_max = matrices.total()
         if self._counted.slices is None:
-            rows = matrices.counted_rows if matrices.weighted else None
+            rows = None
+            if matrices.weighted:
+                rows = matrices.counted_rows
             return Tally(sweep=replace(sweeps[0], rows=rows), arg_max=arg_max)
         by_key = dict(zip(self._keys, sweeps, strict=True))
         return Tally(sweep=empty.blank(), sweeps=by_key, arg_max=arg_max, orders=self._counted.facts.orders)

@@ -62,7 +62,9 @@ def _check_sweep_fits(counts: SweepCounts, query: Query) -> None:
     if counts.is_blank:
         return
     labels = counts.classes.labels
-    positive = None if counts.positive is None else labels[counts.positive]
+    positive = None
+    if counts.positive is not None:
+        positive = labels[counts.positive]
     models = query.dimensions.models
     if models and isinstance(models[0], ArgMax) != (positive is None):
         raise InputError(MIXED_SCORES)
@@ -88,7 +90,9 @@ def added(first: Tally, second: Tally, query: Query) -> Tally:
 
 def _as_slices(tally: Tally) -> Tally:
     sliced = tally.as_slice(None)
-    return sliced if tally.has_rows else sliced.only(Axis(()))
+    if tally.has_rows:
+        return sliced
+    return sliced.only(Axis(()))
 
 
 def _added_matrices(first: Counts, second: Counts, query: Query, orders: Orders) -> Counts:
@@ -128,11 +132,17 @@ def within_the_limit(tally: Tally, query: Query) -> Tally:
         if is_exact(query, rows, width) or not counts.exact:
             return counts
         on_grid = replace(counts.on_grid(grid_bits(width)), automatic=query.sweep == "auto")
-        return counts if is_too_coarse(on_grid) else on_grid
+        if is_too_coarse(on_grid):
+            return counts
+        return on_grid
 
     by_key = tally.sweeps and {key: limited(counts) for key, counts in tally.sweeps.items()}
-    return replace(tally, sweep=limited(sweeps[0]), sweeps=by_key) if sweeps else tally
+    if not sweeps:
+        return tally
+    return replace(tally, sweep=limited(sweeps[0]), sweeps=by_key)
 
 
 def _size(sweep: SweepCounts) -> int:
-    return max(len(each.thresholds) for each in sweep.histograms) if sweep.weighted else int(sweep.total)
+    if sweep.weighted:
+        return max(len(each.thresholds) for each in sweep.histograms)
+    return int(sweep.total)

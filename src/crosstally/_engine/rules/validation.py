@@ -56,7 +56,9 @@ def status_of(value: Label | None, is_truth: bool, classes: Axis, query: Query) 
     is_odd = isinstance(value, date) or (isinstance(value, float) and not query.fractions)
     if query.presumed or is_odd or is_other_kind(value, classes, query):
         return Status.REFUSED
-    return Status.NEW if query.declared is None and value != query.ignore else Status.INVALID
+    if query.declared is None and value != query.ignore:
+        return Status.NEW
+    return Status.INVALID
 
 
 def statuses(values: Dictionary, is_truth: bool, classes: Axis, query: Query) -> Array:
@@ -84,7 +86,9 @@ class _Judged(NamedTuple):
 
 
 def _lowest_fault(is_truth: bool, query: Query) -> int:
-    return Status.REFUSED.value if is_excused(is_truth, query) else Status.INVALID.value
+    if is_excused(is_truth, query):
+        return Status.REFUSED.value
+    return Status.INVALID.value
 
 
 def _judged(block: Block, classes: Axis, query: Query) -> _Judged:
@@ -116,11 +120,15 @@ def validate(block: Block, classes: Axis, query: Query) -> Findings:
         assert block.weights is not None
         raise weight_error(block.place(block.names.weights, row), block.weights[row].item())
     valid = [status < Status.IGNORED.value for status in found]
-    counted = live & np.logical_and.reduce(valid) if query.invalid == "drop" else live
+    counted = live
+    if query.invalid == "drop":
+        counted = live & np.logical_and.reduce(valid)
     occurring = [_occurring(side, counted & is_valid) for side, is_valid in zip(sides, valid, strict=True)]
     labels = [label for side in occurring for label in side if label is not None]
     check_one_kind(labels, " and ".join(names))
-    slices = [] if block.slices is None else _occurring(factorize(block.slices), live)
+    slices = []
+    if block.slices is not None:
+        slices = _occurring(factorize(block.slices), live)
     return Findings(labels, slices, counted)
 
 

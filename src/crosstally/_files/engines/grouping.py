@@ -137,7 +137,9 @@ class _Grouping:
     def _thresholds_reached(self, field: Field) -> _Key:
         nw = self._nw
         value, kind = self._values[field]
-        format = f"float{kind.bit_width}" if require("pyarrow", "files").types.is_floating(kind) else "float64"
+        format = "float64"
+        if require("pyarrow", "files").types.is_floating(kind):
+            format = f"float{kind.bit_width}"
         cuts = [model for model in self._query.dimensions.models if isinstance(model, Cut) and model.field == field]
         steps = sorted({rounded(cut.threshold, format).item() for cut in cuts})
         score = value.cast(nw.Float64)
@@ -172,7 +174,9 @@ class _Grouping:
         number = value.cast(nw.Float64)
         is_sound = ((number >= 0) & (number < self._float(_LARGEST_WEIGHT))).fill_null(False)
         sound = nw.when(is_sound).then(number).otherwise(0.0)
-        weight = sound if _is_fractional(kind) else value.cast(nw.Int64)
+        weight = sound
+        if not _is_fractional(kind):
+            weight = value.cast(nw.Int64)
         fractions = (sound % 1 != 0).cast(nw.Int64)
         return {
             "is_sound": is_sound,
@@ -210,4 +214,6 @@ def _check_lengths(width: int, key: Any) -> dict[Field, Any]:
 def _as_scores(fields: Sequence[Field], width: int, key: Any) -> dict[Field, Any]:
     bits = _codes(key)[:, None]
     table = np.where(bits < 0, np.nan, bits >> np.arange(width) & 1).astype(np.float32)
-    return {fields[0]: table} if len(fields) == 1 else dict(zip(fields, table.T, strict=True))
+    if len(fields) == 1:
+        return {fields[0]: table}
+    return dict(zip(fields, table.T, strict=True))

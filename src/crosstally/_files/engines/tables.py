@@ -46,7 +46,9 @@ def _bytes_in_ibis(text: Any) -> Any:
     ibis = require("ibis", "files")
     engine = ibis.get_backend(text).name
     if engine != "duckdb":
-        return text.cast("binary") if engine in _CASTING_TO_BYTES else text
+        if engine not in _CASTING_TO_BYTES:
+            return text
+        return text.cast("binary")
 
     def encode(text: str) -> bytes:
         raise NotImplementedError
@@ -61,7 +63,9 @@ class EngineTable:
         self._library = _library_of(data)
         self.narwhals = require("narwhals", "files")
         self.has_order = self._library == "duckdb"
-        table = _plain(data) if self._library == "pyspark.sql" else data
+        table = data
+        if self._library == "pyspark.sql":
+            table = _plain(data)
         if self._library == "duckdb":
             # DuckDB 1 takes a point in a name for that of a table.
             table = data.project(", ".join(f"#{at + 1} AS column{at}" for at in range(len(data.columns))))
@@ -110,7 +114,8 @@ class EngineTable:
         elif self._library == "pyspark.sql":
             collated = [name for name in columns if table.schema[name].dataType.simpleString() != "string"]
             more = {f"{name}_bytes": table[name].cast("binary") for name in collated}
-            table = table.withColumns(more) if more else table
+            if more:
+                table = table.withColumns(more)
         else:
             more = {f"{name}_bytes": _bytes_in_ibis(table[name]) for name in columns}
             table = table.mutate(**more)
@@ -127,7 +132,10 @@ class EngineTable:
     def batches(self, selection: Selection, request: Request) -> Iterator[Any]:
         """The rows themselves, a batch at a time."""
         # A join needs the ids that fail a filter too, and so does the numbering of rows.
-        frame = self._frame if self.has_order or request.slots(Role.ID) else self.filtered(selection, request)
+        if self.has_order or request.slots(Role.ID):
+            frame = self._frame
+        else:
+            frame = self.filtered(selection, request)
         frame = frame.select(*map(self._columns.get, selection.columns))
         is_nested = any(self.arrow_schema.field(name).type.num_fields for name in selection.columns)
         for batch in self._stream(frame, _FETCHED_LISTS if is_nested else _FETCHED_ROWS):

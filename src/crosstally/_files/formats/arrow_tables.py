@@ -28,7 +28,9 @@ def is_text(kind: Any) -> bool | None:
         kind = kind.value_type
     numeric = (types.is_integer, types.is_floating, types.is_boolean, types.is_decimal)
     is_number = any(test(kind) for test in numeric) or getattr(kind, "extension_name", "") == "arrow.bool8"
-    return None if types.is_null(kind) else not is_number
+    if types.is_null(kind):
+        return None
+    return not is_number
 
 
 def check_values(batch: Any) -> None:
@@ -38,7 +40,8 @@ def check_values(batch: Any) -> None:
             # This is several times faster than Arrow's own check, which then only has to give the message.
             indices = column.indices.to_numpy()
             is_within = indices.view(f"u{indices.itemsize}").max() < len(column.dictionary)
-            column = column.dictionary if is_within else column
+            if is_within:
+                column = column.dictionary
         column.validate(full="string" in str(column.type) or "dictionary" in str(column.type))
 
 
@@ -50,7 +53,9 @@ def _sketch(kind: Any) -> Any:
     """A record of dicts and lists with the shape of a type."""
     if require("pyarrow", "files").types.is_struct(kind):
         return {field.name: _sketch(field.type) for field in kind}
-    return [_sketch(kind.value_type)] if is_list(kind) else None
+    if not is_list(kind):
+        return None
+    return [_sketch(kind.value_type)]
 
 
 def leaves(schema: Any) -> Iterator[str]:
@@ -68,7 +73,9 @@ def as_plain(column: Any) -> Any:
             return arrow.struct([field.with_type(plain(field.type)) for field in kind])
         if arrow.types.is_dictionary(kind):
             return plain(kind.value_type)
-        return arrow.string() if arrow.types.is_string_view(kind) else kind
+        if not arrow.types.is_string_view(kind):
+            return kind
+        return arrow.string()
 
     return column.cast(plain(column.type))
 
@@ -78,10 +85,13 @@ def inner(array: Any, steps: Steps) -> Any:
     for taken, step in enumerate(steps, 1):
         arrow = require("pyarrow", "files")
         compute = require("pyarrow.compute", "files")
-        array = as_lists(array) if is_vector(array.type) and not isinstance(step, str) else array
+        if is_vector(array.type) and not isinstance(step, str):
+            array = as_lists(array)
         if step is ... and is_list(array.type):
             items = inner(compute.list_flatten(array), steps[taken:])
-            return None if items is None else lists_of(items, array)
+            if items is None:
+                return None
+            return lists_of(items, array)
         if isinstance(step, int) and is_list(array.type):
             lengths = np.asarray(compute.list_value_length(array).fill_null(0))
             at = lengths.cumsum() + (step - lengths if step >= 0 else step)
@@ -94,12 +104,16 @@ def inner(array: Any, steps: Steps) -> Any:
             array = compute.struct_field(array, found)
         else:
             return None
-    return as_lists(array) if is_vector(getattr(array, "type", None)) else array
+    if not is_vector(getattr(array, "type", None)):
+        return array
+    return as_lists(array)
 
 
 def whole(column: Any) -> Any:
     """An Arrow column in one piece."""
-    return column.combine_chunks() if isinstance(column, require("pyarrow", "files").ChunkedArray) else column
+    if not isinstance(column, require("pyarrow", "files").ChunkedArray):
+        return column
+    return column.combine_chunks()
 
 
 def lists_of(items: Any, like: Any) -> Any:
@@ -114,12 +128,16 @@ def class_names(schema: Any, place: Found, field: Field) -> ClassNames | None:
     """Those of a field of labels that is a ``ClassLabel``."""
     is_label = field.role in (Role.TRUTH, Role.PRED)
     steps = [0 if step is ... else step for step in place.steps]
-    return names_in_schema(schema, place.at, steps) if is_label else None
+    if not is_label:
+        return None
+    return names_in_schema(schema, place.at, steps)
 
 
 def with_shared_names(column: Any, coding: Coding, request: Request) -> Any:
     own = coding.class_names
-    return renumbered(column, own, request.class_names, request.ignore) if own else column
+    if not own:
+        return column
+    return renumbered(column, own, request.class_names, request.ignore)
 
 
 class Selection(NamedTuple):
@@ -146,7 +164,9 @@ class Selection(NamedTuple):
                 if arrow.types.is_nested(kind.value_type if is_list(kind) else kind):
                     raise not_one_value(request.fields[slot], leaves(schema), source)
                 kinds[slot] = is_text(kind)
-                zone = (kind.tz or "") if arrow.types.is_timestamp(kind) else None
+                zone = None
+                if arrow.types.is_timestamp(kind):
+                    zone = kind.tz or ""
                 codings[slot] = Coding(class_names(schema, place, request.fields[slot]), zone)
         places: list[Any] = [(schema.names[p.at], p.steps) if isinstance(p, Found) else p for p in found]
         sides = request.slots(Role.TRUTH, Role.PRED)
@@ -154,7 +174,8 @@ class Selection(NamedTuple):
             # A folder's name has no type, so it takes that of the labels beside it.
             if slot not in kinds and places[slot].value is not None:
                 kinds[slot] = isinstance(places[slot].value, str) or any(map(kinds.get, sides))
-                places[slot] = Constant(str(places[slot].value)) if kinds[slot] else places[slot]
+                if kinds[slot]:
+                    places[slot] = Constant(str(places[slot].value))
         return cls(places, kinds.get(0), codings)
 
     @property
@@ -166,7 +187,9 @@ class Selection(NamedTuple):
         """The `table` gives its columns by name."""
         columns = []
         for place, coding in zip(self.places, self.codings, strict=True):
-            column = place if isinstance(place, Constant) else inner(table[place[0]], place[1])
+            column = place
+            if not isinstance(place, Constant):
+                column = inner(table[place[0]], place[1])
             column = with_shared_names(column, coding, request)
             columns.append(without_dates(column, request.in_utc) if dates_as_text else column)
         return Rows(columns, size, origin)

@@ -39,7 +39,9 @@ def parts(source: Source, request: Request) -> list[Part]:
 def column_names(source: Source, reading: Reading) -> list[str]:
     """Those that have a name."""
     with on_this_machine(source, reading.encoding) as local:
-        names = [] if is_empty(local) else _layout(local, Request((), 1, reading)).names
+        names = []
+        if not is_empty(local):
+            names = _layout(local, Request((), 1, reading)).names
     return [name for name in names if name.strip()]
 
 
@@ -53,7 +55,10 @@ def _layout(source: Source, request: Request) -> _Layout:
         lines = [top[0].removeprefix(codecs.BOM_UTF8).decode(), *(line.decode() for line in top[1:])]
     wanted = [name for name in request.columns if not matches(name, list(source.constants))]
     reading = request.reading
-    header = find_header(lines, wanted, reading) if reading.header else numbered_columns(lines, reading)
+    if reading.header:
+        header = find_header(lines, wanted, reading)
+    else:
+        header = numbered_columns(lines, reading)
     names = header.columns
     found = _locate(request, names, source)
     usual = Dialect(header.separator, len(names), reading.quotes is not False, keeps_blanks=request.keeps_blanks)
@@ -82,7 +87,9 @@ def _locate(request: Request, names: list[str], source: Source) -> list[Found | 
     try:
         return locate(request, names, source)
     except NoColumnError as error:
-        remedies = [Words("if another character separates them, name it in {separator}")] if len(names) == 1 else []
+        remedies = []
+        if len(names) == 1:
+            remedies = [Words("if another character separates them, name it in {separator}")]
         if request.reading.header:
             remedies.append(Words("if it has no header, pass {header:False} and name the columns 1, 2 and so on"))
         raise error.with_remedies(*remedies) from None

@@ -134,11 +134,15 @@ def _first(top: Top, later: Counter[str], declared: Collection[str]) -> _First:
     below = [line for line in set(top.lines[1:]) if line not in MISSING]
     is_above_numbers = bool(below) and not any(map(_is_word, below))
     if first == "0":
-        return _First.ZERO if is_above_numbers or first in later else _First.LONE
+        if is_above_numbers or first in later:
+            return _First.ZERO
+        return _First.LONE
     if not _is_word(first) or first in later or first in declared:
         return _First.ROW
     is_named_so = first != "y" and _HEADER_WORDS.fullmatch(first[:40]) is not None
-    return _First.HEADER if is_above_numbers or is_named_so else _First.LONE
+    if is_above_numbers or is_named_so:
+        return _First.HEADER
+    return _First.LONE
 
 
 def _stand_out(tops: Sequence[Top], later: Counter[str]) -> bool:

@@ -44,7 +44,10 @@ class _HalfPairError(InputError):
 
 def parts(source: Source, request: Request, others: Sequence[Source] = ()) -> list[Part]:
     """The `others` are shards that may have a column which this one omits."""
-    read = partial(omitted.steps, _steps, source, others) if others else partial(_steps, source)
+    if others:
+        read = partial(omitted.steps, _steps, source, others)
+    else:
+        read = partial(_steps, source)
     return [Part(source.name, source.size, read)]
 
 
@@ -105,7 +108,10 @@ def _records_under(key: str, documents: Any, source: Source) -> str:
     paths: list[Steps] = (
         [()] if key == "." else [(keys[found.at], *found.steps) for found in candidates(key, keys, True)]
     )
-    kinds = _types(documents, paths[0]) if len(paths) == 1 and not _lacks(documents, paths[0]) else set()
+    if len(paths) == 1 and not _lacks(documents, paths[0]):
+        kinds = _types(documents, paths[0])
+    else:
+        kinds = set()
     if kinds not in ({"ARRAY"}, {"OBJECT"}):
         lack = f"{source} has no list under the key {show(key)}. Its keys are {show_some(keys, 60, 80)}."
         raise InputError(lack, *_with_records(_first_record(documents), None))
@@ -166,7 +172,9 @@ def _within(column: str, steps: Steps) -> str:
             items = f"list_transform(json_extract({column}, '$[*]'), lambda {item}: {_within(item, steps[taken:])})"
             return f"CASE WHEN json_type({column}) = 'ARRAY' THEN to_json({items}) END"
         pointer = "/" + str(step).replace("~", "~0").replace("/", "~1")
-        path = pointer if isinstance(step, str) else f"$[{'#' * (step < 0)}{step}]"
+        path = pointer
+        if not isinstance(step, str):
+            path = f"$[{'#' * (step < 0)}{step}]"
         column = f"json_extract({column}, {duck.literal(path)})"
     return column
 
@@ -207,7 +215,10 @@ def _rows(given: Source, request: Request, repair: bool) -> Iterator[Step]:
             columns = list[Any](found)
             for slot, array in zip(values, batch.columns, strict=False):
                 field = request.fields[slot]
-                columns[slot] = _decoded(array, partial(origin.place, field.name)) if field.repeats else array
+                if field.repeats:
+                    columns[slot] = _decoded(array, partial(origin.place, field.name))
+                else:
+                    columns[slot] = array
             yield Rows(columns, batch.num_rows, origin)
             yield max(0.0, connection.query_progress() / 100)
             done += batch.num_rows
@@ -237,7 +248,9 @@ def _cell(value: str, kinds: set[str], field: Field) -> str:
     if field.role is Role.ID and kinds and kinds <= {"BIGINT", "UBIGINT", "DOUBLE"}:
         # Ids that are all numbers match by value.
         return f"{value}::{'DOUBLE' if 'DOUBLE' in kinds else 'HUGEINT'}"
-    text = "{}::VARCHAR" if field.repeats else "json_extract_string({}, '$')"
+    text = "json_extract_string({}, '$')"
+    if field.repeats:
+        text = "{}::VARCHAR"
     if kinds != {"ARRAY"}:
         return text.format(value)
     items = f"CASE WHEN json_type({value}) = 'ARRAY' THEN json_extract({value}, '$[*]') ELSE [{value}] END"
@@ -257,7 +270,9 @@ def _survey(
             break
 
     def leaves() -> list[str]:
-        return list(leaves_of(dict.fromkeys(keys) | _first_record(first))) if keys else []
+        if not keys:
+            return []
+        return list(leaves_of(dict.fromkeys(keys) | _first_record(first)))
 
     try:
         found = locate(request, keys, source, leaves)
@@ -281,7 +296,10 @@ def _survey(
                 raise no_column(name, leaves(), source)
         kinds[slot] = kind - {"NULL"}
         field = request.fields[slot]
-        items = _types(first, path, (0,)) if kinds[slot] == {"ARRAY"} and field.is_number else set()
+        if kinds[slot] == {"ARRAY"} and field.is_number:
+            items = _types(first, path, (0,))
+        else:
+            items = set()
         if kinds[slot] == {"OBJECT"} or items & {"ARRAY", "OBJECT"}:
             raise not_one_value(field, leaves(), source)
     return found, paths, kinds

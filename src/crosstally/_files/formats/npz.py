@@ -57,7 +57,10 @@ def _members(source: Source, request: Request) -> Iterator[list[_Member | Consta
 def _member(archive: ZipFile, name: str, source: Source) -> _Member:
     file = archive.open(name)
     npy = np.lib.format
-    read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    if npy.read_magic(file) == (1, 0):
+        read_header = npy.read_array_header_1_0
+    else:
+        read_header = npy.read_array_header_2_0
     shape, by_column, dtype = read_header(file)
     if dtype.hasobject:
         raise InputError(f"In {source}, {show(name)} holds pickled objects.", "save it as numbers, or with astype(str)")
@@ -70,7 +73,9 @@ def parts(source: Source, request: Request) -> list[Part]:
     if len({shape[0] for shape in shapes.values()}) != 1:
         listed = " and ".join(f"{show(name)} has shape {shape}" for name, shape in shapes.items())
         raise InputError(f"In {source}, the arrays differ in length: {listed}.")
-    text = members[0].dtype.kind in "US" if isinstance(members[0], _Member) else None
+    text = None
+    if isinstance(members[0], _Member):
+        text = members[0].dtype.kind in "US"
     return [Part(source.name, source.size, partial(_steps, source), True, None, text)]
 
 

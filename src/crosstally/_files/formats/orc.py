@@ -24,7 +24,9 @@ def _steps(source: Source, request: Request) -> Iterator[Step]:
         done = 0
         selection = Selection.of(orc.schema, request, source)
         # ORC takes a point in a name for a step into a struct.
-        wanted = None if any("." in name for name in selection.columns) else selection.columns
+        wanted = None
+        if not any("." in name for name in selection.columns):
+            wanted = selection.columns
         for table in in_portions(orc.read_stripe(stripe, wanted) for stripe in range(orc.nstripes)):
             yield selection.rows(table, table.num_rows, request, Origin("column", source.name, (done,)))
             done += table.num_rows

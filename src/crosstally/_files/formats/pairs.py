@@ -61,7 +61,9 @@ def parts(sources: Sequence[Source], request: Request, excuses_absent: bool) -> 
 def truth_is_text(sources: Sequence[Source]) -> bool | None:
     """The truth's file comes first. Only if all are arrays do their types count."""
     are_arrays = all(format_of(source) == "npy" and not source.store for source in sources)
-    return _array(sources[0]).dtype.kind in "US" if are_arrays else None
+    if not are_arrays:
+        return None
+    return _array(sources[0]).dtype.kind in "US"
 
 
 def _array(source: Source) -> Array:
@@ -134,7 +136,9 @@ def _numbers(cells: Values, source: Source, field: Field, rows: Array, decimal: 
         array = _array(source)
         # Scores keep their format, to which the threshold is rounded.
         is_table = field.role is Role.CLASS_SCORES
-        return Values((array if is_table else array.flat)[rows]) if array.dtype.kind == "f" else cells
+        if array.dtype.kind != "f":
+            return cells
+        return Values((array if is_table else array.flat)[rows])
     if decimal is None:
         return cells
     spelled = require("pyarrow", "files").array(cells.dictionary)

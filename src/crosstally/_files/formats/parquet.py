@@ -54,7 +54,9 @@ def parts(source: Source, request: Request) -> list[Part]:
 def _runs(groups: Array, amounts: Array, step: int) -> list[list[int]]:
     """The groups, in about equal runs that each have up to about a `step` of the amounts."""
     if len(groups) < 2 or (total := int(amounts.sum())) <= step:
-        return [groups.tolist()] if len(groups) else []
+        if not len(groups):
+            return []
+        return [groups.tolist()]
     numbers = (amounts.cumsum() - amounts / 2) // (total / -(-total // step))
     return [run.tolist() for run in np.split(groups, np.flatnonzero(np.diff(numbers)) + 1)]
 
@@ -71,7 +73,9 @@ def plain_columns(source: Source, request: Request) -> tuple[tuple[str, Any], ..
         return None
     columns = tuple((name, schema.field(name).type) for name in plain)
     has_dates = any(require("pyarrow", "files").types.is_temporal(kind) for _, kind in columns)
-    return None if has_dates or any(coding.class_names for coding in selection.codings) else columns
+    if has_dates or any(coding.class_names for coding in selection.codings):
+        return None
+    return columns
 
 
 def _wanted(selection: Selection, stored: Sequence[str]) -> list[str]:
@@ -129,7 +133,9 @@ class _Reader:
                 self._unpacked[name] = ChunkReader(footer.leaves[name], as_codes.pop(), name)
 
     def columns(self, groups: list[int]) -> Iterator["_Piece"]:
-        readers = [self._unpacked_columns(groups)] if self._unpacked else []
+        readers = []
+        if self._unpacked:
+            readers = [self._unpacked_columns(groups)]
         others = [name for name in self._wanted if name not in self._unpacked]
         if others or not readers:
             readers.append(map(_by_name, self._batches(others, groups)))
@@ -183,7 +189,9 @@ class _Reader:
 
 
 def _viewed(array: Any, kind: Any) -> Any:
-    return array if array.type == kind else array.view(kind)
+    if array.type == kind:
+        return array
+    return array.view(kind)
 
 
 class _Piece(NamedTuple):

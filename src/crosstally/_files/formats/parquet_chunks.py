@@ -55,8 +55,13 @@ class Chunk(NamedTuple):
     def of(cls, column: Any, rows: int, codec: str) -> "Chunk":
         first = column.data_page_offset
         dictionary = column.dictionary_page_offset
-        start = dictionary if dictionary is not None and 0 < dictionary < first else first
-        codec = codec if column.num_values == rows and not column.file_path else ""
+        start = first
+        if dictionary is not None and 0 < dictionary < first:
+            start = dictionary
+        if column.num_values == rows and not column.file_path:
+            codec = codec
+        else:
+            codec = ""
         return cls(start, column.total_compressed_size, column.total_uncompressed_size, rows, codec)
 
 
@@ -77,7 +82,9 @@ class Leaf(NamedTuple):
             return None
         stored = _STORED_TYPES.get(column.physical_type)
         is_alike = stored is not None and np.dtype(stored).kind == np.dtype(dtype).kind.replace("u", "i")
-        return cls(np.dtype(stored), np.dtype(dtype), column.max_definition_level == 1) if is_alike else None
+        if not is_alike:
+            return None
+        return cls(np.dtype(stored), np.dtype(dtype), column.max_definition_level == 1)
 
 
 def buffer(size: int, dtype: Any = np.uint8) -> Array:
@@ -246,7 +253,10 @@ def _inflated(stored: Array, pages: Array, codec: str, adjoining: bool = False) 
 
 
 def _narrow(codes: Codes) -> Codes:
-    size = int(codes.values.max()) + 1 if codes.dictionary is None else len(codes.dictionary)
+    if codes.dictionary is None:
+        size = int(codes.values.max()) + 1
+    else:
+        size = len(codes.dictionary)
     if size > _MOST_CODES:
         raise UnusualError
     dtype = np.uint8 if size < 256 else np.uint16
@@ -255,7 +265,9 @@ def _narrow(codes: Codes) -> Codes:
 
 def _inflate_each(stored: memoryview, pages: Array, data: memoryview, codec: str) -> None:
     arrow = require("pyarrow", "files")
-    inflate = arrow.Codec("zstd").decompress if codec == "ZSTD" else _gunzipped
+    inflate = _gunzipped
+    if codec == "ZSTD":
+        inflate = arrow.Codec("zstd").decompress
     # The dictionaries of one chunk after another are mostly the same few bytes.
     inflate_small = lru_cache(64)(inflate)
     columns = [Page.STORED_AT, Page.STORED_SIZE, Page.AT, Page.SIZE, Page.LEVEL_BYTES, Page.IS_COMPRESSED]
@@ -265,9 +277,10 @@ def _inflate_each(stored: memoryview, pages: Array, data: memoryview, codec: str
                 data[to : to + levels] = stored[at : at + levels]
             body = stored[at + levels : at + stored_size]
             if is_compressed and body:
-                content = (
-                    inflate_small(bytes(body), size - levels) if size < _SMALL_PAGE else inflate(body, size - levels)
-                )
+                if size < _SMALL_PAGE:
+                    content = inflate_small(bytes(body), size - levels)
+                else:
+                    content = inflate(body, size - levels)
                 body = memoryview(content).cast("B")
             # This raises unless the lengths agree.
             data[to + levels : to + size] = body

@@ -29,7 +29,9 @@ def _tail(file: Any) -> bytes:
     size = file.size()
     tail: bytes = file.read_at(min(size, _FIRST_READ), max(size - _FIRST_READ, 0))
     length = int.from_bytes(tail[-8:-4], "little") + 8
-    return bytes(file.read_at(length, size - length)) if len(tail) < length <= size and tail.endswith(b"PAR1") else tail
+    if len(tail) < length <= size and tail.endswith(b"PAR1"):
+        return bytes(file.read_at(length, size - length))
+    return tail
 
 
 def _parsed(tail: bytes) -> Any:
@@ -51,7 +53,9 @@ def _codecs(tail: bytes, name: str, groups: int) -> list[str]:
     footer = tail[-int.from_bytes(tail[-8:-4], "little") - 8 :]
     path = b"\x19\x18" + bytes([min(len(name.encode()), 255)]) + name.encode()
     found = re.findall(re.escape(path) + rb"\x15(.)\x16", footer, re.DOTALL)
-    return [_CODECS.get(each, "") for each in found] if len(found) == groups else [""] * groups
+    if len(found) == groups:
+        return [_CODECS.get(each, "") for each in found]
+    return [""] * groups
 
 
 class _NotReadError(Exception):
@@ -149,7 +153,10 @@ class Footer:
                     yield file
                 return
             chunks = [own[group] for own in self.chunks.values() for group in groups]
-            file = self._kept[0] if self._kept else open_for_arrow(self.source)
+            if self._kept:
+                file = self._kept[0]
+            else:
+                file = open_for_arrow(self.source)
             yield Fetched(file, [(chunk.start, chunk.start + chunk.stored_size) for chunk in chunks])
 
     def metadata(self) -> Any:

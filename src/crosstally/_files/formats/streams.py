@@ -68,7 +68,9 @@ def _as_arrow(column: Any) -> Any:
         column = column.reshape(len(column), -1)
         return arrow.FixedSizeListArray.from_arrays(column.reshape(-1), column.shape[1])
     try:
-        return column.to_arrow() if hasattr(column, "to_arrow") else arrow.array(column, from_pandas=True)
+        if hasattr(column, "to_arrow"):
+            return column.to_arrow()
+        return arrow.array(column, from_pandas=True)
     except arrow.ArrowException as error:
         raise InputError(f"A column of the table has values of several types: {error}") from None
 
@@ -151,7 +153,9 @@ def _batches_of(data: Any) -> tuple[Any, Callable[[list[str]], Iterable[Any]]]:
             f"data is a {type(data).__name__}, but must be a path, a list of paths, a DataFrame, an Arrow stream "
             "or a scan()."
         )
-    reader = data if isinstance(data, arrow.RecordBatchReader) else arrow.RecordBatchReader.from_stream(data)
+    reader = data
+    if not isinstance(data, arrow.RecordBatchReader):
+        reader = arrow.RecordBatchReader.from_stream(data)
     return reader.schema, lambda columns: (batch.select(columns) for batch in reader)
 
 

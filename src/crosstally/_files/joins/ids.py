@@ -47,13 +47,17 @@ def matched(first: Side, second: Side) -> str:
 
 def whole_id(side: Side) -> str:
     """SQL for the one id, or for a tuple of several."""
-    return side.ids[0] if len(side.ids) == 1 else f"row({', '.join(side.ids)})"
+    if len(side.ids) == 1:
+        return side.ids[0]
+    return f"row({', '.join(side.ids)})"
 
 
 def plain_id(value: object) -> object:
     if isinstance(value, tuple):
         return tuple(map(plain_id, value))
-    return as_label(value, "") if isinstance(value, Decimal) else value
+    if not isinstance(value, Decimal):
+        return value
+    return as_label(value, "")
 
 
 def id_at(columns: Sequence[Any], row: int) -> object:
@@ -137,7 +141,9 @@ def check_answered(truth: Side, ours: Side, query: Query, connection: Any) -> No
         examples = sorted([*examples, *(zip(*ids, strict=True) if len(ids) > 1 else ids[0])])[:1]
     if count:
         problem = _about(count, examples[0], truth.name, f"no prediction in {ours.name}")
-        remedies = [] if query.sweep else [Words("count those rows as misses with {invalid:wrong}")]
+        remedies = []
+        if not query.sweep:
+            remedies = [Words("count those rows as misses with {invalid:wrong}")]
         raise InputError(problem, *remedies, Words("choose the rows to score with {where}"), value=examples[0])
 
 

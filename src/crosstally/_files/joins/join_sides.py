@@ -182,7 +182,9 @@ def _as_table(rows: Rows, request: Request, kept: int, typed: bool) -> Any:
             trimmed = compute.utf8_trim_whitespace(columns[slot])
             columns[slot] = compute.if_else(compute.equal(trimmed, ""), None, trimmed)
     masks = [passing(column, field, typed) for column, field in zip(columns[kept:], request.fields[kept:], strict=True)]
-    copied = [*columns[:kept], np.logical_and.reduce(masks)] if masks else columns
+    copied = columns
+    if masks:
+        copied = [*columns[:kept], np.logical_and.reduce(masks)]
     return arrow.table(copied, list(map(str, range(len(copied)))))
 
 

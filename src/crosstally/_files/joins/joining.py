@@ -133,7 +133,9 @@ class Join:
     def _joined(self) -> Iterator[Any]:
         ours = self._ours
         theirs = self._theirs
-        columns = ["p.layout AS layout"] if len(self._score_types) > 1 else []
+        columns = []
+        if len(self._score_types) > 1:
+            columns = ["p.layout AS layout"]
         columns += [f"{s.alias}.c{at} AS {s.alias}{at}" for s in (ours, theirs) for at in range(len(s.fields))]
         how = f"POSITIONAL JOIN {theirs.table}"
         if self._on:
@@ -171,11 +173,16 @@ class Join:
         if field.role is Role.SCORE and field not in self._ours.fields:
             # A sweep's column has turned out to hold one score a row.
             field = field._replace(role=Role.CLASS_SCORES)
-        side = self._theirs if field in self._theirs.fields else self._ours
+        if field in self._theirs.fields:
+            side = self._theirs
+        else:
+            side = self._ours
         column = batch.column(f"{side.alias}{side.fields.index(field)}")
         if field in self._class_labels:
             column = renumbered(column, (), (), request.ignore)
-        return without_dates(column, self._in_utc) if self._are_files else column
+        if not self._are_files:
+            return column
+        return without_dates(column, self._in_utc)
 
     def _steps(self, stream: Stream, request: Request) -> Iterator[Step]:
         done = 0

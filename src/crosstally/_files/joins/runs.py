@@ -42,7 +42,10 @@ class Runs:
         self._tables = tables
         self._query = query
         self._models = [model.field for model in query.dimensions.models]
-        self._name = "the runs" if scan.truth_from is None else f"the runs joined to {tables[-1]}"
+        if scan.truth_from is None:
+            self._name = "the runs"
+        else:
+            self._name = f"the runs joined to {tables[-1]}"
         self._are_ids_sound = False
         self._folder = Path(mkdtemp(dir=scratch))
         request = request._replace(keeps_blanks=not scan.on)
@@ -76,7 +79,10 @@ class Runs:
         on = self._scan.on
         truth = len(runs) if len(tables) > len(runs) else None
         keys = [[Field(names[at == truth], Role.ID) for names in on] for at in range(len(tables))]
-        role = Role.SCORE if self._models[-1].role is Role.SCORE else Role.PRED
+        if self._models[-1].role is Role.SCORE:
+            role = Role.SCORE
+        else:
+            role = Role.PRED
         fields = [[Field(run.column, role)] for run in self._scan.runs] + [[]]
         tests = [list(table.scan.filters) for table in tables]
         #: Filters that have been applied before the join.
@@ -140,7 +146,9 @@ class Runs:
             f"CREATE TEMP TABLE base AS SELECT *, row_number() OVER (ORDER BY {listed}) AS row FROM ({distinct})"
         )
         fields = (*self._shared, *sides[0].fields[-len(keys) :])
-        name = sides[-1].name if self._scan.truth_from else "the other runs"
+        name = "the other runs"
+        if self._scan.truth_from:
+            name = sides[-1].name
         return Side(name, "base", self.typed, [], "", "b", fields, tuple(f"b.{key}" for key in keys))
 
     def _align(self, side: Side, connection: Any) -> None:
@@ -189,8 +197,13 @@ class Runs:
                 raise self._disagreement(field, side, own, other, ids.plain_id(example))
 
     def _disagreement(self, field: Field, side: Side, own: str | None, other: str | None, example: Any) -> InputError:
-        where = f"at the id {show(example)}" if self._scan.on else f"in row {example:,}"
-        what = "the truth" if field.role is Role.TRUTH else "a column that they must share"
+        if self._scan.on:
+            where = f"at the id {show(example)}"
+        else:
+            where = f"in row {example:,}"
+        what = "a column that they must share"
+        if field.role is Role.TRUTH:
+            what = "the truth"
         return InputError(
             f"The runs disagree about {what}: {where}, {show(field.name)} is {show(own)} in {side.name} "
             f"and {show(other)} in another run.",
@@ -215,7 +228,9 @@ class Runs:
             column = _in_own_format(each[at].column(0), self._runs[at])
         if field in self._class_labels:
             column = renumbered(column, (), (), request.ignore)
-        return without_dates(column, self._in_utc) if self._tables[0].is_stored else column
+        if not self._tables[0].is_stored:
+            return column
+        return without_dates(column, self._in_utc)
 
     def _steps(self, request: Request) -> Iterator[Step]:
         ipc = require("pyarrow.ipc", "files")
@@ -258,7 +273,9 @@ def _in_own_format(column: Any, side: Side) -> Any:
     if len(floats := set(filter(require("pyarrow", "files").types.is_floating, kinds))) > 1:
         listed = " and ".join(sorted(map(str, floats)))
         raise InputError(f"In {side.name}, the shards hold scores as {listed}.", "give them one type")
-    return column.cast(floats.pop()) if floats and floats == kinds else column
+    if floats and floats == kinds:
+        return column.cast(floats.pop())
+    return column
 
 
 def _agree(own: str | None, other: str | None, field: Field) -> bool:

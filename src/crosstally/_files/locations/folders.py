@@ -61,7 +61,10 @@ class LocalFolders:
         if folder not in self._resolved:
             parent, name = os.path.split(folder)
             is_plain = parent in self._resolved and name not in ("", ".", "..") and not os.path.islink(folder)
-            path = os.path.join(self._resolved[parent], name) if is_plain else os.path.realpath(folder)
+            if is_plain:
+                path = os.path.join(self._resolved[parent], name)
+            else:
+                path = os.path.realpath(folder)
             self._resolved[folder] = path
         return self._resolved[folder]
 

@@ -48,7 +48,9 @@ class _Found(NamedTuple):
         if self.store is not None:
             return self.store.key(path)
         folder, name = os.path.split(path)
-        return os.path.realpath(path) if os.path.islink(path) else os.path.join(self.folders.resolved(folder), name)
+        if os.path.islink(path):
+            return os.path.realpath(path)
+        return os.path.join(self.folders.resolved(folder), name)
 
     def source(self, path: str, scratch: Path) -> Source:
         if self.store is None:
@@ -66,7 +68,9 @@ def identity(source: Source) -> Hashable:
     if source.store is not None:
         return str(source.store.key(source.path))
     found = Path(source.path).stat()
-    return (found.st_dev, found.st_ino) if found.st_ino else os.path.realpath(source.path)
+    if found.st_ino:
+        return (found.st_dev, found.st_ino)
+    return os.path.realpath(source.path)
 
 
 def one_file(name: str, scratch: Path) -> Source:
@@ -99,8 +103,13 @@ def _local_files(path: str) -> _Found:
     folders = LocalFolders()
     if path == STDIN or (Path(path).exists() and not Path(path).is_dir()):
         return _Found([path], [], folders, True)
-    pattern = path if Path(path).exists() else str(Path(path).expanduser())
-    matched = [path] if Path(path).exists() else glob.glob(pattern, recursive=True)
+    pattern = path
+    if not Path(path).exists():
+        pattern = str(Path(path).expanduser())
+    if Path(path).exists():
+        matched = [path]
+    else:
+        matched = glob.glob(pattern, recursive=True)
     if not matched:
         raise FileNotFoundError(errno.ENOENT, "No such file or folder", path)
     below = {name: folders.below(name, is_bookkeeping) for name in matched if os.path.isdir(name)}

@@ -51,7 +51,10 @@ class Fetched(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         target = memoryview(buffer).cast("B")
         at = bisect_right(self._starts, self._position) - 1
-        content = memoryview(self._contents[at])[self._position - self._starts[at] :] if at >= 0 else memoryview(b"")
+        if at >= 0:
+            content = memoryview(self._contents[at])[self._position - self._starts[at] :]
+        else:
+            content = memoryview(b"")
         if len(content) < len(target):
             content = memoryview(self._file.read_at(len(target), self._position))
         size = min(len(content), len(target))

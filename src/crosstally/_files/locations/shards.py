@@ -128,7 +128,9 @@ def _stem(path: str) -> str:
     stem, ending = os.path.splitext(path)
     if ending.lower() in (*_UNREAD, *COMPRESSED):
         return _stem(stem)
-    return re.sub(r"(?i)[.](snappy|zstd|gz|gzip|lz4)$", "", stem) if ending[1:2].isalpha() else path
+    if not ending[1:2].isalpha():
+        return path
+    return re.sub(r"(?i)[.](snappy|zstd|gz|gzip|lz4)$", "", stem)
 
 
 def distinct_stems(shards: Sequence[str], folders: Folders) -> set[str]:

@@ -25,7 +25,9 @@ def is_url(name: str) -> bool:
 
 
 def without_secrets(name: str) -> str:
-    return f"{url['scheme']}://{url['path']}" if (url := _URL.fullmatch(name)) else name
+    if url := _URL.fullmatch(name):
+        return f"{url['scheme']}://{url['path']}"
+    return name
 
 
 class Store(NamedTuple):
@@ -60,11 +62,10 @@ class Store(NamedTuple):
             for secret in sorted(
                 filter(None, (*self.secrets, *map(os.getenv, _SECRET_SETTINGS))), key=len, reverse=True
             ):
-                reason = (
-                    re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", reason)
-                    if secret[0].isalnum()
-                    else reason.replace(secret, "")
-                )
+                if secret[0].isalnum():
+                    reason = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", reason)
+                else:
+                    reason = reason.replace(secret, "")
             raise InputError(f"{subject} could not be read from its store: {reason}") from None
 
     def url(self, path: str) -> str:

@@ -27,7 +27,8 @@ def as_cells(column: Any, rows: int, is_number: bool) -> tuple[Values, Array | N
         column = Values(np.zeros(rows, np.uint8), None, (None if column.value is None else str(column.value),))
     elif not isinstance(column, Values):
         arrow = require("pyarrow", "files")
-        column = column.combine_chunks() if isinstance(column, arrow.ChunkedArray) else column
+        if isinstance(column, arrow.ChunkedArray):
+            column = column.combine_chunks()
         if is_list(column.type):
             lengths = np.asarray(column.value_lengths().fill_null(0))
             column = column.flatten()
@@ -71,7 +72,9 @@ def _as_numbers(array: Any) -> Any:
     compute = require("pyarrow.compute", "files")
     floats = array.cast(arrow.float64())
     # Beyond 2**53, a float may have rounded a whole number.
-    return array.cast(arrow.int64()) if 2**53 <= (compute.max(compute.abs(floats)).as_py() or 0) < 2**64 else floats
+    if 2**53 <= (compute.max(compute.abs(floats)).as_py() or 0) < 2**64:
+        return array.cast(arrow.int64())
+    return floats
 
 
 def _values(array: Any) -> Values:
@@ -89,10 +92,16 @@ def numbers(cells: Values, is_weight: bool, place: Callable[[int], Place], where
     if cells.dictionary is None:
         values = cells.data
         if is_weight and values.dtype.kind == "f":
-            sound = np.isfinite(values) if where is None else np.isfinite(values) & where
+            if where is None:
+                sound = np.isfinite(values)
+            else:
+                sound = np.isfinite(values) & where
             is_whole = not (values[sound] % 1).any() and abs(values[sound]).max(initial=0) < 2**53
             if is_whole and not np.isinf(values).any():
-                missing = ~sound if cells.missing is None else ~sound | cells.missing
+                if cells.missing is None:
+                    missing = ~sound
+                else:
+                    missing = ~sound | cells.missing
                 return Values(np.where(sound, values, 0).astype(np.int64), missing)
         return cells
 

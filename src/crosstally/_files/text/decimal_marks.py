@@ -56,7 +56,9 @@ def commas_as_points(cells: Any) -> Any:
     cells = _without_grouping(cells, _GAPS, ".,")
     is_decimal = _count(cells, _DECIMAL_COMMA) > _count(cells, _thousands(",")) and not _count(cells, _thousands("."))
     compute = require("pyarrow.compute", "files")
-    return compute.replace_substring_regex(cells, _DECIMAL_COMMA, r"\1.\2") if is_decimal else cells
+    if not is_decimal:
+        return cells
+    return compute.replace_substring_regex(cells, _DECIMAL_COMMA, r"\1.\2")
 
 
 def suggests_decimal_commas(lines: Sequence[str], separator: str) -> bool:
@@ -94,4 +96,6 @@ def with_decimal_mark(cells: Any, mark: str) -> Any:
     compute = require("pyarrow.compute", "files")
     other = "," if mark == "." else "."
     cells = _without_grouping(_trimmed(cells), other + _GAPS, mark)
-    return cells if mark == "." else compute.replace_substring_regex(cells, _DECIMAL_COMMA, r"\1.\2")
+    if mark == ".":
+        return cells
+    return compute.replace_substring_regex(cells, _DECIMAL_COMMA, r"\1.\2")

@@ -36,12 +36,16 @@ class Header(NamedTuple):
         """The names, after an empty one if the rows begin with R's row names, above which it writes nothing."""
         rows = self.below[:-1] or self.below
         longer = all(len(row) == len(self.names) + 1 for row in rows) and any(row[-1].strip() for row in rows)
-        return ["", *self.names] if longer and len({row[0] for row in rows}) == len(rows) else self._trimmed(rows)
+        if longer and len({row[0] for row in rows}) == len(rows):
+            return ["", *self.names]
+        return self._trimmed(rows)
 
     def _trimmed(self, rows: list[list[str]]) -> list[str]:
         """The names, without the empty ones that a last separator leaves over rows that lack it."""
         width = max(map(len, rows), default=len(self.names))
-        return self.names[:width] if not "".join(self.names[width:]).strip() else self.names
+        if not "".join(self.names[width:]).strip():
+            return self.names[:width]
+        return self.names
 
 
 def numbered_columns(lines: Sequence[str], reading: Reading) -> Header:

@@ -80,12 +80,16 @@ class MalformedError(Exception):
 
 
 def _too_long(offset: int, text: bytes) -> MalformedError:
-    cause = "opens a quote that is not closed within" if b"\n" in text[:-1] else "is longer than"
+    cause = "is longer than"
+    if b"\n" in text[:-1]:
+        cause = "opens a quote that is not closed within"
     return MalformedError(f"{cause} {RECORD_BYTES >> 20} MB, the limit for a record", offset, text)
 
 
 def _quotes_in(data: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == _QUOTE)) if b'"' in data else 0
+    if b'"' not in data:
+        return 0
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == _QUOTE))
 
 
 def _read_on(file: IO[bytes]) -> bytes:
@@ -195,13 +199,17 @@ def _with_arrow(chunk: bytes, dialect: Dialect, wanted: Wanted) -> Records | Non
     # A quote that is still open at the end of the chunk swallows this last row.
     has_quotes = dialect.quotes and b'"' in chunk
     last_row = b"\n" + dialect.separator.join("0" * dialect.width).encode() + b"\n"
-    data = chunk + last_row if has_quotes or chunk.isspace() or chunk.startswith(codecs.BOM_UTF8) else chunk
+    data = chunk
+    if has_quotes or chunk.isspace() or chunk.startswith(codecs.BOM_UTF8):
+        data = chunk + last_row
     types = dict.fromkeys(numbers, arrow.string()) | dict.fromkeys(floats, arrow.float64())
     types |= dict.fromkeys(labels, arrow.string() if with_kernels else arrow.dictionary(arrow.int32(), arrow.string()))
     try:
         table = _parse(data, dialect, types)
     except arrow.ArrowInvalid:
-        return _with_arrow(chunk, dialect, wanted._replace(floats=())) if floats else None
+        if not floats:
+            return None
+        return _with_arrow(chunk, dialect, wanted._replace(floats=()))
     rows = table.num_rows - (data is not chunk)
     columns = {int(name): _whole(table[name])[:rows] for name in table.column_names}
     if (floats or with_kernels) and (not rows or any(_may_be_rounded(columns[at]) for at in floats)):
@@ -211,7 +219,10 @@ def _with_arrow(chunk: bytes, dialect: Dialect, wanted: Wanted) -> Records | Non
     spans_lines = False
     if has_quotes:
         text = np.frombuffer(data, np.uint8)
-        ends = (text == _FEED) | (text == _RETURN) if b"\r" in chunk else text == _FEED
+        if b"\r" in chunk:
+            ends = (text == _FEED) | (text == _RETURN)
+        else:
+            ends = text == _FEED
         spans_lines = table.num_rows != np.count_nonzero(ends[1:] > ends[:-1])
         doubtful = spans_lines or any('"' in cell for column in cells.values() for cell in column)
         doubtful = doubtful or any(_has_quote(columns[at]) for at in numbers if at not in (*cells, *floats))
@@ -219,7 +230,9 @@ def _with_arrow(chunk: bytes, dialect: Dialect, wanted: Wanted) -> Records | Non
             return None
     if dialect.keeps_blanks:
         has_empty_line = chunk[:1] in b"\r\n" or any(ends in chunk for ends in (b"\n\n", b"\n\r", b"\r\r"))
-        return None if dialect.width == 1 and has_empty_line else Records(columns, rows, bool(spans_lines))
+        if dialect.width == 1 and has_empty_line:
+            return None
+        return Records(columns, rows, bool(spans_lines))
     if all(any(not cell.strip() for cell in column) for column in cells.values()):
         blank = _blank_rows(data, dialect, [(columns[at], cells[at]) for at in labels], rows)
         if blank.any():
@@ -248,7 +261,9 @@ def _parse(data: bytes, dialect: Dialect, types: dict[int, Any]) -> Any:
 
 
 def _whole(column: Any) -> Any:
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if column.num_chunks == 1:
+        return column.chunk(0)
+    return column.combine_chunks()
 
 
 def _may_be_rounded(floats: Any) -> bool:

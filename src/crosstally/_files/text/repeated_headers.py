@@ -25,7 +25,10 @@ class RepeatedHeaders:
         self._telling = max((self._names[at] for at in words), key=len, default=None)
         self._may_be_data = set(words) <= set(labels)
         #: The columns of labels that can show the header to be no row. One named by a number does so by holding words.
-        self._shown_by = [at for at in words if at in labels] if words else list(labels)
+        if words:
+            self._shown_by = [at for at in words if at in labels]
+        else:
+            self._shown_by = list(labels)
         self._are_labels = any(names[at].strip() in declared for at in self._shown_by)
         self._has_words = bool(words)
         #: The lines that are the header; that have its names in another order; and that have only some of them.

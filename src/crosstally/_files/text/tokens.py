@@ -31,7 +31,9 @@ def number(token: str, finite: bool = True) -> Any:
     if _INTEGER.fullmatch(token):
         return int(token.partition(".")[0])
     if _DECIMAL.fullmatch(token):
-        return None if finite and math.isinf(float(token)) else as_label(float(token), "")
+        if finite and math.isinf(float(token)):
+            return None
+        return as_label(float(token), "")
     return _BOOLS.get(token.lower())
 
 
@@ -63,7 +65,9 @@ def from_words(words: Sequence[str], text: bool | None) -> list[Label]:
     if text is False and None in numbers:
         raise InputError(f"The label {show(tokens[numbers.index(None)])} is text, but the truth holds numbers.")
     distinct = None not in numbers and len(set(numbers)) == len(set(tokens))
-    return numbers if text is False or (distinct and not text) else list(tokens)
+    if text is False or (distinct and not text):
+        return numbers
+    return list(tokens)
 
 
 class Word(str):
@@ -123,7 +127,9 @@ class Typing:
             return value
         if self.text:
             return next((token for token in self._tokens[0] if self._numbers[token] == value), str(value))
-        return value if number(value) is None else number(value)
+        if number(value) is None:
+            return value
+        return number(value)
 
     def _table(self, side: int) -> dict[str, Label | None]:
         tokens = self._tokens[side]

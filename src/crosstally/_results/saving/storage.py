@@ -107,7 +107,9 @@ def clusters_from_document(document: Any) -> Clusters:
     found = replace(found, were_serial=bool(document.get("serial")))
     clusters, truth, pred, amounts = (unpacked(document[name]) for name in ("clusters", "truth", "pred", "amounts"))
     classes = tuple(as_label(label, "labels") for label in document["labels"])
-    scores = unpacked(document["scores"]) if "scores" in document else None
+    scores = None
+    if "scores" in document:
+        scores = unpacked(document["scores"])
     lengths = {len(each) for each in (clusters, truth, pred, amounts, scores) if each is not None}
     if len(lengths) > 1 or np.append(truth, pred).max(initial=-1) >= len(classes) or not (amounts > 0).all():
         raise ValueError("its clusters do not fit together")
@@ -174,15 +176,21 @@ def _stored_key(key: Any) -> Any:
         return {"datetime" if isinstance(key, datetime) else "date": key.isoformat()}
     if key in (math.inf, -math.inf):
         return {"float": str(key)}
-    return list(map(_stored_key, key)) if isinstance(key, tuple) else key
+    if not isinstance(key, tuple):
+        return key
+    return list(map(_stored_key, key))
 
 
 def _loaded_key(stored: Any) -> Any:
     if isinstance(stored, dict) and "float" in stored:
         return float(stored["float"])
     if isinstance(stored, dict):
-        return date.fromisoformat(stored["date"]) if "date" in stored else datetime.fromisoformat(stored["datetime"])
-    return tuple(map(_loaded_key, stored)) if isinstance(stored, list) else as_label(stored, "keys")
+        if "date" in stored:
+            return date.fromisoformat(stored["date"])
+        return datetime.fromisoformat(stored["datetime"])
+    if isinstance(stored, list):
+        return tuple(map(_loaded_key, stored))
+    return as_label(stored, "keys")
 
 
 class Slicing(NamedTuple):
@@ -233,7 +241,9 @@ def write_atomically(path: PathLike, content: bytes) -> None:
         Path(path).write_bytes(content)
         return
     try:
-        mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
+        mode = None
+        if target.exists():
+            mode = stat.S_IMODE(target.stat().st_mode)
         if mode is not None and not (mode & 0o222 and os.access(target, os.W_OK)):
             raise PermissionError(errno.EACCES, "The file is read-only")
         with draft.open("xb") as file:

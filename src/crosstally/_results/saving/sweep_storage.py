@@ -75,7 +75,10 @@ def from_document(document: Any, source: str) -> SweepCounts:
             clusters_from_document(document["clusters"]) if "clusters" in document else None,
             whole_number("rows", document["rows"], 0) if "rows" in document else None,
         )
-        expected = (max(counts.classes.size, 2),) * 2 if counts.positive is None else (1, 2)
+        if counts.positive is None:
+            expected = (max(counts.classes.size, 2),) * 2
+        else:
+            expected = (1, 2)
         if (len(counts.histograms), counts.classes.size) != expected:
             raise ValueError("its histograms do not match its classes")
         check_total(counts.total)

@@ -58,13 +58,15 @@ class Clusters:
             parts = [part.folded(buckets) for part in parts]
         found = concatenated(parts)
         if self.kind == "rows" and not buckets:
-            found = found if len(found.keys) == 1 else found.where(found.slices.argsort(kind="stable"))
+            if len(found.keys) != 1:
+                found = found.where(found.slices.argsort(kind="stable"))
             # The parts would hold every row a second time.
             vars(self)["parts"] = (found,)
             return found
         found = (found if found.scores is not None or found.has_cells else found.as_margins()).grouped(self.bits)
         for bits in COARSER_GRIDS if self.may_coarsen else ():
-            found = found.grouped(bits) if found.size > MOST_ENTRIES else found
+            if found.size > MOST_ENTRIES:
+                found = found.grouped(bits)
         return found
 
     @cached_property
@@ -96,7 +98,9 @@ class Clusters:
             return min(buckets, *(part.buckets or buckets for part in parts))
         if self.are_single_rows:
             return 0
-        return buckets if has_more_than(np.concatenate([part.clusters for part in parts]), own) else 0
+        if has_more_than(np.concatenate([part.clusters for part in parts]), own):
+            return buckets
+        return 0
 
     def holding(self, entries: Entries) -> "Clusters":
         """With entries that are folded and grouped already."""
@@ -118,7 +122,9 @@ class Clusters:
         result = replace(self, parts=(*self.parts, *parts), numbered=numbered, pending=pending)
         held = self.parts[0].size if self.parts else 0
         is_due = pending > max(_PENDING, held) and (self.kind != "rows" or not self._is_exact)
-        return result.holding(result.entries) if is_due and self.parts else result
+        if is_due and self.parts:
+            return result.holding(result.entries)
+        return result
 
     def after(self, samples: int) -> "Clusters":
         """These clusters with so many samples before them. Ids stay as they are."""
@@ -131,7 +137,9 @@ class Clusters:
         return replace(self.changed(shifted), numbered=(self.numbered + samples) % _MOST_NUMBERED)
 
     def on_grid(self, bits: int | None) -> "Clusters":
-        return self if bits is None or bits == self.bits else replace(self, bits=min(bits, self.bits or bits))
+        if bits is None or bits == self.bits:
+            return self
+        return replace(self, bits=min(bits, self.bits or bits))
 
     def pooled(self) -> "Clusters":
         """Of all slices together."""
@@ -165,7 +173,9 @@ class Clusters:
 
 def own_and_buckets(is_on_grid: bool) -> tuple[int, int]:
     """The most clusters that keep their own counts, and the buckets that more are folded into."""
-    return (OWN_ON_A_GRID, BUCKETS_ON_A_GRID) if is_on_grid else (OWN, BUCKETS)
+    if is_on_grid:
+        return (OWN_ON_A_GRID, BUCKETS_ON_A_GRID)
+    return (OWN, BUCKETS)
 
 
 def _unsliced(entries: Entries) -> Entries:
@@ -195,10 +205,16 @@ def merged(*given: Clusters | None) -> Clusters | None:
     if lacks:
         return Clusters(first.kind, (), min(lacks), numbered, first.only_pooled)
     for each in others:
-        first = replace(first, were_serial=True) if each.were_serial else first
-        first = replace(first, may_coarsen=True) if each.may_coarsen else first.on_grid(each.bits)
+        if each.were_serial:
+            first = replace(first, were_serial=True)
+        if each.may_coarsen:
+            first = replace(first, may_coarsen=True)
+        else:
+            first = first.on_grid(each.bits)
     return first.with_parts([part for each in others for part in each.parts], numbered)
 
 
 def numbered(clusters: Clusters | None) -> int:
-    return 0 if clusters is None else clusters.numbered
+    if clusters is None:
+        return 0
+    return clusters.numbered

@@ -21,7 +21,9 @@ _FALSE_ALARMS = 2
 
 def sum_of_rows(parts: Sequence[int | None]) -> int | None:
     """None if any part is not known."""
-    return None if None in parts else sum(filter(None, parts))
+    if None in parts:
+        return None
+    return sum(filter(None, parts))
 
 
 class Counts:
@@ -87,7 +89,9 @@ class Counts:
 
     @property
     def axes(self) -> list[Axis]:
-        return [self.classes] if self.slices is None else [self.slices, self.classes]
+        if self.slices is None:
+            return [self.classes]
+        return [self.slices, self.classes]
 
     @property
     def tables(self) -> Array:
@@ -161,7 +165,9 @@ class Counts:
     @property
     def counted_rows(self) -> int | None:
         rows = self.known_rows()
-        return None if rows is None else rows - self.dropped
+        if rows is None:
+            return None
+        return rows - self.dropped
 
     def copy(self, dtype: Any = None) -> Self:
         result = self._clone()
@@ -233,7 +239,9 @@ class Counts:
         return Clusters("samples", (self._slices_as_clusters(),), numbered=self.matrices)
 
     def _slices_as_clusters(self) -> Entries:
-        counts = self.bare().as_margins() if self.classes.size > MOST_CLASSES_WITH_CELLS else self
+        counts = self
+        if self.classes.size > MOST_CLASSES_WITH_CELLS:
+            counts = self.bare().as_margins()
         slices, row, column = found = counts.tables.nonzero()
         is_unanswered = row == counts.tables.shape[1] - 1
         if counts.margins:
@@ -334,7 +342,10 @@ class Counts:
         """The sum of two matrices, aligned on their labels. A declared order survives only if both sides have it."""
         self.check_addable(other)
         if self.classes.equals(other.classes) or not self.classes.size or not other.classes.size:
-            classes = self.classes if self.classes.size else other.classes
+            if self.classes.size:
+                classes = self.classes
+            else:
+                classes = other.classes
             ordered = any(side.ordered and side.classes.size > 0 for side in (self, other))
         else:
             classes = Axis(sorted_union(self.classes.labels, other.classes.labels))
@@ -377,7 +388,10 @@ def stack(result: Counts, parts: Sequence[tuple[Any, Counts]]) -> Counts:
     assert result.slices is not None
     keys = result.slices.labels
     clusters = []
-    squares = [part.known_squares() for _, part in parts] if any(part.squares for _, part in parts) else [None]
+    if any(part.squares for _, part in parts):
+        squares = [part.known_squares() for _, part in parts]
+    else:
+        squares = [None]
     if all(squares):
         result.squares = result.blank(result.classes, result.margins, np.float64, result.slices)
     for number, (positions, part) in enumerate(parts):

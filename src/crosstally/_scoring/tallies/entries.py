@@ -55,7 +55,10 @@ class Entries(NamedTuple):
     def folded(self, buckets: int) -> "Entries":
         if buckets == self.buckets:
             return self
-        found = self.clusters if self.buckets else buckets_of(self.clusters).astype(np.int64)
+        if self.buckets:
+            found = self.clusters
+        else:
+            found = buckets_of(self.clusters).astype(np.int64)
         return self._replace(clusters=found % buckets, buckets=buckets)
 
     @property
@@ -119,4 +122,6 @@ def _under_one_list(columns: Sequence[tuple[Sequence[Any], Array]]) -> tuple[Seq
 
 def moved(codes: Array, targets: Array) -> Array:
     """Each position as its target. The negative numbers stay."""
-    return np.where(codes < 0, codes, targets[codes.clip(0)]) if len(targets) else codes
+    if not len(targets):
+        return codes
+    return np.where(codes < 0, codes, targets[codes.clip(0)])

@@ -35,7 +35,9 @@ def common_format(formats: frozenset[str]) -> str | None:
     """The narrowest format that holds the scores of all of them. None is that of no scores."""
     if len(formats) < 2:
         return next(iter(formats), None)
-    return "float64" if "float64" in formats else "float32"
+    if "float64" in formats:
+        return "float64"
+    return "float32"
 
 
 class ScoreCounts(NamedTuple):
@@ -56,7 +58,9 @@ class ScoreCounts(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence["ScoreCounts"]) -> "ScoreCounts":
-        return parts[0] if len(parts) == 1 else cls.of(*map(np.concatenate, zip(*parts, strict=True)))
+        if len(parts) == 1:
+            return parts[0]
+        return cls.of(*map(np.concatenate, zip(*parts, strict=True)))
 
     def on_grid(self, bits: int) -> "ScoreCounts":
         return ScoreCounts.of(as_thresholds(bins_of(self.thresholds, bits), bits, self.thresholds.dtype), *self[1:])
@@ -114,7 +118,9 @@ class SweepCounts:
 
     @property
     def counted_rows(self) -> int | None:
-        return self.rows if self.weighted else int(self.total)
+        if self.weighted:
+            return self.rows
+        return int(self.total)
 
     def blank(self) -> "SweepCounts":
         """No rows of the same classes."""
@@ -129,11 +135,15 @@ class SweepCounts:
         return replace(self, squares=None, fractional=False, clusters=None)
 
     def known_squares(self) -> "SweepCounts | None":
-        return self.squares if self.weighted else replace(self.bare(), top=None)
+        if self.weighted:
+            return self.squares
+        return replace(self.bare(), top=None)
 
     def after(self, samples: int) -> "SweepCounts":
         """These counts with so many samples before their own."""
-        return self if self.clusters is None else replace(self, clusters=self.clusters.after(samples))
+        if self.clusters is None:
+            return self
+        return replace(self, clusters=self.clusters.after(samples))
 
     def of_class(self, position: int) -> "SweepCounts":
         """With a score for each class: one of them, as True, against the rest."""
@@ -210,7 +220,9 @@ def sum_of(parts: Sequence[SweepCounts]) -> SweepCounts:
     clusters = merged(*(part.clusters for part in parts))
     parts = [part for part in parts if not part.is_blank] or parts[-1:]
     if len(parts) == 1:
-        return parts[0] if clusters is parts[0].clusters else replace(parts[0], clusters=clusters)
+        if clusters is parts[0].clusters:
+            return parts[0]
+        return replace(parts[0], clusters=clusters)
     named = next((part for part in parts if not part.provisional), parts[-1])
     check_total(sum(part.total for part in parts))
     bits = coarsest(*(part.bits for part in parts))

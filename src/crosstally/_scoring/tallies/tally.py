@@ -30,7 +30,9 @@ class Joint(NamedTuple):
 
     def select(self, position: int) -> "Joint":
         own = slice(*self.slices.searchsorted([position, position + 1]))
-        cells = None if self.cells is None else self.cells[:, own]
+        cells = None
+        if self.cells is not None:
+            cells = self.cells[:, own]
         return Joint(
             self.slices[own],
             self.right[:, own],
@@ -74,11 +76,15 @@ class Tally:
     def slices(self) -> Axis | None:
         if self.sweep is None:
             return self.matrices[0].slices
-        return None if self.sweeps is None else Axis(sorted_keys(list(self.sweeps), "by", self.orders))
+        if self.sweeps is None:
+            return None
+        return Axis(sorted_keys(list(self.sweeps), "by", self.orders))
 
     @property
     def each_sweep(self) -> list[SweepCounts]:
-        return [self.sweep, *(self.sweeps or {}).values()] if self.sweep else []
+        if not self.sweep:
+            return []
+        return [self.sweep, *(self.sweeps or {}).values()]
 
     @property
     def has_rows(self) -> bool:
@@ -90,7 +96,9 @@ class Tally:
     @property
     def total(self) -> "Tally":
         """The projection without slices."""
-        return self if self.slices is None else self._pooled
+        if self.slices is None:
+            return self
+        return self._pooled
 
     @cached_property
     def _pooled(self) -> "Tally":
@@ -127,7 +135,10 @@ class Tally:
             cells = cells[[0, 1 + a, 1 + b]]
         order = np.lexsort(cells[::-1])
         starts = np.flatnonzero(np.diff(cells[:, order], prepend=-1).any(axis=0))
-        squares = None if squares is None else np.add.reduceat(squares[order], starts)
+        if squares is None:
+            squares = None
+        else:
+            squares = np.add.reduceat(squares[order], starts)
         return Pair(cells[:, order[starts]], np.add.reduceat(amounts[order], starts), squares)
 
     def alone(self, a: int, b: int) -> tuple[float, float]:
@@ -175,7 +186,9 @@ class Tally:
 
 def of_models(models: Sequence[Tally]) -> Tally | None:
     """From the sweeps of each model, if there are any."""
-    return replace(models[0], models=tuple(models), arg_max=None) if models else None
+    if not models:
+        return None
+    return replace(models[0], models=tuple(models), arg_max=None)
 
 
 def _with_cells(margins: Counts, joint: Joint, model: int) -> Counts:

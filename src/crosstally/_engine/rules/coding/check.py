@@ -49,7 +49,9 @@ def _names_given(query: Query, models: int) -> list[Mapping[Label, Label]]:
 
 def _hits(counts: Counts) -> Array:
     size = counts.classes.size
-    return counts.buffer[:size] if counts.margins else counts.buffer[: size * size : size + 1]
+    if counts.margins:
+        return counts.buffer[:size]
+    return counts.buffer[: size * size : size + 1]
 
 
 def _has_hits_in_every_class(counts: Counts) -> bool:
@@ -109,7 +111,9 @@ def _check_spellings(models: Sequence[Sides], given: Sequence[Mapping[Label, Lab
     if groups := next(filter(None, each), None):
         names = list(map(words.respelled, models, each))
         is_settled = all(bool(own) == bool(found) for own, found in zip(names, each, strict=True))
-        remedy = _renaming_remedy(names, given) if is_settled else "spell them alike"
+        remedy = "spell them alike"
+        if is_settled:
+            remedy = _renaming_remedy(names, given)
         raise InputError(spelling_problem(groups[0]), remedy, _MEANT)
 
 
@@ -117,7 +121,9 @@ def _check_renaming(models: Sequence[Sides], given: Sequence[Mapping[Label, Labe
     for number, sides in enumerate(models, 1):
         if not (sides.renaming or sides.are_disjoint):
             continue
-        start = "The" if len(models) == 1 else f"For model {number}, the"
+        start = "The"
+        if len(models) != 1:
+            start = f"For model {number}, the"
         subject = f"{start} truth ({show_some(sides.truths)}) and the predictions ({show_some(sides.predictions)})"
         problem = f"{subject} {'share no label' if sides.are_disjoint else 'seem to be coded differently'}"
         if not sides.renaming:
@@ -137,9 +143,10 @@ def _check_columns(arg_max: Counts) -> None:
     if not sides.renaming:
         return
     pred, truth = next(iter(sides.renaming.items()))
-    order = (
-        Words("pass {}", as_labels(_classes_of_columns(sides))) if sides.is_renaming_whole else Words("pass {labels}")
-    )
+    if sides.is_renaming_whole:
+        order = Words("pass {}", as_labels(_classes_of_columns(sides)))
+    else:
+        order = Words("pass {labels}")
     raise InputError(
         f"The truth ({show_some(sides.truths)}) and the columns of scores ({show_some(sides.labels)}) seem to be coded "
         f"differently: the column for {show(pred)} most likely holds the scores of {show(truth)}.",

@@ -52,7 +52,9 @@ def better_pairs(rows: FloatArray) -> Pairs | None:
     evidence = _evidence(rows, pairs)
     if np.count_nonzero(rows.sum(0)) == np.count_nonzero(rows.sum(1)) == 2:
         # A rare class is often missed more than it is found, so it need not lead.
-        return pairs if evidence.max() > _EVIDENCE else _of_the_common_class(rows)
+        if evidence.max() > _EVIDENCE:
+            return pairs
+        return _of_the_common_class(rows)
     # A label that has hits of its own is free only if its class clearly goes with another.
     is_free = (rows[pairs.pred, pairs.pred] <= FREE_ROWS) | np.isin(pairs.pred, pairs.truth[evidence > 0])
     pairs = pairs.where(is_free)
@@ -68,7 +70,9 @@ def better_pairs(rows: FloatArray) -> Pairs | None:
         return pairs
     leads = (lead > _LEAD * np.sqrt(variance)) | ((found >= _UNRIVALLED) & (rival == 0))
     depends = evidence > _EVIDENCE
-    return pairs.where(depends) if (depends & leads).any() else None
+    if not (depends & leads).any():
+        return None
+    return pairs.where(depends)
 
 
 def _of_the_common_class(rows: FloatArray) -> Pairs | None:
