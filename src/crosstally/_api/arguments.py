@@ -13,7 +13,7 @@ from .._engine.answer import Arrays, answer
 from .._files.request import column_name, filters
 from .._files.scan import Scan
 from .._inputs.clusters import Ids, Samples
-from .._inputs.dimensions import Along, ArgMax, ByValue, Cut, Dimensions, Keys, Labels, Model, Renamed
+from .._inputs.dimensions import Along, ArgMax, ByValue, Cut, Dimensions, Key, Keys, Labels, Model, Renamed
 from .._inputs.fields import Field, Role
 from .._inputs.given import Given
 from .._inputs.layouts import has_class_axis, with_axis
@@ -149,11 +149,14 @@ class Arguments:
             return None
         columns = _several(by, self._y_true, self._table is not None)
         if columns is None:
-            return Keys((ByValue(self.field("by", by, Role.SLICE)),))
+            return Keys((self._key("by", by),))
         if not columns:
             raise InputError("by is empty. Pass each row's slice.")
-        fields = (self.field(f"by[{name!r}]", column, Role.SLICE) for name, column in columns.items())
-        return Keys(tuple(map(ByValue, fields)), tuple(map(str, columns)))
+        keys = tuple(self._key(f"by[{name!r}]", column) for name, column in columns.items())
+        return Keys(keys, tuple(map(str, columns)))
+
+    def _key(self, name: str, column: Any) -> Key:
+        return ByValue(self.field(name, column, Role.SLICE))
 
     def slicing(self, dimensions: Dimensions) -> Slicing:
         """What the keys of the result will be."""

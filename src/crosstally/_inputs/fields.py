@@ -14,6 +14,8 @@ from .shapes import Shape
 
 
 class Role(IntEnum):
+    """Pickled scans hold these numbers, so a new role comes last."""
+
     TRUTH = auto()
     #: A model's predicted labels, or its one score a row.
     PRED = auto()
@@ -28,6 +30,8 @@ class Role(IntEnum):
     MASK = auto()
     ID = auto()
     CLUSTER = auto()
+    #: A number from which a `Key` computes the slice.
+    MEASURE = auto()
 
 
 class Field(NamedTuple):
@@ -41,7 +45,7 @@ class Field(NamedTuple):
 
     @property
     def is_number(self) -> bool:
-        return self.role in (Role.SCORE, Role.CLASS_SCORES, Role.WEIGHT)
+        return self.role in (Role.SCORE, Role.CLASS_SCORES, Role.WEIGHT, Role.MEASURE)
 
     @property
     def is_key(self) -> bool:

@@ -30,9 +30,14 @@ _SERIAL = (
 )
 _LACKS = {
     "slices": _ONE_SAMPLE,
-    "device": (f"{_DEPENDENT} a GPU does not keep the samples apart unasked.", _NAME_THEM, "count with axis=0"),
+    "device": (
+        f"{_DEPENDENT} updates on a GPU had no room to keep the samples apart.",
+        _NAME_THEM,
+        "count with axis=0",
+    ),
     "classes": (f"{_DEPENDENT} with this many classes the samples are not kept apart unasked.", _NAME_THEM),
-    "size": (f"{_DEPENDENT} keeping this many samples apart would slow the count.", _NAME_THEM, _FLATTEN),
+    # Only results that an earlier release has saved have this reason.
+    "size": (f"{_DEPENDENT} these samples were not kept apart.", _NAME_THEM, _FLATTEN),
     "mixed": _MIXED,
     "merged": ("Each cluster kept only its margins, so its classes cannot be merged.", "merge them before counting"),
 }
@@ -67,7 +72,7 @@ def basis_of(counts: Counts | SweepCounts, frequencies: bool | None) -> Basis:
     as_rows = Words("if each weight is a number of identical rows, pass {frequencies:True}")
     if counts.squares is None:
         problem = "These counts are weighted, and do not tell how their weights vary."
-        raise NoIntervalError(problem, as_rows, "count the rows with their weights on the host")
+        raise NoIntervalError(problem, as_rows, "count the rows again, with their weights")
     if frequencies is None and not counts.fractional:
         problem = "These counts are weighted by whole numbers, which may count rows or be sampling weights."
         raise NoIntervalError(problem, as_rows, Words("for sampling weights, {frequencies:False}"))

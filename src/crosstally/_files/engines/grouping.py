@@ -48,6 +48,8 @@ def grouped_parts(table: EngineTable, request: Request, query: Query) -> list[Pa
     """No part, if the query needs the rows themselves or their groups are too many."""
     if query.sweep or query.top_k or query.dimensions.axis is not None:
         return []
+    if request.slots(Role.MEASURE):
+        return []
     selection = Selection.of(table.arrow_schema, request, FRAME)
     try:
         groups = _Grouping(table, selection, request, query).fetch()
