@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..contract import Array, Channel
+from ..contract import Array
 
 MAX_THREADS = 512
 #: The bytes of the wider label column that a thread reads with one load.
@@ -37,8 +37,10 @@ class Projection(NamedTuple):
     cells: int
     slots: int
     shared_word: int
-    #: The address of each `Channel`, or 0.
-    channels: tuple[int, ...]
+    rows: int
+    weight: int
+    squares: int
+    estimate: int
     #: Each has a limit in its lower half, and a stride in its upper.
     terms: tuple[int, ...]
 
@@ -98,5 +100,5 @@ def packed(fields: Iterable[object]) -> Array:
 def words_of(dims: int, binnings: int, projections: int) -> int:
     """The size of `Arguments`."""
     each_binning = len(Binning._fields) - 2 + len(Lookup._fields) + dims
-    each_projection = len(Projection._fields) - 2 + len(Channel) + binnings
+    each_projection = len(Projection._fields) - 1 + binnings
     return len(Settings._fields) + dims + binnings * each_binning + projections * each_projection

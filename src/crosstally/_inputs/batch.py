@@ -231,7 +231,7 @@ class _Stretch:
         return hashed or self._encoder.labels(self.values(field), field.name)
 
     def floats(self, field: Field) -> Array:
-        return read_scores(self.values(field))[0]
+        return read_scores(self.values(field), name=field.name)[0]
 
     def sides(self, field: Field, threshold: float) -> Array:
         scores, format = read_scores(self.values(field), is_widened(self._batch.given.data[field]))

@@ -66,7 +66,9 @@ class DeviceBatch:
         return codes
 
     def floats(self, field: Field) -> AnyArray:
-        return self._column(field).view()
+        numbers = self._column(field).view()
+        library = library_of(numbers)
+        return numbers if library.is_float(numbers) else library.converted(numbers, "float64")
 
     def sides(self, field: Field, threshold: float) -> DeviceArray:
         return self._column(field)._replace(threshold=threshold)

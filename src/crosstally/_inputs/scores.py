@@ -43,7 +43,7 @@ def rounded(value: float, dtype: str) -> Array:
         return np.array([value], np.float32)
 
 
-def _format(dtype: np.dtype[Any]) -> str:
+def _format(dtype: np.dtype[Any], name: str = "scores") -> str:
     """The name of the format in which scores of this type are compared."""
     if dtype.kind == "f" and dtype.itemsize in _BY_SIZE:
         return _BY_SIZE[dtype.itemsize]
@@ -52,13 +52,13 @@ def _format(dtype: np.dtype[Any]) -> str:
     if dtype.name == "bfloat16":
         return "bfloat16"
     if dtype.kind in "UST":
-        raise InputError("scores is stored as text, but must hold numbers.", "convert the column to floats")
-    raise InputError(f"scores has the dtype {dtype}, but must hold numbers of up to 64 bits.")
+        raise InputError(f"{name} is stored as text, but must hold numbers.", "convert the column to floats")
+    raise InputError(f"{name} has the dtype {dtype}, but must hold numbers of up to 64 bits.")
 
 
-def _converted(array: Array, dtype: str) -> Array:
+def _converted(array: Array, dtype: str, name: str = "scores") -> Array:
     if array.dtype.kind in "iu" and array.size and max(int(array.max()), -int(array.min())) > 2**53:
-        raise InputError("scores holds integers beyond 2**53, which float64 would round. Scale them down.")
+        raise InputError(f"{name} holds integers beyond 2**53, which float64 would round. Scale them down.")
     return array.astype(dtype, order="C")
 
 
@@ -78,14 +78,14 @@ def is_widened(scores: Any) -> bool:
     return torch is not None and getattr(scores, "dtype", None) is torch.bfloat16
 
 
-def read_scores(values: Values, widened: bool = False) -> tuple[Array, str]:
+def read_scores(values: Values, widened: bool = False, name: str = "scores") -> tuple[Array, str]:
     """One score a row as floats, of which a missing one is NaN; and the name of their format."""
-    data = without_objects(values.data, "scores")
+    data = without_objects(values.data, name)
     dtype = "bfloat16"
     if not widened:
-        dtype = _format(data.dtype if values.dictionary is None else np.dtype(str))
+        dtype = _format(data.dtype if values.dictionary is None else np.dtype(str), name)
     if data.dtype.kind != "f":
-        data = _converted(data, "float32" if dtype == "bfloat16" else dtype)
+        data = _converted(data, "float32" if dtype == "bfloat16" else dtype, name)
     if values.missing is not None and values.missing.any():
         data = np.where(values.missing, data.dtype.type(np.nan), data)
     return vector(data), dtype

@@ -113,9 +113,9 @@ class Launcher:
         for rank, number in enumerate(smallest_first):
             cells, limits, strides, channels = fill.projections[number]
             slots = min(cells, slots_left // (len(smallest_first) - rank))
-            addresses = tuple(words + 8 * channels[channel] if channel in channels else 0 for channel in Channel)
+            addresses = {each.name.lower(): words + 8 * channels[each] if each in channels else 0 for each in Channel}
             terms = tuple(limit | stride << 32 for limit, stride in zip(limits, strides, strict=True))
-            projections[number] = structs.Projection(cells, slots, shared_word, addresses, terms)
+            projections[number] = structs.Projection(cells, slots, shared_word, **addresses, terms=terms)
             slots_left -= slots
             shared_word += slots * slot_words
         in_order = tuple(projections[number] for number in sorted(projections))

@@ -83,9 +83,9 @@ class Groups:
         if self._like is None:
             empty = Codes(np.zeros(0, np.int64))
             origin = block.origin._replace(identify=None)
-            self._like = Block(
-                empty, (empty,) * len(block.models), block.slices and empty, names=block.names, origin=origin
-            )
+            models = (empty,) * len(block.models)
+            slices = block.slices and empty
+            self._like = Block(empty, models, slices, orders=block.orders, names=block.names, origin=origin)
         found = grouped(block, backend)
         if WEIGHT in found.axes and block.squares is not None:
             # The sum of some weights does not tell whether they were fractions.

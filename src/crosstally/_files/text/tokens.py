@@ -52,10 +52,11 @@ def typed_keys(tokens: Sequence[Any]) -> Dictionary:
     return tuple(numbers.get(token) if isinstance(token, str) else token for token in tokens)
 
 
-def _typed_slices(keys: Sequence[Any], tupled: bool) -> dict[Any, Any]:
-    if not tupled:
-        return dict(zip(keys, typed_keys(keys), strict=True))
-    return dict(zip(keys, zip(*map(typed_keys, zip(*keys, strict=True)), strict=True), strict=True))
+def _typed_slices(keys: Sequence[Any], slices: Keys) -> dict[Any, Any]:
+    """Labels that were computed from a number are no cells, and stay as they are."""
+    columns = zip(*keys, strict=True) if slices.names else [keys]
+    typed = [each if field.is_number else typed_keys(each) for field, each in zip(slices.fields, columns, strict=False)]
+    return dict(zip(keys, zip(*typed, strict=True) if slices.names else typed[0], strict=True))
 
 
 def from_words(words: Sequence[str], text: bool | None) -> list[Label]:
@@ -112,7 +113,7 @@ class Typing:
         self._slices = None
         if isinstance(dimensions.slices, Keys):
             keys = entries.slices.labels if entries and entries.slices else ()
-            self._slices = _typed_slices(keys, bool(dimensions.slices.names))
+            self._slices = _typed_slices(keys, dimensions.slices)
 
     def typed(self, block: Block) -> Block:
         truth, *preds = (side.mapped(table.get) for side, table in zip(block.sides, self._tables, strict=False))
