@@ -21,7 +21,7 @@ from datasets import ClassLabel, Dataset, Features, List, Value
 import crosstally as ct
 from crosstally import metrics
 from crosstally._cli import main
-from crosstally._engine.driver import fine_sweeps
+from crosstally._engine.driver import held_scores
 from crosstally._engine.results import curves, sweeps
 from crosstally.torchmetrics import ConfusionMetric, SweepMetric
 
@@ -468,7 +468,7 @@ def narrow(rows, dtype="f4"):
 @pytest.fixture
 def few_exact_rows(monkeypatch):
     monkeypatch.setattr(sweeps, "EXACT_ROWS", 1000)
-    monkeypatch.setattr(fine_sweeps, "SORTED_AT_A_TIME", 900)
+    monkeypatch.setattr(held_scores, "SORTED_AT_A_TIME", 900)
 
 
 def test_auto_is_right_one_row_past_its_limit():

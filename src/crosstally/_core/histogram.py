@@ -21,6 +21,9 @@ _ENTRIES_PER_PART = 2**10
 #: A few parts, such as those of a call's threads, wait longer, since they are added up in the end anyway.
 _FEW_PARTS = 8
 _MOST_WAITING_ENTRIES = 2**24
+#: This many parts in a row that are each smaller than the second become one.
+_MANY_PARTS = 64
+_SMALL_PART = 2**16
 #: Up to this many runs of neighbouring bins are moved one by one.
 _MOST_RUNS = 4
 
@@ -58,9 +61,14 @@ class Histogram(NamedTuple):
         return self.axis(name).size + (name in self.overflows)
 
     @property
+    def first_channel(self) -> Array:
+        """The rows, if it has those. It is zero wherever the others are."""
+        return next(iter(self.channels.values()))
+
+    @property
     def size(self) -> int:
         """Its cells, or its entries."""
-        return next(iter(self.channels.values())).size
+        return self.first_channel.size
 
     @property
     def has_labels(self) -> bool:
@@ -86,7 +94,7 @@ class Histogram(NamedTuple):
         """An entry for each cell that is not empty. It shares no memory with a dense histogram."""
         if self.bins is not None:
             return self
-        first = next(iter(self.channels.values()))
+        first = self.first_channel
         cells = np.flatnonzero(first != 0)
         channels = {channel: sums.reshape(-1)[cells] for channel, sums in self.channels.items()}
         bins = dict(zip(self.axes, _unravelled(cells, first.shape), strict=True))
@@ -263,7 +271,12 @@ class Pile(NamedTuple):
         is_due = waiting > max(2 * first.size, _WAITING_ENTRIES)
         if first.has_labels and is_due and (len(self.parts) >= _FEW_PARTS or waiting > _MOST_WAITING_ENTRIES):
             return Pile((total([*self.parts, *parts]),))
-        return Pile((*self.parts, *parts), waiting)
+        every = (*self.parts, *parts)
+        last = every[-_MANY_PARTS:]
+        if len(last) == _MANY_PARTS and not first.has_labels and all(part.size < _SMALL_PART for part in last):
+            # Parts without labels cannot be added up, but can be joined.
+            every = (*every[:-_MANY_PARTS], total(last))
+        return Pile(every, waiting)
 
 
 def selector(positions: Array) -> slice | Array:

@@ -35,8 +35,8 @@ class TorchFiller:
         self._layouts = [each.of(None) if isinstance(each, DeviceArray) else each for each in example.columns]
         ranked = [each.width for each in example.columns if isinstance(each, DeviceArray) and each.gives_ranks]
         self._most_rows = max(1, PART_ROWS // max(ranked, default=1))
-        self._notes = Notes(fill, example, storage.words)
-        storage.notes.append(self._notes)
+        self._notes = Notes(fill, example, storage.words, storage.notes)
+        storage.notes[self._notes.key] = self._notes
         with self._library.module.inference_mode(False):
             self._ones = storage.words.new_ones(1)
 

@@ -1,6 +1,6 @@
 """What torch keeps of a row that is outside an axis: its number, and its value in each column that can be."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,7 +24,8 @@ _READ_AS_THEY_ARE = frozenset(["uint8", "int8", "int16", "int32", "int64"])
 class Notes:
     """Of the last batch that had any such row, the first."""
 
-    def __init__(self, fill: Fill, example: Rows, beside: "Tensor") -> None:
+    def __init__(self, fill: Fill, example: Rows, beside: "Tensor", earlier: Mapping[Hashable, "Notes"]) -> None:
+        """It goes on with the words of any `earlier` notes of the same `key`, which a captured graph may write to."""
         self._torch = torch_library().module
         self._binnings = fill.binnings
         #: The type of each column that is noted, by the number of its binning.
@@ -33,6 +34,10 @@ class Notes:
             for number, (binning, column) in enumerate(zip(fill.binnings, example.columns, strict=True))
             if isinstance(column, DeviceArray) and _may_be_outside(binning, column)
         }
+        self.key = tuple(self.types.items())
+        if self.key in earlier:
+            self._words: Tensor = earlier[self.key]._words
+            return
         with self._torch.inference_mode(False):
             self._words = beside.new_full((1 + len(self.types),), _NO_ROW)
 

@@ -1,5 +1,7 @@
 """The words of a fill in a tensor, with the notes of rows that were outside an axis."""
 
+from collections.abc import Hashable
+
 from ..._core.types import Array
 from ..._inputs.array_libraries import torch_library
 from ..protocol import Outside
@@ -23,8 +25,8 @@ class TorchStorage:
             self._stream = self._torch.cuda.current_stream(device)
         else:
             self._stream = None
-        #: Those of each of its fillers.
-        self.notes: list[Notes] = []
+        #: Those of its fillers, by their keys.
+        self.notes: dict[Hashable, Notes] = {}
 
     def follow(self) -> None:
         """Queue what comes next behind the earlier work on this storage, which may be on another stream."""
@@ -43,7 +45,7 @@ class TorchStorage:
         words = self.words.to("cpu", copy=True).numpy()
         outside = None
         if rows := int(words[-1]):
-            outside = next(filter(None, map(Notes.read, self.notes)))._replace(rows=rows)
+            outside = next(filter(None, map(Notes.read, self.notes.values())))._replace(rows=rows)
         if and_clear:
             self._clear()
         return words[:-1], outside
@@ -60,5 +62,5 @@ class TorchStorage:
 
     def _clear(self) -> None:
         self.words.zero_()
-        for notes in self.notes:
+        for notes in self.notes.values():
             notes.clear()

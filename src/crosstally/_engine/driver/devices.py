@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-
 from ..._core.errors import InputError, show
 from ..._inputs.block import Block
 from ..._inputs.codes import Codes
@@ -56,8 +54,7 @@ def read_all(state: State, and_clear: bool) -> tuple[Parts, Facts]:
         found, outside = buffer.read(and_clear)
         if outside is not None:
             errors.append(buffer.about.error(outside))
-        # After a reset, it may have had no rows. A captured launch may also have added some unseen.
-        if any(np.count_nonzero(next(iter(part.channels.values()))) for _, part in found):
+        if not buffer.is_unused(found):
             parts += found
             facts = facts.plus(buffer.about.facts)
     for error in errors:

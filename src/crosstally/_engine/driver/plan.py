@@ -20,6 +20,7 @@ from .about import About
 from .layout import Layout, Shape
 
 Parts = list[tuple[Name, Histogram]]
+_MOST_UNSEEN = 8
 
 
 class Buffer:
@@ -53,6 +54,16 @@ class Buffer:
                 coarser = layout.sums[shape.name]
                 parts.append((coarser.name, found.project(*coarser.axes)))
         return parts, outside
+
+    def detached(self, part: Histogram) -> Histogram:
+        """One of its histograms, as a copy if a view would keep far more memory alive than it shows."""
+        if part.size * _MOST_UNSEEN >= self._layout.words:
+            return part
+        return part._replace(channels={channel: sums.copy() for channel, sums in part.channels.items()})
+
+    def is_unused(self, parts: Parts) -> bool:
+        """From its histograms: whether it lasts, and has had no rows since it was cleared."""
+        return self.about is not None and not any(part.first_channel.any() for _, part in parts)
 
 
 def rows_of(question: Question, block: Block, columns: Mapping[str, Codes]) -> Rows:

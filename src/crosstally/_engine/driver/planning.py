@@ -26,6 +26,8 @@ _MOST_KEPT = 256
 #: A layout takes longer than the fill of a small call, so it is remembered if it has at most this many labels.
 _FEW_LABELS = 2**11
 
+_PLAIN = {bool, int, float, str, type(None)}
+
 Kept = TypeVar("Kept")
 
 _layouts: dict[Hashable, Layout] = {}
@@ -96,11 +98,14 @@ def _kind_of_column(column: Column, device: str | None) -> Hashable:
 
 
 def _key_of(query: Query, axes: Axes, columns: Mapping[str, Codes]) -> Hashable:
-    """All else that a layout depends on, by value. None if the labels are many."""
+    """All else that a layout depends on, by value. None if the labels are many, or not plain."""
     own = [query.declared or axes.classes, axes.slices, axes.positions]
     dictionaries = {name: codes.dictionary for name, codes in columns.items() if codes.dictionary is not None}
     labels = sum([axis.size for axis in own]) + sum([axis.labels.size for axis in axes.growing.values()])
     if labels + sum(map(len, dictionaries.values())) > _FEW_LABELS:
+        return None
+    # Equal tuples or times may still differ, as (0, 1) and (False, True) do.
+    if axes.slices.size and not set(map(type, axes.slices.labels)) <= _PLAIN:
         return None
     growing = [(name, axis.key) for name, axis in axes.growing.items()]
     listed = [(name, *dictionary) for name, dictionary in dictionaries.items()]

@@ -31,8 +31,8 @@ from ..rules.invalid_values import MOST_INTEGERS, invalid_values
 from ..rules.validation import validate
 from . import devices, discovery
 from .about import About
-from .fine_sweeps import in_bounded_memory
 from .groups import grouped
+from .held_scores import in_bounded_memory, on_the_grid
 from .plan import Parts, Plan
 from .planning import Planner
 from .state import State, by_name, slices_of
@@ -108,9 +108,10 @@ class Run:
         # Validating more rows as the labels multiply keeps the cost of growing in proportion.
         rows = max(VALIDATED_ROWS, 2 * self.classes.size, 2 * self._state.axes.slices.size)
         part = block.part(done, done + rows)
-        self._learn_from(part.with_arrays())
+        # The guess comes first, since it may trim the labels that have no rows yet.
         if self._may_guess and done + rows < block.size:
             self._guess_from(block.part(done))
+        self._learn_from(part.with_arrays())
         part = self._ready(part, backend)
         filled = self._fill(part, backend, True)
         assert filled == part.size, "Every row that has been validated has a bin on every axis."
@@ -146,9 +147,10 @@ class Run:
     def lasting_plan(self, block: Block, backend: Backend) -> Plan | None:
         """For more rows like a block that has been added, if one fill of dense storage takes them as they are."""
         head = self._head(block, backend, True)
-        if head.size < block.size or any(
-            new.values is not old.values for new, old in zip(head.keys, block.keys, strict=True)
-        ):
+        is_encoded = any(new.values is not old.values for new, old in zip(head.keys, block.keys, strict=True))
+        # A plan outlasts a reset, so it must not leave out an axis only because earlier rows were unlike these.
+        are_mixed = len(self._state.facts.groupings) > 1
+        if head.size < block.size or is_encoded or are_mixed:
             return None
         plan = self._plan(head, columns_of(head), backend, bool(block.device), True)
         if not plan.layout.sparse and (block.device or backend.is_all_or_none(plan.layout.fill)):
@@ -322,6 +324,8 @@ class Run:
         if self._expected_rows or not self.query.is_open:
             ours = ours.settled(self.query, self._earlier.axes)
         state = ours.plus(other._state.settled(other.query, other._earlier.axes), other.query)
+        if self.query.is_open and self.query.sweep and not is_exact(other.query, state.rows, width_of(other.query)):
+            state = on_the_grid(state, width_of(other.query))
         if ours is not self._state:
             self._planner = Planner()
         self._become(state, closing=state.axes != ours.axes)

@@ -44,9 +44,19 @@ class State(NamedTuple):
 
     def closed(self) -> "State":
         """With the buffers of the host among its piles. They must not be filled again."""
-        parts = [part for buffer in self.buffers.values() if buffer.is_on_the_host for part in buffer.read()[0]]
         on_devices = {key: buffer for key, buffer in self.buffers.items() if not buffer.is_on_the_host}
-        return self.with_parts(parts)._replace(buffers=on_devices)
+        state = self._replace(buffers=on_devices)
+        for buffer in self.buffers.values():
+            if buffer.is_on_the_host:
+                state = state.holding(buffer, [(name, buffer.detached(part)) for name, part in buffer.read()[0]])
+        return state
+
+    def holding(self, buffer: Buffer, parts: Parts) -> "State":
+        """With a buffer's histograms. Repeated updates and captured launches leave their facts only in the buffer."""
+        if buffer.is_unused(parts):
+            return self
+        facts = self.facts if buffer.about is None else self.facts.plus(buffer.about.facts)
+        return self.with_parts(parts)._replace(facts=facts)
 
     def on_the_host(self) -> Parts:
         piled = [(name, part) for name, pile in self.piles.items() for part in pile.parts]

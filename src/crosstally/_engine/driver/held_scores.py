@@ -1,13 +1,15 @@
-"""The second pass of ``exact="auto"``, which holds scores as they are, but only so many at a time."""
+"""How scores that are held as they are stay within bounded memory."""
 
 import numpy as np
 
-from crosstally_kernels.grid import bins_of, edges_of
+from crosstally_kernels.grid import bins_of
 
 from ..._core.axis import Axis
 from ..._core.histogram import Histogram, total
+from ..._core.sizes import grid_bits
 from ..._inputs.query import Query
 from ..._scoring.tallies.entries import COARSER_GRIDS, MOST_ENTRIES
+from ..._scoring.tallies.sweep_counts import as_thresholds
 from ..question.projections import SCORE, SCORE_CLASS
 from ..results.curves import compacted
 from ..results.sweeps import parts_of, score_type
@@ -18,7 +20,19 @@ SORTED_AT_A_TIME = 2**23
 _KINDS = ("scores", "top scores")
 
 
+def on_the_grid(state: State, width: int) -> State:
+    """For an accumulator whose rows, with so many scores each, have become too many for an exact sweep."""
+    held = {name: pile for name, pile in state.piles.items() if name.kind in _KINDS and name.bits is None}
+    state = state._replace(piles={name: pile for name, pile in state.piles.items() if name not in held})
+    for name, pile in held.items():
+        bits = grid_bits(width if name.kind == "scores" else 1)
+        whole = _grouped(total([_grouped(part, bits) for part in pile.parts]), bits)
+        state = state.with_parts([(name._replace(bits=bits), whole)])
+    return state
+
+
 def in_bounded_memory(state: State, query: Query) -> State:
+    """For the second pass of ``exact="auto"``."""
     held = {name: pile for name, pile in state.piles.items() if name.kind in _KINDS}
     size = sum(pile.parts[0].size + pile.waiting for pile in held.values())
     if size < SORTED_AT_A_TIME + state.compacted_size:
@@ -37,13 +51,18 @@ def in_bounded_memory(state: State, query: Query) -> State:
 
 def _coarsened(scores: Histogram) -> Histogram:
     """With one entry for each cell, on as fine a grid as a result may keep beside its curves."""
-    values = scores.entries(SCORE)
     for bits in (None, *COARSER_GRIDS):
-        if bits is not None:
-            values = edges_of(bins_of(values, bits), bits)[0]
-        distinct, bins = np.unique(values, return_inverse=True)
-        scores = scores.with_axis(SCORE, Axis(range(len(distinct))), bins).grouped()
-        values = distinct[scores.entries(SCORE)]
+        scores = _grouped(scores, bits)
         if scores.size <= MOST_ENTRIES:
             break
-    return scores.with_axis(SCORE, None, values)
+    return scores
+
+
+def _grouped(scores: Histogram, bits: int | None) -> Histogram:
+    """With one entry for each cell. With `bits`, each score becomes the lower edge of its bin."""
+    values = scores.entries(SCORE)
+    if bits is not None:
+        values = as_thresholds(bins_of(values, bits), bits, values.dtype)
+    distinct, bins = np.unique(values, return_inverse=True)
+    scores = scores.with_axis(SCORE, Axis(range(len(distinct))), bins).grouped()
+    return scores.with_axis(SCORE, None, distinct[scores.entries(SCORE)])
