@@ -30,7 +30,7 @@ def add_and_fetch(plan: Plan, block: Block, columns: Mapping[str, Codes], about:
     dense, noted = plan.buffer.read(and_clear=True)
     outside = outside or noted
     if outside is None:
-        return parts + dense
+        return parts + [(name, plan.buffer.detached(part)) for name, part in dense]
 
     if outside.row != outside.first_row:
         # Filled again up to the first bad row, that one is the only one.
