@@ -135,7 +135,9 @@ class Accumulator(Accumulating):
             has_keys = by is not None or cluster is not None or self._axis is not None
             if not has_keys and self._map_pred is None and (y_pred is None or scores is None):
                 arguments = (y_true, y_pred if scores is None else scores, where, sample_weight)
-                options = (scores is None, class_axis, _as_key(threshold), _as_key(positive))
+                options: Hashable = (scores is None, class_axis)
+                if threshold is not None or positive is not None:
+                    options = (options, _as_key(threshold), _as_key(positive))
                 if self._run.try_again(arguments, options):
                     return
                 repeatable = arguments, options

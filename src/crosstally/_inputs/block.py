@@ -176,6 +176,8 @@ class Block(NamedTuple):
 
     def with_arrays(self) -> "Block":
         """On the host: with a vector in place of any `Positions`."""
+        if self.slices is None and self.clusters is None and self.score_classes is None:
+            return self
         size = self.size
         return self.mapped(lambda column: column.values(size) if isinstance(column, Positions) else column)
 

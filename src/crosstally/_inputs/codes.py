@@ -16,7 +16,7 @@ from .columns import Values
 #: Integers that span less than this are told apart without sorting.
 _DENSE_SPAN = 2**12
 #: Up to this many rows, Python's sets find the labels sooner than NumPy does.
-_FEW_ROWS = 256
+_FEW_ROWS = 1024
 #: Stands for a missing integer weight. Being negative, it is refused.
 MISSING_WEIGHT = np.iinfo(np.int64).min
 

@@ -42,7 +42,7 @@ def with_positions(axes: Axes, wanted: range, query: Query, is_lasting: bool) ->
 def with_sparse_labels_hashed(block: Block, query: Query, axes: Axes, backend: Backend) -> Block:
     """On the host: the block; or if some integers are too sparse for a table, its first rows with a dictionary."""
     classes = query.declared or axes.classes
-    if block.slices is None and classes.consecutive is not None:
+    if block.slices is None and (classes.consecutive is not None or not classes.size):
         return block
     are_sparse = list(map(needs_hashing, block.keys, [*[classes] * len(block.sides), axes.slices]))
     if not any(are_sparse):

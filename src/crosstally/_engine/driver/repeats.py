@@ -1,6 +1,8 @@
 """The short path of a small update: it repeats the last fill, for arguments of the same kind."""
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from crosstally_kernels.contract import Lookup, Positions, Rows
@@ -29,12 +31,16 @@ _MOST_LAYOUTS = 256
 _ARGUMENTS = (TRUTH, pred_of(0), MASK, WEIGHT)
 _NAMES = ("y_true", "y_pred", "where", "sample_weight")
 
+#: The arrays, and all that matters of them but their addresses. That is None unless they are plain.
+_Layout = tuple[list[Column], Hashable]
+
 
 class _Repeat(NamedTuple):
     filler: Filler
     buffer: Buffer
-    #: For each binning, its place among the arguments that were given, or among what `encode` makes of them.
-    sources: list[int | None]
+    #: Takes each binning's column from the arguments that were given, or from what `encode` makes of them. A binning
+    #: that reads none of them takes the last item, which is None.
+    pick: Callable[[list[Column]], Sequence[Column]]
     encode: Callable[[list[Array]], list[Array]] | None
     #: The binning of the samples, the rows of each, and the numbers that they may have.
     samples: tuple[int, int, range] | None
@@ -45,7 +51,7 @@ class Repeats:
 
     def __init__(self) -> None:
         self._known: dict[Hashable, _Repeat] = {}
-        self._device: DeviceBackend | None = None
+        self._layout: Callable[[Sequence[Any], Hashable], _Layout] = _layout_on_the_host
 
     def try_add(self, arguments: Sequence[Any], options: Hashable, numbered: int) -> int | None:
         """Add all of the rows, and return their samples; or add none. Their samples come after so many."""
@@ -57,7 +63,8 @@ class Repeats:
         size = arrays[0].size
         if repeat.encode is not None:
             arrays = repeat.encode(arrays)
-        columns = [None if source is None else arrays[source] for source in repeat.sources]
+        arrays.append(None)
+        columns = list(repeat.pick(arrays))
         if repeat.samples is not None:
             binning, rows, window = repeat.samples
             if numbered < window.start or numbered + shape[0] > window.stop:
@@ -67,37 +74,13 @@ class Repeats:
             return None
         return shape[0] if size > shape[0] else 0
 
-    def _layout(self, arguments: Sequence[Any], options: Hashable) -> tuple[list[Column], Hashable]:
-        """The arrays, and all that matters of them but their addresses. That is None unless they are plain."""
-        arrays: list[Column] = []
-        layout = [options]
-        for data, name in zip(arguments, _NAMES, strict=True):
-            if data is None:
-                layout.append(None)
-                continue
-            array: Column
-            if self._device is None:
-                array = plain_array(data)
-                if array is None or (arrays and len(array) != len(arrays[0])):
-                    return arrays, None
-                layout += (array.dtype, array.shape[1:])
-            else:
-                array = None
-                if not is_sharded(data):
-                    array = self._device.describe(data, name)
-                if array is None:
-                    return arrays, None
-                layout += (array[2:7], array.pointer % GROUP_BYTES)
-            arrays.append(array)
-        return arrays, tuple(layout)
-
     def remember(self, arguments: Sequence[Any], options: Hashable, block: Block, run: Run, backend: Backend) -> None:
         """For arguments that have just been added to the run as that block."""
         query = run.query
         if block.device and isinstance(backend, DeviceBackend):
-            self._device = backend
+            self._layout = partial(_layout_on_a_device, backend)
         else:
-            self._device = None
+            self._layout = _layout_on_the_host
         arrays, layout = self._layout(arguments, options)
         if layout is None or not (block.device or _is_read_as_it_lies(arrays, block, query)):
             return
@@ -118,7 +101,38 @@ class Repeats:
         encode = None
         if not block.device:
             encode = _encoder(arrays, places.get(MASK), query, backend)
-        self._known[layout] = _Repeat(plan.filler, plan.buffer, list(map(places.get, variables)), encode, samples)
+        pick = itemgetter(*[places.get(name, -1) for name in variables])
+        self._known[layout] = _Repeat(plan.filler, plan.buffer, pick, encode, samples)
+
+
+def _layout_on_the_host(arguments: Sequence[Any], options: Hashable) -> _Layout:
+    arrays: list[Column] = []
+    layout = [options]
+    for data in arguments:
+        if data is None:
+            layout.append(None)
+            continue
+        array = plain_array(data)
+        if array is None or (arrays and len(array) != len(arrays[0])):
+            return arrays, None
+        layout += (array.dtype, array.shape[1:])
+        arrays.append(array)
+    return arrays, tuple(layout)
+
+
+def _layout_on_a_device(backend: DeviceBackend, arguments: Sequence[Any], options: Hashable) -> _Layout:
+    arrays: list[Column] = []
+    layout = [options]
+    for data, name in zip(arguments, _NAMES, strict=True):
+        if data is None:
+            layout.append(None)
+            continue
+        array = None if is_sharded(data) else backend.describe(data, name)
+        if array is None:
+            return arrays, None
+        layout += (array[2:7], array.pointer % GROUP_BYTES)
+        arrays.append(array)
+    return arrays, tuple(layout)
 
 
 def _samples_of(question: Question, block: Block) -> tuple[int, int, range] | None:

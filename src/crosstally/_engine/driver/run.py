@@ -39,7 +39,7 @@ from .state import State, by_name, slices_of
 
 #: The fewest rows that are validated after a stop, and those of the rest of the block that are looked at for a guess.
 VALIDATED_ROWS = 2**15
-SAMPLED_ROWS = 2**11
+SAMPLED_ROWS = 1000
 #: A projection is dense if it has at most the first number of cells, or the second for each row.
 _FEW_CELLS = 2**15
 _CELLS_PER_ROW = 4
