@@ -88,6 +88,16 @@ def test_a_sweeps_interval_and_a_paired_test_are_the_jackknifes(metric):
     assert found.p_value == pytest.approx(2 * stats.t.sf(abs(difference) / error, freedom), rel=0.01)
 
 
+def test_two_grids_of_a_few_rows_are_compared():
+    truth = np.array([0, 1, 0, 1, 1, 0, 0, 1])
+    first = np.array([0.1, 0.9, 0.4, 0.3, 0.8, 0.2, 0.6, 0.7])
+    second = np.array([0.2, 0.4, 0.5, 0.6, 0.7, 0.1, 0.9, 0.8])
+    kept = np.arange(8) > 0
+    before, after = (metrics.roc_auc_score(truth[kept], scores[kept]) for scores in (first, second))
+    found = ct.compare(truth, first, second, metric="roc_auc", exact=False, where=kept)
+    assert found.difference == pytest.approx(after - before)
+
+
 def test_a_paired_test_of_labels_is_the_jackknifes():
     other = OTHER >= 0
     difference, error, freedom = jackknife(lambda k: np.mean((other == TRUTH)[k] * 1 - (PRED == TRUTH)[k]), IDS)
