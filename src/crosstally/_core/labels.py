@@ -138,6 +138,13 @@ def declared_labels(values: Any) -> tuple[Label, ...]:
     return labels
 
 
+def one_or_several(labels: Any) -> Iterable[Any]:
+    """For an argument that takes a label or a collection of them."""
+    if isinstance(labels, Iterable) and not isinstance(labels, str | bytes):
+        return labels
+    return [labels]
+
+
 def sorted_union(*groups: Iterable[Label]) -> tuple[Label, ...]:
     """The distinct labels, sorted. Bools stay bools only if there is nothing else."""
     labels = list(chain(*groups))

@@ -83,9 +83,7 @@ def checked_reading(
     except (LookupError, TypeError, ValueError):
         raise InputError(Words("{encoding!s} is {}, which is no encoding of text.", show(encoding))) from None
     sheet = None if sheet is None else column_name(sheet)
-    if records is None:
-        records = None
-    else:
+    if records is not None:
         records = column_name(records)
     if not isinstance(tags, str | bool | None) or tags == "":
         raise InputError(Words("{tags!s} is {}, but must be the text between two tags, or True for lists.", show(tags)))

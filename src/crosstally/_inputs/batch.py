@@ -101,9 +101,7 @@ class Batch:
             shape = [rows.stop - rows.start for rows in region]
             spread = (slice(None), *[None] * (len(region) - 1))
             data, missing, dictionary = column.read(region[:1])
-            if missing is None:
-                missing = None
-            else:
+            if missing is not None:
                 missing = np.broadcast_to(missing[spread], shape)
             return Values(np.broadcast_to(data[spread], shape), missing, dictionary)
 

@@ -86,9 +86,7 @@ class Query(NamedTuple):
         ignore = as_label(ignore_index, "ignore_index")
         if ignore_index is not None and not isinstance(ignore, int | str):
             raise InputError(Words("{ignore_index!s} is {!r}, but must be an integer or text.", ignore_index))
-        if threads is None:
-            threads = None
-        else:
+        if threads is not None:
             threads = whole_number("threads", threads, 1)
         declared = _declared(num_classes, labels)
         query = cls(

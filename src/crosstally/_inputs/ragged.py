@@ -96,9 +96,7 @@ def as_rectangle(column: Column) -> Column:
 
     def read(region: Region) -> Values:
         data, missing, dictionary = column.read((slice(region[0].start * width, region[0].stop * width),))
-        if missing is None:
-            missing = None
-        else:
+        if missing is not None:
             missing = missing.reshape(-1, width)[:, region[1]]
         return Values(data.reshape(-1, width)[:, region[1]], missing, dictionary)
 

@@ -1,13 +1,12 @@
 """The methods of `ConfusionMatrix` that give a value for each class."""
 
-from collections.abc import Iterable
 from functools import cached_property, partial
 from numbers import Real
 from typing import Any, TypeAlias
 
 from .._core.checks import check_choice
 from .._core.errors import InputError, show
-from .._core.labels import as_label, show_some
+from .._core.labels import as_label, one_or_several, show_some
 from .._core.types import Array, Average
 from . import per_class
 from .counted import Counted
@@ -34,10 +33,7 @@ class ClassMetrics(Counted):
         if exclude is None:
             return self._averaged
         included = self._averaged.copy()
-        if isinstance(exclude, Iterable) and not isinstance(exclude, str | bytes):
-            labels = exclude
-        else:
-            labels = [exclude]
+        labels = one_or_several(exclude)
         included[..., [self._position(label, "A class in exclude") for label in labels]] = False
         return included
 

@@ -1,7 +1,7 @@
 """Which method gives the interval of which metric."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
@@ -10,7 +10,7 @@ import numpy as np
 
 from .._core.checks import check_choice, not_addable, whole_number
 from .._core.errors import InputError, Words
-from .._core.labels import as_label
+from .._core.labels import as_label, one_or_several
 from .._core.types import Array
 from .._scoring.names import Metric
 from .._scoring.outcomes import Outcomes, divide
@@ -180,11 +180,7 @@ def _is_thin(cm: Metrics, metric: Metric, width: Any, basis: Basis | None = None
     counts = cm._counts
     actual = cm._outcomes.actual
     meant = (actual > 0) | counts.ordered
-    excluded = metric.arguments.get("exclude")
-    if isinstance(excluded, Iterable) and not isinstance(excluded, str | bytes):
-        listed = excluded
-    else:
-        listed = [excluded]
+    listed = one_or_several(metric.arguments.get("exclude"))
     left_out = counts.classes.positions([as_label(label, "exclude") for label in (counts.ignore_index, *listed)])
     meant[..., left_out[left_out < counts.classes.size]] = False
     if basis is None:
@@ -234,10 +230,8 @@ def _mean_of_recalls(cm: Metrics, metric: Metric, estimate: Any) -> Callable[[fl
         slope = 1
         if not left_out:
             slope = classes / np.maximum(1, included.sum(-1))
-        if method == "recall":
-            hits, misses = (hits, misses)
-        else:
-            hits, misses = (misses, hits)
+        if method != "recall":
+            hits, misses = misses, hits
     elif method == "youden_j" and metric.label is not None:
         at = cm._position(metric.label)
         slope = 2

@@ -132,9 +132,9 @@ def times_as_many_rows(difference: float, error: float, a: Allowance, b: Allowan
     while high > low * (1 + 1e-6):
         middle = math.sqrt(low * high)
         if is_enough(middle):
-            low, high = (low, middle)
+            high = middle
         else:
-            low, high = (middle, high)
+            low = middle
     return high if is_enough(high) else math.inf
 
 

@@ -66,9 +66,7 @@ class Scored(NamedTuple):
         truth, targets = truth[:, 0] if truth.shape[1:] == (1,) else truth, Targets.check(truth, truth, None)
         if len(truth) != len(scores):
             raise ValueError(f"y_true has {len(truth):,} rows and {name} has {len(scores):,}. Pass one for each.")
-        if weights is None:
-            weights = None
-        else:
+        if weights is not None:
             weights = checked_weights(on_host(weights, "sample_weight"), len(truth))
         if truth.ndim == 1 and truth.dtype.kind in "iub":
             return cls(truth, scores, weights, tuple(sorted(distinct_integers(truth))))

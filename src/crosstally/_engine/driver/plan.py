@@ -20,6 +20,7 @@ from .about import About
 from .layout import Layout, Shape
 
 Parts = list[tuple[Name, Histogram]]
+#: A histogram stays a view of its buffer while that is at most this many times as large.
 _MOST_UNSEEN = 8
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from crosstally_kernels.contract import HIT, MISS, Channel
 
-from ..._core.histogram import Histogram, total
+from ..._core.histogram import Histogram, is_constant, total
 from ..._core.types import Array, Label
 from ..._scoring.tallies.clusters import BUCKETS_ON_A_GRID, Clusters, merged
 from ..._scoring.tallies.entries import NEAR_MISS, NEGATIVE, NO_ANSWER, OTHER, POSITIVE, UNSLICED, Entries
@@ -106,7 +106,7 @@ def entries_of(name: Name, histogram: Histogram) -> Entries:
 
 
 def _signed(bins: Array) -> Array:
-    if bins.strides == (0,):
+    if is_constant(bins):
         return np.broadcast_to(np.int64(bins[:1]), len(bins))
     return bins.astype(np.int32)
 

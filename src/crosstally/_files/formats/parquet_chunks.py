@@ -58,9 +58,7 @@ class Chunk(NamedTuple):
         start = first
         if dictionary is not None and 0 < dictionary < first:
             start = dictionary
-        if column.num_values == rows and not column.file_path:
-            codec = codec
-        else:
+        if column.num_values != rows or column.file_path:
             codec = ""
         return cls(start, column.total_compressed_size, column.total_uncompressed_size, rows, codec)
 

@@ -135,9 +135,7 @@ class Tally:
             cells = cells[[0, 1 + a, 1 + b]]
         order = np.lexsort(cells[::-1])
         starts = np.flatnonzero(np.diff(cells[:, order], prepend=-1).any(axis=0))
-        if squares is None:
-            squares = None
-        else:
+        if squares is not None:
             squares = np.add.reduceat(squares[order], starts)
         return Pair(cells[:, order[starts]], np.add.reduceat(amounts[order], starts), squares)
 
