@@ -38,7 +38,10 @@ def programs(job, paths):
     clickhouse = clickhouse.replace("list_position", "indexOf").replace("list_max", "arrayMax")
     return {
         "crosstally": (f"import crosstally as ct; path = {path!r}; other_path = {other_path!r}", job.call),
-        "DuckDB": ("import duckdb; duckdb.sql('SET enable_progress_bar = false')", f"duckdb.sql({duckdb!r}).fetchall()"),
+        "DuckDB": (
+            "import duckdb; duckdb.sql('SET enable_progress_bar = false')",
+            f"duckdb.sql({duckdb!r}).fetchall()",
+        ),
         "Polars": ("import polars as pl", f"{frames}.collect(engine='streaming')"),
         "ClickHouse": ("import chdb", f"chdb.query({clickhouse!r}, 'Native')"),
     }
@@ -113,7 +116,9 @@ def main():
         print("| In a warm process | Seconds | DuckDB | Polars | ClickHouse | Ratio |\n|---|--:|--:|--:|--:|--:|")
     else:
         line = whole_line
-        print("| Whole command | Seconds | DuckDB | Polars | Ratio | First run | Peak MB |\n|---|--:|--:|--:|--:|--:|--:|")
+        print(
+            "| Whole command | Seconds | DuckDB | Polars | Ratio | First run | Peak MB |\n|---|--:|--:|--:|--:|--:|--:|"
+        )
     files = Files(arguments.folder, arguments.scale)
     for job in JOBS:
         if not arguments.names or any(part in job.name for part in arguments.names):

@@ -1,99 +1,119 @@
-"""Kernels by name: from memory, from a cache on disk, or newly compiled. Only the last of these imports Numba.
+"""Kernels by name: from memory, from those built with the package, from a cache on disk, or newly compiled.
 
-A file is used only if this source, these libraries and this processor made it, nobody else could have written it,
-and its checksum holds. On any doubt the kernel is compiled again, and a cache that cannot be written is done without.
+Only the last of these imports Numba. A file is used only if this source made it for this platform and this level of
+processor, nobody else could have written it, and its checksum holds. On any doubt the kernel is compiled again, and a
+cache that cannot be written is done without.
 """
 
 import hashlib
 import os
+import platform
 import stat
 import sys
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import Any, TypeAlias
 
 from .loading import undisturbed
-from .machine_code import as_function, llvm
+from .machine_code import as_function
+from .processors import Level, own_level
+
+#: The name of a module of `loops` and of a function in it, and then the variant that the function is to define.
+Key: TypeAlias = tuple[Any, ...]
 
 _PACKAGE = Path(__file__).parent
+#: `building` fills this folder when the package is built.
+BUILT = _PACKAGE / "built"
+#: Compiling a tuned kernel takes about as long as NumPy's arg max of this many scores.
+COMPILING_ITEMS = 2**29
 _DIGEST_BYTES = 32
-_LENGTH_BYTES = 8
-_loaded: dict[tuple[Any, ...], Callable[..., Any]] = {}
+_SETTINGS = ("NUMBA_BOUNDSCHECK", "NUMBA_DISABLE_JIT")
+_loaded: dict[Key, Callable[..., Any]] = {}
+_items_without = Counter[Key]()
 
 
-def kernel(name: str, *variant: Any) -> Callable[..., Any]:
-    """`name` is that of a module of `loops` and a function in it, which defines the kernel for a `variant`."""
-    key = (name, *variant)
+def kernel(*key: Any) -> Callable[..., Any]:
     if key not in _loaded:
-        undisturbed(partial(_load, name, variant))
+        undisturbed(partial(_load, key))
     return _loaded[key]
 
 
-def _load(name: str, variant: tuple[Any, ...]) -> None:
-    key = (name, *variant)
-    # Another thread may have loaded it while this one waited.
-    if key not in _loaded:
-        _loaded[key] = as_function(name, _object_code(name, variant))
-
-
-def is_loaded() -> bool:
-    """Whether this process has any kernel."""
-    return bool(_loaded)
+def is_repaid(key: Key, items: int) -> bool:
+    """Whether a kernel needs no compiler; or else, whether it would have had enough items by now, with these."""
+    if key in _loaded or (key not in _items_without and _stored(key)):
+        return True
+    _items_without[key] += items
+    return _items_without[key] >= COMPILING_ITEMS
 
 
 @cache
 def is_warm() -> bool:
-    """Whether this installation has compiled any kernel before."""
+    """Whether this installation has any kernel for this processor."""
     with suppress(OSError):
-        return any(folder.is_dir() for folder in _folders())
+        return any(folder_in(root, own_level()).is_dir() for root in (BUILT, *_caches()))
     return False
 
 
-def _object_code(name: str, variant: tuple[Any, ...]) -> list[bytes]:
-    processor = llvm().get_host_cpu_name(), _processor_features()
-    key = hashlib.sha256(repr((name, variant, processor, _installation())).encode()).digest()
-    paths = [folder / f"{name}-{key.hex()[:24]}.kernel" for folder in _folders()]
-    for path in paths:
-        if (objects := _read(path, key)) is not None:
-            return objects
+def _load(key: Key) -> None:
+    # Another thread may have loaded it while this one waited.
+    if key in _loaded:
+        return
+    code = _stored(key)
+    if code is None:
+        (code,) = compiled(key, [own_level()])
+        any(write(root, key, own_level(), code) for root in _caches())
+    _loaded[key] = as_function(_file_name(key), code)
+
+
+def compiled(key: Key, levels: Sequence[Level]) -> list[bytes]:
+    """An object file for each level."""
+    name, *variant = key
     module, _, function = name.partition(".")
     definition = getattr(import_module(f"{__package__}.loops.{module}"), function)(*variant)
-    compiled: list[bytes] = import_module(f"{__package__}.loops.bridge").object_code(definition)
-    any(_write(path, key, compiled) for path in paths)
-    return compiled
-
-
-def _processor_features() -> str:
-    with suppress(RuntimeError):
-        return str(llvm().get_host_cpu_features().flatten())
-    return ""
+    objects: list[bytes] = import_module(f"{__package__}.loops.bridge").object_code(definition, levels)
+    return objects
 
 
 @cache
 def _installation() -> str:
-    """A digest of all that decides the machine code, but for the processor."""
+    """A digest of all that decides the machine code, but for the processor. The code needs nothing of Numba's."""
     digest = hashlib.sha256()
-    libraries = [spec.origin for name in ("numba", "llvmlite") if (spec := find_spec(name)) and spec.origin]
-    versions = [Path(origin).with_name("_version.py") for origin in libraries]
-    for path in (*sorted(_PACKAGE.glob("*.py")), *sorted(_PACKAGE.glob("loops/*.py")), *versions):
+    for path in (*sorted(_PACKAGE.glob("*.py")), *sorted(_PACKAGE.glob("loops/*.py"))):
         digest.update(path.read_bytes())
-    settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_") and "CACHE" not in item[0])
-    digest.update(repr((sys.version, sys.platform, np.__version__, settings)).encode())
-    return digest.hexdigest()[:24]
+    settings = [os.environ.get(name) for name in _SETTINGS]
+    digest.update(repr((sys.platform, platform.machine(), object.__basicsize__, settings)).encode())
+    return digest.hexdigest()[:16]
 
 
-def _folders() -> list[Path]:
+def folder_in(root: Path, level: Level) -> Path:
+    return root / f"{level.name}-{_installation()}"
+
+
+def _caches() -> list[Path]:
     users = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 - it never raises
     roots = [root for root in (_PACKAGE / "__pycache__", Path(users)) if root.is_absolute()]
     if named := os.environ.get("NUMBA_CACHE_DIR"):
         roots = [Path(named)]
-    return [root / "crosstally" / _installation() for root in roots]
+    return [root / "crosstally" for root in roots]
+
+
+def _file_name(key: Key) -> str:
+    name, *variant = key
+    numbers = [int(number) for each in variant for number in (each if isinstance(each, tuple) else [each])]
+    return "-".join([*name.split("."), *map(str, numbers)])
+
+
+def _path(root: Path, key: Key, level: Level) -> Path:
+    return folder_in(root, level) / _file_name(key)
+
+
+def _checksum(path: Path, code: bytes) -> bytes:
+    """It covers the names of the file and of its folder, so a file that was moved is not used."""
+    return hashlib.sha256(f"{path.parent.name}/{path.name}".encode() + code).digest()
 
 
 def _is_trusted(found: os.stat_result) -> bool:
@@ -103,24 +123,28 @@ def _is_trusted(found: os.stat_result) -> bool:
     return found.st_uid in owners and not found.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
 
 
-def _read(path: Path, key: bytes) -> list[bytes] | None:
-    with suppress(OSError), path.open("rb") as file:
-        digest = file.read(_DIGEST_BYTES)
-        content = file.read()
-        if _is_trusted(os.fstat(file.fileno())) and hashlib.sha256(key + content).digest() == digest:
-            cut = _LENGTH_BYTES + int.from_bytes(content[:_LENGTH_BYTES], "little")
-            return [content[_LENGTH_BYTES:cut], content[cut:]]
+def _stored(key: Key) -> bytes | None:
+    for root in (BUILT, *_caches()):
+        path = _path(root, key, own_level())
+        with suppress(OSError), path.open("rb") as file:
+            checksum = file.read(_DIGEST_BYTES)
+            code = file.read()
+            # Whoever could change the built kernels could change this module too.
+            is_safe = root is BUILT or _is_trusted(os.fstat(file.fileno()))
+            if is_safe and _checksum(path, code) == checksum:
+                return code
     return None
 
 
-def _write(path: Path, key: bytes, objects: list[bytes]) -> bool:
-    content = len(objects[0]).to_bytes(_LENGTH_BYTES, "little") + b"".join(objects)
+def write(root: Path, key: Key, level: Level, code: bytes) -> bool:
+    """Returns whether it could."""
+    path = _path(root, key, level)
     draft = path.with_name(f"{os.urandom(8).hex()}.tmp")
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             draft.touch(0o644, exist_ok=False)
-            draft.write_bytes(hashlib.sha256(key + content).digest() + content)
+            draft.write_bytes(_checksum(path, code) + code)
             draft.replace(path)
             return True
         finally:

@@ -20,7 +20,7 @@ _MOST_ROWS = 2**32 - 1
 
 class GroupedFill:
     @classmethod
-    def of(cls, fill: Fill, storage: Array, example: Rows) -> "GroupedFill | None":
+    def of(cls, fill: Fill, storage: Array, example: Rows, waits: bool) -> "GroupedFill | None":
         """None unless every array is a mask or has a `Lookup`, and there is something to gain."""
         read = [number for number, column in enumerate(example.columns) if isinstance(column, np.ndarray)]
         masks = [number for number in read if fill.binnings[number] is MASK]
@@ -31,14 +31,15 @@ class GroupedFill:
             return None
         _, second, *others = lookups.values()
         if not others and second.apart is None:
-            return cls(fill, storage, lookups, masks)
+            return cls(fill, storage, lookups, masks, waits)
         has_positions = any(isinstance(column, Positions) for column in example.columns)
         has_gain = len(fill.projections) > 1 or any(lookup.table is not None for lookup in lookups.values())
         if others and has_gain and not has_positions:
-            return cls(fill, storage, lookups, masks)
+            return cls(fill, storage, lookups, masks, waits)
         return None
 
-    def __init__(self, fill: Fill, storage: Array, lookups: dict[int, Lookup], masks: list[int]) -> None:
+    def __init__(self, fill: Fill, storage: Array, lookups: dict[int, Lookup], masks: list[int], waits: bool) -> None:
+        self._waits = waits
         self._fill = fill
         self._storage = storage
         self._lookups = lookups
@@ -62,16 +63,18 @@ class GroupedFill:
             tables = self._pairs(rows, shortest)
         else:
             tables = self._combinations(rows)
+        if tables is None:
+            return False
         groups = self._groups(rows, tables, shortest.run)
         self._adding = self._adding or Program(self._of_groups(), self._storage, groups)
         return self._adding(groups, all_or_none=True) == groups.size
 
-    def _pairs(self, rows: Rows, runs: Positions) -> Array:
+    def _pairs(self, rows: Rows, runs: Positions) -> Array | None:
         first, second = self._lookups.values()
         apart = (int(first.apart is not None), first.apart or 0)
         ranges = Ranges(first.first, first.span, second.first, second.span, *apart, self._lengths[1], self._cells)
         truth, pred, mask, *_ = [*(rows.columns[number] for number in (*self._lookups, *self._masks)), None]
-        return count_pairs(truth, pred, mask, ranges, runs.run, runs.run - runs.offset % runs.run)
+        return count_pairs(truth, pred, mask, ranges, runs.run, runs.run - runs.offset % runs.run, self._waits)
 
     def _combinations(self, rows: Rows) -> Array:
         rows = Rows([rows.columns[number] for number in (*self._lookups, *self._masks)], rows.size)

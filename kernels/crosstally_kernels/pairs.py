@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .cache import kernel
+from .cache import is_repaid, kernel
 from .contract import Array
 
 #: Rows that are set apart take turns among this many cells after a table, so that they do not wait for each other.
@@ -18,6 +18,8 @@ PAIRED_CELLS = 204
 PACKED_CELLS = 2**16
 #: Clearing and reading a table is worth it from this many rows for each of its cells.
 ROWS_PER_CELL = 4
+#: The general kernel stands in for these loops so well that they save little on a row.
+_ROWS_FOR_AN_ITEM = 4
 
 
 class Ranges(NamedTuple):
@@ -62,9 +64,16 @@ def _variant(truth_bytes: int, pred_bytes: int, ranges: Ranges, is_masked: bool)
     return Variant(truth_bytes, pred_bytes, cell_bytes, ranges.truth_span == ranges.pred_span == 1, is_masked)
 
 
-def count_pairs(truth: Array, pred: Array, mask: Array | None, ranges: Ranges, run: int, first_run: int) -> Array:
-    """A table of uint32 for each run of rows, end to end."""
+def count_pairs(
+    truth: Array, pred: Array, mask: Array | None, ranges: Ranges, run: int, first_run: int, waits: bool
+) -> Array | None:
+    """A table of uint32 for each run of rows, end to end.
+
+    Unless it `waits` for the compiler in any case, this returns None while that would not be repaid.
+    """
     variant = _variant(truth.itemsize, pred.itemsize, ranges, mask is not None)
+    if not (waits or is_repaid(("pairs.counting", variant), len(truth) // _ROWS_FOR_AN_ITEM)):
+        return None
     size = ranges.cells + SPARE
     runs = 1 + max(0, -(-(len(truth) - first_run) // run))
     # The spare cells of one table are the first cells of the next, which are cleared before that is counted.

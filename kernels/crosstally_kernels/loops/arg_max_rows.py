@@ -6,7 +6,7 @@ from numba import types
 from numba.core import cgutils
 
 from .jit import intrinsic
-from .vectors import FOLLOWS_STREAMS, I32, I64, LINE_BYTES, Emitter, Vector
+from .vectors import I32, I64, LINE_BYTES, Emitter, Vector
 
 #: The rows that `best_across` takes.
 ACROSS_ROWS = 16
@@ -53,8 +53,7 @@ def best_of_row(_: Any, scores: Any, lanes: Any, classes: Any, infinity: Any) ->
 
         last = builder.sub(args[2], I64(code.lanes))
         with cgutils.for_range_slice(builder, I64(code.lanes), last, I64(code.lanes)) as (start, _):
-            if not FOLLOWS_STREAMS:
-                code.prefetch(scores, args[0], start, I64(_AHEAD_BYTES))
+            code.prefetch(scores, args[0], start, I64(_AHEAD_BYTES))
             look_at(start)
         look_at(last)
         keys = Vector(code, builder.load(highest))

@@ -5,6 +5,7 @@ the item sizes of arrays and not their kinds, so one compilation serves signed, 
 The caller answers for their being contiguous.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 from llvmlite import binding, ir
@@ -12,6 +13,7 @@ from numba import types
 from numba.core import cgutils, extending
 
 from ..machine_code import ENTRY, FAILURE, NDARRAY, target_machine
+from ..processors import Level
 from .jit import ADDRESSES, Definition, hot_loop
 from .vectors import I8, I32, I64
 
@@ -116,18 +118,28 @@ class _Bridge:
         self.builder.ret(self.box(result, description.restype))
 
 
-def object_code(definition: Definition) -> list[bytes]:
-    """Two object files: the kernel, and its entry from Python."""
+def object_code(definition: Definition, levels: Sequence[Level]) -> list[bytes]:
+    """For each level of processor, an object file with the kernel and its entry from Python."""
     dispatcher: Any = hot_loop(definition.function)
     if not extending.is_jitted(dispatcher):
         raise RuntimeError('Numba cannot compile while NUMBA_DISABLE_JIT is set. Pass backend="numpy".')
     dispatcher.compile(definition.signature)
     (compiled,) = dispatcher.overloads.values()
-    kernel, bitcode = compiled.library.serialize_using_object_code()[2]
-    # LLVM ends the process if a symbol is missing, as one of Numba's would be in the next.
-    module = binding.parse_bitcode(bitcode)
-    needed = [each.name for each in (*module.functions, *module.global_variables) if each.is_declaration]
-    assert not [name for name in needed if name.startswith(("numba", "NRT", "Py"))], needed
     bridge = _Bridge(compiled.target_context)
     bridge.write(compiled.fndesc)
-    return [kernel, target_machine().emit_object(binding.parse_assembly(str(bridge.module)))]
+
+    module = binding.parse_assembly(compiled.library.get_llvm_str())
+    module.link_in(binding.parse_assembly(str(bridge.module)))
+    for symbol in (*module.functions, *module.global_variables):
+        if not symbol.is_declaration and symbol.name != ENTRY:
+            symbol.linkage = "internal"
+    return [_optimised(module.clone(), target_machine(level)) for level in levels]
+
+
+def _optimised(module: Any, machine: Any) -> bytes:
+    passes = binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(speed_level=3))
+    passes.getModulePassManager().run(module, passes)
+    # A symbol of Numba's would be missing in the next process.
+    needed = [each.name for each in (*module.functions, *module.global_variables) if each.is_declaration]
+    assert not [name for name in needed if name.startswith(("numba", "NRT"))], needed
+    return bytes(machine.emit_object(module))

@@ -10,13 +10,12 @@ from numba import uint8, uint16, uint32, uint64
 
 from .intrinsics import LANES, increment, never_inline, prefetch, stack_buffer
 from .jit import helper, hot_loop
-from .vectors import FOLLOWS_STREAMS, PROCESSOR
 
 BLOCK = 1024
 _HALF = BLOCK // 2
 _QUARTER = BLOCK // 4
-#: The best distances that were measured on Zen 3, on Zen 4 and on Skylake.
-_AHEAD_BYTES = 1024 if PROCESSOR == "znver3" else 4096 if FOLLOWS_STREAMS else 2048
+#: The best distances that were measured are 1,024 on Zen 3, 2,048 on Skylake and 4,096 on Zen 4.
+_AHEAD_BYTES = 2048
 
 
 @helper

@@ -26,22 +26,17 @@ from ..parquet import (
 from .intrinsics import stack_buffer
 from .jit import Definition, array_type, helper
 from .memory import load, varint
+from .thrift import BINARY, FALSE, I32, I64, STRUCT, TRUE, signed
 
 _WIDTH = len(Page)
-_TRUE = 1
-_FALSE = 2
-_I32 = 5
-_I64 = 6
-_BINARY = 8
-_STRUCT = 12
 #: The structs. A field's slot is its struct's number plus its own id.
 _HEADER, _V1, _DICTIONARY, _V2, _STATISTICS, _SLOTS = range(0, 96, 16)
 _FIELDS = {
-    _HEADER: [_I32, _I32, _I32, _I32, _STRUCT, 0, _STRUCT, _STRUCT],
-    _V1: [_I32, _I32, _I32, _I32, _STRUCT],
-    _DICTIONARY: [_I32, _I32, _TRUE],
-    _V2: [_I32, _I32, _I32, _I32, _I32, _I32, _TRUE, _STRUCT],
-    _STATISTICS: [_BINARY, _BINARY, _I64, _I64, _BINARY, _BINARY, _TRUE, _TRUE, _I64],
+    _HEADER: [I32, I32, I32, I32, STRUCT, 0, STRUCT, STRUCT],
+    _V1: [I32, I32, I32, I32, STRUCT],
+    _DICTIONARY: [I32, I32, TRUE],
+    _V2: [I32, I32, I32, I32, I32, I32, TRUE, STRUCT],
+    _STATISTICS: [BINARY, BINARY, I64, I64, BINARY, BINARY, TRUE, TRUE, I64],
 }
 _TYPES = np.array([[0, *types, *[0] * (15 - len(types))] for types in _FIELDS.values()]).reshape(-1)
 _INNER = np.zeros(_SLOTS, np.int64)
@@ -70,21 +65,21 @@ def _read_header(data: Any, at: int, end: int, fields: Any) -> int:
         if step == 0 or kind == 0 or (slot & 15) + step > 15:
             return -1
         slot += step
-        if _TYPES[slot] != (_TRUE if kind == _FALSE else kind):
+        if _TYPES[slot] != (TRUE if kind == FALSE else kind):
             return -1
-        if kind == _STRUCT:
+        if kind == STRUCT:
             fields[slot] = 1
             slot, outer = _INNER[slot], outer << 8 | slot
-        elif kind <= _FALSE:
-            fields[slot] = kind == _TRUE
+        elif kind <= FALSE:
+            fields[slot] = kind == TRUE
         else:
-            value, at = varint(data, at, end, 9 if kind == _I64 else 5)
-            if at < 0 or (kind != _I64 and value >= 2**32):
+            value, at = varint(data, at, end, 9 if kind == I64 else 5)
+            if at < 0 or (kind != I64 and value >= 2**32):
                 return -1
-            if kind == _BINARY:
+            if kind == BINARY:
                 at += value
             else:
-                fields[slot] = (value >> 1) ^ -(value & 1)
+                fields[slot] = signed(value)
     return -1
 
 
@@ -96,6 +91,7 @@ def _describe(fields: Any, pages: Any, row: int) -> bool:
     stored_size = fields[_HEADER + 3]
     structs = (fields[_HEADER + 5] == 1) + (fields[_HEADER + 7] == 1) + (fields[_HEADER + 8] == 1)
     level_bytes = 0
+    repeat_bytes = 0
     nulls = ABSENT
     is_compressed = True
     if kind == DATA_V1:
@@ -103,6 +99,7 @@ def _describe(fields: Any, pages: Any, row: int) -> bool:
         encoding = fields[_V1 + 2]
         # Spark names another encoding for levels that a column does not have. `unpack` looks at this one.
         nulls = ABSENT if fields[_V1 + 3] == RLE else -1
+        repeat_bytes = 0 if fields[_V1 + 4] == RLE else -1
         is_sound = fields[_V1 + 3] != ABSENT and fields[_V1 + 4] != ABSENT
     elif kind == DICTIONARY:
         values = fields[_DICTIONARY + 1]
@@ -112,21 +109,23 @@ def _describe(fields: Any, pages: Any, row: int) -> bool:
         values = fields[_V2 + 1]
         nulls = fields[_V2 + 2]
         encoding = fields[_V2 + 4]
-        level_bytes = fields[_V2 + 5]
+        repeat_bytes = fields[_V2 + 6]
+        level_bytes = repeat_bytes + fields[_V2 + 5]
         is_compressed = fields[_V2 + 7] != 0
-        is_sound = nulls >= 0 and fields[_V2 + 3] == values and fields[_V2 + 6] == 0
+        is_sound = min(nulls, repeat_bytes, fields[_V2 + 5]) >= 0 and (repeat_bytes > 0 or fields[_V2 + 3] == values)
     else:
         return False
     pages[row + Page.KIND], pages[row + Page.VALUES], pages[row + Page.ENCODING] = kind, values, encoding
     pages[row + Page.SIZE], pages[row + Page.STORED_SIZE] = size, stored_size
     pages[row + Page.LEVEL_BYTES], pages[row + Page.NULLS] = level_bytes, nulls
     pages[row + Page.IS_COMPRESSED], pages[row + Page.CHECKSUM] = is_compressed, fields[_HEADER + 4]
+    pages[row + Page.REPEAT_BYTES] = repeat_bytes
     has_sizes = 0 <= level_bytes <= min(size, stored_size) and size <= MOST_BYTES
     return bool(is_sound and structs == 1 and has_sizes and (kind != DICTIONARY) <= values <= MOST_VALUES)
 
 
 def scanning() -> Definition:
-    def find_pages(stored: Any, chunks: Any, pages: Any) -> int:
+    def find_pages(stored: Any, chunks: Any, is_cut_off: int, pages: Any) -> int:
         fields = stack_buffer(_SLOTS, int64)
         row = 0
         for chunk in range(len(chunks) // 4):
@@ -136,8 +135,8 @@ def scanning() -> Definition:
                 if row == len(pages):
                     return TABLE_IS_FULL
                 body = _read_header(stored, at, end, fields)
-                if body < 0 or not _describe(fields, pages, row):
-                    return UNUSUAL
+                if body < 0 or not _describe(fields, pages, row) or body + pages[row + Page.STORED_SIZE] > end:
+                    return row // _WIDTH if is_cut_off else UNUSUAL
                 if pages[row + Page.KIND] != DICTIONARY:
                     rows_left -= pages[row + Page.VALUES]
                 elif at != start:
@@ -146,11 +145,11 @@ def scanning() -> Definition:
                 bytes_left -= pages[row + Page.SIZE]
                 at = body + pages[row + Page.STORED_SIZE]
                 row = row + _WIDTH
-            if at != end or rows_left != 0 or bytes_left < 0:
+            if (rows_left != 0 and not is_cut_off) or bytes_left < 0:
                 return UNUSUAL
         return row // _WIDTH
 
-    return Definition(find_pages, (array_type("u1"), array_type("i8"), array_type("i8", writable=True)))
+    return Definition(find_pages, (array_type("u1"), array_type("i8"), int64, array_type("i8", writable=True)))
 
 
 def delimiting() -> Definition:

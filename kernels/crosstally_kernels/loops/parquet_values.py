@@ -7,17 +7,32 @@ Labels become one byte a row. A repeated one is then written as a block, and pac
 from typing import Any
 
 import numpy as np
-from numba import from_dtype, int64, uint8, uint32, uint64
+from numba import from_dtype, int64, types, uint8, uint32, uint64
 
-from ..parquet import ABSENT, DATA_V1, PLAIN, PLAIN_DICTIONARY, RLE, RLE_DICTIONARY, SLACK, UNUSUAL, Page
+from ..parquet import (
+    ABSENT,
+    DATA_V1,
+    MOST_LEVELS,
+    PLAIN,
+    PLAIN_DICTIONARY,
+    RLE,
+    RLE_DICTIONARY,
+    SLACK,
+    UNUSUAL,
+    Page,
+    Values,
+)
 from .bit_unpacking import LANES, look_up_packed
 from .intrinsics import never_inline
 from .jit import Definition, array_type, helper, hot_loop
 from .memory import load, move, store, varint
+from .snappy import BYTES, inflate_page
 
 _WIDTH = len(Page)
-#: The dictionary of levels, with its slack.
-_BITS = np.array([0, 1, *[0] * SLACK], np.uint8)
+#: A code with all its bits set is outside any dictionary.
+_NULL = -1
+#: The dictionary of levels, with its slack. Only the highest level has a 1, so it is read from a place of its own.
+_IS_HIGHEST = np.array([*[0] * MOST_LEVELS, 1, *[0] * SLACK], np.uint8)
 
 
 @helper
@@ -75,17 +90,62 @@ def _unpack_runs(
 
 
 @hot_loop
-def _count_nulls(data: Any, at: int, end: int, levels: Any, rows: int) -> int:
-    """If there are any, `levels` then says which rows have a value."""
+def _count_lower(data: Any, at: int, end: int, highest: int, levels: Any, rows: int) -> int:
+    """The levels that are below the `highest`. If there are any, `levels` then has a 0 for those and a 1 for others."""
+    never_inline()
     header, after = varint(data, at, end, 5)
-    if header == 2 * rows and 0 <= after < end and load(data, after, uint8) == 1:
+    if header == 2 * rows and 0 <= after < end and load(data, after, uint8) == highest:
         return 0
-    if not _unpack_runs(data, at, end, 1, _BITS, 0, 2, levels, 0, rows):
+    width = 1 if highest == 1 else 2
+    if not _unpack_runs(data, at, end, width, _IS_HIGHEST, MOST_LEVELS - highest, highest + 1, levels, 0, rows):
         return UNUSUAL
     present = uint32(0)
     for i in range(rows):
         present = uint32(present + levels[uint64(i)])
     return int(rows - present)
+
+
+@hot_loop
+def _read_levels(data: Any, at: int, pages: Any, page: int, values: Values, row: int, levels: Any) -> tuple[int, int]:
+    """Where the values of a page begin, and its nulls, which are `UNUSUAL` unless any lists have the one length.
+
+    Repetition levels are 0 where a list begins. Definition levels follow them, and are highest where a value is.
+    """
+    never_inline()
+    rows = pages[page + Page.VALUES]
+    end = at + pages[page + Page.SIZE]
+    has_lengths = pages[page + Page.KIND] == DATA_V1
+    repeat_bytes = pages[page + Page.REPEAT_BYTES]
+    level_bytes = pages[page + Page.LEVEL_BYTES] - max(repeat_bytes, 0)
+    if values.list_length:
+        if has_lengths and repeat_bytes == 0:
+            repeat_bytes = load(data, at, uint32)
+            at += 4
+        if not 0 <= repeat_bytes <= end - at:
+            return at, UNUSUAL
+        starts = range(-row % values.list_length, rows, values.list_length)
+        if _count_lower(data, at, at + repeat_bytes, 1, levels, rows) != len(starts):
+            return at, UNUSUAL
+        for start in starts:
+            if levels[uint64(start)]:
+                return at, UNUSUAL
+        at += repeat_bytes
+    elif repeat_bytes > 0:
+        return at, UNUSUAL
+
+    nulls = 0
+    if values.highest_level:
+        if has_lengths:
+            level_bytes = load(data, at, uint32)
+            at += 4
+        if at + level_bytes > end or (has_lengths and pages[page + Page.NULLS] != ABSENT):
+            return at, UNUSUAL
+        nulls = _count_lower(data, at, at + level_bytes, values.highest_level, levels, rows)
+    elif level_bytes:
+        return at, UNUSUAL
+    if not has_lengths and nulls != pages[page + Page.NULLS]:
+        return at, UNUSUAL
+    return at + level_bytes, nulls
 
 
 @helper
@@ -102,36 +162,25 @@ def unpacking(item: int) -> Definition:
     kind = from_dtype(np.dtype(f"u{item}"))
 
     def unpack_pages(
-        data: Any,
-        pages: Any,
-        entries: Any,
-        starts: Any,
-        nullable: int,
-        are_bools: int,
-        null: int,
-        levels: Any,
-        out: Any,
+        stored: Any, pages: Any, entries: Any, starts: Any, values: Values, body: Any, levels: Any, out: Any
     ) -> int:
+        are_bools = values.are_bools
         row = all_nulls = 0
         for page in range(0, len(pages), _WIDTH):
-            at = pages[page + Page.AT]
-            rows = pages[page + Page.VALUES]
-            encoding = pages[page + Page.ENCODING]
-            end = at + pages[page + Page.SIZE]
-            level_bytes = pages[page + Page.LEVEL_BYTES]
-            nulls = 0
-            if nullable and pages[page + Page.KIND] == DATA_V1:
-                if pages[page + Page.NULLS] != ABSENT:
+            data = stored
+            at = pages[page + Page.STORED_AT]
+            if pages[page + Page.IS_COMPRESSED] or pages[page + Page.SIZE] != pages[page + Page.STORED_SIZE]:
+                if not inflate_page(stored, pages, page, body, 0):
                     return UNUSUAL
-                at, level_bytes = at + 4, load(data, at, uint32)
-            if at + level_bytes > end or (level_bytes and not nullable):
-                return UNUSUAL
-            if nullable:
-                nulls = _count_nulls(data, at, at + level_bytes, levels, rows)
-            if nulls < 0 or (pages[page + Page.KIND] != DATA_V1 and nulls != pages[page + Page.NULLS]):
+                data = body
+                at = 0
+            end = at + pages[page + Page.SIZE]
+            at, nulls = _read_levels(data, at, pages, page, values, row, levels)
+            if nulls < 0:
                 return UNUSUAL
 
-            at = at + level_bytes
+            rows = pages[page + Page.VALUES]
+            encoding = pages[page + Page.ENCODING]
             start = row + nulls
             stop = row + rows
             chunk = pages[page + Page.CHUNK]
@@ -162,11 +211,11 @@ def unpacking(item: int) -> Definition:
                 elif not _unpack_runs(data, at, at + length, width, entries, first, size, out, start, stop):
                     return UNUSUAL
             if nulls:
-                _spread(out, row, start, levels, rows, kind(null))
+                _spread(out, row, start, levels, rows, kind(_NULL))
             row = stop
             all_nulls = all_nulls + nulls
         return all_nulls
 
-    tables = (array_type("u1"), array_type("i8"), array_type(f"u{item}"), array_type("i8"))
-    written = (array_type("u1", writable=True), array_type(f"u{item}", writable=True))
-    return Definition(unpack_pages, (*tables, int64, int64, int64, *written))
+    tables = (array_type("i8"), array_type(f"u{item}"), array_type("i8"))
+    described = types.NamedUniTuple(int64, len(Values._fields), Values)
+    return Definition(unpack_pages, (BYTES, *tables, described, BYTES, BYTES, array_type(f"u{item}", writable=True)))

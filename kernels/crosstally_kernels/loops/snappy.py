@@ -9,10 +9,13 @@ from typing import Any
 from numba import uint8, uint32
 
 from ..parquet import Page
-from .jit import Definition, array_type, helper
+from .intrinsics import never_inline
+from .jit import Definition, array_type, helper, hot_loop
 from .memory import load, move, varint
 
 _WIDTH = len(Page)
+#: Stored and decompressed bytes have one type, so that a kernel can read either.
+BYTES = array_type("u1", writable=True)
 
 
 @helper
@@ -61,21 +64,28 @@ def _inflate(stored: Any, at: int, end: int, data: Any, start: int, stop: int) -
     return to == stop
 
 
+@hot_loop
+def inflate_page(stored: Any, pages: Any, row: int, data: Any, to: int) -> bool:
+    """Write the body of the page that begins at `row` of the table, from `to` on."""
+    never_inline()
+    at = pages[row + Page.STORED_AT]
+    end = at + pages[row + Page.STORED_SIZE]
+    stop = to + pages[row + Page.SIZE]
+    is_compressed = pages[row + Page.IS_COMPRESSED]
+    plain = pages[row + Page.LEVEL_BYTES] if is_compressed else min(end - at, stop - to)
+    move(data, to, stored, at, plain)
+    at = at + plain
+    to = to + plain
+    if at == end and to == stop:
+        return True
+    return bool(is_compressed and _inflate(stored, at, end, data, to, stop))
+
+
 def inflating() -> Definition:
     def inflate_pages(stored: Any, pages: Any, data: Any) -> bool:
-        for row in range(0, len(pages), _WIDTH):
-            at = pages[row + Page.STORED_AT]
-            to = pages[row + Page.AT]
-            end = at + pages[row + Page.STORED_SIZE]
-            stop = to + pages[row + Page.SIZE]
-            plain = pages[row + Page.LEVEL_BYTES] if pages[row + Page.IS_COMPRESSED] else min(end - at, stop - to)
-            move(data, to, stored, at, plain)
-            at = at + plain
-            to = to + plain
-            if (at < end or to < stop) and not (
-                pages[row + Page.IS_COMPRESSED] and _inflate(stored, at, end, data, to, stop)
-            ):
+        for row in range(0, len(pages), _WIDTH):  # noqa: SIM110 - Numba compiles no generator
+            if not inflate_page(stored, pages, row, data, pages[row + Page.AT]):
                 return False
         return True
 
-    return Definition(inflate_pages, (array_type("u1"), array_type("i8"), array_type("u1", writable=True)))
+    return Definition(inflate_pages, (BYTES, array_type("i8"), BYTES))

@@ -6,15 +6,14 @@ LLVM lowers a vector of any length to what the processor has, so none of this na
 from collections.abc import Sequence
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba.core import cgutils
 
 from ..contract import LINE_BYTES as LINE_BYTES
 
 I1, I8, I16, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 16, 32, 64))
-PROCESSOR = binding.get_host_cpu_name()
-#: AMD's processors follow streams well by themselves, and stop doing so when lines are asked into the first cache.
-FOLLOWS_STREAMS = PROCESSOR.startswith("znver")
+#: Lines are asked into the second cache. AMD's processors stop following a stream that is asked into the first.
+_SECOND_CACHE = 2
 
 
 class _VolatileLoad(ir.LoadInstr):  # type: ignore[misc]
@@ -78,7 +77,7 @@ class Emitter:
         first = self.builder.bitcast(self.address(array_type, array, index), I8.as_pointer())
         for offset in range(0, self.lanes * array_type.dtype.bitwidth // 8, LINE_BYTES):
             line = self.builder.gep(first, [self.builder.add(ahead, I64(offset))])
-            self.call("llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(2 if FOLLOWS_STREAMS else 3), I32(1))
+            self.call("llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(_SECOND_CACHE), I32(1))
 
     def store(self, vector: "Vector", buffer: Any, index: Any) -> None:
         pointer = self.builder.bitcast(self.builder.gep(buffer, [index]), vector.value.type.as_pointer())

@@ -23,9 +23,7 @@ logger = logging.getLogger("crosstally")
 
 #: The first kernels of an installation are worth compiling for this many rows of integer labels.
 COMPILING_COST = 120_000_000
-#: Loading LLVM's linker and a cached kernel takes about as long as NumPy needs for this many.
-LOADING_COST = 12_000_000
-#: Once this process has a kernel or Numba, another is worth loading, or compiling, for this many.
+#: Once the installation has kernels, or this process has Numba, one is worth loading or compiling for this many.
 KERNEL_COST = 1_000_000
 #: A smaller call than this is left to NumPy, unless it is one of an accumulator's many updates.
 SMALL_CALL = 4096
@@ -72,10 +70,8 @@ def require(name: str) -> Backend:
 
 
 def _cost_of_a_kernel() -> int:
-    if kernel_cache.is_loaded() or "numba" in sys.modules:
+    if kernel_cache.is_warm() or "numba" in sys.modules:
         return KERNEL_COST
-    if kernel_cache.is_warm():
-        return LOADING_COST
     return COMPILING_COST
 
 
@@ -105,6 +101,7 @@ def choose(requested: str, rows: int, history: int = 0) -> Backend:
     if requested == "auto" and not _status(name).usable:
         name, reason = "numpy", _status(name).reason
     backend = require(name)
+    backend.is_automatic = requested == "auto"
     if logger.isEnabledFor(logging.DEBUG):
         logger.debug("Counting with %s: %s", name, reason)
     return backend

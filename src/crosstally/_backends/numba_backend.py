@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -49,10 +50,10 @@ class _Numbering:
 class NumbaFiller:
     """The general kernel, behind the tuned loops where those can group the rows first."""
 
-    def __init__(self, fill: Fill, storage: HostStorage, example: Rows) -> None:
+    def __init__(self, fill: Fill, storage: HostStorage, example: Rows, waits: bool) -> None:
         self._fill = fill
         self._storage = storage
-        self._grouped = GroupedFill.of(fill, storage.words, example)
+        self._grouped = GroupedFill.of(fill, storage.words, example, waits)
         self._general: Program | None = None
 
     def __call__(self, rows: Rows, all_or_none: bool = False) -> int:
@@ -76,8 +77,8 @@ class NumbaBackend(Backend):
 
     @classmethod
     def status(cls) -> BackendStatus:
-        if cache.is_warm():
-            return BackendStatus(True, "Numba's kernels are in the cache")
+        if cache.is_warm() and find_spec("numba"):
+            return BackendStatus(True, "Numba's kernels are compiled")
         try:
             numba = undisturbed(partial(import_module, "numba"))
         except ImportError as error:
@@ -88,13 +89,13 @@ class NumbaBackend(Backend):
 
     def filler(self, fill: Fill, storage: Storage, example: Rows) -> "NumbaFiller":
         assert isinstance(storage, HostStorage)
-        return NumbaFiller(fill, storage, example)
+        return NumbaFiller(fill, storage, example, waits=not self.is_automatic)
 
     def is_all_or_none(self, fill: Fill) -> bool:
         return True
 
     def arg_max(self, scores: Scores, truth: Array | None, ranked: bool) -> tuple[Array, Array | None]:
-        return arg_max(scores, truth, ranked)
+        return arg_max(scores, truth, ranked, waits=not self.is_automatic) or super().arg_max(scores, truth, ranked)
 
     def count_scores(self, scores: Array, is_positive: Array, side_by_side: SideBySide) -> list[Counted]:
         return count_scores(scores, is_positive, side_by_side)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -74,6 +74,14 @@ class Backend(Encoder, ABC):
     name: ClassVar[str]
     #: The most rows of a device that it takes at a time, if it may wait between them.
     rows_on_a_device = 2**62
+    #: Whether "auto" has chosen it. It then waits for no compiler that its work would not repay.
+    is_automatic = False
+
+    def another(self) -> Self:
+        """One like it, for another thread."""
+        other = type(self)()
+        other.is_automatic = self.is_automatic
+        return other
 
     @classmethod
     @abstractmethod

@@ -2,7 +2,7 @@
 
 import importlib
 import sys
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from crosstally_kernels.loading import undisturbed
@@ -13,6 +13,7 @@ def imported(module: str) -> Any:
     return sys.modules.get(module) and importlib.import_module(module)
 
 
+@cache
 def require(module: str, extra: str) -> Any:
     try:
         return imported(module) or undisturbed(partial(importlib.import_module, module))

@@ -10,12 +10,18 @@ import numpy as np
 from .._core.errors import InputError, Words, show
 from .._core.labels import as_label
 from .._core.types import Array
-from .._inputs.codes import factorize
+from .._inputs.codes import Codes, factorize
 from .._inputs.encoder import Encoder
 from .._inputs.lazy import is_lazy
 from .._inputs.libraries import as_column
 from .request import Field, Request, Role
 from .text.tokens import number, typed_keys
+
+#: A column is encoded this many rows at a time.
+_ROWS = 2**22
+#: Among fewer codes than the first, up to the second are looked for one by one.
+_FEW_CODES = 256
+_MOST_COMPARED = 16
 
 
 class Accepted(tuple[Any, ...]):
@@ -31,20 +37,30 @@ class Accepted(tuple[Any, ...]):
         self._numbers = {number(each) for each in self.spelled if isinstance(each, str)} - {None}
         self._met: defaultdict[Any, set[Any]] = defaultdict(set)
 
+    def may_take(self, value: Any) -> bool:
+        """For a value that no row need have."""
+        return self._matches(value) != []
+
     def takes(self, value: Any) -> bool:
-        cell = _spelled(value)
-        if cell in self.spelled:
-            self._met[cell].add(cell)
-            return True
-        if isinstance(value, int | float):
-            return value in self._numbers
-        spelled = None
-        if isinstance(cell, str) and not self.strict:
-            spelled = number(cell)
-        if spelled is not None and spelled in self.spelled:
-            self._met[spelled].add(cell)
+        """For the value of a row, whose spelling it remembers."""
+        for match in self._matches(value):
+            self._met[match].add(_spelled(value))
             return True
         return False
+
+    def _matches(self, value: Any) -> list[Any]:
+        """The accepted value that it matches, if there is one."""
+        cell = _spelled(value)
+        if cell in self.spelled or (isinstance(value, int | float) and value in self._numbers):
+            return [cell]
+        if (
+            isinstance(cell, str)
+            and not self.strict
+            and (spelled := number(cell)) is not None
+            and spelled in self.spelled
+        ):
+            return [spelled]
+        return []
 
     @property
     def has_mixed_codes(self) -> bool:
@@ -101,9 +117,33 @@ def chosen(data: Any, field: Field) -> Array:
     parts = [np.zeros(0, bool)]
     if len(column.shape) > 1 or column.lengths is not None:
         raise InputError(f"The column {show(field.name)} chooses rows, so it must hold one value a row.")
-    accepted = Accepted.of(field)
-    for ends in pairwise(sorted({*range(0, column.shape[0], 2**20), *column.edges, column.shape[0]})):
-        codes = factorize(Encoder().labels(column.read((slice(*ends),)), field.name))
-        passes = [accepted.takes(label) if field.role is Role.FILTER else _flag(field, label) for label in codes.labels]
-        parts.append(np.array(passes)[codes.values])
-    return np.concatenate(parts)
+    for ends in pairwise(sorted({*range(0, column.shape[0], _ROWS), *column.edges, column.shape[0]})):
+        codes = Encoder().labels(column.read((slice(*ends),)), field.name)
+        parts.append(_with_any(codes, Accepted.of(field)) if field.role is Role.FILTER else _flags(codes, field))
+    return parts[1] if len(parts) == 2 else np.concatenate(parts)
+
+
+def _flags(codes: Codes, field: Field) -> Array:
+    values = codes.values
+    if codes.dictionary is None and values.min() >= 0 and values.max() <= 1:
+        return np.asarray(values != 0)
+    codes = factorize(codes)
+    return np.asarray(np.array([_flag(field, label) for label in codes.labels])[codes.values])
+
+
+def _with_any(codes: Codes, accepted: Accepted) -> Array:
+    """The rows that have an accepted value. A comparison with one code is thirty times as quick as a lookup."""
+    low = int(codes.values.min())
+    high = int(codes.values.max())
+    if high - low < _FEW_CODES:
+        labels = dict(zip(range(low, high + 1), codes.labels_of(range(low, high + 1)), strict=True))
+        wanted = [code for code, label in labels.items() if accepted.may_take(label)]
+        if len(wanted) <= _MOST_COMPARED:
+            passes = np.zeros(len(codes.values), bool)
+            for code in wanted:
+                has_it = codes.values == codes.values.dtype.type(code)
+                if has_it.any() and accepted.takes(labels[code]):
+                    passes |= has_it
+            return passes
+    codes = factorize(codes)
+    return np.asarray(np.array(list(map(accepted.takes, codes.labels)))[codes.values])

@@ -122,6 +122,12 @@ class Source(NamedTuple):
         return self.name
 
 
+def name_of_all(sources: Sequence[Source]) -> str:
+    if len(sources) == 1:
+        return sources[0].name
+    return f"{sources[0]} and {len(sources) - 1:,} more"
+
+
 class Constant(NamedTuple):
     """A column that has one value in all rows."""
 
@@ -174,6 +180,8 @@ class Part(NamedTuple):
     text: bool | None = None
     #: One for each field, if it has a schema.
     codings: Sequence[Coding] = ()
+    #: How many small files it joins.
+    files: int = 1
 
 
 def agreed(request: Request, *tables: tuple[Request, Sequence[Part]]) -> Request:

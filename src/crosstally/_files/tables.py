@@ -1,10 +1,11 @@
 """One table, of files or not, as the parts that a request reads."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property, partial
 from heapq import nlargest
+from itertools import groupby
 from pathlib import Path
 
 from .._core.errors import InputError, Words
@@ -19,7 +20,7 @@ from .locations.listing import identity, list_files
 from .locations.opening import format_of, named_format
 from .locations.ranges import REQUESTS
 from .locations.shards import left_out
-from .request import Field, Part, Request, Role, Rows, Source
+from .request import Field, Part, Request, Role, Rows, Source, name_of_all
 from .scan import Scan
 
 _READERS = {"parquet": parquet, "orc": orc, "csv": delimited, "feather": feather, "excel": excel, "npz": npz}
@@ -48,10 +49,7 @@ class Table:
             if not self.scan.paths:
                 return "the table"
             return repr(self.scan.paths[0])
-        more = ""
-        if len(self.sources) > 1:
-            more = f" and {len(self.sources) - 1:,} more"
-        return f"{self.sources[0]}{more}"
+        return name_of_all(self.sources)
 
     def check_order(self) -> None:
         """For pairing rows by position."""
@@ -87,10 +85,16 @@ class Table:
             sources = _pruned(sources, slot, request)
         sources = sources or self.sources[:1]
         if not any(source.store for source in sources):
-            return [part for source in sources for part in _parts(source, request, self._largest_json)]
+            return [part for kind, run in groupby(sources, format_of) for part in self._joint_parts(kind, run, request)]
         with ThreadPoolExecutor(REQUESTS, "crosstally") as pool:
             each = pool.map(partial(_parts, request=request, json_shards=self._largest_json), sources)
             return [part for parts in each for part in parts]
+
+    def _joint_parts(self, kind: str, sources: Iterable[Source], request: Request) -> list[Part]:
+        """For files of one format, on this machine."""
+        if kind == "parquet":
+            return parquet.joint_parts(sources, request)
+        return [part for source in sources for part in _parts(source, request, self._largest_json)]
 
     @cached_property
     def _largest_json(self) -> list[Source]:

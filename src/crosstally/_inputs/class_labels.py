@@ -22,13 +22,15 @@ from .given import Given
 
 ClassNames: TypeAlias = tuple[str, ...]
 NO_LABEL = -1
+#: The key of the metadata that lists the names.
+HUGGING_FACE = b"huggingface"
 #: What the libraries call classes that were given no names.
 _STAND_IN = re.compile(r"(LABEL_)?\d+")
 
 
 def names_in_schema(schema: Any, column: int, steps: Sequence[str | int] = ()) -> ClassNames | None:
     """The names of a field's classes, if the metadata of an Arrow schema says that it is a ``ClassLabel``."""
-    stored = (schema.metadata or {}).get(b"huggingface")
+    stored = (schema.metadata or {}).get(HUGGING_FACE)
     if not stored or b"ClassLabel" not in stored:
         return None
     feature = json.loads(stored).get("info", {}).get("features", {})

@@ -73,11 +73,17 @@ class Origin(NamedTuple):
     identify: Callable[[int], object] | None = None
     #: The number of the file or the partition, where each counts its rows from 0.
     part: int = 0
+    #: Where the rows of several files are numbered as one: the first row and the name of each file.
+    files: tuple[tuple[int, str], ...] = ()
 
     def place(self, column: str, index: tuple[int, ...]) -> Place:
         if self.identify is not None:
             return Place(column, index, "id", f"{self.source}, at the id {show(self.identify(index[0]))}")
-        return Place(column, tuple(map(sum, zip_longest(index, self.first, fillvalue=0))), self.kind, self.source)
+        index = tuple(map(sum, zip_longest(index, self.first, fillvalue=0)))
+        for first, name in reversed(self.files):
+            if first <= index[0]:
+                return Place(column, (index[0] - first, *index[1:]), self.kind, name)
+        return Place(column, index, self.kind, self.source)
 
     def after(self, rows: int) -> "Origin":
         """That of the rows which follow so many."""

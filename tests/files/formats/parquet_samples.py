@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import crosstally as ct
-from crosstally._files.formats import parquet
+from crosstally._files.formats import parquet, parquet_reader
 from crosstally._files.request import Field, Request, Role, Rows, Source
 from crosstally._inputs.encoder import Encoder
 from crosstally._inputs.libraries import as_column
@@ -72,7 +72,8 @@ def read(path, unpacks):
     """Each column's values as text, and whether PyArrow read any. None if the file is refused."""
     fields = (Field("y", Role.TRUTH), Field("p", Role.PRED), Field("s", Role.SCORE))
     request, columns = Request(fields, 1, unpacks=unpacks), [[], [], []]
-    with mock.patch.object(parquet._Reader, "_batches", autospec=True, side_effect=parquet._Reader._batches) as arrow:
+    reader = parquet_reader.Reader
+    with mock.patch.object(reader, "_batches", autospec=True, side_effect=reader._batches) as arrow:
         try:
             for part in parquet.parts(Source("the file", str(path), {}, 1), request):
                 for step in (step for step in part.read(request) if isinstance(step, Rows)):

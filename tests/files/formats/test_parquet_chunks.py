@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import crosstally as ct
-from crosstally._files.formats import parquet, parquet_chunks
+from crosstally._files.formats import arrow_tables, parquet_reader
 from crosstally_kernels.parquet import SLACK, Page, inflate_snappy
 from tests.files.formats.parquet_samples import read, write
 from tests.helpers import ROOT, bincount, run_python
@@ -23,8 +23,9 @@ WRITERS = ["pyarrow", "polars", "duckdb"]
 @settings(max_examples=60)
 @given(seed=st.integers(0, 2**32))
 def test_every_column_equals_pyarrows(monkeypatch, writer, seed):
-    monkeypatch.setattr(parquet_chunks, "PIECE_ROWS", 1000)
-    monkeypatch.setattr(parquet, "STRETCH_BYTES", 5000)
+    monkeypatch.setattr(arrow_tables, "BATCH_ROWS", 250)
+    monkeypatch.setattr(parquet_reader, "LONG_BYTES", [600, 10**6][seed % 2])
+    monkeypatch.setattr(parquet_reader, "STRETCH_BYTES", 5000)
     write(seed, "a.parquet", writer)
     expected, _ = read("a.parquet", unpacks=False)
     assert expected is not None
@@ -69,7 +70,7 @@ def test_every_question_takes_the_codes(codec):
 
 def test_pyarrow_goes_on_where_the_kernels_stop(monkeypatch):
     """The weights have a null in a late page, in a row that is ignored."""
-    monkeypatch.setattr(parquet_chunks, "PIECE_ROWS", 400)
+    monkeypatch.setattr(arrow_tables, "BATCH_ROWS", 100)
     y, p = np.random.default_rng(0).integers(3, size=(2, 3000))
     y[2500] = 9
     pq.write_table(

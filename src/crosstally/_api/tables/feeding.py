@@ -14,7 +14,7 @@ from ..._core.errors import InputError
 from ..._core.types import Label
 from ..._engine.driver.groups import Groups
 from ..._engine.driver.run import Run
-from ..._engine.first_rows.thresholds import labels_in_truth, with_two_classes
+from ..._engine.first_rows.thresholds import FIRST_ROWS, labels_in_truth, with_two_classes
 from ..._files.batches import Binding, in_files
 from ..._files.replay import replayed
 from ..._files.request import Part, Rows, Signal
@@ -28,6 +28,9 @@ from .running import Runner
 
 #: The kernels save as much time on this many bytes of text as on a row of integers.
 _BYTES_FOR_A_ROW = 8
+#: They save as much as on this many rows for a row that has scores to sweep or to compare, and for a small file.
+_ROWS_FOR_SCORES = 8
+_ROWS_FOR_A_FILE = 20_000
 
 
 class TextRows:
@@ -40,9 +43,8 @@ class TextRows:
         #: How often the reader of each file had to start again.
         self.restarts: dict[str, int] = {}
 
-    def add(self, part: Part, binding: Binding) -> Iterator[float]:
+    def add(self, part: Part, binding: Binding, backend: Backend) -> Iterator[float]:
         groups = Groups(self._query)
-        backend = require("numba" if binding.request.unpacks else "numpy")
         for step in part.read(binding.request):
             if isinstance(step, Rows):
                 _add_batch(groups, binding.batch(step, False), backend, partial(_repeated, step))
@@ -91,16 +93,16 @@ def _with_threads(binding: Binding, part: Part, all_bytes: float) -> Binding:
     return binding.with_request(threads=max(1, round(binding.request.threads * part.size / max(all_bytes, 1))))
 
 
-def _add_text(binding: Binding, all_bytes: float, rows: TextRows, part: Part) -> Iterator[float]:
-    return rows.add(part, _with_threads(binding, part, all_bytes))
+def _add_text(binding: Binding, backend: Backend, all_bytes: float, rows: TextRows, part: Part) -> Iterator[float]:
+    return rows.add(part, _with_threads(binding, part, all_bytes), backend.another())
 
 
 class _Feeder(NamedTuple):
     """Adds the rows of a part to a counter, ungrouped."""
 
     binding: Binding
-    #: The name of a backend, or "auto" to choose as the rows come.
-    backend: str
+    #: Each part gets another like it. With None, one is chosen as the rows come.
+    backend: Backend | None
     all_bytes: float
     typing: Typing | None
     restarts: Mapping[str, int]
@@ -120,10 +122,9 @@ class _Feeder(NamedTuple):
             if isinstance(step, Rows) and not void:
                 origin = step.origin._replace(part=self.numbers[part.source])
                 batch = self.binding.batch(step._replace(origin=origin), part.typed)
-                backend = choose(self.backend, batch.cost)
-                _add_batch(
-                    counter, batch, backends.setdefault(backend.name, backend), partial(_repeated, step), *changes
-                )
+                like = self.backend or choose("auto", batch.cost)
+                backend = backends.setdefault(like.name, like.another())
+                _add_batch(counter, batch, backend, partial(_repeated, step), *changes)
             elif isinstance(step, float):
                 yield step
 
@@ -131,8 +132,21 @@ class _Feeder(NamedTuple):
         return self._replace(binding=self.binding.with_request(again=True), changes=(Block.of_the_truth,))
 
 
+def cost_of(parts: Sequence[Part], binding: Binding) -> int:
+    """As `choose` takes it, as far as it is known before the rows are read."""
+    # PyArrow takes about as long to decode a column as NumPy does to count one.
+    columns = (len(binding.request.fields) - 1) * (1 + any(part.codings for part in parts))
+    of_a_row = columns + _ROWS_FOR_SCORES * (
+        binding.dimensions.keeps_scores or isinstance(binding.dimensions.model, ArgMax)
+    )
+    text_bytes = sum(part.size for part in parts if not part.typed)
+    joined_files = sum(part.files - 1 for part in parts)
+    rows = sum(part.rows or 0 for part in parts)
+    return rows * of_a_row + int(text_bytes) // _BYTES_FOR_A_ROW + joined_files * _ROWS_FOR_A_FILE
+
+
 def count_parts(
-    parts: Sequence[Part], binding: Binding, query: Query, text: bool | None, runner: Runner
+    parts: Sequence[Part], binding: Binding, query: Query, text: bool | None, backend: Backend, runner: Runner
 ) -> tuple[Run | None, list[str]]:
     """A counter of all the rows, if there are any, and the warnings. `text` is as for `Typing`."""
     typed = [part for part in parts if part.typed]
@@ -141,10 +155,6 @@ def count_parts(
     known_rows = sum(part.rows or 0 for part in parts)
     dimensions = query.dimensions
     quiet = runner._replace(advance=lambda _: None)
-    # PyArrow takes about as long to decode a column as NumPy does to count one.
-    cost = (len(binding.request.fields) - 1) * (1 + any(part.codings for part in parts)) + 8 * dimensions.keeps_scores
-    backend = choose(query.backend, known_rows * cost + int(sum(part.size for part in untyped)) // _BYTES_FOR_A_ROW)
-    binding = binding.with_request(unpacks=backend.name == "numba")
     has_scores = dimensions.keeps_scores or isinstance(dimensions.model, ArgMax)
     is_read_twice = bool(untyped) and (has_scores or dimensions.ids is not None)
     grouping = binding.with_request(may_group=dimensions.axis is None)
@@ -157,8 +167,9 @@ def count_parts(
         keys = dimensions.slices if dimensions.keys else None
         labels = dimensions.of_the_truth() if has_scores else dimensions._replace(weights=None, clusters=None)
         grouping = grouping.of(labels._replace(slices=keys))._replace(tables=None)
+    on_the_host = backend.another() if binding.request.unpacks else require("numpy")
     read = runner.run(
-        untyped, partial(TextRows, query), partial(_add_text, grouping.with_request(again=True), all_bytes)
+        untyped, partial(TextRows, query), partial(_add_text, grouping.with_request(again=True), on_the_host, all_bytes)
     )
     if not (read.groups.rows or any(part.rows != 0 for part in typed)):
         return None, read.notes
@@ -169,8 +180,8 @@ def count_parts(
         query = typing.query
         entries = entries and typing.typed(entries)
     numbers = {source: number for number, source in enumerate(dict.fromkeys(part.source for part in parts))}
-    is_known = all(part.rows is not None for part in parts)
-    feeder = _Feeder(binding, backend.name if is_known else query.backend, all_bytes, typing, read.restarts, numbers)
+    is_settled = query.backend != "auto" or backend.name == "numba" or all(part.rows is not None for part in parts)
+    feeder = _Feeder(binding, backend.another() if is_settled else None, all_bytes, typing, read.restarts, numbers)
 
     def whole_truth() -> list[Label]:
         counter = quiet.run(typed, partial(Run, query.of_the_truth(), known_rows), feeder.of_the_truth().add)
@@ -212,7 +223,7 @@ def _raise_for_the_first_bad_row(parts: Sequence[Part], feeder: _Feeder, query: 
         query = query.of_the_truth()
         feeder = feeder.of_the_truth()
     start = partial(Run, query._replace(keep="margins"))
-    Runner(1, None, lambda _: None).run(parts, start, feeder._replace(backend="numpy").add)
+    Runner(1, None, lambda _: None).run(parts, start, feeder._replace(backend=require("numpy")).add)
 
 
 def _halved(advance: Callable[[float], object], size: float) -> object:
@@ -221,4 +232,4 @@ def _halved(advance: Callable[[float], object], size: float) -> object:
 
 def _blocks(parts: Sequence[Part], binding: Binding, backend: Backend) -> Iterator[Block]:
     steps = (step for part in parts for step in part.read(binding.request) if isinstance(step, Rows))
-    return (block for rows in steps for block in binding.batch(rows, True).blocks(backend))
+    return (block for rows in steps for block in binding.batch(rows, True).blocks(backend, FIRST_ROWS))

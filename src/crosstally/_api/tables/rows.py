@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._backends import choose
 from ..._core.errors import InputError, Words
 from ..._engine.threads import usable_cores
 from ..._files import multilabel, repeated_rows
@@ -31,7 +32,7 @@ from ..._inputs.layouts import has_class_axis
 from ..._inputs.query import Query
 from ..._scoring.tallies.tally import Tally
 from .class_scores import as_one_score, may_be_one_score, with_classes, with_most_choices
-from .feeding import count_parts
+from .feeding import cost_of, count_parts
 from .frames import FrameRows
 from .running import runner
 
@@ -129,6 +130,8 @@ class TableRows:
         text = truth_is_text(parts, request)
         query = with_most_choices(query, request, (rows for rows, _ in _first_rows(parts, request)))
         binding = Binding(query.dimensions, request, self.tables, query.ignore)
+        backend = choose(query.backend, cost_of(parts, binding))
+        binding = binding.with_request(unpacks=backend.name == "numba")
         query = self._with_scores(query, binding, parts, name)
         query.check_model()
         binding = binding.of(query.dimensions)
@@ -140,7 +143,7 @@ class TableRows:
         if query.threads is None and any(source.store for source in sources):
             threads = max(threads, _THREADS_FOR_STORES)
         with runner(parts, threads, scan.progress, scan.scheduler) as running:
-            counter, notes = count_parts(parts, binding, query, text, running)
+            counter, notes = count_parts(parts, binding, query, text, backend, running)
         if counter is None:
             raise _no_rows(name)
         if self.tables is not None:

@@ -103,7 +103,7 @@ def _thread_count(batch: Batch, query: Query) -> int:
 def _count_on_the_host(batch: Batch, query: Query, backend: Backend, earlier: Run | None) -> Run:
     threads = _thread_count(batch, query)
     runs = [Run(query, batch.size, earlier) for _ in range(threads)]
-    backends = [backend, *(type(backend)() for _ in runs[1:])]
+    backends = [backend, *(backend.another() for _ in runs[1:])]
 
     regions = list(batch.regions(backend.block_rows, threads))
 

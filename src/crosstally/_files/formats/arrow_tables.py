@@ -17,6 +17,7 @@ from .spark_vectors import as_lists, is_vector
 BATCH_ROWS = 2**20
 #: Batches of many scores a row are shorter, so that they hold at most about this many.
 _BATCH_VALUES = 2**22
+_COLUMN_VALUES = 2**13
 #: The zeros that end a fraction of a second, and its point if nothing else is left of it.
 _TRAILING_ZEROS = r"(?:(\.\d*[1-9])|\.)0*(Z|[+-]\d+)?$"
 
@@ -45,8 +46,10 @@ def check_values(batch: Any) -> None:
         column.validate(full="string" in str(column.type) or "dictionary" in str(column.type))
 
 
-def batch_rows(values_in_a_row: float) -> int:
-    return max(1, min(BATCH_ROWS, int(_BATCH_VALUES / max(values_in_a_row, 1))))
+def batch_rows(values_in_a_row: float, columns: int = 1) -> int:
+    """Each column of a batch has a fixed cost, so many columns do not make it shorter without end."""
+    values = max(_BATCH_VALUES, columns * _COLUMN_VALUES)
+    return max(1, min(BATCH_ROWS, int(values / max(values_in_a_row, 1))))
 
 
 def _sketch(kind: Any) -> Any:
@@ -198,7 +201,7 @@ class Selection(NamedTuple):
 def without_dates(column: Any, in_utc: bool) -> Any:
     """In every format of file, a date is the text that spells it. That does not depend on the unit it is stored in."""
     arrow = require("pyarrow", "files")
-    if isinstance(column, Constant | Column) or not arrow.types.is_temporal(column.type):
+    if isinstance(column, Constant | Column | np.ndarray) or not arrow.types.is_temporal(column.type):
         return column
     if in_utc and arrow.types.is_timestamp(column.type):
         column = column.cast(arrow.timestamp(column.type.unit))

@@ -1,75 +1,130 @@
-"""The reader for Parquet. Where the kernels are in use they unpack the flat columns, and PyArrow reads the rest."""
+"""Parquet files as parts: a large file is cut between its row groups, and small ones with one schema are joined."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from functools import cached_property, partial
-from itertools import chain, takewhile
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import accumulate, groupby, takewhile
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from ..._core.errors import InputError
 from ..._core.extras import require
-from ..._core.types import Array
 from ..._inputs.codes import Codes
 from ..._inputs.columns import from_array
 from ..._inputs.fields import Origin
-from ..request import Constant, Part, Request, Role, Source, Step
-from .arrow_tables import Selection, batch_rows, check_values
-from .parquet_chunks import Chunk, ChunkReader, StoredChunks, UnusualError
-from .parquet_footer import Footer
+from ..fields import matches
+from ..request import Constant, Part, Request, Source, Step, name_of_all
+from .arrow_tables import BATCH_ROWS, Selection
+from .parquet_footer import Footer, RowGroups
+from .parquet_reader import Reader, runs_of
+from .parquet_schema import Schema
 
 #: A file is cut into parts of whole row groups: of about this many rows, and no more parts than the second.
 PART_ROWS = 2**23
 _MOST_PARTS = 256
 #: In a store, where each part costs a request, a part has about this many bytes instead.
 _STORED_PART_BYTES = 2**24
-#: Row groups are read and unpacked together, up to about this many stored bytes.
-STRETCH_BYTES = 2**22
-_WITHOUT_DICTIONARY = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
+#: Files of up to this many rows are joined, to parts of up to the second number of files.
+_FEW_ROWS = BATCH_ROWS // 4
+_MOST_FILES = 256
+
+
+class _Plan(NamedTuple):
+    """What is read of the files that have one schema, and the same values in any folders that are asked for."""
+
+    selection: Selection
+    #: The paths of the columns. Of a struct, that is only the field that was named.
+    wanted: list[str]
+
+    @classmethod
+    def of(cls, schema: Schema, request: Request, source: Source) -> "_Plan":
+        selection = Selection.of(schema.arrow, request, source)
+        wanted = []
+        for place in selection.places:
+            if not isinstance(place, Constant):
+                path = ".".join([place[0], *map(str, takewhile(lambda step: isinstance(step, str), place[1]))])
+                wanted.append(path if path in schema.below else place[0])
+        return cls(selection, list(dict.fromkeys(wanted)))
 
 
 def parts(source: Source, request: Request) -> list[Part]:
-    footer = Footer(source)
-    selection = Selection.of(footer.schema, request, source)
-    footer.keep(_paths_below(_wanted(selection, footer.paths), footer.paths))
-    rows = np.array(footer.rows, np.int64)
-    total = sum(footer.rows)
-    if min(footer.rows, default=0) < 0 or total >= 2**62:
-        raise InputError(f"{source} is corrupt: its footer has impossible numbers of rows.")
-    amounts = rows
-    step = max(PART_ROWS // max(1, len(selection.columns) // 2), total // _MOST_PARTS)
-    if source.store and footer.chunks:
-        amounts = np.array([[chunk.stored_size for chunk in own] for own in footer.chunks.values()], np.int64).sum(0)
+    return joint_parts([source], request)
+
+
+def joint_parts(sources: Iterable[Source], request: Request) -> list[Part]:
+    """For files that follow each other in a table."""
+    found = []
+    for _, files in groupby(_planned(sources, request), lambda file: id(file[1])):
+        footers, (plan, *_) = zip(*files, strict=True)
+        leaves = footers[0].schema.leaves
+        is_flat = all(name in leaves and not leaves[name].has_lists for name in plan.wanted)
+        for run in _joined(footers) if is_flat else ([footer] for footer in footers):
+            if len(run) == 1:
+                found += [_part([groups], plan) for groups in _cut(run[0], plan)]
+            else:
+                found.append(_part([RowGroups.all_of(footer) for footer in run], plan))
+    return found
+
+
+def _planned(sources: Iterable[Source], request: Request) -> Iterator[tuple[Footer, _Plan]]:
+    plans: dict[Hashable, _Plan] = {}
+    schema = None
+    for source in sources:
+        footer = Footer(source, like=schema)
+        schema = footer.schema
+        folders = list(source.constants.items())
+        names = list(source.constants)
+        asked = [folders[at] for name in (request.columns if names else ()) for at in matches(name, names)]
+        key = (schema, repr(asked))
+        if key not in plans:
+            plans[key] = _Plan.of(schema, request, source)
+            schema.look_at(plans[key].wanted)
+        yield footer, plans[key]
+
+
+def _joined(footers: Sequence[Footer]) -> Iterator[list[Footer]]:
+    """Runs of small files on this machine, of about a batch of rows. Any other file is alone."""
+    run: list[Footer] = []
+    room = 0
+    for footer in footers:
+        rows = sum(footer.rows)
+        is_small = rows <= min(_FEW_ROWS, PART_ROWS) and not footer.source.store
+        if run and not (is_small and rows <= room and len(run) < _MOST_FILES):
+            yield run
+            run = []
+        if rows:
+            room = (room if run else min(BATCH_ROWS, PART_ROWS) * is_small) - rows
+            run.append(footer)
+    if run:
+        yield run
+
+
+def _cut(footer: Footer, plan: _Plan) -> list[RowGroups]:
+    whole = RowGroups.all_of(footer)
+    if footer.source.store and plan.wanted:
+        columns = footer.schema.positions(plan.wanted)
+        groups = map(footer.metadata(columns).row_group, whole.groups)
+        amounts = [sum(group.column(at).total_compressed_size for at in columns) for group in groups]
         step = _STORED_PART_BYTES
-    starts = rows.cumsum() - rows
-    result = []
-    for groups in _runs(np.flatnonzero(rows), amounts[rows > 0], step):
-        own = int(rows[groups].sum())
-        steps = partial(_steps, footer, groups, int(starts[groups[0]]), own)
-        result.append(Part(source.name, source.size * own / total, steps, True, own, selection.text, selection.codings))
-    return result
+    else:
+        amounts = [footer.rows[group] for group in whole.groups]
+        step = max(PART_ROWS // max(1, len(plan.selection.columns) // 2), whole.rows // _MOST_PARTS)
+    return [RowGroups(footer, whole.groups[run]) for run in runs_of(amounts, step)]
 
 
-def _runs(groups: Array, amounts: Array, step: int) -> list[list[int]]:
-    """The groups, in about equal runs that each have up to about a `step` of the amounts."""
-    if len(groups) < 2 or (total := int(amounts.sum())) <= step:
-        if not len(groups):
-            return []
-        return [groups.tolist()]
-    numbers = (amounts.cumsum() - amounts / 2) // (total / -(-total // step))
-    return [run.tolist() for run in np.split(groups, np.flatnonzero(np.diff(numbers)) + 1)]
+def _part(files: list[RowGroups], plan: _Plan) -> Part:
+    name = name_of_all([each.footer.source for each in files])
+    size = sum(each.footer.source.size * each.rows / sum(each.footer.rows) for each in files)
+    rows = sum(each.rows for each in files)
+    selection = plan.selection
+    return Part(name, size, partial(_steps, files, name), True, rows, selection.text, selection.codings, len(files))
 
 
 def plain_columns(source: Source, request: Request) -> tuple[tuple[str, Any], ...] | None:
     """The names and types of the fields' columns, if DuckDB can read them by those names, and as they are read here."""
-    footer = Footer(source)
-    schema = footer.schema
-    stored = footer.stored_schema
+    both = Footer(source).schema
+    schema = both.arrow
     selection = Selection.of(schema, request, source)
     names = schema.names
     plain = [place[0] for place in selection.places if not isinstance(place, Constant) and not place[1]]
-    if schema != stored or len(plain) < len(selection.places) or len(set(map(str.casefold, names))) < len(names):
+    if schema != both.stored or len(plain) < len(selection.places) or len(set(map(str.casefold, names))) < len(names):
         return None
     columns = tuple((name, schema.field(name).type) for name in plain)
     has_dates = any(require("pyarrow", "files").types.is_temporal(kind) for _, kind in columns)
@@ -78,148 +133,23 @@ def plain_columns(source: Source, request: Request) -> tuple[tuple[str, Any], ..
     return columns
 
 
-def _wanted(selection: Selection, stored: Sequence[str]) -> list[str]:
-    """The columns to read. Of a struct, that is only the field that was named."""
-    wanted = []
-    for place in selection.places:
-        if not isinstance(place, Constant):
-            path = ".".join([place[0], *map(str, takewhile(lambda step: isinstance(step, str), place[1]))])
-            wanted.append(path if any(f"{each}.".startswith(f"{path}.") for each in stored) else place[0])
-    return list(dict.fromkeys(wanted))
+def _steps(files: list[RowGroups], name: str, request: Request) -> Iterator[Step]:
+    first = files[0].footer
+    selection, wanted = _Plan.of(first.schema, request, first.source)
+    *starts, rows = accumulate((each.rows for each in files), initial=0)
+    origin = Origin("column", name, (sum(first.rows[: files[0].groups[0]]),))
+    if len(files) > 1:
+        origin = origin._replace(files=tuple(zip(starts, (each.footer.source.name for each in files), strict=True)))
 
-
-def _paths_below(names: Sequence[str], paths: Sequence[str]) -> list[str]:
-    return [path for path in paths if any(f"{path}.".startswith(f"{name}.") for name in names)]
-
-
-def _steps(footer: Footer, groups: list[int], first_row: int, rows: int, request: Request) -> Iterator[Step]:
-    source = footer.source
     done = 0
-    selection = Selection.of(footer.schema, request, source)
-    with footer.opened(groups) as file:
-        for read, size in _Reader(footer, file, selection, request).columns(groups):
-            columns = {
-                name: from_array(each.values, name, dictionary=each.dictionary) if isinstance(each, Codes) else each
-                for name, each in read.items()
-            }
-            yield selection.rows(columns, size, request, Origin("column", source.name, (first_row + done,)))
-            done += size
-            yield done / rows
-    if done != rows:
-        raise InputError(f"{source} is corrupt: row groups that should hold {rows:,} rows gave {done:,}.")
+    for read, size in Reader(first.schema, selection, wanted, request).pieces(files):
+        columns = {column: _as_column(values, column) for column, values in read.items()}
+        yield selection.rows(columns, size, request, origin.after(done))
+        done += size
+        yield done / rows
 
 
-class _Reader:
-    """Reads some columns of an open file."""
-
-    def __init__(self, footer: Footer, file: Any, selection: Selection, request: Request) -> None:
-        self._footer = footer
-        self._file = file
-        self._wanted = _wanted(selection, footer.paths)
-        uses: dict[str, list[Any]] = {}
-        for place, field, coding in zip(selection.places, request.fields, selection.codings, strict=True):
-            if not isinstance(place, Constant):
-                uses.setdefault(place[0], []).append((field, not place[1] and not coding.class_names))
-        # Slices that are ordered categories keep their order only if PyArrow reads them as they were written.
-        ordered = {column.name for column in footer.schema if getattr(column.type, "ordered", False)}
-        for name in ordered & uses.keys():
-            if any(field.role is Role.SLICE for field, _ in uses[name]):
-                del uses[name]
-        self._repeating = {name for name, own in uses.items() if any(field.repeats for field, _ in own)}
-        self._unpacked: dict[str, ChunkReader] = {}
-        for name, own in uses.items() if request.unpacks else ():
-            as_codes = {field.repeats and field.role is not Role.MASK for field, _ in own}
-            if name in footer.leaves and len(as_codes) == 1 and all(is_plain for _, is_plain in own):
-                self._unpacked[name] = ChunkReader(footer.leaves[name], as_codes.pop(), name)
-
-    def columns(self, groups: list[int]) -> Iterator["_Piece"]:
-        readers = []
-        if self._unpacked:
-            readers = [self._unpacked_columns(groups)]
-        others = [name for name in self._wanted if name not in self._unpacked]
-        if others or not readers:
-            readers.append(map(_by_name, self._batches(others, groups)))
-        return _side_by_side(readers, self._footer.source)
-
-    def _unpacked_columns(self, groups: list[int]) -> Iterator["_Piece"]:
-        footer = self._footer
-        sizes = np.array([[footer.chunks[name][group].stored_size for group in groups] for name in self._unpacked])
-        for stretch in _runs(np.array(groups), sizes.sum(0), STRETCH_BYTES):
-            chunks = {name: [footer.chunks[name][group] for group in stretch] for name in self._unpacked}
-            stored = StoredChunks.read(self._file, chain(*chunks.values()))
-            readers = [self._pieces(name, own, stored, stretch) for name, own in chunks.items()]
-            yield from _side_by_side(readers, footer.source)
-
-    def _pieces(self, name: str, chunks: list[Chunk], stored: StoredChunks, groups: list[int]) -> Iterator["_Piece"]:
-        """One column. If the kernels cannot go on, PyArrow gives the rest of its rows."""
-        done = 0
-        with suppress(UnusualError):
-            for codes in self._unpacked[name].read(chunks, stored):
-                done += len(codes.values)
-                yield _Piece({name: codes}, len(codes.values))
-            return
-        for batch in self._batches([name], groups):
-            yield _by_name(batch[min(done, len(batch)) :])
-            done = max(0, done - len(batch))
-
-    @cached_property
-    def _metadata(self) -> Any:
-        return self._footer.metadata()
-
-    def _batches(self, wanted: list[str], groups: list[int]) -> Iterator[Any]:
-        """From PyArrow. Text stays dictionary-encoded on its way to the kernels."""
-        footer = self._footer
-        metadata = self._metadata
-        paths = self._footer.paths
-        leaves = list(map(paths.index, _paths_below(wanted, paths)))
-        chunks = [metadata.row_group(group).column(at) for group in groups for at in leaves]
-        plain = {chunk.path_in_schema for chunk in chunks if _WITHOUT_DICTIONARY & set(chunk.encodings)}
-        coded = [name for name in wanted if name in self._repeating and name in paths and name not in plain]
-        # Without a buffer, a column's whole row group is read at once, however large.
-        options = {"buffer_size": 2**23 if footer.source.store else 2**20, "pre_buffer": False}
-        file = require("pyarrow.parquet", "files").ParquetFile(
-            self._file, metadata=metadata, page_checksum_verification=True, read_dictionary=coded, **options
-        )
-        size = batch_rows(sum(chunk.num_values for chunk in chunks) / sum(footer.rows[group] for group in groups))
-        for batch in file.iter_batches(size, groups, wanted, use_threads=False):
-            check_values(batch)
-            if (schema := footer.as_read(batch.schema)) != batch.schema:
-                batch = batch.from_arrays(list(map(_viewed, batch.columns, schema.types)), schema=schema)
-            yield batch
-
-
-def _viewed(array: Any, kind: Any) -> Any:
-    if array.type == kind:
-        return array
-    return array.view(kind)
-
-
-class _Piece(NamedTuple):
-    """Some rows of some columns, which are codes or Arrow arrays, by name."""
-
-    columns: dict[str, Any]
-    size: int
-
-    def part(self, start: int, stop: int) -> "_Piece":
-        rows = slice(start, stop)
-        cut = {name: each.part(rows) if isinstance(each, Codes) else each[rows] for name, each in self.columns.items()}
-        return _Piece(cut, stop - start)
-
-
-def _by_name(batch: Any) -> _Piece:
-    return _Piece(dict(zip(batch.schema.names, batch.columns, strict=True)), len(batch))
-
-
-def _side_by_side(readers: Sequence[Iterator[_Piece]], source: Source) -> Iterator[_Piece]:
-    """Pieces that have the columns of all the readers."""
-    readers = [(piece for piece in reader if piece.size) for reader in readers]
-    waiting = [next(reader, None) for reader in readers]
-    while len(pieces := [piece for piece in waiting if piece]) == len(readers):
-        size = min(piece.size for piece in pieces)
-        yield _Piece({name: each for piece in pieces for name, each in piece.part(0, size).columns.items()}, size)
-        waiting = [
-            piece.part(size, piece.size) if piece.size > size else next(reader, None)
-            for piece, reader in zip(pieces, readers, strict=True)
-        ]
-    if pieces:
-        raise InputError(f"{source} is corrupt: its columns differ in length.")
+def _as_column(values: Any, name: str) -> Any:
+    if not isinstance(values, Codes):
+        return values
+    return from_array(values.values, name, dictionary=values.dictionary)

@@ -1,61 +1,59 @@
-"""What the footer of a Parquet file says, which PyArrow reads."""
+"""What the footer of a Parquet file says. PyArrow reads its schema and its rows, and a kernel lists its chunks."""
 
 import io
 import re
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from crosstally_kernels.parquet import SLACK, find_chunks
+
+from ..._core.errors import InputError
 from ..._core.extras import require
+from ..._core.types import Array
 from ..locations.opening import arrow_errors, arrow_file, open_for_arrow
 from ..locations.ranges import Fetched
 from ..request import Source
-from .parquet_chunks import Chunk, Leaf
+from .parquet_schema import Schema
 
 #: The footer of a file in a store is kept, to save requests, if it is no larger than this.
 _KEPT_FOOTER_BYTES = 2**19
-#: Early releases of Arrow compressed pages that they marked as plain. A file without a writer may be from those.
-_WRONG_ABOUT_CODECS = re.compile(r"$|parquet-cpp\S* version [012]\.")
 _FIRST_READ = 2**16
-#: Those that the kernels' reader knows, by their numbers as Thrift writes them.
-_CODECS = {b"\0": "UNCOMPRESSED", b"\2": "SNAPPY", b"\4": "GZIP", b"\14": "ZSTD"}
+#: After the footer come its length and the format's name.
+_ENDING_BYTES = 8
 #: In Thrift's compact form, 0x15 says that the next field is there and is an int32. A page's header begins with its
 #: type and two sizes, and the fourth field is the checksum.
 _CHECKSUMMED_PAGE = re.compile(rb"(?:\x15[\x80-\xff]*[\x00-\x7f]){3}\x15")
 
 
 def _tail(file: Any) -> bytes:
-    """The end of the file, with all of its footer."""
+    """The footer and what follows it; or if there is none, the end of the file."""
     size = file.size()
     tail: bytes = file.read_at(min(size, _FIRST_READ), max(size - _FIRST_READ, 0))
-    length = int.from_bytes(tail[-8:-4], "little") + 8
+    length = int.from_bytes(tail[-_ENDING_BYTES:-4], "little") + _ENDING_BYTES
     if len(tail) < length <= size and tail.endswith(b"PAR1"):
         return bytes(file.read_at(length, size - length))
-    return tail
+    return tail[-length:]
+
+
+def open_reader(file: Any, **options: Any) -> Any:
+    """This is the reader within a ``ParquetFile``, whose own module imports the clients of three clouds."""
+    reader = require("pyarrow._parquet", "files").ParquetReader()
+    reader.open(file, arrow_extensions_enabled=True, **options)
+    return reader
 
 
 def _parsed(tail: bytes) -> Any:
-    """A ``ParquetFile`` that has no rows to read."""
+    """A reader that has no rows to read."""
     arrow = require("pyarrow", "files")
-    parquet = require("pyarrow.parquet", "files")
     try:
-        return parquet.ParquetFile(arrow.BufferReader(tail))
+        return open_reader(arrow.BufferReader(tail))
     except arrow.ArrowNotImplementedError:
         # The Arrow schema that Polars stores beside Parquet's own has 128-bit integers, so it is hidden.
-        return parquet.ParquetFile(arrow.BufferReader(tail.replace(b"ARROW:schema", b"ARROW:hidden")))
-
-
-def _codecs(tail: bytes, name: str, groups: int) -> list[str]:
-    """Of each chunk of a flat column, or "" where that is in doubt. Asked for an unknown one, PyArrow ends the process.
-
-    In Thrift's compact form, the codec is a small int32 between the column's path and an int64.
-    """
-    footer = tail[-int.from_bytes(tail[-8:-4], "little") - 8 :]
-    path = b"\x19\x18" + bytes([min(len(name.encode()), 255)]) + name.encode()
-    found = re.findall(re.escape(path) + rb"\x15(.)\x16", footer, re.DOTALL)
-    if len(found) == groups:
-        return [_CODECS.get(each, "") for each in found]
-    return [""] * groups
+        return open_reader(arrow.BufferReader(tail.replace(b"ARROW:schema", b"ARROW:hidden")))
 
 
 class _NotReadError(Exception):
@@ -78,92 +76,90 @@ class _Unread(io.RawIOBase):
         raise _NotReadError
 
 
-def _check_chunks(metadata: Any, size: int, columns: list[int]) -> None:
-    """Asked about a damaged chunk, PyArrow ends the process. While it plans to read them, it raises instead."""
-    file = require("pyarrow.parquet", "files").ParquetFile(_Unread(size), metadata=metadata, pre_buffer=True)
-    with suppress(_NotReadError):
-        next(file.reader.iter_batches(1, range(metadata.num_row_groups), columns, use_threads=False), None)
-
-
 class Footer:
-    """Only what is needed of it is kept, since a table may have thousands of files with thousands of columns."""
+    """Little of it is kept, since a table may have thousands of files with thousands of columns."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, like: Schema | None = None) -> None:
+        """It shares the schema that it is `like`, if its own is the same."""
         self.source = source
-        #: For a file in a store: the open file, and all of its footer.
-        self._kept: tuple[Any, Any] | None = None
+        #: For a file in a store: the open file, and its tail.
+        self._kept: tuple[Any, bytes] | None = None
         with arrow_errors(source, "Parquet"):
             file = open_for_arrow(source)
-            self._size = file.size()
-            self._tail = _tail(file)
-            parsed = _parsed(self._tail)
-            self._metadata = metadata = parsed.metadata
-            self._is_polars = metadata.created_by.startswith("Polars")
-            self.stored_schema = parsed.schema_arrow
-            self._groups = [metadata.row_group(group) for group in range(metadata.num_row_groups)]
-            self.paths: list[str] = [metadata.schema.column(at).path for at in range(metadata.num_columns)]
-            self.schema = self.as_read(self.stored_schema)
-        if source.store and metadata.serialized_size <= _KEPT_FOOTER_BYTES:
-            self._kept = file, metadata
-        self.rows: list[int] = [group.num_rows for group in self._groups]
-        #: For the paths that `keep` was given: their chunks, and if they are flat, their types.
-        self.chunks: dict[str, list[Chunk]] = {}
-        self.leaves: dict[str, Leaf] = {}
+            self.size: int = file.size()
+            tail = _tail(file)
+            reader = _parsed(tail)
+            self.schema: Schema = Schema.of(reader, like)
+            metadata = reader.metadata
+            self.rows: list[int] = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
+        if min(self.rows, default=0) < 0 or sum(self.rows) >= 2**62:
+            raise InputError(f"{source} is corrupt: its footer has impossible numbers of rows.")
+        self._chunks: dict[tuple[int, ...], Array] = {}
+        self._checksum = zlib.crc32(tail)
+        if source.store and len(tail) <= _KEPT_FOOTER_BYTES:
+            self._kept = file, tail
 
-    def keep(self, paths: Sequence[str]) -> None:
-        """Forget all but these columns."""
-        with arrow_errors(self.source, "Parquet"):
-            _check_chunks(self._metadata, self._size, list(map(self.paths.index, paths)))
-            for path in paths:
-                at = self.paths.index(path)
-                columns = [group.column(at) for group in self._groups]
-                codecs = _codecs(self._tail, path, len(columns))
-                described = self._metadata.schema.column(at)
-                is_sound = {column.physical_type for column in columns} == {described.physical_type}
-                if not is_sound or _WRONG_ABOUT_CODECS.match(self._metadata.created_by):
-                    codecs = [""] * len(columns)
-                self.chunks[path] = list(map(Chunk.of, columns, self.rows, codecs))
-                is_its_own = self.paths.count(path) == self.schema.names.count(path) == 1
-                if is_its_own and (leaf := Leaf.of(described, self.schema.field(path).type)):
-                    self.leaves[path] = leaf
-        self._metadata = None
-        self._groups = []
-        self._tail = b""
-
-    def as_read(self, schema: Any) -> Any:
-        """For the file or one of its batches. Polars writes Int128 as 16 bytes, which are those of a decimal."""
-        arrow = require("pyarrow", "files")
-        if not self._is_polars or arrow.binary(16) not in schema.types:
-            return schema
-        return arrow.schema([f.with_type(arrow.decimal128(38)) if f.type == arrow.binary(16) else f for f in schema])
-
-    def has_checksums(self) -> bool:
-        """Whether its first page has one, which the footer does not say."""
-        with arrow_file(self.source, "Parquet") as file:
-            _check_chunks(self._metadata, self._size, [0])
-            first = next((group.column(0) for group in self._groups if group.num_rows), None)
-            return first is not None and _CHECKSUMMED_PAGE.match(file.read_at(20, first.data_page_offset)) is not None
-
-    @contextmanager
-    def opened(self, groups: Sequence[int]) -> Iterator[Any]:
-        """The file, to read some row groups. From a store, their chunks are fetched at once."""
-        with arrow_errors(self.source, "Parquet"):
-            if not self.source.store:
-                with open_for_arrow(self.source) as file:
-                    yield file
-                return
-            chunks = [own[group] for own in self.chunks.values() for group in groups]
-            if self._kept:
-                file = self._kept[0]
-            else:
-                file = open_for_arrow(self.source)
-            yield Fetched(file, [(chunk.start, chunk.start + chunk.stored_size) for chunk in chunks])
-
-    def metadata(self) -> Any:
+    def _read_again(self) -> bytes:
         if self._kept:
             return self._kept[1]
         with arrow_file(self.source, "Parquet") as file:
-            return _parsed(_tail(file)).metadata
+            tail = _tail(file)
+        if zlib.crc32(tail) != self._checksum:
+            raise InputError(f"{self.source} has changed while it was being read.", "count it again")
+        return tail
+
+    def chunks(self, columns: tuple[int, ...]) -> Array:
+        """As `find_chunks` gives them. The parts of a file ask for the same, so it is remembered."""
+        if columns not in self._chunks:
+            footer = np.frombuffer(self._read_again()[:-_ENDING_BYTES] + bytes(SLACK), np.uint8)
+            self._chunks[columns] = find_chunks(footer, len(self.rows), self.schema.width, columns)
+        return self._chunks[columns]
+
+    def metadata(self, columns: Sequence[int]) -> Any:
+        """PyArrow's whole account of it, in which the chunks of these columns are safe to ask about."""
+        with arrow_errors(self.source, "Parquet"):
+            metadata = _parsed(self._read_again()).metadata
+            # Asked about a damaged chunk, PyArrow ends the process. While it plans to read them, it raises instead.
+            reader = open_reader(_Unread(self.size), metadata=metadata, pre_buffer=True)
+            with suppress(_NotReadError):
+                next(reader.iter_batches(1, range(len(self.rows)), columns, use_threads=False), None)
+        return metadata
+
+    def has_checksums(self) -> bool:
+        """Whether its first page has one, which the footer does not say."""
+        first = next((group for group, rows in enumerate(self.rows) if rows), None)
+        if first is None:
+            return False
+        start = self.metadata([0]).row_group(first).column(0).data_page_offset
+        with arrow_file(self.source, "Parquet") as file:
+            return _CHECKSUMMED_PAGE.match(file.read_at(20, start)) is not None
+
+    @contextmanager
+    def opened(self, ranges: Sequence[Sequence[int]]) -> Iterator[Any]:
+        """The file. From a store, the `ranges` of its bytes are fetched at once."""
+        with arrow_errors(self.source, "Parquet"):
+            if self._kept:
+                yield Fetched(self._kept[0], ranges)
+            elif self.source.store:
+                yield Fetched(open_for_arrow(self.source), ranges)
+            else:
+                with open_for_arrow(self.source) as file:
+                    yield file
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_kept": None}
+
+
+class RowGroups(NamedTuple):
+    """Some of one file's, each of which has rows."""
+
+    footer: Footer
+    groups: list[int]
+
+    @classmethod
+    def all_of(cls, footer: Footer) -> "RowGroups":
+        return cls(footer, [group for group, rows in enumerate(footer.rows) if rows])
+
+    @property
+    def rows(self) -> int:
+        return sum(map(self.footer.rows.__getitem__, self.groups))

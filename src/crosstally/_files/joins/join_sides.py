@@ -121,9 +121,8 @@ class SideReader:
                 return None
             files.append(_File(source.path, columns, source.name, True))
         # DuckDB does not compare the checksums of pages, and our own reader does.
-        checked = {source.name for source in sources if Footer(source).has_checksums()}
-        for part in self.parts:
-            deque(part.read(request) if part.source in checked else (), 0)
+        for part in self.parts if any(Footer(source).has_checksums() for source in sources) else ():
+            deque(part.read(request), 0)
         return files
 
 

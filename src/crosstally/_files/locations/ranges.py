@@ -2,7 +2,7 @@
 
 import io
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -14,10 +14,10 @@ _MOST_IN_ONE = 2**25
 _MOST_IN_ALL = 2**27
 
 
-def coalesced(ranges: Iterable[tuple[int, int]], gap: int) -> list[tuple[int, int]]:
+def coalesced(ranges: Iterable[Sequence[int]], gap: int) -> list[tuple[int, int]]:
     """The ranges in order, with those joined that are no more than `gap` apart."""
     joined: list[tuple[int, int]] = []
-    for start, stop in sorted(ranges):
+    for start, stop in sorted(map(tuple, ranges)):
         if joined and start - joined[-1][1] <= gap and stop - joined[-1][0] <= _MOST_IN_ONE:
             joined[-1] = joined[-1][0], max(stop, joined[-1][1])
         else:
@@ -28,7 +28,7 @@ def coalesced(ranges: Iterable[tuple[int, int]], gap: int) -> list[tuple[int, in
 class Fetched(io.RawIOBase):
     """A file that answers from memory where it can. `file` is PyArrow's, and a range is a start and a stop."""
 
-    def __init__(self, file: Any, ranges: Iterable[tuple[int, int]]) -> None:
+    def __init__(self, file: Any, ranges: Iterable[Sequence[int]]) -> None:
         self._file = file
         self._position = 0
         joined = coalesced((each for each in ranges if 0 <= each[0] < each[1] <= file.size()), _GAP)
