@@ -11,7 +11,7 @@ import pytest
 from tests.helpers import ROOT
 
 pytestmark = pytest.mark.slow
-PACKAGES = ["numpy", "numba", "scipy", "pyarrow", "duckdb", "narwhals"]
+PACKAGES = ["numpy", "numba", "pyarrow", "duckdb", "narwhals"]
 
 
 def run(*command, **options):

@@ -12,7 +12,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 import crosstally as ct
 from crosstally._scoring.names import COUNTS, OVERALL, PER_CLASS
-from crosstally._stats.binomial import at_least
+from crosstally._stats.proportions import at_least
 from crosstally._stats.resampling import Resamples
 
 CARET = ct.ConfusionMatrix.from_binary(tp=183, fp=141, fn=13, tn=663)

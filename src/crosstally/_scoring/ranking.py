@@ -12,8 +12,10 @@ from .overall_metrics import ManyMetrics
 from .tallies.counts import Counts
 from .tallies.sweep_counts import ScoreCounts
 
-#: From this many rows on, a sum of reciprocals is taken from a logarithm, since a difference of digammas would cancel.
+#: From this many rows on, a sum of reciprocals is taken from a logarithm, since a difference of two sums would cancel.
 _MANY_ROWS = 1000
+#: From this many terms on, the asymptotic series of a harmonic number is exact to rounding.
+_SUMMED_TERMS = 256
 #: The arrays for this many thresholds stay in the cache.
 _PORTION = 2**14
 
@@ -113,6 +115,14 @@ def average_precision_bounds(histogram: ScoreCounts, unordered: Array) -> tuple[
     return low, high
 
 
+def _harmonic(n: Array) -> FloatArray:
+    """1 + 1/2 + ... + 1/n, for whole numbers."""
+    sums = np.append(0, np.cumsum(1 / np.arange(1, _SUMMED_TERMS)))
+    large = np.maximum(n, _SUMMED_TERMS)
+    series = np.log(large) + np.euler_gamma + (1 / 2 - (1 / 12 - 1 / (120 * large**2)) / large) / large
+    return np.where(n < _SUMMED_TERMS, sums[np.minimum(n, _SUMMED_TERMS - 1).astype(np.intp)], series)
+
+
 def precisions_within(positives: Array, negatives: Array, fp: Array) -> tuple[Array, Array, Array]:
     """For each bin that has positives, their mean precision: at worst, if the bin is tied, and at best.
 
@@ -126,9 +136,7 @@ def precisions_within(positives: Array, negatives: Array, fp: Array) -> tuple[Ar
         # A weight can be cut into any parts.
         reciprocals = np.log1p(divide(positives, np.where(fp > 0, ahead, 1)))
     else:
-        from scipy.special import digamma
-
-        exactly = digamma(ahead + positives + 1) - digamma(ahead + 1)
+        exactly = _harmonic(ahead + positives) - _harmonic(ahead)
         reciprocals = np.where(ahead < _MANY_ROWS, exactly, np.log1p(positives / (ahead + 0.5)))
     return np.minimum(1 - fp * reciprocals / positives, tied), tied, highest
 

@@ -10,9 +10,9 @@ from .._scoring.names import Metric
 from .._scoring.outcomes import Outcomes, others
 from .._scoring.overall_metrics import ManyMetrics, Metrics
 from .basis import CLUSTERED, Basis
-from .binomial import at_least
 from .intervals import weighted_share
 from .jackknife import EachCluster, basis_of_rows, one_sided
+from .proportions import at_least
 from .weighted import Share, Sums
 
 

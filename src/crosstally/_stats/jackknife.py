@@ -12,8 +12,9 @@ from .._scoring.names import Metric
 from .._scoring.overall_metrics import ManyMetrics, Metrics
 from .._scoring.tallies.counts import Counts
 from .._scoring.tallies.entries import NEAR_MISS, NO_ANSWER, OTHER, Entries, moved
+from . import beta
 from .basis import FEWEST_CLUSTERS, WEIGHTED, Basis, NoIntervalError
-from .proportions import wilson
+from .proportions import normal_quantile, wilson
 
 #: The matrices in memory at a time hold about this many counters.
 _CHUNK = 2**21
@@ -56,15 +57,17 @@ class Spread(NamedTuple):
         return self._replace(freedom=min(self.freedom, max(1, clusters - 1)))
 
     def margin(self, tail: float) -> float:
-        from scipy.special import stdtrit
-
-        return -float(stdtrit(self.freedom, tail)) * self.error
+        if self.freedom == math.inf:
+            return normal_quantile(tail) * self.error
+        # The degrees of freedom over the square of Student's t are the odds of a beta variable.
+        return math.sqrt(self.freedom / float(beta.quantile(self.freedom / 2, 0.5, 2 * tail))) * self.error
 
     def p_value(self, difference: float) -> float:
         """Two-sided."""
-        from scipy.special import stdtr
-
-        return 2 * float(stdtr(self.freedom, -abs(difference) / self.error))
+        t = abs(difference) / self.error
+        if self.freedom == math.inf:
+            return math.erfc(t / math.sqrt(2))
+        return float(beta.cdf(self.freedom / 2, 0.5, self.freedom / (t * t) if t * t else math.inf))
 
 
 def one_sided(excess: float, changes: FloatArray) -> float:

@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 
 from .._core.types import Array
-from .binomial import at_least
+from . import beta
 
 #: Classes with fewer rows than this say too little of their own variance.
 _POOLED_BELOW = 20
+
+#: Up to this many rows a tail is summed, so that a p-value such as 1/32 is exact.
+_SUMMED_ROWS = 50
 
 
 def normal_quantile(tail: float) -> float:
@@ -27,10 +30,20 @@ def wilson(hits: Any, misses: Any, tail: float) -> tuple[Any, Any]:
 
 def exact(hits: Any, misses: Any, tail: float) -> tuple[Any, Any]:
     """Clopper and Pearson's."""
-    from scipy.special import betainccinv, betaincinv
+    low = beta.quantile(np.maximum(hits, 1), misses + 1, tail)
+    high = 1 / beta.quantile(np.maximum(misses, 1), hits + 1, tail)
+    return np.where(hits > 0, low / (1 + low), 0), np.where(misses > 0, high / (1 + high), 1)
 
-    low = np.where(hits > 0, betaincinv(np.maximum(hits, 1), misses + 1, tail), 0)
-    return low, np.where(misses > 0, betainccinv(hits + 1, np.maximum(misses, 1), tail), 1)
+
+def at_least(hits: float, misses: float, rate: float) -> float:
+    """The binomial probability of this many hits or more."""
+    if not hits:
+        return 1.0
+    rows = round(hits + misses)
+    if rows > _SUMMED_ROWS:
+        return float(beta.cdf(hits, misses + 1, beta.odds_of(rate)))
+    terms = (math.comb(rows, more) * rate**more * (1 - rate) ** (rows - more) for more in range(round(hits), rows + 1))
+    return min(1.0, math.fsum(terms))
 
 
 def mcnemar(only_a: float, only_b: float) -> float:

@@ -9,6 +9,7 @@ from .._core.types import Array, FloatArray
 from .._scoring.names import Metric
 from .._scoring.outcomes import divide
 from .._scoring.overall_metrics import ManyMetrics, Metrics
+from . import beta
 from .basis import FEWEST_CLUSTERS, WEIGHTED, Basis
 from .intervals import share
 from .jackknife import EachCluster, Spread, basis_of_rows
@@ -51,8 +52,6 @@ def excess_of_rows(own: Trials, rest: Trials) -> FloatArray:
     That is Fisher's exact test, stratified as by Mantel and Haenszel (1959). A binomial distribution with the same
     mean and variance stands in for the sum of hypergeometric ones.
     """
-    from scipy.special import betainc
-
     rows = own.rows + rest.rows
     failures = own.failures + rest.failures
     rate = np.nan_to_num(divide(failures, rows))
@@ -63,7 +62,7 @@ def excess_of_rows(own: Trials, rest: Trials) -> FloatArray:
         -1
     )
     trials = np.fmax(divide(mean**2, np.maximum(mean - variance, 1e-9 * mean)), np.maximum(found, mean))
-    p_values = betainc(np.maximum(found, 1e-9), trials - found + 1, divide(mean, trials))
+    p_values = beta.cdf(np.maximum(found, 1e-9), trials - found + 1, beta.odds_of(divide(mean, trials)))
     return np.where(own.rows.sum(-1) > 0, np.where((variance > 0) & (found > mean), p_values, 1), np.nan)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._core.types import Array
 from .._scoring.outcomes import divide
+from . import beta
 
 #: The mean size of the extra row.
 EXTRA = 1.0
@@ -42,10 +43,8 @@ class Sums(NamedTuple):
 
 def _lowest_share(hits: Sums, misses: Sums, tail: float) -> Any:
     """The ratio of two gamma variables follows from a beta variable."""
-    from scipy.special import betaincinv
-
-    beta = betaincinv(hits.rows, misses.rows, tail)
-    return np.nan_to_num(divide(hits.heavy * beta, hits.heavy * beta + misses.heavy * (1 - beta)))
+    odds = beta.quantile(hits.rows, misses.rows, tail)
+    return np.nan_to_num(divide(hits.heavy * odds, hits.heavy * odds + misses.heavy))
 
 
 class Share(NamedTuple):
@@ -62,9 +61,7 @@ class Share(NamedTuple):
 
     def p_value(self, share: float) -> float:
         """One-sided, for a true share that is no higher than this."""
-        from scipy.special import betainc
-
         hits = self.hits
         misses = self.misses.with_row(self.next_miss)
-        beta = divide(share * misses.heavy, share * misses.heavy + (1 - share) * hits.heavy)
-        return float(np.nan_to_num(betainc(hits.rows, misses.rows, beta), nan=1))
+        odds = beta.odds_of(divide(share * misses.heavy, share * misses.heavy + (1 - share) * hits.heavy))
+        return float(np.nan_to_num(beta.cdf(hits.rows, misses.rows, odds), nan=1))

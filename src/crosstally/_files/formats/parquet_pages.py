@@ -35,7 +35,8 @@ def buffer(size: int, dtype: Any = np.uint8) -> Array:
     if size < _SMALL_BUFFER:
         return np.empty(size + SLACK, dtype)
     memory = require("pyarrow", "files").allocate_buffer((size + SLACK) * np.dtype(dtype).itemsize)
-    return np.asarray(np.frombuffer(memory, dtype))
+    items: Array = np.frombuffer(memory, dtype)
+    return items
 
 
 def first_page(data_page: Any, dictionary_page: Any) -> Array:
