@@ -4,6 +4,7 @@ import logging
 import sys
 from collections.abc import Sequence
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 from crosstally_kernels import cache as kernel_cache
@@ -11,13 +12,9 @@ from crosstally_kernels import cache as kernel_cache
 from .._core.errors import InputError, Words
 from .._core.types import BACKENDS
 from .._inputs.libraries import is_tensor
-from .cuda.backend import CupyBackend
 from .device_backend import DeviceBackend
-from .numba_backend import NumbaBackend
-from .numpy_backend import NumpyBackend
 from .protocol import Backend as Backend
 from .protocol import BackendStatus as BackendStatus  # Pickles name it by this module.
-from .torch.backend import TorchBackend
 
 logger = logging.getLogger("crosstally")
 
@@ -32,17 +29,25 @@ UPDATE_COST = 10_000
 #: The work that "auto" has given to NumPy in this process, small calls aside.
 _work_done = 0
 
-_BACKENDS: dict[str, type[Backend]] = {
-    "numpy": NumpyBackend,
-    "numba": NumbaBackend,
-    "cupy": CupyBackend,
-    "torch": TorchBackend,
+#: The module and the class of each. Those of devices are imported only when they are asked for.
+_BACKENDS = {
+    "numpy": (".numpy_backend", "NumpyBackend"),
+    "numba": (".numba_backend", "NumbaBackend"),
+    "cupy": (".cuda.backend", "CupyBackend"),
+    "torch": (".torch.backend", "TorchBackend"),
 }
 
 
 @cache
+def _class_of(name: str) -> type[Backend]:
+    module, class_name = _BACKENDS[name]
+    found: type[Backend] = getattr(import_module(module, __name__), class_name)
+    return found
+
+
+@cache
 def _status(name: str) -> BackendStatus:
-    return _BACKENDS[name].status()
+    return _class_of(name).status()
 
 
 def backends() -> dict[str, BackendStatus]:
@@ -66,7 +71,7 @@ def require(name: str) -> Backend:
     usable, reason = _status(name)
     if not usable:
         raise RuntimeError(Words("{backend:{}} cannot run: {}", name, reason))
-    return _BACKENDS[name]()
+    return _class_of(name)()
 
 
 def _cost_of_a_kernel() -> int:

@@ -8,17 +8,19 @@ import re
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 
 from .. import __version__
-from . import bench, compare, info, merge, score, sweep
 from .arguments import UsageError
-from .messages import tell
-from .outputs import Printout
+from .messages import Printout, tell
 
+_COMMANDS = ("score", "sweep", "compare", "merge", "bench", "info")
 _FAILED = 1
 _USAGE = 2
 _UNMET = 3
 _INTERRUPTED = 130
+#: The imports make nearly this many objects, and no garbage.
+_OBJECTS_BEFORE_COLLECTING = 200_000
 
 
 def _with_negative_lists(words: Sequence[str]) -> list[str]:
@@ -32,25 +34,30 @@ def _with_negative_lists(words: Sequence[str]) -> list[str]:
     return joined
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def _parsed(words: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="crosstally", description="Score classifiers, exactly and fast.")
     parser.add_argument("--version", action="version", version=f"crosstally {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (score, sweep, compare, merge, bench, info):
-        name = command.__name__.rpartition(".")[2]
+    # Only the command that is named is imported. Otherwise all are, for the help.
+    for name in [name for name in _COMMANDS if name in words[:1]] or _COMMANDS:
+        command = import_module(f".{name}", __name__)
         summary = command.__doc__
         # An abbreviation that works today would break when a flag is added.
         subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         command.add_arguments(subparser)
         subparser.add_argument("--json", action="store_true", help="print one JSON object")
         subparser.set_defaults(run=command.run)
+    return parser.parse_args(_with_negative_lists(words))
+
+
+def main(argv: Sequence[str] | None = None) -> int:
     outcome = Printout("")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings(action="default", category=UserWarning):
             warnings.showwarning = lambda message, *_, **__: tell("warning", message)
-            arguments = parser.parse_args(_with_negative_lists(sys.argv[1:] if argv is None else argv))
+            arguments = _parsed(sys.argv[1:] if argv is None else argv)
             if isinstance(found := arguments.run(arguments), Printout):
                 outcome = found
             else:
@@ -73,8 +80,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def as_process() -> int:
-    """`main`, for a process that does nothing else, and so need not search its modules for garbage."""
-    gc.freeze()
+    """`main`, for a process that does nothing else. NumPy has not been imported yet."""
+    # No command multiplies large matrices, and the threads that wait for those would spin on the cores that count.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(_OBJECTS_BEFORE_COLLECTING)
     status = main()
+    # The process is about to end, so its modules need not be searched for garbage.
     gc.freeze()
     return status

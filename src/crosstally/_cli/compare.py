@@ -14,6 +14,9 @@ from .._files.scan import Scan
 from .._files.text.tokens import Word
 from .._render.page import page
 from .._render.report import as_text
+from .._results.comparison import Comparison
+from .._results.leaderboard import Leaderboard
+from .._results.sliced import BySlice
 from .._scoring.names import RANKINGS
 from . import inputs, metrics, outputs
 from .arguments import UsageError, at_least
@@ -84,6 +87,13 @@ def _models(arguments: argparse.Namespace) -> tuple[dict[str, str], Scan]:
     return {each.name: each.title for each in table.runs}, table
 
 
+def _counts_of(result: Comparison | Leaderboard | BySlice[Any]) -> Any:
+    pooled = result.total() if isinstance(result, BySlice) else result
+    if isinstance(pooled, Leaderboard):
+        return pooled.best.matrix
+    return pooled.matrix_a
+
+
 def run(arguments: argparse.Namespace) -> str:
     if (arguments.truth is None) == (arguments.correct is None):
         raise UsageError("Give --truth with --pred or --score, or else --correct alone.")
@@ -107,6 +117,7 @@ def run(arguments: argparse.Namespace) -> str:
         columns,
         arguments.positive,
         table,
+        _counts_of,
         **given,
         **inputs.slices(arguments),
         **{name: getattr(arguments, name) for name in ("level", "resamples", "seed", "frequencies")},

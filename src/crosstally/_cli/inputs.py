@@ -14,7 +14,6 @@ from .._api.scan import scan
 from .._api.tables.rows import TableRows
 from .._core.errors import InputError
 from .._core.types import BACKENDS
-from .._files.formats import delimited
 from .._files.locations.listing import one_file
 from .._files.locations.opening import named_format
 from .._files.locations.scratch import scratch_folder
@@ -23,10 +22,8 @@ from .._files.request import Source, filters
 from .._files.scan import Scan
 from .._files.text.tokens import from_words, number
 from .._inputs.label_tables import TableCheck
-from .._results.comparison import Comparison
-from .._results.leaderboard import Leaderboard
+from .._results.groups import Groups
 from .._results.matrix import ConfusionMatrix
-from .._results.sliced import BySlice
 from .._results.sweep import Sweep
 from .arguments import Once, UsageError, at_least, pair, renamings
 
@@ -208,9 +205,17 @@ def _header_of_both(arguments: argparse.Namespace, predicted: str) -> list[str]:
     """For two CSV files that are each a multilabel table: the columns of the truth."""
     if not all(named_format(name) == "csv" and Path(name).is_file() for name in (arguments.truth, predicted)):
         return []
+    from .._files.formats import delimited
+
     with scratch_folder() as scratch:
         names = delimited.column_names(one_file(arguments.truth, scratch), scan(None, **_reading(arguments)).reading)
     return names if len(names) > 1 else []
+
+
+def _pooled(result: ConfusionMatrix | Sweep | Groups) -> Any:
+    if isinstance(result, Groups):
+        return result.total()
+    return result
 
 
 def call(
@@ -220,9 +225,13 @@ def call(
     predicted: Sequence[str],
     positive: str | None,
     table: Scan | None = None,
+    counts_of: Callable[[Any], ConfusionMatrix | Sweep] = _pooled,
     **options: Any,
 ) -> Any:
-    """Call a public function on the files, with the flags that all commands share. It reads the `predicted` columns."""
+    """Call a public function on the files, with the flags that all commands share. It reads the `predicted` columns.
+
+    `counts_of` finds in its result the counts of all the rows, for one model.
+    """
     truths = truth if isinstance(truth, list) else list(filter(None, [truth]))
     names = [*truths, *predicted, *(arguments.by or ()), *filter(None, [arguments.weight, arguments.cluster])]
     for name in () if arguments.files else names:
@@ -244,7 +253,7 @@ def call(
             if name in arguments
         }
         result = function(truth, sample_weight=arguments.weight, data=rows, **options)
-    _check(_counts_of(result), rows.tables if truths else None, arguments)
+    _check(counts_of(result), rows.tables if truths else None, arguments)
     return result
 
 
@@ -280,18 +289,6 @@ def _new_names(pairs: Sequence[tuple[str, str]], truth_is_text: bool | None) -> 
         if number(old) is not None:
             names[number(old)] = names[old]
     return names
-
-
-def _counts_of(result: Any) -> Any:
-    """Those of all the rows, and of one model."""
-    pooled = result
-    if isinstance(result, BySlice):
-        pooled = result.total()
-    if isinstance(pooled, Leaderboard):
-        return pooled.best.matrix
-    if not isinstance(pooled, Comparison):
-        return pooled
-    return pooled.matrix_a
 
 
 def _check(result: ConfusionMatrix | Sweep, tables: TableCheck | None, arguments: argparse.Namespace) -> None:

@@ -11,7 +11,7 @@ from .._results.slice_stores import Sweeps
 from .._results.sweep import Sweep
 from . import results, sweep_results
 from .arguments import UsageError
-from .outputs import Printout
+from .messages import Printout
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,12 +1,20 @@
-"""Errors and warnings, in the command line's own terms."""
+"""What a command prints: its report, and errors and warnings in the command line's own terms."""
 
 import shlex
 import sys
+from typing import NamedTuple
 
 from .._core.errors import InputError, reword
 from .._render.text import printable
 
 _FLAGS = {"separator": "sep", "sample_weight": "weight"}
+
+
+class Printout(NamedTuple):
+    """What to print, and a line for each rule of ``--require`` that is not met."""
+
+    text: str
+    unmet: tuple[str, ...] = ()
 
 
 def as_flag(name: str, value: str | None) -> str:

@@ -1,19 +1,11 @@
-"""What a command writes beside its report, and the rules that its result must meet."""
+"""What a command writes beside its report."""
 
 import argparse
 from pathlib import Path
-from typing import NamedTuple
 
 from .._core.errors import InputError
 from .._results.saving.storage import write_atomically
 from . import pictures
-
-
-class Printout(NamedTuple):
-    """What to print, and a line for each rule of ``--require`` that is not met."""
-
-    text: str
-    unmet: tuple[str, ...] = ()
 
 
 def add_html(group: argparse._ActionsContainer) -> None:

@@ -18,7 +18,7 @@ from .._results.matrix import ConfusionMatrix
 from .._scoring.names import Metric
 from . import inputs, metrics, outputs, pictures, rules
 from .arguments import UsageError, at_least, pair
-from .outputs import Printout
+from .messages import Printout
 
 
 def add_shared(parser: argparse.ArgumentParser, drawn: str) -> argparse._ArgumentGroup:

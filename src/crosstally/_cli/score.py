@@ -7,7 +7,7 @@ from .._api.count_by import count_by
 from .._api.count_files import check_score
 from . import inputs, results
 from .arguments import Once, at_least
-from .outputs import Printout
+from .messages import Printout
 
 
 def _ranks(text: str) -> list[int]:

@@ -5,7 +5,7 @@ import argparse
 from .._api.sweep import sweep
 from . import inputs, sweep_results
 from .arguments import Once
-from .outputs import Printout
+from .messages import Printout
 from .results import add_shared
 
 

@@ -17,7 +17,7 @@ from .._scoring.names import Metric
 from .._scoring.swept import without_end
 from . import inputs, metrics, outputs, pictures, results, rules
 from .arguments import UsageError, pair
-from .outputs import Printout
+from .messages import Printout
 
 
 def _metric(name: str) -> str:

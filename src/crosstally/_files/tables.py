@@ -5,17 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property, partial
 from heapq import nlargest
+from importlib import import_module
 from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from .._core.errors import InputError, Words
 from .._inputs.query import Query
-from .engines.grouping import grouped_parts
-from .engines.tables import EngineTable, is_engine_table
 from .fields import NoColumnError, columns_of, matches, same_name
 from .filters import Accepted
-from .formats import delimited, delta, excel, feather, json_lines, npz, omitted, orc, parquet
-from .formats.streams import Streamed
+from .formats import delta, omitted
 from .locations.listing import identity, list_files
 from .locations.opening import format_of, named_format
 from .locations.ranges import REQUESTS
@@ -23,7 +22,17 @@ from .locations.shards import left_out
 from .request import Field, Part, Request, Role, Rows, Source, name_of_all
 from .scan import Scan
 
-_READERS = {"parquet": parquet, "orc": orc, "csv": delimited, "feather": feather, "excel": excel, "npz": npz}
+if TYPE_CHECKING:
+    from .engines.tables import EngineTable
+    from .formats.streams import Streamed
+
+#: The formats whose reader has a name of its own.
+_READERS = {"csv": "delimited", "json": "json_lines"}
+
+
+def _reader(kind: str) -> Any:
+    """A command would take longer to import all the readers than to read a small file."""
+    return import_module(f".formats.{_READERS.get(kind, kind)}", __package__)
 
 
 class Table:
@@ -32,17 +41,26 @@ class Table:
         paths = scan.paths
         #: Whether it was named by paths. Its dates are then text.
         self.is_stored = paths is not None
-        self._engine = EngineTable(scan.data) if is_engine_table(scan.data) else None
+        self._engine: EngineTable | None = None
         self._streamed: Streamed | None = None
-        if paths is None:
-            self._streamed = Streamed(self._engine or scan.data, scratch)
-        elif delta.is_folder(paths):
-            self._streamed = Streamed(delta.DeltaRows.at(paths[0]), scratch, repr(paths[0]))
+        if paths is None or delta.is_folder(paths):
+            self._open_stream(scratch)
         self.sources, self._strays = list_files(() if self._streamed else paths or (), scratch, notes)
         self._notes = notes
         self.can_repeat = self._streamed is None or self._streamed.can_repeat
         if self._streamed is None and not self.sources:
             raise InputError("There are no files to count.")
+
+    def _open_stream(self, scratch: Path) -> None:
+        from .engines.tables import EngineTable, is_engine_table
+        from .formats.streams import Streamed
+
+        if paths := self.scan.paths:
+            self._streamed = Streamed(delta.DeltaRows.at(paths[0]), scratch, repr(paths[0]))
+            return
+        if is_engine_table(self.scan.data):
+            self._engine = EngineTable(self.scan.data)
+        self._streamed = Streamed(self._engine or self.scan.data, scratch)
 
     def __str__(self) -> str:
         if not self.sources:
@@ -66,6 +84,8 @@ class Table:
         """If the table is an engine's, and the engine can group its rows for this query."""
         if self._engine is None:
             return []
+        from .engines.grouping import grouped_parts
+
         return grouped_parts(self._engine, request, query)
 
     def stop_grouping(self) -> bool:
@@ -93,7 +113,7 @@ class Table:
     def _joint_parts(self, kind: str, sources: Iterable[Source], request: Request) -> list[Part]:
         """For files of one format, on this machine."""
         if kind == "parquet":
-            return parquet.joint_parts(sources, request)
+            return list(_reader(kind).joint_parts(sources, request))
         return [part for source in sources for part in _parts(source, request, self._largest_json)]
 
     @cached_property
@@ -173,5 +193,5 @@ def _parts(source: Source, request: Request, json_shards: Sequence[Source] = ())
     if (kind := format_of(source)) == "npy":
         raise InputError(f"{source} has no columns. Give no table, and name a .npy file as the truth and as pred.")
     if kind == "json":
-        return json_lines.parts(source, request, json_shards)
-    return _READERS[kind].parts(source, request)  # type: ignore[no-any-return]
+        return list(_reader(kind).parts(source, request, json_shards))
+    return list(_reader(kind).parts(source, request))

@@ -12,14 +12,11 @@ import numpy as np
 from ..._backends import choose
 from ..._core.errors import InputError, Words
 from ..._engine.threads import usable_cores
-from ..._files import multilabel, repeated_rows
+from ..._files import repeated_rows
 from ..._files.batches import Binding, NoScoresError, holds_lists
 from ..._files.fields import same_name
 from ..._files.filters import made_strict, no_row_error, watched
-from ..._files.formats import pairs
 from ..._files.formats.streams import is_frame
-from ..._files.joins.joining import Join
-from ..._files.joins.runs import Runs
 from ..._files.locations.listing import one_file
 from ..._files.locations.scratch import scratch_folder
 from ..._files.request import Field, Part, Request, Role, Rows, Source, agreed, truth_is_text
@@ -79,6 +76,8 @@ class TableRows:
     def truth_is_text(self, truth: str, others: Sequence[str]) -> bool | None:
         """None unless its files have types."""
         if not self._tables:
+            from ..._files.formats import pairs
+
             return pairs.truth_is_text(self.sources([truth, *others]))
         table = self._tables[-1]
         return table.truth_is_text(Request((Field(truth, Role.TRUTH),), 1, table.scan.reading))
@@ -122,6 +121,8 @@ class TableRows:
         name = str((self._tables or sources)[0])
         self._check(sources, query)
         if _is_multilabel(scan, query):
+            from ..._files import multilabel
+
             parts, stored = self._parts(multilabel.as_stored(request), query)
             request = request._replace(class_names=stored.class_names, in_utc=stored.in_utc)
             parts, query = multilabel.as_lists(parts, request, query)
@@ -157,12 +158,18 @@ class TableRows:
     def _parts(self, request: Request, query: Query) -> tuple[list[Part], Request]:
         """The schemas of files are checked here, before any rows are read."""
         if not self._tables:
+            from ..._files.formats import pairs
+
             return pairs.parts(self.sources(request.columns), request, query.invalid == "wrong"), request
         if self._scan.runs:
+            from ..._files.joins.runs import Runs
+
             return Runs(self._scan, self._tables, request, query, self._scratch, self._notes).parts(), request
         if len(self._tables) == 1:
             parts = self._tables[0].grouped_parts(request, query) or self._tables[0].parts(request)
             return parts, agreed(request, (request, parts))
+        from ..._files.joins.joining import Join
+
         ours, theirs = self._tables
         return Join(ours, theirs, request, query, self._scratch, self._notes).parts(), request
 
