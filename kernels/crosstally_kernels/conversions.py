@@ -12,8 +12,12 @@ def sides(scores: Array, threshold: Array) -> Array:
     """0 for a score below the threshold, 1 for one that reaches it, and 2 for NaN."""
     codes = np.empty(len(scores), np.uint8)
     bits = f"i{scores.itemsize}"
-    ends = np.array([threshold[0], np.inf], scores.dtype).view(bits).tolist()
-    kernel("conversions.cutting", scores.itemsize)(scores.view(bits), *ends, codes)
+    magnitude, infinity = np.array([abs(threshold[0]), np.inf], scores.dtype).view(bits).tolist()
+    sign = 1 << (8 * scores.itemsize - 1)
+    # As unsigned integers, the bits of the scores that reach a threshold are one range.
+    low = magnitude if threshold[0] > 0 else 0
+    high = sign - 1 if threshold[0] > 0 else sign + magnitude
+    kernel("conversions.cutting", scores.itemsize)(scores.view(bits), low, high - low, infinity, codes)
     return codes
 
 

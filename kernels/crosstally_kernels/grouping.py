@@ -89,7 +89,6 @@ class GroupedFill:
         program, table = self._counting
         table.fill(0)
         program(rows)
-        program.settle()
         return table[: self._cells]
 
     def _strides(self) -> list[int]:

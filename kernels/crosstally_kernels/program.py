@@ -1,5 +1,6 @@
 """A `Fill` as the integers that the general Numba kernel reads, so that one compilation serves every question."""
 
+import math
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -34,6 +35,8 @@ _MOST_COPIED_CELLS = 2**12
 _FEWEST_CELLS_IN_BYTES = 2**14
 #: Adding to one cell of a list takes as long as adding to this many in a row.
 _CELLS_FOR_A_SCATTER = 16
+#: A pass over a block serves this many runs of pages. Empty ones make up their number.
+RUNS_AT_ONCE = 4
 _HASHED_TYPES = ("i4", "i8", "u8")
 
 
@@ -96,7 +99,9 @@ def _runs_of(grid: Grid) -> Array:
     places = grid.pages[pages].astype(np.int64)
     starts = np.flatnonzero((np.diff(pages, prepend=-2) != 1) | (np.diff(places, prepend=-2) != 1))
     lengths = np.diff(starts, append=len(pages))
-    return np.asarray(np.column_stack([pages[starts], lengths, places[starts]]) << grid.bits, np.uint32)
+    runs = np.zeros((RUNS_AT_ONCE * max(1, math.ceil(len(starts) / RUNS_AT_ONCE)), 3), np.uint32)
+    runs[: len(starts)] = np.column_stack([pages[starts], lengths, places[starts]]) << grid.bits
+    return runs
 
 
 def _step(binning: Binning, column: Array | Positions | None, kept: list[object]) -> Step:
@@ -136,19 +141,40 @@ def _step(binning: Binning, column: Array | Positions | None, kept: list[object]
     return Step(kind, item, other=binning.other)
 
 
+class LowBytes:
+    """The rows that programs have counted in a byte for each cell, and not yet added to their one storage."""
+
+    def __init__(self, storage: Array) -> None:
+        self._storage = storage
+        self._by_first_word: dict[int, Array] = {}
+
+    def of_channel(self, first_word: int, cells: int) -> Array:
+        if first_word not in self._by_first_word:
+            self._by_first_word[first_word] = np.zeros(cells + SPARE_CELLS, np.uint8)
+        return self._by_first_word[first_word]
+
+    def settle(self) -> None:
+        """Move them to the storage."""
+        for first_word, low_bytes in self._by_first_word.items():
+            used: Array | slice = slice(None)
+            if np.count_nonzero(low_bytes) < len(low_bytes) // _CELLS_FOR_A_SCATTER:
+                used = np.flatnonzero(low_bytes != 0)
+            self._storage[first_word : first_word + len(low_bytes)][used] += low_bytes[used]
+            low_bytes[used] = 0
+
+
 class Program:
     """Fills one storage from rows whose columns have the types of `example`. Only one thread may use it at a time.
 
     Integer weights are int64, and scores and other weights are float32 or float64.
     """
 
-    def __init__(self, fill: Fill, storage: Array, example: Rows) -> None:
+    def __init__(self, fill: Fill, storage: Array, example: Rows, low_bytes: LowBytes | None = None) -> None:
+        """It holds rows back in any `low_bytes`, but none of a call with `all_or_none`."""
         #: The program holds only the addresses of these.
-        self._kept: list[object] = [fill]
-        self._storage = storage
+        self._kept: list[object] = [fill, storage]
         self._address = storage.ctypes.data
-        #: The low bytes of some channels, by their first word.
-        self._low_bytes: dict[int, Array] = {}
+        self._low_bytes = low_bytes
         words = [len(fill.binnings), len(fill.projections), 0 if example.repeats is None else example.repeats.itemsize]
         for binning, column in zip(fill.binnings, example.columns, strict=True):
             words += _step(binning, column, self._kept)
@@ -169,23 +195,13 @@ class Program:
         if first_word is None:
             return Target()
         address = self._address + 8 * first_word
-        if is_one_a_row and cells >= _FEWEST_CELLS_IN_BYTES:
-            self._low_bytes[first_word] = np.zeros(cells + SPARE_CELLS, np.uint8)
-            return Target(address, low_bytes=self._low_bytes[first_word].ctypes.data)
+        if self._low_bytes and is_one_a_row and cells >= _FEWEST_CELLS_IN_BYTES:
+            return Target(address, low_bytes=self._low_bytes.of_channel(first_word, cells).ctypes.data)
         if cells > _MOST_COPIED_CELLS:
             return Target(address)
         copies = np.zeros(COPIES * (cells + SPARE_CELLS), np.int64)
         self._kept.append(copies)
         return Target(address, copies.ctypes.data)
-
-    def settle(self) -> None:
-        """Move what it has held back to the storage. It holds back nothing of a call with `all_or_none`."""
-        for first_word, low_bytes in self._low_bytes.items():
-            used: Array | slice = slice(None)
-            if np.count_nonzero(low_bytes) < len(low_bytes) // _CELLS_FOR_A_SCATTER:
-                used = np.flatnonzero(low_bytes != 0)
-            self._storage[first_word : first_word + len(low_bytes)][used] += low_bytes[used]
-            low_bytes[used] = 0
 
     def __call__(self, rows: Rows, all_or_none: bool = False) -> int:
         """Returns how many rows it has added."""

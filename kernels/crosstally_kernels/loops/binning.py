@@ -11,9 +11,9 @@ from numba import float32, float64, int32, int64, uint8, uint16, uint32, uint64
 from ..buckets import FIRST_FACTOR, SECOND_FACTOR
 from ..contract import APART, FRACTION, HIT, MISS, OUTSIDE, OVERFLOW, WHOLE
 from ..grid import FOLDED, MAGNITUDE, MANTISSA, PLAIN, ZERO
-from ..program import Kind, Step
+from ..program import RUNS_AT_ONCE, Kind, Step
 from .intrinsics import float_bits, never_inline, plus_times, pointer_to, shifted_plus
-from .jit import hot_loop, pasted
+from .jit import helper, hot_loop, pasted
 
 _FIRST_FACTOR = np.uint64(FIRST_FACTOR)
 _SECOND_FACTOR = np.uint64(SECOND_FACTOR)
@@ -36,6 +36,15 @@ def _look_up(values: Any, kind: Any, rows: int, step: Step, bins: Any) -> Any:
     other = uint32(step.span + 1 if step.table else step.other)
     apart_bits = uint32(APART if step.has_apart else 0)
     highest = uint32(0)
+    if kind(-1) < 2**16 and not step.has_apart:
+        # Small codes are tested in their own width, many to a vector. They are nearly always all in the range.
+        furthest = kind(0)
+        for row in range(rows):
+            furthest = max(furthest, kind(values[row] - first))
+        if furthest <= span:
+            for row in range(rows):
+                bins[row] = plus_times(shift, uint32(kind(values[row] - first)), uint32(1))
+            return plus_times(shift, uint32(furthest), uint32(1))
     for row in range(rows):
         offset = kind(values[row] - first)
         found = plus_times(shift, uint32(offset), uint32(1)) if offset <= span else other
@@ -105,34 +114,51 @@ def _put_singles_on_grid(scores: Any, rows: int, bits: int, bins: Any) -> bool:
     return bool(furthest < _INFINITE - _LEAST_NORMAL)
 
 
+@helper
+def _run(runs: Any, number: int) -> tuple[Any, Any, Any]:
+    return runs[3 * number], runs[3 * number + 1], runs[3 * number + 2]
+
+
+@helper
+def _moved(number: Any, run: tuple[Any, Any, Any], otherwise: Any) -> Any:
+    first, length, target = run
+    offset = uint32(number - first)
+    return plus_times(target, offset, uint32(1)) if offset < length else otherwise
+
+
 @hot_loop
 def _move_runs(runs: Any, count: int, rows: int, numbers: Any, bins: Any) -> Any:
     """Each run of neighbouring pages has its first bin of the grid, its length, and its first bin on the axis."""
     never_inline()
-    for row in range(rows):
-        bins[row] = OUTSIDE
-    for run in range(count):
-        first = runs[3 * run]
-        length = runs[3 * run + 1]
-        target = runs[3 * run + 2]
-        for row in range(rows):
-            offset = uint32(numbers[row] - first)
-            earlier = bins[row]
-            bins[row] = plus_times(target, offset, uint32(1)) if offset < length else earlier
+    # The first pass keeps nothing of the earlier bins.
+    cleared = uint32(OUTSIDE)
     highest = uint32(0)
-    for row in range(rows):
-        highest = max(highest, bins[row])
+    for at in range(0, count, RUNS_AT_ONCE):
+        first = _run(runs, at)
+        second = _run(runs, at + 1)
+        third = _run(runs, at + 2)
+        fourth = _run(runs, at + 3)
+        highest = uint32(0)
+        for row in range(rows):
+            number = numbers[row]
+            found = min(max(bins[row], cleared), uint32(OUTSIDE))
+            found = _moved(number, first, _moved(number, second, _moved(number, third, _moved(number, fourth, found))))
+            bins[row] = found
+            highest = max(highest, found)
+        cleared = uint32(0)
     return highest
 
 
 @hot_loop
-def _weigh(weights: Any, rows: int, other: Any, bins: Any) -> Any:
+def _weigh(weights: Any, kind: Any, rows: int, other: Any, bins: Any) -> Any:
+    """The bins are chosen as floats, which spares vector code a change of width for each comparison."""
     never_inline()
+    unusable = kind(int32(other))
     highest = uint32(0)
     for row in range(rows):
         weight = weights[row]
-        found = uint32(WHOLE) if np.floor(weight) == weight else uint32(FRACTION)
-        found = found if (weight >= 0) & (weight < np.inf) else other
+        chosen = kind(WHOLE) if np.floor(weight) == weight else kind(FRACTION)
+        found = uint32(int32(chosen if (weight >= 0) & (weight < np.inf) else unusable))
         bins[row] = found
         highest = max(highest, found)
     return highest
@@ -203,7 +229,7 @@ def bin_column(address: int, item: int, rows: int, step: Step, bins: Any, spare:
             bins[row] = uint32(WHOLE) if weights[row] >= 0 else uint32(step.other)
             highest = max(highest, bins[row])
     elif item == 4:
-        highest = _weigh(pointer_to(address, float32), rows, uint32(step.other), bins)
+        highest = _weigh(pointer_to(address, float32), float32, rows, uint32(step.other), bins)
     else:
-        highest = _weigh(pointer_to(address, float64), rows, uint32(step.other), bins)
+        highest = _weigh(pointer_to(address, float64), float64, rows, uint32(step.other), bins)
     return highest

@@ -3,24 +3,39 @@
 from typing import Any
 
 import numpy as np
-from numba import from_dtype, int32, int64, uint8, uint32
+from numba import from_dtype, int32, int64, uint32, void
 
-from .intrinsics import order_key
-from .jit import Definition, array_type
+from .jit import Definition, array_type, intrinsic
+from .vectors import I8, I64, Emitter
+
+_CUT_AT_ONCE = 32
+
+
+@intrinsic
+def _cut(_: Any, bits: Any, at: Any, low: Any, span: Any, infinity: Any, codes: Any, lanes: Any) -> Any:
+    """Write the sides of so many scores. Left to itself, LLVM would take only as many as fill one vector."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        code = Emitter(context, builder, lanes.literal_value)
+        scores = code.load(bits, args[0], args[1])
+        is_nan = (scores & 2 ** (scores.item.width - 1) - 1).is_above(args[4])
+        reaches = (scores - args[2] <= args[3]).to(scores.item)
+        sides = is_nan.select(code.splat(2, scores.item), reaches).to(I8)
+        code.store(sides, code.address(codes, args[5], I64(0)), args[1])
+
+    return void(bits, int64, int64, int64, int64, codes, lanes), emit
 
 
 def cutting(item: int) -> Definition:
-    kind = from_dtype(np.dtype(f"i{item}"))
-    nan = 2 ** (8 * item - 1) - 1
-
-    def sides(bits: Any, threshold: int, infinity: int, codes: Any) -> int:
-        lowest = order_key(kind(threshold), kind(infinity))
-        for i in range(len(bits)):
-            key = order_key(bits[i], kind(infinity))
-            codes[i] = uint8(key >= lowest) + uint8(key == kind(nan))
+    def sides(bits: Any, low: int, span: int, infinity: int, codes: Any) -> int:
+        whole = len(bits) - len(bits) % _CUT_AT_ONCE
+        for at in range(0, whole, _CUT_AT_ONCE):
+            _cut(bits, at, low, span, infinity, codes, _CUT_AT_ONCE)
+        for at in range(whole, len(bits)):
+            _cut(bits, at, low, span, infinity, codes, 1)
         return 0
 
-    return Definition(sides, (array_type(f"i{item}"), int64, int64, array_type("u1", writable=True)))
+    return Definition(sides, (array_type(f"i{item}"), int64, int64, int64, array_type("u1", writable=True)))
 
 
 def converting(item: int, code_bytes: int) -> Definition:

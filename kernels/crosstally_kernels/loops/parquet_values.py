@@ -50,6 +50,29 @@ def _unpack_bytes(
 
 
 @hot_loop
+def _unpack_wide(
+    data: Any, at: int, width: int, entries: Any, first: int, size: int, out: Any, row: int, count: int
+) -> bool:
+    """Eight indices take a whole number of bytes, so their places in those are the same for each group."""
+    never_inline()
+    mask = (1 << width) - 1
+    whole = count - count % 8
+    for group in range(0, whole, 8):
+        for i in range(8):
+            index = load(data, at + (i * width >> 3), uint64) >> (i * width & 7) & mask
+            if index >= size:
+                return False
+            out[uint64(row + group + i)] = entries[uint64(first + index)]
+        at += width
+    for i in range(count - whole):
+        index = load(data, at + (i * width >> 3), uint64) >> (i * width & 7) & mask
+        if index >= size:
+            return False
+        out[uint64(row + whole + i)] = entries[uint64(first + index)]
+    return True
+
+
+@hot_loop
 def _unpack_runs(
     data: Any, at: int, end: int, width: int, entries: Any, first: int, size: int, out: Any, row: int, stop: int
 ) -> bool:
@@ -78,12 +101,8 @@ def _unpack_runs(
         elif out.itemsize == 1 and width <= 8:
             if not _unpack_bytes(data, at, width, entries, first, size, out, row, row + count):
                 return False
-        else:
-            for i in range(count):
-                index = load(data, at + (i * width >> 3), uint64) >> (i * width & 7) & (1 << width) - 1
-                if index >= size:
-                    return False
-                out[uint64(row + i)] = entries[uint64(first + index)]
+        elif not _unpack_wide(data, at, width, entries, first, size, out, row, count):
+            return False
         at = at + length
         row = row + count
     return True

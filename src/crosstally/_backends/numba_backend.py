@@ -59,9 +59,8 @@ class NumbaFiller:
     def __call__(self, rows: Rows, all_or_none: bool = False) -> int:
         if rows.size >= FEWEST_ROWS and self._grouped is not None and self._grouped.try_add(rows):
             return rows.size
-        self._general = self._general or Program(self._fill, self._storage.words, rows)
-        if not all_or_none:
-            self._storage.owed.add(self._general.settle)
+        self._general = self._general or Program(self._fill, self._storage.words, rows, self._storage.low_bytes)
+        self._storage.is_behind |= not all_or_none
         return self._general(rows, all_or_none)
 
 

@@ -1,12 +1,12 @@
 """What a backend implements. Its one job is the fill of `crosstally_kernels.contract`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from crosstally_kernels.contract import Fill, Rows
+from crosstally_kernels.program import LowBytes
 from crosstally_kernels.sorting import Counted, SideBySide
 
 from .._core.types import Array
@@ -52,12 +52,14 @@ class Storage(Protocol):
 class HostStorage:
     def __init__(self, words: int) -> None:
         self.words = np.zeros(words, np.int64)
-        #: Each makes a filler add what it has held back.
-        self.owed: set[Callable[[], None]] = set()
+        self.low_bytes = LowBytes(self.words)
+        #: Whether a filler may have held rows back in those.
+        self.is_behind = False
 
     def read(self, and_clear: bool = False) -> tuple[Array, None]:
-        while self.owed:
-            self.owed.pop()()
+        if self.is_behind:
+            self.low_bytes.settle()
+            self.is_behind = False
         if not and_clear:
             return self.words, None
         words = self.words.copy()

@@ -10,6 +10,11 @@ from .types import Array
 _COUNTERS_PER_ROW = 4
 
 
+def distinct_values(values: Array) -> Array:
+    """In order. Asked for nothing else, `np.unique` would import `numpy.ma`, which takes a command 10 ms."""
+    return np.unique(values, return_counts=True)[0]
+
+
 def numbered_values(values: Array) -> tuple[Array, Array]:
     """The distinct values in order, and the position of each given one among them. Close integers need no sort."""
     low = values.min().item()

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import reduce
 from itertools import pairwise
 from typing import Any, Self
 
@@ -139,11 +140,8 @@ def _with_any(codes: Codes, accepted: Accepted) -> Array:
         labels = dict(zip(range(low, high + 1), codes.labels_of(range(low, high + 1)), strict=True))
         wanted = [code for code, label in labels.items() if accepted.may_take(label)]
         if len(wanted) <= _MOST_COMPARED:
-            passes = np.zeros(len(codes.values), bool)
-            for code in wanted:
-                has_it = codes.values == codes.values.dtype.type(code)
-                if has_it.any() and accepted.takes(labels[code]):
-                    passes |= has_it
-            return passes
+            masks = {code: codes.values == codes.values.dtype.type(code) for code in wanted}
+            taken = [mask for code, mask in masks.items() if mask.any() and accepted.takes(labels[code])]
+            return reduce(np.logical_or, taken) if taken else np.zeros(len(codes.values), bool)
     codes = factorize(codes)
     return np.asarray(np.array(list(map(accepted.takes, codes.labels)))[codes.values])

@@ -23,6 +23,7 @@ _SHORT_CHUNK = 2**15
 _EXACT_DIGITS = 15
 #: Polars hands its strings over through PyArrow, whose import takes as long as Polars needs for this many.
 _ARROW_ROWS = 2**22
+_FEW_ROWS = 1000
 _OFFSET_TYPES = {"string": "i4", "binary": "i4", "large_string": "i8", "large_binary": "i8"}
 
 _Reader: TypeAlias = Callable[[Any], Values]
@@ -99,9 +100,16 @@ def _arrow_text(array: Any) -> Stored:
         validity = (np.frombuffer(nulls, np.uint8), array.offset)
     if offsets := _OFFSET_TYPES.get(str(array.type)):
         keys = Keys(Layout.OFFSETS, _items(array, offsets, 1), text, validity)
-        return Stored(keys, lambda rows: array.take(rows).to_pylist())
-    keys = Keys(Layout.VIEWS, _items(array, "V16"), text, validity)
-    return Stored(keys, lambda rows: [array[row].as_py() for row in rows.tolist()])
+    else:
+        keys = Keys(Layout.VIEWS, _items(array, "V16"), text, validity)
+
+    def take(rows: Array) -> list[Any]:
+        # `take` is quicker for many rows, but its first call imports pandas.
+        if offsets and len(rows) > _FEW_ROWS:
+            return list(array.take(rows).to_pylist())
+        return [array[row].as_py() for row in rows.tolist()]
+
+    return Stored(keys, take)
 
 
 def is_list(kind: Any) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from crosstally_kernels.strides import merge_axes
 
 from .._core.errors import InputError
+from .._core.grouping import distinct_values
 from .._core.types import Array
 from .codes import vector, without_objects
 from .columns import Column, Region, Values
@@ -106,7 +107,7 @@ def as_table(column: Column, choices: int = 0) -> Array:
         return flat
     if (width := max(choices, int(lengths.max(initial=0)))) * len(lengths) == len(flat):
         return flat.reshape(len(lengths), width)
-    if not choices and (odd := set(np.unique(lengths).tolist()) - {0, width}):
+    if not choices and (odd := set(distinct_values(lengths).tolist()) - {0, width}):
         problem = f"{column.name} has {min(odd):,} scores in one row and {width:,} in another."
         raise InputError(problem, "if it is a table's column of choices, add [*] to its name")
     table = np.full((len(lengths), width), -np.inf, flat.dtype)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.errors import InputError
+from .._core.grouping import distinct_values
 from .._core.types import Array, FloatArray
 from .outcomes import Outcomes, divide
 from .overall_metrics import ManyMetrics
@@ -174,7 +175,7 @@ def surprise(rows: Array, chances: FloatArray) -> float:
 
 def calibration(histogram: ScoreCounts, scores: FloatArray, bins: int) -> Calibration:
     """The bins are equally wide. A score on an edge is in the lower one, and so is the grid's bin that holds it."""
-    starts = np.unique(
+    starts = distinct_values(
         np.append(0, histogram.thresholds.astype(np.float64).searchsorted(np.linspace(0, 1, bins + 1)[1:-1], "right"))
     )
     starts = starts[starts < len(scores)]

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._core.errors import InputError, show
+from .._core.grouping import distinct_values
 from .._core.types import Array, FloatArray
 from . import ranking
 from .names import Metric
@@ -200,7 +201,7 @@ class Swept:
             return np.arange(self.size + 1)
         shares = np.append(np.linspace(0, 1, most // 4), np.geomspace(1e-9, 1, most // 4))
         found = [lower.searchsorted(lower[-1] * (1 - shares)).clip(1) for lower in self.outcomes[2:]]
-        return np.unique(np.concatenate([[0, self.size], *(each - 1 for each in found)]))
+        return distinct_values(np.concatenate([[0, self.size], *(each - 1 for each in found)]))
 
 
 def without_end(name: Any) -> tuple[Any, str]:

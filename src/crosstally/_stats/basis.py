@@ -3,9 +3,8 @@
 import math
 from typing import Literal, TypeAlias
 
-import numpy as np
-
 from .._core.errors import InputError, Words
+from .._core.grouping import distinct_values
 from .._core.sizes import check_total
 from .._scoring.tallies.clusters import Clusters
 from .._scoring.tallies.counts import Counts
@@ -88,7 +87,7 @@ def basis_or_reason(counts: Counts | SweepCounts, frequencies: bool | None) -> B
 
 def size_of(clusters: Clusters) -> int:
     """The clusters or buckets that have rows."""
-    return len(np.unique(clusters.entries.clusters))
+    return len(distinct_values(clusters.entries.clusters))
 
 
 def _check_clusters(clusters: Clusters, total: float) -> None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.grouping import numbered_values
+from .._core.grouping import distinct_values, numbered_values
 from .._core.types import Array, FloatArray
 from .._scoring import ranking
 from .._scoring.outcomes import divide
@@ -80,7 +80,7 @@ def coarse_bins(scores: Array, positives: Array) -> Array:
 
     Past `_EDGES` distinct scores of positives, some share the gaps, which hardly changes how the metrics vary.
     """
-    edges = np.unique(positives)
+    edges = distinct_values(positives)
     edges = edges[:: -(-len(edges) // _EDGES) or 1]
     below = edges.searchsorted(scores)
     return np.asarray(2 * below + (np.append(edges, np.nan)[below] == scores))

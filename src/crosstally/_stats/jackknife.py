@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.axis import Axis
+from .._core.grouping import distinct_values
 from .._core.types import Array, FloatArray
 from .._scoring.names import Metric
 from .._scoring.overall_metrics import ManyMetrics, Metrics
@@ -222,7 +223,7 @@ class EachCluster:
         """For each class, the clusters that have a true row of it."""
         entries = self._entries
         classes = self._like.classes.size
-        pairs = np.unique((entries.clusters * classes + entries.truth)[entries.truth >= 0])
+        pairs = distinct_values((entries.clusters * classes + entries.truth)[entries.truth >= 0])
         return np.bincount(pairs % classes, minlength=classes)
 
     def matrices(self) -> Iterator[ManyMetrics]:

@@ -15,6 +15,7 @@ from crosstally_kernels.contract import OUTSIDE, Binning, Buckets, Positions
 from ..._backends import Backend
 from ..._core.axis import Axis, union
 from ..._core.errors import InputError, Place, Words
+from ..._core.grouping import distinct_values
 from ..._core.sizes import matrix_size
 from ..._core.types import Array
 from ..._inputs.block import Block
@@ -132,7 +133,7 @@ class ClusterAxis(NamedTuple):
         has_weight = counted
         if block.weights is not None:
             has_weight = counted & (block.weights > 0)
-        return self.with_values({CLUSTER: np.unique(_codes(block).values[has_weight])}, block, progress)
+        return self.with_values({CLUSTER: distinct_values(_codes(block).values[has_weight])}, block, progress)
 
     def with_values(self, values: Mapping[str, Array | None], block: Block, progress: Progress) -> "ClusterAxis":
         ids = values[CLUSTER]
@@ -142,7 +143,7 @@ class ClusterAxis(NamedTuple):
             listed, is_missing = self.table.ids(dictionary)
             codes = ids[(ids >= 0) & (ids < len(listed))]
             ids = listed[codes[~is_missing[codes]]]
-        ids = np.unique(ids.astype(np.int64))
+        ids = distinct_values(ids.astype(np.int64))
         own = _most_own(progress)
         if len(ids) > own:
             return self._folded()

@@ -12,6 +12,7 @@ from crosstally_kernels.grid import FOLDED, PAGES, PLAIN, ZERO, bins_of
 from ..._backends import Backend
 from ..._backends.binning import grid_bins
 from ..._core.axis import Axis, union
+from ..._core.grouping import distinct_values
 from ..._core.types import Array
 from ..._inputs.array_libraries import NUMPY
 from ..._inputs.block import Block
@@ -66,7 +67,7 @@ class Pages(NamedTuple):
     def _with(self, pages: Array) -> "Pages":
         if set(pages.tolist()) <= self.labels.index.keys():
             return self
-        return Pages(union([self.labels, Axis.of_integers(np.unique(pages))]))
+        return Pages(union([self.labels, Axis.of_integers(distinct_values(pages))]))
 
     def addition(self, block: Block, query: Query, circumstances: Circumstances) -> Addition:
         names = list(map(score_of, range(len(block.scores))))
@@ -81,9 +82,9 @@ class Pages(NamedTuple):
 
 def _with_a_guess(pages: Array) -> Array:
     """Scores thin out slowly towards 0 and towards 1, where the pages of both signs meet."""
-    pages = np.setdiff1d(pages, [ZERO, FOLDED])
+    pages = pages[(pages != ZERO) & (pages != FOLDED)]
     inwards = np.sign(np.where(pages > ZERO, FOLDED, PLAIN) - pages)
-    groups = np.union1d(pages // _GROUP, pages // _GROUP + inwards)
+    groups = distinct_values(np.append(pages // _GROUP, pages // _GROUP + inwards))
     return np.append(groups[:, None] * _GROUP + np.arange(_GROUP), [ZERO, FOLDED])
 
 
@@ -94,4 +95,4 @@ def _every_page(dtype: type[np.float32] | type[np.float64]) -> Axis:
     powers = np.ldexp(dtype(1), np.arange(limits.minexp - limits.nmant, limits.maxexp))
     steps = np.concatenate([powers, np.nextafter(powers, dtype(0)), [0, limits.max, np.inf]])
     scores = np.concatenate([steps, -steps, 1 + steps, 1 - steps])
-    return Axis.of_integers(np.unique(bins_of(scores, 0)))
+    return Axis.of_integers(distinct_values(bins_of(scores, 0)))

@@ -41,7 +41,7 @@ def buffer(size: int, dtype: Any = np.uint8) -> Array:
 
 def first_page(data_page: Any, dictionary_page: Any) -> Array:
     """Where chunks begin, from the offsets that a footer gives. That of a dictionary is 0 if there is none."""
-    return np.where((dictionary_page > 0) & (dictionary_page < data_page), dictionary_page, data_page)
+    return np.asarray(np.where((dictionary_page > 0) & (dictionary_page < data_page), dictionary_page, data_page))
 
 
 def ranges_of(files: Sequence[RowGroups], chunks: Array) -> Array | None:
