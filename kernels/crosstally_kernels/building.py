@@ -33,6 +33,7 @@ KERNELS: list[Key] = [
     ("parquet_pages.scanning",),
     ("parquet_pages.delimiting",),
     ("snappy.inflating",),
+    ("hashing.digesting",),
     *[("hashing.numbering", *keys, code) for keys, code in product([*_HASHED, (Layout.VIEWS, 0)], (1, 4))],
     *[("scores.finding", scores.Variant(4, 1, 0, lanes)) for lanes in (0, 8, 16)],
     *[("scores.finding", scores.Variant(8, 1, 0, lanes)) for lanes in (0, 8)],

@@ -56,3 +56,11 @@ class Table:
         if compiled(at, np.array(spans, np.int64).ravel(), *table, new, codes) < len(codes):
             return None
         return codes, new[: self.size - known]
+
+
+def digests(keys: Keys) -> Array:
+    """An int64 for each of Arrow's strings. It is the same for equal ones, and nearly never for two others."""
+    assert keys.layout == Layout.OFFSETS
+    found = np.empty(keys.rows, np.int64)
+    kernel("hashing.digesting")(keys.items.view(np.int32), keys.buffers[0], found)
+    return found

@@ -1,8 +1,11 @@
 """The levels of processor that kernels are compiled for. Code of one level runs on every processor that has it."""
 
 import platform
+import re
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -32,3 +35,11 @@ def own_level() -> Level:
         if all(has.get(name, name.startswith("X86_V")) for name in level.needs):
             return level
     return BASELINE
+
+
+@cache
+def numpy_sorts_slowly() -> bool:
+    """NumPy's AVX-512 sort stores with an instruction that AMD's Zen 4, of family 25, takes ten times as long for."""
+    with suppress(OSError), Path("/proc/cpuinfo").open() as file:
+        return own_level() == X86_LEVELS[0] and bool(re.search(r"AuthenticAMD\ncpu family\s*: 25\n", file.read(256)))
+    return False

@@ -1,14 +1,13 @@
 """An exact sweep. Two threads take half of the classes each, or the scores below and above their median."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import TypeAlias
 
 import numpy as np
 
 from .cache import kernel
 from .contract import Array
-from .machine_code import llvm
+from .processors import numpy_sorts_slowly
 
 #: The distinct scores in rising order, with the negatives and the positives that have each.
 Counted: TypeAlias = tuple[Array, Array, Array]
@@ -46,20 +45,14 @@ def _count(scores: Array, is_positive: Array, found: Counted, pivot: int, which:
     """Returns where in `found` the entries begin and end."""
     keys = np.empty(len(scores), f"u{scores.itemsize}")
     low, high = kernel("sorting.splitting", scores.itemsize)(scores, is_positive, keys, pivot, which)
-    negative = _sorted(keys[:low])
-    positive = _sorted(keys[high:])
+    negative = sort_keys(keys[:low])
+    positive = sort_keys(keys[high:])
     start = high - low if which == _UPPER else 0
     return start, start + kernel("sorting.merging", scores.itemsize)(negative, positive, *(a[start:] for a in found))
 
 
-@cache
-def numpy_sorts_slowly() -> bool:
-    """NumPy's vector sort stores with an instruction that this one processor takes ten times as long for."""
-    return bool(llvm().get_host_cpu_name() == "znver4")
-
-
-def _sorted(keys: Array) -> Array:
-    """The keys themselves are overwritten."""
+def sort_keys(keys: Array) -> Array:
+    """Unsigned integers in rising order. The keys themselves are overwritten."""
     if len(keys) < DIGITS or not numpy_sorts_slowly():
         keys.sort()
         return keys

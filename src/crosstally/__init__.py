@@ -7,6 +7,7 @@ import typing as _typing
 if _typing.TYPE_CHECKING:
     from ._api.accumulator import Accumulator as Accumulator
     from ._api.compare import compare as compare
+    from ._api.compare import leaderboard as leaderboard
     from ._api.count import count as count
     from ._api.count_by import count_by as count_by
     from ._api.count_files import count_files as count_files
@@ -44,6 +45,7 @@ _MODULES = {
     "count": "._api.count",
     "count_by": "._api.count_by",
     "count_files": "._api.count_files",
+    "leaderboard": "._api.compare",
     "load": "._api.load",
     "plot_benchmark": "._bench.plot",
     "scan": "._api.scan",

@@ -52,11 +52,11 @@ def test_the_ends_and_the_shapes_that_mean_nothing():
     assert np.isnan(beta.quantile([0, 1], [1, 0], 0.025)).all()
 
 
-@pytest.mark.parametrize("freedom", [0.3, 1, 2.5, 30, 1e4, 1e12, math.inf])
+@pytest.mark.parametrize("freedom", [0.3, 1, 2.5, 30, 119, 120, 700, 1e4, 1e12, math.inf])
 def test_students_t(freedom):
     spread = Spread(2.0, freedom)
     for tail in (1e-6, 0.025, 0.49):
-        assert spread.margin(tail) == pytest.approx(2 * stats.t.isf(tail, freedom), rel=1e-7)
+        assert spread.margin(tail) == pytest.approx(2 * stats.t.isf(tail, freedom), rel=1e-9)
     for t in (0, 1e-200, 0.1, 2, 30, 1e200):
         assert spread.p_value(-2 * t) == pytest.approx(2 * stats.t.sf(t, freedom), rel=1e-8, abs=1e-40)
 

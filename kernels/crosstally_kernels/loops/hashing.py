@@ -194,6 +194,18 @@ def _define(layout: Layout, item_bytes: int) -> Callable[..., int]:
     return number_keys
 
 
+def digesting() -> Definition:
+    def digest_keys(offsets: Any, text: Any, found: Any) -> int:
+        start = int64(text.ctypes.data)
+        for row in range(len(found)):
+            first, second = _words(start + offsets[row], int64(offsets[row + 1] - offsets[row]), start + len(text))
+            mixed = (first ^ (first >> uint64(29))) * _ODD[0]
+            found[row] = (mixed ^ (mixed >> uint64(32))) * _ODD[1] + second
+        return 0
+
+    return Definition(digest_keys, (array_type("i4"), array_type("u1"), array_type("i8", writable=True)))
+
+
 def numbering(layout: Layout, item: int, code_bytes: int) -> Definition:
     written = (array_type(dtype, writable=True) for dtype in ("u4", "u8", "u1", "i8", "i8", f"u{code_bytes}"))
     signature = (types.UniTuple(int64, 6), array_type("i8"), *written)

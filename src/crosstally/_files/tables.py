@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 #: The formats whose reader has a name of its own.
 _READERS = {"csv": "delimited", "json": "json_lines"}
+#: The readers that take several small files at a time.
+_JOINING = {"parquet": "parquet", "csv": "delimited_runs"}
 
 
 def _reader(kind: str) -> Any:
@@ -112,8 +114,8 @@ class Table:
 
     def _joint_parts(self, kind: str, sources: Iterable[Source], request: Request) -> list[Part]:
         """For files of one format, on this machine."""
-        if kind == "parquet":
-            return list(_reader(kind).joint_parts(sources, request))
+        if kind in _JOINING:
+            return list(_reader(_JOINING[kind]).joint_parts(sources, request))
         return [part for source in sources for part in _parts(source, request, self._largest_json)]
 
     @cached_property

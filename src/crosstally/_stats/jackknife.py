@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,26 @@ _ROUNDING = 1e-13
 _NOTICEABLE = 0.05
 #: Each step raises a cap on the weight of a row towards its true value, which one step finds for two strata.
 _CAP_STEPS = 3
+#: With this many degrees of freedom for each unit of its square, a series gives a quantile of t to ten digits.
+_MUCH_FREEDOM = 30
+
+
+@lru_cache
+def _t_quantile(freedom: float, tail: float) -> float:
+    """The value that Student's t exceeds with this chance. A table of slices asks for hundreds."""
+    z = normal_quantile(tail)
+    if not freedom >= _MUCH_FREEDOM * max(z * z, 4):
+        # The degrees of freedom over the square of t are the odds of a beta variable.
+        return math.sqrt(freedom / float(beta.quantile(freedom / 2, 0.5, 2 * tail)))
+    # Abramowitz and Stegun, 26.7.5.
+    terms = [
+        z,
+        (z**3 + z) / 4,
+        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
+        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
+        (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
+    ]
+    return sum(term / freedom**power for power, term in enumerate(terms))
 
 
 class Spread(NamedTuple):
@@ -58,10 +79,7 @@ class Spread(NamedTuple):
         return self._replace(freedom=min(self.freedom, max(1, clusters - 1)))
 
     def margin(self, tail: float) -> float:
-        if self.freedom == math.inf:
-            return normal_quantile(tail) * self.error
-        # The degrees of freedom over the square of Student's t are the odds of a beta variable.
-        return math.sqrt(self.freedom / float(beta.quantile(self.freedom / 2, 0.5, 2 * tail))) * self.error
+        return _t_quantile(self.freedom, tail) * self.error
 
     def p_value(self, difference: float) -> float:
         """Two-sided."""

@@ -174,8 +174,8 @@ class TableRows:
         return Join(ours, theirs, request, query, self._scratch, self._notes).parts(), request
 
     def _check(self, sources: Sequence[Source], query: Query) -> None:
-        is_piped = any(Path(source.path).parent == self._scratch for source in sources)
-        if self._scan.scheduler is not None and (is_piped or len(self._tables) > 1 or not sources):
+        piped = (source for source in sources if Path(source.path).parent == self._scratch)
+        if self._scan.scheduler is not None and (any(piped) or len(self._tables) > 1 or not sources):
             problem = "A cluster cannot read this machine's standard input, streams or joins."
             raise InputError(problem, "save the rows where the workers can read them")
         if query.dimensions.has_verdicts and self._scan.truth_from and not self._scan.runs:

@@ -1,7 +1,7 @@
 """The reader for CSV and TSV."""
 
 import codecs
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
 from functools import partial
 from typing import Any, NamedTuple
@@ -17,10 +17,12 @@ from ..text.header import HEADER_LINES, find_header, numbered_columns
 from ..text.records import Dialect, MalformedError, Records, Wanted
 from ..text.repeated_headers import RepeatedHeaders
 
+#: The lines that are read to find the header, and to see how the rows below it are written.
+TOP_LINES = 2 * HEADER_LINES
 _NO_QUOTES = Words("if its quotes are ordinary characters, pass {quotes:False}")
 
 
-class _Layout(NamedTuple):
+class Layout(NamedTuple):
     #: The bytes before the first row.
     start: int
     names: list[str]
@@ -41,17 +43,17 @@ def column_names(source: Source, reading: Reading) -> list[str]:
     with on_this_machine(source, reading.encoding) as local:
         names = []
         if not is_empty(local):
-            names = _layout(local, Request((), 1, reading)).names
+            names = layout_of(local, Request((), 1, reading)).names
     return [name for name in names if name.strip()]
 
 
-def _layout(source: Source, request: Request) -> _Layout:
+def layout_of(source: Source, request: Request) -> Layout:
     with opened(source, "rb") as file:
         top = file.read(2**15).splitlines(keepends=True)
-        if len(top) <= 2 * HEADER_LINES:
+        if len(top) <= TOP_LINES:
             top = (b"".join(top) + file.read(records.RECORD_BYTES)).splitlines(keepends=True)
         cut_off = len(top) > 1 and bool(file.read(1))
-        top = top[: min(2 * HEADER_LINES, len(top) - cut_off)]
+        top = top[: min(TOP_LINES, len(top) - cut_off)]
         lines = [top[0].removeprefix(codecs.BOM_UTF8).decode(), *(line.decode() for line in top[1:])]
     wanted = [name for name in request.columns if not matches(name, list(source.constants))]
     reading = request.reading
@@ -75,7 +77,7 @@ def _layout(source: Source, request: Request) -> _Layout:
         codecs.BOM_UTF8
     )
     rows = lines[header.above + header.height :]
-    return _Layout(start, names, found, dialects, suggests_decimal_commas(rows, header.separator))
+    return Layout(start, names, found, dialects, suggests_decimal_commas(rows, header.separator))
 
 
 def _locate(request: Request, names: list[str], source: Source) -> list[Found | Constant]:
@@ -105,7 +107,7 @@ def _steps(source: Source, request: Request) -> Iterator[Step]:
     if is_empty(source):
         yield f"{source} is empty."
         return
-    layout = _layout(source, request)
+    layout = layout_of(source, request)
     first = None
     for dialect in layout.dialects:
         if first is not None and (b'\\"' if dialect.backslashes else b'"') not in first.text:
@@ -127,8 +129,7 @@ def _steps(source: Source, request: Request) -> Iterator[Step]:
     raise InputError(problem, *([_NO_QUOTES] if b'"' in first.text else []))
 
 
-def _records(source: Source, request: Request, layout: _Layout, dialect: Dialect) -> Iterator[tuple[Records, float]]:
-    """The records of each chunk, and the share of the file that has been read."""
+def wanted_of(request: Request, layout: Layout) -> Wanted:
     stored = [
         (field.repeats, p.at) for field, p in zip(request.fields, layout.found, strict=True) if isinstance(p, Found)
     ]
@@ -138,6 +139,25 @@ def _records(source: Source, request: Request, layout: _Layout, dialect: Dialect
         places = zip(request.fields, layout.found, strict=True)
         weights = [place.at for field, place in places if isinstance(place, Found) and field.role is Role.WEIGHT]
         wanted = wanted._replace(floats=[at for at in numbers if at not in (*weights, *wanted.labels)])
+    return wanted
+
+
+def headers_of(request: Request, layout: Layout, dialect: Dialect) -> RepeatedHeaders:
+    stored = [(field, p.at) for field, p in zip(request.fields, layout.found, strict=True) if isinstance(p, Found)]
+    return RepeatedHeaders(layout.names, [at for field, at in stored if field.repeats], dialect, request.declared)
+
+
+def as_rows(arrays: Mapping[int, Any], size: int, origin: Origin, request: Request, layout: Layout) -> Rows:
+    columns = [arrays[place.at] if isinstance(place, Found) else place for place in layout.found]
+    for slot, field in enumerate(request.fields):
+        if field.is_number and isinstance(layout.found[slot], Found):
+            columns[slot] = _without_thousands(columns[slot], request, layout, partial(origin.place, field.name))
+    return Rows(columns, size, origin)
+
+
+def _records(source: Source, request: Request, layout: Layout, dialect: Dialect) -> Iterator[tuple[Records, float]]:
+    """The records of each chunk, and the share of the file that has been read."""
+    wanted = wanted_of(request, layout)
     with opened(source, "rb") as file:
         file.read(layout.start)
         text = records.chunks(file)
@@ -148,12 +168,10 @@ def _records(source: Source, request: Request, layout: _Layout, dialect: Dialect
 
 
 def _rows(
-    source: Source, request: Request, layout: _Layout, dialect: Dialect, skip_repeats: bool
+    source: Source, request: Request, layout: Layout, dialect: Dialect, skip_repeats: bool
 ) -> Generator[Step, None, bool]:
     """The batches. Returns whether any quoted cell runs over several lines."""
-    stored = [(field, p.at) for field, p in zip(request.fields, layout.found, strict=True) if isinstance(p, Found)]
-    labels = [at for field, at in stored if field.repeats]
-    headers = RepeatedHeaders(layout.names, labels, dialect, request.declared)
+    headers = headers_of(request, layout, dialect)
     done = 0
     spans_lines = False
     for found, share in _records(source, request, layout, dialect):
@@ -165,12 +183,7 @@ def _rows(
             rows = int(kept.sum())
         if rows == 0:
             continue
-        origin = Origin("column", source.name, (done,))
-        columns = [arrays[place.at] if isinstance(place, Found) else place for place in layout.found]
-        for slot, field in enumerate(request.fields):
-            if field.is_number and isinstance(layout.found[slot], Found):
-                columns[slot] = _without_thousands(columns[slot], request, layout, partial(origin.place, field.name))
-        yield Rows(columns, rows, origin)
+        yield as_rows(arrays, rows, Origin("column", source.name, (done,)), request, layout)
         yield share
         done += rows
     if headers.reordered and not headers.are_data:
@@ -189,7 +202,7 @@ def _rows(
     return spans_lines
 
 
-def _without_thousands(cells: Any, request: Request, layout: _Layout, place: Callable[[tuple[int]], Place]) -> Any:
+def _without_thousands(cells: Any, request: Request, layout: Layout, place: Callable[[tuple[int]], Place]) -> Any:
     if request.reading.decimal is not None:
         return with_decimal_mark(cells, request.reading.decimal)
     if layout.has_decimal_commas:
@@ -197,7 +210,7 @@ def _without_thousands(cells: Any, request: Request, layout: _Layout, place: Cal
     return cells
 
 
-def _refuse_if_ambiguous(source: Source, request: Request, layout: _Layout) -> Iterator[Step]:
+def _refuse_if_ambiguous(source: Source, request: Request, layout: Layout) -> Iterator[Step]:
     """In a TSV of words, two stray quotes would make one cell of all the rows between them."""
     try:
         yield from (1.0 for _ in _records(source, request, layout, layout.dialects[-1]))

@@ -1,6 +1,7 @@
 """Parquet files as parts: a large file is cut between its row groups, and small ones with one schema are joined."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+import math
+from collections.abc import Hashable, Iterable, Iterator
 from functools import partial
 from itertools import accumulate, groupby, takewhile
 from typing import Any, NamedTuple
@@ -9,21 +10,20 @@ from ..._core.extras import require
 from ..._inputs.codes import Codes
 from ..._inputs.columns import from_array
 from ..._inputs.fields import Origin
-from ..fields import matches
 from ..request import Constant, Part, Request, Source, Step, name_of_all
 from .arrow_tables import BATCH_ROWS, Selection
 from .parquet_footer import Footer, RowGroups
 from .parquet_reader import Reader, runs_of
 from .parquet_schema import Schema
+from .small_files import asked_folders, in_runs
 
 #: A file is cut into parts of whole row groups: of about this many rows, and no more parts than the second.
 PART_ROWS = 2**23
 _MOST_PARTS = 256
 #: In a store, where each part costs a request, a part has about this many bytes instead.
 _STORED_PART_BYTES = 2**24
-#: Files of up to this many rows are joined, to parts of up to the second number of files.
-_FEW_ROWS = BATCH_ROWS // 4
-_MOST_FILES = 256
+#: A table keeps the footers of its files up to this many bytes, which spares small files a second reading.
+_KEPT_BYTES = 2**25
 
 
 class _Plan(NamedTuple):
@@ -55,7 +55,8 @@ def joint_parts(sources: Iterable[Source], request: Request) -> list[Part]:
         footers, (plan, *_) = zip(*files, strict=True)
         leaves = footers[0].schema.leaves
         is_flat = all(name in leaves and not leaves[name].has_lists for name in plan.wanted)
-        for run in _joined(footers) if is_flat else ([footer] for footer in footers):
+        room = min(BATCH_ROWS, PART_ROWS) if is_flat else 0
+        for run in in_runs((footer for footer in footers if any(footer.rows)), _rows_to_join, room):
             if len(run) == 1:
                 found += [_part([groups], plan) for groups in _cut(run[0], plan)]
             else:
@@ -66,34 +67,21 @@ def joint_parts(sources: Iterable[Source], request: Request) -> list[Part]:
 def _planned(sources: Iterable[Source], request: Request) -> Iterator[tuple[Footer, _Plan]]:
     plans: dict[Hashable, _Plan] = {}
     schema = None
+    room = _KEPT_BYTES
     for source in sources:
-        footer = Footer(source, like=schema)
+        footer = Footer(source, like=schema, room=room)
         schema = footer.schema
-        folders = list(source.constants.items())
-        names = list(source.constants)
-        asked = [folders[at] for name in (request.columns if names else ()) for at in matches(name, names)]
-        key = (schema, repr(asked))
+        room -= footer.kept_bytes
+        key = (schema, asked_folders(source, request))
         if key not in plans:
             plans[key] = _Plan.of(schema, request, source)
             schema.look_at(plans[key].wanted)
         yield footer, plans[key]
 
 
-def _joined(footers: Sequence[Footer]) -> Iterator[list[Footer]]:
-    """Runs of small files on this machine, of about a batch of rows. Any other file is alone."""
-    run: list[Footer] = []
-    room = 0
-    for footer in footers:
-        rows = sum(footer.rows)
-        is_small = rows <= min(_FEW_ROWS, PART_ROWS) and not footer.source.store
-        if run and not (is_small and rows <= room and len(run) < _MOST_FILES):
-            yield run
-            run = []
-        if rows:
-            room = (room if run else min(BATCH_ROWS, PART_ROWS) * is_small) - rows
-            run.append(footer)
-    if run:
-        yield run
+def _rows_to_join(footer: Footer) -> float:
+    """A file in a store is read alone."""
+    return math.inf if footer.source.store else sum(footer.rows)
 
 
 def _cut(footer: Footer, plan: _Plan) -> list[RowGroups]:

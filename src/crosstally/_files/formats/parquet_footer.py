@@ -1,6 +1,7 @@
 """What the footer of a Parquet file says. PyArrow reads its schema and its rows, and a kernel lists its chunks."""
 
 import io
+import os
 import re
 import zlib
 from collections.abc import Iterator, Sequence
@@ -21,6 +22,7 @@ from .parquet_schema import Schema
 
 #: The footer of a file in a store is kept, to save requests, if it is no larger than this.
 _KEPT_FOOTER_BYTES = 2**19
+_SMALL_FOOTER_BYTES = 2**15
 _FIRST_READ = 2**16
 #: After the footer come its length and the format's name.
 _ENDING_BYTES = 8
@@ -37,6 +39,11 @@ def _tail(file: Any) -> bytes:
     if len(tail) < length <= size and tail.endswith(b"PAR1"):
         return bytes(file.read_at(length, size - length))
     return tail[-length:]
+
+
+def _stamp(file: Any) -> tuple[int, ...]:
+    found = os.fstat(file.fileno())
+    return found.st_size, found.st_mtime_ns
 
 
 def open_reader(file: Any, **options: Any) -> Any:
@@ -79,14 +86,17 @@ class _Unread(io.RawIOBase):
 class Footer:
     """Little of it is kept, since a table may have thousands of files with thousands of columns."""
 
-    def __init__(self, source: Source, like: Schema | None = None) -> None:
-        """It shares the schema that it is `like`, if its own is the same."""
+    def __init__(self, source: Source, like: Schema | None = None, room: int = 0) -> None:
+        """It shares the schema that it is `like`, if its own is the same. A small tail is kept if there is `room`."""
         self.source = source
-        #: For a file in a store: the open file, and its tail.
-        self._kept: tuple[Any, bytes] | None = None
+        self._tail = b""
+        #: For a file in a store, the open file. For any other, what would show that it has changed.
+        self._file: Any = None
+        self._stamp: tuple[int, ...] = ()
         with arrow_errors(source, "Parquet"):
             file = open_for_arrow(source)
             self.size: int = file.size()
+            stamp = () if source.store else _stamp(file)
             tail = _tail(file)
             reader = _parsed(tail)
             self.schema: Schema = Schema.of(reader, like)
@@ -97,15 +107,26 @@ class Footer:
         self._chunks: dict[tuple[int, ...], Array] = {}
         self._checksum = zlib.crc32(tail)
         if source.store and len(tail) <= _KEPT_FOOTER_BYTES:
-            self._kept = file, tail
+            self._file = file
+            self._tail = tail
+        elif len(tail) <= min(room, _SMALL_FOOTER_BYTES):
+            self._stamp = stamp
+            self._tail = tail
+
+    @property
+    def kept_bytes(self) -> int:
+        return len(self._tail)
+
+    def _changed(self) -> InputError:
+        return InputError(f"{self.source} has changed while it was being read.", "count it again")
 
     def _read_again(self) -> bytes:
-        if self._kept:
-            return self._kept[1]
+        if self._tail:
+            return self._tail
         with arrow_file(self.source, "Parquet") as file:
             tail = _tail(file)
         if zlib.crc32(tail) != self._checksum:
-            raise InputError(f"{self.source} has changed while it was being read.", "count it again")
+            raise self._changed()
         return tail
 
     def chunks(self, columns: tuple[int, ...]) -> Array:
@@ -138,16 +159,18 @@ class Footer:
     def opened(self, ranges: Sequence[Sequence[int]]) -> Iterator[Any]:
         """The file. From a store, the `ranges` of its bytes are fetched at once."""
         with arrow_errors(self.source, "Parquet"):
-            if self._kept:
-                yield Fetched(self._kept[0], ranges)
+            if self._file:
+                yield Fetched(self._file, ranges)
             elif self.source.store:
                 yield Fetched(open_for_arrow(self.source), ranges)
             else:
                 with open_for_arrow(self.source) as file:
+                    if self._stamp and self._stamp != _stamp(file):
+                        raise self._changed()
                     yield file
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_kept": None}
+        return vars(self) | {"_file": None, "_tail": b"", "_stamp": ()}
 
 
 class RowGroups(NamedTuple):

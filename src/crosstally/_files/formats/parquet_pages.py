@@ -55,6 +55,10 @@ def ranges_of(files: Sequence[RowGroups], chunks: Array) -> Array | None:
 
 
 def _read(file: Any, start: int, target: memoryview) -> None:
+    # Each call lets other threads take the interpreter, which costs more than a copy of a short range.
+    if len(target) < _SMALL_BUFFER and len(content := file.read_at(len(target), start)) == len(target):
+        target[:] = content
+        return
     file.seek(start)
     if file.readinto(target) != len(target):
         raise UnusualError

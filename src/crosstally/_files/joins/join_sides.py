@@ -25,6 +25,7 @@ from ..locations.opening import format_of
 from ..request import Field, Part, Request, Role, Rows, Signal, mixed_types
 from ..tables import Table
 from ..text.cells import as_cells
+from .spans import NumberedRows
 
 
 class Side(NamedTuple):
@@ -88,6 +89,11 @@ class SideReader:
         """The fields in which -1 is no label."""
         codings = (zip(self.request.fields, part.codings, strict=False) for part in self.parts)
         return {field for pairs in codings for field, coding in pairs if coding.class_names}
+
+    def numbered(self, coded: Request) -> NumberedRows:
+        """`coded` has the coding that both sides share."""
+        request = self.request._replace(class_names=coded.class_names, in_utc=coded.in_utc)
+        return NumberedRows(str(self._table), self.parts, request)
 
     def side(self, alias: str, coded: Request, scratch: Path, notes: list[str]) -> Side:
         """`coded` has the coding that both sides share."""

@@ -1,11 +1,11 @@
-"""Pair predictions with their truth in another table, by ids or by position. DuckDB joins, and spills to disk.
+"""Pair predictions with their truth in another table, by ids or by position.
 
-Nothing is checked ahead. A full join has as many rows as each side exactly if every id occurs once on each, so the
-ids are looked into only when the numbers disagree.
+Unless `OneToOne` can pair the rows, DuckDB joins them, and spills to disk. A full join has as many rows as each side
+exactly if every id occurs once on each, so the ids are looked into only when the numbers disagree.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ from ..request import Constant, Field, Part, Request, Role, Rows, Step, agreed, 
 from ..tables import Table
 from . import ids
 from .join_sides import SideReader
+from .one_to_one import OneToOne
 
 MEMORY_LIMIT = "2700MB"
 _SCORED = (Role.SCORE, Role.CLASS_SCORES)
@@ -70,6 +71,10 @@ class Join:
         coded = agreed(request, *((reader.request, reader.parts) for reader in reversed(readers)))
         self._in_utc = coded.in_utc
         self._text = truth_is_text(readers[1].parts, request)
+        self._one_to_one = [] if any(tests) else self._paired_directly(readers, coded)
+        if self._one_to_one:
+            return
+
         self._class_labels = readers[0].class_labels | readers[1].class_labels
         sides = [reader.side(alias, coded, scratch, notes) for reader, alias in zip(readers, "pt", strict=True)]
         self.typed = all(side.typed for side in sides)
@@ -99,7 +104,18 @@ class Join:
                 fields[in_theirs].append(field)
         return [fields[0] + keys[0], fields[1] + keys[1]], tests
 
+    def _paired_directly(self, readers: Sequence[SideReader], coded: Request) -> list[Part]:
+        """For files that say how many rows they have."""
+        if not self._are_files or any(part.rows is None for reader in readers for part in reader.parts):
+            return []
+        if len({part.text for part in readers[0].parts}) > 1:
+            return []
+        ours, theirs = (reader.numbered(coded) for reader in readers)
+        return OneToOne(self._name, ours, theirs).parts(self._query.backend, self._text)
+
     def parts(self) -> list[Part]:
+        if self._one_to_one:
+            return self._one_to_one
         steps = partial(self._steps, Stream(self._joined(), self._scratch))
         return [Part(self._name, 1, steps, self.typed, None, self._text)]
 

@@ -5,10 +5,11 @@ import glob
 import os
 import re
 import shutil
+import stat
 import sys
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -16,7 +17,7 @@ from ..._core.errors import InputError
 from ..._core.types import Label
 from ..request import Source
 from ..text.tokens import typed_keys
-from .folders import Folders, LocalFolders, StoredFolders
+from .folders import Folders, LocalFolders, StoredFolders, names_along
 from .leftovers import check_all_are_live
 from .shards import check_none_is_empty, distinct_stems, in_natural_order, is_bookkeeping, shards_among
 from .stores import Store, fits, is_url, without_secrets
@@ -59,7 +60,7 @@ class _Found(NamedTuple):
 
 
 def _constants(path: str) -> dict[str, Label | None]:
-    pairs = (folder.partition("=") for folder in PurePath(path).parent.parts if "=" in folder)
+    pairs = (folder.partition("=") for folder in names_along(path)[:-1] if "=" in folder)
     return {unquote(key): None if value == _HIVE_NULL else unquote(value) for key, _, value in pairs}
 
 
@@ -80,10 +81,11 @@ def one_file(name: str, scratch: Path) -> Source:
         if (size := store.listing(path)[1].get(path)) is None:
             raise FileNotFoundError(errno.ENOENT, "No such file", without_secrets(name))
         return Source(repr(store.url(path)), path, {}, size, store)
-    file = Path(name)
-    if name != STDIN and file.is_file():
-        return Source(repr(name), str(file.absolute()), _constants(name), file.stat().st_size)
-    if name != STDIN and file.is_dir():
+    found = None if name == STDIN else os.stat(name)
+    if found and stat.S_ISREG(found.st_mode):
+        path = name if os.path.isabs(name) else str(Path(name).absolute())
+        return Source(repr(name), path, _constants(name), found.st_size)
+    if found and stat.S_ISDIR(found.st_mode):
         raise InputError(
             f"{name!r} is a folder, where one file of labels is needed.",
             "if it holds a table, pass it first, and name its columns",
@@ -94,7 +96,7 @@ def one_file(name: str, scratch: Path) -> Source:
         if name == STDIN:
             shutil.copyfileobj(sys.stdin.buffer, target)
         else:
-            with file.open("rb") as pipe:
+            with open(name, "rb") as pipe:
                 shutil.copyfileobj(pipe, target)
     return Source("standard input" if name == STDIN else repr(name), str(copy), {}, copy.stat().st_size)
 

@@ -48,6 +48,10 @@ class Fetched(io.RawIOBase):
         self._position = offset + (0, self._position, self.size())[whence]
         return self._position
 
+    def read_at(self, size: int, start: int) -> bytes:
+        self.seek(start)
+        return self.read(size)
+
     def readinto(self, buffer: Any) -> int:
         target = memoryview(buffer).cast("B")
         at = bisect_right(self._starts, self._position) - 1

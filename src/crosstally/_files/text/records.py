@@ -29,6 +29,8 @@ CHUNK_BYTES = 2**22
 RECORD_BYTES = 2**23
 #: A cut is moved back by up to this many lines to get out of a quoted cell.
 _LINES_BACK = 200
+#: This many bytes, and a bool for each, stay in the cache.
+_COMPARED = 2**19
 _QUOTE, _FEED, _RETURN = b'"\n\r'
 _FIELD_LIMIT = threading.Lock()
 
@@ -86,10 +88,18 @@ def _too_long(offset: int, text: bytes) -> MalformedError:
     return MalformedError(f"{cause} {RECORD_BYTES >> 20} MB, the limit for a record", offset, text)
 
 
-def _quotes_in(data: bytes) -> int:
-    if b'"' not in data:
-        return 0
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == _QUOTE))
+def occurrences(data: bytes | memoryview, byte: int) -> int:
+    """Several times as fast as ``bytes.count``, and other threads run meanwhile."""
+    text = np.frombuffer(data, np.uint8)
+    return sum(int(np.count_nonzero(text[at : at + _COMPARED] == byte)) for at in range(0, len(text), _COMPARED))
+
+
+def has_lone_returns(data: bytes) -> bool:
+    """Whether a line ends in a carriage return alone."""
+    if b"\r" not in data:
+        return False
+    text = np.frombuffer(data + b" ", np.uint8)
+    return bool((text[np.flatnonzero(text == _RETURN) + 1] != _FEED).any())
 
 
 def _read_on(file: IO[bytes]) -> bytes:
@@ -111,7 +121,7 @@ def chunks(file: IO[bytes]) -> Iterator[bytes]:
         # A carriage return at the very end may be half of a line end.
         cut = data.rfind(b"\n") + 1
         cut = at = max(cut, data.rfind(b"\r", cut, -1) + 1)
-        inside = cut and (_quotes_in(data) - data.count(b'"', cut)) % 2
+        inside = cut and b'"' in data and (occurrences(data, _QUOTE) - data.count(b'"', cut)) % 2
         for _ in range(_LINES_BACK if inside else 0):
             before = data.rfind(b"\n", 0, max(at - 1, 0)) + 1
             inside = (inside + data.count(b'"', before, at)) % 2
@@ -145,7 +155,7 @@ def read_records(
     """The records of chunk after chunk."""
 
     def quickly(chunk: bytes) -> Records | None:
-        return _with_arrow(chunk, dialect, wanted)
+        return with_arrow(chunk, dialect, wanted)
 
     rest = b""
     offset = 0
@@ -172,7 +182,7 @@ def every_column(found: Records, dialect: Dialect) -> list[Any]:
     """The same rows, with the columns that were not asked for."""
     text = found.text[: len(found.text) - len(found.rest)]
     every = range(dialect.width)
-    whole = _with_arrow(text, dialect, Wanted(every, ())) or _with_python(text, dialect, every, 0)
+    whole = with_arrow(text, dialect, Wanted(every, ())) or _with_python(text, dialect, every, 0)
     return [whole.columns[at] for at in every]
 
 
@@ -192,7 +202,7 @@ def _side_by_side(
                 yield first, future.result()
 
 
-def _with_arrow(chunk: bytes, dialect: Dialect, wanted: Wanted) -> Records | None:
+def with_arrow(chunk: bytes, dialect: Dialect, wanted: Wanted) -> Records | None:
     """None unless the chunk is regular."""
     arrow = require("pyarrow", "files")
     labels, numbers, floats, with_kernels = wanted
@@ -209,21 +219,17 @@ def _with_arrow(chunk: bytes, dialect: Dialect, wanted: Wanted) -> Records | Non
     except arrow.ArrowInvalid:
         if not floats:
             return None
-        return _with_arrow(chunk, dialect, wanted._replace(floats=()))
+        return with_arrow(chunk, dialect, wanted._replace(floats=()))
     rows = table.num_rows - (data is not chunk)
     columns = {int(name): _whole(table[name])[:rows] for name in table.column_names}
     if (floats or with_kernels) and (not rows or any(_may_be_rounded(columns[at]) for at in floats)):
-        return _with_arrow(chunk, dialect, Wanted(labels, numbers))
+        return with_arrow(chunk, dialect, Wanted(labels, numbers))
     columns |= {at: _encoded(columns[at]) for at in labels if with_kernels}
     cells = {at: columns[at].dictionary.to_pylist() for at in labels}
     spans_lines = False
     if has_quotes:
         text = np.frombuffer(data, np.uint8)
-        if b"\r" in chunk:
-            ends = (text == _FEED) | (text == _RETURN)
-        else:
-            ends = text == _FEED
-        spans_lines = table.num_rows != np.count_nonzero(ends[1:] > ends[:-1])
+        spans_lines = not _has_lines(data, table.num_rows)
         doubtful = spans_lines or any('"' in cell for column in cells.values() for cell in column)
         doubtful = doubtful or any(_has_quote(columns[at]) for at in numbers if at not in (*cells, *floats))
         if doubtful and not _is_regular(text, dialect):
@@ -239,6 +245,16 @@ def _with_arrow(chunk: bytes, dialect: Dialect, wanted: Wanted) -> Records | Non
             columns = {at: column.filter(~blank) for at, column in columns.items()}
             rows = int((~blank).sum())
     return Records(columns, rows, bool(spans_lines))
+
+
+def _has_lines(data: bytes, lines: int) -> bool:
+    """Whether it has this many that are not empty. Its last row was put on after a line feed."""
+    is_after_an_empty_line = data.endswith(b"\n", 0, data.rfind(b"\n", 0, -1))
+    if b"\r" not in data and occurrences(data, _FEED) == lines + is_after_an_empty_line:
+        return True
+    text = np.frombuffer(data, np.uint8)
+    ends = (text == _FEED) | (text == _RETURN)
+    return bool(np.count_nonzero(ends[1:] > ends[:-1]) == lines)
 
 
 def _parse(data: bytes, dialect: Dialect, types: dict[int, Any]) -> Any:

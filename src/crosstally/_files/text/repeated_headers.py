@@ -39,6 +39,10 @@ class RepeatedHeaders:
         """Whether the lines that have been taken for the header have turned out to be rows."""
         return self._may_be_data and (self._are_labels or not self._has_words)
 
+    def may_be_in(self, found: Records) -> bool:
+        """False if a quick look shows that no record is a repeated header."""
+        return self._telling is None or self._may_be_in(found)
+
     def rows_in(self, found: Records) -> Array | None:
         """Which records are no repeated header. None if all are none."""
         if self._telling is None and not self._are_labels:
