@@ -34,6 +34,7 @@ KERNELS: list[Key] = [
     ("parquet_pages.delimiting",),
     ("snappy.inflating",),
     ("hashing.digesting",),
+    ("text_ids.converting",),
     *[("hashing.numbering", *keys, code) for keys, code in product([*_HASHED, (Layout.VIEWS, 0)], (1, 4))],
     *[("scores.finding", scores.Variant(4, 1, 0, lanes)) for lanes in (0, 8, 16)],
     *[("scores.finding", scores.Variant(8, 1, 0, lanes)) for lanes in (0, 8)],

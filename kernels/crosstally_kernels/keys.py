@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from .contract import Array
 
+#: A view holds a string of up to this many bytes itself.
+INLINE_VIEW = 12
+
 
 class Layout(IntEnum):
     #: Items of one size, at equal distances: integers, addresses of objects, or NumPy's text.

@@ -13,13 +13,12 @@ from numba import from_dtype, int64, types, uint8, uint32, uint64
 from numba.core import cgutils
 
 from ..hashing import ENTRY_WORDS
-from ..keys import Layout
+from ..keys import INLINE_VIEW, Layout
 from .intrinsics import never_inline, read_at
 from .jit import Definition, array_type, helper, hot_loop, intrinsic
 from .vectors import I32, I64, Emitter, Vector
 
 _SHORT = 16
-_INLINE_VIEW = 12
 #: The length that stands for a null.
 _NULL = -1
 _ODD = (np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93))
@@ -106,7 +105,7 @@ def _offset_key(item: int, stride: int, buffers: Any, kind: Any) -> Any:
 @helper
 def _view_key(item: int, buffers: Any) -> Any:
     length = int64(read_at(item, uint32))
-    if length <= _INLINE_VIEW:
+    if length <= INLINE_VIEW:
         return item, int64(0), read_at(item, uint64), read_at(item + 8, uint64)
     buffer = 2 * int64(read_at(item + 8, uint32))
     return _key_at(buffers[buffer] + int64(read_at(item + 12, uint32)), length, buffers[buffer + 1])

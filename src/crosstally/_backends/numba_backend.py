@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from crosstally_kernels import cache, conversions
+from crosstally_kernels.buckets import integers_of
 from crosstally_kernels.contract import Fill, Rows, Scores
 from crosstally_kernels.grouping import FEWEST_ROWS, GroupedFill
 from crosstally_kernels.hashing import Table
@@ -138,7 +139,14 @@ class NumbaBackend(Backend):
         return codes or super().distinct(values, name)
 
     def text(self, read: Callable[[Region], Stored], region: Region, name: str) -> Codes | None:
-        return self._numbered(*read(region), name)
+        keys, take, _ = read(region)
+        return self._numbered(keys, take, name)
+
+    def text_ids(self, read: Callable[[Region], Stored], region: Region, name: str) -> Codes | None:
+        keys, take, are_strings = read(region)
+        if are_strings and keys.validity is None:
+            return Codes(integers_of(keys))
+        return self._numbered(keys, take, name)
 
     def _numbered(
         self, keys: Keys, take: Callable[[Array], list[Any]], name: str, most: int | None = None

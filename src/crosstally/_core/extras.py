@@ -7,10 +7,15 @@ from typing import Any
 
 from crosstally_kernels.loading import undisturbed
 
+_finished: dict[str, Any] = {}
+
 
 def imported(module: str) -> Any:
     """The module if someone has imported it, or None. This waits for an import that another thread has begun."""
-    return sys.modules.get(module) and importlib.import_module(module)
+    found = sys.modules.get(module)
+    if found is not None and found is not _finished.get(module):
+        found = _finished[module] = importlib.import_module(module)
+    return found
 
 
 @cache

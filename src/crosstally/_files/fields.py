@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
 from types import EllipsisType
 from typing import Any, NamedTuple, TypeAlias
 
@@ -38,10 +39,22 @@ def _folded(name: str) -> str:
     return name.strip().casefold()
 
 
+class Names(tuple[str, ...]):
+    """The names of a table's columns, with an index, for looking up many."""
+
+    @cached_property
+    def by_folded_name(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for at, name in enumerate(self):
+            positions.setdefault(_folded(name), []).append(at)
+        return positions
+
+
 def matches(name: str, columns: Sequence[str]) -> list[int]:
     """The columns that `name` may mean. Letter case and spaces matter only where they tell two apart."""
-    exact = [index for index, column in enumerate(columns) if column == name]
-    return exact or [index for index, column in enumerate(columns) if _folded(column) == _folded(name)]
+    names = columns if isinstance(columns, Names) else Names(columns)
+    alike = names.by_folded_name.get(_folded(name), [])
+    return [at for at in alike if names[at] == name] or list(alike)
 
 
 def check_distinct(request: Request, places: Sequence[Hashable], what: str = "column") -> None:
@@ -95,9 +108,11 @@ def locate(
     """Where each field is. For a format that nests, `leaves` lists its innermost fields, for a message."""
     found: list[Found | Constant] = []
     places: list[Hashable] = []
+    columns = Names(columns)
+    folders = Names(source.constants)
     for name in request.columns:
         own = candidates(name, columns, leaves is not None)
-        constants = matches(name, list(source.constants))
+        constants = matches(name, folders)
         if len(own) > 1:
             raise InputError(f"{source} has {len(own)} columns named like {show(name)}.", "rename one")
         if not own and not constants:

@@ -25,7 +25,8 @@ class _Replay:
         self._steps: list[Step] | None = None
 
     def read(self, request: Request) -> Iterator[Step]:
-        slots = list(map(self._fields.index, request.fields))
+        known = {field: slot for slot, field in enumerate(self._fields)}
+        slots = [known[field] for field in request.fields]
         for step in self._first_reading(request) if self._steps is None else self._steps:
             yield step._replace(columns=[step.columns[slot] for slot in slots]) if isinstance(step, Rows) else step
 

@@ -225,7 +225,8 @@ class _Stretch:
         stored = self._batch.columns[field].stored
         hashed = None
         if stored:
-            hashed = self._encoder.text(stored, self._region, field.name)
+            encode = self._encoder.text_ids if field.role is Role.CLUSTER else self._encoder.text
+            hashed = encode(stored, self._region, field.name)
         return hashed or self._encoder.labels(self.values(field), field.name)
 
     def floats(self, field: Field) -> Array:

@@ -109,7 +109,7 @@ def _arrow_text(array: Any) -> Stored:
             return list(array.take(rows).to_pylist())
         return [array[row].as_py() for row in rows.tolist()]
 
-    return Stored(keys, take)
+    return Stored(keys, take, "string" in str(array.type))
 
 
 def is_list(kind: Any) -> bool:
@@ -219,7 +219,7 @@ def from_polars(series: Any, name: str) -> Column:
             keys = Keys(
                 Layout.FIXED, (codes.cast(polars.Int64).fill_null(-1) if part.has_nulls() else codes).to_numpy()
             )
-        return Stored(keys, lambda rows: part.gather(rows).to_list())
+        return Stored(keys, lambda rows: part.gather(rows).to_list(), kind == polars.String)
 
     has_arrow = kind == polars.String and (
         "pyarrow" in sys.modules or (len(series) >= _ARROW_ROWS and find_spec("pyarrow"))

@@ -1,12 +1,12 @@
 """The cluster of each row: the id that the caller has named, or the number of its sample."""
 
 import math
-import re
 import threading
-import zlib
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
+
+from crosstally_kernels.buckets import integer_of
 
 from .._core.axis import Axis
 from .._core.types import Array, Dictionary
@@ -18,10 +18,6 @@ Kind: TypeAlias = Literal["ids", "samples", "rows"]
 
 #: The samples of each file or partition are numbered from a multiple of this.
 _ROWS_OF_A_PART = 2**40
-_INTEGER = re.compile(r"(0|-?[1-9]\d{0,19})(\.0*)?", re.ASCII)
-_BOOLS = {"true": 1, "false": 0}
-#: Added to the checksum of a text, which keeps it apart from small integers.
-_TEXT = 2**62
 
 
 class Membership(NamedTuple):
@@ -72,17 +68,6 @@ class Samples(NamedTuple):
         return Membership(kind, codes, first + rows.shape[0], is_table_of_labels, has_positions=True)
 
 
-def _as_integer(label: Any) -> int:
-    """An id is the same integer in every process, and whatever type or file it came in."""
-    if not isinstance(label, int):
-        text = str(label)
-        if spelled := _INTEGER.fullmatch(text):
-            label = int(spelled[1])
-        else:
-            label = _BOOLS.get(text.lower(), _TEXT + zlib.crc32(text.encode(errors="surrogatepass")))
-    return int((label + 2**63) % 2**64 - 2**63)
-
-
 class IdTable(threading.local):
     """Remembers each thread's last dictionary, which its next one often only extends."""
 
@@ -109,7 +94,7 @@ class IdTable(threading.local):
         ids = Axis(new).integers
         is_missing = np.zeros(len(new), bool)
         if ids is None:
-            ids = np.fromiter(map(_as_integer, new), np.int64, len(new))
+            ids = np.fromiter(map(integer_of, new), np.int64, len(new))
             is_missing = np.fromiter((label is None for label in new), bool, len(new))
         self._ids = np.append(self._ids[:known], ids)
         self._is_missing = np.append(self._is_missing[:known], is_missing)

@@ -25,6 +25,8 @@ class Stored(NamedTuple):
     keys: Keys
     #: Gives the values of the rows at these positions.
     take: Callable[[Array], list[Any]]
+    #: Whether the keys are the strings themselves, in UTF-8.
+    are_strings: bool = False
 
 
 class Column(NamedTuple):

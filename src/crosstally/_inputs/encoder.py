@@ -110,6 +110,10 @@ class Encoder:
         """Codes for text that another library stores, or None to let that library encode it."""
         return None
 
+    def text_ids(self, read: Callable[[Region], Stored], region: Region, name: str) -> Codes | None:
+        """Like `text`, for the ids of clusters. Those may be given as the integers that stand for them."""
+        return self.text(read, region, name)
+
     def ravel(self, columns: Sequence[Array], ranges: Ranges) -> Array | None:
         """Each row's index in a table that has an axis for each column. None if a code is out of its range."""
         index = np.zeros(len(columns[0]), np.uint32)

@@ -8,6 +8,7 @@ import numpy as np
 from crosstally_kernels.contract import Channel
 
 from ..._backends import choose
+from ..._core.grouping import stable_order
 from ..._core.histogram import Histogram, is_constant
 from ..._core.types import Array
 from ..._inputs.query import Query
@@ -107,16 +108,25 @@ def _rows_of_each(groups: Array) -> Iterator[tuple[int, Array | slice]]:
 
 def _summed(scores: Array, is_positive: Array, amounts: Sequence[Array]) -> list[ScoreCounts]:
     """All have the thresholds at which the first has any amount."""
-    kept = np.flatnonzero(amounts[0] > 0)
-    order = kept[scores[kept].argsort(kind="stable")]
-    scores = scores[order] + scores.dtype.type(0)
-    starts = np.flatnonzero(np.append(True, scores[1:] != scores[:-1])[: len(scores)])
-    sides = (~is_positive[order], is_positive[order])
-    with np.errstate(over="ignore", invalid="ignore"):
-        return [
-            ScoreCounts(scores[starts], *(np.add.reduceat(np.where(side, each[order], 0), starts) for side in sides))
-            for each in amounts
-        ]
+    scores = scores + scores.dtype.type(0)
+    if amounts[0].min(initial=1) > 0:
+        order = stable_order(scores)
+    else:
+        kept = np.flatnonzero(amounts[0] > 0)
+        order = kept[stable_order(scores[kept])]
+    scores = scores[order]
+    is_first = np.append(True, scores[1:] != scores[:-1])[: len(scores)]
+    thresholds = scores[is_first]
+    cells = is_first.cumsum() - 1
+    cells += len(thresholds) * is_positive[order]
+
+    found = []
+    for each in amounts:
+        sums = np.zeros(2 * len(thresholds), each.dtype)
+        with np.errstate(over="ignore", invalid="ignore"):
+            np.add.at(sums, cells, each[order])
+        found.append(ScoreCounts(thresholds, *sums.reshape(2, -1)))
+    return found
 
 
 def _sorted_columns(scores: Array, is_positive: Array, query: Query) -> list[ScoreCounts]:

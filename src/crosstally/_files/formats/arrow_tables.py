@@ -154,12 +154,13 @@ class Selection(NamedTuple):
     @classmethod
     def of(cls, schema: Any, request: Request, source: Source) -> "Selection":
         arrow = require("pyarrow", "files")
-        found = locate(request, schema.names, source, lambda: leaves(schema))
+        names = schema.names
+        found = locate(request, names, source, lambda: leaves(schema))
         kinds: dict[int, bool | None] = {}
         codings = [Coding()] * len(found)
         for slot, (name, place) in enumerate(zip(request.columns, found, strict=True)):
             if isinstance(place, Found):
-                kind = schema.types[place.at]
+                kind = schema.field(place.at).type
                 if place.steps or is_vector(kind):
                     if (empty := inner(arrow.nulls(0, kind), place.steps)) is None:
                         raise no_column(name, leaves(schema), source)
@@ -171,7 +172,7 @@ class Selection(NamedTuple):
                 if arrow.types.is_timestamp(kind):
                     zone = kind.tz or ""
                 codings[slot] = Coding(class_names(schema, place, request.fields[slot]), zone)
-        places: list[Any] = [(schema.names[p.at], p.steps) if isinstance(p, Found) else p for p in found]
+        places: list[Any] = [(names[p.at], p.steps) if isinstance(p, Found) else p for p in found]
         sides = request.slots(Role.TRUTH, Role.PRED)
         for slot in sides:
             # A folder's name has no type, so it takes that of the labels beside it.

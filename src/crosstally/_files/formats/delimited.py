@@ -160,7 +160,7 @@ def _records(source: Source, request: Request, layout: Layout, dialect: Dialect)
     wanted = wanted_of(request, layout)
     with opened(source, "rb") as file:
         file.read(layout.start)
-        text = records.chunks(file)
+        text = records.chunks(file, len(request.fields))
         if dialect.keeps_blanks:
             text = records.without_blank_end(text, dialect.separator)
         with closing(records.read_records(text, dialect, wanted, request.threads)) as found:

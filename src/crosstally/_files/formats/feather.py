@@ -50,7 +50,7 @@ def _steps(source: Source, request: Request) -> Iterator[Step]:
         schema = _open(file)[0]
         done = 0
         selection = Selection.of(schema, request, source)
-        for table in in_portions(_open(file, sorted(map(schema.names.index, selection.columns)))[1]):
+        for table in in_portions(_open(file, sorted(map(schema.get_field_index, selection.columns)))[1]):
             check_values(table)
             yield selection.rows(table, table.num_rows, request, Origin("column", source.name, (done,)))
             yield 0.0

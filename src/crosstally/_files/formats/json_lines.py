@@ -19,7 +19,18 @@ from ..._core.types import Array
 from ..._inputs.chunked import is_list
 from ..._inputs.fields import Origin
 from .. import duck
-from ..fields import Found, NoColumnError, Steps, candidates, leaves_of, locate, matches, no_column, not_one_value
+from ..fields import (
+    Found,
+    Names,
+    NoColumnError,
+    Steps,
+    candidates,
+    leaves_of,
+    locate,
+    matches,
+    no_column,
+    not_one_value,
+)
 from ..locations.opening import OTHER_ENCODING, compression, is_empty, on_this_machine, opened
 from ..locations.scratch import scratch_file
 from ..request import Field, Part, Request, Role, Rows, Signal, Source, Step
@@ -266,7 +277,8 @@ def _survey(
     # A key may first appear late in the file.
     for records in (first, objects):
         keys = _keys(records)
-        if all(candidates(name, keys, True) or matches(name, list(source.constants)) for name in request.columns):
+        names = Names(keys)
+        if all(candidates(name, names, True) or matches(name, list(source.constants)) for name in request.columns):
             break
 
     def leaves() -> list[str]:
@@ -287,7 +299,7 @@ def _survey(
     kinds = {}
     for slot, path in paths.items():
         is_id = request.fields[slot].role is Role.ID
-        name = request.columns[slot]
+        name = request.fields[slot].name
         kind = _types(objects if is_id else first, path)
         if not kind and len(path) > 1 and not (kind := _types(objects, path)):
             # Every list of a shard may be too short for an index, and the name still be right.

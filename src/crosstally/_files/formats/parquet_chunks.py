@@ -5,6 +5,7 @@ PyArrow would expand each dictionary index to a value of eight bytes, which take
 
 import zlib
 from collections.abc import Iterator
+from enum import Enum, auto
 from functools import cache, lru_cache, partial
 from itertools import chain, pairwise
 
@@ -36,13 +37,26 @@ _GZIP = 2
 _ZSTD = 6
 
 
+class Form(Enum):
+    """What a column is unpacked to."""
+
+    LABELS = auto()
+    #: Labels that may be too many to repay a dictionary.
+    IDS = auto()
+    #: Numbers of which none is missing.
+    NUMBERS = auto()
+    #: Floats, of which a missing one is NaN.
+    SCORES = auto()
+
+
 class ChunkReader:
     """Reads the chunks of one column, for one thread. Its labels keep their codes from one call to the next."""
 
-    def __init__(self, leaf: Leaf, as_codes: bool, name: str, piece_values: int) -> None:
+    def __init__(self, leaf: Leaf, form: Form, name: str, piece_values: int) -> None:
         """It unpacks about `piece_values` numbers at a time."""
         self._leaf = leaf
-        self._as_codes = as_codes
+        self._form = form
+        self._as_codes = form in (Form.LABELS, Form.IDS)
         self._name = name
         self._piece_values = piece_values
         self._encoder = require_backend("numba")
@@ -90,7 +104,9 @@ class ChunkReader:
     def _column(self, out: Array, nulls: int, length: int, entries: Codes | None) -> Codes | Array:
         """From unpacked values, which are codes if they have `entries`."""
         leaf = self._leaf
-        if nulls and (entries is None or not self._as_codes):
+        # A float with all its bits set is a NaN. In a list, a null may stand for the whole row.
+        are_nan = self._form is Form.SCORES and not leaf.has_lists
+        if nulls and not are_nan and (entries is None or not self._as_codes):
             raise UnusualError
         if leaf.has_lists:
             return out.reshape(-1, length)
@@ -109,6 +125,8 @@ class ChunkReader:
         if may_be_coded and not rows:
             raise UnusualError
         if stored.kind == "O":
+            if self._form is Form.IDS and pages[:, Page.VALUES].max(initial=0) > _MOST_NUMBERED:
+                raise UnusualError
             if not may_be_coded or (offsets := parquet.find_strings(data, pages)) is None:
                 raise UnusualError
             return _narrow(self._strings(data, offsets)), True

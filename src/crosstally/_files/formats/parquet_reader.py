@@ -16,7 +16,7 @@ from ..._core.types import Array
 from ..._inputs.codes import Codes
 from ..request import Constant, Field, Request, Role, name_of_all
 from .arrow_tables import Selection, batch_rows, check_values
-from .parquet_chunks import ChunkReader
+from .parquet_chunks import ChunkReader, Form
 from .parquet_footer import RowGroups, open_reader
 from .parquet_pages import LongChunks, Pages, ShortChunks, UnusualError, first_page, ranges_of
 from .parquet_schema import Leaf, Schema
@@ -25,6 +25,8 @@ from .parquet_schema import Leaf, Schema
 STRETCH_BYTES = 2**22
 #: A row group with more than this many is read a part at a time.
 LONG_BYTES = 2**24
+#: More columns than this come in short pieces, for which PyArrow has the lower fixed cost.
+_MOST_UNPACKED = 48
 _WITHOUT_DICTIONARY = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
 
 
@@ -52,16 +54,20 @@ class Piece(NamedTuple):
         return Piece(cut, stop - start)
 
 
-def _as_codes(leaf: Leaf, fields: Sequence[Field], is_ordered: bool) -> bool | None:
-    """Whether a column that serves these fields is unpacked to codes, or to numbers. None if PyArrow must read it."""
+def _form_of(leaf: Leaf, fields: Sequence[Field], is_ordered: bool) -> Form | None:
+    """How a column that serves these fields is unpacked. None if PyArrow must read it."""
     roles = {field.role for field in fields}
     if leaf.has_lists:
-        return False if roles == {Role.CLASS_SCORES} else None
+        return Form.SCORES if roles == {Role.CLASS_SCORES} else None
     # Slices that are ordered categories keep their order only if PyArrow reads them as they were written.
     if is_ordered and Role.SLICE in roles:
         return None
-    are_codes = {field.repeats and field.role is not Role.MASK for field in fields}
-    return are_codes.pop() if len(are_codes) == 1 else None
+    if roles == {Role.CLUSTER}:
+        return Form.IDS
+    if roles <= {Role.SCORE, Role.CLASS_SCORES} and leaf.stored.kind == "f":
+        return Form.SCORES
+    forms = {Form.LABELS if field.repeats and field.role is not Role.MASK else Form.NUMBERS for field in fields}
+    return forms.pop() if len(forms) == 1 else None
 
 
 class Reader:
@@ -77,18 +83,20 @@ class Reader:
                 if place[1] or coding.class_names:
                     changed.add(place[0])
         ordered = {column.name for column in schema.arrow if getattr(column.type, "ordered", False)}
+        # The kernels take the ids of clusters as plain text, however many there are.
+        plain = {Role.CLUSTER} if request.unpacks else set()
         self._repeating = {
             name
             for name, fields in uses.items()
-            if any(field.repeats for field in fields)
+            if any(field.repeats and field.role not in plain for field in fields)
             and not (name in ordered and any(field.role is Role.SLICE for field in fields))
         }
 
         self._unpacked: dict[str, ChunkReader] = {}
-        for name in uses if request.unpacks else ():
+        for name in uses if request.unpacks and len(uses) <= _MOST_UNPACKED else ():
             leaf = schema.leaves.get(name)
-            if leaf and name not in changed and (as_codes := _as_codes(leaf, uses[name], name in ordered)) is not None:
-                self._unpacked[name] = ChunkReader(leaf, as_codes, name, batch_rows(len(uses), len(uses)))
+            if leaf and name not in changed and (form := _form_of(leaf, uses[name], name in ordered)):
+                self._unpacked[name] = ChunkReader(leaf, form, name, batch_rows(len(uses), len(uses)))
         self._others = [name for name in wanted if name not in self._unpacked]
 
     def pieces(self, files: Sequence[RowGroups]) -> Iterator[Piece]:

@@ -12,6 +12,7 @@ from crosstally_kernels.hashing import digests
 from crosstally_kernels.sorting import sort_keys
 
 from ..._core.extras import require
+from ..._core.grouping import stable_order
 from ..._core.types import Array
 from ..._inputs.libraries import as_column
 from ..formats.arrow_tables import as_plain, whole
@@ -111,22 +112,7 @@ class Partners:
             done += rows.size
         if _rises(ids):
             return ids, None
-
-        # A plain sort is several times as fast as one that carries positions, so each id carries its own.
-        row_bits = self._size.bit_length()
-        lowest = ids.min()
-        lost_bits = max(0, (int(ids.max()) - int(lowest)).bit_length() + row_bits - 64)
-        packed = (ids - lowest).view(np.uint64)
-        packed >>= lost_bits
-        packed <<= row_bits
-        packed |= np.arange(self._size, dtype=np.uint32)
-        packed = self._sorted(packed)
-        order = (packed & (2**row_bits - 1)).view(np.int64)
-        if not lost_bits:
-            packed >>= row_bits
-            return np.add(packed.view(np.int64), lowest, out=packed.view(np.int64)), order
-        # They are nearly in order, which is the best case of a stable sort.
-        order = order[ids[order].argsort(kind="stable")]
+        order = stable_order(ids, self._sorted)
         return ids[order], order
 
 

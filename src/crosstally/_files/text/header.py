@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ..fields import matches
+from ..fields import Names, matches
 from ..request import Reading
 from .records import Dialect, closes_properly
 
@@ -88,9 +88,10 @@ def find_header(lines: Sequence[str], wanted: Sequence[str], reading: Reading) -
     broken = None
     for above in filled:
         for separator in separators:
-            if all(matches(name, candidate(above, separator, 0).names) for name in wanted):
+            names = Names(candidate(above, separator, 0).names)
+            if all(matches(name, names) for name in wanted):
                 header = candidate(above, separator, HEADER_LINES)
-                at = [matches(name, header.names)[0] for name in wanted]
+                at = [matches(name, names)[0] for name in wanted]
                 others = [row for row in header.below if row != header.names and len(row) == len(header.names)]
                 # Below other lines, a "header" whose names recur as values is itself data.
                 if above == filled[0] or not any(row[i] == header.names[i] for row in others for i in at):

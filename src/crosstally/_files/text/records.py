@@ -25,6 +25,9 @@ from ..._inputs.libraries import as_column
 from .tokens import MISSING
 
 CHUNK_BYTES = 2**22
+#: Each column of a chunk has a fixed cost. So for each so many, one more chunk is taken along, up to the second number.
+_COLUMNS_FOR_A_CHUNK = 200
+_MOST_CHUNKS = 6
 #: A record may be this long.
 RECORD_BYTES = 2**23
 #: A cut is moved back by up to this many lines to get out of a quoted cell.
@@ -102,9 +105,8 @@ def has_lone_returns(data: bytes) -> bool:
     return bool((text[np.flatnonzero(text == _RETURN) + 1] != _FEED).any())
 
 
-def _read_on(file: IO[bytes]) -> bytes:
+def _read_on(file: IO[bytes], size: int) -> bytes:
     """Where it is cheap to look ahead, this ends with a line, which spares `chunks` two copies."""
-    size = CHUNK_BYTES
     if isinstance(file, io.BufferedReader) and file.seekable():
         start = file.tell()
         file.seek(start + size)
@@ -113,11 +115,12 @@ def _read_on(file: IO[bytes]) -> bytes:
     return file.read(size)
 
 
-def chunks(file: IO[bytes]) -> Iterator[bytes]:
-    """The rest of the file, cut at line ends, and if that is easy, outside quotes."""
-    data = _read_on(file)
+def chunks(file: IO[bytes], columns: int = 1) -> Iterator[bytes]:
+    """The rest of the file, cut at line ends, and if that is easy, outside quotes. So many `columns` will be read."""
+    size = CHUNK_BYTES * min(1 + columns // _COLUMNS_FOR_A_CHUNK, _MOST_CHUNKS)
+    data = _read_on(file, size)
     offset = 0
-    while more := _read_on(file):
+    while more := _read_on(file, size):
         # A carriage return at the very end may be half of a line end.
         cut = data.rfind(b"\n") + 1
         cut = at = max(cut, data.rfind(b"\r", cut, -1) + 1)
