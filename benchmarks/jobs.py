@@ -61,9 +61,10 @@ def as_commands(job, paths):
     return calls
 
 
-def as_calls(job, paths):
+def as_calls(job, paths, engines=("crosstally", "DuckDB", "Polars", "ClickHouse")):
     calls = {}
-    for name, (setup, expression) in programs(job, paths).items():
+    for name in engines:
+        setup, expression = programs(job, paths)[name]
         names = {}
         exec(setup, names)
         calls[name] = partial(eval, expression, names)

@@ -5,7 +5,9 @@ import json
 import numpy as np
 import pytest
 
-from benchmarks import analysis, combinations, commands, files, gpu, gpu_host, inputs, queries, runs, sweeps
+from benchmarks import analysis, combinations, commands, files, gpu, gpu_host, inputs, jobs, queries, runs, sweeps
+from benchmarks.job_list import JOBS
+from benchmarks.payments import Files
 from benchmarks.workloads import ARRAY_BYTES
 
 ROWS = ARRAY_BYTES // 8
@@ -14,6 +16,17 @@ ROWS = ARRAY_BYTES // 8
 @pytest.mark.parametrize("case", files.CASES, ids=str)
 def test_files(benchmark, tmp_path, case):
     benchmark.pedantic(files.checked_calls(tmp_path, case._replace(rows=ROWS))["crosstally"], rounds=3)
+
+
+@pytest.mark.parametrize("job", JOBS, ids=lambda job: job.name)
+def test_a_job_and_its_rivals_count_the_same_rows(tmp_path, job):
+    written = Files(tmp_path, 0.002)
+    calls = jobs.as_calls(job, [getattr(written, name) for name in job.files], ["crosstally", "DuckDB", "Polars"])
+    ours = calls["crosstally"]()
+    ours = getattr(ours, "matrix_a", ours)
+    total = (ours.total() if callable(ours.total) else ours).total * (1 + job.command.startswith("compare"))
+    assert sum(row[-1] for row in calls["DuckDB"]()) == pytest.approx(total)
+    assert calls["Polars"]()[:, -1].sum() == pytest.approx(total)
 
 
 def test_a_whole_command_is_measured():

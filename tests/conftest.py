@@ -45,6 +45,13 @@ def small_blocks(monkeypatch):
 
 
 @pytest.fixture
+def unbuilt(tmp_path):
+    """The environment of a new process that has no kernels: none that were built, and none in its cache."""
+    shutil.copytree(ROOT / "kernels", tmp_path / "kernels", ignore=shutil.ignore_patterns("__pycache__", "built"))
+    return {"NUMBA_CACHE_DIR": tmp_path / "cache", "PYTHONPATH": tmp_path / "kernels"}
+
+
+@pytest.fixture
 def shared_data():
     folder = ROOT.parent / "shared" / "data"
     if not folder.is_dir():

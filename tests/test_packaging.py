@@ -1,3 +1,6 @@
+"""The wheel and the source archive, used outside the checkout."""
+
+import os
 import shlex
 import shutil
 import subprocess
@@ -7,22 +10,48 @@ import zipfile
 import pytest
 
 import crosstally as ct
+from benchmarks.job_list import JOBS
+from benchmarks.jobs import command
+from benchmarks.payments import Files
+from crosstally_kernels.processors import IS_X86
 from tests.helpers import ROOT, run_python
 
+HEAVY = ["numba", "llvmlite", "scipy", "pandas", "duckdb", "pyarrow.parquet", "crosstally._backends.cuda"]
+RUN_COMMAND = f"""
+    import sys, crosstally._cli as cli
+    assert cli.main(sys.argv[1:]) == 0
+    print("Imported:", *sorted(set({HEAVY}) & set(sys.modules)))
+"""
+_WHAT_HAS_RUN = """
+from crosstally_kernels.processors import own_level
+print(own_level().name, "compiled" if "numba" in sys.modules else "built")
+"""
+QUESTIONS = """
+import sys, numpy as np, crosstally as ct
+random = np.random.default_rng(0)
+truth, scores, weights = random.random(9000) < 0.3, random.random(9000), random.integers(9, size=9000)
+questions = [
+    lambda **how: ct.count(truth, scores=scores, threshold=0.5, sample_weight=weights, **how),
+    lambda **how: ct.sweep(truth, scores, exact=False, **how),
+]
+assert all(question(backend="numba") == question(backend="numpy") for question in questions)
+"""
+#: An emulator takes a minute to compile the general kernel.
+ONE_SMALL_KERNEL = """
+import sys, numpy as np
+from crosstally_kernels.conversions import sides
+assert sides(np.arange(100.0), np.array([40.0])).sum() == 60
+"""
 
-def built(kind, source, folder):
-    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", kind, "-d", folder], cwd=source, check=True)
+
+def built(kind, source, folder, **environment):
+    words = [sys.executable, "-m", "hatchling", "build", "-t", kind, "-d", folder]
+    subprocess.run(words, cwd=source, check=True, env=os.environ | environment)
     (path,) = folder.iterdir()
     return path
 
 
-@pytest.mark.parametrize("from_archive", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_a_package_holds_every_source_file_and_runs_the_first_command_elsewhere(folder, from_archive):
-    project = ROOT
-    if from_archive:
-        shutil.unpack_archive(built("sdist", ROOT, folder / "archive"), folder, filter="data")
-        project = folder / f"crosstally-{ct.__version__}"
-    wheel = built("wheel", project, folder / "wheel")
+def check_the_first_command(wheel, project, folder):
     sources = {
         path.relative_to(ROOT / top).as_posix()
         for top in ("src", "kernels")
@@ -33,11 +62,48 @@ def test_a_package_holds_every_source_file_and_runs_the_first_command_elsewhere(
 
     shutil.unpack_archive(wheel, folder / "site", "zip")
     shutil.copytree(project / "examples", folder / "examples")
-    command, _, shown = (project / "README.md").read_text().partition("&& crosstally ")[2].partition("\n")
-    code = f"import crosstally._cli as cli; print(cli.__file__); cli.main({shlex.split(command)})"
+    words, _, shown = (project / "README.md").read_text().partition("&& crosstally ")[2].partition("\n")
+    code = f"import crosstally._cli as cli; print(cli.__file__); cli.main({shlex.split(words)})"
     place, _, output = run_python(code, PYTHONPATH="site").partition("\n")
     assert place.startswith(str(folder))
     assert output.strip() == shown.partition("```")[0].strip()
+
+
+def test_a_build_that_cannot_compile_still_gives_a_whole_wheel(folder):
+    wheel = built("wheel", ROOT, folder / "wheel", NUMBA_DISABLE_JIT="1")
+    assert not [name for name in zipfile.ZipFile(wheel).namelist() if "/built/" in name]
+    check_the_first_command(wheel, ROOT, folder)
+
+
+@pytest.mark.slow
+def test_a_wheel_from_the_source_archive_compiles_nothing_for_the_real_jobs(folder):
+    shutil.unpack_archive(built("sdist", ROOT, folder / "archive"), folder, filter="data")
+    project = folder / f"crosstally-{ct.__version__}"
+    assert not list(project.rglob("built"))
+    check_the_first_command(built("wheel", project, folder / "wheel"), project, folder)
+
+    files = Files(folder, 0.1)
+    for job in JOBS:
+        words = command(job, [getattr(files, name) for name in job.files])[3:]
+        printed = run_python(RUN_COMMAND, *words, PYTHONPATH="site", NUMBA_CACHE_DIR=folder / "cache")
+        assert printed.rpartition("Imported:")[2].split() == ([] if IS_X86 else ["llvmlite"]), job.name
+    assert not (folder / "cache").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not IS_X86, reason="the levels are those of x86-64")
+@pytest.mark.parametrize(
+    ("processor", "code", "expected"),
+    [("Haswell", QUESTIONS, "x86-64-v3 built"), ("Nehalem", ONE_SMALL_KERNEL, "x86-64-v2 compiled")],
+    ids=["Haswell", "Nehalem"],
+)
+def test_an_older_processor_runs_only_code_of_its_own_level(tmp_path, processor, code, expected):
+    """QEMU ends the process at an instruction that the processor lacks."""
+    if not (os.environ.get("CROSSTALLY_REQUIRE_QEMU") or shutil.which("qemu-x86_64")):
+        pytest.skip("this needs qemu-x86_64")
+    words = ["qemu-x86_64", "-cpu", processor, sys.executable, "-c", code + _WHAT_HAS_RUN]
+    done = subprocess.run(words, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, capture_output=True, text=True)
+    assert done.stdout.strip() == expected, done.stderr
 
 
 def test_the_changelog_begins_with_this_version():

@@ -3,26 +3,39 @@
 import importlib
 import inspect
 import pkgutil
-from pathlib import Path
 
 import dask.dataframe as dd
-import llvmlite
-import numba
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import torchmetrics
-from numba.core import codegen, compiler_lock
+from numba.core import compiler_lock
 from numba.core.options import DefaultOptions
 
 import crosstally as ct
+from crosstally._files.formats.parquet_footer import open_reader
 from crosstally._inputs.lazy import _origin, is_shuffled
+from crosstally_kernels.processors import X86_LEVELS
 
 
 def test_what_the_kernels_use_of_numba():
-    mend = "Numba has changed. Mend jit.py, bridge.py or cache.py in kernels/crosstally_kernels."
+    mend = "Numba has changed. Mend jit.py or loading.py in kernels/crosstally_kernels."
     assert hasattr(DefaultOptions, "_nrt"), mend
     assert hasattr(compiler_lock.global_compiler_lock, "acquire"), mend
-    assert hasattr(codegen.CPUCodeLibrary, "serialize_using_object_code"), mend
-    assert all(Path(library.__file__).with_name("_version.py").exists() for library in (numba, llvmlite)), mend
+
+
+def test_what_the_kernels_use_of_numpy():
+    features = importlib.import_module("numpy._core._multiarray_umath").__cpu_features__
+    needed = {name for level in X86_LEVELS for name in level.needs if not name.startswith("X86_V")}
+    assert needed <= set(features), "NumPy has changed. Mend processors.py in kernels/crosstally_kernels."
+
+
+def test_the_reader_within_a_parquet_file(tmp_path):
+    pq.write_table(pa.table({"a": [1]}), tmp_path / "a.parquet")
+    reader = open_reader(pa.OSFile(str(tmp_path / "a.parquet")))
+    mend = "PyArrow has changed. Mend open_reader in _files/formats/parquet_footer.py."
+    assert type(reader) is type(pq.ParquetFile(tmp_path / "a.parquet").reader), mend
+    assert reader.column_paths == [["a"]], mend
 
 
 def test_a_shuffle_shows_in_dasks_steps():

@@ -1,4 +1,7 @@
+import inspect
 import logging
+import re
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -8,7 +11,8 @@ from crosstally._inputs.batch import Batch
 from crosstally._inputs.dimensions import Dimensions
 from crosstally._inputs.fields import Field, Role
 from crosstally._inputs.given import Given
-from tests.helpers import run_python
+from crosstally_kernels import cache
+from tests.helpers import bincount, run_python
 
 
 def test_import_and_small_calls_load_numpy_only():
@@ -25,7 +29,7 @@ def test_import_and_small_calls_load_numpy_only():
 
 
 @pytest.mark.slow
-def test_numba_is_loaded_once_the_work_would_repay_it(tmp_path):
+def test_numba_is_loaded_once_the_work_would_repay_it(unbuilt):
     code = """
         import logging, sys, numpy as np, crosstally as ct
         from crosstally import _backends
@@ -37,11 +41,12 @@ def test_numba_is_loaded_once_the_work_would_repay_it(tmp_path):
             ct.count(labels[:rows], labels[:rows], num_classes=2)
             print("numba" in sys.modules)
     """
-    lines = run_python(code, NUMBA_CACHE_DIR=tmp_path).splitlines()
+    lines = run_python(code, **unbuilt).splitlines()
     assert [line.split()[2] for line in lines[::2]] == ["numpy:", "numpy:", "numba:", "numba:", "numpy:"]
     assert lines[1::2] == ["False", "False", "True", "True", "True"]
-    lines = run_python(code.replace("COMPILING", "LOADING"), NUMBA_CACHE_DIR=tmp_path).splitlines()
-    assert (lines[4].split()[2], set(lines[1::2])) == ("numba:", {"False"})
+    # The kernels are now in the cache, so the first call repays loading them.
+    lines = run_python(code, **unbuilt).splitlines()
+    assert (lines[0].split()[2], set(lines[1::2])) == ("numba:", {"False"})
 
 
 def test_text_and_ids_repay_loading_sooner_than_plain_integers():
@@ -81,10 +86,34 @@ def test_without_numba_auto_falls_back_and_a_request_fails():
 
 
 def test_public_names():
-    public = {name for name in vars(ct) if not name.startswith("_")} - {"torch", "torchmetrics", "metrics"}
+    public = {name for name in dir(ct) if not name.startswith("_")} - {"torch", "torchmetrics", "metrics"}
     assert public == set(ct.__all__)
+    assert all(getattr(ct, name).__name__ == name for name in public)
+    # Type checkers read the imports in its source.
+    assert set(re.findall(r"import (\w+) as \1\b", inspect.getsource(ct))) == public
     assert public == {
         *("Accumulator", "BaselineTest", "Comparison", "ConfusionMatrix", "Groups", "InputError", "Interval"),
         *("backends", "compare", "count", "count_by", "count_files", "load", "plot_benchmark"),
         *("BySlice", "Leaderboard", "Sweep", "SweepAccumulator", "leaderboard", "scan", "sweep"),
     }
+
+
+@pytest.mark.parametrize("scores", [False, True])
+def test_auto_does_without_a_tuned_kernel_until_compiling_it_is_repaid(monkeypatch, scores):
+    def stored(key, real=cache._stored):
+        return None if key[0] in ("pairs.counting", "scores.finding") else real(key)
+
+    def compiled(key, levels, real=cache.compiled):
+        assert key[0] not in ("pairs.counting", "scores.finding")
+        return real(key, levels)
+
+    for name, value in {"_stored": stored, "compiled": compiled, "_loaded": {}, "_items_without": Counter()}.items():
+        monkeypatch.setattr(cache, name, value)
+    monkeypatch.setattr("crosstally._backends._work_done", 10**9)
+    truth, pred = np.random.default_rng(0).integers(3, size=(2, 100_000))
+    given = {"scores": np.eye(3)[pred]} if scores else {"y_pred": pred}
+    assert np.array_equal(ct.count(truth, num_classes=3, **given).counts, bincount(truth, pred, 3))
+    assert cache._items_without
+    monkeypatch.setattr(cache, "COMPILING_ITEMS", 1)
+    with pytest.raises(AssertionError):
+        ct.count(truth, num_classes=3, **given)

@@ -12,6 +12,7 @@ from crosstally._backends import require
 from crosstally._inputs.libraries import as_column
 from crosstally._inputs.scores import INFINITY
 from crosstally_kernels import hashing
+from crosstally_kernels.buckets import integer_of
 from crosstally_kernels.contract import Scores
 from crosstally_kernels.keys import Keys, Layout
 from crosstally_kernels.loops.hashing import _ODD_32
@@ -131,3 +132,20 @@ def test_many_sparse_slices(monkeypatch, backend):
     groups = ct.count_by(np.ones(3000, int), pred, by=by, backend=backend, threads=2)
     assert {key: cm.tp(label=1) for key, cm in groups.items()} == {key: pred[by == key].sum() for key in sorted({*by})}
     assert list(groups) == sorted({*by})
+
+
+spellings = st.from_regex(r"[-+ ]?[0-9]{0,22}(\.0{0,3}5?)?", fullmatch=True) | st.sampled_from(
+    ["true", "TRUE", "False", "fals", "falsE ", "tru\x05", "-0", "0.", "00", str(2**64 + 5), str(-(2**63))]
+)
+
+
+@pytest.mark.parametrize("kind", ["string", "large_string", "string_view"])
+@given(texts=st.lists(spellings | words | st.text(), min_size=2, max_size=30))
+def test_a_text_is_the_same_id_to_the_kernel_as_to_python(kind, texts):
+    column = as_column(pa.array(texts, getattr(pa, kind)())[1:], "")
+    codes = require("numba").text_ids(column.stored, (slice(0, len(texts) - 1),), "")
+    assert codes.values.tolist() == list(map(integer_of, texts[1:]))
+
+
+def test_the_integers_of_ids_never_change():
+    assert list(map(integer_of, ["7.0", "True", "a"])) == [7, 1, 2**62 + 0xE8B7BE43]

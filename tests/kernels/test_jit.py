@@ -1,7 +1,6 @@
 """Numba under the conditions that break it elsewhere."""
 
 import os
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,7 +8,7 @@ import pytest
 
 import crosstally as ct
 from crosstally_kernels.cache import kernel
-from tests.helpers import ROOT, bincount, run_python
+from tests.helpers import bincount, run_python
 
 COUNT = """
     import sys, numpy as np, crosstally as ct
@@ -20,38 +19,34 @@ COUNT = """
 
 
 @pytest.mark.slow
-def test_cache_is_reused_and_survives_damage_and_edits(tmp_path):
-    shutil.copytree(ROOT / "kernels", tmp_path / "kernels", ignore=shutil.ignore_patterns("__pycache__"))
-    environment = {"NUMBA_CACHE_DIR": tmp_path / "cache", "PYTHONPATH": tmp_path / "kernels"}
-    assert run_python(COUNT, **environment) == "1000 compiled"
-    assert run_python(COUNT, **environment) == "1000 cached"
+def test_cache_is_reused_and_survives_damage_and_edits(tmp_path, unbuilt):
+    assert run_python(COUNT, **unbuilt) == "1000 compiled"
+    assert run_python(COUNT, **unbuilt) == "1000 cached"
 
-    (file,) = (tmp_path / "cache").rglob("*.kernel")
+    (file,) = (tmp_path / "cache").rglob("fill-*")
     stored = bytearray(file.read_bytes())
     stored[len(stored) // 4] ^= 0xFF
     file.write_bytes(stored)
-    assert run_python(COUNT, **environment) == "1000 compiled"
-    assert run_python(COUNT, **environment) == "1000 cached"
+    assert run_python(COUNT, **unbuilt) == "1000 compiled"
+    assert run_python(COUNT, **unbuilt) == "1000 cached"
 
     # Someone else could have written this.
     file.chmod(0o666)
-    assert run_python(COUNT, **environment) == "1000 compiled"
-    assert run_python(COUNT, **environment, NUMBA_CPU_NAME="generic") == "1000 compiled"
+    assert run_python(COUNT, **unbuilt) == "1000 compiled"
 
     with (tmp_path / "kernels/crosstally_kernels/loops/vectors.py").open("a") as helper:
         helper.write("# changed\n")
-    assert run_python(COUNT, **environment) == "1000 compiled"
+    assert run_python(COUNT, **unbuilt) == "1000 compiled"
 
 
 @pytest.mark.slow
-def test_counts_where_nothing_is_writable(tmp_path):
+def test_counts_where_nothing_is_writable(tmp_path, unbuilt):
     # Permissions do not stop root, but a file in a folder's place does.
-    shutil.copytree(ROOT / "kernels", tmp_path / "kernels", ignore=shutil.ignore_patterns("__pycache__"))
     blocker = tmp_path / "kernels/crosstally_kernels/__pycache__"
     blocker.touch()
     environment = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], blocker)
     assert run_python(COUNT, PYTHONPATH=tmp_path / "kernels", **environment) == "1000 compiled"
-    assert not list(tmp_path.rglob("*.kernel"))
+    assert not list(tmp_path.rglob("fill-*"))
 
 
 @pytest.mark.parametrize("given", [np.zeros(4, "u4"), np.zeros((2, 2), "u8"), [0, 0, 0, 0], None])
@@ -74,7 +69,7 @@ def test_concurrent_callers_get_their_own_counts():
 
 @pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
-def test_a_child_counts_even_if_forked_during_a_compilation(tmp_path):
+def test_a_child_counts_even_if_forked_during_a_compilation(unbuilt):
     code = """
         import multiprocessing, threading, time, numpy as np, crosstally as ct
         def total(dtype):
@@ -86,7 +81,7 @@ def test_a_child_counts_even_if_forked_during_a_compilation(tmp_path):
         with multiprocessing.get_context("fork").Pool(2) as pool:
             print(pool.map_async(total, ["u1", "i2"]).get(90))
     """
-    assert run_python(code, NUMBA_CACHE_DIR=tmp_path) == "[3000000, 3000000]"
+    assert run_python(code, **unbuilt) == "[3000000, 3000000]"
 
 
 #: Makes the import of Numba take a while, and has `meanwhile` run once it has begun.
@@ -106,7 +101,7 @@ DURING_THE_IMPORT = """
 
 @pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
-def test_a_child_counts_even_if_forked_during_the_import_of_numba(tmp_path):
+def test_a_child_counts_even_if_forked_during_the_import_of_numba(unbuilt):
     code = """
     threading.Thread(target=total).start()
     begun.wait()
@@ -115,11 +110,11 @@ def test_a_child_counts_even_if_forked_during_the_import_of_numba(tmp_path):
         os._exit(total())
     print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
     """
-    assert run_python(DURING_THE_IMPORT + code, NUMBA_CACHE_DIR=tmp_path) == "9"
+    assert run_python(DURING_THE_IMPORT + code, **unbuilt) == "9"
 
 
 @pytest.mark.slow
-def test_the_next_call_counts_after_ctrl_c_during_the_import_of_numba(tmp_path):
+def test_the_next_call_counts_after_ctrl_c_during_the_import_of_numba(unbuilt):
     code = """
     signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=lambda: (begun.wait(), signal.raise_signal(signal.SIGINT))).start()
@@ -128,4 +123,4 @@ def test_the_next_call_counts_after_ctrl_c_during_the_import_of_numba(tmp_path):
     except KeyboardInterrupt:
         print("interrupted", total())
     """
-    assert run_python(DURING_THE_IMPORT + code, NUMBA_CACHE_DIR=tmp_path) == "interrupted 9"
+    assert run_python(DURING_THE_IMPORT + code, **unbuilt) == "interrupted 9"

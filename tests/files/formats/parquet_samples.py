@@ -40,8 +40,18 @@ def column(random, kind, rows):
     return pa.array(values, kind, mask=random.random(rows) < random.choice([0, 0, 0.01, 0.6]))
 
 
+def lists(random, rows):
+    """Mostly of one length, and mostly without nulls."""
+    lengths = np.full(rows, random.choice([1, 3, 20]))
+    lengths[random.integers(rows, size=random.choice([0, 0, 0, 0, 2]))] = random.choice([0, 2])
+    size = lengths.sum()
+    items = random.random(size).round(random.choice([1, 9])).astype(random.choice(["f4", "f8"]))
+    items = pa.array(items, mask=random.random(size) < random.choice([0, 0, 0, 0, 0.01]))
+    return pa.ListArray.from_arrays(np.append(0, lengths.cumsum()), items)
+
+
 def write(seed, path, writer):
-    """The columns y and p have labels, and s has scores."""
+    """The columns y and p have labels, s has scores, and all has lists of them."""
     random = np.random.default_rng(seed)
 
     def pick(*choices):
@@ -49,7 +59,9 @@ def write(seed, path, writer):
 
     rows, codec = pick(1, 9, 700, 5000), pick("uncompressed", "snappy", "snappy", "zstd", "gzip")
     scores = random.random(rows).round(pick(1, 9)).astype(pick("f4", "f8"))
+    scores = pa.array(scores, mask=random.random(rows) < pick(0, 0, 0.1))
     table = pa.table({name: column(random, pick(*POOLS), rows) for name in "yp"} | {"s": scores})
+    table = table.append_column("all", lists(random, rows))
     if writer == "polars":
         pl.from_arrow(table).write_parquet(path, compression=codec, row_group_size=2000, data_page_size=pick(None, 200))
     elif writer == "duckdb":
@@ -64,14 +76,16 @@ def write(seed, path, writer):
 
 
 def spelled(data, rows):
+    if getattr(data, "ndim", 1) > 1 or "list" in str(getattr(data, "type", "")):
+        return list(map(repr, data.tolist()))
     codes = Encoder().labels(as_column(data, "").read((slice(0, rows),)), "")
     return list(map(repr, codes.labels_of(codes.values.tolist())))
 
 
 def read(path, unpacks):
     """Each column's values as text, and whether PyArrow read any. None if the file is refused."""
-    fields = (Field("y", Role.TRUTH), Field("p", Role.PRED), Field("s", Role.SCORE))
-    request, columns = Request(fields, 1, unpacks=unpacks), [[], [], []]
+    fields = (Field("y", Role.TRUTH), Field("p", Role.PRED), Field("s", Role.SCORE), Field("all", Role.CLASS_SCORES))
+    request, columns = Request(fields, 1, unpacks=unpacks), [[], [], [], []]
     reader = parquet_reader.Reader
     with mock.patch.object(reader, "_batches", autospec=True, side_effect=reader._batches) as arrow:
         try:
@@ -89,7 +103,7 @@ def damage(seed, path):
     random, data = np.random.default_rng(seed), bytearray(path.read_bytes())
     footer = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
     group = pq.read_metadata(path).row_group(0)
-    starts = [4, *(group.column(at).data_page_offset for at in range(3))]
+    starts = [4, *(group.column(at).data_page_offset for at in range(4))]
     for _ in range(random.choice([1, 1, 1, 2, 8])):
         places = [
             random.choice(starts) + random.integers(70),
@@ -106,6 +120,7 @@ def fuzz(first, seeds):
     """Returns how many damaged files were refused, and how many the kernels read by themselves."""
     path, refused, unpacked = Path("damaged.parquet"), 0, 0
     for seed in range(first, first + seeds):
+        parquet_reader.LONG_BYTES = (2000, 10**7, 10**7)[seed % 3]
         write(seed, path, ("pyarrow", "pyarrow", "pyarrow", "polars", "duckdb")[seed % 5])
         whole, (undamaged, _) = path.read_bytes(), read(path, False)
         for attempt in range(20):
@@ -118,7 +133,7 @@ def fuzz(first, seeds):
             elif ours and ours != expected:
                 # Asked for codes, PyArrow misreads a dictionary that has an entry twice. Asked for values, it does not.
                 table = pq.read_table(path, page_checksum_verification=True)
-                expected = [spelled(table[name].combine_chunks(), len(table)) for name in "yps"]
+                expected = [spelled(table[name].combine_chunks(), len(table)) for name in [*"yps", "all"]]
             assert ours == expected, (seed, attempt)
             refused, unpacked = refused + (ours is None), unpacked + (not by_arrow)
     return refused, unpacked

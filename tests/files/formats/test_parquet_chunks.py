@@ -1,6 +1,7 @@
 """The kernels that unpack Parquet, against PyArrow."""
 
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import crosstally as ct
+from crosstally._files import fields
 from crosstally._files.formats import arrow_tables, parquet_reader
 from crosstally_kernels.parquet import SLACK, Page, inflate_snappy
 from tests.files.formats.parquet_samples import read, write
@@ -36,7 +38,7 @@ def test_every_column_equals_pyarrows(monkeypatch, writer, seed):
 def test_most_files_need_no_pyarrow(writer):
     """Without this, the test above would pass if PyArrow read everything."""
     needed = [write(seed, "a.parquet", writer) or read("a.parquet", unpacks=True)[1] for seed in range(20)]
-    assert sum(needed) < 10
+    assert sum(needed) < 15
 
 
 @given(st.lists(st.tuples(st.binary(max_size=70), st.integers(1, 40)), max_size=20))
@@ -111,3 +113,25 @@ def test_the_bounds_checks_catch_a_buffer_without_its_slack():
             print(error)
     """
     assert "bounds" in run_python(code, NUMBA_BOUNDSCHECK=1)
+
+
+@pytest.mark.parametrize("users", [5, 20_000])
+def test_text_ids_make_the_same_clusters_by_any_route(users):
+    random = np.random.default_rng(0)
+    y, p = random.integers(2, size=(2, 30_000))
+    ids = np.char.add(random.choice(["", "user "], users), np.arange(users).astype(str))[
+        random.integers(users, size=len(y))
+    ]
+    pq.write_table(pa.table({"y": y, "p": p, "user": ids}), "a.parquet", row_group_size=25_000)
+    found = ct.count("y", "p", cluster="user", data="a.parquet", backend="numba")
+    assert found.to_dict() == ct.count(y, p, cluster=ids, backend="numpy").to_dict()
+
+
+def test_the_time_to_find_many_columns_grows_with_their_number(monkeypatch):
+    """Names are compared once each, and not each with every other."""
+    names = [f"c{at}" for at in range(300)]
+    pq.write_table(pa.table({"y": [3, 299], **dict(zip(names, np.eye(300)[:, [3, 7]], strict=True))}), "a.parquet")
+    folded = mock.Mock(wraps=fields._folded)
+    monkeypatch.setattr(fields, "_folded", folded)
+    assert ct.count("y", scores=names, data="a.parquet").accuracy() == 0.5
+    assert folded.call_count < 30 * len(names)

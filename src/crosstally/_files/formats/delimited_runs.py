@@ -70,12 +70,16 @@ def _joint_rows(sources: Sequence[Source], request: Request) -> Rows | None:
         return None
 
     dialect = layout.dialects[0]
-    found = records.with_arrow(text, dialect, delimited.wanted_of(request, layout))
+    wanted = delimited.wanted_of(request, layout)
+    found = records.with_arrow(text, dialect, wanted)
     bodies = (memoryview(text)[start:stop] for start, stop in pairwise(edges))
     *starts, lines = accumulate((records.occurrences(body, ord("\n")) for body in bodies), initial=0)
     if found is None or found.spans_lines or found.rows != lines or records.has_lone_returns(text):
         return None
     if delimited.headers_of(request, layout, dialect).may_be_in(found._replace(text=text)):
+        return None
+    # What a comma in a number means is decided for each file.
+    if any(records.has_character(found.columns[at], b",") for at in wanted.numbers):
         return None
     files = tuple(zip(starts, (source.name for source in sources), strict=True))
     origin = Origin("column", name_of_all(sources), (0,), files=files)

@@ -14,6 +14,7 @@ from crosstally_kernels.parquet import ChunkField
 from ..._core.errors import InputError
 from ..._core.types import Array
 from ..._inputs.codes import Codes
+from ..locations.opening import arrow_errors
 from ..request import Constant, Field, Request, Role, name_of_all
 from .arrow_tables import Selection, batch_rows, check_values
 from .parquet_chunks import ChunkReader, Form
@@ -174,8 +175,9 @@ class Reader:
         positions = self._schema.positions(wanted)
         metadata = footer.metadata(positions)
         chunks = [group.column(at) for group in map(metadata.row_group, groups) for at in positions]
-        plain = {chunk.path_in_schema for chunk in chunks if _WITHOUT_DICTIONARY & set(chunk.encodings)}
-        flat = {chunk.path_in_schema for chunk in chunks} - plain
+        with arrow_errors(footer.source, "Parquet"):
+            plain = {chunk.path_in_schema for chunk in chunks if _WITHOUT_DICTIONARY & set(chunk.encodings)}
+            flat = {chunk.path_in_schema for chunk in chunks} - plain
         coded = [name for name in wanted if name in self._repeating and name in flat]
         # Without a buffer, a column's whole row group is read at once, however large.
         options = {"buffer_size": 2**23 if footer.source.store else 2**20, "page_checksum_verification": True}

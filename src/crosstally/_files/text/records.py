@@ -234,7 +234,7 @@ def with_arrow(chunk: bytes, dialect: Dialect, wanted: Wanted) -> Records | None
         text = np.frombuffer(data, np.uint8)
         spans_lines = not _has_lines(data, table.num_rows)
         doubtful = spans_lines or any('"' in cell for column in cells.values() for cell in column)
-        doubtful = doubtful or any(_has_quote(columns[at]) for at in numbers if at not in (*cells, *floats))
+        doubtful = doubtful or any(has_character(columns[at], b'"') for at in numbers if at not in cells)
         if doubtful and not _is_regular(text, dialect):
             return None
     if dialect.keeps_blanks:
@@ -307,8 +307,10 @@ def _encoded(cells: Any) -> Any:
     return arrow.DictionaryArray.from_arrays(indices, words, safe=False)
 
 
-def _has_quote(column: Any) -> bool:
-    return b'"' in bytes(column.buffers()[2] or b"")
+def has_character(column: Any, character: bytes) -> bool:
+    """Whether any cell has it. Floats have none."""
+    buffers = getattr(column, "dictionary", column).buffers()
+    return len(buffers) > 2 and character in bytes(buffers[2] or b"")
 
 
 def _is_regular(text: Array, dialect: Dialect) -> bool:
