@@ -26,6 +26,8 @@ _MANY_PARTS = 64
 _SMALL_PART = 2**16
 #: Up to this many runs of neighbouring bins are moved one by one.
 _MOST_RUNS = 4
+#: Along the first axis they may be more, if each holds this many cells.
+_LONG_ROW = 2**15
 
 
 def constant(value: np.generic, entries: int) -> Array:
@@ -184,7 +186,8 @@ class Histogram(NamedTuple):
         moves = self.moves(name, target)
         kept = np.flatnonzero(moves < length)
         breaks = np.flatnonzero((np.diff(kept) != 1) | (np.diff(moves[kept]) != 1)) + 1
-        if len(breaks) < _MOST_RUNS:
+        has_long_rows = name == next(iter(self.axes)) and self.size >= _LONG_ROW * len(breaks)
+        if len(breaks) < _MOST_RUNS or has_long_rows:
             runs = np.split(kept, breaks)
         else:
             runs = [kept]

@@ -11,7 +11,7 @@ from .._core.errors import InputError, Place, Words, show
 from .._core.types import Array
 from .._inputs.batch import Batch
 from .._inputs.chunked import without_decimals
-from .._inputs.columns import Column, from_array
+from .._inputs.columns import Column, Values, from_array
 from .._inputs.dimensions import ArgMax, Dimensions, Labels, Model
 from .._inputs.fields import WHERE, Origin
 from .._inputs.given import Given
@@ -23,7 +23,7 @@ from .._inputs.scores import as_table
 from .fields import takes_every_item
 from .filters import chosen
 from .request import Constant, Field, Request, Role, Rows
-from .text.cells import as_cells, each_cell, numbers
+from .text.cells import as_cells, each_cell, numbers, plain_ids
 from .text.tokens import number
 
 
@@ -162,7 +162,10 @@ def _score_table(columns: Sequence[Any], model: ArgMax) -> Any:
 
 def _text_columns(read: dict[Field, Any], rows: Rows, binding: Binding) -> tuple[dict[Field, Any], Column | None]:
     """The columns, and the mask of the rows that are neither filtered out nor ignored."""
-    cells = {field: as_cells(column, rows.size, field.is_number) for field, column in read.items()}
+    cells: dict[Field, tuple[Values, Array | None]] = {}
+    for field, column in read.items():
+        ids = plain_ids(column) if field.role is Role.CLUSTER and binding.request.unpacks else None
+        cells[field] = as_cells(column, rows.size, field.is_number) if ids is None else (ids, None)
 
     def wrapped(field: Field) -> Column:
         values, lengths = cells[field]

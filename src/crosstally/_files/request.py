@@ -78,6 +78,8 @@ class Request(NamedTuple):
     unpacks: bool = False
     #: Whether a reader may group equal rows. An error then names no row.
     may_group: bool = False
+    #: Whether only the first rows are likely to be wanted, so that a short first batch is best.
+    is_a_glance: bool = False
 
     def asking(self, dimensions: Dimensions) -> "Request":
         """This request for the columns of some dimensions, with its own filters."""

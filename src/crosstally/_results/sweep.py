@@ -163,7 +163,7 @@ class Sweep:
         0.75
         """
         self._check_grid("roc_auc", label, average)
-        return self._by_class(lambda one: ranking.roc_auc(one.histogram), label, average)
+        return self._by_class(lambda one: one.score("roc_auc"), label, average)
 
     def average_precision(self, *, label: Any = None, average: Literal["macro", "weighted"] | None = None) -> Any:
         """The mean precision at the positives' scores. A guess scores the prevalence. NaN without a positive.
@@ -174,7 +174,7 @@ class Sweep:
         0.833
         """
         self._check_grid("average_precision", label, average)
-        return self._by_class(lambda one: ranking.average_precision(one.histogram), label, average)
+        return self._by_class(lambda one: one.score("average_precision"), label, average)
 
     @cached_property
     def _is_too_coarse(self) -> bool:

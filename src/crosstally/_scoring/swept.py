@@ -40,6 +40,8 @@ class Swept:
         self.histogram = counts.histograms[0]
         self.label = counts.classes.labels[self.positive]
         self.size = len(self.histogram.thresholds)
+        self._scores: dict[str, float] = {}
+        self._bounds: dict[str, tuple[float, float]] = {}
 
     @cached_property
     def upper_edges(self) -> Array:
@@ -69,9 +71,20 @@ class Swept:
             ranking.below(negatives),
         )
 
+    def score(self, name: str) -> float:
+        """One of the `RANKINGS`. A table of slices asks for it, and for its bounds, several times."""
+        if name not in self._scores:
+            self._scores[name] = getattr(ranking, name)(self.histogram)
+        return self._scores[name]
+
     def bounds(self, name: str) -> tuple[float, float]:
+        if name not in self._bounds:
+            self._bounds[name] = self._find_bounds(name)
+        return self._bounds[name]
+
+    def _find_bounds(self, name: str) -> tuple[float, float]:
         if self.counts.exact or not (unordered := self.upper_edges > self.histogram.thresholds).any():
-            return (value := getattr(ranking, name)(self.histogram)), value
+            return self.score(name), self.score(name)
         low, high = getattr(ranking, f"{name}_bounds")(self.histogram, unordered)
         # The margin is for rounding.
         return float(np.maximum(low - 1e-14, 0)), float(np.minimum(high + 1e-14, 1))

@@ -5,6 +5,8 @@ import gzip
 import json
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -237,3 +239,20 @@ def test_whatever_the_csv_module_writes(rows, separator, quoting):
     assert contents(ct.count_files("a.csv", truth="y", pred="p", invalid="drop")) == reference(
         *zip(*rows, strict=True), invalid="drop"
     )
+
+
+@pytest.mark.parametrize("kind", ["csv", "jsonl"])
+@pytest.mark.parametrize("odd", ["u1", " u1", "u1 ", "e\u0301", "7.0", 'a"b', "a,b", "[1", "NA", "NaN", "", None])
+def test_the_kernels_read_the_ids_of_clusters_as_numpy_does(folder, kind, odd):
+    ids = [*["u1", "7", "007", "\u00e9" if odd == "e\u0301" else "x y"] * 5, odd]
+    frame = pd.DataFrame({"y": np.arange(21) % 2, "p": np.arange(21) % 3 // 2, "user": ids})
+    frame.to_csv("a.csv", index=False) if kind == "csv" else frame.to_json("a.jsonl", orient="records", lines=True)
+
+    def outcome(backend):
+        try:
+            return ct.count("y", "p", cluster="user", data=f"a.{kind}", backend=backend).__getstate__()
+        except ct.InputError as error:
+            return str(error)
+
+    assert outcome("numba") == outcome("numpy")
+    assert ("row 21" in str(outcome("numba"))) == (odd in ("NA", "NaN", "", None))

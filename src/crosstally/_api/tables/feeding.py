@@ -189,7 +189,7 @@ def count_parts(
 
     try:
         if isinstance(dimensions.model, Cut):
-            first = () if entries else _blocks(typed[:1], binding.with_request(again=True), backend)
+            first = () if entries else _blocks(typed[:1], binding.with_request(again=True, is_a_glance=True), backend)
             query = with_two_classes(query, first, whole_truth)
             feeder = feeder._replace(binding=binding._replace(dimensions=query.dimensions))
         grouped = Run(query)

@@ -210,7 +210,7 @@ def _no_rows(name: str) -> InputError:
 
 
 def _first_rows(parts: Sequence[Part], request: Request) -> Iterator[tuple[Rows, Part]]:
-    steps = ((step, part) for part in parts for step in part.read(request._replace(again=True)))
+    steps = ((step, part) for part in parts for step in part.read(request._replace(again=True, is_a_glance=True)))
     return ((step, part) for step, part in steps if isinstance(step, Rows) and step.size)
 
 

@@ -10,7 +10,7 @@ from ..._core.errors import InputError, Place, Words
 from ..._inputs.fields import Origin
 from ..fields import Found, NoColumnError, locate, matches
 from ..locations.opening import is_empty, on_this_machine, opened, share_read
-from ..request import Constant, Part, Reading, Request, Role, Rows, Signal, Source, Step
+from ..request import Constant, Field, Part, Reading, Request, Role, Rows, Signal, Source, Step
 from ..text import records
 from ..text.decimal_marks import check_points, suggests_decimal_commas, with_decimal_mark
 from ..text.header import HEADER_LINES, find_header, numbered_columns
@@ -129,22 +129,28 @@ def _steps(source: Source, request: Request) -> Iterator[Step]:
     raise InputError(problem, *([_NO_QUOTES] if b'"' in first.text else []))
 
 
+def _columns(request: Request, layout: Layout, is_wanted: Callable[[Field], bool]) -> list[int]:
+    places = zip(request.fields, layout.found, strict=True)
+    return sorted({place.at for field, place in places if isinstance(place, Found) and is_wanted(field)})
+
+
+def _has_labels(field: Field) -> bool:
+    """The ids of clusters may be too many to repay a dictionary."""
+    return field.repeats and field.role is not Role.CLUSTER
+
+
 def wanted_of(request: Request, layout: Layout) -> Wanted:
-    stored = [
-        (field.repeats, p.at) for field, p in zip(request.fields, layout.found, strict=True) if isinstance(p, Found)
-    ]
-    labels, numbers = (sorted({at for repeats, at in stored if repeats == kind}) for kind in (True, False))
-    wanted = Wanted(labels or numbers[:1] or [0], numbers, with_kernels=request.unpacks)
+    labels = _columns(request, layout, _has_labels)
+    others = _columns(request, layout, lambda field: not _has_labels(field))
+    wanted = Wanted(labels or others[:1] or [0], others, with_kernels=request.unpacks)
     if request.unpacks and request.reading.decimal is None and not layout.has_decimal_commas:
-        places = zip(request.fields, layout.found, strict=True)
-        weights = [place.at for field, place in places if isinstance(place, Found) and field.role is Role.WEIGHT]
-        wanted = wanted._replace(floats=[at for at in numbers if at not in (*weights, *wanted.labels)])
+        as_text = {*wanted.labels, *_columns(request, layout, lambda field: field.role in (Role.WEIGHT, Role.CLUSTER))}
+        wanted = wanted._replace(floats=[at for at in others if at not in as_text])
     return wanted
 
 
 def headers_of(request: Request, layout: Layout, dialect: Dialect) -> RepeatedHeaders:
-    stored = [(field, p.at) for field, p in zip(request.fields, layout.found, strict=True) if isinstance(p, Found)]
-    return RepeatedHeaders(layout.names, [at for field, at in stored if field.repeats], dialect, request.declared)
+    return RepeatedHeaders(layout.names, _columns(request, layout, _has_labels), dialect, request.declared)
 
 
 def as_rows(arrays: Mapping[int, Any], size: int, origin: Origin, request: Request, layout: Layout) -> Rows:

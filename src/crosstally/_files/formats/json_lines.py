@@ -34,6 +34,7 @@ from ..fields import (
 from ..locations.opening import OTHER_ENCODING, compression, is_empty, on_this_machine, opened
 from ..locations.scratch import scratch_file
 from ..request import Field, Part, Request, Role, Rows, Signal, Source, Step
+from ..text.records import has_character
 from . import omitted
 
 BATCH_ROWS = 2**17
@@ -226,7 +227,9 @@ def _rows(given: Source, request: Request, repair: bool) -> Iterator[Step]:
             columns = list[Any](found)
             for slot, array in zip(values, batch.columns, strict=False):
                 field = request.fields[slot]
-                if field.repeats:
+                if field.role is Role.CLUSTER and _are_plain(array):
+                    columns[slot] = require("pyarrow.compute", "files").ascii_trim(array, '"')
+                elif field.repeats:
                     columns[slot] = _decoded(array, partial(origin.place, field.name))
                 else:
                     columns[slot] = array
@@ -329,6 +332,12 @@ def _first_record(records: Any) -> dict[str, Any]:
 def _types(records: Any, path: Steps, then: Steps = ()) -> set[str]:
     kinds = records.project(f"json_type({_within(_within('json', path), then)})").distinct()
     return {kind for (kind,) in kinds.fetchall() if kind}
+
+
+def _are_plain(array: Any) -> bool:
+    """Whether JSON values are only numbers, and strings without escapes."""
+    marks = (b"\\", b"[", b"{", b"null", b"NaN")
+    return not is_list(array.type) and not any(has_character(array, mark) for mark in marks)
 
 
 def _decoded(array: Any, place: Any) -> Any:

@@ -1,5 +1,6 @@
 """Read some row groups of Parquet. Where the kernels are in use they unpack the plain columns, and PyArrow the rest."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
@@ -26,6 +27,7 @@ from .parquet_schema import Leaf, Schema
 STRETCH_BYTES = 2**22
 #: A row group with more than this many is read a part at a time.
 LONG_BYTES = 2**24
+_GLANCED_BYTES = 2**22
 #: More columns than this come in short pieces, for which PyArrow has the lower fixed cost.
 _MOST_UNPACKED = 48
 _WITHOUT_DICTIONARY = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
@@ -76,6 +78,7 @@ class Reader:
 
     def __init__(self, schema: Schema, selection: Selection, wanted: Sequence[str], request: Request) -> None:
         self._schema = schema
+        self._long_bytes = _GLANCED_BYTES if request.is_a_glance else LONG_BYTES
         uses: defaultdict[str, list[Field]] = defaultdict(list)
         changed = set()
         for place, field, coding in zip(selection.places, request.fields, selection.codings, strict=True):
@@ -115,7 +118,7 @@ class Reader:
         sizes = chunks[..., ChunkField.STORED_SIZE].clip(0, 2**40).sum(axis=1)
         # In a store, each stretch costs a request.
         for run in runs_of(sizes, LONG_BYTES if files[0].footer.source.store else STRETCH_BYTES):
-            is_long = sizes[run].sum() > LONG_BYTES
+            is_long = sizes[run].sum() > self._long_bytes
             for own in [slice(at, at + 1) for at in range(len(sizes))[run]] if is_long else [run]:
                 by_file = groupby(owners[own], lambda owner: owner[0])
                 stretch = [RowGroups(footer, [group for _, group in groups]) for footer, groups in by_file]
@@ -128,7 +131,8 @@ class Reader:
             stored: ShortChunks | LongChunks | None = None
             if ranges is not None and is_long:
                 file = stack.enter_context(files[0].footer.opened(ranges[0].tolist()))
-                stored = LongChunks(file, chunks[0], ranges[0], -(-LONG_BYTES // max(2, len(self._unpacked))))
+                step = math.ceil(self._long_bytes / max(2, len(self._unpacked)))
+                stored = LongChunks(file, chunks[0], ranges[0], step)
             elif ranges is not None:
                 with suppress(UnusualError):
                     stored = ShortChunks(files, chunks, ranges)

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from crosstally_kernels.buckets import integer_of, integers_of
+
 from ..._core.errors import InputError, Place, show
 from ..._core.extras import require
 from ..._core.sizes import check_total
@@ -18,6 +20,8 @@ from ..._inputs.libraries import as_column
 from ..request import Constant
 from .decimal_marks import ambiguous_mark, commas_as_points
 from .tokens import MISSING, cleaned, number
+
+_LAST_OF_ASCII = 127
 
 
 def as_cells(column: Any, rows: int, is_number: bool) -> tuple[Values, Array | None]:
@@ -37,6 +41,26 @@ def as_cells(column: Any, rows: int, is_number: bool) -> tuple[Values, Array | N
     if cells.dictionary is not None:
         cells = cells._replace(dictionary=list(map(cleaned, cells.dictionary)))
     return cells, lengths
+
+
+def plain_ids(column: Any) -> Values | None:
+    """The integers that stand for the ids of clusters, by the kernels. None if a cell needs cleaning, or is missing."""
+    if str(getattr(column, "type", "")) != "string" or column.null_count or not len(column):
+        return None
+    ids = as_column(column, "")
+    if ids.edges or ids.stored is None:
+        return None
+    keys = ids.stored((slice(0, len(column)),)).keys
+    offsets = keys.items
+    text = keys.buffers[0]
+    if not np.diff(offsets).all() or text[offsets[0] : offsets[-1]].max() > _LAST_OF_ASCII:
+        return None
+    if min(text[offsets[:-1]].min(), text[offsets[1:] - 1].min()) <= ord(" "):
+        return None
+    integers = integers_of(keys)
+    if np.isin(integers, list(map(integer_of, MISSING))).any():
+        return None
+    return Values(integers)
 
 
 def _arrow_cells(array: Any, is_number: bool) -> Values:

@@ -53,6 +53,7 @@ class Wanted(NamedTuple):
     """The positions of the columns that are read."""
 
     labels: Sequence[int]
+    #: These have too many values for a dictionary, as ids do too.
     numbers: Sequence[int]
     #: Those of the numbers that may come as floats, where they plainly are such.
     floats: Sequence[int] = ()
