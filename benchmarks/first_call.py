@@ -1,4 +1,4 @@
-"""Print how long a new process takes to its first count: with and without a kernel cache, and with each backend."""
+"""Print how long a new process takes to its first count: with an empty kernel cache and a filled one, and with each backend."""
 
 import os
 import subprocess
@@ -30,7 +30,7 @@ def seconds(arguments, rows, backend, cache):
 
 
 def main():
-    print("| First call | Compiling | From the cache |\n|---|--:|--:|")
+    print("| First call with Numba | Empty cache | Again |\n|---|--:|--:|")
     for name, arguments in CALLS.items():
         with tempfile.TemporaryDirectory() as cache:
             cold, warm = (seconds(arguments, 2_000_000, "numba", cache) for _ in range(2))
