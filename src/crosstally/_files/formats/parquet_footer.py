@@ -41,8 +41,8 @@ def _tail(file: Any) -> bytes:
     return tail[-length:]
 
 
-def _stamp(file: Any) -> tuple[int, ...]:
-    found = os.fstat(file.fileno())
+def _stamp(source: Source) -> tuple[int, ...]:
+    found = os.stat(source.path)  # noqa: PTH116 - a Path for each of thousands of files takes longer than this call
     return found.st_size, found.st_mtime_ns
 
 
@@ -94,9 +94,9 @@ class Footer:
         self._file: Any = None
         self._stamp: tuple[int, ...] = ()
         with arrow_errors(source, "Parquet"):
+            stamp = () if source.store else _stamp(source)
             file = open_for_arrow(source)
             self.size: int = file.size()
-            stamp = () if source.store else _stamp(file)
             tail = _tail(file)
             reader = _parsed(tail)
             self.schema: Schema = Schema.of(reader, like)
@@ -165,7 +165,7 @@ class Footer:
                 yield Fetched(open_for_arrow(self.source), ranges)
             else:
                 with open_for_arrow(self.source) as file:
-                    if self._stamp and self._stamp != _stamp(file):
+                    if self._stamp and self._stamp != _stamp(self.source):
                         raise self._changed()
                     yield file
 
