@@ -1,4 +1,4 @@
-"""Print how long a new process takes to its first count: with an empty kernel cache and a filled one, and with each backend."""
+"""Print how long a new process takes to its first count: with an empty and a filled cache, and with each backend."""
 
 import os
 import subprocess

@@ -24,6 +24,7 @@ ODD = [
     *["y,p,w\n1,0,1\r0,0,1\n\n", "y,p,w\n1,0\n", "y,p,w\n1,0,1,\n0,0,1,\n", "y,p,w\na,1,0,1\nb,0,0,1\n"],
     *['y,p,w\n1,0,"1\n', 'y,p,w\n1,"0\n",1\n', 'y,p,w\n1,0,"1,5"\n1,0,1.500\n', 'y,p,w\n1,0,"1.500"\n'],
     *['y,p,w\n1,0,"1,500"\n', PLAIN + "1,1,1\n" * 200 + '1,0,"1,5"\n0,0,"2,5"\n'],
+    *["y,p,w\n\ufeff1,1,1\n", 'y,p,w\n\ufeff"1",1,1\n'],
     *["y,p,w\n1,,1\n", "y,p,w\n1,0,x\n", "y,p,w\n1,0,-1.5\n", "y,p,w\n1,0,1\0\0\n", 'y,p,w\n1,"0\\"",1\n'],
 ]
 
@@ -51,6 +52,12 @@ def test_csv_files_give_together_what_they_give_one_by_one(monkeypatch, backend,
     with monkeypatch.context() as patch:
         patch.setattr(small_files, "_MOST_FILES", 1)
         assert together == outcome(sample_weight=weight, backend=backend)
+
+
+def test_a_byte_order_mark_within_a_file_is_no_part_of_a_label(backend):
+    for name in ("0.csv", "1.csv"):
+        Path(name).write_text("y,p\n\ufeff1,1\n0,0\n\ufeff0,0\n", encoding="utf-8")
+    assert ct.count("y", "p", data="*.csv", backend=backend).counts.tolist() == [[4, 0], [0, 2]]
 
 
 def test_one_files_decimal_commas_do_not_settle_anothers():

@@ -61,6 +61,10 @@ def test_students_t(freedom):
         assert spread.p_value(-2 * t) == pytest.approx(2 * stats.t.sf(t, freedom), rel=1e-8, abs=1e-40)
 
 
+def test_a_level_that_rounds_to_nothing_has_no_margin():
+    assert Spread(1.0, 5).margin(0.5) == 0
+
+
 def test_no_degrees_of_freedom_give_no_margin():
     assert all(math.isnan(Spread(1.0, freedom).margin(0.025)) for freedom in (0, -1, math.nan))
 

@@ -108,6 +108,8 @@ def _typed_columns(read: dict[Field, Any], rows: Rows) -> tuple[dict[Field, Any]
 
 def _typed(column: Any, field: Field, rows: int) -> Any:
     if isinstance(column, Constant):
+        if field.is_number and isinstance(column.value, int | float):
+            return np.full(rows, column.value)
         return from_array(np.zeros(rows, np.uint8), field.name, dictionary=column)
     arrow = sys.modules.get("pyarrow")
     if field.is_number and arrow and isinstance(column, arrow.Array | arrow.ChunkedArray):

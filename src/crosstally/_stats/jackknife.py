@@ -34,7 +34,7 @@ _MUCH_FREEDOM = 30
 def _t_quantile(freedom: float, tail: float) -> float:
     """The value that Student's t exceeds with this chance. A table of slices asks for hundreds."""
     z = normal_quantile(tail)
-    if not freedom >= _MUCH_FREEDOM * max(z * z, 4):
+    if z and not freedom >= _MUCH_FREEDOM * max(z * z, 4):
         # The degrees of freedom over the square of t are the odds of a beta variable.
         return math.sqrt(freedom / float(beta.quantile(freedom / 2, 0.5, 2 * tail)))
     # Abramowitz and Stegun, 26.7.5.
@@ -45,7 +45,7 @@ def _t_quantile(freedom: float, tail: float) -> float:
         (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
         (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
     ]
-    return sum(term / freedom**power for power, term in enumerate(terms))
+    return sum(term / freedom**power for power, term in enumerate(terms) if term)
 
 
 class Spread(NamedTuple):

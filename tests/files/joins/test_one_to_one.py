@@ -132,3 +132,14 @@ def test_an_error_names_the_id_of_its_row(backend, is_shuffled):
     save("gold", gold.take(random.permutation(ROWS)) if is_shuffled else gold, random)
     with pytest.raises(ct.InputError, match="at the id 650, the column 'p' is 7"):
         ct.count("y", "p", num_classes=2, data=joined(), backend=backend)
+
+
+@pytest.mark.parametrize("ids", [[0, 1, 2, 3], [3, 1, 2, 0], [0.0, 1.0, 2.0, 3.0]])
+def test_every_way_of_joining_takes_a_folder_as_the_weight_and_gives_one_order_of_slices(ids):
+    for weight, own in ((1, [0, 1]), (3, [2, 3])):
+        Path(f"gold/w={weight}").mkdir(parents=True)
+        slices = pa.DictionaryArray.from_arrays([0, 1], ["z", "a"], ordered=True)
+        pq.write_table(pa.table({"id": own, "y": [0, 1], "g": slices}), f"gold/w={weight}/a.parquet")
+    save("run", pa.table({"id": ids, "p": [int(each > 0) for each in ids]}), np.random.default_rng(0))
+    groups = ct.count_by("y", "p", by="g", sample_weight="w", data=joined())
+    assert (groups.total().accuracy(), list(groups)) == (0.625, ["a", "z"])

@@ -1,5 +1,6 @@
 """Small CSV files that begin alike, parsed as one text. If anything in that is irregular, each is read by itself."""
 
+import codecs
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -100,6 +101,8 @@ def _bodies(sources: Sequence[Source], layout: Layout) -> tuple[bytes, list[int]
         # R's row names have no heading, so only each file's own rows show whether it has them.
         names_all = top.count(layout.dialects[0].separator.encode()) + 1 >= len(layout.names)
         if top != header or len(top) != layout.start or not names_all or not 0 < size == source.size - len(top):
+            return b"", []
+        if text.startswith(codecs.BOM_UTF8, edges[-1]):
             return b"", []
         end = edges[-1] + size
         text[end] = ord("\n")

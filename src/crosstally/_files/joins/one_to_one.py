@@ -80,7 +80,8 @@ class OneToOne:
         our_rows = self._ours.read(our_fields, span, request.unpacks)
         for ours, theirs in in_step(our_rows, self._their_rows(their_fields, span, request)):
             columns = dict(zip([*our_fields, *their_fields], [*ours.columns, *theirs.columns], strict=True))
-            yield Rows([columns[field] for field in request.fields], ours.size, origin.after(span.start + done))
+            in_order = [_unordered(columns[field]) for field in request.fields]
+            yield Rows(in_order, ours.size, origin.after(span.start + done))
             done += ours.size
             yield done / len(span)
 
@@ -89,3 +90,10 @@ class OneToOne:
         if self._partners is not None:
             row = int(self._partners[row])
         return ids.id_at(arrow_columns(next(self._theirs.read(self._their_ids, range(row, row + 1), False))), 0)
+
+
+def _unordered(column: Any) -> Any:
+    """DuckDB loses the order of categories, and a result must not depend on which way its rows were joined."""
+    if getattr(getattr(column, "type", None), "ordered", False):
+        return as_plain(column)
+    return column

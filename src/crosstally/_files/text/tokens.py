@@ -38,8 +38,11 @@ def number(token: str, finite: bool = True) -> Any:
 
 
 def cleaned(token: Any) -> str | None:
-    """A cell without the spaces around it and with its accents composed, or None if it is empty."""
-    return unicodedata.normalize("NFC", (token or "").strip()) or None
+    """A cell without the spaces around it and with its accents composed, or None if it is empty.
+
+    Where files were put end to end, a cell may begin with a byte order mark.
+    """
+    return unicodedata.normalize("NFC", (token or "").removeprefix("\ufeff").strip()) or None
 
 
 def typed_keys(tokens: Sequence[Any]) -> Dictionary:
