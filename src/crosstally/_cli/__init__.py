@@ -19,8 +19,8 @@ _FAILED = 1
 _USAGE = 2
 _UNMET = 3
 _INTERRUPTED = 130
-#: The imports make nearly this many objects, and no garbage.
-_OBJECTS_BEFORE_COLLECTING = 200_000
+#: The imports make many objects and no garbage. But each Parquet footer leaves a cycle that holds PyArrow's memory.
+_OBJECTS_BEFORE_COLLECTING = 10_000
 
 
 def _with_negative_lists(words: Sequence[str]) -> list[str]:

@@ -30,6 +30,7 @@ def _many_pieces(monkeypatch):
     monkeypatch.setattr(arrow_tables, "BATCH_ROWS", 37)
     monkeypatch.setattr(one_to_one, "BATCH_ROWS", 41)
     monkeypatch.setattr(parquet, "PART_ROWS", 64)
+    monkeypatch.setattr(partners, "_COMPARED_ROWS", 2)
     monkeypatch.setattr("crosstally._core.grouping._FEW_TO_SORT", 2)
 
 
@@ -82,7 +83,7 @@ def test_rows_that_pair_one_to_one_need_no_duckdb(monkeypatch, backend, kind, sh
     most=st.sampled_from([0, ROWS]),
 )
 def test_an_id_that_is_repeated_or_missing_is_refused(monkeypatch, kind, places, fault, most):
-    monkeypatch.setattr(partners, "MOST_IN_ONE_ORDER", most)
+    monkeypatch.setattr(partners, "MOST_HELD", most)
     at = places[0] % ROWS
     faulty = pa.array(IDS[kind]).to_pylist()
     faulty[at] = faulty[(at + places[1]) % ROWS] if "repeated" in fault else None
@@ -100,8 +101,7 @@ def test_rising_ids_are_not_held_in_memory(monkeypatch):
     save("run", run, random)
     save("gold", gold, random)
     monkeypatch.delattr(duck, "connection")
-    monkeypatch.setattr(partners, "MOST_IN_ONE_ORDER", 0)
-    monkeypatch.setattr(partners, "MOST_SORTED", 0)
+    monkeypatch.setattr(partners, "MOST_HELD", 0)
     assert ct.count("y", "p", data=joined()) == ct.count(gold["y"], run["p"])
 
 

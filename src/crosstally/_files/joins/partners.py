@@ -4,6 +4,8 @@ This succeeds only if every id occurs once on each side. Any other join is DuckD
 """
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,16 +21,19 @@ from ..formats.arrow_tables import as_plain, whole
 from ..request import Constant, Role
 from .spans import NumberedRows, in_step, spans_of
 
-#: Ids that do not rise are held in memory, in eight bytes each, if there are no more than this many.
-MOST_IN_ONE_ORDER = 2**27
-#: Ids in two orders take five times as much.
-MOST_SORTED = 2**26
+#: Ids that do not rise are held in memory if there are no more than this many: in 8 bytes a row, or in two orders 32.
+MOST_HELD = 2**27
+_COMPARED_ROWS = 2**20
 #: An odd number, which spreads one id over the key of several.
 _SPREAD = np.int64(-0x61C8864680B583EB)
 
 
 class _NotPlainError(Exception):
     """The ids need a closer look."""
+
+
+class _NotRisingError(_NotPlainError):
+    pass
 
 
 class Partners:
@@ -49,27 +54,28 @@ class Partners:
         return np.sort(keys.view(np.uint64))
 
     def are_in_one_order(self) -> bool:
-        try:
-            with ThreadPoolExecutor(self._threads, "crosstally") as pool:
-                pieces = [keys for each in pool.map(self._shared_keys, spans_of(self._tables)) for keys in each]
-        except _NotPlainError:
-            return False
-        if all(map(_rises, pieces)) and _rises(np.concatenate(list(map(_ends, pieces)))):
-            return True
-        return self._size <= MOST_IN_ONE_ORDER and _rises(self._sorted(np.concatenate(pieces)))
+        with suppress(_NotPlainError):
+            with suppress(_NotRisingError):
+                if _rises(self._all_keys(only_ends=True)):
+                    return True
+            return self._size <= MOST_HELD and _rises(self._sorted(self._all_keys(only_ends=False)))
+        return False
 
-    def _shared_keys(self, span: range) -> list[Array]:
-        """For each batch, integers that differ only where the ids do. Of too many rows, only the ends are kept."""
+    def _all_keys(self, only_ends: bool) -> Array:
+        """Integers that differ only where the ids do. With `only_ends`, the ends of batches that rise."""
+        with ThreadPoolExecutor(self._threads, "crosstally") as pool:
+            found = pool.map(partial(self._shared_keys, only_ends), spans_of(self._tables))
+            return np.concatenate([keys for pieces in found for keys in pieces])
+
+    def _shared_keys(self, only_ends: bool, span: range) -> list[Array]:
         pieces = []
         for ours, theirs in in_step(*(self._ids(table, span) for table in self._tables)):
             keys, *others = map(self._shared_key, ours.columns, theirs.columns)
             for other in others:
                 keys = keys * _SPREAD + other
-            if self._size > MOST_IN_ONE_ORDER:
-                if not _rises(keys):
-                    raise _NotPlainError
-                keys = _ends(keys)
-            pieces.append(keys)
+            if only_ends and not _rises(keys):
+                raise _NotRisingError
+            pieces.append(_ends(keys) if only_ends else keys)
         return pieces
 
     def _shared_key(self, ours: Any, theirs: Any) -> Array:
@@ -86,14 +92,11 @@ class Partners:
 
     def by_sorting(self) -> Array | None:
         """For each of our rows, the number of theirs that has the same id."""
-        if self._size > MOST_SORTED or len(self._tables[0].request.slots(Role.ID)) > 1:
+        if self._size > MOST_HELD or len(self._tables[0].request.slots(Role.ID)) > 1:
             return None
         try:
-            with ThreadPoolExecutor(min(2, self._threads), "crosstally") as pool:
-                (our_ids, our_rows), (their_ids, their_rows) = pool.map(self._in_order, self._tables)
+            our_rows, their_rows = self._orders()
         except _NotPlainError:
-            return None
-        if not (_rises(our_ids) and np.array_equal(our_ids, their_ids)):
             return None
         if their_rows is None:
             their_rows = np.arange(self._size)
@@ -103,8 +106,23 @@ class Partners:
         partners[our_rows] = their_rows
         return partners
 
+    def _orders(self) -> list[Array | None]:
+        """Those of the two tables, once they have shown the same ids, each once."""
+        with ThreadPoolExecutor(self._threads, "crosstally") as pool:
+            sides = list(pool.map(self._in_order, self._tables))
+
+            def agree_from(start: int) -> bool:
+                # One more row shows that the ids rise from each stretch to the next.
+                rows = slice(start, start + _COMPARED_ROWS + 1)
+                ours, theirs = (ids[rows if order is None else order[rows]] for ids, order in sides)
+                return _rises(ours) and np.array_equal(ours, theirs)
+
+            if not all(pool.map(agree_from, range(0, self._size, _COMPARED_ROWS))):
+                raise _NotPlainError
+        return [order for _, order in sides]
+
     def _in_order(self, table: NumberedRows) -> tuple[Array, Array | None]:
-        """Its ids in rising order; and unless they came so, the row of each."""
+        """Its ids; and unless they rise, its rows in their order."""
         ids = np.empty(self._size, np.int64)
         done = 0
         for rows in self._ids(table, range(self._size)):
@@ -112,8 +130,7 @@ class Partners:
             done += rows.size
         if _rises(ids):
             return ids, None
-        order = stable_order(ids, self._sorted)
-        return ids[order], order
+        return ids, stable_order(ids, self._sorted)
 
 
 def _rises(keys: Array) -> bool:
