@@ -1,6 +1,7 @@
 """The ``crosstally`` command."""
 
 import argparse
+import atexit
 import gc
 import io
 import os
@@ -9,6 +10,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from types import ModuleType
 
 from .. import __version__
 from .arguments import UsageError
@@ -19,8 +21,6 @@ _FAILED = 1
 _USAGE = 2
 _UNMET = 3
 _INTERRUPTED = 130
-#: The imports make many objects and no garbage. But each Parquet footer leaves a cycle that holds PyArrow's memory.
-_OBJECTS_BEFORE_COLLECTING = 10_000
 
 
 def _with_negative_lists(words: Sequence[str]) -> list[str]:
@@ -34,13 +34,17 @@ def _with_negative_lists(words: Sequence[str]) -> list[str]:
     return joined
 
 
+def _commands(words: Sequence[str]) -> dict[str, ModuleType]:
+    """Only the command that is named is imported. Otherwise all are, for the help."""
+    names = [name for name in _COMMANDS if name in words[:1]] or _COMMANDS
+    return {name: import_module(f".{name}", __name__) for name in names}
+
+
 def _parsed(words: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="crosstally", description="Score classifiers, exactly and fast.")
     parser.add_argument("--version", action="version", version=f"crosstally {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    # Only the command that is named is imported. Otherwise all are, for the help.
-    for name in [name for name in _COMMANDS if name in words[:1]] or _COMMANDS:
-        command = import_module(f".{name}", __name__)
+    for name, command in _commands(words).items():
         summary = command.__doc__
         # An abbreviation that works today would break when a flag is added.
         subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
@@ -83,8 +87,21 @@ def as_process() -> int:
     """`main`, for a process that does nothing else. NumPy has not been imported yet."""
     # No command multiplies large matrices, and the threads that wait for those would spin on the cores that count.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(_OBJECTS_BEFORE_COLLECTING)
-    status = main()
-    # The process is about to end, so its modules need not be searched for garbage.
+    finished: list[int] = []
+    # This is the last to run, after every handler of the libraries.
+    atexit.register(_end_at_once, finished)
+
+    # The imports make many objects and no garbage.
+    gc.disable()
+    _commands(sys.argv[1:])
     gc.freeze()
-    return status
+    gc.enable()
+
+    finished.append(main())
+    return finished[0]
+
+
+def _end_at_once(finished: list[int]) -> None:
+    """`main` has closed its files and flushed its output. Python would go on to take hundreds of modules apart."""
+    if finished:
+        os._exit(finished[0])
