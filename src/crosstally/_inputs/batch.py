@@ -1,7 +1,7 @@
 """The columns of one call on the host: their shapes, and how they are cut into regions and read as blocks."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise, product
 
@@ -222,11 +222,16 @@ class _Stretch:
         return Values(found.data.transpose(order), missing, found.dictionary)
 
     def codes(self, field: Field) -> Codes:
+        return self._encoded(field, self._encoder.text)
+
+    def ids(self, field: Field) -> Codes:
+        return self._encoded(field, self._encoder.text_ids)
+
+    def _encoded(self, field: Field, encode_text: Callable[..., Codes | None]) -> Codes:
         stored = self._batch.columns[field].stored
         hashed = None
         if stored:
-            encode = self._encoder.text_ids if field.role is Role.CLUSTER else self._encoder.text
-            hashed = encode(stored, self._region, field.name)
+            hashed = encode_text(stored, self._region, field.name)
         return hashed or self._encoder.labels(self.values(field), field.name)
 
     def floats(self, field: Field) -> Array:

@@ -38,7 +38,7 @@ class Ids(NamedTuple):
     field: Field
 
     def encode(self, rows: Stretch, sliced_axis: int | None) -> Membership:
-        return Membership("ids", rows.codes(self.field))
+        return Membership("ids", rows.ids(self.field))
 
 
 class Samples(NamedTuple):

@@ -65,6 +65,9 @@ class DeviceBatch:
             return self.with_dictionary(codes)
         return codes
 
+    def ids(self, field: Field) -> Codes:
+        return self.codes(field)
+
     def floats(self, field: Field) -> AnyArray:
         numbers = self._column(field).view()
         library = library_of(numbers)

@@ -111,7 +111,7 @@ class Encoder:
         return None
 
     def text_ids(self, read: Callable[[Region], Stored], region: Region, name: str) -> Codes | None:
-        """Like `text`, for the ids of clusters. Those may be given as the integers that stand for them."""
+        """Like `text`, for ids that are never shown. Those may be given as the integers that stand for them."""
         return self.text(read, region, name)
 
     def ravel(self, columns: Sequence[Array], ranges: Ranges) -> Array | None:

@@ -112,6 +112,9 @@ class Stretch(Protocol):
 
     def codes(self, field: Field) -> Codes: ...
 
+    def ids(self, field: Field) -> Codes:
+        """Like `codes`, but text may come as the integers that stand for it."""
+
     def floats(self, field: Field) -> Any:
         """One number a row, as an array of NumPy, CuPy or torch. A missing one is NaN."""
 
