@@ -207,6 +207,10 @@ def truth_is_text(parts: Sequence[Part], request: Request) -> bool | None:
     return next(iter(kinds), None)
 
 
+def has_changed(name: str) -> InputError:
+    return InputError(f"{name} has changed while it was being read.", "count it again")
+
+
 def mixed_types(column: str, with_text: str, with_numbers: str) -> InputError:
     return InputError(
         f"The column {show(column, 200)} is text in {with_text} and numbers in {with_numbers}. "

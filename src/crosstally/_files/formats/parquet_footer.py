@@ -17,7 +17,7 @@ from ..._core.extras import require
 from ..._core.types import Array
 from ..locations.opening import arrow_errors, arrow_file, open_for_arrow
 from ..locations.ranges import Fetched
-from ..request import Source
+from ..request import Source, has_changed
 from .parquet_schema import Schema
 
 #: The footer of a file in a store is kept, to save requests, if it is no larger than this.
@@ -117,16 +117,13 @@ class Footer:
     def kept_bytes(self) -> int:
         return len(self._tail)
 
-    def _changed(self) -> InputError:
-        return InputError(f"{self.source} has changed while it was being read.", "count it again")
-
     def _read_again(self) -> bytes:
         if self._tail:
             return self._tail
         with arrow_file(self.source, "Parquet") as file:
             tail = _tail(file)
         if zlib.crc32(tail) != self._checksum:
-            raise self._changed()
+            raise has_changed(self.source.name)
         return tail
 
     def chunks(self, columns: tuple[int, ...]) -> Array:
@@ -166,7 +163,7 @@ class Footer:
             else:
                 with open_for_arrow(self.source) as file:
                     if self._stamp and self._stamp != _stamp(self.source):
-                        raise self._changed()
+                        raise has_changed(self.source.name)
                     yield file
 
     def __getstate__(self) -> dict[str, Any]:

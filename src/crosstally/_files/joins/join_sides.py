@@ -91,14 +91,15 @@ class SideReader:
         return {field for pairs in codings for field, coding in pairs if coding.class_names}
 
     def numbered(self, coded: Request) -> NumberedRows:
+        return NumberedRows(str(self._table), self.parts, self._with_coding(coded))
+
+    def _with_coding(self, coded: Request) -> Request:
         """`coded` has the coding that both sides share."""
-        request = self.request._replace(class_names=coded.class_names, in_utc=coded.in_utc)
-        return NumberedRows(str(self._table), self.parts, request)
+        return self.request._replace(class_names=coded.class_names, in_utc=coded.in_utc)
 
     def side(self, alias: str, coded: Request, scratch: Path, notes: list[str]) -> Side:
-        """`coded` has the coding that both sides share."""
         # Whether -1 is ignored or missing is not known yet, so it stays until the rows have been joined.
-        request = self.request._replace(class_names=coded.class_names, in_utc=coded.in_utc, ignore=NO_LABEL)
+        request = self._with_coding(coded)._replace(ignore=NO_LABEL)
         files = self._own_files(request)
         if files is None:
             files = [file for part in self.parts if (file := _copied(part, request, self._kept, scratch, notes))]

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
-from ..._core.errors import InputError
 from ..._inputs.columns import Column, from_array
-from ..request import Constant, Field, Part, Request, Rows
+from ..request import Constant, Field, Part, Request, Rows, has_changed
 
 
 class NumberedRows:
@@ -32,7 +31,7 @@ class NumberedRows:
                 if first >= span.stop < stop:
                     return
             if first != stop:
-                raise InputError(f"{self._name} has changed while it was being read.", "count it again")
+                raise has_changed(self._name)
 
 
 def spans_of(tables: Sequence[NumberedRows]) -> list[range]:
