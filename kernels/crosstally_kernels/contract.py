@@ -59,6 +59,19 @@ class Grid(NamedTuple):
     pages: Array
 
 
+class Edges(NamedTuple):
+    """The binning of scores by how many edges they exceed. NaN has the bin after those."""
+
+    #: As float64, in rising order.
+    values: Array
+
+    def for_scores_of(self, dtype: str) -> Array:
+        """The edges in float32 or float64. They are rounded down, so that every score exceeds the same ones."""
+        with np.errstate(over="ignore"):
+            nearest = self.values.astype(dtype)
+            return np.where(nearest > self.values, np.nextafter(nearest, -np.inf), nearest)
+
+
 class Weights(NamedTuple):
     """The binning of the column that holds the weights."""
 
@@ -84,7 +97,7 @@ MISS = 0
 HIT = 1
 OVERFLOW = 2
 
-Binning: TypeAlias = Lookup | Buckets | Grid | Weights | Outcome
+Binning: TypeAlias = Lookup | Buckets | Grid | Edges | Weights | Outcome
 
 
 class Channel(IntEnum):

@@ -16,6 +16,7 @@ from .contract import (
     Binning,
     Buckets,
     Channel,
+    Edges,
     Fill,
     Grid,
     Lookup,
@@ -47,13 +48,14 @@ class Kind(IntEnum):
     INTEGER_WEIGHTS = 3
     FLOAT_WEIGHTS = 4
     OUTCOME = 5
+    EDGES = 6
 
 
 class Step(NamedTuple):
     """One binning.
 
     A `Grid` has its bits as the shift, and `span` runs of pages in its table. An `Outcome` has its binnings as `first`
-    and `span`.
+    and `span`. `Edges` have `span` edges in their table, and then infinities up to twice the `shift`, a power of two.
     """
 
     kind: int
@@ -134,6 +136,12 @@ def _step(binning: Binning, column: Array | Positions | None, kept: list[object]
         kept.append(runs)
         return Step(Kind.GRID, item, span=len(runs), shift=binning.bits, table=runs.ctypes.data)
     assert isinstance(column, np.ndarray)
+    if isinstance(binning, Edges):
+        count = len(binning.values)
+        edges = np.full(1 << count.bit_length(), np.inf, column.dtype)
+        edges[:count] = binning.for_scores_of(column.dtype.name)
+        kept.append(edges)
+        return Step(Kind.EDGES, item, span=count, shift=len(edges) // 2, table=edges.ctypes.data)
     if column.dtype.kind == "f":
         kind = Kind.FLOAT_WEIGHTS
     else:

@@ -22,6 +22,7 @@ from crosstally_kernels.contract import (
     SPARE_CELLS,
     Buckets,
     Channel,
+    Edges,
     Fill,
     Grid,
     Lookup,
@@ -60,6 +61,8 @@ def bin_of(binning, value, earlier):
         case Grid(bits, pages):
             page, step = divmod(int(bins_of(np.array([value]), bits)[0]), 2**bits)
             return OUTSIDE if pages[page] == OUTSIDE else int(pages[page]) * 2**bits + step
+        case Edges(edges):
+            return len(edges) + 1 if math.isnan(value) else sum(value > edge for edge in edges.tolist())
         case Weights(other):
             return int(value % 1 > 0) if 0 <= value < math.inf else other
         case Outcome(first, second, size):
@@ -135,6 +138,10 @@ class Maker:
             pages = np.full(PAGES, OUTSIDE, "u4")
             pages[used] = np.arange(len(used))
             return Grid(2, pages), self.spoil(scores, [1e-9]), 4 * len(used)
+        if feature.startswith("edges"):
+            edges = np.sort(random.choice(np.linspace(-1, 1, 201), random.choice([1, 4, 31, 32, 100]), replace=False))
+            scores = random.choice([*edges, *np.nextafter(edges, 2), -np.inf, np.inf, np.nan], self.size)
+            return Edges(edges), scores.astype(feature[-2:]), len(edges) + 2
         weights = random.integers(0, 9, self.size).astype(feature[-2:])
         if weights.dtype.kind == "i":
             return Weights(), self.spoil(weights, [-1]), 2
@@ -166,6 +173,7 @@ FILLS = [
     "u1 u1 2 mask weights-f4 ids-u4",
     "u1 i8 3 weights-i8 scores-f8 positions",
     "i4 u1 200 scores-f4",
+    "u1 u1 2 edges-f4 edges-f8",
     "i1 i1 2 table",
     "u1 i8 12 outcome",
     "i4 i4 14 mask positions",
@@ -175,7 +183,7 @@ FILLS = [
 ]
 
 
-@pytest.mark.parametrize("name", slow_except(FILLS, *FILLS[:8]))
+@pytest.mark.parametrize("name", slow_except(FILLS, *FILLS[:9]))
 @pytest.mark.parametrize("backend", slow_except(["numpy", "numba", "torch"], "numpy", "numba"))
 @settings(max_examples=15)
 @given(

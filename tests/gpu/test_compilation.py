@@ -48,7 +48,7 @@ def variants():
         yield template("fill_pairs", name, is_masked, is_tabled), size
     for number, scores, truth in zip(NUMBERS, itertools.cycle(FLOATS), others):
         binnings = looked(truth), f"Looked<Cut<{scores}>, true>", f"OnGrid<{scores}>", f"Hashed<Column<{number}>>"
-        name, size = fill(*binnings, "Compared<0, 1>", projections=3, weights=number)
+        name, size = fill(*binnings, f"BetweenEdges<{scores}>", "Compared<0, 1>", projections=3, weights=number)
         yield template("fill_rows", name), size
         yield template("discover_values", name), size
     for scores, (is_masked, is_ranked, planes), weights in zip(

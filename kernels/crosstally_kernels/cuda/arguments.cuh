@@ -76,7 +76,8 @@ struct Settings {
     i64 class_stride;
     i64 first_score;  // The offsets between which memory belongs to the scores.
     i64 end_of_scores;
-    u64 team;  // The threads that share a row: a power of two.
+    u64 team;      // The threads that share a row: a power of two.
+    u64 nan_wins;  // Whether a NaN is the highest score. Otherwise the winner of its row is `width`.
 
     u64* sets;  // For discovery.
     u64 set_size;

@@ -69,6 +69,7 @@ class Settings(NamedTuple):
     first_score: int = 0
     end_of_scores: int = 0
     team: int = 0
+    nan_wins: int = 0
 
     sets: int = 0
     set_size: int = 0

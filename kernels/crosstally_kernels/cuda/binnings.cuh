@@ -182,6 +182,23 @@ struct OnGrid : Reading<Column<S>> {
     }
 };
 
+// The span is the number of edges, and the keys are their bits as doubles.
+template <class S>
+struct BetweenEdges : Reading<Column<S>> {
+    template <class B, class R>
+    __device__ static u32 bin(const B& b, const R& row, const u32*) {
+        const S read = Column<S>::read(b, row);
+        if (read.is_nan()) return u32(b.lookup.span) + 1;
+        const double score = read.exact();
+        u32 exceeded = 0;
+        for (u32 most = u32(b.lookup.span); exceeded < most;) {
+            const u32 middle = (exceeded + most) / 2;
+            if (score > __longlong_as_double(i64(b.lookup.keys[middle]))) exceeded = middle + 1; else most = middle;
+        }
+        return exceeded;
+    }
+};
+
 // Integer weights arrive with their sign, and add up as u64.
 template <class T> __device__ u64 as_amount(T value) { return u64(value); }
 __device__ inline u64 as_amount(Bool value) { return raw_bits(value); }

@@ -100,7 +100,8 @@ __device__ u32 truth_of(const typename F::Args& a, const typename F::Place& row)
 
 template <class F, class S, bool Ranked>
 __device__ void add_searched(Adder<F>& adder, typename F::Place row, u64 number, const Search<S, Ranked>& found) {
-    row.winner = Order<S>::is_nan(found.best) ? u32(adder.a.settings.width) : found.winner;
+    const Settings& settings = adder.a.settings;
+    row.winner = Order<S>::is_nan(found.best) && !settings.nan_wins ? u32(settings.width) : found.winner;
     row.rank = found.rank;
     adder.take(row, number);
 }

@@ -23,6 +23,8 @@ _REBIAS = 1023 - 127
 _SINGLE_MAGNITUDE = 2**31 - 1
 _LEAST_NORMAL = 1 << _SINGLE_MANTISSA
 _INFINITE = 255 << _SINGLE_MANTISSA
+#: Up to this many edges, comparing with each in vector code is quicker than a search.
+_FEW_EDGES = 24
 
 
 @hot_loop
@@ -150,6 +152,29 @@ def _move_runs(runs: Any, count: int, rows: int, numbers: Any, bins: Any) -> Any
 
 
 @hot_loop
+def _count_edges(scores: Any, edges: Any, rows: int, step: Step, bins: Any) -> None:
+    """All rows take each step of the binary search together, so that none waits for its own last load."""
+    never_inline()
+    for row in range(rows):
+        bins[row] = uint32(0)
+    if step.span <= _FEW_EDGES:
+        for number in range(step.span):
+            edge = edges[number]
+            for row in range(rows):
+                bins[row] += uint32(scores[row] > edge)
+    else:
+        half = uint32(step.shift)
+        while half:
+            for row in range(rows):
+                below = bins[row]
+                is_above = scores[row] > edges[uint32(below + half - uint32(1))]
+                bins[row] = plus_times(below, uint32(is_above), half)
+            half = uint32(half >> 1)
+    for row in range(rows):
+        bins[row] = bins[row] if scores[row] == scores[row] else uint32(step.span + 1)
+
+
+@hot_loop
 def _weigh(weights: Any, kind: Any, rows: int, other: Any, bins: Any) -> Any:
     """The bins are chosen as floats, which spares vector code a change of width for each comparison."""
     never_inline()
@@ -223,6 +248,12 @@ def bin_column(address: int, item: int, rows: int, step: Step, bins: Any, spare:
         elif not _put_singles_on_grid(pointer_to(address, float32), rows, step.shift, spare):
             _put_on_grid(pointer_to(address, float32), rows, step.shift, spare)
         highest = _move_runs(pointer_to(step.table, uint32), step.span, rows, spare, bins)
+    elif step.kind == Kind.EDGES:
+        if item == 8:
+            _count_edges(pointer_to(address, float64), pointer_to(step.table, float64), rows, step, bins)
+        else:
+            _count_edges(pointer_to(address, float32), pointer_to(step.table, float32), rows, step, bins)
+        highest = uint32(step.span + 1)
     elif step.kind == Kind.INTEGER_WEIGHTS:
         weights = pointer_to(address, int64)
         for row in range(rows):

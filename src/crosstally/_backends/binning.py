@@ -9,7 +9,7 @@ import numpy as np
 
 from crosstally_kernels import grid
 from crosstally_kernels.buckets import FIRST_FACTOR, SECOND_FACTOR
-from crosstally_kernels.contract import APART, HIT, OUTSIDE, OVERFLOW, Binning, Buckets, Grid, Lookup, Outcome, Weights
+from crosstally_kernels.contract import APART, HIT, OUTSIDE, OVERFLOW, Binning, Buckets, Edges, Grid, Lookup, Outcome, Weights
 
 from .._core.types import Array
 from .._inputs.array_libraries import NUMPY, AnyArray, ArrayLibrary
@@ -47,6 +47,8 @@ class Binner:
                 return Binned(_hashed(self._library.integers(column)) & (binning.count - 1), binning.count - 1)
             case Grid():
                 return self._put_on_grid(binning, column)
+            case Edges():
+                return self._count_edges(binning, column)
             case Weights():
                 return self._weigh(binning, column)
             case Outcome():
@@ -82,10 +84,12 @@ class Binner:
             keys = self._table(lookup, "keys", values)
             entries = library.sorted_positions(keys, values).clip(0, lookup.span)
             entries = library.where(keys.take(entries) == values, entries, -1)
-        bins = self._table(lookup, "table", values).take(entries)
+        bins = library.take(self._table(lookup, "table", values), entries)
         if lookup.apart is not None:
-            return self._measured(library.where(values == lookup.apart, APART, bins), APART)
-        return self._measured(bins, OUTSIDE)
+            return self._measured(library.overwritten(bins, values == lookup.apart, APART), APART)
+        if lookup.table is None:
+            return self._measured(bins, max(lookup.span + lookup.shift, lookup.other))
+        return self._measured(bins, int(lookup.table.max()))
 
     def _look_up_floats(self, lookup: Lookup, values: AnyArray) -> Binned:
         """NaN is one of the other values. A fraction is outside every axis."""
@@ -100,6 +104,18 @@ class Binner:
         pages = self._table(binning, "pages", scores).take(numbers >> binning.bits)
         bins = (pages << binning.bits) + (numbers & ((1 << binning.bits) - 1))
         return self._measured(library.where(pages == OUTSIDE, OUTSIDE, bins), OUTSIDE)
+
+    def _count_edges(self, binning: Edges, scores: AnyArray) -> Binned:
+        library = self._library
+        if library.type_name(scores) != "float64":
+            scores = library.converted(scores, "float32")
+        dtype = library.type_name(scores)
+        key = id(binning), dtype
+        if key not in self._tables:
+            # Only NaN is sorted after infinity.
+            edges = np.append(binning.for_scores_of(dtype), np.array(np.inf, dtype))
+            self._tables[key] = library.beside(scores, edges)
+        return Binned(library.sorted_positions(self._tables[key], scores), len(binning.values) + 1)
 
     def _weigh(self, binning: Weights, weights: AnyArray) -> Binned:
         library = self._library
@@ -127,6 +143,13 @@ class Binner:
         if not suspects:
             return None
         return reduce(self._library.module.maximum, suspects)
+
+    def worst_of_each_row(self, found: Sequence[Binned]) -> AnyArray:
+        """As `worst`, and where that is known to be neither, the bins of the first axis."""
+        worst = self.worst(found)
+        if worst is None:
+            return found[0].bins
+        return worst
 
 
 def _is_beyond(lookup: Lookup, reach: int) -> bool:
@@ -160,10 +183,14 @@ def is_inside(found: Sequence[Binned], limits: Sequence[int], worst: AnyArray | 
 def positions_of(found: Sequence[Binned], strides: Sequence[int], library: ArrayLibrary) -> AnyArray:
     """0 if there is no stride."""
     terms = [(library.integers(each.bins), stride) for each, stride in zip(found, strides, strict=True) if stride]
-    scaled = [bins if stride == 1 else bins * stride for bins, stride in terms]
-    if not scaled:
+    if not terms:
         return 0
-    return sum(scaled[1:], scaled[0])
+    (positions, first_stride), *others = sorted(terms, key=lambda term: term[1])
+    if first_stride != 1:
+        positions = positions * first_stride
+    for bins, stride in others:
+        positions = library.plus_times(positions, bins, stride)
+    return positions
 
 
 def rows_before_the_first_outside(worst: Array | None, rows: int) -> int:

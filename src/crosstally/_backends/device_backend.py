@@ -33,6 +33,9 @@ def value_of(bits: int, dtype: str) -> Any:
 class DeviceBackend(Backend):
     """Arrays on the host are encoded there, and their codes pass through the current device."""
 
+    #: To fill a `TorchStorage`, it needs that made with so many `more_notes`.
+    more_notes = 0
+
     @abstractmethod
     def describe(self, data: Any, name: str) -> DeviceArray | None:
         """None for data that is on the host."""
@@ -91,7 +94,7 @@ class DeviceBackend(Backend):
         library = library_of(rows.columns[0].view())
         binner = Binner(fill.binnings, library)
         values, found = binned_columns(rows.columns, binner, library)
-        is_wanted = binner.worst(found) == OUTSIDE
+        is_wanted = binner.worst_of_each_row(found) == OUTSIDE
 
         outside: list[Array | None] = []
         for binning, column, array, binned in zip(fill.binnings, rows.columns, values, found, strict=True):

@@ -48,6 +48,8 @@ def binned_columns(
 
 def values_of(column: DeviceArray, library: ArrayLibrary) -> AnyArray:
     array = column.view()
+    if column.nan_wins:
+        return array.argmax(-1)
     if column.width > 1:
         highest, winners = library.highest(array)
         return library.overwritten(winners, highest != highest, column.width)

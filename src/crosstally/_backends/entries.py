@@ -71,7 +71,7 @@ class SparseFiller:
         library = library_of(truth.view())
         binner = Binner(self._binnings, library)
         values, found = binned_columns(rows.columns, binner, library)
-        worst = binner.worst(found)
+        worst = binner.worst_of_each_row(found)
 
         def flat(array: AnyArray) -> AnyArray:
             return library.spread(array, truth.shape).reshape(-1)

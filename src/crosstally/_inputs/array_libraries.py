@@ -76,6 +76,15 @@ class ArrayLibrary:
     def sorted_positions(self, keys: AnyArray, values: AnyArray) -> AnyArray:
         return self.module.searchsorted(keys, values)
 
+    def take(self, table: AnyArray, entries: AnyArray) -> AnyArray:
+        """A negative entry counts from the end."""
+        return table.take(entries)
+
+    def plus_times(self, array: AnyArray, other: AnyArray, factor: int) -> AnyArray:
+        if factor == 1:
+            return array + other
+        return array + other * factor
+
     def unique(self, values: AnyArray) -> Array:
         """On the host. This waits."""
         return self.on_the_host(self.module.unique(values))
@@ -147,6 +156,12 @@ class TorchLibrary(ArrayLibrary):
 
     def sorted_positions(self, keys: AnyArray, values: AnyArray) -> AnyArray:
         return self.module.searchsorted(keys, values.contiguous())
+
+    def take(self, table: AnyArray, entries: AnyArray) -> AnyArray:
+        return table[entries]
+
+    def plus_times(self, array: AnyArray, other: AnyArray, factor: int) -> AnyArray:
+        return array.add(other, alpha=factor)
 
     def add_at(self, sums: AnyArray, positions: AnyArray, amounts: AnyArray) -> None:
         sums.index_add_(0, positions, amounts)

@@ -44,6 +44,8 @@ class DeviceArray(NamedTuple):
     class_stride: int = 0
     #: In place of the winner: how many classes come before that of the truth.
     gives_ranks: bool = False
+    #: Whether a NaN is the highest score, as in torch's arg max.
+    nan_wins: bool = False
 
     @property
     def size(self) -> int:
@@ -106,6 +108,15 @@ class DeviceArray(NamedTuple):
             strides = self.strides or (1,)
         return self._replace(shape=shape, strides=strides + (0,) * (len(shape) - len(strides)))
 
+    def winners(self, axis: int, shape: Shape) -> "DeviceArray":
+        """For scores whose classes run along an axis: the column of their winners, in the shape of the labels."""
+        first_class = self._replace(
+            shape=self.shape[:axis] + self.shape[axis + 1 :], strides=self.strides[:axis] + self.strides[axis + 1 :]
+        )
+        return first_class.spread(shape)._replace(
+            width=self.shape[axis], class_axis=axis, class_stride=self.strides[axis]
+        )
+
     def view(self) -> AnyArray:
         """As a tensor or a CuPy array of its shape, with any axis for the classes last."""
         if is_tensor(self.source):
@@ -150,6 +161,11 @@ def describe_tensor(tensor: Any, name: str, stream: int = 0) -> DeviceArray:
             f"{name} is a {type(tensor).__name__} that has no memory of its own.",
             "pass a plain tensor, such as its full_tensor() or to_local()",
         )
+    return tensor_at(pointer, tensor, name, stream)
+
+
+def tensor_at(pointer: int, tensor: Any, name: str = "", stream: int = 0) -> DeviceArray:
+    """torch's own operations need no address."""
     layout = (str(tensor.dtype).removeprefix("torch."), tensor.element_size(), tuple(tensor.shape), tensor.stride())
     source = tensor
     if tensor.requires_grad:

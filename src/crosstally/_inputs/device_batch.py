@@ -80,14 +80,7 @@ class DeviceBatch:
         model = self._dimensions.model
         assert isinstance(model, ArgMax)
         scores = self._arrays[field]
-        axis = model.axis_in(scores.shape, self.shape)
-        first_class = scores._replace(
-            shape=scores.shape[:axis] + scores.shape[axis + 1 :],
-            strides=scores.strides[:axis] + scores.strides[axis + 1 :],
-        )
-        return first_class.spread(self.shape)._replace(
-            width=self.width, class_axis=axis, class_stride=scores.strides[axis]
-        )
+        return scores.winners(model.axis_in(scores.shape, self.shape), self.shape)
 
     def positions(self, axis: int) -> Positions:
         lengths = (*self.shape, 1)

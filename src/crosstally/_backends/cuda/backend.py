@@ -9,10 +9,12 @@ from crosstally_kernels.contract import Fill, Grid, Positions, Projection, Rows
 from crosstally_kernels.cuda.arguments import MOST_WORDS, Notes, packed, words_of
 
 from ..._core.types import Array
+from ..._inputs.array_libraries import torch_library
 from ..._inputs.device import DTYPES, DeviceArray, is_on_device
 from ..device_backend import DeviceBackend, value_of
 from ..device_columns import first_position
 from ..protocol import BackendStatus, Outside, Storage
+from ..torch.storage import TorchStorage
 from . import launch
 from .arrays import describe_array
 from .device import Device, current_device, device_named, probe
@@ -65,10 +67,30 @@ class CudaStorage:
         self.device.clear(self._memory, 8 * self._words)
 
 
+class KernelView:
+    """A `TorchStorage` as the kernels see it. torch owns all the memory, and reads the counts without waiting."""
+
+    def __init__(self, storage: TorchStorage) -> None:
+        self._words = storage.words
+        self.device = device_named(f"cuda:{self._words.device.index}")
+        self.words_address: int = self._words.data_ptr()
+        # The first note counts the rows that were outside an axis, as the storage's last word does.
+        self.notes_address = self.words_address + 8 * (len(self._words) - 1)
+        self.stream = self.device.stream
+        #: A queued or captured launch goes on reading its tables.
+        self._tables = storage.tables
+
+    def upload(self, table: Array) -> int:
+        content = table.tobytes()
+        if content not in self._tables:
+            self._tables[content] = torch_library().beside(self._words, np.frombuffer(content, np.uint8).copy())
+        return int(self._tables[content].data_ptr())
+
+
 class CudaFiller:
     """Its launch is worked out once. Each call only writes the addresses of other arrays into it."""
 
-    def __init__(self, fill: Fill, storage: CudaStorage, example: Rows) -> None:
+    def __init__(self, fill: Fill, storage: CudaStorage | KernelView, example: Rows) -> None:
         self._storage = storage
         launcher = launch.Launcher(storage.device, fill, example, storage.upload)
         self._launch, arguments = launcher.filling(storage.notes_address, storage.words_address)
@@ -93,6 +115,7 @@ class CudaFiller:
 
 class CupyBackend(DeviceBackend):
     name = "cupy"
+    more_notes = _NOTE_WORDS - 1
 
     @classmethod
     def status(cls) -> BackendStatus:
@@ -113,6 +136,8 @@ class CupyBackend(DeviceBackend):
         return CudaStorage(device_named(device), words, lasting)
 
     def device_filler(self, fill: Fill, storage: Storage, example: Rows) -> CudaFiller:
+        if isinstance(storage, TorchStorage):
+            return CudaFiller(fill, KernelView(storage), example)
         assert isinstance(storage, CudaStorage)
         return CudaFiller(fill, storage, example)
 

@@ -12,6 +12,7 @@ from crosstally_kernels.contract import (
     Binning,
     Buckets,
     Channel,
+    Edges,
     Fill,
     Grid,
     Lookup,
@@ -166,6 +167,7 @@ class Launcher:
             first_score=sum(reach for reach in reaches if reach < 0),
             end_of_scores=sum(reach for reach in reaches if reach > 0) + 1,
             team=team,
+            nan_wins=scores.nan_wins,
         )
         arguments, shared_bytes = self._arguments(settings, words, 16 * THREADS, CELL_BYTES // 2)
         is_ranked = any(isinstance(column, DeviceArray) and column.gives_ranks for column in self._rows.columns)
@@ -222,6 +224,8 @@ def _lookup(binning: Binning, column: DeviceArray, upload: Callable[[Array], int
         return structs.Lookup(span=binning.count - 1)
     if isinstance(binning, Grid):
         return structs.Lookup(shift=binning.bits, table=upload(binning.pages))
+    if isinstance(binning, Edges):
+        return structs.Lookup(span=len(binning.values), keys=upload(binning.values))
     if isinstance(binning, Outcome):
         return structs.Lookup(span=binning.size)
     if not isinstance(binning, Lookup):

@@ -1,6 +1,6 @@
 """The types of ``binnings.cuh`` that a fill is compiled for."""
 
-from crosstally_kernels.contract import Binning, Buckets, Fill, Grid, Lookup, Outcome, Positions, Rows
+from crosstally_kernels.contract import Binning, Buckets, Edges, Fill, Grid, Lookup, Outcome, Positions, Rows
 
 from ..._inputs.device import DeviceArray
 
@@ -35,6 +35,8 @@ def _binning(binning: Binning, column: DeviceArray | Positions) -> str:
     if isinstance(binning, Buckets):
         return template("Hashed", _source(column, NUMBER_TYPES))
     assert isinstance(column, DeviceArray)
+    if isinstance(binning, Edges):
+        return template("BetweenEdges", FLOATS[column.dtype])
     return template("OnGrid" if isinstance(binning, Grid) else "Weighed", NUMBER_TYPES[column.dtype])
 
 

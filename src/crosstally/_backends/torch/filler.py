@@ -29,7 +29,7 @@ class TorchFiller:
         self._storage = storage
         self._library = torch_library()
         self._binner = Binner(fill.binnings, self._library)
-        self._pairs = PairTable.of(fill, example, storage.words)
+        self._pairs = PairTable.of(fill, example, storage)
         self._channels = {channel for projection in fill.projections for channel in projection.channels}
         #: Only the layouts are kept, so that the first batch is not held on to.
         self._layouts = [each.of(None) if isinstance(each, DeviceArray) else each for each in example.columns]
@@ -102,7 +102,7 @@ class TorchFiller:
     def _add(self, columns: Sequence[Column], first_row: int) -> None:
         values, found = binned_columns(columns, self._binner, self._library)
         worst = self._binner.worst(found)
-        if self._notes.types:
+        if self._notes.types and worst is not None:
             is_outside = self._library.module.eq(worst, OUTSIDE).reshape(-1)
             has_any, row = is_outside.max(0, keepdim=True)
             self._notes.take(has_any, row, values, first_row)
@@ -112,16 +112,30 @@ class TorchFiller:
             weights = values[self._fill.weights]
         self._add_binned(found, worst, amounts_of(self._channels, self._library, weights))
 
-    def _add_binned(self, found: Sequence[Binned], worst: "Tensor", amounts: Mapping[Channel, "Tensor | None"]) -> None:
+    def _add_binned(
+        self, found: Sequence[Binned], worst: "Tensor | None", amounts: Mapping[Channel, "Tensor | None"]
+    ) -> None:
+        truth = found[0].bins
         for cells, limits, strides, channels in self._fill.projections:
+            if any(strides):
+                positions = positions_of(found, strides, self._library)
+            else:
+                positions = truth.new_zeros(())
             inside = is_inside(found, limits, worst)
-            positions = self._library.where(inside, positions_of(found, strides, self._library), cells)
+            if inside is not None:
+                positions = self._library.where(inside, positions, cells)
             for channel, first_word in channels.items():
                 added = amounts[channel]
-                at = (positions if added is None else positions.expand(added.shape)).reshape(-1)
+                at = _as_vector(positions, truth if added is None else added)
                 if added is None:
                     added = self._ones_for(at)
                 else:
                     added = added.reshape(-1)
-                words = self._storage.words[first_word : first_word + cells + SPARE_CELLS]
-                contention.add_at(words.view(added.dtype), at, added)
+                contention.add_at(self._storage.cells(first_word, cells + SPARE_CELLS, added.dtype), at, added)
+
+
+def _as_vector(positions: "Tensor", rows: "Tensor") -> "Tensor":
+    """One position for each of the rows."""
+    if positions.shape != rows.shape:
+        positions = positions.expand(rows.shape)
+    return positions.flatten()

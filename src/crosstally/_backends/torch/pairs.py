@@ -12,24 +12,34 @@ from ..._core.types import Array
 from ..._inputs.array_libraries import NUMPY, torch_library
 from ..._inputs.device import DeviceArray
 from ..binning import Binned, Binner, is_inside, positions_of
+from .storage import TorchStorage
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-_MOST_ENTRIES = 2**21
+_MOST_ENTRIES = 2**22
 _INTEGERS = ("bool", "uint8", "int8", "int16", "int32", "int64")
 #: Grouping rows by their pairs is worth it from this many rows for each cell.
 _ROWS_PER_CELL = 4
 
 
-def _values(lookup: object, column: object) -> Array | None:
-    """A run of values whose ends stand for all beyond them, ordered so that each is its own index from either end."""
+def _reach(lookup: object, column: object) -> range | None:
+    """A run of values whose ends stand for all beyond them. Winners and the sides of a threshold lie within it."""
     if not (isinstance(lookup, Lookup) and isinstance(column, DeviceArray)) or lookup.keys is not None:
         return None
     ends = [0, lookup.first, lookup.first + lookup.span, lookup.apart or 0]
-    if not (column.gives_integers or column.dtype in _INTEGERS) or max(ends) - min(ends) > _MOST_ENTRIES:
+    if column.gives_integers:
+        ends.append(max(column.width - 1, 1))
+    elif column.dtype not in _INTEGERS:
         return None
-    return np.append(np.arange(max(ends) + 2), np.arange(min(ends) - 1, 0))
+    if max(ends) - min(ends) > _MOST_ENTRIES:
+        return None
+    return range(min(ends) - 1, max(ends) + 2)
+
+
+def _as_indices(reach: range) -> Array:
+    """The values, ordered so that each is its own index from either end."""
+    return np.append(np.arange(reach.stop), np.arange(reach.start, 0))
 
 
 def _words_of(projection: Projection, found: Sequence[Binned], worst: Array) -> Array:
@@ -46,22 +56,29 @@ class PairTable:
     """
 
     @classmethod
-    def of(cls, fill: Fill, example: Rows, words: "Tensor") -> "PairTable | None":
+    def of(cls, fill: Fill, example: Rows, storage: TorchStorage) -> "PairTable | None":
         """None unless any other columns are positions along the first axis."""
-        truth, _, *others = [*example.columns, None]
+        truth, pred, *others = [*example.columns, None]
         run = example.size // truth.shape[0]
         if any(isinstance(column, DeviceArray) or (column and column.run != run) for column in others):
             return None
-        first, second, *_ = map(_values, [*fill.binnings, None], [*example.columns, None])
+        first, second, *_ = map(_reach, [*fill.binnings, None], [*example.columns, None])
         if first is None or second is None or len(first) * len(second) * len(fill.projections) > _MOST_ENTRIES:
             return None
-        table = cls(fill, first, second, words)
+        key = first, second, pred.gives_integers
+        table: PairTable | None = storage.pair_table
+        if table is None or table._fill is not fill or table._key != key:
+            table = storage.pair_table = cls(fill, key, storage.words)
         is_repaid = table.cells * _ROWS_PER_CELL <= (run if any(others) else example.size)
         if is_repaid or not table.bins:
             return table
         return None
 
-    def __init__(self, fill: Fill, first: Array, second: Array, words: "Tensor") -> None:
+    def __init__(self, fill: Fill, key: tuple[range, range, bool], words: "Tensor") -> None:
+        """The `key` has the reach of both columns, and whether the second is known to stay within its own."""
+        self._fill = fill
+        self._key = key
+        first, second = map(_as_indices, key[:2])
         library = torch_library()
         binner = Binner(fill.binnings[:2], NUMPY)
         found = binner([first[:, None], second])
@@ -86,13 +103,20 @@ class PairTable:
         self._table = library.beside(words, np.ascontiguousarray(table))
         #: The cells of each row.
         self.depth = math.prod(table.shape[2:])
+        self._bounds: dict[range, list[Tensor]] = {}
+
+    def _clamped(self, labels: "Tensor", reach: range) -> "Tensor":
+        library = torch_library()
+        if labels.dtype == library.module.int64:
+            return labels.clamp(reach[0], reach[-1])
         # Bounds that are int64 vectors make int64 of any labels.
-        ends = [[run.min(keepdims=True), run.max(keepdims=True)] for run in (first, second)]
-        self._bounds = [[library.beside(words, end) for end in both] for both in ends]
+        if reach not in self._bounds:
+            self._bounds[reach] = [library.beside(labels, np.array([end], np.int64)) for end in (reach[0], reach[-1])]
+        return labels.clamp(*self._bounds[reach])
 
     def cells_of(self, first: "Tensor", second: "Tensor") -> "Tensor":
         """As a vector, in which those of a row lie together."""
-        cells = self._table[first.clamp(*self._bounds[0]), second.clamp(*self._bounds[1])]
-        if cells.ndim == 1:
-            return cells
-        return cells.reshape(-1)
+        first_reach, second_reach, is_within = self._key
+        if not is_within:
+            second = self._clamped(second, second_reach)
+        return self._table[self._clamped(first, first_reach), second].flatten()
