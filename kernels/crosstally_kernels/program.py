@@ -38,6 +38,8 @@ _FEWEST_CELLS_IN_BYTES = 2**14
 _CELLS_FOR_A_SCATTER = 16
 #: A pass over a block serves this many runs of pages. Empty ones make up their number.
 RUNS_AT_ONCE = 4
+#: A power of two, so that a score's piece is found without rounding.
+SEARCH_PIECES = 2**11
 _HASHED_TYPES = ("i4", "i8", "u8")
 
 
@@ -55,7 +57,7 @@ class Step(NamedTuple):
     """One binning.
 
     A `Grid` has its bits as the shift, and `span` runs of pages in its table. An `Outcome` has its binnings as `first`
-    and `span`. `Edges` have `span` edges in their table, and then infinities up to twice the `shift`, a power of two.
+    and `span`. `Edges` have `span` edges in their table, and then infinities. For them, see `_search` too.
     """
 
     kind: int
@@ -106,6 +108,19 @@ def _runs_of(grid: Grid) -> Array:
     return runs
 
 
+def _search(edges: Array, kept: list[object]) -> Step:
+    """A score's search among edges begins at those of its own piece of the unit interval, where most scores lie.
+
+    `first` is the address of the number of edges before each piece, and `shift` the first step of a binary search.
+    """
+    pieces = (edges.clip(0, 1) * SEARCH_PIECES).astype(np.int64)
+    before = pieces.searchsorted(np.arange(SEARCH_PIECES + 2)).astype(np.uint32)
+    reach = 1 << int(np.diff(before).max()).bit_length()
+    table = np.append(edges, np.full(reach, np.inf, edges.dtype))
+    kept += [before, table]
+    return Step(Kind.EDGES, edges.itemsize, before.ctypes.data, len(edges), reach // 2, table.ctypes.data)
+
+
 def _step(binning: Binning, column: Array | Positions | None, kept: list[object]) -> Step:
     """Any table that it makes is added to those that are `kept` alive."""
     if isinstance(binning, Outcome):
@@ -137,11 +152,7 @@ def _step(binning: Binning, column: Array | Positions | None, kept: list[object]
         return Step(Kind.GRID, item, span=len(runs), shift=binning.bits, table=runs.ctypes.data)
     assert isinstance(column, np.ndarray)
     if isinstance(binning, Edges):
-        count = len(binning.values)
-        edges = np.full(1 << count.bit_length(), np.inf, column.dtype)
-        edges[:count] = binning.for_scores_of(column.dtype.name)
-        kept.append(edges)
-        return Step(Kind.EDGES, item, span=count, shift=len(edges) // 2, table=edges.ctypes.data)
+        return _search(binning.for_scores_of(column.dtype.name), kept)
     if column.dtype.kind == "f":
         kind = Kind.FLOAT_WEIGHTS
     else:

@@ -177,6 +177,7 @@ def make(sanitizer, folder):
         return (values, inverse) if return_inverse else values
 
     current.streams.append(Stream())
+    cupy.regions = regions
     cupy.ndarray, cupy.asarray, cupy.RawModule, cupy.RawKernel = Array, asarray, RawModule, RawKernel
     cupy.amax, cupy.exp, cupy.floor, cupy.maximum = np.amax, np.exp, np.floor, np.maximum
     cupy.add, cupy.int64, cupy.moveaxis, cupy.searchsorted = np.add, np.int64, np.moveaxis, np.searchsorted

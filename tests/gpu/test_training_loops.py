@@ -11,6 +11,11 @@ CLASSES = {
     "MulticlassConfusionMatrix": ({"num_classes": 7}, (64, 7), (64,), 7),
     "BinaryRecall": ({}, (64,), (64,), 2),
     "MultilabelJaccardIndex": ({"num_labels": 4}, (64, 4), (64, 4), 2),
+    "MulticlassAccuracy": ({"num_classes": 300, "top_k": 5}, (64, 300), (64,), 300),
+    "MulticlassMatthewsCorrCoef": ({"num_classes": 7}, (64, 7), (64,), 7),
+    "BinaryAUROC": ({"thresholds": 200}, (64,), (64,), 2),
+    "MulticlassAveragePrecision": ({"num_classes": 3, "thresholds": 50}, (64, 3), (64,), 3),
+    "MultilabelAUROC": ({"num_labels": 4}, (64, 4), (64, 4), 2),
 }
 
 
@@ -60,11 +65,12 @@ def test_a_drop_in_class_equals_torchmetrics_and_never_waits(device, name):
     scores, target = batch(device, *layout)
     metric = getattr(ours, name)(**options).to(device)
     expected = getattr(theirs, name)(**options)
-    metric.update(scores, target)
+    metric(scores, target)
     with no_waiting(device):
         metric.update(scores, target)
-    for _ in range(2):
-        expected.update(scores.cpu(), target.cpu())
+        of_the_batch = metric(scores, target)
+    for _ in range(3):
+        torch.testing.assert_close(of_the_batch.cpu(), expected(scores.cpu(), target.cpu()))
     torch.testing.assert_close(metric.compute().cpu(), expected.compute())
 
 
@@ -74,13 +80,15 @@ def test_the_drop_in_spreads_a_long_batch_over_copies_of_its_counters(device, cl
     import torch
     from torchmetrics.functional.classification import multiclass_stat_scores
 
-    from crosstally.torchmetrics._tensors import _classes_by_torch
+    from crosstally.torchmetrics._drop_in.counters import DeviceCounter
+    from crosstally.torchmetrics._drop_in.tables import OUTCOMES, Request, table_for
 
     scores, target = batch(device, (70_000, classes), (70_000,), classes)
-    (tp, fp, tn, fn), bad_rows = _classes_by_torch(scores, target, classes, None, has_cells=False)
-    expected = multiclass_stat_scores(scores, target, classes, average=None)
-    assert torch.equal(torch.stack([tp, fp, tn, fn], 1), expected[:, :4])
-    assert bad_rows == 0
+    counter = DeviceCounter(table_for(Request(OUTCOMES, classes, None), scores, target), target)
+    counter.add(scores, target)
+    counted = counter.take()
+    assert torch.equal(counted.counts.T, multiclass_stat_scores(scores, target, classes, average=None)[:, :4])
+    assert counted.bad_rows == 0
 
 
 def test_the_metrics_of_our_own_never_wait(device, backend):

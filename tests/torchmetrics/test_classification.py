@@ -3,27 +3,32 @@
 import copy
 import inspect
 import pickle
+from contextlib import nullcontext
 
 import pytest
 import torch
 import torchmetrics
-from hypothesis import given, settings
+from hypothesis import assume, example, given, reject, settings
 from hypothesis import strategies as st
 from torchmetrics import classification as theirs
 
-from crosstally.torchmetrics import _tensors
 from crosstally.torchmetrics import classification as ours
+from crosstally.torchmetrics import functional
+from crosstally.torchmetrics._drop_in import counters
+from crosstally.torchmetrics._drop_in.curves import Area, Curves
+from tests.gpu.watch import Watch
 from tests.helpers import run_python
 from tests.test_torch import LOOPBACK
+from tests.torchmetrics.cases import CLASSES, REPLACED, as_on_a_device, cases, close, is_exact_curve, same
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*NaN values found")
-REPLACED = [name for name in theirs.__all__ if getattr(ours, name) is not getattr(theirs, name)]
-CLASSES = [name for name in REPLACED if name.startswith(("Binary", "Multi"))]
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*NaN values found", "ignore:No (posi|nega)tive samples", "ignore:.*nan"
+)
 
 
 def test_every_name_is_there():
     assert ours.__all__ == list(theirs.__all__)
-    assert (len(CLASSES), len(REPLACED) - len(CLASSES)) == (38, 13)
+    assert (len(CLASSES), len(REPLACED) - len(CLASSES)) == (68, 23)
     for name in REPLACED:
         assert issubclass(getattr(ours, name), getattr(theirs, name))
         assert inspect.signature(getattr(ours, name)) == inspect.signature(getattr(theirs, name))
@@ -31,72 +36,166 @@ def test_every_name_is_there():
     assert ours.Accuracy("multiclass", num_classes=3).average == "micro"
 
 
-@st.composite
-def cases(draw):
-    """The name of a class, its options, and some batches, of which all or none have logits."""
-    name = draw(st.sampled_from(CLASSES))
-    known = inspect.signature(getattr(theirs, name)).parameters
-    size = draw(st.sampled_from([2, 3, 70]))
-    inner = draw(st.sampled_from([(), (1,), (5,), (2, 3)]))
-    is_multiclass = "num_classes" in known
-    choices = {
-        "num_classes": [size],
-        "num_labels": [size],
-        "beta": [2.0],
-        "threshold": [0.5, 0.3],
-        "average": ["micro", "macro", "weighted", "none"],
-        "ignore_index": [None, -1, 0, 255],
-        "top_k": [1, 1, 2] if not inner else [1],
-        "multidim_average": ["global", "samplewise"] if inner else ["global"],
-        "validate_args": [True, False],
-    }
-    options = {key: draw(st.sampled_from(values)) for key, values in choices.items() if key in known}
-    kinds = [torch.float32, torch.float64, torch.bfloat16, torch.float16]
-    kind = draw(st.sampled_from(kinds + [torch.int64, torch.int32] * (options.get("top_k", 1) == 1)))
-    are_logits, random = draw(st.booleans()), torch.Generator().manual_seed(draw(st.integers(0, 999)))
-    shape = (draw(st.integers(2, 9)), *[size] * ("num_labels" in known), *inner)
-    batches = []
-    for _ in range(3):
-        target = torch.randint(size if is_multiclass else 2, shape, generator=random)
-        preds = torch.randint(size if is_multiclass else 2, shape, generator=random)
-        if kind.is_floating_point:
-            # Tenths make ties, and scores that equal a threshold.
-            preds = torch.randint(11, (shape[0], size, *inner) if is_multiclass else shape, generator=random) / 10
-            preds = (preds - 0.55) * 40 if are_logits else preds
-        if options["ignore_index"] is not None:
-            target[1:][torch.rand(target[1:].shape, generator=random) < 0.2] = options["ignore_index"]
-        batches.append((preds.to(kind), target))
-    return name, options, batches
+def test_one_changed_import_is_enough():
+    from crosstally.torchmetrics.classification.accuracy import BinaryAccuracy
+    from crosstally.torchmetrics.functional.classification import binary_auroc, binary_hinge_loss
+    from crosstally.torchmetrics.wrappers import Running
+
+    import crosstally.torchmetrics as mirror
+    from crosstally.torchmetrics import AUROC, MeanMetric, MetricCollection
+
+    assert set(mirror.__all__) >= set(torchmetrics.__all__)
+    assert all(hasattr(mirror, name) for name in mirror.__all__)
+    assert all(hasattr(functional, name) for name in torchmetrics.functional.__all__)
+    assert (AUROC, BinaryAccuracy) == (ours.AUROC, ours.BinaryAccuracy)
+    assert (MeanMetric, MetricCollection) == (torchmetrics.MeanMetric, torchmetrics.MetricCollection)
+    assert Running is torchmetrics.wrappers.Running
+    assert binary_hinge_loss is torchmetrics.functional.classification.binary_hinge_loss
+    assert pickle.loads(pickle.dumps(binary_auroc)) is mirror.functional.classification.binary_auroc
+    batch = torch.arange(40.0, 44.0), torch.tensor([0, 0, 1, 1])
+    assert binary_auroc(*batch) == mirror.functional.auroc(*batch, task="binary") == 1
 
 
-def same(found, expected):
-    torch.testing.assert_close(found, expected, equal_nan=True, rtol=0, atol=0)
+def outcome(compute, *arguments, **options):
+    """torchmetrics has faults for some options, and those are not ours to test."""
+    try:
+        return compute(*arguments, **options)
+    except (RuntimeError, IndexError):
+        reject()
+
+
+@settings(max_examples=600, deadline=None, derandomize=True)
+@given(case=cases(), calls=st.booleans(), values_for_a_thread=st.sampled_from([1, 2**20]))
+def test_results_and_states_equal_torchmetrics(case, calls, values_for_a_thread):
+    name, options, batches = case
+    found, expected = getattr(ours, name)(**options), getattr(theirs, name)(**options)
+    agree = close if is_exact_curve(found) else same
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(counters, "_VALUES_FOR_A_THREAD", values_for_a_thread)
+        for batch in batches:
+            of_the_batch = outcome(expected if calls else expected.update, *batch)
+            agree((found if calls else found.update)(*batch), of_the_batch)
+    result = outcome(expected.compute)
+    agree(found.compute(), result)
+    if not is_exact_curve(found):
+        same({name: found.metric_state[name] for name in expected.metric_state}, expected.metric_state)
+
+
+@settings(max_examples=300, deadline=None, derandomize=True)
+@given(case=cases())
+def test_functions_equal_torchmetrics(case):
+    name, options, (batch, *_) = case
+    name = next(each for each in functional.classification.__all__ if each.replace("_", "") == name.lower())
+    # Unlike its class, this function of torchmetrics also leaves out the label whose number is `ignore_index`.
+    assume((name, options["ignore_index"]) != ("multilabel_jaccard_index", 0))
+    their_function = getattr(torchmetrics.functional.classification, name)
+    options = {key: value for key, value in options.items() if key in inspect.signature(their_function).parameters}
+    expected = outcome(their_function, *batch, **options)
+    close(getattr(functional.classification, name)(*batch, **options), expected)
 
 
 @settings(max_examples=400, deadline=None, derandomize=True)
-@given(case=cases(), calls=st.booleans(), table_labels=st.sampled_from([0, 2**15]))
-def test_results_and_states_equal_torchmetrics(case, calls, table_labels):
-    name, options, batches = case
-    found, expected = getattr(ours, name)(**options), getattr(theirs, name)(**options)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_tensors, "_TABLE_LABELS", table_labels)
-        for batch in batches:
-            same(*((metric if calls else metric.update)(*batch) for metric in (found, expected)))
-    same(found.compute(), expected.compute())
-    same({name: found.metric_state[name] for name in expected.metric_state}, expected.metric_state)
-
-
-@settings(max_examples=100, deadline=None, derandomize=True)
 @given(case=cases())
-def test_the_operations_for_a_device_give_the_same_and_never_wait(case):
+def test_the_operations_for_a_device_give_the_same(case):
     name, options, batches = case
     found, expected = getattr(ours, name)(**options), getattr(theirs, name)(**options)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(torch.Tensor, "is_cpu", property(lambda _: False))
-        found.update(*batches[0])
-    same(found.compute(), expected(*batches[0]))
-    if found._takes(*batches[0]):
-        found.to("meta").update(*(each.to("meta") for each in batches[0]))
+    of_the_batch = outcome(expected, *batches[0])
+    outcome(expected.update, *batches[1])
+    result = outcome(expected.compute)
+    with as_on_a_device():
+        close(found(*batches[0]), of_the_batch, check_dtype=False)
+        found.update(*batches[1])
+        close(found.compute(), result)
+
+
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(case=cases())
+def test_neither_update_nor_forward_waits(case):
+    """A meta tensor has no values, so anything that would have to wait for them raises."""
+    name, options, batches = case
+    metric = getattr(ours, name)(**options).to("meta")
+    batch = [each.to("meta") for each in batches[0]]
+    metric.update(*batch)
+    if not isinstance(metric, Curves) or isinstance(metric, Area):
+        assert metric(*batch).is_meta
+
+
+@pytest.mark.parametrize(
+    ("metric", "scores", "labels"),
+    [
+        (ours.MulticlassF1Score(19), (256, 19), (256,)),
+        (ours.MulticlassF1Score(19, ignore_index=255), (8, 19, 512, 512), (8, 512, 512)),
+        (ours.MulticlassAccuracy(1000, ignore_index=-100), (2**17, 1000), (2**17,)),
+        (ours.MulticlassConfusionMatrix(19), (8, 512, 512), (8, 512, 512)),
+        (ours.BinaryF1Score(), (4096,), (4096,)),
+        (ours.MultilabelF1Score(7, ignore_index=-1), (4096, 7), (4096, 7)),
+        (ours.BinaryAUROC(thresholds=200), (4096,), (4096,)),
+    ],
+)
+def test_an_update_queues_few_operations(metric, scores, labels):
+    target = torch.empty(labels, dtype=torch.int64, device="meta")
+    preds = torch.empty(scores, device="meta", requires_grad=True)
+    if isinstance(metric, ours.MulticlassConfusionMatrix):
+        preds = target
+    metric.to("meta").update(preds, target)
+    with Watch() as watch:
+        metric.update(preds, target)
+    assert 0 < len(watch.operations) <= 15, watch.operations
+
+
+@pytest.mark.parametrize("call", ["update", "forward"])
+@pytest.mark.parametrize(
+    ("name", "arguments", "preds", "target"),
+    [
+        ("MulticlassF1Score", [3], [0, 1, 2], [0, 255, 2]),
+        ("MulticlassF1Score", [300], [0, -1, 2], [0, 1, 2]),
+        ("MulticlassConfusionMatrix", [3], [0, 1.5, 2], [0, 1, 2]),
+        ("BinaryRecall", [], [0.2, 0.7], [0, 2]),
+        ("BinaryRecall", [], [0.2, 0.7], [0, 0.5]),
+        ("BinaryAUROC", [], [0.2, 0.7, 0.1], [0, 1, 2]),
+        ("MulticlassAUROC", [2, "macro", 5], [[0.2, 0.8], [0.5, 0.5]], [0, 2]),
+    ],
+)
+def test_on_a_device_a_bad_label_raises_in_compute_until_reset(name, arguments, preds, target, call):
+    metric = getattr(ours, name)(*arguments)
+    with as_on_a_device():
+        getattr(metric, call)(torch.tensor(preds), torch.tensor(target))
+    metric.persistent(True)
+    loaded, merged = (getattr(ours, name)(*arguments) for _ in range(2))
+    loaded.load_state_dict(metric.state_dict())
+    merged.merge_state(metric)
+    for each in (metric, copy.deepcopy(metric), loaded, merged):
+        each._update_count = 1
+        with pytest.raises(RuntimeError, match=r"^1 values .* neither a class"):
+            each.compute()
+    metric.reset()
+    assert "bad_rows" not in metric.state_dict()
+
+
+def test_a_batch_that_is_refused_on_the_host_adds_nothing():
+    metric = ours.BinaryStatScores()
+    metric.update(torch.tensor([0.9, 0.1]), torch.tensor([1, 1]))
+    with pytest.raises(RuntimeError, match="Detected"):
+        metric.update(torch.rand(5000), torch.tensor([1] * 4999 + [2]))
+    assert metric.compute().tolist() == [1, 0, 0, 1, 2]
+
+
+def test_a_threshold_can_be_changed_between_updates():
+    metric = ours.BinaryStatScores()
+    for metric.threshold in (0.5, 0.8):
+        metric.update(torch.tensor([0.7]), torch.tensor([1]))
+    assert metric.compute().tolist() == [1, 0, 0, 1, 2]
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])
+@pytest.mark.parametrize("threshold", [0.0, 0.001, 0.3, 0.5, 0.9, 1.0])
+def test_logits_next_to_the_threshold_fall_as_in_torchmetrics(dtype, threshold):
+    logits = [torch.tensor(threshold, dtype=dtype).logit()]
+    for direction in [-torch.inf] * 31 + [torch.inf] * 30:
+        start = min(logits) if direction < 0 else max(logits)
+        logits.append(start.nextafter(torch.tensor(direction, dtype=dtype)))
+    batch = torch.stack([*logits, *torch.tensor([-200, 200], dtype=dtype)]), torch.ones(64, dtype=torch.int64)
+    same(ours.BinaryStatScores(threshold)(*batch), theirs.BinaryStatScores(threshold)(*batch))
 
 
 @pytest.mark.parametrize("how", ["update", "forward", "merge", "checkpoint"])
@@ -109,6 +208,10 @@ def test_the_operations_for_a_device_give_the_same_and_never_wait(case):
         ("MultilabelF1Score", {"num_labels": 2, "average": "none"}),
         ("MultilabelStatScores", {"num_labels": 2, "average": "none", "multidim_average": "samplewise"}),
         ("MultilabelJaccardIndex", {"num_labels": 2}),
+        ("BinaryROC", {}),
+        ("BinaryROC", {"thresholds": 20}),
+        ("MultilabelAUROC", {"num_labels": 2}),
+        ("MultilabelPrecisionRecallCurve", {"num_labels": 2, "thresholds": 20}),
     ],
 )
 def test_logits_are_decided_once_for_all_rows(name, options, how):
@@ -125,7 +228,7 @@ def test_logits_are_decided_once_for_all_rows(name, options, how):
     if how == "merge":
         other.merge_state(found)
         found = other
-    same(found.compute(), getattr(theirs, name)(**options)(preds, target))
+    close(found.compute(), getattr(theirs, name)(**options)(preds, target))
 
 
 @pytest.mark.parametrize(
@@ -164,9 +267,12 @@ def test_a_row_of_no_dimensions_and_a_merge_with_torchmetrics_own():
     assert found.compute().tolist() == [[1, 1], [0, 1]]
 
 
-def test_a_nan_score_wins_as_in_torchmetrics():
+@pytest.mark.parametrize("place", [nullcontext, as_on_a_device])
+def test_a_nan_score_wins_as_in_torchmetrics(place):
     batch = torch.tensor([[0.0, float("nan"), 1.0], [2.0, 0.0, 1.0]]), torch.tensor([1, 0])
-    same(ours.MulticlassStatScores(3, average="none")(*batch), theirs.MulticlassStatScores(3, average="none")(*batch))
+    with place():
+        found = ours.MulticlassStatScores(3, average="none")(*batch)
+    same(found, theirs.MulticlassStatScores(3, average="none")(*batch))
 
 
 @pytest.mark.parametrize("options", [{}, {"multidim_average": "samplewise"}])
@@ -192,8 +298,15 @@ def test_checkpoints_copies_collections_and_wrappers(options):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
-def test_a_metric_can_be_scripted():
-    assert torch.jit.script(ours.BinaryF1Score()) is not torch.jit.script(ours.MulticlassF1Score(3))
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(case=cases())
+@example(case=("BinaryF1Score", {"multidim_average": "samplewise"}, [(torch.rand(2, 3), torch.ones(2, 3).long())]))
+def test_a_metric_can_be_scripted(case):
+    name, options, batches = case
+    metric = getattr(ours, name)(**options)
+    assert isinstance(torch.jit.script(metric), torch.jit.ScriptModule)
+    metric.update(*batches[0])
+    assert isinstance(torch.jit.script(metric), torch.jit.ScriptModule)
 
 
 @pytest.mark.slow
@@ -214,10 +327,12 @@ def work(rank, store):
         ("BinaryRecall", [0.5, "samplewise"], target),
         ("MultilabelConfusionMatrix", [3], target),
         ("MulticlassF1Score", [3], target[:, 0]),
+        ("BinaryAUROC", [], target),
+        ("MulticlassAUROC", [3, "macro", 50], target[:, 0]),
     ]:
         metric, whole = getattr(ours, name)(*arguments), getattr(theirs, name)(*arguments, sync_on_compute=False)
         metric.update(preds[own], truth[own])
-        assert torch.equal(metric.compute(), whole(preds, truth)), name
+        torch.testing.assert_close(metric.compute(), whole(preds, truth), msg=name)
     metric, restored = ConfusionMetric(2), ConfusionMetric(2, sync_on_compute=False)
     metric.persistent(True)
     metric.update(target[own, 0, 0], target[own, 0, 1])

@@ -8,8 +8,9 @@ from torchmetrics import classification as theirs
 
 import crosstally as ct
 from crosstally._api import traced
-from crosstally.torchmetrics import ConfusionMetric, SweepMetric, _tensors
+from crosstally.torchmetrics import ConfusionMetric, SweepMetric
 from crosstally.torchmetrics import classification as ours
+from crosstally.torchmetrics._drop_in import operators
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")]
 RANDOM = torch.Generator().manual_seed(0)
@@ -63,10 +64,13 @@ def test_the_drop_in(backend):
             module.MulticlassConfusionMatrix(3),
             module.BinaryRecall(),
             module.MultilabelJaccardIndex(3),
+            module.MulticlassAUROC(3, thresholds=10),
+            module.BinaryAveragePrecision(thresholds=10),
         ]
 
     def update(each, logits, target):
-        for metric, truth in zip(each, [target, target, *[target[:, None] == torch.arange(3)] * 2], strict=True):
+        one_hot = target[:, None] == torch.arange(3)
+        for metric, truth in zip(each, [target, target, one_hot, one_hot, target, one_hot], strict=True):
             metric.update(logits, truth.long())
 
     found, expected = metrics(ours), metrics(theirs)
@@ -75,11 +79,32 @@ def test_the_drop_in(backend):
     torch.testing.assert_close([metric.compute() for metric in found], [metric.compute() for metric in expected])
 
 
-def test_a_bad_label_in_a_graph_is_not_lost():
+@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+def test_a_bad_label_in_a_graph_is_not_lost(backend):
     metric = ours.MulticlassAccuracy(3)
-    torch.compile(lambda *batch: metric.update(*batch), fullgraph=True, backend="aot_eager")(LOGITS, TARGET + 1)
-    with pytest.raises(RuntimeError, match="neither a class"):
-        metric.compute()
+    torch.compiler.reset()
+    update = torch.compile(lambda *batch: metric.update(*batch), fullgraph=True, backend=backend)
+    update(LOGITS, TARGET.index_fill(0, torch.tensor([3]), 255))
+    metric(LOGITS, TARGET)
+    for compute in (metric.compute, torch.compile(lambda: metric.compute(), backend=backend)):
+        with pytest.raises(RuntimeError, match="neither a class"):
+            compute()
+
+
+def test_compiled_and_eager_calls_can_take_turns():
+    found, expected = ours.MulticlassF1Score(3), theirs.MulticlassF1Score(3)
+    torch.compiler.reset()
+    update = torch.compile(lambda *batch: found.update(*batch), fullgraph=True, backend="aot_eager")
+    forward = torch.compile(lambda *batch: found(*batch), backend="aot_eager")
+    for batch in BATCHES:
+        found.update(*batch)
+        update(*batch)
+        torch.testing.assert_close(forward(*batch), expected(*batch))
+        found.update(*batch)
+        for _ in range(3):
+            expected.update(*batch)
+    torch.testing.assert_close(torch.compile(lambda: found.compute(), backend="aot_eager")(), expected.compute())
+    assert torch.equal(found.tp, expected.tp)
 
 
 def test_the_operators_pass_opcheck():
@@ -87,10 +112,11 @@ def test_the_operators_pass_opcheck():
     columns = [TARGET, None, LOGITS, None, None, None, None]
     for operator, arguments in [
         (traced.update, (torch.zeros(1, dtype=torch.int64), acc._key, columns, None, None, None)),
-        (_tensors.traced_classes, (LOGITS, TARGET, 3, None, True)),
-        (_tensors.traced_classes, (TARGET.flip(0), TARGET, 3, 1, False)),
-        (_tensors.traced_binary, (bits, bits.flip(0), None, [])),
-        (_tensors.traced_binary, (bits, bits.flip(0), -1, [1])),
+        (operators.count, (LOGITS, TARGET, "cells", 3, None, [], [], False)),
+        (operators.count, (TARGET.flip(0), TARGET, "outcomes", 3, 1, [], [], False)),
+        (operators.count, (bits, bits.flip(0), "cells", 2, -1, [1], [], False)),
+        (operators.count, (LOGITS, bits, "threshold", 2, None, [0], [0.5], True)),
+        (operators.count, (LOGITS, TARGET, "softmax", 3, None, [], [0.1, 0.5], False)),
     ]:
         assert set(torch.library.opcheck(operator, arguments).values()) == {"SUCCESS"}
 

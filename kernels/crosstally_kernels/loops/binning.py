@@ -11,7 +11,7 @@ from numba import float32, float64, int32, int64, uint8, uint16, uint32, uint64
 from ..buckets import FIRST_FACTOR, SECOND_FACTOR
 from ..contract import APART, FRACTION, HIT, MISS, OUTSIDE, OVERFLOW, WHOLE
 from ..grid import FOLDED, MAGNITUDE, MANTISSA, PLAIN, ZERO
-from ..program import RUNS_AT_ONCE, Kind, Step
+from ..program import RUNS_AT_ONCE, SEARCH_PIECES, Kind, Step
 from .intrinsics import float_bits, never_inline, plus_times, pointer_to, shifted_plus
 from .jit import helper, hot_loop, pasted
 
@@ -152,23 +152,34 @@ def _move_runs(runs: Any, count: int, rows: int, numbers: Any, bins: Any) -> Any
 
 
 @hot_loop
-def _count_edges(scores: Any, edges: Any, rows: int, step: Step, bins: Any) -> None:
-    """All rows take each step of the binary search together, so that none waits for its own last load."""
+def _step_up(scores: Any, edges: Any, rows: int, half: Any, bins: Any) -> None:
+    """A product takes the place of a branch, which random scores would mispredict."""
     never_inline()
     for row in range(rows):
-        bins[row] = uint32(0)
+        below = bins[row]
+        bins[row] = plus_times(below, uint32(scores[row] > edges[uint32(below + half - uint32(1))]), half)
+
+
+@hot_loop
+def _count_edges(scores: Any, kind: Any, rows: int, step: Step, bins: Any) -> None:
+    """All rows take each step of the binary search together, so that none waits for its own last load."""
+    never_inline()
+    edges = pointer_to(step.table, kind)
     if step.span <= _FEW_EDGES:
+        for row in range(rows):
+            bins[row] = uint32(0)
         for number in range(step.span):
             edge = edges[number]
             for row in range(rows):
                 bins[row] += uint32(scores[row] > edge)
     else:
+        for row in range(rows):
+            within = scores[row] if scores[row] > 0 else kind(0)
+            bins[row] = uint32(int32(min(within, kind(1)) * kind(SEARCH_PIECES)))
+        _take(pointer_to(step.first, uint32), rows, bins)
         half = uint32(step.shift)
         while half:
-            for row in range(rows):
-                below = bins[row]
-                is_above = scores[row] > edges[uint32(below + half - uint32(1))]
-                bins[row] = plus_times(below, uint32(is_above), half)
+            _step_up(scores, edges, rows, half, bins)
             half = uint32(half >> 1)
     for row in range(rows):
         bins[row] = bins[row] if scores[row] == scores[row] else uint32(step.span + 1)
@@ -250,9 +261,9 @@ def bin_column(address: int, item: int, rows: int, step: Step, bins: Any, spare:
         highest = _move_runs(pointer_to(step.table, uint32), step.span, rows, spare, bins)
     elif step.kind == Kind.EDGES:
         if item == 8:
-            _count_edges(pointer_to(address, float64), pointer_to(step.table, float64), rows, step, bins)
+            _count_edges(pointer_to(address, float64), float64, rows, step, bins)
         else:
-            _count_edges(pointer_to(address, float32), pointer_to(step.table, float32), rows, step, bins)
+            _count_edges(pointer_to(address, float32), float32, rows, step, bins)
         highest = uint32(step.span + 1)
     elif step.kind == Kind.INTEGER_WEIGHTS:
         weights = pointer_to(address, int64)

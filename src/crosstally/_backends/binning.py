@@ -9,7 +9,19 @@ import numpy as np
 
 from crosstally_kernels import grid
 from crosstally_kernels.buckets import FIRST_FACTOR, SECOND_FACTOR
-from crosstally_kernels.contract import APART, HIT, OUTSIDE, OVERFLOW, Binning, Buckets, Edges, Grid, Lookup, Outcome, Weights
+from crosstally_kernels.contract import (
+    APART,
+    HIT,
+    OUTSIDE,
+    OVERFLOW,
+    Binning,
+    Buckets,
+    Edges,
+    Grid,
+    Lookup,
+    Outcome,
+    Weights,
+)
 
 from .._core.types import Array
 from .._inputs.array_libraries import NUMPY, AnyArray, ArrayLibrary

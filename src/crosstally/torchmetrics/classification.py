@@ -1,7 +1,7 @@
 """``torchmetrics.classification``, with crosstally's counting. Change the import, and nothing else.
 
-The classes that rest on stat scores or on a confusion matrix are subclasses of torchmetrics' own, and so are their
-``task=`` factories. Every other name is torchmetrics' own.
+The classes that rest on stat scores, a confusion matrix or a curve are subclasses of torchmetrics' own, and so are
+their ``task=`` factories. Every other name is torchmetrics' own.
 
 Examples
 --------
@@ -11,19 +11,36 @@ Examples
 tensor(0.7778)
 """
 
+import re
 from functools import wraps
 from typing import Any, cast
 
 from torchmetrics import classification as _theirs
 
-from ._updates import OfClasses, OfZerosAndOnes
+from ._drop_in import mirrors as _mirrors
+from ._drop_in.counts import OfClasses, OfZerosAndOnes
+from ._drop_in.curves import AveragePrecision as _AveragePrecision
+from ._drop_in.curves import Curves, OfRanks, RocAuc, WholeCurves
+from ._drop_in.matrix_metrics import Correlation, NormalisedMatrix
 
 __all__ = list(_theirs.__all__)
 _TASKS = {"Binary": OfZerosAndOnes, "Multiclass": OfClasses, "Multilabel": OfZerosAndOnes}
-_UPDATES = {
-    getattr(_theirs, task + base).update: ours
+#: What replaces each update of torchmetrics.
+_UPDATES: dict[object, type] = {
+    getattr(_theirs, task + base).update: Curves if base == "PrecisionRecallCurve" else ours
     for task, ours in _TASKS.items()
-    for base in ("StatScores", "ConfusionMatrix")
+    for base in ("StatScores", "ConfusionMatrix", "PrecisionRecallCurve")
+}
+#: The metrics that have a computation of ours too.
+_COMPUTATIONS: dict[str, type] = {
+    "AUROC": RocAuc,
+    "AveragePrecision": _AveragePrecision,
+    "ConfusionMatrix": NormalisedMatrix,
+    "EER": OfRanks,
+    "LogAUC": OfRanks,
+    "MatthewsCorrCoef": Correlation,
+    "PrecisionRecallCurve": WholeCurves,
+    "ROC": WholeCurves,
 }
 
 
@@ -32,7 +49,9 @@ def _namespace(base: type) -> dict[str, Any]:
 
 
 def _subclass(base: Any) -> type:
-    bases = (_UPDATES[base.update], base)
+    update = _UPDATES[base.update]
+    computation = _COMPUTATIONS.get(re.sub("|".join(_TASKS), "", base.__name__, count=1), update)
+    bases = (computation, base) if issubclass(computation, update) else (computation, update, base)
 
     # With torchmetrics' signature, since Lightning's command line and editors read that.
     @wraps(base.__init__)
@@ -60,13 +79,12 @@ _NAMED = {name: getattr(_theirs, name) for name in __all__}
 _SUBCLASSES: dict[type, Any] = {
     base: _subclass(base) for base in _NAMED.values() if getattr(base, "update", None) in _UPDATES
 }
-for _name, _base in _NAMED.items():
-    _is_factory = any(_NAMED.get(task + _name) in _SUBCLASSES for task in _TASKS)
-    globals()[_name] = _factory(_base) if _is_factory else _SUBCLASSES.get(_base, _base)
-
-
-def __getattr__(name: str) -> Any:
-    """For type checkers, and for the modules of torchmetrics' package."""
-    if name.startswith("_"):
-        raise AttributeError(name)
-    return getattr(_theirs, name)
+_FACTORIES: dict[type, type] = {
+    base: _factory(base)
+    for name, base in _NAMED.items()
+    if any(_NAMED.get(task + name) in _SUBCLASSES for task in _TASKS)
+}
+for _base, _ours in (_SUBCLASSES | _FACTORIES).items():
+    _mirrors.replace(_base, _ours)
+globals().update({name: _mirrors.mirrored(base) for name, base in _NAMED.items()})
+__getattr__ = _mirrors.names_of(_theirs)

@@ -70,9 +70,9 @@ class CudaStorage:
 class KernelView:
     """A `TorchStorage` as the kernels see it. torch owns all the memory, and reads the counts without waiting."""
 
-    def __init__(self, storage: TorchStorage) -> None:
+    def __init__(self, storage: TorchStorage, device: Device) -> None:
         self._words = storage.words
-        self.device = device_named(f"cuda:{self._words.device.index}")
+        self.device = device
         self.words_address: int = self._words.data_ptr()
         # The first note counts the rows that were outside an axis, as the storage's last word does.
         self.notes_address = self.words_address + 8 * (len(self._words) - 1)
@@ -137,7 +137,7 @@ class CupyBackend(DeviceBackend):
 
     def device_filler(self, fill: Fill, storage: Storage, example: Rows) -> CudaFiller:
         if isinstance(storage, TorchStorage):
-            return CudaFiller(fill, KernelView(storage), example)
+            return CudaFiller(fill, KernelView(storage, device_named(example.columns[0].device)), example)
         assert isinstance(storage, CudaStorage)
         return CudaFiller(fill, storage, example)
 
