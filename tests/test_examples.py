@@ -13,6 +13,7 @@ EXPECTED = {
     "training_loop.py": "5,000 rows, 2 classes",
     "segmentation.py": "30720 pixels, mIoU 0.7",
     "token_accuracy.py": "144 tokens",
+    "jax_training.py": "20,480 rows, 2 classes",
     "ddp.py": "101 rows",
     "lightning_module.py": "accuracy 0.667, balanced_accuracy 0.667, macro_f1 0.556, support_0 40.000",
     "lightning_drop_in.py": "accuracy_epoch 1.000, f1 0.556, recall 0.667",
@@ -23,8 +24,8 @@ EXPECTED = {
 @pytest.mark.parametrize("name", slow_except(EXPECTED, "segmentation.py"))
 @pytest.mark.parametrize("backend", slow_except(["auto", "torch"], "auto"))
 def test_example(tmp_path, name, backend):
-    if (name, backend) == ("lightning_drop_in.py", "torch"):
-        pytest.skip("the drop-in classes take no backend")
+    if backend == "torch" and name in ("lightning_drop_in.py", "jax_training.py"):
+        pytest.skip("the drop-in classes and JAX take no backend")
     script = tmp_path / name
     text = (ROOT / "examples" / name).read_text()
     script.write_text(re.sub(r"((?:Accumulator|ConfusionMetric)\(.*)\)", rf'\1, backend="{backend}")', text))
@@ -34,7 +35,7 @@ def test_example(tmp_path, name, backend):
     done = subprocess.run(
         [sys.executable, *(launcher if name == "ddp.py" else []), script],
         cwd=tmp_path,
-        env=os.environ | LOOPBACK,
+        env=os.environ | LOOPBACK | {"XLA_FLAGS": "--xla_force_host_platform_device_count=4"},
         capture_output=True,
         text=True,
         timeout=240,

@@ -19,7 +19,6 @@ from .._inputs.query import Query
 from .._inputs.shards import ShardedBatch
 from .._scoring.tallies.tally import Tally
 from .driver.arrays import AnyBatch, OnDevice, add_on_a_device, as_batch, count_batch
-from .driver.plan import Parts
 from .driver.repeats import Repeats
 from .driver.run import Run
 from .prepare import prepare
@@ -188,10 +187,6 @@ class Updates:
                 self._run.query = query
         self.sliced_samples += samples
         self._numbered = max(self._numbered, tally.numbered)
-
-    def drain(self) -> Parts:
-        """See `Run.drain`."""
-        return self._run.drain()
 
     def result(self, and_clear: bool = False) -> Tally:
         """The counts so far. With slices, the rows that came without any form the slice None.

@@ -35,7 +35,7 @@ _LACKS = {
         "count with axis=0",
     ),
     "classes": (f"{_DEPENDENT} with this many classes the samples are not kept apart unasked.", _NAME_THEM),
-    # Only results that an earlier release has saved have this reason.
+    # The states of JAX have this reason, and results that an earlier release has saved.
     "size": (f"{_DEPENDENT} these samples were not kept apart.", _NAME_THEM, _FLATTEN),
     "mixed": _MIXED,
     "merged": ("Each cluster kept only its margins, so its classes cannot be merged.", "merge them before counting"),

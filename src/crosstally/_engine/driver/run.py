@@ -374,14 +374,6 @@ class Run:
             return own
         return within_the_limit(added(own, state.results, query), query)
 
-    def drain(self) -> Parts:
-        """On the host: its histograms as they are, for a caller who needs no rules. It then has no rows."""
-        state = self._state
-        parts = [(name, part) for name, pile in state.piles.items() for part in pile.parts]
-        if parts:
-            self._forget()
-        return parts + [part for buffer in state.buffers.values() for part in buffer.read(and_clear=True)[0]]
-
     def reset(self) -> None:
         self._forget()
         for buffer in self._state.buffers.values():
