@@ -120,6 +120,59 @@ def check_sweeps(rank):
         all_reduce(acc)
 
 
+def noisy(seed, rows, classes):
+    random = torch.Generator().manual_seed(seed)
+    truth, other = torch.randint(classes, (2, rows), generator=random)
+    return truth, torch.where(torch.rand(rows, generator=random) < 0.7, truth, other)
+
+
+def check_the_same_rows_on_every_rank_are_refused(rank):
+    truth, pred = noisy(0, 4000, 5)
+    for options, batch in [
+        ({}, {}),
+        ({"keep": "margins"}, {}),
+        ({}, {"sample_weight": 1e-3 * (truth + 1)}),
+        ({}, {"by": truth % 2}),
+    ]:
+        acc = ct.Accumulator(num_classes=5, **options)
+        acc.update(truth, pred, **batch)
+        with pytest.raises(ct.InputError, match=r"very same counts.*gather_for_metrics"):
+            all_reduce(acc)
+    sweep = ct.SweepAccumulator()
+    sweep.update(truth[:40] > 2, torch.arange(40.0))
+    with pytest.raises(ct.InputError, match="very same counts"):
+        all_reduce(sweep)
+
+
+def check_equal_counts_that_chance_explains_are_added(rank):
+    perfect = torch.arange(10_000) % 5
+    for truth, pred, weight in [(*noisy(0, 12, 2), 1), (*noisy(0, 12, 2), 10**9), (perfect, perfect, 1)]:
+        acc = ct.Accumulator(num_classes=5)
+        acc.update(truth, pred, sample_weight=None if weight == 1 else torch.full(truth.shape, weight))
+        assert all_reduce(acc).total == 2 * len(truth) * weight
+
+
+def check_a_checkpoint_of_one_rank_is_not_counted_for_all(rank):
+    for make, rows in [
+        (lambda: ct.Accumulator(num_classes=2), ([1, 1], [1 - rank] * 2)),
+        (lambda: ct.SweepAccumulator(num_classes=2), ([0, 1], [0.5, 0.5])),
+    ]:
+        acc, states = make(), [None, None]
+        empty = acc.state_dict()
+        acc.update(*rows)
+        whole = all_reduce(acc)
+        distributed.all_gather_object(states, acc.state_dict())
+        acc.load_state_dict(states[rank])
+        assert all_reduce(acc) == whole
+        acc.load_state_dict(states[0])
+        acc.update(*rows)
+        with pytest.raises(ct.InputError, match="Ranks 0 and 1 have loaded the same state dict"):
+            all_reduce(acc)
+        acc.load_state_dict({key: value for key, value in empty.items() if key != "saved_by_rank"})
+        acc.update(*rows)
+        assert all_reduce(acc) == whole
+
+
 def run_ranks(arguments, tmp_path):
     processes = [
         subprocess.Popen(
@@ -143,7 +196,7 @@ def run_ranks(arguments, tmp_path):
 def test_two_ranks(tmp_path):
     for output, status in run_ranks(["-m", "tests.test_torch"], tmp_path):
         assert status == 0, output
-        assert output.count("passed check_") == 11
+        assert output.count("passed check_") == 14
 
 
 def test_classes_must_be_declared_before_any_rows():

@@ -11,6 +11,7 @@ import torch
 from torch import distributed
 
 from ._api.accumulator import Accumulator
+from ._api.ranks import Evidence, check_rows_differ
 from ._api.sweep_accumulator import SweepAccumulator
 from ._core.errors import InputError
 from ._core.sizes import check_total
@@ -22,8 +23,11 @@ from ._scoring.tallies.counts import Counts
 
 __all__ = ["all_reduce"]
 
-#: Each rank has a slot of 32-bit words: a checksum of its options, flags for its counts, then its error.
+#: Each rank has a slot of numbers: a checksum of its options, flags for its counts, its `Evidence`, and then its error
+#: in words of 32 bits.
 _SLOT_WORDS = 128
+_EVIDENCE = slice(2, 2 + len(Evidence._fields))
+_ERROR = slice(_EVIDENCE.stop, _SLOT_WORDS)
 _FLOATS = 1
 _WEIGHTED = 2
 _GATHERED = 4
@@ -37,7 +41,8 @@ def all_reduce(acc: Accumulator | SweepAccumulator | Groups, group: Any = None) 
     """The counts of all ranks, on every rank. `acc` is left as it is.
 
     Every rank must call this, with an accumulator that declares the same classes; it need not have seen any rows.
-    If one rank has recorded an error, all of them raise it. Outside a distributed run this is ``acc.compute()``.
+    If one rank has recorded an error, all of them raise it. They also raise if several hold the same rows, as far as
+    that shows. Outside a distributed run this is ``acc.compute()``.
 
     Parameters
     ----------
@@ -61,7 +66,9 @@ def all_reduce(acc: Accumulator | SweepAccumulator | Groups, group: Any = None) 
     if isinstance(acc, SweepAccumulator):
         return _merged(acc, group)
     if isinstance(acc, Groups):
-        return reduce(add, _gathered(lambda: acc, group))
+        gathered = _gathered(lambda: (acc, Evidence.of(acc)), group)
+        check_rows_differ([evidence for _, evidence in gathered])
+        return reduce(add, [groups for groups, _ in gathered])
     query = acc._run.query
     if query.declared is None or query.declared.source:
         raise InputError("all_reduce needs declared classes, the same on every rank. Pass num_classes or labels.")
@@ -69,28 +76,31 @@ def all_reduce(acc: Accumulator | SweepAccumulator | Groups, group: Any = None) 
         return acc._saved()
     rank = _rank_in(group)
     layout = zeros(query, query.declared, query.keeps_margins(query.declared.size), np.int64, None)
-    slots = np.zeros((distributed.get_world_size(group), _SLOT_WORDS), np.uint32)
+    slots = np.zeros((distributed.get_world_size(group), _SLOT_WORDS), np.int64)
     halves = np.zeros((2, max(layout.buffer.size, _FIRST_COUNTERS)))
     slots[rank, 0] = _checksum(layout)
     try:
         own = None
         if not acc._run.is_sliced:
-            own = acc.compute()._counts
+            result = acc.compute()
+            own = result._counts
         is_plain = own and not own.squares and own.clusters is None
         if own and is_plain:
             slots[rank, 1] = _split(own, layout, halves[:, : layout.buffer.size])
+            slots[rank, _EVIDENCE] = Evidence.of(result, acc._checkpoint)
         else:
             slots[rank, 1] = _GATHERED
     except InputError as error:
-        message = np.frombuffer(str(error).encode(errors="replace")[: 4 * (_SLOT_WORDS - 2)], np.uint8)
-        slots[rank, 2:].view(np.uint8)[: len(message)] = message
+        room = 4 * (_ERROR.stop - _ERROR.start)
+        slots[rank, _ERROR] = np.frombuffer(str(error).encode(errors="replace")[:room].ljust(room, b"\0"), np.uint32)
     # The accumulator's own device, which need not be the current one.
     device = next((device for device in acc._run.devices if device.startswith("cuda")), "cuda")
     first = _summed(np.append(slots, halves[:, :_FIRST_COUNTERS]), device, group)
-    slots = first[: slots.size].astype(np.uint32).reshape(slots.shape)
+    slots = first[: slots.size].astype(np.int64).reshape(slots.shape)
     _raise_for(slots)
     if (slots[:, 1] & _GATHERED).any():
         return _merged(acc, group)
+    check_rows_differ(list(map(Evidence._make, slots[:, _EVIDENCE].tolist())))
     halves[:, :_FIRST_COUNTERS] = first[slots.size :].reshape(2, -1)
     if layout.buffer.size > _FIRST_COUNTERS:
         halves[:, _FIRST_COUNTERS:] = _summed(np.ascontiguousarray(halves[:, _FIRST_COUNTERS:]), device, group)
@@ -138,11 +148,17 @@ def _merged(acc: Accumulator | SweepAccumulator, group: Any) -> Any:
     """A rank that has had no rows shows its classes only in its options."""
     options = acc._options()
     own = tuple(options.get("labels", range(options.get("num_classes", 0))))
-    gathered = _gathered(lambda: (own, acc._saved()), group)
-    if any(classes != own for classes, _ in gathered):
+
+    def told() -> tuple[object, Any, Evidence]:
+        result = acc._saved()
+        return own, result, Evidence.of(result, acc._checkpoint)
+
+    classes, results, evidence = zip(*_gathered(told, group), strict=True)
+    if any(each != own for each in classes):
         raise InputError(_DIFFERENT)
+    check_rows_differ(evidence)
     total = type(acc)(**options)
-    for _, result in gathered:
+    for result in results:
         total.merge(result)
     return total._saved()
 
@@ -174,7 +190,7 @@ def _join(halves: Array, floats: bool) -> Array:
 
 def _raise_for(slots: Array) -> None:
     for rank, slot in enumerate(slots):
-        if message := slot[2:].tobytes().rstrip(b"\0"):
+        if message := slot[_ERROR].astype(np.uint32).tobytes().rstrip(b"\0"):
             raise InputError(f"On rank {rank}: {message.decode(errors='replace')}")
     if len(set(slots[:, 0])) > 1:
         raise InputError(_DIFFERENT)

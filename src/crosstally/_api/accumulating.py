@@ -23,6 +23,7 @@ from .._results.sweep import Sweep
 from .._scoring.tallies.tally import Tally
 from .arguments import Arguments
 from .load import from_document
+from .ranks import SAVED_BY, checkpoint_of, own_rank
 from .registry import register
 
 #: Each batch brings its own.
@@ -38,6 +39,8 @@ class Accumulating:
         self._axis = axis
         #: Where the keys of the slices are tuples, the names of their columns.
         self._names: tuple[str, ...] = ()
+        #: Which state dict the counts go on from, so that `all_reduce` can tell if several ranks have loaded one.
+        self._checkpoint = 0
         self._lock = threading.RLock()
         self._key = register(self)
         if axis is not None:
@@ -80,6 +83,7 @@ class Accumulating:
         """Forget the counts, any discovered classes and any recorded error."""
         with self._lock:
             self._run.reset()
+            self._checkpoint = 0
             self._names = ()
 
     def _saved(self, and_clear: bool = False, checked: bool = False) -> Any:
@@ -181,11 +185,15 @@ class Accumulating:
         >>> after.compute().total
         2
         """
-        return dict(self._saved().__getstate__())
+        state = dict(self._saved().__getstate__())
+        rank = own_rank()
+        if rank is not None:
+            state[SAVED_BY] = rank
+        return state
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Replace the counts with those of a `state_dict`. The options must agree with it."""
-        loaded = from_document(dict(state), "The state dict")
+        loaded = from_document({key: value for key, value in state.items() if key != SAVED_BY}, "The state dict")
         try:
             # This raises, before anything is lost, if it does not fit.
             type(self)(**self._options()).merge(loaded)
@@ -194,9 +202,10 @@ class Accumulating:
         with self._lock:
             self.reset()
             self.merge(loaded)
+            self._checkpoint = checkpoint_of(state, loaded)
 
     def __getstate__(self) -> dict[str, Any]:
-        state: dict[str, Any] = {"options": self._options()}
+        state: dict[str, Any] = {"options": self._options(), "checkpoint": self._checkpoint}
         try:
             return state | {"counts": self._saved()}
         except InputError as error:
@@ -205,6 +214,7 @@ class Accumulating:
     def __setstate__(self, state: dict[str, Any]) -> None:
         type(self).__init__(self, **state["options"])
         self._run.error = state.get("error")
+        self._checkpoint = state.get("checkpoint", 0)
         if "counts" in state:
             self.merge(state["counts"])
 

@@ -1,5 +1,6 @@
 """Sums in 32-bit arrays that stay right when JAX adds two of them leaf by leaf, as ``psum`` does."""
 
+from itertools import product
 from typing import NamedTuple
 
 import jax
@@ -80,14 +81,12 @@ def count_rows(positions: jax.Array, size: int) -> Counters:
 
 def add_integers(positions: jax.Array, amounts: jax.Array, size: int) -> Counters:
     """The amounts are uint32."""
-    shifts = np.arange(0, 32, _DIGIT_BITS, dtype=np.uint32)
     total = Counters.zeros(size)
-    for start in range(0, len(positions), _ROWS_AT_A_TIME):
+    for start, shift in product(range(0, len(positions), _ROWS_AT_A_TIME), range(0, 32, _DIGIT_BITS)):
         rows = slice(start, start + _ROWS_AT_A_TIME)
-        digits = (amounts[rows, None] >> shifts) & (2**_DIGIT_BITS - 1)
-        sums = jnp.zeros((size, len(shifts)), jnp.uint32).at[positions[rows]].add(digits, mode="drop")
-        estimate = (sums.astype(jnp.float32) * (2.0**shifts).astype(np.float32)).sum(1)
-        total = total.plus(Counters((sums << shifts).sum(1, jnp.uint32), estimate))
+        digits = (amounts[rows] >> shift) & (2**_DIGIT_BITS - 1)
+        sums = jnp.zeros(size, jnp.uint32).at[positions[rows]].add(digits, mode="drop")
+        total = total.plus(Counters(sums << shift, sums.astype(jnp.float32) * 2.0**shift))
     return total
 
 
