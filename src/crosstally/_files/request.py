@@ -6,6 +6,8 @@ from enum import Enum
 from numbers import Integral
 from typing import Any, NamedTuple, TypeAlias
 
+from crosstally_kernels.contract import Positions
+
 from .._core.errors import InputError, show
 from .._core.types import Array, Label
 from .._inputs.class_labels import ClassNames, shared_names
@@ -147,6 +149,7 @@ class Rows(NamedTuple):
     #: See `Block`.
     squares: Array | None = None
     fractional: bool = False
+    score_classes: Positions | None = None
 
 
 class Signal(Enum):

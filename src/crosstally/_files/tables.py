@@ -43,7 +43,7 @@ class Table:
         paths = scan.paths
         #: Whether it was named by paths. Its dates are then text.
         self.is_stored = paths is not None
-        self._engine: EngineTable | None = None
+        self.engine: EngineTable | None = None
         self._streamed: Streamed | None = None
         if paths is None or delta.is_folder(paths):
             self._open_stream(scratch)
@@ -61,8 +61,8 @@ class Table:
             self._streamed = Streamed(delta.DeltaRows.at(paths[0]), scratch, repr(paths[0]))
             return
         if is_engine_table(self.scan.data):
-            self._engine = EngineTable(self.scan.data)
-        self._streamed = Streamed(self._engine or self.scan.data, scratch)
+            self.engine = EngineTable(self.scan.data)
+        self._streamed = Streamed(self.engine or self.scan.data, scratch)
 
     def __str__(self) -> str:
         if not self.sources:
@@ -84,17 +84,17 @@ class Table:
 
     def grouped_parts(self, request: Request, query: Query) -> list[Part]:
         """If the table is an engine's, and the engine can group its rows for this query."""
-        if self._engine is None:
+        if self.engine is None:
             return []
         from .engines.grouping import grouped_parts
 
-        return grouped_parts(self._engine, request, query)
+        return grouped_parts(self.engine, request, query)
 
     def stop_grouping(self) -> bool:
         """Have the rows themselves read from now on, if that would let an error name its row."""
-        if self._engine is None or not self._engine.has_order:
+        if self.engine is None or not self.engine.has_order:
             return False
-        self._engine = None
+        self.engine = None
         return True
 
     def parts(self, request: Request, prune: bool = True) -> list[Part]:

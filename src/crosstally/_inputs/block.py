@@ -61,7 +61,7 @@ class Block(NamedTuple):
     score_classes: Positions | None = None
 
     # Where equal rows were grouped, an entry's weight is that of all its rows.
-    #: How many rows each entry stands for.
+    #: How many rows each entry stands for. For a sweep, they were grouped by the bins of its grid.
     rows: Array | None = None
     #: The sums of their squared weights, and whether any weight was no whole number.
     squares: Array | None = None

@@ -127,6 +127,11 @@ class Query(NamedTuple):
         return self.dimensions.kinds, self.positions is None, self.declared is None, *self[2:4], *self[5:]
 
     @property
+    def ranks_scores(self) -> bool:
+        """Whether it needs more of the scores than the prediction that they make."""
+        return bool(self.sweep or self.top_k)
+
+    @property
     def is_sliced(self) -> bool:
         return self.dimensions.slices is not None
 

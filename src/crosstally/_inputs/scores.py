@@ -57,9 +57,13 @@ def _format(dtype: np.dtype[Any], name: str = "scores") -> str:
     raise InputError(f"{name} has the dtype {dtype}, but must hold numbers of up to 64 bits.")
 
 
-def _converted(array: Array, dtype: str, name: str = "scores") -> Array:
+def check_integer_scores(array: Array, name: str) -> None:
     if array.dtype.kind in "iu" and array.size and max(int(array.max()), -int(array.min())) > 2**53:
         raise InputError(f"{name} holds integers beyond 2**53, which float64 would round. Scale them down.")
+
+
+def _converted(array: Array, dtype: str, name: str = "scores") -> Array:
+    check_integer_scores(array, name)
     return array.astype(dtype, order="C")
 
 

@@ -1,12 +1,14 @@
 """Files as evaluation tools and warehouses write them."""
 
 import bz2
+import datetime
 import gzip
 import json
 import lzma
 import re
 import shlex
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -186,6 +188,29 @@ def test_the_vectors_of_spark_ml(folder):
             "y", scores="probability[2]", threshold=0.5, positive=2, labels=[1, 2], invalid="drop", data=data
         )
         assert np.array_equal(last.counts, np.eye(2))
+
+
+@pytest.mark.parametrize(
+    ("values", "wanted"),
+    [
+        ([f"{hour:02}" for hour in range(60)], 8),
+        (["it's", "a/b c", "100%", None], "a/b c"),
+        ([3, -1, 7, None], "-1"),
+        ([False, True], True),
+        ([datetime.date(2026, 3, day) for day in (1, 2, 3)], "2026-03-02"),
+    ],
+)
+def test_a_filter_on_a_delta_partition_reads_only_that(folder, values, wanted):
+    from deltalake import DeltaTable, write_deltalake
+
+    rows = range(len(values))
+    write_deltalake("lake", pa.table({"y": rows, "p": rows, 'The "Day"': values}), partition_by=['The "Day"'])
+    own = 8 if wanted == 8 else 1
+    for path in map(Path, DeltaTable("lake").file_uris()):
+        (row,) = pq.ParquetFile(path).read()["y"].to_pylist()
+        if row != own and values[row] is not None:
+            path.write_bytes(b"This partition must not be read.")
+    assert ct.count("y", "p", where={'the "day"': wanted}, data="lake") == ct.count([own], [own])
 
 
 def test_the_live_rows_of_a_delta_table(cli, folder):

@@ -83,6 +83,8 @@ def _repeated(rows: Rows, block: Block) -> Block:
     if rows.repeats is None:
         return block
     own = slice(start := block.index_of(0)[0], start + block.size)
+    if rows.score_classes is not None:
+        block = block._replace(score_classes=rows.score_classes.after(start))
     if rows.squares is None or block.weights is None:
         return block._replace(rows=rows.repeats[own])
     return block._replace(rows=rows.repeats[own], squares=rows.squares[own], fractional=rows.fractional)

@@ -1,9 +1,10 @@
 """The rows of one count: find their parts, count those, and check what came out."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from ..._backends import choose
 from ..._core.errors import InputError, Words
+from ..._engine.results.sweeps import is_exact, width_of
 from ..._engine.threads import usable_cores
 from ..._files import repeated_rows
 from ..._files.batches import Binding, NoScoresError, holds_lists
@@ -133,9 +135,14 @@ class TableRows:
         binding = Binding(query.dimensions, request, self.tables, query.ignore)
         backend = choose(query.backend, cost_of(parts, binding))
         binding = binding.with_request(unpacks=backend.name == "numba")
-        query = self._with_scores(query, binding, parts, name)
+        # To group by the rank of a score, an engine must know what the scores stand for.
+        engine = self._tables[0].engine if query.ranks_scores and self._is_one_plain_table(query) else None
+        first = [] if engine is None else [parts[0]._replace(read=engine.first_rows)]
+        query = self._with_scores(query, binding, [*first, *parts], name)
         query.check_model()
         binding = binding.of(query.dimensions)
+        if engine is not None and not _needs_every_score(query, partial(engine.count, binding.request)):
+            parts = self._tables[0].grouped_parts(binding.request, query) or parts
         if scan.scheduler is not None:
             # What the workers see of tables of labels does not come back.
             next((binding.batch(rows, part.typed) for rows, part in _first_rows(parts, binding.request)), None)
@@ -155,6 +162,9 @@ class TableRows:
         self._notes += sorted(set(notes))
         return tally
 
+    def _is_one_plain_table(self, query: Query) -> bool:
+        return len(self._tables) == 1 and not self._scan.runs and not _is_multilabel(self._scan, query)
+
     def _parts(self, request: Request, query: Query) -> tuple[list[Part], Request]:
         """The schemas of files are checked here, before any rows are read."""
         if not self._tables:
@@ -166,7 +176,8 @@ class TableRows:
 
             return Runs(self._scan, self._tables, request, query, self._scratch, self._notes).parts(), request
         if len(self._tables) == 1:
-            parts = self._tables[0].grouped_parts(request, query) or self._tables[0].parts(request)
+            grouped = [] if query.ranks_scores else self._tables[0].grouped_parts(request, query)
+            parts = grouped or self._tables[0].parts(request)
             return parts, agreed(request, (request, parts))
         from ..._files.joins.joining import Join
 
@@ -203,6 +214,11 @@ class TableRows:
 def _is_multilabel(scan: Scan, query: Query) -> bool:
     """Whether the labels of a row are in several columns, or are a set of tags."""
     return bool(scan.reading.tags or query.dimensions.truth.columns)
+
+
+def _needs_every_score(query: Query, rows: Callable[[], int]) -> bool:
+    """The rows are counted only if it depends on their number."""
+    return is_exact(query, rows() if query.sweep == "auto" else 0, width_of(query))
 
 
 def _no_rows(name: str) -> InputError:

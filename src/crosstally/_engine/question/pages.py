@@ -36,7 +36,7 @@ class Pages(NamedTuple):
 
     def facts_of(self, block: Block, progress: Progress) -> Facts:
         formats = tuple([frozenset([format]) for _, format in block.scores])
-        return Facts(is_on_grid=block.device is not None, formats=formats)
+        return Facts(is_on_grid=block.device is not None or block.rows is not None, formats=formats)
 
     def ready_for(self, block: Block, backend: Backend, progress: Progress) -> tuple[Block, "Pages"]:
         if not progress.is_lasting:

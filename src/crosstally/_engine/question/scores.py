@@ -88,6 +88,9 @@ def _swept(block: Block, query: Query, backend: Backend) -> Iterator[Block]:
     width = query.declared.size
     rows, scores, format = (_on_a_device if block.device else _on_the_host)(block, query, backend)
     yield rows
+    if block.rows is not None:
+        # Rows that were grouped come twice: by their highest score, and with `score_classes`, by that of each class.
+        return
 
     # Only under "drop" can a row that is filled have a NaN, which its winner tells.
     each = rows._replace(models=rows.models if query.invalid == "drop" else (), scores=())
@@ -101,7 +104,7 @@ def _on_the_host(block: Block, query: Query, backend: Backend) -> tuple[Block, A
     rows = with_predictions(block, query, backend)
     format = _FORMAT_NAMES[table.infinity]
     scores = np.ascontiguousarray(as_floats(_rows_of(table), table.infinity))
-    if query.softmax:
+    if query.softmax and block.rows is None:
         format = "float64"
         scores = softmax(scores.astype(np.float64), 1)
     width = scores.shape[1]

@@ -5,18 +5,22 @@ from functools import reduce
 from operator import or_
 from typing import Any
 
-from ..._core.errors import InputError
+from ..._core.errors import InputError, show
 from ..._core.extras import imported, require
 from ..._inputs.chunked import is_list
+from ..._inputs.fields import Origin
 from ..fields import matches
 from ..filters import Accepted
 from ..formats.arrow_tables import BATCH_ROWS, Selection
-from ..request import Constant, Field, Request, Role
+from ..formats.streams import FRAME
+from ..request import Constant, Field, Request, Role, Step
 
 _CLASSES = {"pyspark.sql": "DataFrame", "ibis": "Table", "duckdb": "DuckDBPyRelation"}
 #: Spark streams only through Python on its workers. Up to these many rows, or rows of lists, are fetched at once.
 _FETCHED_ROWS = 2**24
 _FETCHED_LISTS = 2**18
+#: The rows that show what the scores stand for.
+FIRST_ROWS = 2**12
 _CASTING_TO_BYTES = ("databricks", "mssql", "mysql", "pyspark", "sqlite")
 
 
@@ -29,16 +33,33 @@ def is_engine_table(data: Any) -> bool:
     return _library_of(data) is not None
 
 
-def _plain(frame: Any) -> Any:
-    """A Spark frame with numbered columns, since a name may have a point, and with Spark ML's vectors as arrays."""
-    frame = frame.toDF(*(f"column{at}" for at in range(len(frame.columns))))
-    vectors = [field.name for field in frame.schema if field.dataType.simpleString() == "vector"]
-    if not vectors:
-        return frame
-    # The workers need no Python for this function.
-    as_array = require("pyspark.ml.functions", "files").vector_to_array
+def _plain(frame: Any) -> tuple[Any, dict[str, str]]:
+    """A Spark frame with numbered columns, since a name may have a point, and with Spark ML's vectors as arrays.
+
+    Its columns of types that Arrow lacks are made null. Those types are given too, by the names of the columns.
+    """
     sql = require("pyspark.sql.functions", "files")
-    return frame.withColumns({name: sql.when(frame[name].isNotNull(), as_array(name)) for name in vectors})
+    numbered = frame.toDF(*(f"column{at}" for at in range(len(frame.columns))))
+    columns = []
+    foreign = {}
+    for name, field in zip(frame.columns, numbered.schema, strict=True):
+        column = numbered[field.name]
+        if field.dataType.simpleString() == "vector":
+            # The workers need no Python for this function.
+            column = sql.when(column.isNotNull(), require("pyspark.ml.functions", "files").vector_to_array(column))
+        elif not _is_in_arrow(field.dataType):
+            column = sql.lit(None).cast("int")
+            foreign[name] = field.dataType.simpleString()
+        columns.append(column.alias(field.name))
+    return numbered.select(*columns), foreign
+
+
+def _is_in_arrow(kind: Any) -> bool:
+    try:
+        require("pyspark.sql.pandas.types", "files").to_arrow_type(kind)
+    except require("pyspark.errors", "files").PySparkException:
+        return False
+    return True
 
 
 def _bytes_in_ibis(text: Any) -> Any:
@@ -64,8 +85,10 @@ class EngineTable:
         self.narwhals = require("narwhals", "files")
         self.has_order = self._library == "duckdb"
         table = data
+        #: The types of the columns that cannot be fetched.
+        self._foreign: dict[str, str] = {}
         if self._library == "pyspark.sql":
-            table = _plain(data)
+            table, self._foreign = _plain(data)
         if self._library == "duckdb":
             # DuckDB 1 takes a point in a name for that of a table.
             table = data.project(", ".join(f"#{at + 1} AS column{at}" for at in range(len(data.columns))))
@@ -73,6 +96,12 @@ class EngineTable:
         empty = self.fetched(self._frame.head(0))
         self.arrow_schema = empty.rename_columns(list(data.columns)).schema
         self._columns = dict(zip(data.columns, map(self.narwhals.col, empty.column_names), strict=True))
+
+    def _column(self, name: str) -> Any:
+        if name in self._foreign:
+            problem = f"The column {show(name)} has the type {self._foreign[name]}, which Arrow lacks."
+            raise InputError(problem, "select what you need of it as a column of numbers or text")
+        return self._columns[name]
 
     @staticmethod
     def fetched(frame: Any) -> Any:
@@ -84,7 +113,7 @@ class EngineTable:
         place = selection.places[slot]
         types = require("pyarrow", "files").types
         assert not isinstance(place, Constant)
-        value = self._columns[place[0]]
+        value = self._column(place[0])
         kind = self.arrow_schema.field(place[0]).type
         for step in place[1]:
             if isinstance(step, str) and types.is_struct(kind):
@@ -129,6 +158,18 @@ class EngineTable:
                 frame = frame.filter(test)
         return frame
 
+    def count(self, request: Request) -> int:
+        """The rows that may pass the filters."""
+        frame = self.filtered(Selection.of(self.arrow_schema, request, FRAME), request)
+        return int(self.fetched(frame.select(rows=self.narwhals.len()))["rows"][0].as_py())
+
+    def first_rows(self, request: Request) -> Iterator[Step]:
+        """A few rows, where a stream might fetch all of them to give its first batch."""
+        selection = Selection.of(self.arrow_schema, request, FRAME)
+        frame = self.filtered(selection, request).select(*map(self._column, selection.columns)).head(FIRST_ROWS)
+        rows = self.fetched(frame).rename_columns(selection.columns)
+        yield selection.rows(rows, rows.num_rows, request, Origin("id", FRAME.name), dates_as_text=False)
+
     def batches(self, selection: Selection, request: Request) -> Iterator[Any]:
         """The rows themselves, a batch at a time."""
         # A join needs the ids that fail a filter too, and so does the numbering of rows.
@@ -136,7 +177,7 @@ class EngineTable:
             frame = self._frame
         else:
             frame = self.filtered(selection, request)
-        frame = frame.select(*map(self._columns.get, selection.columns))
+        frame = frame.select(*map(self._column, selection.columns))
         is_nested = any(self.arrow_schema.field(name).type.num_fields for name in selection.columns)
         for batch in self._stream(frame, _FETCHED_LISTS if is_nested else _FETCHED_ROWS):
             yield batch.rename_columns(selection.columns)

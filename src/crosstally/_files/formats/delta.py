@@ -8,7 +8,9 @@ from typing import Any
 
 from ..._core.errors import InputError
 from ..._core.extras import imported, require
-from ..request import Request
+from ..fields import Steps
+from ..filters import Accepted
+from ..request import Constant, Field, Request, Role
 from .arrow_tables import Selection
 
 
@@ -48,4 +50,31 @@ class DeltaRows:
 
     def batches(self, selection: Selection, request: Request) -> Iterator[Any]:
         with _errors(self._name):
-            yield from require("pyarrow", "files").RecordBatchReader.from_stream(self._table.scan(selection.columns))
+            # A join needs the ids that fail a filter too.
+            slots = [] if request.slots(Role.ID) else request.slots(Role.FILTER)
+            tests = [self._without_partitions(selection.places[slot], request.fields[slot]) for slot in slots]
+            rows = self._table.scan(selection.columns, " AND ".join(filter(None, tests)) or None)
+            yield from require("pyarrow", "files").RecordBatchReader.from_stream(rows)
+
+    def _without_partitions(self, place: tuple[str, Steps] | Constant, field: Field) -> str | None:
+        """A test in SQL that leaves out the partitions whose rows all fail a filter. None if there are none."""
+        if isinstance(place, Constant) or place[0] not in self._table.metadata().partition_columns:
+            return None
+        name = place[0]
+        arrow = require("pyarrow", "files")
+        kind = self.arrow_schema.field(name).type
+        is_text = "string" in str(kind) or arrow.types.is_date(kind)
+        if not (is_text or arrow.types.is_integer(kind) or arrow.types.is_boolean(kind)):
+            return None
+        spelled = sorted({partition[name] for partition in self._table.partitions()} - {None, ""})
+        values = spelled if is_text else arrow.array(spelled, "string").cast(kind).to_pylist()
+        accepted = Accepted.of(field)
+        failing = [_quoted(value, "'") if is_text else str(value) for value in values if not accepted.may_take(value)]
+        if not failing:
+            return None
+        column = _quoted(name, '"')
+        return f"({column} IS NULL OR {column} NOT IN ({', '.join(failing)}))"
+
+
+def _quoted(text: str, quote: str) -> str:
+    return quote + text.replace(quote, 2 * quote) + quote
