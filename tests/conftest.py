@@ -68,13 +68,16 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def cli(capsys, folder):
-    """Run a command; return its output, or what it says on standard error if it should fail or warn."""
+    """Run a command; return its output, or what it says on standard error if it should fail or warn.
+
+    `fails` is True, or the exit status if that is not 1.
+    """
 
     def run(*arguments, fails=False, warns=False):
         code = main([str(argument) for argument in arguments])
         out, err = capsys.readouterr()
         assert code == int(fails), err
-        assert (bool(out), bool(err)) == (not fails, fails or warns), err
+        assert (bool(out), bool(err)) == (not fails, bool(fails or warns)), err
         return err or out
 
     return run

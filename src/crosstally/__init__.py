@@ -16,7 +16,9 @@ if _typing.TYPE_CHECKING:
     from ._api.sweep import sweep as sweep
     from ._api.sweep_accumulator import SweepAccumulator as SweepAccumulator
     from ._backends import backends as backends
+    from ._bench.own_data import benchmark as benchmark
     from ._bench.plot import plot_benchmark as plot_benchmark
+    from ._bench.result import Benchmark as Benchmark
     from ._core.errors import InputError as InputError
     from ._results.comparison import Comparison as Comparison
     from ._results.groups import Groups as Groups
@@ -31,6 +33,7 @@ if _typing.TYPE_CHECKING:
 _MODULES = {
     "Accumulator": "._api.accumulator",
     "BaselineTest": "._stats.baselines",
+    "Benchmark": "._bench.result",
     "BySlice": "._results.sliced",
     "Comparison": "._results.comparison",
     "ConfusionMatrix": "._results.matrix",
@@ -41,6 +44,7 @@ _MODULES = {
     "Sweep": "._results.sweep",
     "SweepAccumulator": "._api.sweep_accumulator",
     "backends": "._backends",
+    "benchmark": "._bench.own_data",
     "compare": "._api.compare",
     "count": "._api.count",
     "count_by": "._api.count_by",

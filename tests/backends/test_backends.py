@@ -86,7 +86,7 @@ def test_without_numba_auto_falls_back_and_a_request_fails():
 
 
 def test_public_names():
-    public = {name for name in dir(ct) if not name.startswith("_")} - {"torch", "torchmetrics", "metrics"}
+    public = {name for name in dir(ct) if not name.startswith("_")} - {"jax", "torch", "torchmetrics", "metrics"}
     assert public == set(ct.__all__)
     assert all(getattr(ct, name).__name__ == name for name in public)
     # Type checkers read the imports in its source.
@@ -95,6 +95,7 @@ def test_public_names():
         *("Accumulator", "BaselineTest", "Comparison", "ConfusionMatrix", "Groups", "InputError", "Interval"),
         *("backends", "compare", "count", "count_by", "count_files", "load", "plot_benchmark"),
         *("BySlice", "Leaderboard", "Sweep", "SweepAccumulator", "leaderboard", "scan", "sweep"),
+        *("Benchmark", "benchmark"),
     }
 
 

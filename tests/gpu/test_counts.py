@@ -213,6 +213,14 @@ def test_what_cannot_be_counted_is_named(cupy):
             ct.count(**{"y_true": array, "y_pred": array} | arguments)
 
 
+def test_a_benchmark_gives_the_transfer_apart(cupy):
+    labels = np.arange(3000) % 3
+    for place, auto, copying in [(np.asarray, "numpy", "cupy"), (cupy.asarray, "cupy", "numpy")]:
+        result = ct.benchmark(place(labels), place(labels // 2), backend=["numpy", "cupy"], repeats=1).to_dict()
+        assert result["auto"] == auto
+        assert [each["backend"] for each in result["results"] if each["transfer_seconds"]] == [copying]
+
+
 def test_the_benchmark_runs_and_checks_its_results(cupy):
     from crosstally._bench.gpu import compare_on_device
 

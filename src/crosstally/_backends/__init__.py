@@ -2,7 +2,8 @@
 
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -15,6 +16,7 @@ from .._inputs.libraries import is_tensor
 from .device_backend import DeviceBackend
 from .protocol import Backend as Backend
 from .protocol import BackendStatus as BackendStatus  # Pickles name it by this module.
+from .watching import WATCHES
 
 logger = logging.getLogger("crosstally")
 
@@ -107,9 +109,26 @@ def choose(requested: str, rows: int, history: int = 0) -> Backend:
         name, reason = "numpy", _status(name).reason
     backend = require(name)
     backend.is_automatic = requested == "auto"
+    _announce(name, reason)
+    return backend
+
+
+def _announce(name: str, reason: str) -> None:
+    for watch in WATCHES:
+        watch.choices.append((name, reason))
     if logger.isEnabledFor(logging.DEBUG):
         logger.debug("Counting with %s: %s", name, reason)
-    return backend
+
+
+@contextmanager
+def forgetting_the_work() -> Iterator[None]:
+    """Afterwards, "auto" chooses as it would have without the calls within."""
+    global _work_done
+    before = _work_done
+    try:
+        yield
+    finally:
+        _work_done = before
 
 
 def choose_for_device(requested: str, data: Sequence[Any]) -> DeviceBackend:
@@ -132,6 +151,6 @@ def choose_for_device(requested: str, data: Sequence[Any]) -> DeviceBackend:
             name = "torch"
             reason = _status("cupy").reason
     backend = require(name)
-    logger.debug("Counting with %s: %s", name, reason)
+    _announce(name, reason)
     assert isinstance(backend, DeviceBackend)
     return backend

@@ -1,5 +1,6 @@
 """What a backend implements to fill storage on a device."""
 
+import time
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import partial
@@ -17,6 +18,7 @@ from .binning import Binner, grid_bins
 from .device_columns import binned_columns
 from .numpy_backend import NumpyFiller, part_of
 from .protocol import Backend, Filler, HostStorage, Storage
+from .watching import WATCHES
 
 #: The rows of host arrays that are on the device at a time.
 STREAMED_ROWS = 2**22
@@ -74,7 +76,10 @@ class DeviceBackend(Backend):
     def _stream(self, fill: Fill, words: Array, rows: Rows, all_or_none: bool = False) -> int:
         for start in range(0, rows.size, STREAMED_ROWS):
             part = part_of(rows, start, start + STREAMED_ROWS)
+            before = time.perf_counter()
             columns = [None if column is None else self.upload(column) for column in part.columns]
+            for watch in WATCHES:
+                watch.upload_seconds.append(time.perf_counter() - before)
             assert columns[0] is not None
             storage = self.storage(columns[0].device, len(words), False)
             self.device_filler(fill, storage, Rows(columns, part.size))(Rows(columns, part.size))

@@ -1,7 +1,8 @@
 """Time the backends side by side with the read limit."""
 
 import platform
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Mapping, Sequence
 from functools import partial, reduce
 from operator import xor
 from pathlib import Path
@@ -11,18 +12,12 @@ import numpy as np
 
 from crosstally_kernels.cache import kernel
 
-from .._api.count import count
 from .._backends import backends
 from .._core.types import Array
 from .._engine.threads import run_shares, usable_cores
-from .._results.matrix import ConfusionMatrix
-from .gpu import compare_on_device
-from .inputs import Input, as_input
-from .timing import READ_LIMIT, best_times
-from .workloads import Workload
-
-#: How far sums of float weights may differ.
-_ROUNDING = 1e-9
+from .._inputs.libraries import is_tensor
+from .calls import Timing, counts_of, try_backends
+from .timing import READ_LIMIT, Call, wall_seconds
 
 
 def processor() -> str:
@@ -49,61 +44,89 @@ def read_all(arrays: Sequence[Array], threads: int) -> int:
     return reduce(xor, run_shares(read, threads))
 
 
-def compare_backends(
-    workload: Workload, kind: str, names: Sequence[str], threads: int | None, repeats: int
-) -> dict[str, Any]:
-    """The document that ``crosstally bench --json`` prints. With no `names`, every usable backend runs."""
-    status = backends()
-    # torch is for tensors that are on a GPU already, so it is timed on host arrays only on request.
-    names = list(names) or [name for name in status if status[name].usable and name != "torch"]
-    given = as_input(workload, kind)
-    counting = {name: partial(count, **given.arguments, backend=name, threads=threads) for name in names}
-    # This run also compiles the kernels.
-    expected = count(**given.arguments, backend="numpy")
-    for name, call in counting.items():
-        if name != "numpy" and not _agree(call(), expected):
-            raise RuntimeError(f"The {name} backend's counts are wrong for {workload}. Please report this.")
-    for name, peer in given.peers.items():
-        if not np.isclose(np.trace(np.asarray(peer())), expected.tp().sum(), rtol=_ROUNDING, atol=0):
-            raise RuntimeError(f"{name} and crosstally disagree on {workload}. Please report this.")
+def measure(
+    arguments: Mapping[str, Any], names: Sequence[str], repeats: int, peers: Mapping[str, Call] = {}
+) -> tuple[dict[str, Any], Any]:
+    """The document that ``crosstally bench --json`` prints for one call, and the result of that call."""
+    trial = try_backends(arguments, names)
+    first_seconds = trial.first_seconds | {name: wall_seconds(call) for name, call in peers.items()}
+    timers = trial.timers | {name: partial(_time_of, call) for name, call in peers.items()}
+    threads = arguments.get("threads") or usable_cores()
+    columns = _columns(arguments)
+    arrays = _as_bytes(columns)
+    if arrays and backends()["numba"].usable:
+        timers[READ_LIMIT] = partial(_time_of_reading, arrays, threads)
+        timers[READ_LIMIT]()
 
-    calls: dict[str, Callable[[], object]] = {**counting, **given.peers}
-    threads = threads or usable_cores()
-    if status["numba"].usable:
-        calls[READ_LIMIT] = partial(read_all, given.arrays, threads)
-        calls[READ_LIMIT]()
-    on_gpu = None
-    if "cupy" in names and kind == "labels":
-        seconds = compare_on_device(given.arrays[0], given.arrays[1], expected, repeats)
-        on_gpu = {"device": status["cupy"].reason, **_figures(seconds, given)}
-    return {
-        "workload": workload._asdict(),
-        "input": kind,
+    # They take turns, so that a busy spell on the machine slows them alike.
+    turns = [{name: timer() for name, timer in timers.items()} for _ in range(repeats)]
+    timings = {name: min(turn[name] for turn in turns) for name in timers}
+    rows = counts_of(trial.result).known_rows() or 0
+    size = sum(column.nbytes for column in columns) or None
+    document = {
+        "workload": None,
+        "input": "own",
+        "rows": rows,
         "processor": processor(),
         "threads": threads,
         "repeats": repeats,
-        **_figures(best_times(calls, repeats), given),
-        "gpu": on_gpu,
-        "unusable": {name: found.reason for name, found in status.items() if not found.usable},
+        **figures_of(timings, first_seconds, rows, size),
+        "fastest": min(trial.timers, key=timings.__getitem__),
+        "auto": trial.auto[0],
+        "auto_reason": trial.auto[1],
+        "agreeing": list(trial.timers),
+        "gpu": None,
+        "unusable": trial.unusable,
     }
+    return document, trial.result
 
 
-def _agree(found: ConfusionMatrix, expected: ConfusionMatrix) -> bool:
-    if isinstance(expected.total, int):
-        return found == expected
-    return all(np.allclose(a, b, _ROUNDING, 0) for a, b in ((found.tp(), expected.tp()), (found.fp(), expected.fp())))
+def _columns(arguments: Mapping[str, Any]) -> list[Any]:
+    """The arguments that hold rows. Empty unless all of those know their size in bytes."""
+    given = [arguments.get(name) for name in ("y_true", "y_pred", "scores", "sample_weight", "where", "by", "cluster")]
+    columns = [value for value in given if value is not None]
+    return columns if all(isinstance(getattr(column, "nbytes", None), int) for column in columns) else []
 
 
-def _figures(seconds: dict[str, float], given: Input) -> dict[str, Any]:
-    limit = seconds.get(READ_LIMIT)
-    arrays = given.arrays
-    rates = {
+def _as_bytes(columns: Sequence[Any]) -> list[Array]:
+    """Empty unless all are contiguous arrays or tensors of the host."""
+    arrays = []
+    for column in columns:
+        if is_tensor(column) and column.is_cpu and column.is_contiguous():
+            column = column.detach().reshape(-1).view(sys.modules["torch"].uint8).numpy()
+        if type(column) is not np.ndarray or column.dtype.kind in "OT" or not column.flags.forc:
+            return []
+        arrays.append(column.ravel("K").view(np.uint8))
+    return arrays
+
+
+def _time_of(call: Call) -> Timing:
+    return Timing(wall_seconds(call))
+
+
+def _time_of_reading(arrays: Sequence[Array], threads: int) -> Timing:
+    """Small arrays are read sooner than a thread starts."""
+    return min(_time_of(partial(read_all, arrays, each)) for each in {1, threads})
+
+
+def figures_of(
+    timings: Mapping[str, Timing], first_seconds: Mapping[str, float], rows: int, size: int | None
+) -> dict[str, Any]:
+    """`size` is in bytes. The read limit is the least time in which anything has read the arrays."""
+    limit = None
+    if READ_LIMIT in timings:
+        limit = min(timings.values()).seconds
+        timings = {**timings, READ_LIMIT: Timing(limit)}
+    figures = {
         name: {
-            "seconds": time,
-            "rows_per_second": len(arrays[0]) / time,
-            "gb_per_second": sum(array.nbytes for array in arrays) / time / 1e9,
-            "share_of_read_limit": limit and limit / time,
+            "seconds": seconds,
+            "rows_per_second": rows / seconds,
+            "gb_per_second": size and size / seconds / 1e9,
+            "share_of_read_limit": limit and limit / seconds,
         }
-        for name, time in seconds.items()
+        for name, (seconds, _) in timings.items()
     }
-    return {"read_limit": rates.pop(READ_LIMIT, None), "results": [{"backend": n, **r} for n, r in rates.items()]}
+    for name, first in first_seconds.items():
+        seconds, transfer = timings[name]
+        figures[name] |= {"first_seconds": first, "transfer_seconds": transfer, "counting_seconds": seconds - transfer}
+    return {"read_limit": figures.pop(READ_LIMIT, None), "results": [{"backend": n, **r} for n, r in figures.items()]}

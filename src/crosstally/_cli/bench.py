@@ -1,23 +1,24 @@
-"""Compare the backends on this machine."""
+"""Time the backends, on your own data or on generated labels."""
 
 import argparse
 import json
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from .._bench.generated import at_one_size, on_a_grid
 from .._bench.inputs import KINDS, widest_row
-from .._bench.measure import compare_backends
+from .._bench.own_data import benchmark
 from .._bench.plot import plot_benchmark
-from .._bench.timing import READ_LIMIT
+from .._bench.result import Benchmark, as_text
 from .._bench.workloads import Workload
 from .._core.errors import InputError
 from .._core.types import BACKENDS
 from .._inputs.query import AUTO_CELLS
-from .._render.text import table
-from . import pictures
-from .arguments import at_least
+from . import inputs, pictures, score
+from .arguments import UsageError, at_least
 
 _DTYPES = ("bool", *(f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("u", "")))
 _DEFAULT_BYTES = 256_000_000
@@ -39,29 +40,82 @@ def _skew(text: str) -> float:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
+    # Two of the flags of `score` mean more here.
+    parser.conflict_handler = "resolve"
+    _add_question(parser)
+    group = parser.add_argument_group("timing")
+    group.add_argument("--backend", action="append", choices=BACKENDS, help="may be repeated (default: all usable)")
+    group.add_argument("--threads", type=at_least(1), metavar="N", help="default: all cores")
+    group.add_argument("--repeats", type=at_least(1), default=5, help="the best time is reported (default: 5)")
+    pictures.add_arguments(group, "the speeds")
+    _add_workload(parser.add_argument_group("generated labels, without --truth"))
+
+
+def _add_question(parser: argparse.ArgumentParser) -> None:
+    score.add_question(parser, is_required=False)
+    parser.add_argument("--positive", metavar="LABEL", help="the class that a high --score stands for")
+
+
+def _add_workload(group: argparse._ActionsContainer) -> None:
+    group.add_argument(
         "--input",
         choices=KINDS,
         default="labels",
         help="integer labels (default), float32 logits, scores with a threshold, labels with weights, or NumPy text",
     )
-    parser.add_argument("--rows", type=at_least(1), help="such as 1e9 (default: 256 MB in the widest array)")
-    parser.add_argument("--classes", type=at_least(2), default=2, help="default: 2")
-    parser.add_argument("--dtype", choices=_DTYPES, help="default: the narrowest that holds the classes")
-    parser.add_argument(
+    group.add_argument("--rows", type=at_least(1), help="such as 1e9 (default: 256 MB in the widest array)")
+    group.add_argument("--grid", action="store_true", help="time sizes from 100 rows up to --rows, and say which leads")
+    group.add_argument("--classes", type=at_least(2), default=2, help="default: 2")
+    group.add_argument("--dtype", choices=_DTYPES, help="default: the narrowest that holds the classes")
+    group.add_argument(
         "--skew",
         type=_skew,
         default=0.999,
         help="the share of rows in one class, and predicted right; 0 or 'balanced' for even classes (default: 0.999)",
     )
-    parser.add_argument("--backend", action="append", choices=BACKENDS, help="may be repeated (default: all usable)")
-    parser.add_argument("--threads", type=at_least(1), help="default: all cores")
-    parser.add_argument("--repeats", type=at_least(1), default=5, help="the best time is reported (default: 5)")
-    pictures.add_arguments(parser, "the speeds")
+
+
+def _flags_given(arguments: argparse.Namespace, add: Callable[[argparse.ArgumentParser], None]) -> list[str]:
+    """Those among the flags that a function adds, but for the flags of both kinds of data."""
+    parser = argparse.ArgumentParser()
+    add(parser)
+    defaults = vars(parser.parse_args([]))
+    names = [
+        name for name in defaults if name not in ("backend", "threads") and getattr(arguments, name) != defaults[name]
+    ]
+    return ["FILE" if name == "files" else "--" + name.replace("_", "-") for name in names]
 
 
 def run(arguments: argparse.Namespace) -> str:
     pictures.check(arguments.plot)
+    of_own_data = _flags_given(arguments, _add_question)
+    if not of_own_data:
+        document = _of_generated_labels(arguments)
+    elif of_a_workload := _flags_given(arguments, _add_workload):
+        raise UsageError(f"{of_a_workload[0]} is for generated labels, and {of_own_data[0]} for your own data.")
+    else:
+        document = _of_own_data(arguments)
+    if arguments.plot:
+        pictures.write(arguments.plot, partial(plot_benchmark, document))
+    if arguments.json:
+        return json.dumps(document)
+    return as_text(document)
+
+
+def _of_own_data(arguments: argparse.Namespace) -> dict[str, Any]:
+    if arguments.truth is None or not (arguments.pred or arguments.score or arguments.scores):
+        raise UsageError("To time your own data, name --truth, and one of --pred, --score and --scores.")
+    found: Benchmark = score.answer(
+        partial(benchmark, repeats=arguments.repeats),
+        arguments,
+        inputs.slices(arguments),
+        arguments.positive,
+        counts_of=lambda each: inputs.pooled(each.result),
+    )
+    return found.to_dict()
+
+
+def _of_generated_labels(arguments: argparse.Namespace) -> dict[str, Any]:
     dtype = np.dtype(arguments.dtype or np.min_scalar_type(arguments.classes - 1))
     if arguments.input == "scores" and arguments.classes != 2:
         raise InputError("A threshold decides between two classes.", "leave --classes out", "pass --input logits")
@@ -71,36 +125,5 @@ def run(arguments: argparse.Namespace) -> str:
         )
     rows = arguments.rows or _DEFAULT_BYTES // widest_row(arguments.input, arguments.classes, dtype.itemsize)
     workload = Workload(rows, arguments.classes, dtype.name, arguments.skew)
-    result = compare_backends(workload, arguments.input, arguments.backend or [], arguments.threads, arguments.repeats)
-    if arguments.plot:
-        pictures.write(arguments.plot, partial(plot_benchmark, result))
-    if arguments.json:
-        return json.dumps(result)
-    lines = [
-        f"{workload.describe(arguments.input)}; best of {result['repeats']}",
-        "",
-        f"In host memory: {result['processor']}, {result['threads']} threads",
-    ]
-    lines += _table(result)
-    if result["gpu"]:
-        lines += [f"In GPU memory: {result['gpu']['device']}", *_table(result["gpu"])]
-    lines.append("Every backend's counts equal NumPy's.")
-    return "\n".join(lines + [f"{name} did not run: {reason}" for name, reason in result["unusable"].items()])
-
-
-def _table(result: dict[str, Any]) -> list[str]:
-    rows = [_row(figures["backend"], figures) for figures in result["results"]]
-    if result["read_limit"]:
-        rows.append(_row(READ_LIMIT, result["read_limit"]))
-    return [*table([("backend", "ms", "million rows/s", "GB/s", "of read limit"), *rows]), ""]
-
-
-def _row(name: str, figures: dict[str, Any]) -> tuple[str, ...]:
-    share = figures["share_of_read_limit"]
-    return (
-        name,
-        f"{figures['seconds'] * 1e3:,.2f}",
-        f"{figures['rows_per_second'] / 1e6:,.0f}",
-        f"{figures['gb_per_second']:,.1f}",
-        "n/a" if share is None else f"{share:.0%}",
-    )
+    timed = on_a_grid if arguments.grid else at_one_size
+    return timed(workload, arguments.input, arguments.backend or [], arguments.threads, arguments.repeats)

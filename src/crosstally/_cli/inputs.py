@@ -212,7 +212,7 @@ def _header_of_both(arguments: argparse.Namespace, predicted: str) -> list[str]:
     return names if len(names) > 1 else []
 
 
-def _pooled(result: ConfusionMatrix | Sweep | Groups) -> Any:
+def pooled(result: ConfusionMatrix | Sweep | Groups) -> Any:
     if isinstance(result, Groups):
         return result.total()
     return result
@@ -225,7 +225,7 @@ def call(
     predicted: Sequence[str],
     positive: str | None,
     table: Scan | None = None,
-    counts_of: Callable[[Any], ConfusionMatrix | Sweep] = _pooled,
+    counts_of: Callable[[Any], ConfusionMatrix | Sweep] = pooled,
     **options: Any,
 ) -> Any:
     """Call a public function on the files, with the flags that all commands share. It reads the `predicted` columns.

@@ -1,6 +1,8 @@
 """Score predictions against the truth."""
 
 import argparse
+from collections.abc import Callable
+from typing import Any
 
 from .._api.count import count
 from .._api.count_by import count_by
@@ -15,8 +17,14 @@ def _ranks(text: str) -> list[int]:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    inputs.add_files(parser)
-    predictions = parser.add_mutually_exclusive_group(required=True)
+    add_question(parser, is_required=True)
+    results.add_arguments(parser)
+
+
+def add_question(parser: argparse.ArgumentParser, is_required: bool) -> None:
+    """The flags that say what to count."""
+    inputs.add_files(parser, is_required)
+    predictions = parser.add_mutually_exclusive_group(required=is_required)
     predictions.add_argument(
         "--pred",
         action=Once,
@@ -44,26 +52,38 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     inputs.add_slices(parser)
     inputs.add_options(parser)
-    results.add_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> Printout:
     slices = inputs.slices(arguments)
     results.check(arguments, bool(slices))
+    positive = None if arguments.diagnostic and arguments.threshold is None else arguments.positive
+    return results.present(answer(count_by if slices else count, arguments, slices, positive), arguments)
+
+
+def answer(
+    function: Callable[..., Any],
+    arguments: argparse.Namespace,
+    slices: dict[str, Any],
+    positive: str | None,
+    counts_of: Callable[[Any], Any] = inputs.pooled,
+) -> Any:
+    """Call a function that takes the arguments of `count`, and with `slices` those of `count_by`."""
     if arguments.scores is None:
         check_score(arguments.score, arguments.threshold)
     truth, predicted = inputs.label_columns(arguments, arguments.pred or arguments.score or arguments.scores)
     if arguments.scores and isinstance(predicted, str):
         predicted = predicted.split(",")
-    result = inputs.call(
-        count_by if slices else count,
+    return inputs.call(
+        function,
         arguments,
         truth,
         [predicted] if isinstance(predicted, str) else predicted,
-        None if arguments.diagnostic and arguments.threshold is None else arguments.positive,
+        positive,
+        None,
+        counts_of,
         **{"y_pred" if arguments.pred else "scores": predicted},
         threshold=arguments.threshold,
         top_k=arguments.top_k,
         **slices,
     )
-    return results.present(result, arguments)
