@@ -22,9 +22,9 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).parent.parent
 #: The most important come first, since the last may be skipped.
-CASES = ["small updates", "labels int32 10", "logits images", "labels uint8 2", "logits tokens", "labels int64 100"]
-CASES += ["binary scores", "drop-in images", "logits channels-last", "logits rows", "labels uint8 100"]
-CASES += ["labels int32 1000", "labels int32 50000"]
+CASES = ["drop-in images", "labels int32 10", "small updates", "curve thresholds", "logits images", "labels uint8 2"]
+CASES += ["logits tokens", "labels int64 100", "binary scores", "logits channels-last", "logits rows"]
+CASES += ["labels uint8 100", "labels int32 1000", "labels int32 50000"]
 #: The share of the time that the tests may take, and the most seconds for a case.
 TEST_SHARE, CASE_SECONDS = 0.5, 60
 PYTEST = ["-m", "pytest", "-m", "card", "--confcutdir=tests/gpu", "-Wdefault", "--tb=line"]

@@ -4,12 +4,14 @@ import json
 import sys
 import time
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import torch
-from torchmetrics.classification import MulticlassConfusionMatrix, MulticlassF1Score
+from torchmetrics.classification import BinaryAUROC, MulticlassConfusionMatrix, MulticlassF1Score
 
 import crosstally as ct
+from crosstally._backends.cuda.launch import Launcher
 from crosstally._bench.workloads import Workload
 from crosstally.torchmetrics import classification as ours
 
@@ -84,6 +86,10 @@ def label_calls(truth, pred, k):
 
     few, calls = [side[:_RIVAL_ROWS] for side in (truth, pred)], {}
     calls["cupy"], whole = update("cupy", k, truth, y_pred=pred)
+    # A launch is worked out in the first update, so this accumulator stays with the general kernel.
+    with mock.patch.object(Launcher, "_of_pairs", return_value=None):
+        calls["general kernel"], general = update("cupy", k, truth, y_pred=pred)
+    assert general == whole
     calls["torch"], part = update("torch", k, few[0], y_pred=few[1])
     assert (
         part == ct.count(*(side.cpu() for side in few), num_classes=k) == ct.count(*few, num_classes=k, backend="cupy")
@@ -95,6 +101,7 @@ def label_calls(truth, pred, k):
         metric, (t, p) = MulticlassConfusionMatrix(k, validate_args=False).cuda(), map(cupy.from_dlpack, few)
         calls["torchmetrics"] = (len(t), partial(metric.update, few[1].long(), few[0].long()))
         calls["cupy.bincount"] = (len(t), lambda: cupy.bincount(t.astype("i4") * k + p, minlength=k * k))
+        calls["torch.bincount"] = (len(t), lambda: torch.bincount(few[0].int() * k + few[1], minlength=k * k))
     return calls
 
 
@@ -112,6 +119,8 @@ def labels(most_rows, dtype, classes):
         read, _held = reading(truth, pred)
         floors = {("cupy", READ_LIMIT): 0.5 if dtype == "uint8" else 0.8, ("cupy", "cupy.bincount"): 5}
         floors |= {("cupy", "torchmetrics"): 10, ("torch", "torchmetrics"): 1}
+        # These ratios have no target.
+        floors |= {("general kernel", rival): 0 for rival in ("cupy", "cupy.bincount", "torch.bincount")}
         calls = label_calls(truth, pred, k) | {READ_LIMIT: (len(truth), read)}
         report(str(Workload(len(truth), k, dtype, skew)), calls, floors if k <= 100 else {})
         del truth, pred, read, _held, calls
@@ -155,12 +164,23 @@ def drop_in(most_rows, _):
     truth = torch.randint(19, (8, 512, 512), device="cuda")
     metrics = {"drop-in": ours.MulticlassF1Score(19).cuda(), "torchmetrics": MulticlassF1Score(19).cuda()}
     calls = {name: (truth.numel(), partial(metric.update, scores, truth)) for name, metric in metrics.items()}
+    calls |= {f"{name}, forward": (truth.numel(), partial(metric, scores, truth)) for name, metric in metrics.items()}
     calls["cupy"], _ = update("cupy", 19, truth, scores=scores, class_axis=1)
     floors = {("drop-in", "torchmetrics"): 10, ("cupy", "torchmetrics"): 10}
+    floors["drop-in, forward", "torchmetrics, forward"] = 0
     report(f"MulticlassF1Score of {tuple(scores.shape)} logits", calls, floors)
     torch.testing.assert_close(*(metric.compute() for metric in metrics.values()))
 
 
+def curve(most_rows, _):
+    scores = torch.randn(2**18, device="cuda")
+    truth = torch.randint(2, (2**18,), device="cuda")
+    metrics = {"drop-in": ours.BinaryAUROC(thresholds=200).cuda(), "torchmetrics": BinaryAUROC(thresholds=200).cuda()}
+    calls = {name: (truth.numel(), partial(metric.update, scores, truth)) for name, metric in metrics.items()}
+    report("BinaryAUROC of 2^18 logits at 200 thresholds", calls, {("drop-in", "torchmetrics"): 15})
+    torch.testing.assert_close(*(metric.compute() for metric in metrics.values()))
+
+
 if __name__ == "__main__":
-    cases = {"small": small, "labels": labels, "logits": logits, "binary": binary, "drop-in": drop_in}
+    cases = {"small": small, "labels": labels, "logits": logits, "binary": binary, "drop-in": drop_in, "curve": curve}
     cases[sys.argv[2]](int(sys.argv[1]), *sys.argv[3:])
