@@ -51,6 +51,7 @@ nav:
   - Look-up:
       - docs/cli.md
       - docs/api.md
+      - docs/support.md
       - docs/limits.md
       - docs/saving.md
       - docs/performance.md

@@ -1,7 +1,6 @@
 """Print the training-loop table of docs/performance.md: one `update` on CPU tensors, beside torchmetrics.
 
-`Accumulator` runs beside a confusion matrix with its validation off, and the drop-in `MulticlassF1Score` beside
-torchmetrics' own with its defaults. Exits with 1 if a target is missed.
+An `Accumulator` runs beside a confusion matrix with its validation off. Exits with 1 if a target is missed.
 """
 
 import sys
@@ -11,15 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torchmetrics.classification import MulticlassConfusionMatrix, MulticlassF1Score
+from torchmetrics.classification import MulticlassConfusionMatrix
 
 import crosstally as ct
 from benchmarks.ratios import median_ratios, repeated
 from crosstally._bench.measure import processor, read_all
 from crosstally._engine.threads import usable_cores
-from crosstally.torchmetrics import classification
-
-DROP_IN = "MulticlassF1Score"
 
 
 class Case(NamedTuple):
@@ -39,9 +35,6 @@ CASES = {
     "(8, 19, 512, 512) logits": Case((8, 19, 512, 512), 1, "torchmetrics", 15),
     "(4, 512, 50000) logits": Case((4, 512, 50_000), 2, "torch.argmax", 4),
     "(4, 512, 50000) logits, bfloat16": Case((4, 512, 50_000), 2, "torch.argmax", None, 1, "bfloat16"),
-    "Drop-in, 256 labels, K=10": Case(None, -1, DROP_IN, 3, 2000),
-    "Drop-in, (256, 1000) logits": Case((256, 1000), 1, DROP_IN, 15, 200),
-    "Drop-in, (8, 19, 512, 512) logits": Case((8, 19, 512, 512), 1, DROP_IN, 15),
 }
 
 
@@ -74,11 +67,6 @@ def contenders(case, device="cpu"):
     if case.rival == "torch.argmax":
         rival = partial(preds.argmax, case.class_axis)
         accuracy["rival"] = lambda: (rival() == target).double().mean().item()
-    elif case.rival == DROP_IN:
-        drop_in, theirs = classification.MulticlassF1Score(k).to(device), MulticlassF1Score(k).to(device)
-        ours, rival = partial(drop_in.update, preds, target), partial(theirs.update, preds, target)
-        accuracy["ours"] = lambda: (drop_in.tp.sum().double() / (drop_in.tp + drop_in.fn).sum()).item()
-        accuracy["rival"] = lambda: (theirs.tp.sum().double() / (theirs.tp + theirs.fn).sum()).item()
     else:
         metric = MulticlassConfusionMatrix(k, validate_args=False).to(device)
         rival = partial(metric.update, preds, target)

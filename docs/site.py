@@ -10,6 +10,7 @@ ROOT = Path(__file__).parents[1]
 PATTERNS = ["*.md", "LICENSE", "docs/*.md", "docs/*.png", "examples/*.py"]
 #: Each gets a page that is made from its docstrings.
 PUBLIC = [f"crosstally.{name}" for name in crosstally.__all__] + [
+    "crosstally.jax",
     "crosstally.metrics",
     "crosstally.torch.all_reduce",
     "crosstally.torchmetrics.ConfusionMetric",

@@ -73,12 +73,14 @@ NumPy's on the same rows. A number is a refusal, whose message and remedy are [b
 """
 ABOUT = {
     "Backends": (
-        "Each has the arrays of its own library. For this table, CuPy's kernels run on the CPU, in\n"
-        '[the test shim](gpu.md#how-it-is-tested), and torch counts CPU tensors with `backend="torch"`.'
+        "Each has the arrays of its own library, but for text, which no GPU holds and the host encodes.\n"
+        "For this table, CuPy's kernels run on the CPU, in [the test shim](gpu.md#how-it-is-tested),\n"
+        'and torch counts CPU tensors with `backend="torch"`.'
     ),
     "Arrays, frames and files": "For a jitted step, JAX also has [a state of its own](training.md#jax).",
     "Engines": (
-        '"Counts" means that the engine groups the rows, so that [only counts travel](tables.md#spark-ibis-and-duckdb).\n'
+        '"Counts" means that the engine groups the rows, so that\n'
+        "[only counts travel](tables.md#spark-ibis-and-duckdb).\n"
         'With "rows", the question\'s columns are fetched.'
     ),
 }
