@@ -5,7 +5,20 @@ import json
 import numpy as np
 import pytest
 
-from benchmarks import analysis, combinations, commands, files, gpu, gpu_host, inputs, jobs, queries, runs, sweeps
+from benchmarks import (
+    analysis,
+    combinations,
+    commands,
+    engines,
+    files,
+    gpu,
+    gpu_host,
+    inputs,
+    jobs,
+    queries,
+    runs,
+    sweeps,
+)
 from benchmarks.job_list import JOBS
 from benchmarks.payments import Files
 from benchmarks.workloads import ARRAY_BYTES
@@ -27,6 +40,11 @@ def test_a_job_and_its_rivals_count_the_same_rows(tmp_path, job):
     total = (ours.total() if callable(ours.total) else ours).total * (1 + job.command.startswith("compare"))
     assert sum(row[-1] for row in calls["DuckDB"]()) == pytest.approx(total)
     assert calls["Polars"]()[:, -1].sum() == pytest.approx(total)
+
+
+@pytest.mark.parametrize("name", engines.QUESTIONS)
+def test_engines(benchmark, tmp_path, name):
+    benchmark.pedantic(engines.checked_calls(Files(tmp_path, 0.002), name)["engine"], rounds=1)
 
 
 def test_a_whole_command_is_measured():
