@@ -1,4 +1,4 @@
-"""Print the table of engines in docs/performance.md: questions that DuckDB groups, beside the same on the file itself."""
+"""Print the table of engines in docs/performance.md: questions that DuckDB groups, beside the same on its files."""
 
 import sys
 from functools import partial

@@ -149,7 +149,7 @@ def test_the_fake_offers_only_what_cupy_has(tmp_path):
     import cupy
 
     fake = fake_cupy.make("address", tmp_path)
-    own = {"log", "launches", "edit", "card"}
+    own = {"log", "launches", "edit", "card", "regions"}
 
     def compare(ours, theirs, path):
         for name, value in vars(ours).items():
