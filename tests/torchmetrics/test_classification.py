@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import itertools
 import pickle
 from contextlib import nullcontext
 
@@ -54,6 +55,46 @@ def test_one_changed_import_is_enough():
     assert pickle.loads(pickle.dumps(binary_auroc)) is mirror.functional.classification.binary_auroc
     batch = torch.arange(40.0, 44.0), torch.tensor([0, 0, 1, 1])
     assert binary_auroc(*batch) == mirror.functional.auroc(*batch, task="binary") == 1
+
+
+def test_modules_that_torchmetrics_imports_on_demand_are_there():
+    program = """if True:
+    from crosstally.torchmetrics.functional.segmentation.mean_iou import mean_iou
+    from crosstally.torchmetrics.functional import segmentation
+    from crosstally.torchmetrics.segmentation import MeanIoU
+    from crosstally.torchmetrics.classification.accuracy import *
+    import crosstally.torchmetrics as mirror, torchmetrics
+
+    assert MeanIoU is torchmetrics.segmentation.MeanIoU and segmentation.mean_iou is mean_iou
+    assert BinaryAccuracy is mirror.classification.BinaryAccuracy and "Accuracy" in dir(mirror)
+    try:
+        import crosstally.torchmetrics.nothing
+    except ModuleNotFoundError as error:
+        print(error)
+    """
+    assert "crosstally.torchmetrics.nothing" in run_python(program)
+
+
+def test_the_classes_descend_from_each_other_as_in_torchmetrics():
+    for child, parent in itertools.product(CLASSES, repeat=2):
+        assert len({issubclass(getattr(each, child), getattr(each, parent)) for each in (ours, theirs)}) == 1
+
+
+def test_functions_take_and_refuse_what_their_classes_do_not():
+    with pytest.raises(RuntimeError, match="Detected the following values"):
+        functional.auroc(torch.tensor([0.1, 0.9]), torch.tensor([1, 2]), task="binary")
+    preds, target = torch.tensor([[1, 1], [1, 0]])
+    assert functional.negative_predictive_value(preds, target, "binary", zero_division=1) == 1
+    assert functional.precision(1 - preds, target, "binary", zero_division=torch.nan).isnan()
+
+
+def test_an_empty_batch_may_follow_a_compute_under_inference_mode():
+    metric, labels = ours.MulticlassConfusionMatrix(3), torch.arange(3)
+    metric.update(labels, labels)
+    with torch.inference_mode():
+        metric.compute()
+    metric.update(labels[:0], labels[:0])
+    assert metric.compute().trace() == 3
 
 
 def outcome(compute, *arguments, **options):
@@ -333,6 +374,10 @@ def work(rank, store):
         metric, whole = getattr(ours, name)(*arguments), getattr(theirs, name)(*arguments, sync_on_compute=False)
         metric.update(preds[own], truth[own])
         torch.testing.assert_close(metric.compute(), whole(preds, truth), msg=name)
+    metric = ours.BinaryAUROC()
+    if not rank:
+        metric.update(torch.tensor([40.0, 41.0]), torch.tensor([0.0, 1.0]))
+    assert metric.compute() == 1
     metric, restored = ConfusionMetric(2), ConfusionMetric(2, sync_on_compute=False)
     metric.persistent(True)
     metric.update(target[own, 0, 0], target[own, 0, 1])

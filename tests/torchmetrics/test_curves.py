@@ -113,3 +113,53 @@ def test_many_scores_and_thresholds_give_the_same_matrices(place):
     with place():
         found.update(*batch)
     same(found.confmat, expected.confmat)
+
+
+def test_integer_predictions_are_scores(place):
+    with place():
+        close(ours.BinaryAUROC()(torch.tensor([0, 1, 1, 0]), torch.tensor([0, 1, 0, 0])), torch.tensor(5 / 6))
+
+
+def test_the_curves_of_many_ordinary_logits_have_the_points_of_torchmetrics(place):
+    torch.manual_seed(0)
+    batch = torch.rand(20_000, 5).log_softmax(1), torch.randint(5, (20_000,))
+    with place():
+        close(ours.MulticlassROC(5)(*batch), theirs.MulticlassROC(5)(*batch))
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "shape"),
+    [
+        ("BinaryRecallAtFixedPrecision", {"min_precision": 0.4}, (60,)),
+        ("MulticlassAUROC", {"num_classes": 3}, (60, 3)),
+        ("MulticlassPrecisionRecallCurve", {"num_classes": 3, "average": "micro"}, (60, 3)),
+    ],
+)
+def test_both_libraries_read_our_checkpoint_and_states(place, name, options, shape):
+    torch.manual_seed(0)
+    metric = getattr(ours, name)(**options, ignore_index=-1)
+    metric.persistent(True)
+    with place():
+        expected = in_batches(metric, torch.randn(shape), torch.randint(-1, options.get("num_classes", 2), (60,)), 25)
+    for library in (ours, theirs):
+        loaded, merged = (getattr(library, name)(**options, ignore_index=-1) for _ in range(2))
+        loaded.load_state_dict(metric.state_dict(), strict=library is ours)
+        merged.merge_state(metric.metric_state)
+        for each in (loaded, merged):
+            each._update_count = 1
+            close(each.compute(), expected)
+
+
+def test_a_subclass_finds_the_states_of_torchmetrics(place):
+    class MeanScore(ours.BinaryAUROC):
+        def compute(self):
+            return torch.cat(self.preds).mean()
+
+    class Appending(ours.BinaryAUROC):
+        def update(self, preds, target):
+            self.preds.append(preds)
+            self.target.append(target)
+
+    with place():
+        assert MeanScore(ignore_index=-1)(torch.tensor([-9.0, 9.0, 9.0]), torch.tensor([0, 1, -1])).item() == 0.5
+        assert in_batches(Appending(), torch.tensor([0.2, 0.7]), torch.tensor([0, 1]), 1) == 1

@@ -19,5 +19,5 @@ from ._sweep import SweepMetric
 
 __all__ = ["ConfusionMetric", "SweepMetric", "classification", "functional"]
 __all__ += [name for name in _theirs.__all__ if name not in __all__]
-__getattr__ = _mirrors.names_of(_theirs)
+_mirrors.answer_for(_theirs, globals())
 _mirrors.mirror_the_other_modules()

@@ -86,5 +86,9 @@ _FACTORIES: dict[type, type] = {
 }
 for _base, _ours in (_SUBCLASSES | _FACTORIES).items():
     _mirrors.replace(_base, _ours)
+for _base, _ours in _SUBCLASSES.items():
+    # So that a BinaryAccuracy is an instance of BinaryStatScores here too.
+    for _parent in _SUBCLASSES.keys() & _base.__mro__[1:]:
+        _SUBCLASSES[_parent].register(_ours)
 globals().update({name: _mirrors.mirrored(base) for name, base in _NAMED.items()})
-__getattr__ = _mirrors.names_of(_theirs)
+_mirrors.answer_for(_theirs, globals())

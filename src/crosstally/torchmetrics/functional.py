@@ -27,7 +27,7 @@ from ._drop_in import mirrors as _mirrors
 from ._drop_in.states import is_a_batch as _is_a_batch
 
 __all__ = list(_theirs.__all__)
-__getattr__ = _mirrors.names_of(_theirs)
+_mirrors.answer_for(_theirs, globals())
 #: Making a metric takes longer than counting a small batch, so some are kept for the next call.
 _idle: dict[object, Any] = {}
 _MOST_IDLE = 32
@@ -38,6 +38,8 @@ def _of_one_batch(metric_class: Any, options: dict[str, Any], preds: Tensor, tar
     metric = _idle.pop(key, None)
     if metric is None:
         metric = metric_class(**options).to(target.device)
+        # BinaryAUROC never validates a batch, but its function does.
+        metric.validate_args = options["validate_args"]
     # These leave out what a metric does around them, such as adding up the ranks.
     metric_class.update(metric, preds, target)
     result = metric_class.compute(metric)
@@ -60,7 +62,8 @@ def _through(metric_class: Any, theirs: Callable[..., Any]) -> Callable[..., Any
         options = arguments.arguments
         preds = options.pop("preds")
         target = options.pop("target")
-        if not _is_a_batch(preds, target):
+        # The classes refuse some values of zero_division that the functions take, and ignore others.
+        if not _is_a_batch(preds, target) or options.get("zero_division"):
             return theirs(*args, **kwargs)
         result = _of_one_batch(metric_class, options, preds, target)
         # A class holds a binary metric's counts in vectors of one item.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from copy import copy
 from typing import Any
 
 import torch
@@ -19,6 +20,8 @@ from .tables import AS_GIVEN, SIGMOID, SOFTMAX, Request
 
 #: The state that says of each row whether its scores are as they were given. torchmetrics stores probabilities.
 IS_RAW = "is_raw"
+#: The names under which a checkpoint has the rows as they are held, since torchmetrics would misread those.
+_AS_HELD = {"preds": "held_preds", "target": "held_target"}
 
 
 class Curves(OfZerosAndOnes):
@@ -80,7 +83,7 @@ class Curves(OfZerosAndOnes):
         if self.thresholds is not None:
             super().update(preds, target)
             return
-        is_sound = is_a_batch(preds, target) and self._fits(preds, target)
+        is_sound = is_a_batch(preds, target) and self._fits(preds, target) and not self._computes_for_itself()
         if is_sound and target.is_cpu and not is_tracing():
             is_sound = not self._is_bad(target).any()
         if not is_sound:
@@ -91,7 +94,15 @@ class Curves(OfZerosAndOnes):
             return
         self.preds.append(_as_rows(preds, self._kind() == SOFTMAX or bool(self._label_shape())))
         self.target.append(_as_rows(target, bool(self._label_shape())))
-        self.is_raw.append(target.new_ones(len(self.target[-1]), dtype=torch.bool))
+        self.is_raw.append(self._for_each_row(True, self.target[-1]))
+
+    def _computes_for_itself(self) -> bool:
+        """Whether this is a subclass of the user's with its own `compute`, which may read torchmetrics' states."""
+        return type(self).compute is not Curves.compute
+
+    def _for_each_row(self, is_raw: bool, target: Tensor) -> Tensor:
+        """In the metric's dtype, since that is what a rank without rows sends to the others."""
+        return target.new_full((), is_raw, dtype=self._dtype).expand(len(target))
 
     def _is_live(self, target: Tensor) -> Tensor:
         if self.ignore_index is None:
@@ -104,6 +115,7 @@ class Curves(OfZerosAndOnes):
 
     def _completed(self, states: Mapping[str, Any]) -> dict[str, Any]:
         completed = super()._completed(states)
+        _restore_held_rows(completed, "")
         if self.thresholds is not None or IS_RAW in completed or not completed.keys() >= {"preds", "target"}:
             return completed
         for name in ("preds", "target"):
@@ -114,7 +126,30 @@ class Curves(OfZerosAndOnes):
             # torchmetrics has flattened the scores, and the target as zeros and ones.
             completed["preds"] = [each.reshape(-1, self.num_classes) for each in completed["preds"]]
             completed["target"] = [each.reshape(-1, self.num_classes).argmax(1) for each in completed["target"]]
-        return completed | {IS_RAW: [each.new_zeros(len(each), dtype=torch.bool) for each in completed["target"]]}
+        return completed | {IS_RAW: [self._for_each_row(False, each) for each in completed["target"]]}
+
+    def _exported(self) -> dict[str, Any]:
+        """The rows of an exact curve in both forms. Nothing, if it has none."""
+        if self.thresholds is not None or not len(self.preds) or self._device.type == "meta":
+            return {}
+        rows = self._rows()
+        held = {key: copy(getattr(self, name)) for name, key in _AS_HELD.items()}
+        return held | self._states_of_torchmetrics(rows, rows.probabilities())
+
+    @property
+    def metric_state(self) -> dict[str, Any]:
+        """Get the current state of the metric."""
+        return super().metric_state | self._exported()
+
+    def state_dict(self, destination: Any = None, prefix: str = "", keep_vars: bool = False) -> Any:
+        states = super().state_dict(destination, prefix, keep_vars)
+        if prefix + "preds" in states:
+            states.update({prefix + name: value for name, value in self._exported().items()})
+        return states
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
+        _restore_held_rows(state_dict, prefix)
+        super()._load_from_state_dict(state_dict, prefix, *args)
 
     def compute(self) -> Any:
         if self.thresholds is not None:
@@ -127,17 +162,29 @@ class Curves(OfZerosAndOnes):
 
     @not_compiled
     def _compute_exactly(self) -> Any:
-        scores, target, is_raw = (_as_columns(dim_zero_cat(state)) for state in (self.preds, self.target, self.is_raw))
-        is_raw = is_raw.bool()
-        self._check_labels((self._is_bad(target) & is_raw).sum())
-        return self._of_rows(Scored(scores, target, self._is_live(target), is_raw, self._kind()))
+        rows = self._rows()
+        self._check_labels((self._is_bad(rows.target) & rows.is_raw).sum())
+        return self._of_rows(rows)
+
+    def _rows(self) -> Scored:
+        states = {"preds": self.preds, "target": self.target, IS_RAW: self.is_raw}
+        if not len(self.is_raw):
+            # The update of a user's subclass may fill only the states that torchmetrics has.
+            states = self._completed({"preds": self.preds, "target": self.target})
+        scores, target, is_raw = (_as_columns(dim_zero_cat(states[name])) for name in ("preds", "target", IS_RAW))
+        if not scores.is_floating_point():
+            scores = scores.float()
+        return Scored(scores, target, self._is_live(target), is_raw.bool(), self._kind())
 
     def _of_rows(self, rows: Scored) -> Any:
         """A threshold that is chosen is a probability, and so cannot part the scores that round to one."""
         return self._by_torchmetrics(rows, rows.probabilities())
 
     def _by_torchmetrics(self, rows: Scored, scores: Tensor) -> Any:
-        """Its computation, from the states that it would hold if the rows had these scores."""
+        return self._compute_as_torchmetrics(**self._states_of_torchmetrics(rows, scores))
+
+    def _states_of_torchmetrics(self, rows: Scored, scores: Tensor) -> dict[str, list[Tensor]]:
+        """Those that it would hold if the rows had these scores."""
         target = rows.target
         if not self._label_shape():
             is_live = rows.is_live[:, 0]
@@ -147,7 +194,13 @@ class Curves(OfZerosAndOnes):
                 target = rows.is_positive()[is_live].flatten().long()
             if self._is_pooled() or rows.kind != SOFTMAX:
                 scores = scores.flatten()
-        return self._compute_as_torchmetrics(preds=[scores], target=[target])
+        return {"preds": [scores], "target": [target]}
+
+
+def _restore_held_rows(states: dict[str, Any], prefix: str) -> None:
+    for name, key in _AS_HELD.items():
+        if prefix + key in states:
+            states[prefix + name] = states.pop(prefix + key)
 
 
 def _as_rows(tensor: Tensor, has_columns: bool) -> Tensor:

@@ -18,6 +18,8 @@ from .tables import AS_GIVEN, SIGMOID, SOFTMAX
 _ROWS_FOR_A_SCORE = 8
 #: From this many scores, those of positive and of negative rows are sorted side by side.
 _SCORES_FOR_THREADS = 2**17
+#: Above this, a probability tells fewer rows apart than its log odds do.
+_SATURATED = 0.9
 
 
 class Scored(NamedTuple):
@@ -53,10 +55,10 @@ class Scored(NamedTuple):
     def keys(self) -> Tensor:
         """Finite numbers that rank as the probabilities would, had those not been rounded."""
 
-        def log_odds() -> Tensor:
-            return _log_odds(self.scores) if self.kind == SOFTMAX else self.scores
+        def of_logits() -> Tensor:
+            return _unsaturated_softmax(self.scores) if self.kind == SOFTMAX else self.scores
 
-        keys = _chosen(self.are_logits() & self.is_raw.all(), log_odds, self.probabilities)
+        keys = _chosen(self.are_logits() & self.is_raw.all(), of_logits, self.probabilities)
         return keys.nan_to_num(nan=torch.finfo(keys.dtype).max)
 
     def is_positive(self) -> Tensor:
@@ -78,6 +80,13 @@ def _chosen(condition: Tensor, if_so: Callable[[], Tensor], if_not: Callable[[],
     if not condition.is_cpu:
         return torch.where(condition, if_so(), if_not())
     return if_so() if condition else if_not()
+
+
+def _unsaturated_softmax(logits: Tensor) -> Tensor:
+    """The probabilities, but near 0 and 1 their log odds, which lie below and above all the others."""
+    probabilities = logits.softmax(1, dtype=torch.promote_types(logits.dtype, torch.float32))
+    is_saturated = (probabilities > _SATURATED) | (probabilities < torch.finfo(probabilities.dtype).tiny)
+    return torch.where(is_saturated, _log_odds(logits), probabilities)
 
 
 def _log_odds(logits: Tensor) -> Tensor:

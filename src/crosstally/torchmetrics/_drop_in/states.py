@@ -86,6 +86,12 @@ class Counting(Metric):  # type: ignore[misc]
         raise NotImplementedError
 
     def _update_as_torchmetrics(self, preds: Tensor, target: Tensor) -> None:
+        if self._counters:
+            self._settle()
+        for name, held in self._held.items():
+            # torchmetrics adds in place, which a state refuses if it has caught up under inference mode.
+            if isinstance(held, Tensor) and not is_tracing() and held.is_inference():
+                self._held[name] = held.clone()
         super().update(preds, target)
 
     def _is_samplewise(self) -> bool:
