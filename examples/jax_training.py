@@ -27,7 +27,7 @@ def loss_of(model, x, y):
 def step(model, state, x, y):
     gradients, logits = jax.grad(loss_of, has_aux=True)(model, x, y)
     model = jax.tree.map(lambda value, gradient: value - 0.5 * gradient, model, gradients)
-    return model, jax.lax.psum(ctj.update(state, y, scores=logits), "rows")
+    return model, state + jax.lax.psum(ctj.update(ctj.zeros(num_classes=2), y, scores=logits), "rows")
 
 
 @jax.jit

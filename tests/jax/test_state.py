@@ -126,12 +126,40 @@ def test_a_bad_row_raises_in_compute_unless_it_is_left_out(batch, message):
         (lambda state: ctj.update(state, TRUTH), "no predictions"),
         (lambda state: ctj.update(state, TRUTH, PRED, where=PRED), "bool"),
         (lambda state: state + ctj.zeros(3, ignore_index=0), "options are the same"),
+        (lambda state: ctj.update(state, np.array([2**32 + 1]), [1]), "y_true has integers beyond int32"),
+        (lambda state: ctj.update(state, [1], [1], sample_weight=np.array([5 * 10**9])), "beyond int32"),
+        (lambda state: jax.jit(ctj.update)(state, TRUTH, scores=LOGITS, class_axis=2), "static_argnames"),
+        (lambda state: ctj.compute(jax.tree.map(lambda leaf: leaf / 2, state)), "not with pmean"),
+        (lambda state: state + jax.tree.map(lambda leaf: leaf / 2, state), "not with pmean"),
         (jax.jit(ctj.compute), "counts themselves"),
     ],
 )
 def test_a_wrong_call_raises_at_once(call, message):
     with pytest.raises(ct.InputError, match=message):
         call(ctj.zeros(3))
+
+
+def test_one_hot_labels_are_refused():
+    one_hot = np.eye(3)[TRUTH[0]]
+    state = ctj.update(ctj.zeros(3), one_hot, one_hot)
+    with pytest.raises(ct.InputError, match="one-hot"):
+        ctj.compute(state)
+    assert ctj.compute(ctj.update(state, [[0, 0, 0]], [[0, 1, 2]])).total == 153
+
+
+@pytest.mark.parametrize("steps", [2, 40])
+def test_copies_of_a_state_are_not_added_up(steps):
+    @jax.jit
+    def added_up(state):
+        return jax.tree.map(lambda leaf: leaf.sum(0), jax.vmap(partial(ctj.update, state))(TRUTH, PRED))
+
+    state = ctj.zeros(3)
+    for _ in range(steps):
+        state = added_up(state)
+    with pytest.raises(ct.InputError, match="would count several times"):
+        ctj.compute(state)
+    once = added_up(ctj.zeros(3))
+    assert ctj.compute(sum([ctj.update(once, TRUTH, PRED)] * steps)).total == 2 * steps * TRUTH.size
 
 
 def test_the_pixels_of_an_image_are_not_taken_as_independent():
@@ -157,8 +185,19 @@ def test_shard_map_and_psum_on_four_devices(x64):
     def add_the_sum(state, truth, pred, weights):
         return state + add_to_all(empty, truth, pred, weights)
 
+    def add_before_the_sum(state, truth, pred, weights):
+        return jax.lax.psum(state + ctj.update(empty, truth, pred, sample_weight=weights), ("a", "b"))
+
+    def add_microbatches(state, *batch):
+        def add(own, part):
+            return ctj.update(own, *part[:2], sample_weight=part[2]), None
+
+        start = jax.lax.pcast(empty, ("a", "b"), to="varying")
+        own, _ = jax.lax.scan(add, start, [each.reshape(2, -1) for each in batch])
+        return state + jax.lax.psum(own, ("a", "b"))
+
     once = ct.count(truth, pred, sample_weight=weights)
-    for step in (add_to_all, add_the_sum):
+    for step in (add_to_all, add_the_sum, add_before_the_sum, add_microbatches):
         step = jax.jit(jax.shard_map(step, mesh=mesh, in_specs=(P(), rows, rows, rows), out_specs=P()))
         assert ctj.compute(step(step(empty, truth, pred, weights), truth, pred, weights)) == once + once
     sharded = jax.device_put((truth, pred), NamedSharding(mesh, rows))
@@ -169,6 +208,7 @@ def test_shard_map_and_psum_on_four_devices(x64):
         state = jax.jit(lambda t, p, w: ctj.update(ctj.zeros(5), t, p, sample_weight=w))(*sharded)
     assert np.allclose(ctj.compute(state).counts, once.counts / 7, rtol=1e-6)
     assert ctj.compute(ctj.update(empty, *sharded[:2])) == ct.count(truth, pred)
+    assert ctj.compute(jax.jit(ctj.update)(empty, truth, sharded[1])) == ct.count(truth, pred)
     truth = np.append(truth[:-1], 5)
     try:
         ctj.compute(step(empty, truth, pred, weights))

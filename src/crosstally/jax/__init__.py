@@ -23,6 +23,7 @@ from .._inputs.query import Query
 from .._inputs.scores import check_threshold
 from .._results.matrix import ConfusionMatrix
 from ._adding import Batch, added
+from ._rows import as_array
 from ._state import State, check_is_one, counts_of
 
 __all__ = ["State", "compute", "update", "zeros"]
@@ -91,15 +92,18 @@ def update(
     0.5
     """
     check_is_one(state)
-    truth = jnp.asarray(y_true)
+    truth = as_array("y_true", y_true)
     if truth.size > _MOST_POSITIONS:
         raise InputError(f"One update takes at most {_MOST_POSITIONS:,} rows, not {truth.size:,}.", "split the batch")
+    if isinstance(class_axis, jax.core.Tracer):
+        raise InputError("class_axis cannot be traced.", 'pass static_argnames="class_axis" to jax.jit')
     if threshold is not None and not (isinstance(threshold, jax.Array) and threshold.shape == ()):
         threshold = check_threshold(threshold)
     # The threshold goes with the batch, so that it may be traced.
     model = Arguments(truth).model(y_pred, scores, None if threshold is None else 0, class_axis)
-    given = jnp.asarray(y_pred if scores is None else scores)
-    weights, mask = (None if each is None else jnp.asarray(each) for each in (sample_weight, where))
+    given = as_array("y_pred", y_pred) if scores is None else jnp.asarray(scores)
+    weights = None if sample_weight is None else as_array("sample_weight", sample_weight)
+    mask = None if where is None else jnp.asarray(where)
     total: State = _added(state, Batch(truth, given, threshold, weights, mask), model)
     return total
 

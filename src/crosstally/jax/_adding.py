@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from .._inputs.dimensions import Model
 from .._inputs.shapes import squeezed
 from . import _rows
-from ._state import Note, State
+from ._state import Note, State, on_one_device_only
 from ._sums import Counters, Floats, add_floats, add_integers, count_rows
 
 Sums = TypeVar("Sums", Counters, Floats)
@@ -28,8 +28,9 @@ class Batch(NamedTuple):
 
 def added(state: State, batch: Batch, model: Model) -> State:
     """On a mesh with explicit axes, JAX has no rule for the sharding of a scatter, so it is left to the compiler."""
-    mesh = jax.typeof(batch.truth).sharding.mesh
-    if not mesh.explicit_axes:
+    meshes = (jax.typeof(array).sharding.mesh for array in jax.tree.leaves((batch, state)))
+    mesh = next((each for each in meshes if each.explicit_axes), None)
+    if mesh is None:
         return _added(state, batch, model)
     on_all = jax.sharding.PartitionSpec()
     with jax.sharding.use_abstract_mesh(mesh):
@@ -58,8 +59,11 @@ def _added(state: State, batch: Batch, model: Model) -> State:
     notes[Note.COUNTED] = is_counted
     if len(squeezed(truth.shape)) > 1:
         notes[Note.WITHIN_A_SAMPLE] = is_counted
+    if truth.ndim > 1 and truth.shape[-1] == state.num_classes > 1:
+        notes[Note.ONE_HOT] = is_counted & _rows.is_one_hot(truth)
 
-    state = _on_one_device_only(state, is_counted)
+    state = replace(state, lineage=state.lineage.updated(state.notes.estimate.any()))
+    state = on_one_device_only(state, is_counted)
     rows = jnp.stack([notes.get(note, jnp.zeros((), bool)).sum(dtype=jnp.uint32) for note in Note])
     state = replace(state, notes=state.notes.plus(Counters.of(rows)))
     return _with_rows(state, _positions(state, actual.numbers, predicted.numbers, is_counted), weights)
@@ -91,21 +95,3 @@ def _with_rows(state: State, positions: list[jax.Array], weights: jax.Array | No
         state = replace(state, whole=plus(state.whole, partial(add_integers, amounts=weights)))
         more_squares = weights.astype(jnp.float32) * (jnp.maximum(weights, 1) - 1).astype(jnp.float32)
     return replace(state, more_squares=plus(state.more_squares, partial(add_floats, amounts=more_squares)))
-
-
-def _on_one_device_only(state: State, rows: jax.Array) -> State:
-    """Under ``shard_map``, a state that all devices share goes on on the first, so that ``psum`` takes it once."""
-    for axis in sorted(_varying_axes(rows) - _varying_axes(state.notes.low), key=str):
-        is_first = jax.lax.axis_index(axis) == 0
-        state = jax.tree.map(partial(_zeros_unless, is_first), state)
-    return state
-
-
-def _zeros_unless(is_kept: jax.Array, leaf: jax.Array) -> jax.Array:
-    return jnp.where(is_kept, leaf, jnp.zeros_like(leaf))
-
-
-def _varying_axes(array: jax.Array) -> frozenset[Any]:
-    """The axes of a mesh along which the devices have different values. Before JAX 0.10 they had another name."""
-    kind = jax.typeof(array)
-    return frozenset(kind.manual_axis_type.varying if hasattr(kind, "manual_axis_type") else kind.vma)

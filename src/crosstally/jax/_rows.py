@@ -43,6 +43,24 @@ def is_ignored(labels: jax.Array, ignore_index: int | None) -> jax.Array:
     return labels == np.array(ignore_index, labels.dtype)
 
 
+def is_one_hot(labels: jax.Array) -> jax.Array:
+    """For each label, whether that holds of its vector along the last axis."""
+    ones, zeros = ((labels == value).sum(-1, keepdims=True) for value in (1, 0))
+    return jnp.broadcast_to((ones == 1) & (zeros == labels.shape[-1] - 1), labels.shape).ravel()
+
+
+def as_array(name: str, given: Any) -> jax.Array:
+    """Without its 64-bit mode, JAX would silently wrap NumPy's larger integers."""
+    if isinstance(given, np.ndarray) and given.dtype.kind in "iu":
+        narrowed = given.astype(jax.dtypes.canonicalize_dtype(given.dtype))
+        if (narrowed != given).any():
+            raise InputError(
+                f"{name} has integers beyond {narrowed.dtype}, to which JAX would wrap them.",
+                "convert them to uint32 if they fit, or weights to floats",
+            )
+    return jnp.asarray(given)
+
+
 def predictions_of(model: Model, given: jax.Array, threshold: Any, truth: Shape, size: int) -> Classes:
     """`given` holds what the model names: labels or scores."""
     if not isinstance(model, ArgMax | Cut):

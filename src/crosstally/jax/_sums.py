@@ -39,7 +39,7 @@ class Counters(NamedTuple):
 
     def plus(self, other: "Counters") -> "Counters":
         """The estimate is made anew from the exact sum, so that its rounding never builds up."""
-        low = self.low + other.low
+        low = (self.low + other.low).astype(jnp.uint32)
         wraps = jnp.round((self.estimate + other.estimate - low.astype(jnp.float32)) / _WORD)
         return Counters(low, wraps * _WORD + low.astype(jnp.float32))
 
@@ -48,7 +48,7 @@ class Counters(NamedTuple):
         wraps = (np.asarray(self.estimate, np.float64) - low) / _WORD
         if wraps.max() > MOST_COUNTED / _WORD or np.abs(wraps - wraps.round()).max() > 1 / 4:
             problem = "The state's counts are beyond 2**50, or its leaves were changed other than by adding states."
-            raise InputError(problem, "add states with + or psum, and not with pmean")
+            raise InputError(problem, "add states with + or psum")
         return np.asarray(wraps.round().astype(np.int64) * 2**32 + low)
 
 
