@@ -138,8 +138,15 @@ def check_the_same_rows_on_every_rank_are_refused(rank):
         acc.update(truth, pred, **batch)
         with pytest.raises(ct.InputError, match=r"very same counts.*gather_for_metrics"):
             all_reduce(acc)
+    truth, pred = noisy(0, 200, 2)
+    for name, given in [("y_pred", pred), ("scores", torch.stack([1 - pred, pred], 1).bfloat16())]:
+        acc = ct.Accumulator(num_classes=2)
+        for rows in torch.arange(200).split(8):
+            acc.update(truth[rows], **{name: given[rows]})
+        with pytest.raises(ct.InputError, match="very same counts"):
+            all_reduce(acc)
     sweep = ct.SweepAccumulator()
-    sweep.update(truth[:40] > 2, torch.arange(40.0))
+    sweep.update(truth[:40] > 0, torch.arange(40.0))
     with pytest.raises(ct.InputError, match="very same counts"):
         all_reduce(sweep)
 
@@ -150,6 +157,9 @@ def check_equal_counts_that_chance_explains_are_added(rank):
         acc = ct.Accumulator(num_classes=5)
         acc.update(truth, pred, sample_weight=None if weight == 1 else torch.full(truth.shape, weight))
         assert all_reduce(acc).total == 2 * len(truth) * weight
+    acc = ct.Accumulator(num_classes=2)
+    acc.update(*(side.roll(rank) for side in noisy(0, 1000, 2)))
+    assert all_reduce(acc).total == 2000
 
 
 def check_a_checkpoint_of_one_rank_is_not_counted_for_all(rank):
@@ -162,6 +172,11 @@ def check_a_checkpoint_of_one_rank_is_not_counted_for_all(rank):
         acc.update(*rows)
         whole = all_reduce(acc)
         distributed.all_gather_object(states, acc.state_dict())
+        pickles = [None, None]
+        distributed.all_gather_object(pickles, acc)
+        assert all_reduce(pickles[rank]) == whole
+        with pytest.raises(ct.InputError, match="have loaded the same"):
+            all_reduce(pickles[0])
         acc.load_state_dict(states[rank])
         assert all_reduce(acc) == whole
         acc.load_state_dict(states[0])

@@ -87,7 +87,7 @@ def all_reduce(acc: Accumulator | SweepAccumulator | Groups, group: Any = None) 
         is_plain = own and not own.squares and own.clusters is None
         if own and is_plain:
             slots[rank, 1] = _split(own, layout, halves[:, : layout.buffer.size])
-            slots[rank, _EVIDENCE] = Evidence.of(result, acc._checkpoint)
+            slots[rank, _EVIDENCE] = acc._evidence(result)
         else:
             slots[rank, 1] = _GATHERED
     except InputError as error:
@@ -151,7 +151,7 @@ def _merged(acc: Accumulator | SweepAccumulator, group: Any) -> Any:
 
     def told() -> tuple[object, Any, Evidence]:
         result = acc._saved()
-        return own, result, Evidence.of(result, acc._checkpoint)
+        return own, result, acc._evidence(result)
 
     classes, results, evidence = zip(*_gathered(told, group), strict=True)
     if any(each != own for each in classes):

@@ -18,7 +18,7 @@ WEIGHTS = RANDOM.random(5000)
 @pytest.mark.parametrize(
     "options",
     [
-        {"y_pred": PRED},
+        {"y_pred": PRED, "where": WEIGHTS < 0.5},
         {"y_pred": PRED, "by": SLICES, "sample_weight": WEIGHTS},
         {"scores": torch.rand(5000, 3, dtype=torch.bfloat16), "top_k": 2, "by": None},
     ],

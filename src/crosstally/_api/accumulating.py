@@ -23,7 +23,7 @@ from .._results.sweep import Sweep
 from .._scoring.tallies.tally import Tally
 from .arguments import Arguments
 from .load import from_document
-from .ranks import SAVED_BY, checkpoint_of, own_rank
+from .ranks import SAVED_BY, Evidence, FirstRows, checkpoint_of, own_rank
 from .registry import register
 
 #: Each batch brings its own.
@@ -41,6 +41,7 @@ class Accumulating:
         self._names: tuple[str, ...] = ()
         #: Which state dict the counts go on from, so that `all_reduce` can tell if several ranks have loaded one.
         self._checkpoint = 0
+        self._first_rows = FirstRows()
         self._lock = threading.RLock()
         self._key = register(self)
         if axis is not None:
@@ -84,6 +85,7 @@ class Accumulating:
         with self._lock:
             self._run.reset()
             self._checkpoint = 0
+            self._first_rows = FirstRows()
             self._names = ()
 
     def _saved(self, and_clear: bool = False, checked: bool = False) -> Any:
@@ -100,6 +102,10 @@ class Accumulating:
             if tally.sweep:
                 return Sweep._of(tally.sweep)
             return ConfusionMatrix._of(tally.matrices[0])
+
+    def _evidence(self, result: Any) -> Evidence:
+        """What tells the other ranks whether they hold the same rows as this result of ours."""
+        return Evidence.of(result, self._checkpoint, self._first_rows)
 
     def _total(self) -> Any:
         saved = self._saved(checked=True)
@@ -205,7 +211,7 @@ class Accumulating:
             self._checkpoint = checkpoint_of(state, loaded)
 
     def __getstate__(self) -> dict[str, Any]:
-        state: dict[str, Any] = {"options": self._options(), "checkpoint": self._checkpoint}
+        state: dict[str, Any] = {"options": self._options(), "checkpoint": self._checkpoint, SAVED_BY: own_rank()}
         try:
             return state | {"counts": self._saved()}
         except InputError as error:
@@ -215,8 +221,12 @@ class Accumulating:
         type(self).__init__(self, **state["options"])
         self._run.error = state.get("error")
         self._checkpoint = state.get("checkpoint", 0)
-        if "counts" in state:
-            self.merge(state["counts"])
+        if "counts" not in state:
+            return
+        counts = state["counts"]
+        self.merge(counts)
+        if state.get(SAVED_BY) is not None and not self._checkpoint:
+            self._checkpoint = checkpoint_of({**counts.__getstate__(), SAVED_BY: state[SAVED_BY]}, counts)
 
 
 def _tally_of(result: object) -> Tally | None:

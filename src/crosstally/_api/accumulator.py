@@ -130,6 +130,8 @@ class Accumulator(Accumulating):
         if class_axis is None:
             class_axis = self._class_axis
         with self._lock:
+            if self._first_rows.room and where is None:
+                self._first_rows.keep(y_true, y_pred if scores is None else scores, class_axis)
             # The short path spares a training step the cost of a `Batch`, which would dwarf its count.
             repeatable = None
             has_keys = by is not None or cluster is not None or self._axis is not None

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from .._core.errors import InputError
 from .._core.types import Array
+from .._inputs.libraries import is_tensor
 from .._results.groups import Groups
 from .._scoring.tallies.counts import Counts
 from .._scoring.tallies.sweep_counts import SweepCounts
@@ -20,6 +21,7 @@ SAVED_BY = "saved_by_rank"
 #: Equal counts are taken for the same rows if different rows would give them less often than this.
 _LEAST_CHANCE = 1e-6
 _MOST_IN_A_WORD = 2**32 - 1
+_FIRST_ROWS = 2**12
 
 
 def own_rank() -> int | None:
@@ -42,6 +44,41 @@ def checkpoint_of(state: Mapping[str, Any], result: Any) -> int:
     return _digest(ascii(sorted(state.items())).encode())
 
 
+class FirstRows:
+    """In a distributed run, copies of the first rows that an accumulator has had as vectors of NumPy or of torch.
+
+    The counts of two classes are too few to tell the same rows from chance, but the order of the rows does tell.
+    """
+
+    def __init__(self) -> None:
+        self.room = _FIRST_ROWS
+        self._batches: list[tuple[Any, Any]] = []
+
+    def keep(self, truth: Any, given: Any, class_axis: int) -> None:
+        """`given` has labels or scores. This does not wait for a device."""
+        are_arrays = all(is_tensor(each) or type(each) is np.ndarray for each in (truth, given))
+        if own_rank() is None or not are_arrays or truth.ndim != 1 or given.ndim not in (1, 2):
+            self.room = 0
+            return
+        if given.ndim == 2 and given.shape[1]:
+            given = given[:, 0] if class_axis % 2 else given[0]
+        if given.shape == truth.shape:
+            self._batches.append((_copy(truth[: self.room]), _copy(given[: self.room])))
+            self.room -= min(self.room, len(truth))
+
+    def digest_and_surprise(self) -> tuple[bytes, float]:
+        """The surprise is minus the log of the highest chance that any classifier has of these very predictions."""
+        rows = [row for truth, given in self._batches for row in zip(truth.tolist(), given.tolist(), strict=True)]
+        spelled = [(ascii(truth), ascii(given)) for truth, given in rows]
+        by_truth = Counter(truth for truth, _ in spelled)
+        surprise = sum(times * math.log(by_truth[truth] / times) for (truth, _), times in Counter(spelled).items())
+        return ascii(spelled).encode(), surprise
+
+
+def _copy(vector: Any) -> Any:
+    return vector.detach().clone() if is_tensor(vector) else vector.copy()
+
+
 class Evidence(NamedTuple):
     """What one rank tells the others."""
 
@@ -50,16 +87,22 @@ class Evidence(NamedTuple):
     digest: int = 0
     #: Other rows give the same counts with a chance of about ``exp(-surprise)`` at most.
     surprise: int = 0
+    #: The same two, for the counts together with the `FirstRows`.
+    ordered_digest: int = 0
+    ordered_surprise: int = 0
 
     @classmethod
-    def of(cls, result: Any, checkpoint: int = 0) -> "Evidence":
+    def of(cls, result: Any, checkpoint: int = 0, first_rows: FirstRows | None = None) -> "Evidence":
         counts = _pooled(result)
         if isinstance(counts, Counts):
             arrays = [counts.buffer]
         else:
             arrays = [array for histogram in counts.histograms for array in histogram]
         surprise = sum(_surprise(_as_rows(*group)) for group in _by_truth(counts))
-        return cls(checkpoint, _digest(*(array.tobytes() for array in arrays)), int(min(surprise, _MOST_IN_A_WORD)))
+        digest = _digest(*(array.tobytes() for array in arrays))
+        order, ordered_surprise = (first_rows or FirstRows()).digest_and_surprise()
+        ordered_digest = _digest(digest.to_bytes(6), order)
+        return cls(checkpoint, digest, int(min(surprise, _MOST_IN_A_WORD)), ordered_digest, int(ordered_surprise))
 
 
 def _pooled(result: Any) -> Counts | SweepCounts:
@@ -115,8 +158,13 @@ def check_rows_differ(ranks: Sequence[Evidence]) -> None:
                 "save and load a state dict for each rank",
                 "save the result of all_reduce, and merge it on one rank",
             )
-    for _, alike in _grouped([each.digest for each in ranks]):
-        log_chance = math.log(math.comb(len(ranks), len(alike))) - (len(alike) - 1) * ranks[alike[0]].surprise
+    _check_by_chance([each.digest for each in ranks], [each.surprise for each in ranks])
+    _check_by_chance([each.ordered_digest for each in ranks], [each.ordered_surprise for each in ranks])
+
+
+def _check_by_chance(digests: Sequence[int], surprises: Sequence[int]) -> None:
+    for _, alike in _grouped(digests):
+        log_chance = math.log(math.comb(len(digests), len(alike))) - (len(alike) - 1) * surprises[alike[0]]
         if log_chance < math.log(_LEAST_CHANCE):
             raise InputError(
                 f"Ranks {alike[0]} and {alike[1]} hold the very same counts, which chance cannot explain, so each row "

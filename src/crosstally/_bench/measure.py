@@ -1,5 +1,6 @@
 """Time the backends side by side with the read limit."""
 
+import math
 import platform
 import sys
 from collections.abc import Mapping, Sequence
@@ -61,7 +62,8 @@ def measure(
     # They take turns, so that a busy spell on the machine slows them alike.
     turns = [{name: timer() for name, timer in timers.items()} for _ in range(repeats)]
     timings = {name: min(turn[name] for turn in turns) for name in timers}
-    rows = counts_of(trial.result).known_rows() or 0
+    # Masked and ignored rows take time too, but a table does not say how many it had.
+    rows = math.prod(columns[0].shape) if columns else counts_of(trial.result).known_rows() or 0
     size = sum(column.nbytes for column in columns) or None
     document = {
         "workload": None,

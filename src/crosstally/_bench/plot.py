@@ -11,15 +11,15 @@ from .timing import READ_LIMIT
 from .workloads import Workload
 
 
-def plot_benchmark(result: Mapping[str, Any], ax: Any = None) -> Any:
+def plot_benchmark(result: Any, ax: Any = None) -> Any:
     """Draw the speed of each backend beside the read limit, and return the Matplotlib ``Axes``.
 
     For a grid of sizes, each backend is a line, and the background shows which is in the lead.
 
     Parameters
     ----------
-    result : dict
-        What ``crosstally bench --json`` printed.
+    result : dict or Benchmark
+        What ``crosstally bench --json`` printed, or what `benchmark` returned.
     ax : matplotlib.axes.Axes, optional
 
     Examples
@@ -29,6 +29,8 @@ def plot_benchmark(result: Mapping[str, Any], ax: Any = None) -> Any:
     >>> plot_benchmark({"workload": workload, "processor": "a laptop", "threads": 2, **speeds}).get_xlabel()
     'million rows a second'
     """
+    if not isinstance(result, Mapping):
+        result = result.to_dict()
     ax = _lines(result, ax) if "grid" in result else _bars(result, ax)
     machine = f"{result['processor']}, {result['threads']} threads"
     if result.get("gpu"):

@@ -79,8 +79,9 @@ def _to_array(data: Any, name: str) -> Array:
     if array.ndim == 0 and array.dtype.kind in "OUS":
         raise InputError(f"{name} must be an array, a column or a list, not {type(data).__name__}.")
     # From a list, NumPy makes text of a number or NaN among words, and rounds huge integers to floats.
-    lossy = array.dtype.kind in "US" or (array.dtype.kind == "f" and (abs(array) >= 2**53).any())
-    if isinstance(data, Sequence) and lossy:
+    if not isinstance(data, Sequence):
+        return array
+    if array.dtype.kind in "US" or (array.dtype.kind == "f" and (abs(array) >= np.float64(2**53)).any()):
         return np.array(data, dtype=object)
     return array
 
