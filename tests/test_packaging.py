@@ -102,7 +102,10 @@ def test_an_older_processor_runs_only_code_of_its_own_level(tmp_path, processor,
     if not (os.environ.get("CROSSTALLY_REQUIRE_QEMU") or shutil.which("qemu-x86_64")):
         pytest.skip("this needs qemu-x86_64")
     words = ["qemu-x86_64", "-cpu", processor, sys.executable, "-c", code + _WHAT_HAS_RUN]
-    done = subprocess.run(words, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, capture_output=True, text=True)
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    # This variable names the host's processor. NumPy's OpenBLAS would use its instructions on the emulated one.
+    environment.pop("OPENBLAS_CORETYPE", None)
+    done = subprocess.run(words, env=environment, capture_output=True, text=True)
     assert done.stdout.strip() == expected, done.stderr
 
 
