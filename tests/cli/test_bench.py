@@ -4,7 +4,7 @@ import pytest
 
 from crosstally._backends.numba_backend import NumbaFiller
 from crosstally._bench import measure
-from crosstally._bench.calls import Timing
+from crosstally._bench.timing import Timing
 from crosstally._bench.workloads import Workload
 
 

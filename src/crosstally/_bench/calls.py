@@ -17,16 +17,11 @@ from .._inputs.device import is_on_device
 from .._inputs.libraries import is_tensor
 from .._results.groups import Groups
 from .._scoring.tallies.counts import Counts
+from .timing import Timing
 
 _ON_THE_HOST = ("numpy", "numba")
 #: How far sums of float weights may differ.
 ROUNDING = 1e-9
-
-
-class Timing(NamedTuple):
-    seconds: float
-    #: The part of those that went to copies between the host and a device.
-    transfer_seconds: float = 0.0
 
 
 class Trial(NamedTuple):

@@ -8,10 +8,11 @@ import numpy as np
 
 from .._backends import backends
 from .._core.types import BACKENDS
-from .calls import ROUNDING, Timing
+from .calls import ROUNDING
 from .gpu import compare_on_device
 from .inputs import as_input
 from .measure import figures_of, measure
+from .timing import Timing
 from .workloads import Workload
 
 _FEWEST_ROWS = 100

@@ -17,8 +17,8 @@ from .._backends import backends
 from .._core.types import Array
 from .._engine.threads import run_shares, usable_cores
 from .._inputs.libraries import is_tensor
-from .calls import Timing, counts_of, try_backends
-from .timing import READ_LIMIT, Call, wall_seconds
+from .calls import counts_of, try_backends
+from .timing import READ_LIMIT, Call, Timing, best_of_turns, wall_seconds
 
 
 def processor() -> str:
@@ -59,9 +59,7 @@ def measure(
         timers[READ_LIMIT] = partial(_time_of_reading, arrays, threads)
         timers[READ_LIMIT]()
 
-    # They take turns, so that a busy spell on the machine slows them alike.
-    turns = [{name: timer() for name, timer in timers.items()} for _ in range(repeats)]
-    timings = {name: min(turn[name] for turn in turns) for name in timers}
+    timings = best_of_turns(timers, repeats)
     # Masked and ignored rows take time too, but a table does not say how many it had.
     rows = math.prod(columns[0].shape) if columns else counts_of(trial.result).known_rows() or 0
     size = sum(column.nbytes for column in columns) or None

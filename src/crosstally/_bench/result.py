@@ -35,7 +35,7 @@ class Benchmark:
     @property
     def fastest(self) -> str:
         """The backend whose warm call is quickest."""
-        return min(self.seconds, key=self.seconds.__getitem__)
+        return str(self._document["fastest"])
 
     @property
     def auto(self) -> str:
