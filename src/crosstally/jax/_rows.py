@@ -52,8 +52,8 @@ def is_one_hot(labels: jax.Array) -> jax.Array:
 def as_array(name: str, given: Any) -> jax.Array:
     """Without its 64-bit mode, JAX would silently wrap NumPy's larger integers."""
     if isinstance(given, np.ndarray) and given.dtype.kind in "iu":
-        narrowed = given.astype(jax.dtypes.canonicalize_dtype(given.dtype))
-        if (narrowed != given).any():
+        narrowed = given.astype(jax.dtypes.canonicalize_dtype(given.dtype), copy=False)
+        if narrowed is not given and (narrowed != given).any():
             raise InputError(
                 f"{name} has integers beyond {narrowed.dtype}, to which JAX would wrap them.",
                 "convert them to uint32 if they fit, or weights to floats",
