@@ -12,7 +12,7 @@ import numpy as np
 from .._core.errors import InputError
 from .._core.types import Array
 from .._inputs.libraries import is_tensor
-from .._results.groups import Groups
+from .._results.groups import total_of
 from .._scoring.tallies.counts import Counts
 from .._scoring.tallies.sweep_counts import SweepCounts
 
@@ -39,7 +39,7 @@ def _digest(*parts: bytes) -> int:
 
 def checkpoint_of(state: Mapping[str, Any], result: Any) -> int:
     """A number for a state dict that has been loaded as this result, or 0 if it has no rows."""
-    if not any(group.any() for group, _ in _by_truth(_pooled(result))):
+    if not any(group.any() for group, _ in _by_truth(total_of(result)._counts)):
         return 0
     return _digest(ascii(sorted(state.items())).encode())
 
@@ -93,7 +93,7 @@ class Evidence(NamedTuple):
 
     @classmethod
     def of(cls, result: Any, checkpoint: int = 0, first_rows: FirstRows | None = None) -> "Evidence":
-        counts = _pooled(result)
+        counts: Counts | SweepCounts = total_of(result)._counts
         if isinstance(counts, Counts):
             arrays = [counts.buffer]
         else:
@@ -103,11 +103,6 @@ class Evidence(NamedTuple):
         order, ordered_surprise = (first_rows or FirstRows()).digest_and_surprise()
         ordered_digest = _digest(digest.to_bytes(6), order)
         return cls(checkpoint, digest, int(min(surprise, _MOST_IN_A_WORD)), ordered_digest, int(ordered_surprise))
-
-
-def _pooled(result: Any) -> Counts | SweepCounts:
-    counts: Counts | SweepCounts = (result.total() if isinstance(result, Groups) else result)._counts
-    return counts
 
 
 def _by_truth(counts: Counts | SweepCounts) -> Iterator[tuple[Array, Array | None]]:

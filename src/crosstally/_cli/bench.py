@@ -17,6 +17,7 @@ from .._bench.workloads import Workload
 from .._core.errors import InputError
 from .._core.types import BACKENDS
 from .._inputs.query import AUTO_CELLS
+from .._results.groups import total_of
 from . import inputs, pictures, score
 from .arguments import UsageError, at_least
 
@@ -110,7 +111,7 @@ def _of_own_data(arguments: argparse.Namespace) -> dict[str, Any]:
         arguments,
         inputs.slices(arguments),
         arguments.positive,
-        counts_of=lambda each: inputs.pooled(each.result),
+        counts_of=lambda each: total_of(each.result),
     )
     return found.to_dict()
 

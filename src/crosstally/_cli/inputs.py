@@ -22,7 +22,7 @@ from .._files.request import Source, filters
 from .._files.scan import Scan
 from .._files.text.tokens import from_words, number
 from .._inputs.label_tables import TableCheck
-from .._results.groups import Groups
+from .._results.groups import total_of
 from .._results.matrix import ConfusionMatrix
 from .._results.sweep import Sweep
 from .arguments import Once, UsageError, at_least, pair, renamings
@@ -212,12 +212,6 @@ def _header_of_both(arguments: argparse.Namespace, predicted: str) -> list[str]:
     return names if len(names) > 1 else []
 
 
-def pooled(result: ConfusionMatrix | Sweep | Groups) -> Any:
-    if isinstance(result, Groups):
-        return result.total()
-    return result
-
-
 def call(
     function: Callable[..., Any],
     arguments: argparse.Namespace,
@@ -225,7 +219,7 @@ def call(
     predicted: Sequence[str],
     positive: str | None,
     table: Scan | None = None,
-    counts_of: Callable[[Any], ConfusionMatrix | Sweep] = pooled,
+    counts_of: Callable[[Any], ConfusionMatrix | Sweep] = total_of,
     **options: Any,
 ) -> Any:
     """Call a public function on the files, with the flags that all commands share. It reads the `predicted` columns.

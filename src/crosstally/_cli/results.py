@@ -13,7 +13,7 @@ from .._engine.rules.coding.check import check_labels
 from .._files.text.tokens import from_words
 from .._render.report import Section, as_text, named_scores
 from .._render.summary import with_named_scores
-from .._results.groups import Groups
+from .._results.groups import Groups, total_of
 from .._results.matrix import ConfusionMatrix
 from .._scoring.names import Metric
 from . import inputs, metrics, outputs, pictures, rules
@@ -68,7 +68,7 @@ def check(arguments: argparse.Namespace, sliced: bool) -> None:
 
 
 def _mapped(result: Any, renamed: list[tuple[str, str]], invalid: Invalid) -> Any:
-    labels = (result.total() if isinstance(result, Groups) else result).labels
+    labels = total_of(result).labels
     olds = [metrics.among(old, labels) for old, _ in renamed]
     # The classes that get no name keep theirs, as text if the new names are words.
     words = [dict(zip(olds, (new for _, new in renamed), strict=True)).get(label, str(label)) for label in labels]
@@ -83,12 +83,12 @@ def _mapped(result: Any, renamed: list[tuple[str, str]], invalid: Invalid) -> An
         if ((cm.support() == 0) & (cm.fp() > 0)).any():
             raise InputError(problem, "check the spelling", "list every class in --labels")
         warnings.warn(problem, stacklevel=1)
-    if not (result.total() if isinstance(result, Groups) else result)._counts.ordered:
+    if not total_of(result)._counts.ordered:
         try:
             check_labels([cm._counts], invalid, [{}])
         except InputError:
             # A remedy must name the predictions as the files have them.
-            check_labels([(result.total() if isinstance(result, Groups) else result)._counts], invalid, [{}])
+            check_labels([total_of(result)._counts], invalid, [{}])
             raise
     return mapped
 
@@ -97,7 +97,7 @@ def present(result: ConfusionMatrix | Groups, arguments: argparse.Namespace) -> 
     result = _mapped(result, arguments.map, getattr(arguments, "invalid", "raise")) if arguments.map else result
     if arguments.save:
         result.save(arguments.save)
-    cm = result.total() if isinstance(result, Groups) else result
+    cm = total_of(result)
     frequencies = arguments.frequencies
     unmet = rules.unmet(
         arguments.require, cm, None, frequencies, result._by_label if isinstance(result, Groups) else None

@@ -7,6 +7,7 @@ from typing import Any
 from .._api.count import count
 from .._api.count_by import count_by
 from .._api.count_files import check_score
+from .._results.groups import total_of
 from . import inputs, results
 from .arguments import Once, at_least
 from .messages import Printout
@@ -66,7 +67,7 @@ def answer(
     arguments: argparse.Namespace,
     slices: dict[str, Any],
     positive: str | None,
-    counts_of: Callable[[Any], Any] = inputs.pooled,
+    counts_of: Callable[[Any], Any] = total_of,
 ) -> Any:
     """Call a function that takes the arguments of `count`, and with `slices` those of `count_by`."""
     if arguments.scores is None:

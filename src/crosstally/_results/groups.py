@@ -554,3 +554,10 @@ def _kind_of_sum(first: Groups, second: Groups) -> SliceKind:
     if kinds:
         return kinds.pop()
     return first._slicing.kind
+
+
+def total_of(result: Any) -> Any:
+    """The matrix or the sweep of all the rows of a result, whether or not it has slices."""
+    if isinstance(result, Groups):
+        return result.total()
+    return result

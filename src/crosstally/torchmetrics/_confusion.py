@@ -11,7 +11,7 @@ from .._core.axis import Axis
 from .._core.checks import whole_number
 from .._core.errors import InputError
 from .._inputs.device import is_on_device
-from .._results.groups import Groups
+from .._results.groups import Groups, total_of
 from .._results.matrix import ConfusionMatrix
 from .._scoring.multilabel import LabelMetrics
 from .._scoring.names import PER_CLASS, Metric, several
@@ -131,7 +131,7 @@ class ConfusionMetric(CountingMetric):
     def _values(self, result: Any, name: str) -> tuple[Any, Sequence[Any] | None]:
         metric = Metric.parse(name, **self._arguments.get(name, {}))
         if self._excuses_nan and not self._has_warned:
-            self._warn_of_nan(result.total() if isinstance(result, Groups) else result)
+            self._warn_of_nan(total_of(result))
         if isinstance(result, Groups):
             is_by_label = self._num_labels is not None and metric.method in PER_CLASS
             if is_by_label:
@@ -195,5 +195,5 @@ class ConfusionMetric(CountingMetric):
     def confusion_matrix(self) -> ConfusionMatrix:
         """The counts so far: those of all ranks, unless ``sync_on_compute=False``. Multilabel cells are pooled."""
         result = self._result()
-        pooled: ConfusionMatrix = result.total() if isinstance(result, Groups) else result
+        pooled: ConfusionMatrix = total_of(result)
         return pooled
