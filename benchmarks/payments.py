@@ -37,6 +37,14 @@ def payments(seed, rows):
     return pa.table(columns)
 
 
+def timed_payments(day, rows):
+    """Those of one day, with an id and a time."""
+    seconds = np.sort(np.random.default_rng(day).random(rows)) * 86_400
+    times = np.datetime64("2026-03-01", "us") + day * np.timedelta64(1, "D") + (seconds * 1e6).astype("m8[us]")
+    table = payments(day, rows).append_column("id", pa.array(7 * (day * rows + np.arange(rows)) + 10**9))
+    return table.append_column("time", pa.array(times, pa.timestamp("us", "UTC")))
+
+
 def _sigmoid(logits):
     return 1 / (1 + np.exp(-logits))
 
@@ -78,6 +86,10 @@ class Files:
     def table(self):
         rows = min(ROWS // _DAYS, self._scaled(ROWS // _DAYS))
         return self._shards("table/day=*/part.parquet", self._scaled(ROWS) // rows, rows, payments)
+
+    @cached_property
+    def days(self):
+        return self._shards("days/*.parquet", _DAYS, self._scaled(ROWS // _DAYS), timed_payments)
 
     @cached_property
     def lists(self):

@@ -12,6 +12,7 @@ if _typing.TYPE_CHECKING:
     from ._api.count_by import count_by as count_by
     from ._api.count_files import count_files as count_files
     from ._api.load import load as load
+    from ._api.mistakes import mistakes as mistakes
     from ._api.scan import scan as scan
     from ._api.sweep import sweep as sweep
     from ._api.sweep_accumulator import SweepAccumulator as SweepAccumulator
@@ -20,6 +21,8 @@ if _typing.TYPE_CHECKING:
     from ._bench.plot import plot_benchmark as plot_benchmark
     from ._bench.result import Benchmark as Benchmark
     from ._core.errors import InputError as InputError
+    from ._inputs.bands import bands as bands
+    from ._inputs.periods import periods as periods
     from ._results.comparison import Comparison as Comparison
     from ._results.groups import Groups as Groups
     from ._results.leaderboard import Leaderboard as Leaderboard
@@ -44,6 +47,7 @@ _MODULES = {
     "Sweep": "._results.sweep",
     "SweepAccumulator": "._api.sweep_accumulator",
     "backends": "._backends",
+    "bands": "._inputs.bands",
     "benchmark": "._bench.own_data",
     "compare": "._api.compare",
     "count": "._api.count",
@@ -51,6 +55,8 @@ _MODULES = {
     "count_files": "._api.count_files",
     "leaderboard": "._api.compare",
     "load": "._api.load",
+    "mistakes": "._api.mistakes",
+    "periods": "._inputs.periods",
     "plot_benchmark": "._bench.plot",
     "scan": "._api.scan",
     "sweep": "._api.sweep",

@@ -95,7 +95,7 @@ def test_public_names():
         *("Accumulator", "BaselineTest", "Comparison", "ConfusionMatrix", "Groups", "InputError", "Interval"),
         *("backends", "compare", "count", "count_by", "count_files", "load", "plot_benchmark"),
         *("BySlice", "Leaderboard", "Sweep", "SweepAccumulator", "leaderboard", "scan", "sweep"),
-        *("Benchmark", "benchmark"),
+        *("Benchmark", "benchmark", "bands", "periods", "mistakes"),
     }
 
 

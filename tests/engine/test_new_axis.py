@@ -26,6 +26,7 @@ class Sign:
 
 class BySign(NamedTuple):
     field: Field
+    description: str = "signs"
 
     def encode(self, rows):
         numbers = rows.floats(self.field)

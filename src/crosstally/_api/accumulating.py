@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Self
 from .._core.axis import Axis
 from .._core.checks import check_same_width
 from .._core.errors import InputError
-from .._core.labels import same_columns
 from .._engine.rules.coding.check import check_coding
 from .._engine.updates import Updates
 from .._inputs.clusters import Samples
@@ -18,7 +17,7 @@ from .._inputs.given import Given
 from .._inputs.query import Query
 from .._results.groups import Groups
 from .._results.matrix import ConfusionMatrix
-from .._results.saving.storage import Slicing
+from .._results.slicing import Slicing
 from .._results.sweep import Sweep
 from .._scoring.tallies.tally import Tally
 from .arguments import Arguments
@@ -37,8 +36,8 @@ class Accumulating:
     def __init__(self, query: Query, axis: int | None, defer_errors: bool) -> None:
         self._run = Updates(query, defer_errors)
         self._axis = axis
-        #: Where the keys of the slices are tuples, the names of their columns.
-        self._names: tuple[str, ...] = ()
+        #: The columns that its slices come from.
+        self._columns = Slicing()
         #: Which state dict the counts go on from, so that `all_reduce` can tell if several ranks have loaded one.
         self._checkpoint = 0
         self._first_rows = FirstRows()
@@ -73,12 +72,11 @@ class Accumulating:
             raise InputError("This accumulator slices along an axis, so update takes no by=.")
         query = self._run.query
         dimensions = given.dimensions([model], where, weights, by, self._axis, cluster, swept=query.sweep is not None)
-        if by is None:
-            names = self._names
-        else:
-            names = same_columns(self._names, given.slicing(dimensions).names)
+        columns = self._columns
+        if by is not None:
+            columns = columns.plus(given.slicing(dimensions))
         self._run.add(query._replace(dimensions=dimensions, positive=positive), Given(given.arrays), repeatable)
-        self._names = names
+        self._columns = columns
 
     def reset(self) -> None:
         """Forget the counts, any discovered classes and any recorded error."""
@@ -86,12 +84,12 @@ class Accumulating:
             self._run.reset()
             self._checkpoint = 0
             self._first_rows = FirstRows()
-            self._names = ()
+            self._columns = Slicing()
 
     def _saved(self, and_clear: bool = False, checked: bool = False) -> Any:
         """All that it holds, with any slices. For `and_clear`, see `Updates.result`. Only a result is `checked`."""
         with self._lock:
-            slicing = Slicing("keys" if self._axis is None else "positions", self._names)
+            slicing = self._columns._replace(kind="keys" if self._axis is None else "positions")
             if self._run.sliced_samples or self._axis == 0:
                 slicing = Slicing("samples")
             tally = self._run.result(and_clear)
@@ -158,13 +156,13 @@ class Accumulating:
             if not isinstance(result, Groups):
                 self._run.absorb(tally)
                 return self
-            names = same_columns(self._names, result._slicing.names)
+            columns = self._columns.plus(result._slicing)
             check_same_width(self._run.width, result._width)
             if self._axis == 0 or result._slicing.kind == "samples":
                 self._merge_samples(tally)
             else:
                 self._run.absorb(tally)
-            self._names = names
+            self._columns = columns
             self._run.width = self._run.width or result._width
         return self
 

@@ -3,26 +3,33 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._core.errors import InputError, Words, show
 from .._core.labels import declared_labels
 from .._engine.answer import Arrays, answer
-from .._files.request import column_name, filters
+from .._files.request import column_name
 from .._files.scan import Scan
+from .._files.where import filters, is_filter
+from .._inputs.bands import Bands, ByBand
 from .._inputs.clusters import Ids, Samples
 from .._inputs.dimensions import Along, ArgMax, ByValue, Cut, Dimensions, Key, Keys, Labels, Model, Renamed
 from .._inputs.fields import Field, Role
 from .._inputs.given import Given
 from .._inputs.layouts import has_class_axis, with_axis
 from .._inputs.names import in_the_order_of
+from .._inputs.periods import ByPeriod, Periods
 from .._inputs.query import Query
 from .._inputs.scores import check_threshold
-from .._results.saving.storage import Slicing
+from .._results.slicing import Slicing
 from .._scoring.tallies.tally import Tally
 from .tables.rows import TableRows, open_rows
+
+if TYPE_CHECKING:
+    from .listing.lister import Lister
 
 
 class Arguments:
@@ -34,16 +41,17 @@ class Arguments:
         else:
             self._table = Scan(data)
         self.arrays: dict[Field, Any] = {}
-        if data is None and isinstance(y_true, str):
-            problem = f"{name} must be an array, a column or a list, not str."
-            raise InputError(problem, "if it names a column, pass data= too")
         self._y_true = y_true
         self._truth = self._labels(name, y_true, Role.TRUTH)
 
-    def field(self, name: str, value: Any, role: Role) -> Field:
+    def field(self, name: str, value: Any, role: Role, period: str = "") -> Field:
         if self._table is not None:
-            return Field(column_name(value), role)
-        field = Field(name, role)
+            return Field(column_name(value), role, period=period)
+        if isinstance(value, str):
+            raise InputError(
+                f"{name} must be an array, a column or a list, not str.", "if it names a column, pass data= too"
+            )
+        field = Field(name, role, period=period)
         self.arrays[field] = value
         return field
 
@@ -129,7 +137,7 @@ class Arguments:
     ) -> Dimensions:
         if by is not None and axis is not None:
             raise InputError("Pass by or axis, not both.")
-        if isinstance(where, Mapping) and isinstance(self._table, Scan):
+        if is_filter(where) and isinstance(self._table, Scan):
             self._table = replace(self._table, filters=filters(where) + self._table.filters)
             where = None
         return Dimensions(
@@ -156,13 +164,19 @@ class Arguments:
         return Keys(keys, tuple(map(str, columns)))
 
     def _key(self, name: str, column: Any) -> Key:
+        if isinstance(column, Bands):
+            return ByBand.of(self.field(name, column.column, Role.MEASURE), column.edges)
+        if isinstance(column, Periods):
+            return ByPeriod(self.field(name, column.column, Role.TIME, period=column.period))
         return ByValue(self.field(name, column, Role.SLICE))
 
     def slicing(self, dimensions: Dimensions) -> Slicing:
         """What the keys of the result will be."""
         slices = dimensions.slices
-        if not isinstance(slices, Along):
-            return Slicing("keys", slices.names if isinstance(slices, Keys) else ())
+        if slices is None:
+            return Slicing("keys")
+        if isinstance(slices, Keys):
+            return Slicing("keys", slices.names, computed=slices.computed)
         if slices.axis != 0 and self._table is None:
             dimensions, _ = with_axis(dimensions, Given(self.arrays))
         return Slicing("samples" if dimensions.axis == 0 else "positions")
@@ -170,10 +184,26 @@ class Arguments:
     def run(self, query: Query) -> Tally:
         if self._table is None:
             return answer(query, Arrays(Given(self.arrays)))
-        if isinstance(self._table, TableRows):
-            return answer(query, self._table)
         with open_rows(self._table, query) as rows:
             return answer(query, rows)
+
+    def list_rows(self, query: Query, lister: "Lister", shown: Mapping[str, Any]) -> Tally:
+        """Like `run`, while a lister picks rows. `shown` has more columns, or with `data` just their names."""
+        if self._table is None:
+            arrays = Arrays(Given(self.arrays))
+            tally = answer(query, arrays)
+            lister.list_arrays(*arrays.prepared, tally.counts.classes, shown)
+            return tally
+        with open_rows(self._table, query) as rows:
+            count = partial(rows.count, lister=lister, shown=list(shown))
+            try:
+                return answer(query, rows, count)
+            except InputError:
+                if not (lister.has_stopped and rows.can_repeat):
+                    raise
+            # The first rows alone may look miscoded, as where a table is sorted by its labels.
+            lister.may_stop = False
+            return answer(query, rows, count)
 
 
 def with_new_names(model: Model, map_pred: Any) -> Model:
@@ -198,16 +228,29 @@ def _several(by: Any, truth: Any, are_names: bool) -> dict[Any, Any] | None:
     if are_names:
         if not isinstance(by, list | tuple):
             return None
-        return {name: name for name in by}
+        return _by_their_names(by)
     # Beside a table of labels, a table of slices has one for each label.
     if getattr(truth, "ndim", 1) != 1 or (isinstance(truth, list) and truth and isinstance(truth[0], list)):
         return None
     if hasattr(by, "columns") and len(names := getattr(by, "column_names", by.columns)) > 1:
         return {name: by[name] for name in names}
-    if (
-        isinstance(by, list | tuple)
-        and by
-        and all(getattr(column, "ndim", 0) == 1 and len(column) > 1 for column in by)
-    ):
+    if isinstance(by, list | tuple) and by and all(map(_is_a_column, by)):
         return {f"by{at}": column for at, column in enumerate(by)}
     return None
+
+
+def _is_a_column(given: Any) -> bool:
+    return isinstance(given, Bands | Periods) or (getattr(given, "ndim", 0) == 1 and len(given) > 1)
+
+
+def _by_their_names(by: Sequence[Any]) -> dict[Any, Any]:
+    """Slices that are computed have the name of their column, unless others use that too."""
+    names = [column_name(key.column if isinstance(key, Bands | Periods) else key) for key in by]
+    columns = {}
+    for name, key in zip(names, by, strict=True):
+        if isinstance(key, Periods) and names.count(name) > 1:
+            name = f"{key.period} of {name}"
+        if isinstance(key, Bands) and names.count(name) > 1:
+            name = f"{name} at {', '.join(map(str, key.edges))}"
+        columns[name] = key
+    return columns

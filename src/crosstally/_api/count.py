@@ -68,7 +68,7 @@ def count(
     sample_weight : array-like, optional
         A finite, non-negative weight for each label, or for each sample along the first axis.
     where : array-like of bool, optional
-        Count only the rows where it is True. Shaped like `sample_weight`.
+        Count only the rows where it is True. Shaped like `sample_weight`. With `data`, also filters as for `scan`.
     cluster : array-like, optional
         The id of each row's patient, passage or other group of rows that are not independent. Shaped like
         `sample_weight`. Intervals and tests then take the clusters as independent. By default, where the labels have

@@ -42,7 +42,8 @@ def count_by(
     ----------
     by : array-like, or dict of those
         Each row's slice, as numbers, text or dates; shaped like `sample_weight`. Rows with none form the slice None.
-        With a dict of columns, or with `data` a list of their names, the slices are tuples.
+        With a dict of columns, or with `data` a list of their names, the slices are tuples. `periods` and `bands`
+        compute a column's slices from its times or its numbers.
     axis : int
         In place of `by`: a slice for each position along this axis of `y_true`. 0 gives one for each image, and -1 one
         for each label of a multilabel table.

@@ -22,9 +22,11 @@ def table_of_runs(runs: Any, columns: Any, truth: Any, on: Any, by_position: boo
     # The runs have the same names for their ids, so here a tuple lists several.
     ids = checked_ids(Words("A file for each model"), list(on) if isinstance(on, tuple) else on, by_position)
     first = replace(tables[0], data=None, filters=(), on=ids, runs=each)
-    # A filter of the truth chooses the rows to score, for every model.
     if not truth:
         return first
+    if truth.default_truth is not None:
+        return replace(first, truth_from=truth, default_truth=truth.default_truth)
+    # A filter of the truth chooses the rows to score, for every model.
     return replace(first, filters=truth.filters, truth_from=replace(truth, filters=()))
 
 

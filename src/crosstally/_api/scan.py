@@ -1,11 +1,12 @@
 """`scan`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._core.errors import InputError, Words
-from .._files.request import filters
+from .._core.labels import declared_labels
 from .._files.scan import Scan, checked_ids, checked_reading
+from .._files.where import filters
 
 
 def scan(
@@ -20,10 +21,11 @@ def scan(
     records: str | None = None,
     tags: str | bool | None = None,
     flatten: bool = False,
-    where: Mapping[str, Any] | None = None,
+    where: Mapping[str, Any] | Sequence[tuple[str, str, Any]] | None = None,
     truth_from: Any = None,
     on: str | tuple[str, str] | list[Any] | None = None,
     by_position: bool = False,
+    default_truth: Any = None,
     progress: bool = False,
     scheduler: Any = None,
 ) -> Scan:
@@ -52,14 +54,19 @@ def scan(
         The labels are sets of tags, with this text between them; or True, if they are lists. Count with ``axis=-1``.
     flatten : bool
         Say that each cell of a table of labels is a row, even if the table looks one-hot or multilabel.
-    where : dict, optional
-        Count only the rows in which each of these columns has the value, or one of a list of values.
+    where : dict or list of tuples, optional
+        Count only the rows in which each of these columns has the value, or one of a list of values. Or only those for
+        which comparisons such as ``("day", ">=", "2026-03-02")`` all hold. Their signs are ``==``, ``!=``, ``<``,
+        ``<=``, ``>``, ``>=``, ``in`` and ``not in``.
     truth_from : optional
         The table that has the truth. It is read like this one, unless it is a `scan` of its own.
     on : str, tuple or list, optional
         The id that pairs the rows, or a list of several. A tuple has an id's name in this table and then in that one.
     by_position : bool
         Pair the rows in their order instead.
+    default_truth : optional
+        The truth of the ids that `truth_from` lacks, such as 0 for payments without a chargeback. The result's
+        ``defaulted`` is their number. Without it such an id is an error, or under ``invalid="drop"`` is dropped.
     progress : bool
         Draw a progress bar on standard error.
     scheduler : str or distributed.Client, optional
@@ -80,6 +87,8 @@ def scan(
     ids = checked_ids(None if truth_from is None else Words("{truth_from}"), on, by_position)
     if truth_from is not None and not isinstance(truth_from, Scan):
         truth_from = Scan(truth_from, reading)
-    return Scan(
-        paths, reading, () if where is None else filters(where), progress, scheduler, truth_from, ids, bool(flatten)
-    )
+    default = None
+    if default_truth is not None:
+        (default,) = declared_labels([default_truth])
+    tests = () if where is None else filters(where)
+    return Scan(paths, reading, tests, progress, scheduler, truth_from, ids, bool(flatten), default_truth=default)

@@ -16,7 +16,7 @@ from .. import __version__
 from .arguments import UsageError
 from .messages import Printout, tell
 
-_COMMANDS = ("score", "sweep", "compare", "merge", "bench", "info")
+_COMMANDS = ("score", "sweep", "compare", "mistakes", "merge", "bench", "info")
 _FAILED = 1
 _USAGE = 2
 _UNMET = 3

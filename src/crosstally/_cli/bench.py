@@ -18,7 +18,7 @@ from .._core.errors import InputError
 from .._core.types import BACKENDS
 from .._inputs.query import AUTO_CELLS
 from .._results.groups import total_of
-from . import inputs, pictures, score
+from . import pictures, questions, slicing
 from .arguments import UsageError, at_least
 
 _DTYPES = ("bool", *(f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("u", "")))
@@ -53,7 +53,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_question(parser: argparse.ArgumentParser) -> None:
-    score.add_question(parser, is_required=False)
+    questions.add_model(parser, is_required=False)
+    questions.add_question(parser)
     parser.add_argument("--positive", metavar="LABEL", help="the class that a high --score stands for")
 
 
@@ -106,10 +107,10 @@ def run(arguments: argparse.Namespace) -> str:
 def _of_own_data(arguments: argparse.Namespace) -> dict[str, Any]:
     if arguments.truth is None or not (arguments.pred or arguments.score or arguments.scores):
         raise UsageError("To time your own data, name --truth, and one of --pred, --score and --scores.")
-    found: Benchmark = score.answer(
+    found: Benchmark = questions.answer(
         partial(benchmark, repeats=arguments.repeats),
         arguments,
-        inputs.slices(arguments),
+        slicing.slices(arguments),
         arguments.positive,
         counts_of=lambda each: total_of(each.result),
     )

@@ -18,7 +18,7 @@ from .._results.comparison import Comparison
 from .._results.leaderboard import Leaderboard
 from .._results.sliced import BySlice
 from .._scoring.names import RANKINGS
-from . import inputs, metrics, outputs
+from . import inputs, metrics, outputs, slicing
 from .arguments import UsageError, at_least
 
 
@@ -46,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threshold", action="append", type=float, metavar="T", help="once, or once for each model")
     parser.add_argument("--positive", metavar="LABEL", help="the class that a high score stands for")
     inputs.add_exact(parser)
-    inputs.add_slices(parser, along_an_axis=False)
+    slicing.add_slices(parser, along_an_axis=False)
     metrics.add_arguments(parser, "to compare by")
     parser.add_argument("--level", type=float, default=0.95, help="of the interval (default: 0.95)")
     parser.add_argument("--resamples", type=at_least(2), default=2000, metavar="N", help="default: 2000")
@@ -119,7 +119,7 @@ def run(arguments: argparse.Namespace) -> str:
         table,
         _counts_of,
         **given,
-        **inputs.slices(arguments),
+        **slicing.slices(arguments),
         **{name: getattr(arguments, name) for name in ("level", "resamples", "seed", "frequencies")},
         **{} if arguments.label is None else {"label": Word(arguments.label)},
         metric=metric,

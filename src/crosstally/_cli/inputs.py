@@ -18,13 +18,15 @@ from .._files.locations.listing import one_file
 from .._files.locations.opening import named_format
 from .._files.locations.scratch import scratch_folder
 from .._files.locations.stores import is_url, without_secrets
-from .._files.request import Source, filters
+from .._files.request import Source
 from .._files.scan import Scan
-from .._files.text.tokens import from_words, number
+from .._files.text.tokens import Word, from_words, number
+from .._files.where import filters
 from .._inputs.label_tables import TableCheck
 from .._results.groups import total_of
 from .._results.matrix import ConfusionMatrix
 from .._results.sweep import Sweep
+from . import outputs, slicing
 from .arguments import Once, UsageError, at_least, pair, renamings
 
 
@@ -45,7 +47,9 @@ def add_files(parser: argparse.ArgumentParser, needs_truth: bool = True) -> None
     )
 
 
-def add_options(parser: argparse.ArgumentParser, invalid: tuple[str, ...] = ("raise", "wrong", "drop")) -> None:
+def add_options(
+    parser: argparse.ArgumentParser, invalid: tuple[str, ...] = ("raise", "wrong", "drop"), has_intervals: bool = True
+) -> None:
     group = parser.add_argument_group("reading")
     group.add_argument(
         "--truth-from", action="append", metavar="FILE", help="the table that has the truth; may be repeated"
@@ -58,13 +62,14 @@ def add_options(parser: argparse.ArgumentParser, invalid: tuple[str, ...] = ("ra
         help="an id that pairs the rows: FILE's, and the truth's if it differs; may be repeated",
     )
     pairing.add_argument("--by-position", action="store_true", help="pair the rows in their order instead")
+    group.add_argument("--default-truth", metavar="LABEL", help="the truth of the ids that --truth-from lacks")
     group.add_argument(
         "--where",
         action="append",
-        type=pair,
+        type=slicing.comparison,
         default=[],
         metavar="COLUMN=VALUE",
-        help="count only these rows; may be repeated",
+        help='count only these rows; also !=, <, <=, >, >= and "COLUMN in A,B"; may be repeated',
     )
     group.add_argument(
         "--sep", metavar="CHARACTER", help="between the cells of a text file (default: found from the header)"
@@ -84,6 +89,13 @@ def add_options(parser: argparse.ArgumentParser, invalid: tuple[str, ...] = ("ra
     )
     group.add_argument("--sheet", metavar="NAME", help="of a workbook")
     group.add_argument("--records", metavar="KEY", help="the key under which a JSON file lists its rows")
+    group.add_argument(
+        "--truth-where",
+        action="append",
+        type=slicing.comparison,
+        metavar="COLUMN=VALUE",
+        help="read only these rows of --truth-from",
+    )
     group.add_argument("--truth-sep", metavar="CHARACTER", help="for --truth-from, if it differs from --sep")
     group.add_argument("--truth-header", action=argparse.BooleanOptionalAction, help="likewise")
     group.add_argument("--truth-encoding", metavar="ENCODING", help="likewise")
@@ -94,9 +106,10 @@ def add_options(parser: argparse.ArgumentParser, invalid: tuple[str, ...] = ("ra
     group.add_argument(
         "--weight", action=Once, metavar="COLUMN", help="each row's weight, or the count of a grouped row"
     )
-    group.add_argument(
-        "--cluster", action=Once, metavar="COLUMN", help="the id of a patient or passage whose rows are not independent"
-    )
+    if has_intervals:
+        group.add_argument(
+            "--cluster", action=Once, metavar="COLUMN", help="the id of a patient or passage whose rows go together"
+        )
     classes = group.add_mutually_exclusive_group()
     classes.add_argument("--num-classes", type=at_least(1), metavar="K", help="the classes are 0 to K-1")
     classes.add_argument("--labels", metavar="A,B,C", help="the classes, in order (default: those that occur)")
@@ -130,30 +143,6 @@ def add_exact(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_slices(parser: argparse.ArgumentParser, along_an_axis: bool = True) -> None:
-    group = parser.add_mutually_exclusive_group()
-    group.add_argument(
-        "--by", action="append", metavar="COLUMN", help="also score each value of this column apart; may be repeated"
-    )
-    if along_an_axis:
-        group.add_argument(
-            "--axis", type=int, metavar="N", help="or each position along this axis: -1 for labels, 0 for images"
-        )
-
-
-def slices(arguments: argparse.Namespace) -> dict[str, Any]:
-    """`by` or `axis`, as the library takes it, if either was given."""
-    if getattr(arguments, "tags", None) and arguments.axis is None and arguments.by is None:
-        arguments.axis = -1
-    if getattr(arguments, "axis", None) is not None:
-        if arguments.flatten:
-            raise UsageError("--axis and --flatten say opposite things.")
-        return {"axis": arguments.axis}
-    if arguments.by is None:
-        return {}
-    return {"by": arguments.by[0] if len(set(arguments.by)) == 1 else arguments.by}
-
-
 def _truth_table(arguments: argparse.Namespace, reading: dict[str, Any]) -> Any:
     """It is read as the predictions are, but for the flags of its own."""
     flags = {"separator": arguments.truth_sep, "header": arguments.truth_header}
@@ -161,6 +150,8 @@ def _truth_table(arguments: argparse.Namespace, reading: dict[str, Any]) -> Any:
     own = {name: value for name, value in flags.items() if value is not None}
     if arguments.truth_records is not None:
         own["records"] = arguments.truth_records or None
+    if arguments.truth_where:
+        own["where"] = slicing.where(arguments.truth_where)
     if own and not arguments.truth_from:
         raise UsageError("--truth-sep, --truth-header and their like go with --truth-from.")
     return arguments.truth_from and scan(arguments.truth_from, **reading | own)
@@ -174,19 +165,19 @@ def _reading(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def table_of(arguments: argparse.Namespace, runs: Mapping[str, str] | None = None, column: str | None = None) -> Scan:
     """The files as one table; or with `runs`, the path of each model by its name, that `column` of each."""
-    where: dict[str, list[str | None]] = {}
-    for name, value in arguments.where:
-        where.setdefault(name, []).append(value or None)
+    where = slicing.where(arguments.where)
     reading = _reading(arguments)
     truth = _truth_table(arguments, reading)
     on = arguments.on and [pair(name) if "=" in name else name for name in dict.fromkeys(arguments.on)]
     options = reading | {"flatten": arguments.flatten, "scheduler": arguments.scheduler}
     options["progress"] = sys.stderr.isatty() and find_spec("tqdm") is not None
+    default = arguments.default_truth and Word(arguments.default_truth)
     if runs is None:
-        files = arguments.files or None
-        return scan(files, **options, where=where, truth_from=truth, on=on, by_position=arguments.by_position)
+        table = scan(arguments.files or None, **options, truth_from=truth, on=on, by_position=arguments.by_position)
+        return replace(table, filters=filters(where), default_truth=default)
     tables = {name: scan(path, **options) for name, path in runs.items()}
-    return replace(table_of_runs(tables, column, truth, on, arguments.by_position), filters=filters(where))
+    table = table_of_runs(tables, column, truth and replace(truth, default_truth=default), on, arguments.by_position)
+    return replace(table, filters=(*table.filters, *filters(where)), default_truth=default)
 
 
 def label_columns(arguments: argparse.Namespace, predicted: str) -> tuple[Any, Any]:
@@ -227,7 +218,8 @@ def call(
     `counts_of` finds in its result the counts of all the rows, for one model.
     """
     truths = truth if isinstance(truth, list) else list(filter(None, [truth]))
-    names = [*truths, *predicted, *(arguments.by or ()), *filter(None, [arguments.weight, arguments.cluster])]
+    names = [*truths, *predicted, *slicing.sliced_columns(arguments)]
+    names += filter(None, [arguments.weight, getattr(arguments, "cluster", None)])
     for name in () if arguments.files else names:
         if name != "-" and not is_url(name) and not Path(name).exists():
             raise InputError(f"No such file: {name!r}. If it is a column, name its FILE too, or - for standard input.")
@@ -252,7 +244,7 @@ def call(
 
 
 def _check_outputs(arguments: argparse.Namespace, sources: Sequence[Source]) -> None:
-    for output in filter(None, (getattr(arguments, flag, None) for flag in ("save", "plot", "html"))):
+    for output in filter(None, (getattr(arguments, flag, None) for flag in outputs.FLAGS)):
         if Path(output).exists() and any(not source.store and Path(output).samefile(source.path) for source in sources):
             raise InputError(f"{output!r} is one of the inputs, and would be overwritten. Choose another name.")
 
@@ -262,12 +254,14 @@ def _labels(arguments: argparse.Namespace, positive: str | None, is_text: Callab
     listed = []
     if arguments.labels is not None:
         listed = arguments.labels.split(",")
-    words = [*listed, *(word for word in (arguments.ignore_index, positive) if word is not None)]
+    cell = [word for word in getattr(arguments, "cell", None) or () if word.strip()]
+    words = [*listed, *cell, *(word for word in (arguments.ignore_index, positive) if word is not None)]
     text = is_text() if words else None
     typed: dict[Any, Any] = dict(
         zip(words, from_words(words, False if text is None and arguments.num_classes else text), strict=True)
     )
     return {
+        **({"cell": tuple(map(typed.get, arguments.cell))} if cell else {}),
         "num_classes": arguments.num_classes,
         "labels": [typed[word] for word in listed] or None,
         "ignore_index": typed.get(arguments.ignore_index),
@@ -300,7 +294,7 @@ def _check(result: ConfusionMatrix | Sweep, tables: TableCheck | None, arguments
 def about(arguments: argparse.Namespace) -> dict[str, str]:
     """What was scored, for a page."""
     titles = {"files": "Files", "truth_from": "Truth from", "on": "Paired on", "sheet": "Sheet", "truth": "Truth"}
-    titles |= {"records": "Records", "tags": "Tags", "correct": "Right or wrong"}
+    titles |= {"records": "Records", "tags": "Tags", "default_truth": "Truth of other ids", "correct": "Right or wrong"}
     titles |= {"pred": "Predictions", "score": "Score", "scores": "Scores", "threshold": "Threshold"}
     titles |= {
         "positive": "Positive class",
@@ -309,6 +303,7 @@ def about(arguments: argparse.Namespace) -> dict[str, str]:
         "by": "Slices",
         "where": "Only where",
     }
+    titles |= {"truth_where": "Truth only where"}
     titles |= {"ignore_index": "Ignored", "invalid": "Bad labels", "map": "Renamed", "map_pred": "Predictions renamed"}
     given = {
         title: value
@@ -319,9 +314,11 @@ def about(arguments: argparse.Namespace) -> dict[str, str]:
     def spelled(value: Any) -> str:
         if isinstance(value, list):
             return ",".join(map(spelled, value))
+        if isinstance(value, tuple) and len(value) == 3:
+            return " ".join(value) if value[1].endswith("in") else "".join(value)
         if isinstance(value, tuple):
             return "=".join(value)
-        return without_secrets(str(value))
+        return without_secrets(slicing.described(value))
 
     return {
         title: ", ".join(map(spelled, value if isinstance(value, list) else [value])) for title, value in given.items()

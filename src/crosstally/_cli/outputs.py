@@ -7,6 +7,9 @@ from .._core.errors import InputError
 from .._results.saving.storage import write_atomically
 from . import pictures
 
+#: Those that name a file to write.
+FLAGS = ("save", "plot", "html", "output")
+
 
 def add_html(group: argparse._ActionsContainer) -> None:
     group.add_argument("--html", metavar="FILE", help="also write the report and its plots as one page")
@@ -14,7 +17,7 @@ def add_html(group: argparse._ActionsContainer) -> None:
 
 def check(arguments: argparse.Namespace) -> None:
     """Refuse what would otherwise fail after a long count."""
-    paths = [path for flag in ("save", "plot", "html") if (path := getattr(arguments, flag, None))]
+    paths = [path for flag in FLAGS if (path := getattr(arguments, flag, None))]
     pictures.check(getattr(arguments, "plot", None))
     for path in paths:
         if not Path(path).resolve().parent.is_dir():

@@ -1,90 +1,21 @@
 """Score predictions against the truth."""
 
 import argparse
-from collections.abc import Callable
-from typing import Any
 
 from .._api.count import count
 from .._api.count_by import count_by
-from .._api.count_files import check_score
-from .._results.groups import total_of
-from . import inputs, results
-from .arguments import Once, at_least
+from . import questions, results, slicing
 from .messages import Printout
 
 
-def _ranks(text: str) -> list[int]:
-    return list(map(at_least(1), text.split(",")))
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_question(parser, is_required=True)
+    questions.add_model(parser, is_required=True)
+    questions.add_question(parser)
     results.add_arguments(parser)
 
 
-def add_question(parser: argparse.ArgumentParser, is_required: bool) -> None:
-    """The flags that say what to count."""
-    inputs.add_files(parser, is_required)
-    predictions = parser.add_mutually_exclusive_group(required=is_required)
-    predictions.add_argument(
-        "--pred",
-        action=Once,
-        metavar="COLUMN",
-        help="the predicted labels; with --axis -1, it and --truth may list a column for each label",
-    )
-    predictions.add_argument("--score", action=Once, metavar="COLUMN", help="or one score a row, with --threshold")
-    predictions.add_argument(
-        "--scores", action=Once, metavar="A,B,C", help="or a column of scores for each class, or one of lists"
-    )
-    parser.add_argument("--threshold", type=float, metavar="T", help="predict --positive where the score is T or more")
-    parser.add_argument(
-        "--top-k",
-        action="extend",
-        type=_ranks,
-        metavar="K",
-        help="with --scores: also the top-K accuracy; may be repeated",
-    )
-    parser.add_argument(
-        "--tags",
-        nargs="?",
-        const=True,
-        metavar="SEPARATOR",
-        help="the labels are sets of tags: lists, or text with this between them",
-    )
-    inputs.add_slices(parser)
-    inputs.add_options(parser)
-
-
 def run(arguments: argparse.Namespace) -> Printout:
-    slices = inputs.slices(arguments)
+    slices = slicing.slices(arguments)
     results.check(arguments, bool(slices))
     positive = None if arguments.diagnostic and arguments.threshold is None else arguments.positive
-    return results.present(answer(count_by if slices else count, arguments, slices, positive), arguments)
-
-
-def answer(
-    function: Callable[..., Any],
-    arguments: argparse.Namespace,
-    slices: dict[str, Any],
-    positive: str | None,
-    counts_of: Callable[[Any], Any] = total_of,
-) -> Any:
-    """Call a function that takes the arguments of `count`, and with `slices` those of `count_by`."""
-    if arguments.scores is None:
-        check_score(arguments.score, arguments.threshold)
-    truth, predicted = inputs.label_columns(arguments, arguments.pred or arguments.score or arguments.scores)
-    if arguments.scores and isinstance(predicted, str):
-        predicted = predicted.split(",")
-    return inputs.call(
-        function,
-        arguments,
-        truth,
-        [predicted] if isinstance(predicted, str) else predicted,
-        positive,
-        None,
-        counts_of,
-        **{"y_pred" if arguments.pred else "scores": predicted},
-        threshold=arguments.threshold,
-        top_k=arguments.top_k,
-        **slices,
-    )
+    return results.present(questions.answer(count_by if slices else count, arguments, slices, positive), arguments)

@@ -3,7 +3,7 @@
 import argparse
 
 from .._api.sweep import sweep
-from . import inputs, sweep_results
+from . import inputs, slicing, sweep_results
 from .arguments import Once
 from .messages import Printout
 from .results import add_shared
@@ -20,14 +20,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="whether the scores of the classes are logits; needed if any lies outside [0, 1]",
     )
-    inputs.add_slices(parser)
+    slicing.add_slices(parser)
     inputs.add_options(parser, ("raise", "drop"))
     add_shared(parser, "a curve, or the slices")
     sweep_results.add_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> Printout:
-    slices = inputs.slices(arguments)
+    slices = slicing.slices(arguments)
     sweep_results.check(arguments, bool(slices))
     truth, scores = inputs.label_columns(arguments, arguments.score or arguments.scores)
     if isinstance(scores, str):

@@ -24,7 +24,7 @@ def as_argument(name: str, value: str | None) -> str:
         argument = f'{name}="{value}"'
     else:
         argument = f"{name}={value}"
-    if name not in ("flatten", "records", "tags"):
+    if name not in ("flatten", "records", "tags", "default_truth"):
         return argument
     return f"data=scan(..., {argument})"
 

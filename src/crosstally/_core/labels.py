@@ -190,14 +190,6 @@ def _kind_or_none(label: Any) -> str | None:
     return kind_of(label)
 
 
-def same_columns(ours: Sequence[str], theirs: Sequence[str]) -> tuple[str, ...]:
-    """The names of the columns behind two sets of slices, of which one may have none yet."""
-    if ours and theirs and tuple(ours) != tuple(theirs):
-        problem = f"Cannot add slices by {show_some(theirs)} to slices by {show_some(ours)}."
-        raise InputError(problem, "count both by the same columns, in the same order")
-    return tuple(ours or theirs)
-
-
 def _sorted_tuples(keys: Sequence[Any], name: str, orders: Orders) -> tuple[Any, ...]:
     if len(lengths := set(map(len, keys))) > 1:
         raise InputError(f"Some slices come from {min(lengths)} columns, and others from {max(lengths)}.")

@@ -5,6 +5,10 @@ from collections.abc import Iterable, Sequence
 
 from .errors import show
 
+#: What a spreadsheet saves for a formula that failed. Unless it is declared as a class, it means "no value".
+FORMULA_ERRORS = frozenset(("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"))
+#: Among numbers these mean "no value". Among words only an empty cell and a formula's error do.
+MISSING = FORMULA_ERRORS | {"", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "null", "NULL", "None", r"\N"}
 _MOST_NAMED = 5
 #: More distinct words than this are a vocabulary, and not classes that someone has typed.
 MOST_TYPED_CLASSES = 200

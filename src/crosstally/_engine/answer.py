@@ -1,5 +1,6 @@
 """The one way from a query and a source of rows to a checked result."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 from .._core.errors import InputError, Words
@@ -32,14 +33,17 @@ class Arrays:
 
     def count(self, query: Query) -> Tally:
         batch, query = prepare(query, self._given)
+        #: The batch of the last count, and the query as that has completed it.
+        self.prepared = batch, query
         # The scores on a device stay there, where they have only the grid.
         self.can_repeat = not isinstance(batch, OnDevice)
         return count_batch(batch, query).finish()
 
 
-def answer(query: Query, source: RowSource) -> Tally:
+def answer(query: Query, source: RowSource, count: Callable[[Query], Tally] | None = None) -> Tally:
+    """`count` takes the place of the source's own, for the first pass."""
     try:
-        tally = source.count(query)
+        tally = (count or source.count)(query)
     except MemoryError:
         if not query.is_sliced:
             raise

@@ -2,11 +2,13 @@
 
 import math
 import os
+import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
-from typing import Protocol, Self, TypeVar
+from queue import SimpleQueue
+from typing import Any, Protocol, Self, TypeVar
 
 
 class Mergeable(Protocol):
@@ -16,6 +18,9 @@ class Mergeable(Protocol):
 Result = TypeVar("Result")
 Job = TypeVar("Job")
 Merging = TypeVar("Merging", bound=Mergeable)
+#: A job that is ahead of its turn waits once it has this many results.
+_RESULTS_AHEAD = 64
+_END = object()
 
 
 def usable_cores() -> int:
@@ -75,3 +80,41 @@ def share_work(
     while counters:
         total.merge(counters.pop())
     return total
+
+
+def in_turn(
+    jobs: Sequence[Job], work: Callable[[Job], Iterable[Result]], threads: int
+) -> Generator[tuple[Job, Result], None, None]:
+    """Each job's results or its error, in order, while threads work ahead. Closing this stops them."""
+    if min(threads, len(jobs)) < 2:
+        yield from ((job, result) for job in jobs for result in work(job))
+        return
+    is_stopped = threading.Event()
+
+    def run(job: Job, results: SimpleQueue[Any], room: threading.Semaphore) -> None:
+        try:
+            for result in () if is_stopped.is_set() else work(job):
+                results.put(result)
+                room.acquire()
+                if is_stopped.is_set():
+                    return
+        finally:
+            results.put(_END)
+
+    started: deque[tuple[Any, SimpleQueue[Any], threading.Semaphore]] = deque()
+    with ThreadPoolExecutor(threads, "crosstally") as pool:
+        try:
+            for number, job in enumerate(jobs):
+                for later in jobs[number + len(started) : number + 2 * threads]:
+                    channel = SimpleQueue[Any](), threading.Semaphore(_RESULTS_AHEAD)
+                    started.append((pool.submit(run, later, *channel), *channel))
+                future, results, room = started[0]
+                while (result := results.get()) is not _END:
+                    room.release()
+                    yield job, result
+                future.result()
+                started.popleft()
+        finally:
+            is_stopped.set()
+            for _, _, room in started:
+                room.release()

@@ -22,7 +22,7 @@ from .._inputs.libraries import as_column
 from .._inputs.scores import as_table
 from .fields import takes_every_item
 from .filters import chosen
-from .request import Constant, Field, Request, Role, Rows
+from .request import APPLIED, Constant, Field, Request, Role, Rows
 from .text.cells import as_cells, each_cell, numbers, plain_ids
 from .text.tokens import number
 
@@ -49,7 +49,8 @@ class Binding(NamedTuple):
 
     def given(self, rows: Rows, typed: bool = True) -> tuple[Dimensions, Given]:
         """The dimensions with one mask for all the filters, and their data."""
-        read = dict(zip(self.request.fields, rows.columns, strict=True))
+        named = zip(self.request.fields, rows.columns, strict=True)
+        read = {field: column for field, column in named if column is not APPLIED and field.role is not Role.SHOWN}
         if typed:
             columns, mask = _typed_columns(read, rows)
         else:
@@ -111,6 +112,8 @@ def _typed(column: Any, field: Field, rows: int) -> Any:
         if field.is_number and isinstance(column.value, int | float):
             return np.full(rows, column.value)
         return from_array(np.zeros(rows, np.uint8), field.name, dictionary=column)
+    if isinstance(column, Values):
+        return from_array(column.data, field.name, column.missing, column.dictionary)
     arrow = sys.modules.get("pyarrow")
     if field.is_number and arrow and isinstance(column, arrow.Array | arrow.ChunkedArray):
         return without_decimals(column)
@@ -165,15 +168,20 @@ def _score_table(columns: Sequence[Any], model: ArgMax) -> Any:
 def _text_columns(read: dict[Field, Any], rows: Rows, binding: Binding) -> tuple[dict[Field, Any], Column | None]:
     """The columns, and the mask of the rows that are neither filtered out nor ignored."""
     cells: dict[Field, tuple[Values, Array | None]] = {}
+    times = {field: _typed(column, field, rows.size) for field, column in read.items() if field.is_time}
     for field, column in read.items():
+        if field.is_time:
+            continue
         ids = plain_ids(column) if field.role is Role.CLUSTER and binding.request.unpacks else None
         cells[field] = as_cells(column, rows.size, field.is_number) if ids is None else (ids, None)
 
     def wrapped(field: Field) -> Column:
+        if field.is_time:
+            return times[field]  # type: ignore[no-any-return]
         values, lengths = cells[field]
         return from_array(values.data, field.name, values.missing, values.dictionary)._replace(lengths=lengths)
 
-    masks = [chosen(wrapped(field), field) for field in cells if field.role in (Role.FILTER, Role.MASK)]
+    masks = [chosen(wrapped(field), field) for field in read if field.role in (Role.FILTER, Role.MASK)]
     by_row: Any = reduce(np.logical_and, masks) if masks else None
     truth, lengths = cells[binding.dimensions.truth]
     if lengths is None or by_row is None:
@@ -186,7 +194,7 @@ def _text_columns(read: dict[Field, Any], rows: Rows, binding: Binding) -> tuple
         if lengths is None:
             by_row = flat
     for field, (values, own) in cells.items():
-        if field.is_number:
+        if field.is_number and not field.is_bound:
             if own is None or by_row is None:
                 where = by_row
             else:
@@ -194,7 +202,7 @@ def _text_columns(read: dict[Field, Any], rows: Rows, binding: Binding) -> tuple
             place = partial(_place, rows.origin, field.name, own)
             cells[field] = numbers(values, field.role is Role.WEIGHT, place, where), own
     columns = {field: values.data if values.data.ndim > 1 else wrapped(field) for field, (values, _) in cells.items()}
-    return columns, None if flat is None else from_array(flat, "where")._replace(lengths=lengths)
+    return columns | times, None if flat is None else from_array(flat, "where")._replace(lengths=lengths)
 
 
 def _place(origin: Origin, column: str, lengths: Array | None, cell: int) -> Place:

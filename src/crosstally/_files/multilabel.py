@@ -10,7 +10,7 @@ from .._core.axis import Axis
 from .._core.errors import InputError, Place, Words, show
 from .._core.extras import require
 from .._core.labels import show_some
-from .._core.spellings import other_spellings, spelling_problem
+from .._core.spellings import FORMULA_ERRORS, other_spellings, spelling_problem
 from .._core.types import Array, Label
 from .._inputs.chunked import is_list
 from .._inputs.dimensions import Along, Labels
@@ -19,7 +19,7 @@ from .._inputs.query import Query
 from .formats.arrow_tables import as_plain, batch_rows, is_text, whole
 from .formats.streams import arrow_columns
 from .request import Field, Part, Request, Role, Rows, Signal, Step
-from .text.tokens import FORMULA_ERRORS, cleaned, typed_keys
+from .text.tokens import cleaned, typed_keys
 
 #: Each row is counted once for each tag.
 MOST_TAGS = 2**16

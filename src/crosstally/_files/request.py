@@ -47,16 +47,6 @@ def column_name(name: Any) -> str:
     return str(os.fspath(name))
 
 
-def filters(where: Any) -> tuple[Field, ...]:
-    """From a mapping of columns to a value, or to several."""
-    if not isinstance(where, Mapping):
-        raise InputError(f"where is {show(where)}, but must map columns to values, as in {{'split': 'test'}}.")
-    listed = {
-        name: given if isinstance(given, list | tuple | set | range) else [given] for name, given in where.items()
-    }
-    return tuple(Field(column_name(name), Role.FILTER, tuple(values)) for name, values in listed.items())
-
-
 class Request(NamedTuple):
     """What a reader is asked for. It gives a column for each of the fields."""
 
@@ -82,6 +72,10 @@ class Request(NamedTuple):
     may_group: bool = False
     #: Whether only the first rows are likely to be wanted, so that a short first batch is best.
     is_a_glance: bool = False
+    #: The filters by which a reader may pass over rows unread.
+    skipping: tuple[Field, ...] = ()
+    #: Whether rows are to be listed with their numbers, so that none may be grouped or go unnumbered.
+    numbers_rows: bool = False
 
     def asking(self, dimensions: Dimensions) -> "Request":
         """This request for the columns of some dimensions, with its own filters."""
@@ -93,11 +87,15 @@ class Request(NamedTuple):
                 fields += model.columns
             elif not is_read:
                 fields.append(model.field)
-        return self._replace(fields=(*fields, *dimensions.beside, *self.filters))
+        return self._replace(fields=(*fields, *dimensions.beside, *self.filters, *self.shown))
 
     @property
     def filters(self) -> list[Field]:
         return [field for field in self.fields if field.role is Role.FILTER]
+
+    @property
+    def shown(self) -> list[Field]:
+        return [field for field in self.fields if field.role is Role.SHOWN]
 
     @property
     def columns(self) -> list[str]:
@@ -138,6 +136,10 @@ class Constant(NamedTuple):
     value: Label | None
 
 
+#: In place of the column of a filter that the reader has applied already.
+APPLIED = Constant(True)
+
+
 class Rows(NamedTuple):
     """Some rows as they were read: for each field an Arrow array, a NumPy array, `Values` or a `Constant`."""
 
@@ -150,6 +152,8 @@ class Rows(NamedTuple):
     squares: Array | None = None
     fractional: bool = False
     score_classes: Positions | None = None
+    #: If rows that are to be numbered come out of their order: their numbers, or -1.
+    numbers: Array | None = None
 
 
 class Signal(Enum):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from .._core.checks import check_choice
 from .._core.errors import InputError, Words, show
 from .._core.labels import show_some
+from .._core.types import Label
 from .locations.stores import without_secrets
 from .request import Field, Reading, column_name
 
@@ -28,6 +29,8 @@ class Scan:
     flatten: bool = False
     #: In place of `data`: a table for each model.
     runs: tuple["Run", ...] = ()
+    #: The truth of an id that the truth's table lacks.
+    default_truth: Label | None = None
 
     @property
     def paths(self) -> list[str] | None:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from .._core.errors import InputError, Words
 from .._inputs.query import Query
 from .fields import NoColumnError, columns_of, matches, same_name
-from .filters import Accepted
+from .filters import filter_of
 from .formats import delta, omitted
 from .locations.listing import identity, list_files
 from .locations.opening import format_of, named_format
@@ -97,14 +97,15 @@ class Table:
         self.engine = None
         return True
 
-    def parts(self, request: Request, prune: bool = True) -> list[Part]:
-        """With `prune`, files are passed over if their folders fail a filter, unless all of them do."""
+    def parts(self, request: Request) -> list[Part]:
+        """Files are passed over if their folders fail a filter that may skip rows, unless all of them do."""
         if self._streamed is not None:
             return self._streamed.parts(request)
         self._check_strays(request)
         sources: Sequence[Source] = self.sources
-        for slot in request.slots(Role.FILTER) if prune else ():
-            sources = _pruned(sources, slot, request)
+        # The footers of Parquet also let a file be skipped, and say how many rows that has.
+        for field in () if request.numbers_rows else request.skipping:
+            sources = _pruned(sources, field, request)
         sources = sources or self.sources[:1]
         if not any(source.store for source in sources):
             return [part for kind, run in groupby(sources, format_of) for part in self._joint_parts(kind, run, request)]
@@ -134,7 +135,8 @@ class Table:
         return next((text for text in kinds if text is not None), None)
 
     def _check_strays(self, request: Request) -> None:
-        labels = request._replace(fields=tuple(field for field in request.fields if field.role is not Role.FILTER))
+        fields = tuple(field for field in request.fields if field.role is not Role.FILTER)
+        labels = request._replace(fields=fields, skipping=())
         for stray in self._strays:
             if _surely_has_columns(stray, labels):
                 raise left_out(stray.name)
@@ -154,7 +156,7 @@ class Table:
         return columns_of(lambda field: self._look_for(Request((field,), 1)))
 
     def _look_for(self, request: Request) -> None:
-        request = request._replace(reading=self.scan.reading)
+        request = request._replace(reading=self.scan.reading, skipping=())
         if self._streamed is not None:
             self._streamed.has(request)
         else:
@@ -173,20 +175,19 @@ def _surely_has_columns(source: Source, request: Request) -> bool:
     return False
 
 
-def _pruned(sources: Sequence[Source], slot: int, request: Request) -> list[Source]:
+def _pruned(sources: Sequence[Source], field: Field, request: Request) -> list[Source]:
     """The files that a filter may let rows pass from. A column of their own takes the place of their folder's."""
-    field = request.fields[slot]
-    accepted = Accepted.of(field)
+    test = filter_of(field)
     kept: list[Source] = []
     others: list[Source] = []
     for source in sources:
         values = list(source.constants.values())
-        may_pass = all(accepted.takes(values[at]) for at in matches(field.name, list(source.constants)))
+        may_pass = all(test.may_take(values[at]) for at in matches(field.name, list(source.constants)))
         (kept if may_pass else others).append(source)
     # The files of one table have the same columns, so one of each kind speaks for the rest.
     for source in others[:1] + kept[:1] if others else ():
         outside = {key: value for key, value in source.constants.items() if not same_name(key, field.name)}
-        if _surely_has_columns(source._replace(constants=outside), request):
+        if _surely_has_columns(source._replace(constants=outside), request._replace(skipping=())):
             return list(sources)
     return kept
 

@@ -14,6 +14,8 @@ from .libraries import is_tensor
 #: An array of NumPy, CuPy or torch.
 AnyArray: TypeAlias = Any
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
+#: Up to this many edges, a comparison with each is quicker than a search.
+_COMPARED_EDGES = 100
 
 
 class ArrayLibrary:
@@ -76,6 +78,13 @@ class ArrayLibrary:
     def sorted_positions(self, keys: AnyArray, values: AnyArray) -> AnyArray:
         return self.module.searchsorted(keys, values)
 
+    def edges_reached(self, numbers: AnyArray, edges: Sequence[float]) -> AnyArray:
+        """How many of the rising edges each float reaches. For NaN that is outside the range from 0 to their number."""
+        reached = self.integers(numbers == numbers) - 1
+        for edge in edges:
+            reached += self.integers(numbers >= float(edge))
+        return reached
+
     def take(self, table: AnyArray, entries: AnyArray) -> AnyArray:
         """A negative entry counts from the end."""
         return table.take(entries)
@@ -117,6 +126,16 @@ class NumpyLibrary(ArrayLibrary):
 
     def on_the_host(self, array: Array) -> Array:
         return array
+
+    def edges_reached(self, numbers: Array, edges: Sequence[float]) -> Array:
+        with np.errstate(over="ignore"):
+            rounded = np.array(edges, np.float64).astype(numbers.dtype)
+        if len(edges) > _COMPARED_EDGES:
+            return np.where(np.isnan(numbers), -1, rounded.searchsorted(numbers, "right"))
+        reached: Array = np.negative(np.isnan(numbers).view(np.uint8))
+        for edge in rounded:
+            reached += (numbers >= edge).view(np.uint8)
+        return reached
 
     def highest_offset(self, values: Array, first: int) -> int:
         unsigned = values.view(_UNSIGNED[values.itemsize])

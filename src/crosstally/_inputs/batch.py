@@ -46,7 +46,7 @@ class Batch:
         self.given = given
         first = dimensions.model
         tabled = first.field if isinstance(first, ArgMax) else None
-        columns = {field: as_column(data, field.name) for field, data in given.data.items() if field != tabled}
+        columns = {field: _column_of(field, data) for field, data in given.data.items() if field != tabled}
         self.sequences: Sequences | None = None
         if any(column.lengths is not None for column in columns.values()):
             columns = self._flat(columns)
@@ -181,23 +181,39 @@ class Batch:
     def blocks(self, encoder: Encoder, most: int | None = None) -> Iterator[Block]:
         return (self.read(region, encoder) for region in self.regions(encoder.block_rows, most=most))
 
-    def read(self, region: Region, encoder: Encoder) -> Block:
+    def read(self, region: Region, encoder: Encoder, with_scores: bool = False) -> Block:
+        """The block of a sweep always has the scores that lie behind its thresholds."""
         dimensions = self.dimensions
         rows = _Stretch(self, region, encoder)
         return Block.of(dimensions, rows)._replace(
             where=dimensions.mask and read_mask(rows.values(dimensions.mask)),
             weights=dimensions.weights and read_weights(rows.values(dimensions.weights)),
-            scores=tuple(rows.scores_read) if dimensions.keeps_scores else (),
+            scores=tuple(rows.scores_read) if dimensions.keeps_scores or with_scores else (),
             index_of=partial(self._index, region),
         )
 
     def _index(self, region: Region, row: int) -> tuple[int, ...]:
         """The index in the caller's array of a row of `region`."""
-        within = np.unravel_index(row, [region[axis].stop - region[axis].start for axis in self.order])
-        index = tuple(rows.start + int(within[self.order.index(axis)]) for axis, rows in enumerate(region))
+        return tuple(int(each[0]) for each in self._indices(region, np.array([row])))
+
+    def _indices(self, region: Region, rows: Array) -> Sequence[Array]:
+        within = np.unravel_index(rows, [region[axis].stop - region[axis].start for axis in self.order])
+        indices = [own.start + within[self.order.index(axis)] for axis, own in enumerate(region)]
         if self.sequences is None:
-            return index
-        return self.sequences.index(index[0])
+            return indices
+        return self.sequences.indices(indices[0])
+
+    def rows_and_positions(self, region: Region, labels: Array) -> tuple[Array, Array | None]:
+        """For some labels of `region`: their places along the first axis, and any within that, in C order."""
+        rows, *others = self._indices(region, labels)
+        if len(others) > 1:
+            return rows, np.ravel_multi_index(others, self.shape[1:])
+        return rows, next(iter(others), None)
+
+    @property
+    def rows(self) -> int:
+        """The length of the first axis."""
+        return self.shape[0] if self.sequences is None else self.sequences.count
 
 
 class _Stretch:
@@ -271,6 +287,14 @@ class _Stretch:
     def _lengths(self) -> list[int]:
         """In the order of memory."""
         return [self._region[axis].stop - self._region[axis].start for axis in self._batch.order]
+
+
+def _column_of(field: Field, data: object) -> Column:
+    if field.role is not Role.TIME:
+        return as_column(data, field.name)
+    from .periods import period_column
+
+    return period_column(data, field)
 
 
 def _extra_cost(column: Column) -> float:

@@ -151,6 +151,8 @@ def _check_types(dimensions: Dimensions, arrays: Mapping[Field, DeviceArray]) ->
         if not isinstance(model, Labels) and not array.is_float:
             subject = f"{array.name} has the dtype {array.dtype}"
             raise InputError(f"{subject}, but on a GPU and for the torch backend must hold floats.", "convert it")
+    if any(field.is_time for field in arrays):
+        raise InputError("A device has no dates or times.", "pass each row's period in by=, as a number")
     if dimensions.mask and arrays[dimensions.mask].dtype != "bool":
         raise mask_error(arrays[dimensions.mask].dtype)
 

@@ -89,6 +89,10 @@ class Key(Protocol):
     @property
     def field(self) -> Field: ...
 
+    @property
+    def description(self) -> str:
+        """How its slices are computed, since those of results that are added must be computed alike."""
+
     def encode(self, rows: Stretch) -> Codes: ...
 
 
@@ -96,6 +100,7 @@ class ByValue(NamedTuple):
     """Each value of a column is a slice."""
 
     field: Field
+    description: str = ""
 
     def encode(self, rows: Stretch) -> Codes:
         return rows.codes(self.field)
@@ -110,6 +115,12 @@ class Keys(NamedTuple):
     @property
     def fields(self) -> tuple[Field, ...]:
         return tuple(column.field for column in self.columns)
+
+    @property
+    def computed(self) -> tuple[str, ...]:
+        """The description of each column, unless all give their own values."""
+        descriptions = tuple(column.description for column in self.columns)
+        return descriptions if any(descriptions) else ()
 
     def encode(self, rows: Stretch) -> tuple[Codes, Orders]:
         columns = [column.encode(rows) for column in self.columns]
@@ -162,6 +173,11 @@ class Dimensions(NamedTuple):
     @property
     def has_verdicts(self) -> bool:
         return any(isinstance(model, Labels) and model.are_verdicts for model in self.models[:1])
+
+    @property
+    def has_scores(self) -> bool:
+        """Whether the predictions come from scores."""
+        return not isinstance(self.model, Labels)
 
     @property
     def axis(self) -> int | None:

@@ -1,6 +1,8 @@
 """The named columns of a question, and what a dimension may ask of their rows."""
 
+import operator
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from enum import IntEnum, auto
 from itertools import zip_longest
 from typing import Any, Literal, NamedTuple, Protocol
@@ -11,6 +13,9 @@ from .._core.errors import Place, show
 from .._core.types import Array
 from .codes import Codes
 from .shapes import Shape
+
+#: The signs of the filters that compare by order.
+ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 class Role(IntEnum):
@@ -24,7 +29,7 @@ class Role(IntEnum):
     CLASS_SCORES = auto()
     SLICE = auto()
     WEIGHT = auto()
-    #: Only rows that have one of the field's `accepted` values are counted.
+    #: Only rows whose value stands to the field's `accepted` ones as its `sign` says are counted.
     FILTER = auto()
     #: Only rows that have True are counted.
     MASK = auto()
@@ -32,6 +37,10 @@ class Role(IntEnum):
     CLUSTER = auto()
     #: A number from which a `Key` computes the slice.
     MEASURE = auto()
+    #: A time, whose `period` is the slice.
+    TIME = auto()
+    #: A column that is only shown beside the rows that are listed.
+    SHOWN = auto()
 
 
 class Field(NamedTuple):
@@ -42,20 +51,34 @@ class Field(NamedTuple):
     accepted: tuple[Any, ...] = ()
     #: For a multilabel table that has a column for each label: their names.
     columns: tuple[str, ...] = ()
+    #: For a filter: "in", "not in", or one of the `ORDERINGS`.
+    sign: str = "in"
+    period: str = ""
+
+    @property
+    def is_bound(self) -> bool:
+        """Whether it is a filter that compares by order, with one number, one datetime or one text."""
+        return self.sign in ORDERINGS
 
     @property
     def is_number(self) -> bool:
+        if self.is_bound:
+            return isinstance(self.accepted[0], int | float)
         return self.role in (Role.SCORE, Role.CLASS_SCORES, Role.WEIGHT, Role.MEASURE)
+
+    @property
+    def is_time(self) -> bool:
+        return self.role is Role.TIME or (self.is_bound and isinstance(self.accepted[0], datetime))
 
     @property
     def is_key(self) -> bool:
         """Whether it only sorts rows into groups."""
-        return self.role in (Role.SLICE, Role.CLUSTER)
+        return self.role in (Role.SLICE, Role.CLUSTER, Role.TIME)
 
     @property
     def repeats(self) -> bool:
         """Whether it has few distinct values, so that a reader should give it as codes."""
-        return not self.is_number and self.role is not Role.ID
+        return not (self.is_number or self.is_time or self.role in (Role.ID, Role.SHOWN))
 
 
 WHERE = Field("where", Role.MASK)

@@ -79,10 +79,10 @@ class Sequences:
         edges = self._starts[starts.searchsorted(list(column.edges))].tolist()
         return Column(column.name, self.truth.shape, read, None, edges)
 
-    def index(self, flat: int) -> tuple[int, int]:
-        """The row of a flat label, and its position in that row."""
-        row = int(self._starts.searchsorted(flat, "right")) - 1
-        return row, flat - int(self._starts[row])
+    def indices(self, flat: Array) -> tuple[Array, Array]:
+        """The rows of some flat labels, and their positions in those rows."""
+        rows = self._starts.searchsorted(flat, "right") - 1
+        return rows, flat - self._starts[rows]
 
 
 def as_rectangle(column: Column) -> Column:

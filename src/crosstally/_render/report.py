@@ -90,7 +90,13 @@ def heading(cm: Metrics, unanswered: bool = True, frequencies: bool | None = Non
         lines.append(f"{amount(missed)} unanswered ({percent(missed / cm.total)}), counted as wrong")
     if cm.dropped:
         lines.append(f"{cm.dropped:,} dropped for a missing or unknown label, and in no figure here")
-    return lines
+    return [*lines, *defaulted_line(cm.defaulted)]
+
+
+def defaulted_line(ids: int) -> list[str]:
+    if not ids:
+        return []
+    return [f"{ids:,} not in the truth's table, and counted with the default truth"]
 
 
 def _title(metric: Metric) -> str:

@@ -61,7 +61,13 @@ def matrix_summary(cm: Metrics, frequencies: bool | None) -> dict[str, Any]:
     rows = {}
     if cm._counts.weighted:
         rows = {"rows": cm._counts.counted_rows}
-    return counts_summary(cm) | rows | top | trust | invalid_values
+    return counts_summary(cm) | rows | defaulted_summary(cm.defaulted) | top | trust | invalid_values
+
+
+def defaulted_summary(ids: int) -> dict[str, int]:
+    if not ids:
+        return {}
+    return {"defaulted": ids}
 
 
 def _span(found: Interval) -> list[Any] | None:

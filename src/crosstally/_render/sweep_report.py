@@ -13,7 +13,7 @@ from .._scoring.overall_metrics import Metrics
 from .._scoring.swept import Swept
 from .._scoring.tallies.sweep_counts import SweepCounts
 from .._stats.intervals import FEW_ROWS, Interval
-from .report import Section, columns_as_rows
+from .report import Section, columns_as_rows, defaulted_line
 from .text import amount, decimal, namer, percent, size_of, span
 
 #: Bounds that are further apart than this are pointed out.
@@ -62,7 +62,7 @@ def heading(counts: SweepCounts, frequencies: bool | None = None) -> list[str]:
         lines = [f"{size}, of which {amount(positives)}{share} are {label}; {thresholds:,} thresholds, {kind}"]
     if counts.dropped:
         lines.append(f"{counts.dropped:,} dropped for a bad label or score, and in no figure here")
-    return lines
+    return [*lines, *defaulted_line(counts.defaulted)]
 
 
 def sections(swept: Swept, intervals: Sequence[Interval], note: str, frequencies: bool | None) -> list[Section]:

@@ -14,7 +14,7 @@ from .._render import sweep_report
 from .._render.html import as_html
 from .._render.page import page
 from .._render.report import Section, as_text, columns_as_rows, heading
-from .._render.summary import plain
+from .._render.summary import defaulted_summary, plain
 from .._render.text import amount, decimal, namer, p_value, printable, span
 from .._scoring.names import RANKINGS, Metric
 from .._stats import proportions
@@ -216,6 +216,7 @@ class Comparison(NamedTuple):
         return figures | {
             "total": self.matrix_a.total,
             "dropped": self.matrix_a.dropped,
+            **defaulted_summary(self.matrix_a.defaulted),
             "rows_needed": self._shown_rows_needed(),
         }
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._core.checks import check_same_width, whole_number
 from .._core.errors import InputError
-from .._core.labels import both_orders, same_columns, show_some
+from .._core.labels import show_some
 from .._core.types import Array, SliceKind
 from .._render import multilabel
 from .._render.html import as_html
@@ -30,6 +30,7 @@ from .._render.slices import (
 )
 from .._render.summary import plain
 from .._render.text import amount, size_of
+from .._render.trend_plot import as_lines, has_few_lines, plot_trend
 from .._scoring.multilabel import LabelMetrics
 from .._scoring.names import Metric, several
 from .._scoring.tallies.tally import Tally
@@ -38,9 +39,9 @@ from .._stats.intervals import Interval, in_range, tail_of
 from .._stats.proportions import benjamini_hochberg
 from .._stats.slices import corrected_level, gap_bounds, is_testable
 from .saving import storage
-from .saving.storage import Slicing
 from .slice_stores import Matrices, Slices, Sweeps, slices_from_document, slices_of
 from .sliced import BySlice
+from .slicing import Slicing
 from .sums import Summands
 from .sweep import Sweep
 
@@ -184,7 +185,7 @@ class Groups(BySlice[Any]):
         if [metric.method for metric in metrics] == ["accuracy"]:
             beside = _BESIDE_ACCURACY
         extra = {name: np.append(slices.scores(each)[chosen], each(pooled)) for name, each in beside.items()}
-        title = ", ".join(slice_names(self._slicing.names)) or "slice"
+        title = ", ".join(slice_names(self._slicing.names)) or self._slicing.title
         basis = basis_or_reason(slices.example(pooled, metrics[0]), frequencies)
         unit = "rows"
         if pooled._counts.weighted and not frequencies:
@@ -478,6 +479,8 @@ class Groups(BySlice[Any]):
     ) -> Any:
         """Draw each slice's score with its 95% interval, and the pooled score. Returns the Matplotlib ``Axes``.
 
+        Slices by `periods` are drawn as a line over time, with one for each value of any other column, up to ten.
+
         Examples
         --------
         >>> groups.plot().get_xlabel()
@@ -486,6 +489,9 @@ class Groups(BySlice[Any]):
         return self._plot(self._metric(metric, arguments), max_slices, frequencies, ax)
 
     def _plot(self, metric: Metric, most: int, frequencies: bool | None, ax: Any) -> Any:
+        time = self._slicing.time
+        if time is not None and has_few_lines(list(self), time):
+            return self._plot_trend(metric, time, frequencies, ax)
         chosen = self._chosen(metric, most)
         rows = zip(*self._scores(metric, chosen, frequencies)[1:], strict=True)
         intervals = (Interval(value, low, high, "", 0.95) for value, low, high in rows)
@@ -501,6 +507,13 @@ class Groups(BySlice[Any]):
         scores = list(map(Shown, names, intervals, self._slices.is_few(metric, frequencies)[chosen].tolist()))
         return plot_scores(ax, scores, metric, "slices", len(self), ("pooled", metric(self.total())))
 
+    def _plot_trend(self, metric: Metric, time: int, frequencies: bool | None, ax: Any) -> Any:
+        scores = self._scores(metric, np.arange(len(self)), frequencies)
+        steps = list(zip(*scores[1:], self._slices.is_few(metric, frequencies)[:-1], strict=True))
+        pooled = metric(self.total())
+        lines = as_lines(list(self), steps, time)
+        return plot_trend(ax, lines, self._slicing.computed[time], str(metric), 0.95, (f"pooled: {pooled:.4g}", pooled))
+
     def save(self, path: storage.PathLike) -> None:
         """Write the slices as JSON, atomically. `load` reads them back."""
         storage.save(self.__getstate__(), path)
@@ -508,10 +521,8 @@ class Groups(BySlice[Any]):
     def __add__(self, other: "Groups") -> "Groups":
         if not isinstance(other, Groups) or type(other._slices) is not type(self._summands.parts[0]):
             return NotImplemented
-        names = same_columns(self._slicing.names, other._slicing.names)
-        orders = both_orders(self._slicing.orders, other._slicing.orders)
         result = type(self).__new__(type(self))
-        result._slicing = Slicing(_kind_of_sum(self, other), names, orders)
+        result._slicing = self._slicing.plus(other._slicing)._replace(kind=_kind_of_sum(self, other))
         check_same_width(self._width, other._width)
         result._summands = self._summands.plus(other._slices, result._slicing)
         return result

@@ -13,7 +13,7 @@ from .._render.page import page
 from .._render.report import Section, as_text, columns_as_rows
 from .._render.score_plot import Shown, plot_scores
 from .._render.slices import style_of
-from .._render.summary import plain
+from .._render.summary import defaulted_summary, plain
 from .._render.text import amount, namer, p_value, span
 from .._stats.intervals import Interval
 from .comparison import TEST_NAMES, Comparison, Testing, heading_of, unanswered_of
@@ -195,7 +195,7 @@ class Leaderboard(Mapping[Any, Standing]):
         ]
         about["note"] = self._note
         found = {"best": plain(self.best.name), "models": models, "pairs": pairs}
-        return {"total": cm.total, "dropped": cm.dropped, **about, **found}
+        return {"total": cm.total, "dropped": cm.dropped, **defaulted_summary(cm.defaulted), **about, **found}
 
     def _rows(self) -> list[dict[str, Any]]:
         return list(self.to_dict()["models"])

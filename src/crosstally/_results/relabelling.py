@@ -37,6 +37,7 @@ def relabelled(counts: Counts, names: Any) -> Counts:
     result.clusters = counts.clusters and _relabelled_clusters(counts.clusters, new, classes.size < len(old))
     result.fractional = counts.fractional
     result.rows = counts.rows
+    result.defaulted = counts.defaulted
     result.ordered = counts.ordered or (counts.classes.consecutive is not None and not is_sorted)
     if counts.ignore_index in old:
         ignored = new.get(counts.ignore_index, counts.ignore_index)

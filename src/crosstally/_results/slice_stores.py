@@ -29,6 +29,7 @@ from .._stats.intervals import FEW_ROWS, denominators, exact_bounds, many_bounds
 from .matrix import ConfusionMatrix
 from .relabelling import relabelled
 from .saving import storage, sweep_storage
+from .slicing import Slicing
 from .sweep import Sweep
 
 Result = TypeVar("Result", ConfusionMatrix, Sweep)
@@ -145,7 +146,7 @@ class Slices(Mapping[Any, Result]):
         """From the sum of the parts' `stand_in`, and the counts that they have of each slice."""
 
     @abstractmethod
-    def document(self, slicing: storage.Slicing) -> dict[str, Any]: ...
+    def document(self, slicing: Slicing) -> dict[str, Any]: ...
 
 
 class Matrices(Slices[ConfusionMatrix]):
@@ -325,7 +326,7 @@ class Matrices(Slices[ConfusionMatrix]):
             slices[key] = (counts.as_margins() if stand_in.margins else counts).laid_out(stand_in.classes)
         return cls.of_each(stand_in, slices)
 
-    def document(self, slicing: storage.Slicing) -> dict[str, Any]:
+    def document(self, slicing: Slicing) -> dict[str, Any]:
         """The slices share the classes, which are written once."""
         each = {key: storage.to_document(cm._counts, with_labels=False) for key, cm in self.items()}
         return storage.slices_to_document(storage.SLICES_FORMAT, storage.to_document(self.total._counts), each, slicing)
@@ -434,9 +435,11 @@ class Sweeps(Slices[Sweep]):
         before = accumulate([part.numbered for part in parts], initial=0)
         clusters = merged(*(part._tally.each_sweep[0].after(next(before)).clusters for part in parts))
         sweeps = {key: sum_of(each) for key, each in by_key.items()}
-        return cls(Tally(sweep=replace(stand_in.blank(), clusters=clusters), sweeps=sweeps, orders=orders))
+        defaulted = sum(part._tally.each_sweep[0].defaulted for part in parts)
+        blank = replace(stand_in.blank(), clusters=clusters, defaulted=defaulted)
+        return cls(Tally(sweep=blank, sweeps=sweeps, orders=orders))
 
-    def document(self, slicing: storage.Slicing) -> dict[str, Any]:
+    def document(self, slicing: Slicing) -> dict[str, Any]:
         """The total would double the size, so in its place is a blank sweep, which has the classes."""
         each = {key: sweep_storage.to_document(sweep._counts) for key, sweep in self.items()}
         blank = sweep_storage.to_document(self._tally.each_sweep[0])
@@ -451,7 +454,7 @@ def slices_of(tally: Tally) -> Matrices | Sweeps:
     return Matrices(tally.total.matrices[0], counts.slices, [(counts, range(counts.matrices))])
 
 
-def slices_from_document(document: Any, source: str) -> tuple[Matrices | Sweeps, storage.Slicing]:
+def slices_from_document(document: Any, source: str) -> tuple[Matrices | Sweeps, Slicing]:
     are_sweeps = isinstance(document, dict) and document.get("format") == storage.SWEEPS_FORMAT
     with storage.reading(document, source, storage.SWEEPS_FORMAT if are_sweeps else storage.SLICES_FORMAT):
         each, slicing = storage.slices_from_document(document)

@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 from .._core.labels import one_of_each_kind, sorted_keys
-from .saving.storage import Slicing
 from .slice_stores import Slices
+from .slicing import Slicing
 
 
 class Summands(NamedTuple):

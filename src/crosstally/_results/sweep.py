@@ -16,7 +16,7 @@ from .._render import sweep_report
 from .._render.html import as_html
 from .._render.page import page
 from .._render.report import Section, as_text
-from .._render.summary import basis_summary, plain
+from .._render.summary import basis_summary, defaulted_summary, plain
 from .._render.sweep_plot import KINDS, plot_sweep
 from .._render.text import namer, size_of
 from .._scoring import ranking
@@ -125,6 +125,11 @@ class Sweep:
     def dropped(self) -> int:
         """The number of rows that ``invalid="drop"`` left out."""
         return self._counts.dropped
+
+    @property
+    def defaulted(self) -> int:
+        """The number of ids that got the ``default_truth`` of a `scan`. Of slices, only their total has it."""
+        return self._counts.defaulted
 
     @property
     def thresholds(self) -> Array:
@@ -457,6 +462,7 @@ class Sweep:
             ]
             return {name: value for values in each for name, value in values.items()}
         found: dict[str, Any] = {"total": self.total, "dropped": self.dropped, "exact": self.exact}
+        found |= defaulted_summary(self.defaulted)
         found |= {name: plain(getattr(self, name)(average=self._overall)) for name in RANKINGS}
         found |= {"bounds": {name: plain(self.bounds(name, average=self._overall)) for name in RANKINGS}}
         found |= {

@@ -62,6 +62,11 @@ class Counted:
         """The number of rows that ``invalid="drop"`` left out."""
         return self._counts.dropped
 
+    @property
+    def defaulted(self) -> int:
+        """The number of ids that got the ``default_truth`` of a `scan`. Of slices, only their total has it."""
+        return self._counts.defaulted
+
     def most_confused(self, n: int = 10) -> list[tuple[Label, Label, int | float]]:
         """The `n` most frequent errors, as ``(truth, prediction, count)``. Ties keep the order of the classes.
 

@@ -5,13 +5,14 @@ from collections.abc import Iterable
 
 from ..._core.errors import show
 from ..._core.extras import require
+from ..._core.spellings import MISSING
 from ..._core.types import Label
 from ..._engine.first_rows.score_names import by_their_names, first_truths
 from ..._engine.prepare import with_score_classes
 from ..._files.batches import holds_lists
 from ..._files.fields import takes_every_item
 from ..._files.request import Field, Request, Role, Rows
-from ..._files.text.tokens import MISSING, number
+from ..._files.text.tokens import number
 from ..._inputs.batch import Batch
 from ..._inputs.dimensions import ArgMax, Cut
 from ..._inputs.query import Query

@@ -1,30 +1,32 @@
 """Feed the parts of a table to the engine.
 
 Parts with types go straight to a counter. The cells of text files get their types from all the files together, so
-their rows are first only grouped. The groups are then typed, and go to a counter like any other block. Clusters, and
-scores that are needed as they are, cannot be grouped, so for those the rows pass a second time, once they are typed.
+their rows are first only grouped. The groups are then typed, and go to a counter like any other block. Clusters,
+scores that are needed as they are, and rows that are listed cannot be grouped, so those pass again once they are typed.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
-from ..._backends import Backend, choose, require
+from ..._backends import Backend, require
 from ..._core.errors import InputError
 from ..._core.types import Label
 from ..._engine.driver.groups import Groups
 from ..._engine.driver.run import Run
 from ..._engine.first_rows.thresholds import FIRST_ROWS, labels_in_truth, with_two_classes
-from ..._files.batches import Binding, in_files
+from ..._files.batches import Binding
 from ..._files.replay import replayed
 from ..._files.request import Part, Rows, Signal
 from ..._files.text.tokens import Typing
-from ..._inputs.batch import Batch
 from ..._inputs.block import Block
-from ..._inputs.codes import Codes
-from ..._inputs.dimensions import Along, ArgMax, Cut
+from ..._inputs.dimensions import ArgMax, Cut
 from ..._inputs.query import Query
+from .feeder import Feeder, add_batch, repeated, with_threads
 from .running import Runner
+
+if TYPE_CHECKING:
+    from ..listing.lister import Lister
 
 #: The kernels save as much time on this many bytes of text as on a row of integers.
 _BYTES_FOR_A_ROW = 8
@@ -47,7 +49,7 @@ class TextRows:
         groups = Groups(self._query)
         for step in part.read(binding.request):
             if isinstance(step, Rows):
-                _add_batch(groups, binding.batch(step, False), backend, partial(_repeated, step))
+                add_batch(groups, binding.batch(step, False), backend, partial(repeated, step))
             elif isinstance(step, str):
                 self.notes.append(step)
             elif isinstance(step, Signal):
@@ -63,75 +65,8 @@ class TextRows:
         self.restarts |= other.restarts
 
 
-def _add_batch(counter: Run | Groups, batch: Batch, backend: Backend, *changes: Callable[[Block], Block]) -> None:
-    try:
-        for block in batch.blocks(backend):
-            # The parts are read apart, so positions along an axis are found like any other slices.
-            if batch.dimensions.axis is not None:
-                block = block._replace(slices=block.with_arrays().slices)
-            if isinstance(along := batch.dimensions.slices, Along) and along.names and block.slices:
-                block = block._replace(slices=Codes(block.slices.values, along.names))
-            for change in changes:
-                block = change(block)
-            counter.add(block, backend)
-    except InputError as error:
-        raise in_files(error, batch.dimensions, batch.given.origin) from None
-
-
-def _repeated(rows: Rows, block: Block) -> Block:
-    """A block of rows that their reader has grouped, with what each entry stands for."""
-    if rows.repeats is None:
-        return block
-    own = slice(start := block.index_of(0)[0], start + block.size)
-    if rows.score_classes is not None:
-        block = block._replace(score_classes=rows.score_classes.after(start))
-    if rows.squares is None or block.weights is None:
-        return block._replace(rows=rows.repeats[own])
-    return block._replace(rows=rows.repeats[own], squares=rows.squares[own], fractional=rows.fractional)
-
-
-def _with_threads(binding: Binding, part: Part, all_bytes: float) -> Binding:
-    """Files are read side by side too, so each gets its share of the threads."""
-    return binding.with_request(threads=max(1, round(binding.request.threads * part.size / max(all_bytes, 1))))
-
-
 def _add_text(binding: Binding, backend: Backend, all_bytes: float, rows: TextRows, part: Part) -> Iterator[float]:
-    return rows.add(part, _with_threads(binding, part, all_bytes), backend.another())
-
-
-class _Feeder(NamedTuple):
-    """Adds the rows of a part to a counter, ungrouped."""
-
-    binding: Binding
-    #: Each part gets another like it. With None, one is chosen as the rows come.
-    backend: Backend | None
-    all_bytes: float
-    typing: Typing | None
-    restarts: Mapping[str, int]
-    #: The number of each file.
-    numbers: Mapping[str, int]
-    changes: tuple[Callable[[Block], Block], ...] = ()
-
-    def add(self, counter: Run, part: Part) -> Iterator[float]:
-        void = self.restarts.get(part.source, 0)
-        backends = dict[str, Backend]()
-        if part.typed or self.typing is None:
-            changes = self.changes
-        else:
-            changes = (self.typing.typed, *self.changes)
-        for step in part.read(_with_threads(self.binding, part, self.all_bytes).request):
-            void -= isinstance(step, Signal)
-            if isinstance(step, Rows) and not void:
-                origin = step.origin._replace(part=self.numbers[part.source])
-                batch = self.binding.batch(step._replace(origin=origin), part.typed)
-                like = self.backend or choose("auto", batch.cost)
-                backend = backends.setdefault(like.name, like.another())
-                _add_batch(counter, batch, backend, partial(_repeated, step), *changes)
-            elif isinstance(step, float):
-                yield step
-
-    def of_the_truth(self) -> "_Feeder":
-        return self._replace(binding=self.binding.with_request(again=True), changes=(Block.of_the_truth,))
+    return rows.add(part, with_threads(binding, part, all_bytes), backend.another())
 
 
 def cost_of(parts: Sequence[Part], binding: Binding) -> int:
@@ -148,7 +83,13 @@ def cost_of(parts: Sequence[Part], binding: Binding) -> int:
 
 
 def count_parts(
-    parts: Sequence[Part], binding: Binding, query: Query, text: bool | None, backend: Backend, runner: Runner
+    parts: Sequence[Part],
+    binding: Binding,
+    query: Query,
+    text: bool | None,
+    backend: Backend,
+    runner: Runner,
+    lister: "Lister | None" = None,
 ) -> tuple[Run | None, list[str]]:
     """A counter of all the rows, if there are any, and the warnings. `text` is as for `Typing`."""
     typed = [part for part in parts if part.typed]
@@ -158,7 +99,7 @@ def count_parts(
     dimensions = query.dimensions
     quiet = runner._replace(advance=lambda _: None)
     has_scores = dimensions.keeps_scores or isinstance(dimensions.model, ArgMax)
-    is_read_twice = bool(untyped) and (has_scores or dimensions.ids is not None)
+    is_read_twice = bool(untyped) and (has_scores or dimensions.ids is not None or lister is not None)
     grouping = binding.with_request(may_group=dimensions.axis is None)
     if is_read_twice:
         if runner.client is None:
@@ -183,7 +124,7 @@ def count_parts(
         entries = entries and typing.typed(entries)
     numbers = {source: number for number, source in enumerate(dict.fromkeys(part.source for part in parts))}
     is_settled = query.backend != "auto" or backend.name == "numba" or all(part.rows is not None for part in parts)
-    feeder = _Feeder(binding, backend.another() if is_settled else None, all_bytes, typing, read.restarts, numbers)
+    feeder = Feeder(binding, backend.another() if is_settled else None, all_bytes, typing, read.restarts, numbers)
 
     def whole_truth() -> list[Label]:
         counter = quiet.run(typed, partial(Run, query.of_the_truth(), known_rows), feeder.of_the_truth().add)
@@ -191,7 +132,7 @@ def count_parts(
 
     try:
         if isinstance(dimensions.model, Cut):
-            first = () if entries else _blocks(typed[:1], binding.with_request(again=True, is_a_glance=True), backend)
+            first = () if entries else _blocks(typed, binding.with_request(again=True, is_a_glance=True), backend)
             query = with_two_classes(query, first, whole_truth)
             feeder = feeder._replace(binding=binding._replace(dimensions=query.dimensions))
         grouped = Run(query)
@@ -203,7 +144,11 @@ def count_parts(
         raise
     counter = grouped
     ungrouped = parts if is_read_twice else typed
-    if ungrouped:
+    if lister is not None:
+        from .listing import listed
+
+        counter = listed(ungrouped, feeder, query, lister, runner)
+    elif ungrouped:
         counter = runner.run(ungrouped, partial(Run, query, known_rows), feeder.add)
         if entries is not None and not is_read_twice:
             counter.merge(grouped)
@@ -218,7 +163,7 @@ def _with_named_sides(entries: Block, query: Query) -> Block:
     return entries._replace(models=tuple(pred.mapped(sides.get) for pred in entries.sides[1:]))
 
 
-def _raise_for_the_first_bad_row(parts: Sequence[Part], feeder: _Feeder, query: Query) -> None:
+def _raise_for_the_first_bad_row(parts: Sequence[Part], feeder: Feeder, query: Query) -> None:
     """A grouped entry has no row. So count the files again, ungrouped, until the first bad row raises."""
     if isinstance(query.dimensions.model, Cut) and query.declared is None:
         # The two sides of the threshold are not known yet, so the fault is in the truth.

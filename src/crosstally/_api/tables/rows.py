@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,13 +17,14 @@ from ..._engine.threads import usable_cores
 from ..._files import repeated_rows
 from ..._files.batches import Binding, NoScoresError, holds_lists
 from ..._files.fields import same_name
-from ..._files.filters import made_strict, no_row_error, watched
+from ..._files.filters import made_strict, watched
 from ..._files.formats.streams import is_frame
 from ..._files.locations.listing import one_file
 from ..._files.locations.scratch import scratch_folder
 from ..._files.request import Field, Part, Request, Role, Rows, Source, agreed, truth_is_text
 from ..._files.scan import Scan
 from ..._files.tables import Table
+from ..._files.where import no_row_error
 from ..._inputs.columns import Values
 from ..._inputs.dimensions import ArgMax
 from ..._inputs.label_tables import TableCheck
@@ -34,6 +35,11 @@ from .class_scores import as_one_score, may_be_one_score, with_classes, with_mos
 from .feeding import cost_of, count_parts
 from .frames import FrameRows
 from .running import runner
+
+if TYPE_CHECKING:
+    from ..._files.joins.joining import Join
+    from ..._files.joins.runs import Runs
+    from ..listing.lister import Lister
 
 #: A column of a table with more distinct values than this is taken for ids or scores.
 CLASS_LIMIT = 250_000
@@ -61,6 +67,12 @@ class TableRows:
         if scan.truth_from is not None:
             scans.append(replace(scan.truth_from, filters=watched(scan.truth_from.filters)))
         self._tables = [Table(each, scratch, self._notes) for each in scans]
+        if scan.default_truth is not None and not (scan.truth_from and scan.on):
+            raise InputError(
+                Words("{default_truth} is for ids that the truth lacks, so it needs {truth_from} and {on}.")
+            )
+        #: The last join, which knows how many ids got the default truth.
+        self._join: Join | Runs | None = None
         self._column_files: dict[str, Source] = {}
         self.can_repeat = all(table.can_repeat for table in self._tables)
         #: What the rows have shown of tables of labels.
@@ -84,9 +96,10 @@ class TableRows:
         table = self._tables[-1]
         return table.truth_is_text(Request((Field(truth, Role.TRUTH),), 1, table.scan.reading))
 
-    def count(self, query: Query) -> Tally:
+    def count(self, query: Query, lister: "Lister | None" = None, shown: Sequence[str] = ()) -> Tally:
+        """A `lister` sees the rows as they are counted, with the columns that are to be `shown`."""
         try:
-            tally = self._count(query)
+            tally = self._count(query, lister, shown)
         except InputError as error:
             if error.argument and error.row is None and len(self._tables) == 1 and self._tables[0].stop_grouping():
                 self._count(query)
@@ -95,7 +108,7 @@ class TableRows:
             if not self.can_repeat:
                 problem = "A filter's number has several spellings in the stream, such as 7 and 007."
                 raise InputError(problem, "filter the stream first")
-            tally = self._count(query)
+            tally = self._count(query, lister, shown)
         for note in dict.fromkeys(self._notes):
             if note not in self._warned:
                 warnings.warn(note, stacklevel=5)
@@ -114,11 +127,14 @@ class TableRows:
                 alone = TableRows(Scan(source.path, table.scan.reading, own), self._scratch)
                 repeated_rows.check_one_filter(source, query, alone._count)
 
-    def _count(self, query: Query) -> Tally:
+    def _count(self, query: Query, lister: "Lister | None" = None, shown: Sequence[str] = ()) -> Tally:
         scan = self._scan
+        if lister is not None and scan.scheduler is not None:
+            raise InputError("Rows are listed by this machine, and not by a cluster.", Words("leave out {scheduler}"))
         threads = query.threads or usable_cores()
-        request = Request(scan.filters, threads, scan.reading, query.ignore, declared=_spellings(query))
-        request = request.asking(query.dimensions)
+        fields = (*scan.filters, *(Field(name, Role.SHOWN) for name in shown))
+        request = Request(fields, threads, scan.reading, query.ignore, declared=_spellings(query))
+        request = request.asking(query.dimensions)._replace(numbers_rows=lister is not None)
         sources = self.sources(request.columns)
         name = str((self._tables or sources)[0])
         self._check(sources, query)
@@ -151,15 +167,17 @@ class TableRows:
         if query.threads is None and any(source.store for source in sources):
             threads = max(threads, _THREADS_FOR_STORES)
         with runner(parts, threads, scan.progress, scan.scheduler) as running:
-            counter, notes = count_parts(parts, binding, query, text, backend, running)
+            counter, notes = count_parts(parts, binding, query, text, backend, running, lister)
         if counter is None:
             raise _no_rows(name)
         if self.tables is not None:
             self.tables.check()
         tally = counter.finish()
-        if (error := no_row_error(request, name)) and not tally.has_rows:
+        if (error := no_row_error(request.filters, name)) and not tally.has_rows:
             raise error
         self._notes += sorted(set(notes))
+        if self._join is not None and self._join.defaulted:
+            return tally.with_defaulted(self._join.defaulted)
         return tally
 
     def _is_one_plain_table(self, query: Query) -> bool:
@@ -174,15 +192,18 @@ class TableRows:
         if self._scan.runs:
             from ..._files.joins.runs import Runs
 
-            return Runs(self._scan, self._tables, request, query, self._scratch, self._notes).parts(), request
+            self._join = Runs(self._scan, self._tables, request, query, self._scratch, self._notes)
+            return self._join.parts(), request
         if len(self._tables) == 1:
+            request = request._replace(skipping=tuple(request.filters))
             grouped = [] if query.ranks_scores else self._tables[0].grouped_parts(request, query)
             parts = grouped or self._tables[0].parts(request)
             return parts, agreed(request, (request, parts))
         from ..._files.joins.joining import Join
 
         ours, theirs = self._tables
-        return Join(ours, theirs, request, query, self._scratch, self._notes).parts(), request
+        self._join = Join(ours, theirs, request, query, self._scratch, self._notes)
+        return self._join.parts(), request
 
     def _check(self, sources: Sequence[Source], query: Query) -> None:
         piped = (source for source in sources if Path(source.path).parent == self._scratch)
@@ -197,7 +218,7 @@ class TableRows:
     def _with_scores(self, query: Query, binding: Binding, parts: Sequence[Part], name: str) -> Query:
         """The first rows tell how many scores a row has."""
         model = query.dimensions.model
-        error = _no_rows(name)
+        error = no_row_error(binding.request.filters, name) or _no_rows(name)
         if not isinstance(model, ArgMax):
             return query
         for rows, part in _first_rows(parts, binding.request):
@@ -248,8 +269,12 @@ def _spellings(query: Query) -> frozenset[str]:
 
 
 @contextmanager
-def open_rows(scan: Scan, query: Query) -> Iterator[TableRows | FrameRows]:
-    if is_frame(scan.data) and scan.truth_from is None and not _is_multilabel(scan, query):
+def open_rows(scan: Scan | TableRows, query: Query) -> Iterator[TableRows | FrameRows]:
+    if isinstance(scan, TableRows):
+        yield scan
+        return
+    is_joined = scan.truth_from is not None or scan.default_truth is not None
+    if is_frame(scan.data) and not is_joined and not _is_multilabel(scan, query):
         yield FrameRows(scan)
         return
     with scratch_folder() as scratch:

@@ -6,7 +6,9 @@ import numpy as np
 
 from crosstally_kernels.contract import APART, OUTSIDE, Positions
 
+from ..._backends.binning import Binned, Binner
 from ..._core.axis import Axis
+from ..._inputs.array_libraries import NUMPY
 from ..._inputs.block import Column
 from ..._inputs.codes import Codes
 from ..._inputs.device import DeviceArray
@@ -51,6 +53,12 @@ def label_variable(
         # NumPy reads any byte but 0 as True, and some libraries write 255.
         lookup = dictionary_lookup(bins, dtype, int(bins[-1]) if dtype.kind == "b" else invalid)
     return Variable(lookup, {name: classes}, has_overflow)
+
+
+def bins_of_labels(codes: Codes, is_truth: bool, classes: Axis, query: Query) -> Binned:
+    """On the host: the position of each row's label among the classes. Any other value is beyond those."""
+    lookup = label_variable(codes, is_truth, classes, query, True).binning
+    return Binner([lookup], NUMPY).one(lookup, codes.values)
 
 
 def key_variable(codes: Codes, keys: Axis, name: str = SLICE) -> Variable:

@@ -8,11 +8,10 @@ import numpy as np
 from crosstally_kernels.contract import APART, Positions, Scores
 
 from ..._backends import Backend
-from ..._backends.binning import Binner
 from ..._backends.device_backend import DeviceBackend
 from ..._core.sizes import near_miss_size
 from ..._core.types import Array
-from ..._inputs.array_libraries import NUMPY, library_of
+from ..._inputs.array_libraries import library_of
 from ..._inputs.block import Block, Column
 from ..._inputs.codes import Codes
 from ..._inputs.device import DeviceArray
@@ -20,7 +19,7 @@ from ..._inputs.dimensions import ArgMax
 from ..._inputs.query import Query
 from ..._inputs.scores import INFINITY, as_floats
 from ..rules.validation import validate
-from .labels import label_variable
+from .labels import bins_of_labels
 from .softmax import are_probabilities, check_probabilities, softmax
 
 #: From this many scores a row, it pays to leave those of skipped rows unread.
@@ -75,8 +74,7 @@ def _true_classes(block: Block, query: Query) -> Array:
     """As `Encoder.arg_max` takes them."""
     assert query.declared is not None
     size = query.declared.size
-    lookup = label_variable(block.truth, True, query.declared, query, False).binning
-    bins = Binner([lookup], NUMPY).one(lookup, block.truth.values)
+    bins = bins_of_labels(block.truth, True, query.declared, query)
     classes = bins.bins.astype(np.uint32)
     if bins.highest > size:
         classes = np.where(classes == APART, np.uint32(size + 1), np.minimum(classes, size))

@@ -19,7 +19,7 @@ from ..._inputs.query import Query
 from ..formats.arrow_tables import Selection, batch_rows, is_text
 from ..formats.streams import FRAME
 from ..request import Field, Part, Request, Role, Rows, Step
-from . import scores
+from . import ranges, scores
 from .scores import Scores, StandIns
 from .statement import Statement, UnusualError, as_integers
 from .tables import FIRST_ROWS, EngineTable
@@ -28,6 +28,7 @@ from .weights import Weights
 #: A statement has a few terms for each class, and Spark takes minutes to compile those of many more.
 _MOST_CLASSES = 256
 _TEXT_TYPES = ("string", "large_string", "string_view")
+_SUMMARISED = (Role.SCORE, Role.CLASS_SCORES, Role.WEIGHT)
 #: The expression and the Arrow type of each field.
 Values: TypeAlias = Mapping[Field, tuple[Any, Any]]
 
@@ -36,7 +37,7 @@ def grouped_parts(table: EngineTable, request: Request, query: Query) -> list[Pa
     """No part, if the query needs the rows themselves or their groups are too many. A sweep is put on its grid."""
     dimensions = query.dimensions
     # Several sweeps are compared row by row.
-    if dimensions.axis is not None or request.slots(Role.MEASURE) or (query.sweep and len(dimensions.models) > 1):
+    if dimensions.axis is not None or request.numbers_rows or (query.sweep and len(dimensions.models) > 1):
         return []
     selection = Selection.of(table.arrow_schema, request, FRAME)
     try:
@@ -88,7 +89,7 @@ class _Grouping:
         self._frame = table.filtered(selection, request)
         self._values: dict[Field, tuple[Any, Any]] = {}
         for slot, field in enumerate(request.fields):
-            if (found := table.value(selection, slot)) is None or (field.is_number and is_text(found[1]) is not False):
+            if (found := table.value(selection, slot)) is None or _is_number_as_text(field, found[1]):
                 raise UnusualError
             if is_list(found[1]) and field.role is not Role.CLASS_SCORES:
                 raise UnusualError
@@ -97,7 +98,7 @@ class _Grouping:
 
     def fetch(self) -> list[_Groups]:
         statement = Statement(self._table, self._frame)
-        labels = _keys_of(statement, self._values)
+        labels = self._keys_of(statement, self._values)
         weights = self._weights(statement, self._values)
         stand_ins: dict[tuple[Field, ...], StandIns] = {
             (field,): self._of_one_score(statement, field) for field in self._values if field.role is Role.SCORE
@@ -119,6 +120,16 @@ class _Grouping:
             return [groups]
         # These come first, so that an error about the scores names a real one.
         return [*self._of_each_class(), groups]
+
+    def _keys_of(self, statement: Statement, values: Values) -> dict[Field, str]:
+        """For each field that is no score and no weight, the column of the groups that has its values or stand-ins."""
+        names = {}
+        for field, (value, kind) in values.items():
+            if ranges.is_cut_into_ranges(field, kind):
+                names[field] = ranges.by_ranges(statement, field, value, kind, self._query.dimensions)
+            elif field.role not in _SUMMARISED:
+                names[field] = statement.key(value, str(kind) in _TEXT_TYPES)
+        return names
 
     def _weights(self, statement: Statement, values: Values) -> Weights | None:
         field = self._query.dimensions.weights
@@ -197,7 +208,7 @@ class _Grouping:
         statement = Statement(self._table, frame)
         values = {field: (nw.col(name), self._values[field][1]) for name, field in others.items()}
         truth = self._query.dimensions.truth
-        labels = {truth: statement.aggregate(values.pop(truth)[0], "min")} | _keys_of(statement, values)
+        labels = {truth: statement.aggregate(values.pop(truth)[0], "min")} | self._keys_of(statement, values)
         (number,) = statement.columns(nw.col("class_name").str.slice(len("class")).cast(nw.Int32))
         statement.key(nw.col("position") == number)
         score_class = statement.key(number)
@@ -211,13 +222,8 @@ class _Grouping:
         return [_Groups(groups.filter(numbers == at), labels, stand_ins, weights, width, at) for at in range(width)]
 
 
-def _keys_of(statement: Statement, values: Values) -> dict[Field, str]:
-    """The fields whose values are grouped by as they are."""
-    return {
-        field: statement.key(value, str(kind) in _TEXT_TYPES)
-        for field, (value, kind) in values.items()
-        if field.repeats
-    }
+def _is_number_as_text(field: Field, kind: Any) -> bool:
+    return field.is_number and not field.is_bound and is_text(kind) is not False
 
 
 def _in_every_column(stand_ins: Callable[[Any], Any], width: int, groups: Any) -> Any:

@@ -59,6 +59,11 @@ class Statement:
         self._aggregates.append(getattr(self.nw.col(name), how)())
         return name
 
+    @staticmethod
+    def insist(groups_stand_for_rows: bool) -> None:
+        if not groups_stand_for_rows:
+            raise UnusualError
+
     def fetch(self) -> Any:
         """The groups as an Arrow table, with their numbers of "rows"."""
         selected, more = self.table.without_collations(self.frame.select(**self._values), self._words)

@@ -1,7 +1,9 @@
 """A Spark DataFrame, an Ibis table or a DuckDB relation. Narwhals spells the queries for all three."""
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from functools import reduce
+from inspect import signature
 from operator import or_
 from typing import Any
 
@@ -14,6 +16,7 @@ from ..filters import Accepted
 from ..formats.arrow_tables import BATCH_ROWS, Selection
 from ..formats.streams import FRAME
 from ..request import Constant, Field, Request, Role, Step
+from . import ranges
 
 _CLASSES = {"pyspark.sql": "DataFrame", "ibis": "Table", "duckdb": "DuckDBPyRelation"}
 #: Spark streams only through Python on its workers. Up to these many rows, or rows of lists, are fetched at once.
@@ -55,8 +58,11 @@ def _plain(frame: Any) -> tuple[Any, dict[str, str]]:
 
 
 def _is_in_arrow(kind: Any) -> bool:
+    convert = require("pyspark.sql.pandas.types", "files").to_arrow_type
+    # Newer versions of Spark convert a time only if they are told a zone.
+    zone = {name: "UTC" for name in signature(convert).parameters if name == "timezone"}
     try:
-        require("pyspark.sql.pandas.types", "files").to_arrow_type(kind)
+        convert(kind, **zone)
     except require("pyspark.errors", "files").PySparkException:
         return False
     return True
@@ -87,8 +93,10 @@ class EngineTable:
         table = data
         #: The types of the columns that cannot be fetched.
         self._foreign: dict[str, str] = {}
+        self._zone: str | None = None
         if self._library == "pyspark.sql":
             table, self._foreign = _plain(data)
+            self._zone = data.sparkSession.conf.get("spark.sql.session.timeZone")
         if self._library == "duckdb":
             # DuckDB 1 takes a point in a name for that of a table.
             table = data.project(", ".join(f"#{at + 1} AS column{at}" for at in range(len(data.columns))))
@@ -103,10 +111,19 @@ class EngineTable:
             raise InputError(problem, "select what you need of it as a column of numbers or text")
         return self._columns[name]
 
-    @staticmethod
-    def fetched(frame: Any) -> Any:
+    def fetched(self, frame: Any) -> Any:
         """As an Arrow table."""
-        return frame.collect("pyarrow").to_native()
+        return self._in_own_zone(frame.collect("pyarrow").to_native())
+
+    def _in_own_zone(self, rows: Any) -> Any:
+        """Spark sends its times in UTC, but shows and cuts them in the zone of its session."""
+        arrow = require("pyarrow", "files")
+        for at, field in enumerate(rows.schema if self._zone else ()):
+            if getattr(field.type, "tz", None):
+                rows = rows.set_column(
+                    at, field.name, rows.column(at).cast(arrow.timestamp(field.type.unit, self._zone))
+                )
+        return rows
 
     def value(self, selection: Selection, slot: int) -> tuple[Any, Any] | None:
         """The expression for a field, and its Arrow type. None if the engines have no common way to reach it."""
@@ -154,9 +171,20 @@ class EngineTable:
         """The frame without the rows that plainly fail a filter. The filters are applied again to what is fetched."""
         frame = self._frame
         for slot in request.slots(Role.FILTER):
-            if (found := self.value(selection, slot)) and (test := _may_pass(*found, request.fields[slot])) is not None:
+            if (found := self.value(selection, slot)) and (
+                test := self._test(*found, request.fields[slot])
+            ) is not None:
                 frame = frame.filter(test)
         return frame
+
+    def _test(self, value: Any, kind: Any, field: Field) -> Any:
+        """One that every row passes which the filter takes. None if there is no simple one."""
+        if field.sign == "in":
+            return _may_be_listed(value, kind, field)
+        is_date = field.is_time and require("pyarrow", "files").types.is_date(kind)
+        if field.is_bound and (is_date or ranges.is_cut_into_ranges(field, kind)):
+            return ranges.comparison(self.narwhals, field, value, kind, is_generous=True)
+        return None
 
     def count(self, request: Request) -> int:
         """The rows that may pass the filters."""
@@ -180,7 +208,7 @@ class EngineTable:
         frame = frame.select(*map(self._column, selection.columns))
         is_nested = any(self.arrow_schema.field(name).type.num_fields for name in selection.columns)
         for batch in self._stream(frame, _FETCHED_LISTS if is_nested else _FETCHED_ROWS):
-            yield batch.rename_columns(selection.columns)
+            yield self._in_own_zone(batch).rename_columns(selection.columns)
 
     def _stream(self, frame: Any, few: int) -> Any:
         table = frame.to_native()
@@ -198,16 +226,22 @@ class EngineTable:
         return require("pyarrow", "files").RecordBatchReader.from_stream(table)
 
 
-def _may_pass(value: Any, kind: Any, field: Field) -> Any:
-    """A test that every row passes which the filter takes, however it is spelled. None if there is no simple one."""
+def _may_be_listed(value: Any, kind: Any, field: Field) -> Any:
+    """For a filter that lists values, however those are spelled."""
     types = require("pyarrow", "files").types
     wanted = Accepted.of(field).spelled
+    is_string = "string" in str(kind).partition("<")[0]
+    are_times = all(isinstance(each, datetime) and each.tzinfo is None for each in wanted)
     if types.is_integer(kind) and all(type(each) is int and abs(each) < 2**63 for each in wanted):
         tests = [value == each for each in wanted]
     elif types.is_boolean(kind) and wanted <= {False, True}:
         tests = [value == bool(each) for each in wanted]
-    elif "string" in str(kind).partition("<")[0] and all(isinstance(each, str) for each in wanted):
+    elif is_string and all(isinstance(each, str) for each in wanted):
         tests = [value.str.contains(each, literal=True) for each in wanted]
+    elif is_string and are_times:
+        tests = [value.str.contains(f"{each.year:04}[-/]{each:%m}[-/]{each:%d}") for each in wanted]
+    elif types.is_date(kind) and are_times:
+        tests = [value == each.date() for each in wanted]
     else:
         return None
     return reduce(or_, tests) if tests else None

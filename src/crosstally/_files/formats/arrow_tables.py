@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._core.extras import require
+from ..._core.types import Array
 from ..._inputs.chunked import is_list
 from ..._inputs.class_labels import ClassNames, names_in_schema, renumbered
 from ..._inputs.columns import Column
@@ -119,6 +120,15 @@ def whole(column: Any) -> Any:
     return column.combine_chunks()
 
 
+def at_rows(rows: Any, positions: Array) -> Any:
+    """Some rows of an Arrow column or table. `pyarrow.array` would import pandas."""
+    arrow = require("pyarrow", "files")
+    if not isinstance(rows, arrow.Table) and "view" in str(rows.type):
+        rows = as_plain(rows)
+    indices = arrow.py_buffer(np.ascontiguousarray(positions, np.int64))
+    return rows.take(arrow.Array.from_buffers(arrow.int64(), len(positions), [None, indices]))
+
+
 def lists_of(items: Any, like: Any) -> Any:
     """Flat items as lists of the same lengths as some others."""
     arrow = require("pyarrow", "files")
@@ -190,22 +200,24 @@ class Selection(NamedTuple):
     def rows(self, table: Any, size: int, request: Request, origin: Origin, dates_as_text: bool = True) -> Rows:
         """The `table` gives its columns by name."""
         columns = []
-        for place, coding in zip(self.places, self.codings, strict=True):
+        for place, coding, field in zip(self.places, self.codings, request.fields, strict=True):
             column = place
             if not isinstance(place, Constant):
                 column = inner(table[place[0]], place[1])
             column = with_shared_names(column, coding, request)
-            columns.append(without_dates(column, request.in_utc) if dates_as_text else column)
+            columns.append(as_read_from_files(column, field, request.in_utc) if dates_as_text else column)
         return Rows(columns, size, origin)
 
 
-def without_dates(column: Any, in_utc: bool) -> Any:
-    """In every format of file, a date is the text that spells it. That does not depend on the unit it is stored in."""
+def as_read_from_files(column: Any, field: Field, in_utc: bool) -> Any:
+    """In every format of file, a date that is a label is the text that spells it, whatever unit it is stored in."""
     arrow = require("pyarrow", "files")
     if isinstance(column, Constant | Column | np.ndarray) or not arrow.types.is_temporal(column.type):
         return column
     if in_utc and arrow.types.is_timestamp(column.type):
-        column = column.cast(arrow.timestamp(column.type.unit))
+        column = column.cast(arrow.timestamp(column.type.unit, "UTC" if field.is_time and column.type.tz else None))
+    if field.is_time or field.role is Role.SHOWN:
+        return column
     codes = whole(column).dictionary_encode()
     compute = require("pyarrow.compute", "files")
     words = compute.replace_substring_regex(codes.dictionary.cast(arrow.string()), _TRAILING_ZEROS, r"\1\2")

@@ -139,12 +139,17 @@ def _has_labels(field: Field) -> bool:
     return field.repeats and field.role is not Role.CLUSTER
 
 
+def _stays_text(field: Field) -> bool:
+    """A float might round it, or it is no number."""
+    return field.role in (Role.WEIGHT, Role.CLUSTER, Role.SHOWN) or field.is_time
+
+
 def wanted_of(request: Request, layout: Layout) -> Wanted:
     labels = _columns(request, layout, _has_labels)
     others = _columns(request, layout, lambda field: not _has_labels(field))
     wanted = Wanted(labels or others[:1] or [0], others, with_kernels=request.unpacks)
     if request.unpacks and request.reading.decimal is None and not layout.has_decimal_commas:
-        as_text = {*wanted.labels, *_columns(request, layout, lambda field: field.role in (Role.WEIGHT, Role.CLUSTER))}
+        as_text = {*wanted.labels, *_columns(request, layout, _stays_text)}
         wanted = wanted._replace(floats=[at for at in others if at not in as_text])
     return wanted
 

@@ -9,8 +9,8 @@ from typing import Any
 from ..._core.errors import InputError
 from ..._core.extras import imported, require
 from ..fields import Steps
-from ..filters import Accepted
-from ..request import Constant, Field, Request, Role
+from ..filters import filter_of
+from ..request import Constant, Field, Request
 from .arrow_tables import Selection
 
 
@@ -50,8 +50,7 @@ class DeltaRows:
 
     def batches(self, selection: Selection, request: Request) -> Iterator[Any]:
         with _errors(self._name):
-            # A join needs the ids that fail a filter too.
-            slots = [] if request.slots(Role.ID) else request.slots(Role.FILTER)
+            slots = map(request.fields.index, request.skipping)
             tests = [self._without_partitions(selection.places[slot], request.fields[slot]) for slot in slots]
             rows = self._table.scan(selection.columns, " AND ".join(filter(None, tests)) or None)
             yield from require("pyarrow", "files").RecordBatchReader.from_stream(rows)
@@ -68,8 +67,8 @@ class DeltaRows:
             return None
         spelled = sorted({partition[name] for partition in self._table.partitions()} - {None, ""})
         values = spelled if is_text else arrow.array(spelled, "string").cast(kind).to_pylist()
-        accepted = Accepted.of(field)
-        failing = [_quoted(value, "'") if is_text else str(value) for value in values if not accepted.may_take(value)]
+        test = filter_of(field)
+        failing = [_quoted(value, "'") if is_text else str(value) for value in values if not test.may_take(value)]
         if not failing:
             return None
         column = _quoted(name, '"')

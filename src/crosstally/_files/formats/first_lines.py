@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from ..._core.errors import InputError, Words
 from ..._core.labels import show_some
+from ..._core.spellings import MISSING
 from ..locations.opening import named_format
 from ..request import Source
-from ..text.tokens import MISSING, number
+from ..text.tokens import number
 
 #: The lines that are looked at.
 FIRST_LINES = 2**13

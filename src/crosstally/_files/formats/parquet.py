@@ -56,12 +56,31 @@ def joint_parts(sources: Iterable[Source], request: Request) -> list[Part]:
         leaves = footers[0].schema.leaves
         is_flat = all(name in leaves and not leaves[name].has_lists for name in plan.wanted)
         room = min(BATCH_ROWS, PART_ROWS) if is_flat else 0
-        for run in in_runs((footer for footer in footers if any(footer.rows)), _rows_to_join, room):
-            if len(run) == 1:
-                found += [_part([groups], plan) for groups in _cut(run[0], plan)]
-            else:
-                found.append(_part([RowGroups.all_of(footer) for footer in run], plan))
+        stretches = (stretch for footer in footers for stretch in _stretches(footer, plan, request))
+        for is_read, alike in groupby(stretches, lambda stretch: stretch[1]):
+            for run in in_runs((groups for groups, _ in alike), _rows_to_join, room):
+                if not is_read:
+                    found.append(_part(run, plan)._replace(size=0, read=_no_steps))
+                elif len(run) == 1:
+                    found += [_part([groups], plan) for groups in _cut(run[0], plan)]
+                else:
+                    found.append(_part(run, plan))
     return found
+
+
+def _stretches(footer: Footer, plan: _Plan, request: Request) -> list[tuple[RowGroups, bool]]:
+    """A file's row groups, in runs that must be read and runs that the filters skip. Those still number their rows."""
+    whole = RowGroups.all_of(footer)
+    if not (request.skipping and whole.groups):
+        return [(whole, True)] * bool(whole.groups)
+    from .parquet_skipping import may_pass
+
+    kept = may_pass(footer, plan.selection, request).tolist()
+    return [(RowGroups(footer, list(groups)), is_read) for is_read, groups in groupby(whole.groups, kept.__getitem__)]
+
+
+def _no_steps(request: Request) -> Iterator[Step]:
+    return iter(())
 
 
 def _planned(sources: Iterable[Source], request: Request) -> Iterator[tuple[Footer, _Plan]]:
@@ -79,13 +98,15 @@ def _planned(sources: Iterable[Source], request: Request) -> Iterator[tuple[Foot
         yield footer, plans[key]
 
 
-def _rows_to_join(footer: Footer) -> float:
-    """A file in a store is read alone."""
-    return math.inf if footer.source.store else sum(footer.rows)
+def _rows_to_join(groups: RowGroups) -> float:
+    """A file in a store is read alone, and so is a part of a file."""
+    if groups.footer.source.store or groups.rows < sum(groups.footer.rows):
+        return math.inf
+    return groups.rows
 
 
-def _cut(footer: Footer, plan: _Plan) -> list[RowGroups]:
-    whole = RowGroups.all_of(footer)
+def _cut(whole: RowGroups, plan: _Plan) -> list[RowGroups]:
+    footer = whole.footer
     if footer.source.store and plan.wanted:
         columns = footer.schema.positions(plan.wanted)
         groups = map(footer.metadata(columns).row_group, whole.groups)
@@ -113,6 +134,9 @@ def plain_columns(source: Source, request: Request) -> tuple[tuple[str, Any], ..
     names = schema.names
     plain = [place[0] for place in selection.places if not isinstance(place, Constant) and not place[1]]
     if schema != both.stored or len(plain) < len(selection.places) or len(set(map(str.casefold, names))) < len(names):
+        return None
+    # DuckDB numbers the rows in columns of these names.
+    if request.numbers_rows and {"file_index", "file_row_number"} & set(map(str.casefold, names)):
         return None
     columns = tuple((name, schema.field(name).type) for name in plain)
     has_dates = any(require("pyarrow", "files").types.is_temporal(kind) for _, kind in columns)

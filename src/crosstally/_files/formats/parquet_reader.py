@@ -65,9 +65,12 @@ def _form_of(leaf: Leaf, fields: Sequence[Field], is_ordered: bool) -> Form | No
     # Slices that are ordered categories keep their order only if PyArrow reads them as they were written.
     if is_ordered and Role.SLICE in roles:
         return None
+    if Role.SHOWN in roles and leaf.stored.kind == "O":
+        return Form.LABELS if all(field.repeats or field.role is Role.SHOWN for field in fields) else None
     if roles == {Role.CLUSTER}:
         return Form.IDS
-    if roles <= {Role.SCORE, Role.CLASS_SCORES} and leaf.stored.kind == "f":
+    may_be_nan = all(field.is_number and field.role is not Role.WEIGHT for field in fields)
+    if may_be_nan and leaf.stored.kind == "f":
         return Form.SCORES
     forms = {Form.LABELS if field.repeats and field.role is not Role.MASK else Form.NUMBERS for field in fields}
     return forms.pop() if len(forms) == 1 else None

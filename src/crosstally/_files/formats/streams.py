@@ -56,7 +56,7 @@ def _keys(frame: Any) -> list[Any]:
     return list(frame if isinstance(frame, Mapping) else getattr(frame, "column_names", None) or frame.columns)
 
 
-def _as_arrow(column: Any) -> Any:
+def as_arrow(column: Any) -> Any:
     arrow = require("pyarrow", "files")
     if isinstance(column, arrow.Array | arrow.ChunkedArray):
         return column
@@ -100,7 +100,7 @@ def frame_rows(frame: Any, request: Request) -> Rows:
     for name, place, coding in zip(request.columns, places, codings, strict=True):
         column = frame[keys[place.at]]
         if (place.steps or is_vector(getattr(column, "type", None))) and (
-            column := inner(whole := _as_arrow(column), place.steps)
+            column := inner(whole := as_arrow(column), place.steps)
         ) is None:
             raise no_column(name, leaves([sys.modules["pyarrow"].field(names[place.at], whole.type)]), FRAME)
         columns.append(with_shared_names(column, coding, request))
@@ -110,7 +110,7 @@ def frame_rows(frame: Any, request: Request) -> Rows:
 def arrow_columns(rows: Rows) -> list[Any]:
     """The columns as Arrow arrays, whichever reader they are from."""
     repeat = require("pyarrow", "files").repeat
-    return [repeat(each.value, rows.size) if isinstance(each, Constant) else _as_arrow(each) for each in rows.columns]
+    return [repeat(each.value, rows.size) if isinstance(each, Constant) else as_arrow(each) for each in rows.columns]
 
 
 def _polars_batches(lazy: Any, columns: list[str]) -> Iterator[Any]:

@@ -88,13 +88,13 @@ def check_unique(side: Side, connection: Any) -> None:
         raise InputError(problem, "remove the repeats", *remedies, value=example)
 
 
-def check_matched(side: Side, other: Side, what: str, connection: Any) -> None:
+def check_matched(side: Side, other: Side, what: str, connection: Any, *remedies: str) -> None:
     """Raise for an id that the `other` side lacks. Such an id has `what`."""
     unmatched = f"{side.table} ANTI JOIN {other.table} ON {matched(side, other)}"
     count, example = connection.sql(f"SELECT count(*), min({whole_id(side)}) FROM {unmatched}").fetchall()[0]
     if count:
         remedy = Words("check that {on} names the same id in both")
-        raise InputError(_about(count, example, side.name, what), remedy, value=example)
+        raise InputError(_about(count, example, side.name, what), remedy, *remedies, value=example)
 
 
 def check_overlap(side: Side, others: Sequence[Side], connection: Any) -> None:

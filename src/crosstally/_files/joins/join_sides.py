@@ -5,7 +5,7 @@ import uuid
 from collections import deque
 from collections.abc import Sequence
 from contextlib import ExitStack
-from itertools import groupby
+from itertools import accumulate, groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,7 +30,7 @@ from .spans import NumberedRows
 
 class Side(NamedTuple):
     name: str
-    #: A query with a column for each field, named c0, c1 and so on, and a column `layout`.
+    #: A query with a column for each field, named c0, c1 and so on, and the columns `layout` and `number`.
     query: str
     typed: bool
     #: The types of the fields in each layout, which is a run of files with the same ones. DuckDB widens them to one.
@@ -59,9 +59,18 @@ class Side(NamedTuple):
             raise InputError(f"No row in {self.name} passes the filter.", Words("check the spelling in {where!s}"))
         return rows
 
+    def in_own_zone(self, column: Any, field: Field) -> Any:
+        """DuckDB gives every time that has a zone in this machine's."""
+        zone = getattr(self.layouts[0][self.fields.index(field)], "tz", None)
+        if zone is None or getattr(column.type, "tz", None) is None:
+            return column
+        return column.cast(require("pyarrow", "files").timestamp(column.type.unit, zone))
+
     def types(self, connection: Any) -> list[Any]:
         """Those of the fields, once DuckDB has widened them."""
-        return list(connection.sql(f"SELECT * EXCLUDE layout FROM {self.query} LIMIT 0").to_arrow_table().schema.types)
+        return list(
+            connection.sql(f"SELECT * EXCLUDE (layout, number) FROM {self.query} LIMIT 0").to_arrow_table().schema.types
+        )
 
 
 class _File(NamedTuple):
@@ -73,16 +82,18 @@ class _File(NamedTuple):
     #: The part that it is, or is a copy of.
     source: str
     typed: bool
+    #: Only if they are to be numbered.
+    rows: int = 0
 
 
 class SideReader:
-    """The rows of a table that pass some `tests`. With `prune`, files whose folders fail them are not read at all."""
+    """The rows of a table that pass some `tests`. With `prune`, files and row groups that fail them are not read."""
 
     def __init__(self, table: Table, fields: Sequence[Field], tests: Sequence[Field], request: Request, prune: bool):
         self._table = table
         self._kept = len(fields)
-        self.request = request._replace(fields=(*fields, *tests), reading=table.scan.reading, again=False)
-        self.parts = table.parts(self.request, prune=prune and bool(tests))
+        self.request = request._replace(fields=(*fields, *tests), reading=table.scan.reading, again=False, skipping=())
+        self.parts = table.parts(self.request._replace(skipping=tuple(tests) * (prune and not request.numbers_rows)))
 
     @property
     def class_labels(self) -> set[Field]:
@@ -107,7 +118,8 @@ class SideReader:
             raise InputError(f"There are no rows in {self._table}.")
         _check_types(files, request.fields[: self._kept])
         runs = [list(run) for _, run in groupby(files, lambda file: file.columns)]
-        query = "({})".format(" UNION ALL ".join(_query(run, number, runs) for number, run in enumerate(runs)))
+        selects = [_query(run, number, runs, request.numbers_rows) for number, run in enumerate(runs)]
+        query = f"({' UNION ALL '.join(selects)})"
         types = [tuple(kind for _, kind in run[0].columns) for run in runs]
         side = Side(str(self._table), query, all(part.typed for part in self.parts), types)
         side = side._replace(alias=alias, fields=request.fields[: self._kept])
@@ -126,7 +138,8 @@ class SideReader:
         for source in sources:
             if (columns := parquet.plain_columns(source, request)) is None:
                 return None
-            files.append(_File(source.path, columns, source.name, True))
+            rows = sum(Footer(source).rows) if request.numbers_rows else 0
+            files.append(_File(source.path, columns, source.name, True, rows))
         # DuckDB does not compare the checksums of pages, and our own reader does.
         for part in self.parts if any(Footer(source).has_checksums() for source in sources) else ():
             deque(part.read(request), 0)
@@ -141,7 +154,7 @@ def _check_types(files: Sequence[_File], fields: Sequence[Field]) -> None:
             raise mixed_types(field.name, sources[True], sources[False])
 
 
-def _query(files: Sequence[_File], number: int, runs: Sequence[Sequence[_File]]) -> str:
+def _query(files: Sequence[_File], number: int, runs: Sequence[Sequence[_File]], numbers_rows: bool) -> str:
     floating = require("pyarrow", "files").types.is_floating
     columns = []
     for at, (name, kind) in enumerate(files[0].columns):
@@ -151,7 +164,12 @@ def _query(files: Sequence[_File], number: int, runs: Sequence[Sequence[_File]])
         columns.append(f"{duck.quoted(name)}{'::DOUBLE' * is_widened} AS c{at}")
     paths = ", ".join(duck.literal(glob.escape(file.path)) for file in files)
     options = "union_by_name = true, hive_partitioning = false"
-    return f"SELECT {number} AS layout, {', '.join(columns)} FROM read_parquet([{paths}], {options})"
+    row = "NULL"
+    if numbers_rows:
+        before = sum(file.rows for run in runs[:number] for file in run)
+        starts = list(accumulate((file.rows for file in files), initial=before))
+        row = f"{starts}[file_index::BIGINT + 1] + file_row_number"
+    return f"SELECT {number} AS layout, {row} AS number, {', '.join(columns)} FROM read_parquet([{paths}], {options})"
 
 
 def _copied(part: Part, request: Request, kept: int, scratch: Path, notes: list[str]) -> _File | None:
@@ -176,7 +194,7 @@ def _copied(part: Part, request: Request, kept: int, scratch: Path, notes: list[
                 rows += table.num_rows
     if writer is None or not rows:
         return None
-    return _File(str(path), tuple((field.name, field.type) for field in writer.schema), part.source, part.typed)
+    return _File(str(path), tuple((field.name, field.type) for field in writer.schema), part.source, part.typed, rows)
 
 
 def _as_table(rows: Rows, request: Request, kept: int, typed: bool) -> Any:
@@ -196,7 +214,7 @@ def _as_table(rows: Rows, request: Request, kept: int, typed: bool) -> Any:
 
 def passing(column: Any, field: Field, typed: bool) -> Any:
     """The rows of an Arrow column that a filter or a mask lets pass."""
-    if not typed:
-        cells, _ = as_cells(column, len(column), False)
+    if not typed and not field.is_time:
+        cells, _ = as_cells(column, len(column), field.is_number)
         column = from_array(cells.data, field.name, *cells[1:])
     return chosen(column, field)

@@ -19,11 +19,11 @@ from ..._inputs.fields import Origin
 from ..._inputs.query import Query
 from .. import duck
 from ..fields import check_distinct, same_name
-from ..formats.arrow_tables import BATCH_ROWS, is_text, without_dates
+from ..formats.arrow_tables import BATCH_ROWS, as_read_from_files, is_text
 from ..formats.streams import Stream
-from ..request import Constant, Field, Part, Request, Role, Rows, Step, agreed, truth_is_text
+from ..request import APPLIED, Field, Part, Request, Role, Rows, Step, agreed, truth_is_text
 from ..tables import Table
-from . import ids
+from . import ids, late_truth
 from .join_sides import SideReader
 from .one_to_one import OneToOne
 
@@ -45,7 +45,10 @@ def connection_for(name: str, threads: int, scratch: Path, in_order: bool, memor
 
 
 class Join:
-    """A field other than the truth comes from the truth's table if that has it, since a prediction may be absent."""
+    """A field other than the truth comes from the truth's table if that has it, since a prediction may be absent.
+
+    With a default truth it is the other way round.
+    """
 
     def __init__(
         self, ours: Table, theirs: Table, request: Request, query: Query, scratch: Path, notes: list[str]
@@ -54,6 +57,11 @@ class Join:
         self._scratch = scratch
         self._on = ours.scan.on
         self._query = query
+        self._default = ours.scan.default_truth
+        self._may_lack_truths = bool(self._on) and (self._default is not None or query.invalid == "drop")
+        self._are_ids_sound = False
+        #: The ids that have been given the default so far.
+        self.defaulted = 0
         self._name = f"{ours} joined to {theirs}"
         self._are_files = ours.is_stored and theirs.is_stored
         request = request._replace(keeps_blanks=request.keeps_blanks or not self._on)
@@ -64,9 +72,10 @@ class Join:
         #: Filters that have been applied before the join.
         self._applied = set(tests[0])
         is_filtered_alone = not self._applied <= set(tests[1])
+        self._may_drop_known_truths = self._may_lack_truths and not self._applied.isdisjoint(tests[1])
         readers = [
             SideReader(ours, fields[0], tests[0], request, prune=not is_filtered_alone),
-            SideReader(theirs, fields[1], tests[1], request, prune=True),
+            SideReader(theirs, fields[1], tests[1], request, prune=not self._may_drop_known_truths),
         ]
         coded = agreed(request, *((reader.request, reader.parts) for reader in reversed(readers)))
         self._in_utc = coded.in_utc
@@ -96,12 +105,19 @@ class Join:
         for field in (field for field in request.fields if field.role not in (Role.TRUTH, *_PREDICTED)):
             in_ours = ours.has(field, fields[0] + keys[0], request)
             in_theirs = theirs.has(field, fields[1] + keys[1], request)
+            if self._default is not None and field.role is Role.FILTER and in_theirs and not in_ours:
+                raise late_truth.filter_error(field, str(theirs))
+            if self._default is not None and in_ours:
+                # A column such as a chargeback's day is not the payment's, although it may have the same name.
+                in_theirs = False
             if field.role is Role.FILTER and self._on and in_ours:
                 # Ids need to be unique only among the rows that pass, as for one model of several in one file.
                 tests[0].append(field)
                 tests[1] += [field] if in_theirs else []
             else:
                 fields[in_theirs].append(field)
+                if self._may_lack_truths and in_ours and in_theirs:
+                    fields[0].append(field)
         return [fields[0] + keys[0], fields[1] + keys[1]], tests
 
     def _paired_directly(self, readers: Sequence[SideReader], coded: Request) -> list[Part]:
@@ -146,13 +162,31 @@ class Join:
             if part.num_rows:
                 yield part
 
+    def _of_the_truths_table(self, slot: int) -> str:
+        """SQL for one of its fields, which also gives a value where it lacks the id."""
+        ours = self._ours
+        theirs = self._theirs
+        field = theirs.fields[slot]
+        is_truth = field.role is not Role.ID and same_name(field.name, self._request.truth.name)
+        if self._default is not None and is_truth:
+            other = late_truth.default_in_sql(self._default, theirs)
+        elif field.role is not Role.ID and field in ours.fields:
+            at = ours.fields.index(field)
+            other = f"p.c{at}" if is_text(ours.layouts[0][at]) == is_text(theirs.layouts[0][slot]) else "NULL"
+        else:
+            return f"t.c{slot}"
+        return f"CASE WHEN {theirs.ids[-1]} IS NULL THEN {other} ELSE t.c{slot} END"
+
     def _joined(self) -> Iterator[Any]:
         ours = self._ours
         theirs = self._theirs
         columns = []
         if len(self._score_types) > 1:
             columns = ["p.layout AS layout"]
-        columns += [f"{s.alias}.c{at} AS {s.alias}{at}" for s in (ours, theirs) for at in range(len(s.fields))]
+        if self._request.numbers_rows:
+            columns.append("coalesce(p.number, -1)::BIGINT AS number")
+        columns += [f"p.c{at} AS p{at}" for at in range(len(ours.fields))]
+        columns += [f"{self._of_the_truths_table(at)} AS t{at}" for at in range(len(theirs.fields))]
         how = f"POSITIONAL JOIN {theirs.table}"
         if self._on:
             how = f"FULL JOIN {theirs.table} ON {ids.matched(ours, theirs)}"
@@ -162,6 +196,8 @@ class Join:
             for batch in joined.to_arrow_reader(BATCH_ROWS):
                 rows += batch.num_rows
                 unanswered += self._unanswered_in(batch, rows, connection) if self._on else 0
+                if self._default is not None:
+                    self.defaulted += batch.columns[-1].null_count
                 yield from self._in_own_formats(batch)
             if self._on and (unanswered or rows != self._sizes[0] or rows != self._sizes[1]):
                 self._check_ids(connection.cursor())
@@ -179,13 +215,20 @@ class Join:
         return int(our_id.null_count)
 
     def _check_ids(self, connection: Any) -> None:
+        if self._are_ids_sound:
+            return
         ids.check_unique(self._ours, connection)
         ids.check_unique(self._theirs, connection)
-        ids.check_matched(self._ours, self._theirs, f"no truth in {self._theirs.name}", connection)
+        if not self._may_lack_truths:
+            lack = f"no truth in {self._theirs.name}"
+            ids.check_matched(self._ours, self._theirs, lack, connection, *late_truth.REMEDIES)
+        if self._may_drop_known_truths:
+            late_truth.check_not_filtered_out(self._ours, self._theirs, connection)
+        self._are_ids_sound = True
 
     def _column(self, batch: Any, field: Field, request: Request) -> Any:
         if field in self._applied:
-            return Constant(field.accepted[0])
+            return APPLIED
         if field.role is Role.SCORE and field not in self._ours.fields:
             # A sweep's column has turned out to hold one score a row.
             field = field._replace(role=Role.CLASS_SCORES)
@@ -196,19 +239,30 @@ class Join:
         column = batch.column(f"{side.alias}{side.fields.index(field)}")
         if field in self._class_labels:
             column = renumbered(column, (), (), request.ignore)
+        column = side.in_own_zone(column, field)
         if not self._are_files:
             return column
-        return without_dates(column, self._in_utc)
+        return as_read_from_files(column, field, self._in_utc)
 
     def _steps(self, stream: Stream, request: Request) -> Iterator[Step]:
         done = 0
         for batch in stream.tables(request.again):
             origin = Origin("column", self._name, (done,))
             if self._on:
-                origin = origin._replace(identify=partial(ids.id_at, batch.columns[-len(self._on) :]))
-            yield Rows([self._column(batch, field, request) for field in request.fields], batch.num_rows, origin)
+                origin = origin._replace(identify=partial(self._id_at, batch))
+            rows = Rows([self._column(batch, field, request) for field in request.fields], batch.num_rows, origin)
+            if request.numbers_rows:
+                rows = rows._replace(numbers=np.asarray(batch.column("number")))
+            yield rows
             done += batch.num_rows
-            yield done / self._sizes[1]
+            yield min(1.0, done / max(self._sizes))
+
+    def _id_at(self, batch: Any, row: int) -> object:
+        """Either side may lack it."""
+        end = batch.num_columns
+        if not batch.columns[-1][row].is_valid:
+            end -= len(self._theirs.fields)
+        return ids.id_at(batch.columns[end - len(self._on) : end], row)
 
 
 def _check_distinct(ours: Table, theirs: Table, request: Request) -> None:

@@ -8,7 +8,7 @@ from ..._backends import choose
 from ..._core.extras import require
 from ..._core.types import Array
 from ..._inputs.fields import Origin
-from ..formats.arrow_tables import BATCH_ROWS, as_plain, whole
+from ..formats.arrow_tables import BATCH_ROWS, as_plain, at_rows, whole
 from ..formats.streams import arrow_columns
 from ..request import Field, Part, Request, Role, Rows, Step
 from . import ids
@@ -65,12 +65,9 @@ class OneToOne:
         if self._partners is None:
             yield from self._theirs.read(fields, span, request.unpacks)
             return
-        arrow = require("pyarrow", "files")
         for start in span[::BATCH_ROWS]:
             rows = self._partners[start : min(start + BATCH_ROWS, span.stop)]
-            # `pyarrow.array` would import pandas.
-            indices = arrow.Array.from_buffers(arrow.int64(), len(rows), [None, arrow.py_buffer(rows)])
-            yield Rows([self._held[field].take(indices) for field in fields], len(rows), Origin())
+            yield Rows([at_rows(self._held[field], rows) for field in fields], len(rows), Origin())
 
     def _steps(self, span: range, request: Request) -> Iterator[Step]:
         their_fields = [field for field in request.fields if field in self._their_fields]

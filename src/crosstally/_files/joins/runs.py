@@ -15,16 +15,17 @@ from typing import Any
 
 from ..._core.errors import InputError, Words, show
 from ..._core.extras import require
+from ..._core.spellings import MISSING
 from ..._inputs.class_labels import renumbered
 from ..._inputs.fields import Origin
 from ..._inputs.query import Query
 from ..fields import same_name
-from ..formats.arrow_tables import is_text, without_dates
-from ..request import Constant, Field, Part, Request, Role, Rows, Step, agreed, mixed_types
+from ..formats.arrow_tables import as_read_from_files, is_text
+from ..request import APPLIED, Field, Part, Request, Role, Rows, Step, agreed, mixed_types
 from ..scan import Scan
 from ..tables import Table
-from ..text.tokens import MISSING, cleaned, number
-from . import ids
+from ..text.tokens import cleaned, number
+from . import ids, late_truth
 from .join_sides import Side, SideReader
 from .joining import connection_for
 
@@ -47,6 +48,8 @@ class Runs:
         else:
             self._name = f"the runs joined to {tables[-1]}"
         self._are_ids_sound = False
+        #: The ids that have been given the default truth.
+        self.defaulted = 0
         self._folder = Path(mkdtemp(dir=scratch))
         request = request._replace(keeps_blanks=not scan.on)
         _check_distinct(scan, tables)
@@ -64,6 +67,8 @@ class Runs:
             self._rows = self._base.size(connection)
             if scan.truth_from:
                 self._check_ids(connection)
+            if scan.default_truth is not None:
+                self.defaulted = self._rows - sides[-1].size(connection)
             _write(connection.sql("SELECT * EXCLUDE row FROM base ORDER BY row"), self._folder / self._base.alias)
             for side in self._runs:
                 self._align(side, connection)
@@ -94,6 +99,10 @@ class Runs:
 
         for field in list(self._shared):
             in_truth = truth is not None and (field.role is Role.TRUTH or has(truth, field))
+            if self._scan.default_truth is not None and field.role is not Role.TRUTH and in_truth:
+                in_truth = not all(has(at, field) for at in runs)
+                if in_truth and field.role is Role.FILTER:
+                    raise late_truth.filter_error(field, str(tables[-1]))
             if field.role is Role.FILTER and on and (not in_truth or all(has(at, field) for at in runs)):
                 self._applied.add(field)
                 self._shared.remove(field)
@@ -106,10 +115,10 @@ class Runs:
                 for at in [at for at in runs if has(at, field)] or [0]:
                     fields[at].append(field)
         self._is_filtered_alone = truth is not None and not self._applied <= set(tests[truth])
-        return [
-            SideReader(table, fields[at] + keys[at], tests[at], request, prune=not self._is_filtered_alone)
-            for at, table in enumerate(tables)
-        ]
+        is_filtered_too = truth is not None and not self._applied.isdisjoint(tests[truth])
+        self._may_drop_known_truths = is_filtered_too and self._query.invalid == "drop"
+        prune = not (self._is_filtered_alone or self._may_drop_known_truths)
+        return [SideReader(table, fields[at] + keys[at], tests[at], request, prune) for at, table in enumerate(tables)]
 
     def _with_keys(self, sides: list[Side], connection: Any) -> list[Side]:
         """By position, the number of a row is its id."""
@@ -140,6 +149,12 @@ class Runs:
             columns += [f"{key} AS {name}" for key, name in zip(side.keys, keys, strict=True)]
             selects.append(f"SELECT {place} AS place, {', '.join(columns)} FROM {side.table}")
         firsts = [f"arg_min(c{slot}, place) AS c{slot}" for slot in range(len(self._shared))]
+        if self._scan.default_truth is not None:
+            slot = self._shared.index(self._query.dimensions.truth)
+            default = late_truth.default_in_sql(self._scan.default_truth, sides[-1])
+            firsts[slot] = (
+                f"CASE WHEN max(place) < {len(sides) - 1} THEN {default} ELSE any_value(c{slot}) END AS c{slot}"
+            )
         listed = ", ".join(keys)
         distinct = f"SELECT {', '.join(firsts + keys)} FROM ({' UNION ALL BY NAME '.join(selects)}) GROUP BY {listed}"
         connection.execute(
@@ -173,8 +188,12 @@ class Runs:
             ids.check_unique(side, connection)
         for side in self._sides:
             ids.check_matched(side, self._base, "another type than those of the other runs", connection)
-        for side in self._runs if self._scan.truth_from else ():
-            ids.check_matched(side, self._sides[-1], f"no truth in {self._sides[-1].name}", connection)
+        may_lack_truths = self._scan.default_truth is not None or self._query.invalid == "drop"
+        truth = self._sides[-1]
+        for side in self._runs if self._scan.truth_from and not may_lack_truths else ():
+            ids.check_matched(side, truth, f"no truth in {truth.name}", connection, *late_truth.REMEDIES)
+        for side in self._runs if self._may_drop_known_truths else ():
+            late_truth.check_not_filtered_out(side, truth, connection)
         for side in () if self._scan.truth_from else self._runs:
             ids.check_overlap(side, [other for other in self._runs if other is not side], connection)
         self._are_ids_sound = True
@@ -219,9 +238,10 @@ class Runs:
 
     def _column(self, field: Field, shared: Any, each: Sequence[Any], request: Request) -> Any:
         if field in self._applied:
-            return Constant(field.accepted[0])
+            return APPLIED
         if field in self._shared:
-            column = shared.column(self._shared.index(field))
+            side = next(side for side in self._sides if field in side.fields)
+            column = side.in_own_zone(shared.column(self._shared.index(field)), field)
         else:
             at = self._models.index(field)
             field = self._runs[at].fields[0]
@@ -230,7 +250,7 @@ class Runs:
             column = renumbered(column, (), (), request.ignore)
         if not self._tables[0].is_stored:
             return column
-        return without_dates(column, self._in_utc)
+        return as_read_from_files(column, field, self._in_utc)
 
     def _steps(self, request: Request) -> Iterator[Step]:
         ipc = require("pyarrow.ipc", "files")

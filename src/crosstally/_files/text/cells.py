@@ -12,6 +12,7 @@ from crosstally_kernels.buckets import integer_of, integers_of
 from ..._core.errors import InputError, Place, show
 from ..._core.extras import require
 from ..._core.sizes import check_total
+from ..._core.spellings import MISSING
 from ..._core.types import Array
 from ..._inputs.chunked import is_list
 from ..._inputs.codes import MISSING_WEIGHT, weight_error
@@ -19,7 +20,7 @@ from ..._inputs.columns import Values
 from ..._inputs.libraries import as_column
 from ..request import Constant
 from .decimal_marks import ambiguous_mark, commas_as_points
-from .tokens import MISSING, cleaned, number
+from .tokens import cleaned, number
 
 _LAST_OF_ASCII = 127
 

@@ -20,9 +20,9 @@ import numpy as np
 
 from ..._backends import require as require_backend
 from ..._core.extras import require
+from ..._core.spellings import MISSING
 from ..._core.types import Array
 from ..._inputs.libraries import as_column
-from .tokens import MISSING
 
 CHUNK_BYTES = 2**22
 #: Each column of a chunk has a fixed cost. So for each so many, one more chunk is taken along, up to the second number.

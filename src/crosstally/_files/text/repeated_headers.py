@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ..._core.spellings import MISSING
 from ..._core.types import Array
 from .records import Dialect, Records, every_column
-from .tokens import MISSING, number
+from .tokens import number
 
 
 class RepeatedHeaders:

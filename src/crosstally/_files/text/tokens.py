@@ -9,17 +9,14 @@ from typing import Any
 
 from ..._core.errors import InputError, Words, show
 from ..._core.labels import as_label
-from ..._core.spellings import case_notes, listed
+from ..._core.spellings import FORMULA_ERRORS, MISSING, case_notes, listed
 from ..._core.types import Dictionary, Label
 from ..._inputs.block import Block
 from ..._inputs.codes import Codes
 from ..._inputs.dimensions import Keys, Labels
+from ..._inputs.fields import Role
 from ..._inputs.query import Query
 
-#: What a spreadsheet saves for a formula that failed. Unless it is declared as a class, it means "no value".
-FORMULA_ERRORS = frozenset(("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"))
-#: Among numbers these mean "no value". Among words only an empty cell and a formula's error do.
-MISSING = FORMULA_ERRORS | {"", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "null", "NULL", "None", r"\N"}
 _INTEGER = re.compile(r"[+-]?\d{1,300}(\.0*)?", re.ASCII)
 _DECIMAL = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.ASCII | re.IGNORECASE)
 _BOOLS = {"true": True, "false": False}
@@ -56,9 +53,10 @@ def typed_keys(tokens: Sequence[Any]) -> Dictionary:
 
 
 def _typed_slices(keys: Sequence[Any], slices: Keys) -> dict[Any, Any]:
-    """Labels that were computed from a number are no cells, and stay as they are."""
+    """Labels that were computed from a number or a time are no cells, and stay as they are."""
     columns = zip(*keys, strict=True) if slices.names else [keys]
-    typed = [each if field.is_number else typed_keys(each) for field, each in zip(slices.fields, columns, strict=False)]
+    named = zip(slices.fields, columns, strict=False)
+    typed = [typed_keys(each) if field.role is Role.SLICE else each for field, each in named]
     return dict(zip(keys, zip(*typed, strict=True) if slices.names else typed[0], strict=True))
 
 

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, datetime
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias, get_args
+from typing import IO, Any, TypeAlias, get_args
 
 import numpy as np
 
@@ -20,11 +20,12 @@ from ..._core.axis import Axis
 from ..._core.checks import check_choice, check_top_k, whole_number
 from ..._core.errors import InputError
 from ..._core.labels import as_label, commonest, declared_labels
-from ..._core.types import Orders, SliceKind
+from ..._core.types import SliceKind
 from ..._scoring.tallies.clusters import Clusters, Kind, Reason
 from ..._scoring.tallies.counts import Counts
 from ..._scoring.tallies.entries import UNSLICED, Entries, moved
 from ..outside import checked_numbers
+from ..slicing import Slicing
 from .packing import packed, unpacked
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -57,6 +58,7 @@ def to_document(counts: Counts, with_labels: bool = True) -> dict[str, Any]:
         "unanswered": counts.unanswered.tolist(),
         **({"top_k": list(counts.top_k), "near_misses": counts.near_misses.tolist()} if counts.top_k else {}),
         **({"weighted": True} if counts.weighted else {}),
+        **({"defaulted": counts.defaulted} if counts.defaulted else {}),
         **({} if counts.rows is None else {"rows": counts.rows}),
         **(
             {"offenders": list(map(list, commonest(counts.invalid_values, _SAVED_INVALID_VALUES)))}
@@ -70,7 +72,9 @@ def to_document(counts: Counts, with_labels: bool = True) -> dict[str, Any]:
 
 def _squares_document(squares: Counts) -> dict[str, Any]:
     return {
-        key: value for key, value in to_document(squares, with_labels=False).items() if key not in ("offenders", "rows")
+        key: value
+        for key, value in to_document(squares, with_labels=False).items()
+        if key not in ("offenders", "rows", "defaulted")
     }
 
 
@@ -160,6 +164,7 @@ def from_document(document: Any, source: str, classes: Axis | None = None) -> Co
             as_label(value, "offenders"): whole_number("offenders", rows, 1)
             for value, rows in document.get("offenders", ())
         }
+        counts.defaulted = whole_number("defaulted", document.get("defaulted", 0), 0)
         counts.checked_total()
         if "rows" in document:
             counts.rows = whole_number("rows", document["rows"], counts.dropped)
@@ -193,15 +198,6 @@ def _loaded_key(stored: Any) -> Any:
     return as_label(stored, "keys")
 
 
-class Slicing(NamedTuple):
-    """What the keys of some slices are."""
-
-    kind: SliceKind = "keys"
-    #: Where the keys are tuples, the names of their columns.
-    names: tuple[str, ...] = ()
-    orders: Orders = ()
-
-
 def slices_to_document(format: str, total: Any, slices: Mapping[Any, Any], slicing: Slicing) -> dict[str, Any]:
     """From the documents of the total and of each slice. A version is only for what the one before cannot hold."""
     keys = list(map(_stored_key, slices))
@@ -216,6 +212,7 @@ def slices_to_document(format: str, total: Any, slices: Mapping[Any, Any], slici
         "keys": keys,
         **({"names": list(slicing.names)} if slicing.names else {}),
         **({"orders": _stored_key(slicing.orders)} if slicing.orders else {}),
+        **({"computed": list(slicing.computed)} if slicing.computed else {}),
         **({} if slicing.kind == "keys" else {slicing.kind: True}),
         "slices": list(slices.values()),
     }
@@ -225,20 +222,23 @@ def slices_from_document(document: Any) -> tuple[dict[Any, Any], Slicing]:
     """The document of each slice. Call this within `reading`."""
     kind: SliceKind = next((kind for kind in _NUMBERED if document.get(kind)), "keys")
     slices = dict(zip(map(_loaded_key, document["keys"]), document["slices"], strict=True))
-    return slices, Slicing(kind, tuple(map(str, document.get("names", ()))), _loaded_key(document.get("orders", [])))
+    names, computed = (tuple(map(str, document.get(name, ()))) for name in ("names", "computed"))
+    return slices, Slicing(kind, names, _loaded_key(document.get("orders", [])), computed)
 
 
 def _checksum(document: dict[str, Any]) -> int:
     return zlib.crc32(json.dumps(document, sort_keys=True, separators=(",", ":")).encode())
 
 
-def write_atomically(path: PathLike, content: bytes) -> None:
-    """Leave either the old file or the whole new one, whatever interrupts the write."""
+@contextmanager
+def replacing(path: PathLike) -> Iterator[IO[bytes]]:
+    """A file to write to. This leaves either the old file or the whole new one, whatever interrupts the write."""
     target = Path(path).resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     if Path(path).exists() and not Path(path).is_file():
         # A pipe or a device must be written to, not replaced.
-        Path(path).write_bytes(content)
+        with Path(path).open("wb") as file:
+            yield file
         return
     try:
         mode = None
@@ -249,7 +249,7 @@ def write_atomically(path: PathLike, content: bytes) -> None:
         with draft.open("xb") as file:
             if mode is not None:
                 draft.chmod(mode)
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
@@ -258,6 +258,11 @@ def write_atomically(path: PathLike, content: bytes) -> None:
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def write_atomically(path: PathLike, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
 
 
 def save(document: dict[str, Any], path: PathLike) -> None:

@@ -33,6 +33,7 @@ def to_document(counts: SweepCounts) -> dict[str, Any]:
         **({} if counts.rows is None else {"rows": counts.rows}),
         "ignore_index": counts.ignore_index,
         "dropped": counts.dropped,
+        **({"defaulted": counts.defaulted} if counts.defaulted else {}),
         "weighted": counts.weighted,
         "histograms": [dict(zip(ScoreCounts._fields, map(packed, each), strict=True)) for each in counts.histograms],
     }
@@ -74,6 +75,7 @@ def from_document(document: Any, source: str) -> SweepCounts:
             bool(document.get("fractional")),
             clusters_from_document(document["clusters"]) if "clusters" in document else None,
             whole_number("rows", document["rows"], 0) if "rows" in document else None,
+            whole_number("defaulted", document.get("defaulted", 0), 0),
         )
         if counts.positive is None:
             expected = (max(counts.classes.size, 2),) * 2

@@ -44,6 +44,8 @@ class Counts:
     clusters: Clusters | None = None
     #: Under weights: the rows of all slices together that were counted or dropped, if that is known.
     rows: int | None = None
+    #: The ids of all slices together that the truth lacked, and that got a default.
+    defaulted = 0
 
     def __init__(
         self,
@@ -205,6 +207,7 @@ class Counts:
         result = self.blank(self.classes, self.margins, self.buffer.dtype, None)
         result.put(0, self, position)
         result.invalid_values = {}
+        result.defaulted = 0
         result.squares = self.squares and self.squares.one_slice(position)
         if self.clusters is not None and self.slices is not None:
             result.clusters = self.clusters.select(self.slices.labels[position])
@@ -326,6 +329,7 @@ class Counts:
         if self.pooled and other.pooled:
             self.pooled.add(other.pooled)
         self.buffer += other.buffer
+        self.defaulted += other.defaulted
         self.clusters = merged(self.clusters, other.clusters)
         self.invalid_values = commonest_of_both(self.invalid_values, other.invalid_values)
 

@@ -97,6 +97,8 @@ class SweepCounts:
     clusters: Clusters | None = None
     #: Under weights: the rows that were counted, if that is known.
     rows: int | None = None
+    #: As for `Counts`. Beside slices, the blank sweep has it.
+    defaulted: int = 0
 
     @property
     def format(self) -> str | None:
@@ -126,9 +128,8 @@ class SweepCounts:
         """No rows of the same classes."""
         empty = tuple(ScoreCounts(*(array[:0].copy() for array in each)) for each in self.histograms)
         top = self.top and self.top.blank()
-        return replace(
-            self.bare(), histograms=empty, formats=frozenset(), dropped=0, weighted=False, top=top, rows=None
-        )
+        emptied = replace(self.bare(), histograms=empty, formats=frozenset(), top=top)
+        return replace(emptied, dropped=0, defaulted=0, weighted=False, rows=None)
 
     def bare(self) -> "SweepCounts":
         """Without what only intervals need."""
@@ -218,11 +219,12 @@ def sum_of(parts: Sequence[SweepCounts]) -> SweepCounts:
             raise InputError(Words("Cannot add sweeps made with {ignore_index!s} {} and {}.", *both))
     # A blank one may hold the clusters of the slices beside it.
     clusters = merged(*(part.clusters for part in parts))
+    defaulted = sum(part.defaulted for part in parts)
     parts = [part for part in parts if not part.is_blank] or parts[-1:]
     if len(parts) == 1:
-        if clusters is parts[0].clusters:
+        if clusters is parts[0].clusters and defaulted == parts[0].defaulted:
             return parts[0]
-        return replace(parts[0], clusters=clusters)
+        return replace(parts[0], clusters=clusters, defaulted=defaulted)
     named = next((part for part in parts if not part.provisional), parts[-1])
     check_total(sum(part.total for part in parts))
     bits = coarsest(*(part.bits for part in parts))
@@ -237,6 +239,7 @@ def sum_of(parts: Sequence[SweepCounts]) -> SweepCounts:
         formats=frozenset[str]().union(*(part.formats for part in parts)),
         rows=sum_of_rows([part.counted_rows for part in parts]) if weighted else None,
         dropped=sum(part.dropped for part in parts),
+        defaulted=defaulted,
         weighted=weighted,
         automatic=any(part.automatic for part in parts),
         top=sum_of(tops) if len(tops) == len(parts) else None,

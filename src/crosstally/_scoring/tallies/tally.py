@@ -159,6 +159,15 @@ class Tally:
         """The number that the next sample would get."""
         return max(numbered(each.clusters) for each in self.each_sweep or self.matrices)
 
+    def with_defaulted(self, ids: int) -> "Tally":
+        """For a tally that no result has been made of yet."""
+        for counts in self.matrices:
+            counts.defaulted = ids
+        if self.sweep is None:
+            return self
+        models = tuple(model.with_defaulted(ids) for model in self.models)
+        return replace(self, sweep=replace(self.sweep, defaulted=ids), models=models)
+
     def only(self, slices: Axis) -> "Tally":
         """Some of the slices of one model."""
         if self.sweeps is not None:
