@@ -63,7 +63,7 @@ JOBS = {
     ),
     "A count by week and band": Job(
         partial(ct.count_by, "fraud", "new_pred", by=[ct.periods("time", "week"), ct.bands("amount", [10, 100])]),
-        f"SELECT date_trunc('week', time::TIMESTAMP) AS week, {_BAND} AS band, fraud, new_pred, count(*) AS n "
+        f"SELECT date_trunc('week', time) AS week, {_BAND} AS band, fraud, new_pred, count(*) AS n "
         "FROM payments GROUP BY ALL",
         _same_cells,
         1.5,
@@ -80,7 +80,6 @@ JOBS = {
 def checked_calls(files, name):
     job = JOBS[name]
     connection = duckdb.connect()
-    connection.execute("SET TimeZone = 'UTC'")
     connection.read_parquet(files.days).create_view("payments")
     calls = {"ours": partial(job.ours, data=files.days), "duckdb": lambda: connection.sql(job.sql).fetchnumpy()}
     assert job.agree(calls["ours"](), calls["duckdb"]())

@@ -38,11 +38,11 @@ def payments(seed, rows):
 
 
 def timed_payments(day, rows):
-    """Those of one day, with an id and a time."""
+    """Those of one day, with an id and a time. That has no zone, which would slow DuckDB down."""
     seconds = np.sort(np.random.default_rng(day).random(rows)) * 86_400
     times = np.datetime64("2026-03-01", "us") + day * np.timedelta64(1, "D") + (seconds * 1e6).astype("m8[us]")
     table = payments(day, rows).append_column("id", pa.array(7 * (day * rows + np.arange(rows)) + 10**9))
-    return table.append_column("time", pa.array(times, pa.timestamp("us", "UTC")))
+    return table.append_column("time", pa.array(times))
 
 
 def _sigmoid(logits):

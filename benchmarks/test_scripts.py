@@ -9,6 +9,7 @@ from benchmarks import (
     analysis,
     combinations,
     commands,
+    decisions,
     engines,
     files,
     gpu,
@@ -40,6 +41,11 @@ def test_a_job_and_its_rivals_count_the_same_rows(tmp_path, job):
     total = (ours.total() if callable(ours.total) else ours).total * (1 + job.command.startswith("compare"))
     assert sum(row[-1] for row in calls["DuckDB"]()) == pytest.approx(total)
     assert calls["Polars"]()[:, -1].sum() == pytest.approx(total)
+
+
+@pytest.mark.parametrize("name", decisions.JOBS)
+def test_decisions(benchmark, tmp_path, name):
+    benchmark.pedantic(decisions.checked_calls(Files(tmp_path, 0.002), name)["ours"], rounds=1)
 
 
 @pytest.mark.parametrize("name", engines.QUESTIONS)

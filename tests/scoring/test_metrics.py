@@ -27,6 +27,7 @@ PER_CLASS = {
     "specificity": lambda tp, fp, fn, tn: ratio(tn, tn + fp),
     "dice": lambda tp, fp, fn, tn: ratio(2 * tp, 2 * tp + fp + fn),
     "npv": lambda tp, fp, fn, tn: ratio(tn, tn + fn),
+    "lift": lambda tp, fp, fn, tn: ratio(tp * (tp + fp + fn + tn), (tp + fp) * (tp + fn)),
     "selection_rate": lambda tp, fp, fn, tn: ratio(tp + fp, tp + fp + fn + tn),
     "false_positive_rate": lambda tp, fp, fn, tn: ratio(fp, tn + fp),
     "false_negative_rate": lambda tp, fp, fn, tn: ratio(fn, tp + fn),

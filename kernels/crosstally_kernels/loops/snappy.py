@@ -6,16 +6,51 @@ time, which writes ahead into the next one's place or into the buffer's slack.
 
 from typing import Any
 
-from numba import uint8, uint32
+from numba import uint8, uint32, uint64
 
 from ..parquet import Page
 from .intrinsics import never_inline
 from .jit import Definition, array_type, helper, hot_loop
-from .memory import load, move, varint
+from .memory import load, move, store, varint
 
 _WIDTH = len(Page)
 #: Stored and decompressed bytes have one type, so that a kernel can read either.
 BYTES = array_type("u1", writable=True)
+
+
+@helper
+def _short_distance(stored: Any, at: int) -> int:
+    """How far back a copy of two bytes reaches."""
+    return (load(stored, at, uint8) >> 5) << 8 | load(stored, at + 1, uint8)  # type: ignore[no-any-return]
+
+
+@helper
+def _is_one_word(stored: Any, at: int, end: int, length: int, written: int, room: int) -> bool:
+    """Whether a copy of this length follows a short literal, and the two can be written as eight bytes."""
+    is_such_a_copy = load(stored, at, uint8) & 31 == (length - 4) << 2 | 1
+    return bool(is_such_a_copy and at + 2 <= end and room >= 8 and 8 <= _short_distance(stored, at) <= written)
+
+
+@helper
+def _write_words(stored: Any, at: int, end: int, length: int, data: Any, to: int, stop: int) -> int:
+    """Write such a literal and its copy, and any like them that follow. Returns how many words those were.
+
+    Ids and times differ from an earlier value in their low bytes. Written as a literal and a copy, each would be read
+    from two recent writes, for which a processor must wait.
+    """
+    step = length + 3
+    low_bytes = (1 << 8 * length) - 1
+    # All but the literal's own bytes.
+    marks = (1 << 8 * step) - 1 ^ low_bytes << 8
+    first = load(stored, at, uint64) & marks
+    back = _short_distance(stored, at + 1 + length)
+    words = 0
+    while at + step <= end and to + 8 <= stop and load(stored, at, uint64) & marks == first:
+        store(data, to, load(data, to - back, uint64) & ~low_bytes | load(stored, at + 1, uint32) & low_bytes)
+        at = at + step
+        to = to + 8
+        words += 1
+    return words
 
 
 @helper
@@ -29,6 +64,11 @@ def _inflate(stored: Any, at: int, end: int, data: Any, start: int, stop: int) -
         following = load(stored, at + 1, uint32)
         kind = tag & 3
         length = (tag >> 2) + 1
+        if kind == 0 and length <= 4 and _is_one_word(stored, at + 1 + length, end, 8 - length, to - start, stop - to):
+            words = _write_words(stored, at, end, length, data, to, stop)
+            at = at + words * (length + 3)
+            to = to + words * 8
+            continue
         if kind == 0:
             at += 1
             if length > 60:
@@ -44,9 +84,9 @@ def _inflate(stored: Any, at: int, end: int, data: Any, start: int, stop: int) -
             to = to + length
             continue
         if kind == 1:
+            back = _short_distance(stored, at)
             at = at + 2
             length = (tag >> 2 & 7) + 4
-            back = (tag >> 5) << 8 | following & 255
         else:
             at = at + (3 if kind == 2 else 5)
             back = following & 65535 if kind == 2 else following

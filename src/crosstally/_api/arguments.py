@@ -24,7 +24,8 @@ from .._inputs.names import in_the_order_of
 from .._inputs.periods import ByPeriod, Periods
 from .._inputs.query import Query
 from .._inputs.scores import check_threshold
-from .._results.slicing import Slicing
+from .._inputs.verdicts import VERDICTS
+from .._results.slicing import IMAGE, Slicing
 from .._scoring.tallies.tally import Tally
 from .tables.rows import TableRows, open_rows
 
@@ -66,6 +67,22 @@ class Arguments:
         if columns:
             return Field(", ".join(columns), role, columns=tuple(columns))
         return self.field(name, value, role)
+
+    @classmethod
+    def of_one_model(
+        cls, y_true: Any, correct: Any, data: Any, y_pred: Any, scores: Any, *options: Any
+    ) -> tuple["Arguments", Model]:
+        """The `options` are the rest of those of `model`."""
+        if correct is None and y_true is None:
+            raise InputError(Words("Pass the truth and the predictions, or else {correct}."))
+        if correct is None:
+            given = cls(y_true, data)
+            return given, given.model(y_pred, scores, *options)
+        threshold, _, map_pred = options
+        if any(each is not None for each in (y_true, y_pred, scores, threshold, map_pred)):
+            raise InputError(Words("{correct} takes the place of both the truth and the predictions."))
+        given = cls(correct, data, "correct")
+        return given, given.verdicts({})[0]
 
     def verdicts(self, columns: Mapping[str, Any]) -> list[Model]:
         """For columns of right and wrong, of which the first was given as the truth."""
@@ -140,10 +157,14 @@ class Arguments:
         if is_filter(where) and isinstance(self._table, Scan):
             self._table = replace(self._table, filters=filters(where) + self._table.filters)
             where = None
+        slices = self._keys(by) if axis is None else Along(axis)
+        is_by_image = axis == 0 or (isinstance(by, str) and by == IMAGE)
+        if is_by_image and self._table is not None and self._table.has_masks(self._truth.name):
+            slices = Keys((ByValue(Field(IMAGE, Role.SLICE), IMAGE),))
         return Dimensions(
             self._truth,
             tuple(models),
-            self._keys(by) if axis is None else Along(axis),
+            slices,
             None if where is None else self.field("where", where, Role.MASK),
             None if weights is None else self.field("sample_weight", weights, Role.WEIGHT),
             swept,
@@ -204,6 +225,16 @@ class Arguments:
             # The first rows alone may look miscoded, as where a table is sorted by its labels.
             lister.may_stop = False
             return answer(query, rows, count)
+
+
+def query_of(dimensions: Dimensions, **options: Any) -> Query:
+    """`Query.of`, also for columns of right and wrong."""
+    if not dimensions.has_verdicts:
+        return Query.of(dimensions, **options)
+    if any(options[name] is not None for name in ("num_classes", "labels", "ignore_index", "positive")):
+        raise InputError(Words("{correct} has no classes to name or to ignore."), Words("choose rows with {where}"))
+    options["labels"] = VERDICTS
+    return Query.of(dimensions, **options)._replace(presumed=True)
 
 
 def with_new_names(model: Model, map_pred: Any) -> Model:

@@ -1,6 +1,6 @@
 """`compare` and `leaderboard`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from .._core.errors import InputError, Words
@@ -8,13 +8,14 @@ from .._core.types import Invalid, Keep, Label
 from .._files.text.tokens import Word
 from .._inputs.dimensions import Dimensions
 from .._inputs.query import Query
-from .._inputs.verdicts import VERDICTS
 from .._results.comparison import Testing
 from .._results.leaderboard import Leaderboard
+from .._results.matrix import scalar_metric
 from .._results.paired_models import PairedModels, corrected
 from .._results.sliced import BySlice
-from .._scoring.names import RANKINGS, Metric
+from .._scoring.names import LOSSES, RANKINGS, Metric
 from .._scoring.tallies.tally import Tally
+from .arguments import query_of
 from .compared_models import ComparedModels, renamed_each
 from .sweep import sweep_query
 
@@ -28,7 +29,7 @@ def compare(
     runs: Mapping[Any, Any] | None = None,
     on: Any = None,
     by_position: bool = False,
-    metric: str = "accuracy",
+    metric: str | Callable[[Any], float] = "accuracy",
     level: float = 0.95,
     resamples: int = 2000,
     seed: Any = 0,
@@ -59,7 +60,8 @@ def compare(
     Parameters
     ----------
     y_true, pred_a, pred_b : array-like
-        Labels of one shape. For the metrics "roc_auc" and "average_precision", the predictions are scores.
+        Labels of one shape. For the metrics "roc_auc", "average_precision", "brier" and "log_loss", the predictions
+        are scores.
     correct : optional
         In place of those three: a column for each model, of 1 where it was right and 0 where not.
     runs : dict, optional
@@ -105,7 +107,8 @@ def compare(
     if slices is None:
         return pooled.compare(0, 1)
     tests = corrected([{(0, 1): paired.compare(0, 1)} for paired in slices.values()])
-    return BySlice(pooled.compare(0, 1), {key: pairs[0, 1] for key, pairs in zip(slices, tests, strict=True)})
+    each = {key: pairs[0, 1] for key, pairs in zip(slices, tests, strict=True)}
+    return BySlice(pooled.compare(0, 1), each, given.slicing(dimensions))
 
 
 def leaderboard(
@@ -116,7 +119,7 @@ def leaderboard(
     runs: Mapping[Any, Any] | None = None,
     on: Any = None,
     by_position: bool = False,
-    metric: str = "accuracy",
+    metric: str | Callable[[Any], float] = "accuracy",
     level: float = 0.95,
     resamples: int = 2000,
     seed: Any = 0,
@@ -150,6 +153,8 @@ def leaderboard(
         name of the column in each.
     threshold : float, or a list or dict of floats, optional
         Take the predictions as one score a row.
+    **arguments
+        A metric that is a function needs ``greater_is_better``.
 
     Returns
     -------
@@ -165,6 +170,8 @@ def leaderboard(
     compared = ComparedModels.of(y_true, predictions, correct, data, runs, on, by_position)
     if len(names := list(compared.columns)) < 2:
         raise InputError("leaderboard needs a dict from the names of two models or more to their predictions.")
+    if callable(metric) and "greater_is_better" not in arguments:
+        raise InputError("A ranking by a function must know which way is better.", "pass greater_is_better=")
     testing = Testing.check(_metric(metric, arguments), level, resamples, seed, frequencies)
     given, models = compared.models(threshold, testing.metric, "predictions[{!r}]")
     models = renamed_each(models, map_pred)
@@ -183,14 +190,14 @@ def _boards(all_models: Sequence[PairedModels], names: Sequence[Any]) -> list[Le
     return [Leaderboard._of(paired, pairs, names) for paired, pairs in zip(all_models, tests, strict=True)]
 
 
-def _metric(name: str, arguments: dict[str, Any]) -> Metric:
+def _metric(name: Any, arguments: dict[str, Any]) -> Metric:
     if "axis" in arguments:
         raise InputError(
             "A comparison takes no axis.",
             "for each label, flatten the tables and pass each cell's label in by= and its row in cluster=",
         )
-    if name not in RANKINGS:
-        return Metric.scalar(name, **arguments)
+    if name not in (*RANKINGS, *LOSSES):
+        return scalar_metric(name, **arguments)
     for option in arguments:
         raise InputError(f"There is no option {option!r} for {name}.", "name the class of a high score in positive=")
     return Metric.of_sweep(name)
@@ -202,13 +209,8 @@ def _query(dimensions: Dimensions, testing: Testing, exact: Any, options: dict[s
             dimensions, exact, None, **{name: value for name, value in options.items() if name != "keep"}
         )
     if exact != "auto":
-        raise InputError(Words("{exact!s} applies to a comparison by roc_auc or average_precision."), "leave it out")
-    if not dimensions.has_verdicts:
-        return Query.of(dimensions, **options)._replace(joint=testing.joint)
-    if any(options[name] is not None for name in ("num_classes", "labels", "ignore_index", "positive")):
-        raise InputError(Words("{correct} has no classes to name or to ignore."), Words("choose rows with {where}"))
-    options["labels"] = VERDICTS
-    return Query.of(dimensions, **options)._replace(presumed=True)
+        raise InputError(Words("{exact!s} applies to a comparison of scores, as by roc_auc."), "leave it out")
+    return query_of(dimensions, **options)._replace(joint=testing.joint)
 
 
 def _paired(tally: Tally, testing: Testing) -> tuple[PairedModels, dict[Any, PairedModels] | None]:

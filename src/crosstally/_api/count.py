@@ -4,13 +4,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .._core.types import Invalid, Keep, Label
-from .._inputs.query import Query
 from .._results.matrix import ConfusionMatrix
-from .arguments import Arguments
+from .arguments import Arguments, query_of
 
 
 def count(
-    y_true: Any,
+    y_true: Any = None,
     y_pred: Any = None,
     *,
     scores: Any = None,
@@ -30,6 +29,7 @@ def count(
     where: Any = None,
     cluster: Any = None,
     data: Any = None,
+    correct: Any = None,
 ) -> ConfusionMatrix:
     """Count the confusion matrix of true and predicted labels.
 
@@ -76,6 +76,9 @@ def count(
     data : optional
         A table, in which the array arguments are then the names of columns, and `scores` may be a list of them. It is a
         path, glob, folder or URL, a list of those, a DataFrame, an Arrow stream, or a `scan`.
+    correct : array-like, optional
+        In place of the truth and the predictions: 1 where the model was right, and 0 where not. Only the accuracy
+        of the result has a meaning.
 
     Returns
     -------
@@ -91,9 +94,8 @@ def count(
     >>> cm.accuracy()
     0.75
     """
-    given = Arguments(y_true, data)
-    model = given.model(y_pred, scores, threshold, class_axis, map_pred)
-    query = Query.of(
+    given, model = Arguments.of_one_model(y_true, correct, data, y_pred, scores, threshold, class_axis, map_pred)
+    query = query_of(
         given.dimensions([model], where, sample_weight, cluster=cluster),
         num_classes=num_classes,
         labels=labels,

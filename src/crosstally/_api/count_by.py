@@ -1,24 +1,25 @@
 """`count_by`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from .._core.errors import InputError
 from .._core.types import Invalid, Keep, Label
-from .._inputs.query import Query
+from .._inputs.dimensions import Cut
+from .._inputs.slice_thresholds import SliceThresholds
 from .._results.groups import Groups
-from .arguments import Arguments
+from .arguments import Arguments, query_of
 
 
 def count_by(
-    y_true: Any,
+    y_true: Any = None,
     y_pred: Any = None,
     *,
     by: Any = None,
     axis: int | None = None,
     scores: Any = None,
     class_axis: int = -1,
-    threshold: float | None = None,
+    threshold: float | Mapping[Any, Any] | Sequence[float] | None = None,
     positive: Any = None,
     top_k: int | Iterable[int] | None = None,
     num_classes: int | None = None,
@@ -33,6 +34,7 @@ def count_by(
     where: Any = None,
     cluster: Any = None,
     data: Any = None,
+    correct: Any = None,
 ) -> Groups:
     """Count a confusion matrix for each slice of the rows, in one pass. All have the same classes.
 
@@ -47,6 +49,8 @@ def count_by(
     axis : int
         In place of `by`: a slice for each position along this axis of `y_true`. 0 gives one for each image, and -1 one
         for each label of a multilabel table.
+    threshold : float, dict or list, optional
+        One for all slices, or a dict with one for each, such as `Groups.best` gives. Along an axis, it may be a list.
 
     Returns
     -------
@@ -61,9 +65,17 @@ def count_by(
     """
     if by is None and axis is None:
         raise InputError("by is None. Pass each row's slice or an axis, or call count.")
-    given = Arguments(y_true, data)
-    model = given.model(y_pred, scores, threshold, class_axis, map_pred)
-    query = Query.of(
+    by_slice = SliceThresholds.of(threshold)
+    if by_slice is not None and by_slice.are_listed and axis is None:
+        raise InputError(
+            "threshold is a list, but the slices have keys.", "pass a dict from each slice to its threshold"
+        )
+    given, model = Arguments.of_one_model(
+        y_true, correct, data, y_pred, scores, threshold if by_slice is None else 0, class_axis, map_pred
+    )
+    if isinstance(model, Cut):
+        model = model._replace(by_slice=by_slice)
+    query = query_of(
         given.dimensions([model], where, sample_weight, by, axis, cluster),
         num_classes=num_classes,
         labels=labels,
@@ -75,4 +87,7 @@ def count_by(
         backend=backend,
         threads=threads,
     )
-    return Groups._of(given.run(query), given.slicing(query.dimensions))
+    groups = Groups._of(given.run(query), given.slicing(query.dimensions))
+    if by_slice is not None:
+        by_slice.check(list(groups))
+    return groups

@@ -58,7 +58,8 @@ def count_files(  # type: ignore[misc]
     ----------
     paths : path or list of paths, optional
         Files, globs or folders of Parquet, CSV, TSV or JSON Lines; ``"-"`` is standard input. Without paths, each
-        column below is the name of a ``.npy`` file, or of a text file with one value a line.
+        column below is the name of a ``.npy`` file, of a text file with one value a line, or of a folder of PNG or
+        TIFF masks. Those have the columns "image" and "folder", for `by` and `cluster`.
     truth, pred : str
         The columns of true and predicted labels.
     by : str, optional

@@ -17,9 +17,10 @@ from .._render.report import as_text
 from .._results.comparison import Comparison
 from .._results.leaderboard import Leaderboard
 from .._results.sliced import BySlice
-from .._scoring.names import RANKINGS
-from . import inputs, metrics, outputs, slicing
+from .._scoring.names import OF_SWEEPS
+from . import inputs, metrics, outputs, pictures, rules, slicing
 from .arguments import UsageError, at_least
+from .messages import Printout
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,7 +52,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--level", type=float, default=0.95, help="of the interval (default: 0.95)")
     parser.add_argument("--resamples", type=at_least(2), default=2000, metavar="N", help="default: 2000")
     parser.add_argument("--seed", type=at_least(0), default=0, help="default: 0")
-    outputs.add_html(parser)
+    group = parser.add_argument_group("output")
+    pictures.add_arguments(group, "the difference, or each model's score")
+    outputs.add_html(group)
+    rules.add_arguments(group, is_comparison=True)
     inputs.add_options(parser)
 
 
@@ -94,7 +98,7 @@ def _counts_of(result: Comparison | Leaderboard | BySlice[Any]) -> Any:
     return pooled.matrix_a
 
 
-def run(arguments: argparse.Namespace) -> str:
+def run(arguments: argparse.Namespace) -> Printout:
     if (arguments.truth is None) == (arguments.correct is None):
         raise UsageError("Give --truth with --pred or --score, or else --correct alone.")
     models, table = _models(arguments)
@@ -103,10 +107,13 @@ def run(arguments: argparse.Namespace) -> str:
     names = list(models) * (1 + (len(models) == 1))
     columns = [models[name] for name in names]
     metric = arguments.metric or ("roc_auc" if arguments.score and not thresholds else "accuracy")
-    if metric not in RANKINGS:
+    if metric not in OF_SWEEPS:
         check_score(arguments.score, thresholds)
     outputs.check(arguments)
     ranked = len(names) > 2
+    rules.check(arguments, True, True, bool(arguments.by))
+    if ranked:
+        rules.check_for_a_ranking(arguments)
     given: dict[str, Any] = {"predictions": models} if ranked else {"pred_a": columns[0], "pred_b": columns[1]}
     if arguments.correct:
         given = {"correct": models if ranked else columns}
@@ -126,10 +133,26 @@ def run(arguments: argparse.Namespace) -> str:
         exact="auto" if arguments.exact is None else arguments.exact,
         threshold=thresholds[0] if thresholds and len(thresholds) == 1 else thresholds,
     )
-    sections = result._sections((names[0], names[1]))
+    return _present(result, (names[0], names[1]), ranked, arguments)
+
+
+def _present(result: Any, names: tuple[str, str], ranked: bool, arguments: argparse.Namespace) -> Printout:
+    is_sliced = isinstance(result, BySlice)
+    unmet = rules.unmet(arguments.require, rules.Compared(result.total() if is_sliced else result))
+    unmet += rules.unmet_in_slices(arguments.require_each, result, lambda key: rules.Compared(result[key]))
+
+    def draw(ax: Any) -> Any:
+        if ranked and not is_sliced:
+            return result.plot(ax)
+        return result.plot(ax=ax, names=names)
+
+    sections = result._sections(names)
+    if arguments.plot:
+        pictures.write(arguments.plot, draw)
     if arguments.html:
         title = "Leaderboard" if ranked else "Two models"
-        outputs.write_html(arguments.html, page(title, sections, result._plots(), inputs.about(arguments)))
+        plots = {"Each model's score" if ranked else "The difference": draw}
+        outputs.write_html(arguments.html, page(title, sections, plots, inputs.about(arguments)))
     if arguments.json:
-        return json.dumps(result.to_dict(), allow_nan=False)
-    return as_text(sections)
+        return Printout(json.dumps(result.to_dict(), allow_nan=False), unmet)
+    return Printout(as_text(sections), unmet)

@@ -36,7 +36,8 @@ def add_files(parser: argparse.ArgumentParser, needs_truth: bool = True) -> None
         nargs="*",
         metavar="FILE",
         help="Parquet, CSV, TSV, JSON, ORC, Feather, .xlsx or .npz: files, globs, folders, s3:// or gs:// URLs, or - "
-        "for standard input. With no FILE, each COLUMN is a .npy file, or a text file with one value a line",
+        "for standard input. With no FILE, each COLUMN is a .npy file, a text file with one value a line, or "
+        "a folder of PNG or TIFF masks",
     )
     parser.add_argument(
         "--truth",
@@ -220,7 +221,7 @@ def call(
     truths = truth if isinstance(truth, list) else list(filter(None, [truth]))
     names = [*truths, *predicted, *slicing.sliced_columns(arguments)]
     names += filter(None, [arguments.weight, getattr(arguments, "cluster", None)])
-    for name in () if arguments.files else names:
+    for name in () if arguments.files or Path(names[0]).is_dir() else names:
         if name != "-" and not is_url(name) and not Path(name).exists():
             raise InputError(f"No such file: {name!r}. If it is a column, name its FILE too, or - for standard input.")
     with scratch_folder() as scratch:

@@ -16,6 +16,9 @@ from .messages import Printout
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="results from --save")
+    parser.add_argument(
+        "--replace", action="store_true", help="a later file's slices replace the earlier ones of the same keys"
+    )
     results.add_arguments(parser)
     sweep_results.add_arguments(parser)
 
@@ -27,11 +30,19 @@ def run(arguments: argparse.Namespace) -> Printout:
         raise InputError(f"{str(path)!r} is named {times} times, so its rows would be counted again.")
     total = load(first)
     is_sweep, is_sliced = _kind(total)
+    if arguments.replace and not is_sliced:
+        raise UsageError(f"--replace replaces slices, but {first!r} has none. Count each shard with --by or --periods.")
     if is_sweep:
         if arguments.map or arguments.diagnostic:
             raise UsageError(f"--map and --diagnostic apply to matrices, but {first!r} is a sweep.")
         sweep_results.check(arguments, is_sliced)
-    elif sweep_results.has_choice(arguments) or arguments.at_least or arguments.at_most or arguments.curve:
+    elif (
+        sweep_results.has_choice(arguments)
+        or arguments.at_least
+        or arguments.at_most
+        or arguments.curve
+        or arguments.max_fpr
+    ):
         raise UsageError(f"A threshold can be chosen only from a sweep, and {first!r} is none.")
     else:
         results.check(arguments, is_sliced)
@@ -43,7 +54,7 @@ def run(arguments: argparse.Namespace) -> Printout:
                 what = "is a sweep"
             raise InputError(f"Of {first!r} and {name!r}, only one {what}.")
         try:
-            total += shard
+            total = total | shard if arguments.replace else total + shard
         except InputError as error:
             raise error._within(f"{name!r} does not fit the files before it. ") from None
     if is_sweep:

@@ -1,10 +1,13 @@
 """The flags that name one model, and the call that they stand for."""
 
 import argparse
+import re
 from collections.abc import Callable
 from typing import Any
 
 from .._api.count_files import check_score
+from .._files.text.tokens import meanings
+from .._inputs.times import as_time
 from .._results.groups import total_of
 from . import inputs, slicing
 from .arguments import Once, at_least
@@ -20,6 +23,21 @@ def add_columns(group: argparse._ActionsContainer, flag: str, purpose: str, **mo
 
 def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _threshold(text: str) -> float | dict[Any, float]:
+    """The name of a slice stands for the text, and for any number or date that it spells."""
+    try:
+        if "=" not in text:
+            return float(text)
+        thresholds: dict[Any, float] = {}
+        for name, value in re.findall(r"(.*?)=\s*([-+]?(?:[\d.]+(?:e[-+]?\d+)?|inf))\s*(?:,|$)", text) or [("", "")]:
+            time = as_time(name)
+            keys = [*meanings(name.strip()), *([time.date(), time] if time else [])]
+            thresholds |= dict.fromkeys(keys, float(value))
+        return thresholds
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number, or a list such as DE=0.4,FR=0.7") from None
 
 
 def add_model(
@@ -38,7 +56,12 @@ def add_model(
     predictions.add_argument(
         "--scores", action=Once, metavar="A,B,C", help="or a column of scores for each class, or one of lists"
     )
-    parser.add_argument("--threshold", type=float, metavar="T", help="predict --positive where the score is T or more")
+    parser.add_argument(
+        "--threshold",
+        type=_threshold,
+        metavar="T",
+        help="predict --positive where the score is T or more; with slices also one for each, as DE=0.4,FR=0.7",
+    )
     return predictions
 
 
@@ -70,6 +93,9 @@ def answer(
     counts_of: Callable[[Any], Any] = total_of,
 ) -> Any:
     """Call a function that takes the arguments of `count`, and with `slices` those of `count_by`."""
+    if correct := getattr(arguments, "correct", None):
+        options = {"correct": correct, "threshold": arguments.threshold, "top_k": arguments.top_k}
+        return inputs.call(function, arguments, None, [correct], positive, None, counts_of, **options, **slices)
     if arguments.scores is None:
         check_score(arguments.score, arguments.threshold)
     truth, predicted = inputs.label_columns(arguments, arguments.pred or arguments.score or arguments.scores)

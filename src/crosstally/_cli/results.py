@@ -3,6 +3,7 @@
 import argparse
 import json
 import warnings
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,7 @@ from .._core.labels import show_some
 from .._core.types import Invalid
 from .._engine.rules.coding.check import check_labels
 from .._files.text.tokens import from_words
-from .._render.report import Section, as_text, named_scores
+from .._render.report import Section, are_verdicts, as_text, named_scores
 from .._render.summary import with_named_scores
 from .._results.groups import Groups, total_of
 from .._results.matrix import ConfusionMatrix
@@ -63,7 +64,7 @@ def check(arguments: argparse.Namespace, sliced: bool) -> None:
         raise UsageError("--diagnostic is a text report. Leave out either it or --html.")
     if len(set(arguments.map)) > len(dict(arguments.map)):
         raise UsageError("--map gives one class two names.")
-    rules.check(arguments.require, True, False)
+    rules.check(arguments, True, False, sliced)
     outputs.check(arguments)
 
 
@@ -93,15 +94,33 @@ def _mapped(result: Any, renamed: list[tuple[str, str]], invalid: Invalid) -> An
     return mapped
 
 
-def present(result: ConfusionMatrix | Groups, arguments: argparse.Namespace) -> Printout:
+def _check_only_accuracy(arguments: argparse.Namespace, sliced: bool) -> None:
+    """For rows that say only whether each answer was right."""
+    named = [rule.name for rule in (*arguments.require, *arguments.require_each) if rule.metric is not None]
+    for name in (*named, *filter(None, (arguments.metric or "").split(","))):
+        if name not in ("accuracy", "error_rate"):
+            raise InputError(f"--correct tells only the accuracy, and not the {name}.")
+    if arguments.diagnostic or arguments.map or (arguments.plot and not sliced):
+        raise InputError("--correct has no classes for --diagnostic or --map, and no matrix for --plot to draw.")
+
+
+def present(
+    result: ConfusionMatrix | Groups, arguments: argparse.Namespace, examples: Sequence[Section] = ()
+) -> Printout:
+    """The `examples` go on a page only."""
+    if are_verdicts(total_of(result)):
+        _check_only_accuracy(arguments, isinstance(result, Groups))
     result = _mapped(result, arguments.map, getattr(arguments, "invalid", "raise")) if arguments.map else result
     if arguments.save:
         result.save(arguments.save)
     cm = total_of(result)
     frequencies = arguments.frequencies
-    unmet = rules.unmet(
-        arguments.require, cm, None, frequencies, result._by_label if isinstance(result, Groups) else None
-    )
+    labels = result._by_label if isinstance(result, Groups) else None
+    unmet = rules.unmet(arguments.require, rules.Scored(cm, None, frequencies, labels))
+    if isinstance(result, Groups):
+        unmet += rules.unmet_in_slices(
+            arguments.require_each, result, lambda key: rules.Scored(result[key], None, frequencies)
+        )
     diagnosis = None
     if arguments.diagnostic:
         diagnosis = cm.diagnostic_report(
@@ -111,13 +130,13 @@ def present(result: ConfusionMatrix | Groups, arguments: argparse.Namespace) -> 
             frequencies=frequencies,
         )
     if isinstance(result, Groups):
-        return Printout(sliced(result, arguments, diagnosis=diagnosis), unmet)
+        return Printout(sliced(result, arguments, diagnosis=diagnosis, examples=examples), unmet)
     named = metrics.of_matrix(arguments, cm)
     if arguments.plot:
         pictures.write(arguments.plot, lambda ax: cm.plot(ax, normalize=arguments.normalize))
     if arguments.html:
         sections = [*cm._html_sections(arguments.max_classes, frequencies), named_scores(cm, named, frequencies)]
-        outputs.write_html(arguments.html, cm._page(sections, frequencies, inputs.about(arguments)))
+        outputs.write_html(arguments.html, cm._page([*sections, *examples], frequencies, inputs.about(arguments)))
     if arguments.json:
         summary = cm.to_dict(frequencies=frequencies)
         summary = with_named_scores(summary, cm, named, frequencies)
@@ -132,6 +151,7 @@ def sliced(
     overview: list[Section] | None = None,
     more: dict[str, Any] | None = None,
     diagnosis: str | None = None,
+    examples: Sequence[Section] = (),
 ) -> str:
     """Draw and write what was asked for of slices, and give their text or JSON.
 
@@ -145,7 +165,9 @@ def sliced(
     if arguments.html:
         above = overview or groups._overview(arguments.max_classes, frequencies, as_page=True)
         threshold = (more or {}).get("threshold")
-        page = groups._page(above, chosen, arguments.max_slices, frequencies, inputs.about(arguments), threshold)
+        page = groups._page(
+            [*above, *examples], chosen, arguments.max_slices, frequencies, inputs.about(arguments), threshold
+        )
         outputs.write_html(arguments.html, page)
     if arguments.json:
         return json.dumps(groups.to_dict(names, frequencies=frequencies, **given) | (more or {}), allow_nan=False)

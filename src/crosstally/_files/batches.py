@@ -12,7 +12,7 @@ from .._core.types import Array
 from .._inputs.batch import Batch
 from .._inputs.chunked import without_decimals
 from .._inputs.columns import Column, Values, from_array
-from .._inputs.dimensions import ArgMax, Dimensions, Labels, Model
+from .._inputs.dimensions import ArgMax, Cut, Dimensions, Labels, Model
 from .._inputs.fields import WHERE, Origin
 from .._inputs.given import Given
 from .._inputs.label_tables import TableCheck
@@ -24,7 +24,7 @@ from .fields import takes_every_item
 from .filters import chosen
 from .request import APPLIED, Constant, Field, Request, Role, Rows
 from .text.cells import as_cells, each_cell, numbers, plain_ids
-from .text.tokens import number
+from .text.tokens import meanings, number
 
 
 class NoScoresError(InputError):
@@ -57,7 +57,7 @@ class Binding(NamedTuple):
             columns, mask = _text_columns(read, rows, self)
         dimensions = self.dimensions._replace(mask=None if mask is None else WHERE)
         if not typed:
-            dimensions = dimensions._replace(models=tuple(map(_renaming_cells, dimensions.models)))
+            dimensions = dimensions._replace(models=tuple(map(_for_cells, dimensions.models)))
         if isinstance(model := dimensions.model, ArgMax):
             columns[model.field] = _score_table([columns[field] for field in model.columns], model)
         else:
@@ -85,9 +85,11 @@ class Binding(NamedTuple):
         return batch
 
 
-def _renaming_cells(model: Model) -> Model:
+def _for_cells(model: Model) -> Model:
     if isinstance(model, Labels) and model.renamed is not None:
         return model._replace(renamed=model.renamed._replace(number=number))
+    if isinstance(model, Cut) and model.by_slice is not None:
+        return model._replace(by_slice=model.by_slice._replace(meanings=meanings))
     return model
 
 

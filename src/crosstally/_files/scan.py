@@ -3,6 +3,7 @@
 import codecs
 import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._core.checks import check_choice
@@ -41,6 +42,10 @@ class Scan:
         if not all(isinstance(each, str | os.PathLike) for each in listed):
             return None
         return list(map(os.fspath, listed))
+
+    def has_masks(self, truth: str) -> bool:
+        """Whether the truth and the predictions are folders of images."""
+        return self.data is None and not self.runs and Path(truth).is_dir()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         on: Any = state["on"] or ()

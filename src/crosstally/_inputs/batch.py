@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise, product
+from typing import Any
 
 import numpy as np
 
@@ -257,6 +258,14 @@ class _Stretch:
         scores, format = read_scores(self.values(field), is_widened(self._batch.given.data[field]))
         self.scores_read.append((scores, format))
         return self._encoder.sides(scores, rounded(threshold, format))
+
+    def sides_by_key(self, field: Field, keys: Codes, threshold_of: Callable[[Any], float]) -> Array:
+        scores, format = read_scores(self.values(field), is_widened(self._batch.given.data[field]))
+        if isinstance(keys.values, Positions):
+            keys = Codes(keys.values.values(len(scores)))
+        keys = factorize(keys)
+        thresholds = np.concatenate([rounded(threshold_of(key), format) for key in keys.labels])
+        return Encoder().sides(scores, thresholds[keys.values])
 
     def table(self, field: Field) -> Scores:
         table = self._batch.table

@@ -12,7 +12,7 @@ from .._core.types import Array, Orders
 from .clusters import Membership
 from .codes import Codes
 from .device import DeviceArray
-from .dimensions import Dimensions
+from .dimensions import Along, Cut, Dimensions
 from .fields import Origin, Stretch
 from .verdicts import RIGHT
 
@@ -78,8 +78,12 @@ class Block(NamedTuple):
     @classmethod
     def of(cls, dimensions: Dimensions, rows: Stretch) -> "Block":
         """With the columns that the dimensions encode."""
-        models = tuple([model.encode(rows) for model in dimensions.models])
         slices, orders = (None, ()) if dimensions.slices is None else dimensions.slices.encode(rows)
+        if slices is not None and isinstance(cut := dimensions.model, Cut) and cut.by_slice is not None:
+            names = dimensions.slices.names if isinstance(dimensions.slices, Along) else ()
+            models: tuple[Codes, ...] = (cut.encode_by_slice(rows, slices, names),)
+        else:
+            models = tuple([model.encode(rows) for model in dimensions.models])
         return cls(
             models[0].mapped(lambda _: RIGHT) if dimensions.has_verdicts else rows.codes(dimensions.truth),
             models,

@@ -18,6 +18,7 @@ Kind: TypeAlias = Literal["ids", "samples", "rows"]
 
 #: The samples of each file or partition are numbered from a multiple of this.
 _ROWS_OF_A_PART = 2**40
+_MOST_LABELS = 32
 
 
 class Membership(NamedTuple):
@@ -30,6 +31,8 @@ class Membership(NamedTuple):
     only_pooled: bool = False
     #: Whether the codes are `Positions`, or were before a validation.
     has_positions: bool = False
+    #: Whether its pooled clusters tell the labels apart all the same, for the interval of a mean over those.
+    keeps_labels: bool = False
 
 
 class Ids(NamedTuple):
@@ -64,8 +67,9 @@ class Samples(NamedTuple):
         positions = rows.positions(0)
         codes = Codes(positions._replace(first=positions.first + skipped))
         is_table_of_labels = len(rows.shape) == 2 and sliced_axis == 1
+        keeps_labels = is_table_of_labels and rows.shape[1] <= _MOST_LABELS
         kind: Kind = "rows" if is_vector else "samples"
-        return Membership(kind, codes, first + rows.shape[0], is_table_of_labels, has_positions=True)
+        return Membership(kind, codes, first + rows.shape[0], is_table_of_labels, True, keeps_labels)
 
 
 class IdTable(threading.local):

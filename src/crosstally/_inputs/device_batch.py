@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -75,6 +76,10 @@ class DeviceBatch:
 
     def sides(self, field: Field, threshold: float) -> DeviceArray:
         return self._column(field)._replace(threshold=threshold)
+
+    def sides_by_key(self, field: Field, keys: Codes, threshold_of: Callable[[Any], float]) -> NoReturn:
+        problem = "A threshold for each slice is applied on the host, but these scores are on a device."
+        raise InputError(problem, "compare them with their thresholds there, and pass the result as y_pred")
 
     def table(self, field: Field) -> DeviceArray:
         model = self._dimensions.model

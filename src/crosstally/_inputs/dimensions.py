@@ -1,6 +1,7 @@
 """What a count is taken along. Each dimension says how named columns become one integer code a row."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from .._core.axis import Axis
@@ -12,6 +13,7 @@ from .fields import Field as Field  # Pickled scans name these two by this modul
 from .fields import Role as Role
 from .fields import Stretch
 from .shapes import Shape, check_one_score_a_row, check_shapes, check_spread, class_axis_of, squeezed
+from .slice_thresholds import SliceThresholds
 from .verdicts import verdict_of
 
 
@@ -55,12 +57,23 @@ class Cut(NamedTuple):
     threshold: float
     negative: Label = False
     positive: Label = True
+    #: In place of the one threshold.
+    by_slice: SliceThresholds | None = None
 
     def check(self, shape: Shape, truth: Shape) -> None:
         check_one_score_a_row(shape, truth)
 
     def encode(self, rows: Stretch) -> Codes:
         return Codes(rows.sides(self.field, self.threshold), (self.negative, self.positive))
+
+    def encode_by_slice(self, rows: Stretch, keys: Codes, names: Sequence[Label]) -> Codes:
+        assert self.by_slice is not None
+        sides = rows.sides_by_key(self.field, keys, partial(self.by_slice.find, names=names))
+        return Codes(sides, (self.negative, self.positive))
+
+    @property
+    def thresholds(self) -> list[float]:
+        return [self.threshold] if self.by_slice is None else list(self.by_slice.by_key.values())
 
 
 class ArgMax(NamedTuple):

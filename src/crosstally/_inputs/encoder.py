@@ -144,7 +144,7 @@ class Encoder:
 
     def sides(self, scores: Array, threshold: Array) -> Array:
         """0 for a score below the threshold, 1 for one that reaches it, and 2 for NaN."""
-        codes = (scores >= threshold[0]).view(np.uint8)
+        codes = (scores >= threshold).view(np.uint8)
         undefined = np.isnan(scores)
         return np.where(undefined, np.uint8(2), codes) if undefined.any() else codes
 

@@ -144,6 +144,9 @@ class Stretch(Protocol):
     def sides(self, field: Field, threshold: float) -> Any:
         """A column that has 0 for a score below the threshold, 1 for one that reaches it, and 2 for NaN."""
 
+    def sides_by_key(self, field: Field, keys: Codes, threshold_of: Callable[[Any], float]) -> Any:
+        """Like `sides`, where each row's key has a threshold of its own."""
+
     def table(self, field: Field) -> Any:
         """A column that has a score for each class."""
 

@@ -9,6 +9,7 @@ import numpy as np
 from .._core.errors import show
 from .._core.labels import commonest
 from .._core.types import Array
+from .._inputs.verdicts import VERDICTS
 from .._scoring.names import Metric
 from .._scoring.overall_metrics import Metrics
 from .._stats.baselines import baseline_test
@@ -63,9 +64,26 @@ def sizes_column(title: str, sizes: Array, is_few: Array) -> tuple[dict[str, Seq
     return {title: list(map(amount, sizes.tolist())), "": marks}, note
 
 
+def are_verdicts(cm: Metrics) -> bool:
+    """Whether the rows say only if each answer was right, so that they have an accuracy and no classes."""
+    return (
+        tuple(cm._counts.classes.labels[:3]) == VERDICTS
+        and isinstance(cm, Metrics)
+        and not cm.support(label=VERDICTS[0])
+    )
+
+
+def _accuracy(cm: Metrics, frequencies: bool | None) -> Section:
+    found = shown_intervals(cm, [Metric.parse("accuracy")], frequencies)
+    rows = columns_as_rows({"": ["Accuracy"], **_scored("score", found, percent)})
+    return Section((), rows, [statement(cm._counts, basis_or_reason(cm._counts, frequencies))])
+
+
 def matrix_sections(cm: Metrics, max_classes: int, frequencies: bool | None) -> list[Section]:
     sections = [Section(heading(cm, frequencies=frequencies))]
-    if cm.total:
+    if cm.total and are_verdicts(cm):
+        sections.append(_accuracy(cm, frequencies))
+    elif cm.total:
         sections += [_scores(cm, frequencies), Section([_warning(cm)]), _classes(cm, max_classes, frequencies)]
         sections.append(_confusions(cm))
     return [*sections, _invalid_values(cm)]
@@ -86,6 +104,8 @@ def _invalid_values(cm: Metrics) -> Section:
 def heading(cm: Metrics, unanswered: bool = True, frequencies: bool | None = None) -> list[str]:
     size = size_of(cm.total, cm._counts.weighted and not frequencies, cm._counts.counted_rows)
     lines = [f"{size}, {len(cm.labels):,} {'class' if len(cm.labels) == 1 else 'classes'}"]
+    if are_verdicts(cm):
+        lines = [size]
     if unanswered and (missed := cm.unanswered.sum().item()):
         lines.append(f"{amount(missed)} unanswered ({percent(missed / cm.total)}), counted as wrong")
     if cm.dropped:

@@ -81,9 +81,12 @@ def slices_table(
     return columns_as_rows(columns), notes
 
 
-def mean_line(metric: Metric, mean: Mean, slices: int) -> str:
+def mean_line(metric: Metric, mean: Mean, slices: int, interval: Interval | None) -> str:
     over = f"the {mean.slices:,} slice{'s' * (mean.slices != 1)}" + " for which it is defined" * (mean.slices < slices)
-    return f"Mean {metric} over {over}: {style_of(metric)(mean.value)}"
+    line = f"Mean {metric} over {over}: {style_of(metric)(mean.value)}"
+    if interval is None or not (ends := span(interval.low, interval.high, style_of(metric))):
+        return line
+    return f"{line} ({ends})"
 
 
 def gap_line(metric: Metric, gap: Interval) -> str:

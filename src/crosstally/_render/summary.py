@@ -13,6 +13,7 @@ from .._scoring.tallies.sweep_counts import SweepCounts
 from .._stats.baselines import baseline_test
 from .._stats.basis import Basis, NoIntervalError, basis_or_reason, independent
 from .._stats.intervals import Interval, shown_intervals
+from .report import are_verdicts
 
 _SCORES = ("accuracy", "balanced_accuracy", "majority_baseline", "chance_baseline", "macro_f1", "mcc", "kappa")
 _INVALID_VALUES = 20
@@ -32,6 +33,13 @@ def plain(value: Any) -> Any:
 
 
 def counts_summary(cm: Metrics) -> dict[str, Any]:
+    if are_verdicts(cm):
+        return {
+            "total": cm.total,
+            "dropped": cm.dropped,
+            "accuracy": plain(cm.accuracy()),
+            "unanswered": cm.unanswered.sum().item(),
+        }
     per_class = {"support": cm.support(), "precision": cm.precision(), "recall": cm.recall(), "f1": cm.f1()}
     return {
         "total": cm.total,
@@ -46,10 +54,12 @@ def counts_summary(cm: Metrics) -> dict[str, Any]:
 
 def matrix_summary(cm: Metrics, frequencies: bool | None) -> dict[str, Any]:
     names = [name for name in _SCORES if not name.endswith("baseline")]
+    if are_verdicts(cm):
+        names = ["accuracy"]
     found = shown_intervals(cm, list(map(Metric.parse, names)), frequencies)
     basis = basis_or_reason(cm._counts, frequencies)
     test = None
-    if not isinstance(basis, NoIntervalError):
+    if not (isinstance(basis, NoIntervalError) or are_verdicts(cm)):
         test = baseline_test(cm, "majority", basis).p_value
     spans = dict(zip(names, map(_span, found), strict=True))
     known = cm._counts.invalid_values

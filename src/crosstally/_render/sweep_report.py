@@ -3,18 +3,21 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
 from .._core.errors import InputError, show
 from .._inputs.scores import rounded
 from .._scoring import ranking
+from .._scoring.names import LOSSES
 from .._scoring.overall_metrics import Metrics
 from .._scoring.swept import Swept
 from .._scoring.tallies.sweep_counts import SweepCounts
 from .._stats.intervals import FEW_ROWS, Interval
 from .report import Section, columns_as_rows, defaulted_line
-from .text import amount, decimal, namer, percent, size_of, span
+from .slices import slice_names
+from .text import amount, decimal, namer, percent, ratio, size_of, span
 
 #: Bounds that are further apart than this are pointed out.
 WIDE = 0.001
@@ -23,6 +26,7 @@ _HIGH_AUC = 0.8
 _POOR_PRECISION = 0.5
 #: Operating points are looked for among at most about this many thresholds.
 _SEARCHED = 2**18
+_FLATTERED = "A threshold that is chosen on these rows does somewhat worse on new ones."
 _HARD_LABELS = (
     "Warning: the scores take at most two values, so they look like hard labels. ROC AUC is then only the balanced "
     "accuracy, and understates the model. Sweep its probabilities or logits."
@@ -66,7 +70,7 @@ def heading(counts: SweepCounts, frequencies: bool | None = None) -> list[str]:
 
 
 def sections(swept: Swept, intervals: Sequence[Interval], note: str, frequencies: bool | None) -> list[Section]:
-    """The `intervals` are those of ROC AUC and average precision, and the `note` is on them."""
+    """The `intervals` are those of ROC AUC, average precision and any losses, and the `note` is on them."""
     histogram = swept.histogram
     counts = swept.counts
     if not (histogram.positives.any() and histogram.negatives.any()):
@@ -80,15 +84,15 @@ def sections(swept: Swept, intervals: Sequence[Interval], note: str, frequencies
     scores = [auc, precision]
     if swept.are_probabilities:
         names += ["Brier score", "Log loss"]
-        scores += [swept.brier(), swept.log_loss()]
+        scores += map(swept.loss, LOSSES)
     baselines = ["chance 0.5", f"prevalence {shares[0]:.4g}"]
     baselines += [f"constant guess {value:.4g}" for value in (shares.prod(), ranking.surprise(shares, shares))]
     padding = [""] * (len(names) - 2)
     rows = columns_as_rows(
         {
             "": names,
-            "score": [decimal(value) if value >= 0.01 else f"{value:.4g}" for value in scores],
-            "95% interval": [span(each.low, each.high, decimal) for each in intervals] + padding,
+            "score": list(map(_figure, scores)),
+            "95% interval": [span(each.low, each.high, _figure) for each in intervals],
             "grid's bounds": ["" if counts.exact else span(*each, decimal) for each in bounds] + padding,
             " ": [f" {text}" for text in baselines[: len(names)]],
         }
@@ -98,8 +102,14 @@ def sections(swept: Swept, intervals: Sequence[Interval], note: str, frequencies
         Section(heading(counts, frequencies)),
         Section((), rows, [note], (0, len(rows[0]) - 1)),
         Section(_warnings(swept, auc, precision, bounds)),
-        points_section(swept, points, ["A threshold that is chosen on these rows does somewhat worse on new ones."]),
+        _points_section("", [(title, swept, position) for title, position in points.items()], [_FLATTERED]),
     ]
+
+
+def _figure(value: float) -> str:
+    if 0 < value < 0.01:
+        return f"{value:.4g}"
+    return decimal(value)
 
 
 def _warnings(swept: Swept, auc: float, precision: float, bounds: Sequence[tuple[float, float]]) -> list[str]:
@@ -147,9 +157,33 @@ def _operating_points(swept: Swept) -> dict[str, int]:
     return points
 
 
-def points_section(swept: Swept, points: Mapping[str, int], after: Sequence[str] = ()) -> Section:
-    rows: list[tuple[str, ...]] = [("", "threshold", "precision", "recall", "F1", "false pos. rate")]
-    for title, position in points.items():
+def partial_auc_section(max_fpr: float, area: float, bounds: tuple[float, float] | None) -> Section:
+    line = f"ROC AUC up to a false positive rate of {max_fpr:g}: {decimal(area)}, where chance scores 0.5."
+    if bounds is None:
+        return Section([line])
+    return Section([f"{line} The grid's bounds are {span(*bounds, decimal)}."])
+
+
+def budget_section(cm: Metrics, label: Any, bounds: Mapping[str, tuple[float, float]] | None) -> Section:
+    """For the point that a budget of rows allows. On a grid, the `bounds` are those of the exact point."""
+    flagged = cm.tp(label=label) + cm.fp(label=label)
+    styles = {"precision": percent, "recall": percent, "lift": ratio}
+    columns = {
+        "": [name.capitalize() for name in styles],
+        "score": [style(getattr(cm, name)(label=label)) for name, style in styles.items()],
+        "grid's bounds": [span(*bounds[name], style) if bounds else "" for name, style in styles.items()],
+    }
+    return Section([f"Within the budget, {amount(flagged)} rows are flagged:"], columns_as_rows(columns))
+
+
+def points_by_slice(points: Mapping[Any, tuple[Swept, int]], title: str) -> Section:
+    named = zip(slice_names(list(points)), points.values(), strict=True)
+    return _points_section(title, [(name, *point) for name, point in named], [_FLATTERED])
+
+
+def _points_section(heading: str, points: Sequence[tuple[str, Swept, int]], after: Sequence[str]) -> Section:
+    rows: list[tuple[str, ...]] = [(heading, "threshold", "precision", "recall", "F1", "false pos. rate")]
+    for title, swept, position in points:
         cm = Metrics(swept.matrix(position))
         scores = (method(label=swept.label) for method in (cm.precision, cm.recall, cm.f1, cm.false_positive_rate))
         rows.append((title, threshold_text(swept, position), *map(percent, scores)))

@@ -1,26 +1,30 @@
 """The result of comparing two models."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any, Literal, NamedTuple
 
 from .._core.checks import not_addable, whole_number
 from .._core.errors import InputError, Words
-from .._inputs.verdicts import VERDICTS
 from .._render import sweep_report
+from .._render.comparison_plot import plot_differences, what_differs
 from .._render.html import as_html
 from .._render.page import page
 from .._render.report import Section, as_text, columns_as_rows, heading
+from .._render.slices import slice_names
 from .._render.summary import defaulted_summary, plain
 from .._render.text import amount, decimal, namer, p_value, printable, span
+from .._render.trend_plot import as_lines, has_few_lines, plot_trend
 from .._scoring.names import RANKINGS, Metric
 from .._stats import proportions
-from .._stats.intervals import tail_of
+from .._stats.intervals import Interval, tail_of
 from .._stats.paired_scores import Allowance, times_as_many_rows
 from .matrix import ConfusionMatrix
+from .slicing import Slicing
 from .sweep import Sweep
 
 #: The metrics for which it is enough to know which models are right in a row.
@@ -186,9 +190,9 @@ class Comparison(NamedTuple):
             return design_effect * proportions.rows_for_mcnemar(max(split, size), size, tail, power) / rows
         if not (error and error > 0):
             raise InputError(f"These rows do not show how the difference varies. {self.note}".strip())
-        if not isinstance(self.matrix_a, Sweep):
+        name = next((name for name in RANKINGS if str(Metric.of_sweep(name)) == self.metric), None)
+        if name is None or not isinstance(self.matrix_a, Sweep):
             return ((proportions.normal_quantile(tail) + proportions.normal_quantile(1 - power)) * error / size) ** 2
-        name = next(name for name in RANKINGS if str(Metric.of_sweep(name)) == self.metric)
         a, b = (allowance_of(sweep, name, rows != sweep.total) for sweep in (self.matrix_a, self.matrix_b))
         if (times := times_as_many_rows(math.copysign(size, self.difference), error, a, b, tail, power)) == math.inf:
             raise InputError("The grid's bounds are wider than this difference.", Words("pass {exact:True}"))
@@ -238,12 +242,30 @@ class Comparison(NamedTuple):
         }
         return columns, "The p-values are corrected for the number of slices, and the intervals are not."
 
-    def _plots(self) -> dict[str, Callable[[Any], Any]]:
-        return {}
+    @property
+    def _interval(self) -> Interval:
+        return Interval(self.difference, self.low, self.high, self.method, self.level)
+
+    def plot(self, ax: Any = None, *, names: tuple[str, str] = ("A", "B")) -> Any:
+        """Draw the difference with its interval, and return the Matplotlib ``Axes``."""
+        return plot_differences(ax, [("all rows", self._interval)], what_differs(self.metric, names))
+
+    def _plot_slices(
+        self, results: Mapping[Any, "Comparison"], slicing: Slicing, names: tuple[str, str], ax: Any
+    ) -> Any:
+        keys = list(results)
+        what = what_differs(self.metric, names)
+        intervals = [each._interval for each in results.values()]
+        if slicing.time is not None and has_few_lines(keys, slicing.time):
+            lines = as_lines(keys, [each[:3] for each in intervals], slicing.time)
+            return plot_trend(ax, lines, slicing.computed[slicing.time], what, self.level, ("no difference", 0))
+        return plot_differences(
+            ax, [("all rows", self._interval), *zip(slice_names(keys), intervals, strict=True)], what
+        )
 
     def to_html(self, names: tuple[str, str] = ("A", "B"), *, about: Mapping[str, object] | None = None) -> str:
         """The report as one self-contained page."""
-        return page("Two models", self._sections(names), {}, about)
+        return page("Two models", self._sections(names), {"The difference": partial(self.plot, names=names)}, about)
 
     def _repr_html_(self) -> str:
         return as_html(self._sections())
@@ -284,8 +306,7 @@ def heading_of(result: ConfusionMatrix | Sweep) -> list[str]:
     if isinstance(result, Sweep):
         first, *others = sweep_report.heading(result._counts)
         return [f"{first.rpartition('; ')[0]}; {'exact' if result.exact else 'on a grid'}", *others]
-    first, *others = heading(result, unanswered=False)
-    return [first.rpartition(", ")[0] if tuple(result.labels) == VERDICTS else first, *others]
+    return heading(result, unanswered=False)
 
 
 def unanswered_of(result: ConfusionMatrix | Sweep) -> float:

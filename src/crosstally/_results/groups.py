@@ -1,24 +1,23 @@
 """The result of a count or a sweep by slices."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 
 from .._core.checks import check_same_width, whole_number
-from .._core.errors import InputError
+from .._core.errors import InputError, show
 from .._core.labels import show_some
 from .._core.types import Array, SliceKind
 from .._render import multilabel
 from .._render.html import as_html
 from .._render.page import page
-from .._render.report import Section, as_text, matrix_sections
+from .._render.report import Section, are_verdicts, as_text, matrix_sections
 from .._render.score_plot import Shown, plot_scores
 from .._render.slices import (
-    Mean,
     Sizes,
     SliceScores,
     gap_line,
@@ -32,21 +31,20 @@ from .._render.summary import plain
 from .._render.text import amount, size_of
 from .._render.trend_plot import as_lines, has_few_lines, plot_trend
 from .._scoring.multilabel import LabelMetrics
-from .._scoring.names import Metric, several
+from .._scoring.names import Metric
 from .._scoring.tallies.tally import Tally
 from .._stats.basis import NoIntervalError, basis_or_reason, statement
-from .._stats.intervals import Interval, in_range, tail_of
-from .._stats.proportions import benjamini_hochberg
-from .._stats.slices import corrected_level, gap_bounds, is_testable
+from .._stats.intervals import Interval
+from .._stats.slices import is_testable
+from .group_scores import GroupScores, Named, One, is_one
+from .mean_intervals import MeanOverSlices
+from .points import Point
 from .saving import storage
 from .slice_stores import Matrices, Slices, Sweeps, slices_from_document, slices_of
-from .sliced import BySlice
-from .slicing import Slicing
+from .slicing import IMAGE, Slicing
 from .sums import Summands
 from .sweep import Sweep
 
-#: One name, several, or None for accuracy or, of sweeps, ROC AUC.
-Named: TypeAlias = str | Iterable[str] | None
 #: With clusters, a report looks for the worst among at most this many slices.
 _TESTED_SLICES = 2000
 #: A report gives the gap among at most this many slices, since each may need two more intervals.
@@ -54,7 +52,7 @@ _GAP_SLICES = 100
 _BESIDE_ACCURACY = {"majority baseline": Metric("majority_baseline", {}), "balanced": Metric("balanced_accuracy", {})}
 
 
-class Groups(BySlice[Any]):
+class Groups(GroupScores):
     """A read-only mapping from each slice to its matrix or its sweep. Ordered categories keep their order, and
     other slices are sorted.
 
@@ -70,8 +68,6 @@ class Groups(BySlice[Any]):
     >>> list(groups), (groups + groups)["law"].total, groups.total().accuracy()
     (['art', 'law'], 6, 0.75)
     """
-
-    _slicing: Slicing
 
     # Whichever of these two it is made with gives the other.
     @cached_property
@@ -96,10 +92,6 @@ class Groups(BySlice[Any]):
     def _of(cls, tally: Tally, slicing: Slicing) -> Self:
         return cls._new(slices_of(tally), slicing._replace(orders=tally.orders))
 
-    def total(self) -> Any:
-        """The matrix or the sweep of all rows, pooled."""
-        return self._slices.total
-
     @cached_property
     def _by_label(self) -> LabelMetrics | Sweep | None:
         """For a multilabel table, a result whose classes are its labels. The pooled one's are 0 and 1."""
@@ -117,54 +109,16 @@ class Groups(BySlice[Any]):
             return len(numbered)
         return None
 
-    def _at(self, threshold: float) -> "Groups":
-        """For sweeps: the matrix of each slice at one threshold."""
+    def _at(self, threshold: float | Mapping[Any, Point]) -> "Groups":
+        """For sweeps: the matrix of each slice at one threshold, or at a point of its own."""
         assert isinstance(self._slices, Sweeps)
         return self._new(self._slices.at(threshold), self._slicing)
-
-    def _metrics(self, names: Named, arguments: dict[str, Any]) -> dict[str, Metric]:
-        slices = self._slices
-        own = several(slices.default_metric if names is None else names, slices.parse, arguments)
-        metrics = {name: slices.metric(name, **given) for name, given in own.items()}
-        for metric in metrics.values() if isinstance(slices, Matrices) else ():
-            # This raises for what does not fit the classes, even if there is no slice.
-            metric(slices.total)
-        return metrics
-
-    def _metric(self, name: str | None, arguments: dict[str, Any]) -> Metric:
-        if not isinstance(name, str | None):
-            raise InputError("This takes one metric.", "for several, call table or to_pandas")
-        return next(iter(self._metrics(name, arguments).values()))
-
-    def mean(self, metric: str | None = None, **arguments: Any) -> float:
-        """The plain mean of a metric over the slices, leaving out those for which it is undefined.
-
-        If you pass `zero_division`, an undefined score enters as that instead.
-
-        Examples
-        --------
-        >>> groups.mean("recall", label=1)
-        0.75
-        """
-        undefined = math.nan
-        if isinstance(self._slices, Sweeps):
-            undefined = arguments.pop("zero_division", math.nan)
-        return self._mean(self._metric(metric, arguments), undefined).value
-
-    def _mean(self, metric: Metric, undefined: float = math.nan) -> Mean:
-        values = self._slices.scores(metric)
-        values = np.where(np.isnan(values), metric.arguments.get("zero_division", undefined), values)
-        defined = values[~np.isnan(values)]
-        return Mean(float(defined.mean(dtype=np.longdouble)) if len(defined) else math.nan, len(defined))
 
     def _chosen(self, metric: Metric, most: int | None) -> Array:
         """The positions of all the slices, or if they are more than `most`, of the worst."""
         if most is None or len(self) <= whole_number("max_slices", most, 1):
             return np.arange(len(self))
         return np.asarray((metric.direction * self._slices.scores(metric)).argsort(kind="stable")[:most])
-
-    def _keys_at(self, chosen: Array) -> list[Any]:
-        return list(map(self._slices.axis.labels.__getitem__, chosen.tolist()))
 
     def _scores(self, metric: Metric, chosen: Array, frequencies: bool | None) -> SliceScores:
         values = self._slices.scores(metric)
@@ -182,7 +136,7 @@ class Groups(BySlice[Any]):
         scores = list(map(with_pooled, metrics))
         sizes = Sizes(*(None if each is None else np.append(each[chosen], each.sum()) for each in slices.sizes()))  # type: ignore[arg-type]
         beside = {}
-        if [metric.method for metric in metrics] == ["accuracy"]:
+        if [metric.method for metric in metrics] == ["accuracy"] and not are_verdicts(pooled):
             beside = _BESIDE_ACCURACY
         extra = {name: np.append(slices.scores(each)[chosen], each(pooled)) for name, each in beside.items()}
         title = ", ".join(slice_names(self._slicing.names)) or self._slicing.title
@@ -204,9 +158,17 @@ class Groups(BySlice[Any]):
                 reason = slices.why_not_shown(self[keys[at]] if at < len(keys) else pooled, each.metric, frequencies)
                 notes.append(reason if len(keys) in lacking else f"Where a slice has no interval: {reason}")
         notes += significance_line(metrics[0], self._shown_worst(metrics[0], frequencies) or [])
-        means = [mean_line(metric, self._mean(metric), len(self)) for metric in metrics]
+        means = [mean_line(each, self._mean(each), len(self), self._shown_mean(each, frequencies)) for each in metrics]
         gaps = [gap_line(metric, gap) for metric in metrics if (gap := self._shown_gap(metric, frequencies))]
         return Section(worst_line(metrics[0], len(chosen), len(self)), rows, [*means, *gaps, *dict.fromkeys(notes)])
+
+    def _shown_mean(self, metric: Metric, frequencies: bool | None) -> Interval | None:
+        """The interval of a mean over images or labels. None for other slices, or if it cannot be had."""
+        if self._slicing.are_images or (self._by_label is not None and len(self) <= _GAP_SLICES):
+            with suppress(NoIntervalError):
+                mean = MeanOverSlices(self._slices, metric, self._entering(metric, math.nan), frequencies)
+                return mean.interval(self._mean(metric).value, self._slicing, 0.95)
+        return None
 
     def _shown_gap(self, metric: Metric, frequencies: bool | None) -> Interval | None:
         """None if it cannot be had, or not at once."""
@@ -229,66 +191,6 @@ class Groups(BySlice[Any]):
                 return self._worst(self._slices, metric, 0.95, frequencies)
         return None
 
-    def worst(
-        self, metric: str | None = None, *, level: float = 0.95, frequencies: bool | None = None, **arguments: Any
-    ) -> list[Any]:
-        """The keys of the slices whose score is significantly worse than that of the other rows, worst first.
-
-        The metric is a proportion, such as the recall of one class. By accuracy, a slice must have more errors than
-        its mix of classes explains. Worst is the one with the strongest evidence. Of the slices named, a share of at
-        most ``1 - level`` is expected to be there by chance. A slice with too few clusters is not tested.
-
-        Examples
-        --------
-        >>> import crosstally as ct
-        >>> ct.count_by([0] * 300, [0] * 280 + [1] * 20, by=["art", "law", "war"] * 60 + ["tax"] * 120).worst()
-        ['tax']
-        """
-        if not isinstance(self._slices, Matrices):
-            raise InputError("A sweep has no errors until a threshold is chosen.", "call count_by with threshold=")
-        if not is_testable(measure := self._metric(metric, arguments)):
-            problem = (
-                f"The worst slices are found by a proportion, such as accuracy or one recall, and not by {measure}."
-            )
-            raise InputError(problem, "call gap, which takes any metric")
-        return self._worst(self._slices, measure, level, frequencies)
-
-    def _worst(self, slices: Matrices, metric: Metric, level: float, frequencies: bool | None) -> list[Any]:
-        p_values = slices.excesses(metric, frequencies)
-        order = np.lexsort((metric.direction * slices.scores(metric), p_values))
-        return self._keys_at(order[benjamini_hochberg(p_values)[order] < 2 * tail_of(level)])
-
-    def gap(
-        self, metric: str | None = None, *, level: float = 0.95, frequencies: bool | None = None, **arguments: Any
-    ) -> Interval:
-        """The highest slice's score less the lowest one's, with an interval that allows for having picked those two.
-
-        Its lower end is 0 unless the slices differ significantly. Slices whose score is undefined are left out.
-
-        Examples
-        --------
-        >>> groups.gap("recall", label=1)[:2]
-        (0.5, 0.0)
-        """
-        return self._gap(self._metric(metric, arguments), level, frequencies)
-
-    def _gap(self, measure: Metric, level: float, frequencies: bool | None) -> Interval:
-        slices = self._slices
-        scores = slices.scores(measure)
-        defined = np.flatnonzero(~np.isnan(scores))
-        if len(defined) < 2:
-            raise InputError(f"A gap needs two slices for which the {measure} is defined, not {len(defined)}.")
-        levels = 1 - 2 * tail_of(level), corrected_level(level, len(defined))
-        usual, corrected = (slices.intervals(measure, scores, defined, frequencies, each) for each in levels)
-        if np.isnan(usual).all():
-            raise NoIntervalError(slices.why_not_shown(self[self._keys_at(defined)[0]], measure, frequencies))
-        corrected = slices.far_bounds(measure, corrected, defined, frequencies, levels[1])
-        # A slice without an interval may have any score.
-        ends = (np.where(np.isnan(each), measure.limits, each) for each in (usual, corrected))
-        estimate = float(np.ptp(scores[defined]))
-        widest = measure.limits[1] - measure.limits[0]
-        return Interval(estimate, *in_range(estimate, *gap_bounds(scores[defined], *ends), (0, widest)), "mover", level)
-
     def table(
         self, metric: Named = None, *, max_slices: int = 100, frequencies: bool | None = None, **arguments: Any
     ) -> str:
@@ -296,7 +198,7 @@ class Groups(BySlice[Any]):
 
         Parameters
         ----------
-        metric : str or list of str
+        metric : str, callable, or a list or a dict of those
         frequencies, **arguments
             As for `ConfusionMatrix.interval`. Of several metrics, each gets the arguments that apply to it.
         max_slices : int
@@ -329,7 +231,7 @@ class Groups(BySlice[Any]):
         for name, each in self._metrics(metric, arguments).items():
             _, estimate, low, high = self._scores(each, np.arange(len(self)), frequencies)
             prefix = ""
-            if not isinstance(metric, str | None):
+            if not is_one(metric):
                 prefix = f"{name}_"
             columns |= {name: estimate, f"{prefix}low": low, f"{prefix}high": high}
         keys = list(self)
@@ -377,6 +279,8 @@ class Groups(BySlice[Any]):
         elif self._by_label is not None:
             summary = multilabel.summary(summary, self._by_label)
         summary |= {"metric": str(first), "mean": plain(self._mean(first).value)}
+        if mean := self._shown_mean(first, frequencies):
+            summary["mean_interval"] = plain(mean[1:3])
         gap = self._shown_gap(first, frequencies)
         summary["gap"] = gap and dict(zip(("score", "low", "high"), plain(list(gap[:3])), strict=True))
         return {**summary, "worst": plain(self._shown_worst(first, frequencies)), "groups": groups}
@@ -470,7 +374,7 @@ class Groups(BySlice[Any]):
 
     def plot(
         self,
-        metric: str | None = None,
+        metric: One = None,
         *,
         ax: Any = None,
         max_slices: int = 40,
@@ -521,11 +425,30 @@ class Groups(BySlice[Any]):
     def __add__(self, other: "Groups") -> "Groups":
         if not isinstance(other, Groups) or type(other._slices) is not type(self._summands.parts[0]):
             return NotImplemented
+        for name in other if self._slicing.computed == (IMAGE,) else ():
+            if name in self._slices.axis.index:
+                problem = f"Both results have the image {show(name)}, whose scores would be pooled."
+                raise InputError(problem, "give the images different names", "replace it, with | or merge --replace")
         result = type(self).__new__(type(self))
         result._slicing = self._slicing.plus(other._slicing)._replace(kind=_kind_of_sum(self, other))
         check_same_width(self._width, other._width)
         result._summands = self._summands.plus(other._slices, result._slicing)
         return result
+
+    def __or__(self, other: "Groups") -> "Groups":
+        """As for a dict, the slices of the second replace those of the first that have the same keys."""
+        if not isinstance(other, Groups) or type(other._slices) is not type(self._slices):
+            return NotImplemented
+        if "samples" in (self._slicing.kind, other._slicing.kind):
+            raise InputError("Slices along axis 0 are only numbered, so none stands for another.", "add them instead")
+        kept = [at for at, key in enumerate(self) if key not in other._slices.axis.index]
+        if len(kept) == len(self):
+            return self + other
+        if not kept:
+            # This raises if the two do not fit.
+            self._summands.plus(other._slices, self._slicing.plus(other._slicing))
+            return other
+        return self._new(self._slices.only(kept), self._slicing) + other
 
     def __radd__(self, other: int) -> "Groups":
         # `sum` starts from 0.

@@ -1,7 +1,7 @@
 """The result of comparing many models."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import mode
 from typing import Any, NamedTuple
@@ -235,12 +235,13 @@ class Leaderboard(Mapping[Any, Standing]):
         ]
         return plot_scores(ax, scores, testing.metric, "models", len(self), ("best", self.best.score), in_order=True)
 
-    def _plots(self) -> dict[str, Callable[[Any], Any]]:
-        return {"Each model's score": self.plot}
+    def _plot_slices(self, results: object, slicing: object, names: object, ax: Any) -> Any:
+        """Slices of many models are too many to draw, so this draws all the rows."""
+        return self.plot(ax)
 
     def to_html(self, *, about: Mapping[str, object] | None = None) -> str:
         """The report and its plot as one self-contained page."""
-        return page("Leaderboard", self._sections(), self._plots(), about)
+        return page("Leaderboard", self._sections(), {"Each model's score": self.plot}, about)
 
     def _repr_html_(self) -> str:
         return as_html(self._sections())

@@ -13,7 +13,7 @@ from .._render.diagnostic import diagnostic_report
 from .._render.html import as_html, with_cells
 from .._render.matrix_plot import plot_matrix
 from .._render.page import page
-from .._render.report import Section, as_text, matrix_sections
+from .._render.report import Section, are_verdicts, as_text, matrix_sections
 from .._render.score_plot import Shown, plot_scores
 from .._render.summary import matrix_summary
 from .._render.text import amount, namer, size_of
@@ -26,6 +26,7 @@ from .._stats.basis import NoIntervalError, basis_of, basis_or_reason
 from .._stats.diagnostic import predictive_values, two_by_two
 from .._stats.intervals import FEW_ROWS, THIN_CLASSES, Interval, denominators, intervals, shown_intervals
 from .outside import checked_costs, from_cells
+from .own_metrics import name_of, own_metric
 from .relabelling import relabelled
 from .saving import storage
 
@@ -141,7 +142,7 @@ class ConfusionMatrix(Metrics):
 
     def interval(
         self,
-        metric: str,
+        metric: str | Callable[["ConfusionMatrix"], float],
         *,
         level: float = 0.95,
         method: str = "auto",
@@ -154,8 +155,9 @@ class ConfusionMatrix(Metrics):
 
         Parameters
         ----------
-        metric : str
-            The name of a method such as "mcc" or "recall", or a short form such as "macro_f1".
+        metric : str or callable
+            The name of a method such as "mcc" or "recall", or a short form such as "macro_f1". Or a function that
+            gives one number for a matrix, such as a cost. It is called on resamples, whose counts are floats.
         level : float
         method : {"auto", "wilson", "exact", "log", "score", "bootstrap", "gamma", "jackknife"}
             "auto" takes Wilson's for a proportion, "log" for a ratio, "score" for a mean of recalls, and otherwise
@@ -186,7 +188,7 @@ class ConfusionMatrix(Metrics):
         (0.208, 0.939, 'wilson')
         """
         basis = basis_of(self._counts, frequencies)
-        (found,) = intervals(self, [Metric.scalar(metric, **arguments)], basis, level, method, resamples, seed)
+        (found,) = intervals(self, [scalar_metric(metric, **arguments)], basis, level, method, resamples, seed)
         if not found.method:
             raise NoIntervalError(*THIN_CLASSES)
         return found
@@ -368,12 +370,15 @@ class ConfusionMatrix(Metrics):
         return pandas.DataFrame(columns | {"unanswered": self.unanswered}, pandas.Index(self.labels, name="class"))
 
     def _html_sections(self, max_classes: int, frequencies: bool | None) -> list[Section]:
-        return with_cells(matrix_sections(self, max_classes, frequencies), self)
+        sections = matrix_sections(self, max_classes, frequencies)
+        if are_verdicts(self):
+            return sections
+        return with_cells(sections, self)
 
     def _plots(self, frequencies: bool | None) -> dict[str, Callable[[Any], Any]]:
         plots: dict[str, Callable[[Any], Any]] = {"The confusion matrix": self.plot} if self.has_cells else {}
         plots["The recall of each class"] = lambda ax: self.plot_classes(ax=ax, frequencies=frequencies)
-        return plots if self.total else {}
+        return plots if self.total and not are_verdicts(self) else {}
 
     def to_html(
         self, *, about: Mapping[str, object] | None = None, max_classes: int = 20, frequencies: bool | None = None
@@ -436,3 +441,10 @@ class ConfusionMatrix(Metrics):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._adopt(storage.from_document(state, "The pickle"))
+
+
+def scalar_metric(given: Any, name: str | None = None, /, **arguments: Any) -> Metric:
+    """From the name of a metric that gives one score, or from a function of a matrix, which is to have this `name`."""
+    if callable(given):
+        return own_metric(given, ConfusionMatrix._of, name or name_of(given), **arguments)
+    return Metric.scalar(given, **arguments)

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from .._core.types import FloatArray
+from .._scoring.names import LOSSES
 from .._scoring.tallies.tally import Pair, Tally
-from .._stats import influence, paired, paired_scores
+from .._stats import influence, loss_intervals, paired, paired_scores
 from .._stats.basis import CLUSTERED, WEIGHTED, NoIntervalError, basis_or_reason, statement
 from .._stats.intervals import Interval, in_range, interval_if_possible, tail_of
 from .._stats.jackknife import EachCluster, Spread
@@ -76,7 +77,9 @@ class PairedModels:
             if metric.method not in SHARES_RIGHT:
                 method = "jackknife" if self._sweeps else "bootstrap"
         if method and math.isfinite(difference):
-            if self._sweeps:
+            if metric.method in LOSSES:
+                found = self._of_losses(a, b)
+            elif self._sweeps:
                 found = self._of_scores(a, b)
             else:
                 found = self._of_labels(a, b, is_one_of_many)
@@ -168,6 +171,15 @@ class PairedModels:
     @cached_property
     def _allowances(self) -> list[Allowance]:
         return [allowance_of(sweep, self.testing.metric.method, self._basis == "weights") for sweep in self.results]
+
+    def _of_losses(self, a: int, b: int) -> PairedTest:
+        assert not isinstance(self._basis, NoIntervalError)
+        name = self.testing.metric.method
+        (low_a, high_a), (low_b, high_b) = (self.results[model].bounds(name) for model in (a, b))
+        difference = self.scores[b] - self.scores[a]
+        margins = max(0, difference - (low_b - high_a)), max(0, high_b - low_a - difference)
+        sweeps = self._sweeps[a], self._sweeps[b]
+        return loss_intervals.paired(sweeps, name, difference, margins, self._basis, self._tail)
 
     def _of_scores(self, a: int, b: int) -> PairedTest:
         """Rows that are all held get DeLong's test, or for average precision the jackknife of single rows."""

@@ -17,7 +17,7 @@ from .._core.types import Array, Orders
 from .._render.slices import Sizes
 from .._render.summary import counts_summary
 from .._scoring.multilabel import LabelMetrics
-from .._scoring.names import RANKINGS, Metric
+from .._scoring.names import LOSSES, RANKINGS, Metric
 from .._scoring.overall_metrics import ManyMetrics, Metrics
 from .._scoring.tallies.clusters import merged, numbered
 from .._scoring.tallies.counts import Counts, stack
@@ -27,6 +27,7 @@ from .._stats import slices as slice_tests
 from .._stats.basis import CLUSTERED, Basis, NoIntervalError, basis_of, basis_or_reason
 from .._stats.intervals import FEW_ROWS, denominators, exact_bounds, many_bounds, shown_intervals, why_not_shown
 from .matrix import ConfusionMatrix
+from .points import Point
 from .relabelling import relabelled
 from .saving import storage, sweep_storage
 from .slicing import Slicing
@@ -129,6 +130,10 @@ class Slices(Mapping[Any, Result]):
 
     @abstractmethod
     def tally(self) -> Tally: ...
+
+    @abstractmethod
+    def only(self, positions: Sequence[int]) -> Self:
+        """One or more of the slices. How many of their ids got a default truth is not known."""
 
     @property
     @abstractmethod
@@ -306,6 +311,12 @@ class Matrices(Slices[ConfusionMatrix]):
             result.clusters = pooled.clusters
         return Tally((result,))
 
+    def only(self, positions: Sequence[int]) -> Self:
+        kept = {self.axis.labels[at]: self.counts_at(at) for at in positions}
+        pooled = reduce(Counts.plus, kept.values()).copy()
+        pooled.ordered = self.total._counts.ordered
+        return self.of_each(pooled, kept)
+
     def relabelled(self, names: Mapping[Any, Any]) -> "Matrices":
         parts = [(relabelled(counts, names), positions) for counts, positions in self._parts]
         return Matrices(relabelled(self.total._counts, names), self.axis, parts)
@@ -343,7 +354,10 @@ class Sweeps(Slices[Sweep]):
         else:
             self.default_metric = "roc_auc"
 
-    def at(self, threshold: float) -> Matrices:
+    def at(self, threshold: float | Mapping[Any, Point]) -> Matrices:
+        if isinstance(threshold, Mapping):
+            own = {key: point.matrix._counts for key, point in threshold.items()}
+            return Matrices.of_each(reduce(Counts.plus, own.values()), own)
         each = {key: sweep.at(threshold).matrix._counts for key, sweep in self.items()}
         return Matrices.of_each(self.total.at(threshold).matrix._counts, each)
 
@@ -372,7 +386,7 @@ class Sweeps(Slices[Sweep]):
     def interval(
         self, result: Sweep, metric: Metric, frequencies: bool | None, level: float = 0.95
     ) -> tuple[float, float]:
-        if metric.method not in RANKINGS or metric.average is not None:
+        if not metric.has_sweep_interval:
             return math.nan, math.nan
         found = (result if metric.label is None else result[metric.label])._shown_interval(
             metric.method, frequencies, level
@@ -383,14 +397,14 @@ class Sweeps(Slices[Sweep]):
         basis = basis_or_reason(self.example(result, metric), frequencies)
         if isinstance(basis, NoIntervalError):
             return basis._for_both_interfaces()
-        return "Only the ROC AUC and the average precision of one class have an interval."
+        return "Only the whole ROC AUC and the average precision of one class, and a finite loss, have an interval."
 
     def denominators(self, metric: Metric, squared: bool = False) -> Array:
         def rows(sweep: Sweep) -> float:
             counts = (sweep if metric.label is None else sweep[metric.label])._counts
             if squared and counts.squares is not None:
                 counts = counts.squares
-            if metric.method not in RANKINGS:
+            if metric.method in LOSSES:
                 return counts.total
             return float(np.median([min(side.sum() for side in each[1:]) for each in counts.histograms]))
 
@@ -420,6 +434,10 @@ class Sweeps(Slices[Sweep]):
 
     def tally(self) -> Tally:
         return self._tally
+
+    def only(self, positions: Sequence[int]) -> Self:
+        kept = self._tally.only(Axis([self.axis.labels[at] for at in positions]))
+        return type(self)(kept.with_defaulted(0))
 
     @property
     def stand_in(self) -> SweepCounts:

@@ -1,6 +1,6 @@
 """A result for each slice, whatever the question."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -11,6 +11,7 @@ from .._render.page import page
 from .._render.report import Section, as_text, columns_as_rows
 from .._render.slices import slice_names
 from .._render.summary import plain
+from .slicing import Slicing
 
 Result = TypeVar("Result", bound=Any)
 
@@ -22,7 +23,11 @@ class BySlice(Mapping[Any, Result], Generic[Result]):
     so can also be added and saved, come in its subclass `Groups`.
     """
 
-    def __init__(self, pooled: Result, slices: Mapping[Any, Result]) -> None:
+    #: A pickle of an earlier release has none of its own.
+    _slicing = Slicing()
+
+    def __init__(self, pooled: Result, slices: Mapping[Any, Result], slicing: Slicing | None = None) -> None:
+        self._slicing = slicing or Slicing()
         self._pooled = pooled
         self._slices = slices
 
@@ -41,7 +46,7 @@ class BySlice(Mapping[Any, Result], Generic[Result]):
 
     def _sections(self, names: tuple[str, str] = ("A", "B")) -> list[Section]:
         columns, note = self._pooled._by_slice(list(self.values()), names)
-        table = Section((), columns_as_rows({"slice  ": slice_names(list(self))} | columns), [note])
+        table = Section((), columns_as_rows({f"{self._slicing.title}  ": slice_names(list(self))} | columns), [note])
         return [*self._pooled._sections(names), table]
 
     def report(self, names: tuple[str, str] = ("A", "B")) -> str:
@@ -59,12 +64,13 @@ class BySlice(Mapping[Any, Result], Generic[Result]):
 
         return pandas.DataFrame([{"slice": key, **row} for key, each in self.items() for row in each._rows()])
 
-    def _plots(self) -> dict[str, Callable[[Any], Any]]:
-        return dict(self._pooled._plots())
+    def plot(self, *, ax: Any = None, names: tuple[str, str] = ("A", "B")) -> Any:
+        """Draw the difference of two models in each slice, or by `periods` over time, and return the ``Axes``."""
+        return self._pooled._plot_slices(self, self._slicing, names, ax)
 
     def to_html(self, *, about: Mapping[str, object] | None = None) -> str:
         """The report as one self-contained page."""
-        return page("Models by slice", self._sections(), self._plots(), about)
+        return page("Models by slice", self._sections(), {"The models compared": lambda ax: self.plot(ax=ax)}, about)
 
     def _repr_html_(self) -> str:
         return as_html(self._sections())

@@ -7,6 +7,9 @@ from .._core.labels import both_orders, show_some
 from .._core.types import Orders, SliceKind
 from .._inputs.periods import PERIODS
 
+#: How slices are computed that are each one file of a folder of masks.
+IMAGE = "image"
+
 
 class Slicing(NamedTuple):
     kind: SliceKind = "keys"
@@ -31,9 +34,14 @@ class Slicing(NamedTuple):
         return columns[0]
 
     @property
+    def are_images(self) -> bool:
+        """Whether each slice is one sample."""
+        return self.kind == "samples" or self.computed == (IMAGE,)
+
+    @property
     def title(self) -> str:
         """For the keys in a table."""
-        if self.time is not None and not self.names:
+        if (self.time is not None and not self.names) or self.computed == (IMAGE,):
             return self.computed[0]
         return "slice"
 

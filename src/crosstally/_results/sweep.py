@@ -3,15 +3,14 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, partial
-from typing import Any, Literal, NamedTuple, NoReturn, Self
+from typing import Any, Literal, NoReturn, Self
 
 import numpy as np
 
-from .._core.checks import check_choice, not_addable, whole_number
+from .._core.checks import check_choice, whole_number
 from .._core.errors import InputError, show
 from .._core.labels import as_label, show_some
-from .._core.types import Array, Label
-from .._inputs.scores import check_threshold, rounded
+from .._core.types import Label
 from .._render import sweep_report
 from .._render.html import as_html
 from .._render.page import page
@@ -19,34 +18,26 @@ from .._render.report import Section, as_text
 from .._render.summary import basis_summary, defaulted_summary, plain
 from .._render.sweep_plot import KINDS, plot_sweep
 from .._render.text import namer, size_of
-from .._scoring import ranking
+from .._scoring import ranking, separation
+from .._scoring.facts import FACTS
 from .._scoring.grid_error import check_bounds, is_too_coarse
-from .._scoring.names import RANKINGS, Metric, flat, several
+from .._scoring.names import LOSSES, OF_SWEEPS, RANKINGS, Metric, flat, several
 from .._scoring.outcomes import divide
-from .._scoring.overall_metrics import Metrics
 from .._scoring.per_class import weighted_mean
 from .._scoring.ranking import Calibration
 from .._scoring.swept import Swept
 from .._scoring.tallies.sweep_counts import SweepCounts
-from .._stats import ranking_intervals
-from .._stats.basis import NoIntervalError, basis_of, basis_or_reason, statement
-from .._stats.intervals import Interval, in_range, many_bounds, shown_intervals, tail_of
-from .matrix import ConfusionMatrix
+from .._stats import loss_intervals, ranking_intervals
+from .._stats.basis import Basis, NoIntervalError, basis_of, basis_or_reason, statement
+from .._stats.intervals import Interval, in_range, tail_of
+from .points import Point as Point  # Pickles name it by this module.
+from .points import Points
 from .saving import storage, sweep_storage
 
 _PLOTTED_CLASSES = 10
-_TRIED_THRESHOLDS = 256
 
 
-@not_addable
-class Point(NamedTuple):
-    """A threshold, and the matrix of predicting the positive class from it up."""
-
-    threshold: float
-    matrix: ConfusionMatrix
-
-
-class Sweep:
+class Sweep(Points):
     """A confusion matrix at every threshold. Immutable. `sweep` makes one.
 
     With a score for each class, ``sweep[label]`` is the sweep of one class, as True, against the rest.
@@ -61,8 +52,6 @@ class Sweep:
     (array([0.1 , 0.35, 0.4 , 0.8 ]), 8)
     """
 
-    _counts: SweepCounts
-
     def __init__(self) -> None:
         raise TypeError("A Sweep comes from sweep, SweepAccumulator or load.")
 
@@ -74,14 +63,6 @@ class Sweep:
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("A Sweep is immutable.")
-
-    @cached_property
-    def _one(self) -> Swept:
-        if self._counts.positive is None:
-            raise InputError(
-                f"This sweep has {len(self.labels):,} classes ({show_some(self.labels)}).", "take one with sweep[label]"
-            )
-        return Swept(self._counts)
 
     def __getitem__(self, label: Any) -> "Sweep":
         counts = self._counts
@@ -131,13 +112,6 @@ class Sweep:
         """The number of ids that got the ``default_truth`` of a `scan`. Of slices, only their total has it."""
         return self._counts.defaulted
 
-    @property
-    def thresholds(self) -> Array:
-        """The thresholds in rising order, read-only."""
-        view = self._one.histogram.thresholds.view()
-        view.flags.writeable = False
-        return view
-
     def _by_class(self, score: Callable[[Swept], Any], label: Any, average: Any) -> Any:
         """A mean leaves out the classes whose score is undefined."""
         check_choice("average", average, (None, "macro", "weighted"))
@@ -157,16 +131,25 @@ class Sweep:
         support = np.array([histogram.positives.sum() for histogram in self._counts.histograms][: len(values)])
         return weighted_mean(values.T, ~np.isnan(values.T) * (support if average == "weighted" else 1)).tolist()
 
-    def roc_auc(self, *, label: Any = None, average: Literal["macro", "weighted"] | None = None) -> Any:
+    def roc_auc(
+        self, *, label: Any = None, average: Literal["macro", "weighted"] | None = None, max_fpr: float | None = None
+    ) -> Any:
         """The chance that a positive has a higher score than a negative, with ties as half. NaN without both.
 
-        With a score for each class this is an array, or one number for `label` or `average`.
+        With a score for each class this is an array, or one number for `label` or `average`. With `max_fpr` it is
+        the area up to that false positive rate, standardised as in scikit-learn, so that chance scores 0.5.
 
         Examples
         --------
-        >>> sw.roc_auc()
-        0.75
+        >>> sw.roc_auc(), round(sw.roc_auc(max_fpr=0.5), 3)
+        (0.75, 0.667)
         """
+        if max_fpr is not None:
+            rate = separation.check_max_fpr(max_fpr)
+            self._check_grid("roc_auc", label, average, max_fpr=rate)
+            return self._by_class(
+                lambda one: separation.partial_auc(one.histogram, rate, one.unordered)[0], label, average
+            )
         self._check_grid("roc_auc", label, average)
         return self._by_class(lambda one: one.score("roc_auc"), label, average)
 
@@ -181,13 +164,25 @@ class Sweep:
         self._check_grid("average_precision", label, average)
         return self._by_class(lambda one: one.score("average_precision"), label, average)
 
+    def ks(self, *, label: Any = None, average: Literal["macro", "weighted"] | None = None) -> Any:
+        """The Kolmogorov-Smirnov statistic: the widest gap between the true and the false positive rate.
+
+        Examples
+        --------
+        >>> sw.ks()
+        0.5
+        """
+        self._check_grid("ks", label, average)
+        return self._by_class(lambda one: separation.ks_bounds(one.histogram, one.unordered)[0], label, average)
+
     @cached_property
     def _is_too_coarse(self) -> bool:
         return is_too_coarse(self._counts)
 
-    def _check_grid(self, metric: str, label: Any = None, average: Any = None) -> None:
-        if self._is_too_coarse:
-            check_bounds(metric, *self.bounds(metric, label=label, average=average))
+    def _check_grid(self, metric: str, label: Any = None, average: Any = None, **more: Any) -> None:
+        # A part of the curve may hang on a few bins, although the whole does not.
+        if self._is_too_coarse or (self._counts.automatic and (more or metric not in RANKINGS)):
+            check_bounds(metric, *self.bounds(metric, label=label, average=average, **more))
 
     @property
     def _overall(self) -> Literal["macro"] | None:
@@ -197,29 +192,55 @@ class Sweep:
         return None
 
     def bounds(
-        self, metric: str, *, label: Any = None, average: Literal["macro", "weighted"] | None = None
+        self,
+        metric: str,
+        *,
+        label: Any = None,
+        average: Literal["macro", "weighted"] | None = None,
+        max_fpr: float | None = None,
+        rows: float | None = None,
+        share: float | None = None,
     ) -> tuple[Any, Any]:
-        """The lowest and highest value that the exact "roc_auc" or "average_precision" can have.
+        """The lowest and highest value that the exact scores can give, where these were counted on a grid.
+
+        The metric is "roc_auc", also up to a `max_fpr`; "average_precision", "ks", "brier" or "log_loss". With the
+        budget of `top`, in `rows` or a `share`, it is one of the matrix there, such as "recall" or "lift".
 
         Examples
         --------
-        >>> sw.bounds("roc_auc")
-        (0.75, 0.75)
+        >>> sw.bounds("roc_auc"), sw.bounds("recall", rows=2)
+        ((0.75, 0.75), (0.5, 0.5))
         """
-        check_choice("metric", metric, RANKINGS)
-        found = self._by_class(lambda one: one.bounds(metric), label, average)
-        if isinstance(found, np.ndarray):
-            low, high = found.reshape(-1, 2).T
-        else:
-            low, high = found
+        if rows is not None or share is not None:
+            own = self if label is None else self[label]
+            return own._one.budget_bounds(own._metric(metric), own._budget(rows, share))
+        check_choice("metric", metric, OF_SWEEPS)
+        given = {"label": label, "average": average, "max_fpr": max_fpr}
+        Metric.of_sweep(metric, **{name: value for name, value in given.items() if value is not None})
+
+        def of_one(one: Swept) -> tuple[float, float]:
+            if max_fpr is not None:
+                return separation.partial_auc(one.histogram, separation.check_max_fpr(max_fpr), one.unordered)[1:]
+            if metric in LOSSES:
+                return one.loss_bounds(metric, self.positive is None)
+            if metric == "ks":
+                return separation.ks_bounds(one.histogram, one.unordered)
+            return one.bounds(metric)
+
+        found = self._by_class(of_one, label, average)
+        if not isinstance(found, np.ndarray):
+            return tuple(found)
+        low, high = found.reshape(-1, 2).T
+        if metric in LOSSES:
+            return float(low.sum()), float(high.sum())
         return low, high
 
     def interval(
         self, metric: str = "roc_auc", *, label: Any = None, level: float = 0.95, frequencies: bool | None = None
     ) -> Interval:
-        """ROC AUC or average precision with its confidence interval. On a grid, that is widened by `bounds`.
+        """The "roc_auc", "average_precision", "brier" or "log_loss" with its confidence interval.
 
-        `frequencies` is as for `ConfusionMatrix.interval`.
+        On a grid, that is widened by `bounds`. `frequencies` is as for `ConfusionMatrix.interval`.
 
         Examples
         --------
@@ -227,109 +248,26 @@ class Sweep:
         >>> round(found.low, 2), round(found.high, 2), found.method
         (0.07, 0.99, 'delong')
         """
-        check_choice("metric", metric, RANKINGS)
+        check_choice("metric", metric, (*RANKINGS, *LOSSES))
         own = self if label is None else self[label]
         tail = tail_of(level)
-        basis = basis_of(own._one.counts, frequencies)
-        if math.isnan(estimate := getattr(own, metric)()):
-            return Interval(estimate, estimate, estimate, ranking_intervals.method_of(metric, basis), level)
-        low, high, method = ranking_intervals.bounds(own._counts, metric, estimate, basis, tail)
+        basis = own._basis(metric, frequencies)
+        method = "jackknife" if metric in LOSSES else ranking_intervals.method_of(metric, basis)
+        if not math.isfinite(estimate := getattr(own, metric)()):
+            return Interval(estimate, math.nan, math.nan, method, level)
+        if metric in LOSSES:
+            low, high = loss_intervals.bounds(own._counts, metric, estimate, basis, tail)
+        else:
+            low, high, method = ranking_intervals.bounds(own._counts, metric, estimate, basis, tail)
         lowest, highest = own.bounds(metric)
         widened = low - (estimate - lowest), high + (highest - estimate)
-        return Interval(estimate, *in_range(estimate, *widened, (0, 1)), method, level)
+        limits = (0, 1) if metric == "brier" and own.positive is not None else FACTS[metric].limits
+        return Interval(estimate, *in_range(estimate, *widened, limits), method, level)
 
-    def curve(self, metric: str, **arguments: Any) -> Array:
-        """Any metric of a matrix, at each of `thresholds`. One of each class is that of the positive class.
-
-        Examples
-        --------
-        >>> sw.curve("recall")
-        array([1. , 1. , 0.5, 0.5])
-        """
-        return self._one.curve(self._one.metric(metric, **arguments))
-
-    def _point(self, position: int) -> Point:
-        return Point(self._one.threshold(position), ConfusionMatrix._of(self._one.full_matrix(position)))
-
-    def _position(self, threshold: Any) -> int:
-        value = check_threshold(threshold)
-        held = self.thresholds
-        position = int(held.searchsorted(rounded(value, self._counts.format or "float64")[0]))
-        # A count rounds the threshold for each batch, so 0.7 also takes the float32 score that is written 0.7.
-        for format in self._counts.formats:
-            lowest = rounded(value, format)[0]
-            if (at := int(held.searchsorted(lowest))) < position and held[at] == lowest:
-                position = at
-        return position
-
-    def at(self, threshold: float) -> Point:
-        """The lowest threshold held that is not below this one, which is first rounded to the scores' format.
-
-        Above them all, the point's threshold is infinity.
-
-        Examples
-        --------
-        >>> point = sw.at(0.3)
-        >>> point.threshold, point.matrix.accuracy()
-        (0.35, 0.75)
-        """
-        return self._point(self._position(threshold))
-
-    def best(
-        self,
-        metric: str,
-        *,
-        at_least: Mapping[str, float] | None = None,
-        at_most: Mapping[str, float] | None = None,
-        frequencies: bool | None = None,
-        **arguments: Any,
-    ) -> Point:
-        """The point with the best value of a metric, among those that meet the constraints. Of equals, the highest.
-
-        The best error rate is the lowest. If never predicting the positive class beats every threshold, the point's
-        threshold is infinity. A threshold that is chosen on the test set flatters its score.
-
-        A constraint may name an end of the 95% interval, as in ``{"precision.low": 0.9}``. A score that just meets
-        its limit on these rows falls short of it on new ones half of the time.
-
-        Raises
-        ------
-        ValueError
-            If no threshold meets a constraint. The message gives the nearest value.
-
-        Examples
-        --------
-        >>> sw.best("f1").threshold, sw.best("recall", at_least={"precision": 0.9}).threshold
-        (0.35, 0.8)
-        """
-        one = self._one
-        ends = partial(self._ends, frequencies)
-        return self._point(one.best(one.metric(metric, **arguments), at_least, at_most, ends=ends))
-
-    def _ends(self, frequencies: bool | None, metric: Metric, end: str, positions: Array) -> Array:
-        """Where each threshold needs an interval of its own, only some get one, and the others NaN."""
-        one = self._one
-        side = ("low", "high").index(end)
-        basis = basis_of(self._counts, frequencies)
-        example = Metrics(one.matrix(0))
-        if basis == "rows" and many_bounds(example, metric, np.array(metric(example)), basis) is not None:
-            return one.curve(lambda many: many_bounds(many, metric, metric(many), basis)[side], positions)  # type: ignore[index]
-        found = np.full(len(positions), np.nan)
-        # Lowering a threshold past negatives alone never helps.
-        tried = np.flatnonzero(np.append(one.histogram.positives, 1)[positions] > 0)
-        for at in tried[:: len(tried) // _TRIED_THRESHOLDS + 1].tolist():
-            found[at] = shown_intervals(Metrics(one.full_matrix(positions[at])), [metric], frequencies)[0][1 + side]
-        return found
-
-    def cheapest(self, false_alarm: float, miss: float) -> Point:
-        """The point with the lowest total cost, given that of one false positive and of one false negative.
-
-        Examples
-        --------
-        >>> sw.cheapest(false_alarm=1, miss=50).threshold
-        0.35
-        """
-        return self._point(self._one.cheapest(false_alarm, miss))
+    def _basis(self, metric: str, frequencies: bool | None) -> Basis:
+        if metric in LOSSES and self.positive is None:
+            return basis_of(self._counts.of_class(0), frequencies)
+        return basis_of(self._one.counts, frequencies)
 
     def brier(self) -> float:
         """The mean squared error of scores that are probabilities. With several classes, its sum over them.
@@ -339,7 +277,7 @@ class Sweep:
         >>> round(sw.brier(), 4)
         0.1581
         """
-        return float(np.sum(self._by_class(Swept.brier, None, None)))
+        return self._loss("brier")
 
     def log_loss(self) -> float:
         """The mean of minus the log of the true class's probability. It is infinite if one of those is 0.
@@ -349,14 +287,15 @@ class Sweep:
         >>> round(sw.log_loss(), 4)
         0.4723
         """
-        if self._counts.positive is not None:
-            return self._one.log_loss()
-        by_class = self._by_class(lambda one: ranking.surprise(one.histogram.positives, one.probabilities), None, None)
-        return float(divide(by_class.sum(), self.total))
+        return self._loss("log_loss")
 
-    def calibration(self, bins: int = 10) -> Calibration:
-        """The share of positives against the mean score, in equally wide bins. Empty bins are left out.
+    def _loss(self, name: str) -> float:
+        return float(np.sum(self._by_class(lambda one: one.loss(name, self.positive is None), None, None)))
 
+    def calibration(self, bins: int = 10, *, strategy: Literal["uniform", "quantile"] = "uniform") -> Calibration:
+        """The share of positives against the mean score, in bins. Empty ones are left out.
+
+        The bins are equally wide, or by "quantile" hold about equally many rows, which suits a rare class.
         With several classes it is that of the top label: how often a row's highest score is right, against that score.
 
         Returns
@@ -369,13 +308,14 @@ class Sweep:
         >>> sw.calibration(bins=2).rows
         array([3, 1])
         """
+        check_choice("strategy", strategy, ("uniform", "quantile"))
         if whole_number("bins", bins, 1) > 10**6:
             raise InputError(f"bins is {bins:,}, but the limit is 1,000,000.")
         if self._counts.positive is not None:
             one = self._one
         else:
             one = self._top_label
-        return ranking.calibration(one.histogram, one.probabilities, bins)
+        return ranking.calibration(one.histogram, one.probabilities, bins, strategy)
 
     @cached_property
     def _top_label(self) -> Swept:
@@ -397,7 +337,7 @@ class Sweep:
         for metric in RANKINGS:
             self._check_grid(metric)
         if self._counts.positive is not None:
-            found = [self._shown_interval(metric, frequencies) for metric in RANKINGS]
+            found = [self._shown_interval(metric, frequencies) for metric in self._with_intervals]
             note = statement(self._counts, basis_or_reason(self._counts, frequencies))
             return sweep_report.sections(self._one, found, note, frequencies)
         means = {kind: [getattr(self, name)(average=kind) for name in RANKINGS] for kind in ("macro", "weighted")}
@@ -446,6 +386,11 @@ class Sweep:
     def _has_probabilities(self) -> bool:
         return bool(self.total) and all(0 <= h.thresholds[0] <= h.thresholds[-1] <= 1 for h in self._counts.histograms)
 
+    @property
+    def _with_intervals(self) -> tuple[str, ...]:
+        """The scores that a report shows of one class."""
+        return RANKINGS + LOSSES * self._has_probabilities
+
     def to_dict(self, metrics: Iterable[str] | None = None, *, frequencies: bool | None = None) -> dict[str, Any]:
         """What ``crosstally sweep --json`` prints. With several classes, the two main scores are macro means.
 
@@ -475,10 +420,11 @@ class Sweep:
                 "classes": by_class,
                 "weighted": {n: plain(getattr(self, n)(average="weighted")) for n in RANKINGS},
             }
-        ends = {name: self._shown_interval(name, frequencies)[1:3] for name in RANKINGS}
+        ends = {name: self._shown_interval(name, frequencies)[1:3] for name in self._with_intervals}
         positives = self._one.histogram.positives.sum()
         return found | {
             "prevalence": plain(float(divide(positives, self.total))),
+            "ks": plain(self.bounds("ks")[0]),
             "intervals": {name: None if math.isnan(each[0]) else plain(each) for name, each in ends.items()},
             **basis_summary(self._counts, basis_or_reason(self._counts, frequencies)),
         }

@@ -189,6 +189,16 @@ class ClassMetrics(Counted):
         """
         return self._score("selection_rate", label, average, exclude)
 
+    def lift(self, *, label: Any = None, average: Average | None = None, exclude: Any = None) -> Score:
+        """Precision / prevalence: how many times as many cases the flagged rows hold as rows taken by chance.
+
+        Examples
+        --------
+        >>> round(cm.lift(label="yes"), 3)
+        1.333
+        """
+        return self._score("lift", label, average, exclude)
+
     def false_positive_rate(self, *, label: Any = None, average: Average | None = None, exclude: Any = None) -> Score:
         """FP / (TN + FP).
 

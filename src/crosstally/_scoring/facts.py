@@ -17,8 +17,9 @@ class Share(NamedTuple):
 
 class Facts(NamedTuple):
     title: str
-    #: What it gives: a number for a matrix, a score or a count for each class, or a number for a sweep or its classes.
-    kind: Literal["overall", "per class", "count", "sweep", "ranking"] = "overall"
+    #: What it gives: a number for a matrix, or a score or a count for each class. For a sweep: one loss, or a score for
+    #: each class, which has an interval if it is a ranking.
+    kind: Literal["overall", "per class", "count", "loss", "ranking", "curve"] = "overall"
     #: For a score of each class. The other kinds take arguments of their own, and their methods call theirs.
     formula: per_class.Formula | None = None
     limits: tuple[float, float] = (0, 1)
@@ -55,6 +56,7 @@ FACTS = {
     "selection_rate": Facts(
         "selection rate", "per class", per_class.selection_rate, share=Share(("tp", "fp"), ("fn", "tn"))
     ),
+    "lift": Facts("lift", "per class", per_class.lift, _UNBOUNDED),
     "false_positive_rate": Facts(
         "false positive rate", "per class", per_class.false_positive_rate, direction=-1, share=Share(("fp",), ("tn",))
     ),
@@ -95,8 +97,9 @@ FACTS = {
     "tn": Facts("tn", "count"),
     "roc_auc": Facts("ROC AUC", "ranking"),
     "average_precision": Facts("average precision", "ranking"),
-    "brier": Facts("Brier score", "sweep", limits=(0, 2), direction=-1),
-    "log_loss": Facts("log loss", "sweep", limits=_UNBOUNDED, direction=-1),
+    "ks": Facts("KS", "curve"),
+    "brier": Facts("Brier score", "loss", limits=(0, 2), direction=-1),
+    "log_loss": Facts("log loss", "loss", limits=_UNBOUNDED, direction=-1),
 }
 ALIASES = {"sensitivity": "recall", "dice": "f1"}
 

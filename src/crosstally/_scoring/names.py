@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,21 +11,35 @@ from .._core.checks import check_choice
 from .._core.errors import InputError, Words, show
 from .._core.types import Label
 from .facts import ALIASES, FACTS, Facts, named
-from .overall_metrics import Metrics
+from .overall_metrics import ManyMetrics, Metrics
+from .tallies.counts import Counts
 
 OVERALL = named("overall")
 PER_CLASS = named("per class", "count")
 COUNTS = named("count")
 RANKINGS = named("ranking")
-OF_SWEEPS = named("ranking", "sweep")
+LOSSES = named("loss")
+#: The scores of a sweep that each class has.
+OF_CLASSES = named("ranking", "curve")
+OF_SWEEPS = (*OF_CLASSES, *LOSSES)
 _TOP_K = re.compile(r"top_([1-9]\d*)_accuracy")
 
 
+class Function(Protocol):
+    """A metric that the caller has written."""
+
+    @property
+    def facts(self) -> Facts: ...
+
+    def of(self, counts: Counts) -> float: ...
+
+
 class Metric(NamedTuple):
-    """A method of a matrix or of a sweep, and its arguments."""
+    """A method of a matrix or of a sweep, and its arguments; or a function of a matrix."""
 
     method: str
     arguments: dict[str, Any]
+    function: Function | None = None
 
     @classmethod
     def parse(cls, name: Any, **arguments: Any) -> "Metric":
@@ -47,7 +61,7 @@ class Metric(NamedTuple):
     @classmethod
     def of_sweep(cls, name: Any, **arguments: Any) -> "Metric":
         prefix, _, rest = str(name).partition("_")
-        if prefix in ("macro", "weighted") and rest in RANKINGS:
+        if prefix in ("macro", "weighted") and rest in OF_CLASSES:
             return cls.of_sweep(rest, average=prefix, **arguments)
         check_choice("A metric of a sweep", name, OF_SWEEPS)
         metric = cls(name, arguments)
@@ -70,6 +84,8 @@ class Metric(NamedTuple):
 
     @property
     def facts(self) -> Facts:
+        if self.function is not None:
+            return self.function.facts
         return FACTS[self.method]
 
     @property
@@ -79,9 +95,9 @@ class Metric(NamedTuple):
     @property
     def parameters(self) -> list[str]:
         if self.is_of_sweep:
-            if self.method not in RANKINGS:
+            if self.method in LOSSES:
                 return []
-            return ["label", "average"]
+            return ["label", "average", *["max_fpr"] * (self.method == "roc_auc")]
         return list(inspect.signature(getattr(Metrics, self.method)).parameters)[1:]
 
     def takes(self, name: str) -> bool:
@@ -118,7 +134,11 @@ class Metric(NamedTuple):
 
     @property
     def is_per_class(self) -> bool:
-        return self.facts.kind in ("per class", "count", "ranking") and self.label is None and self.average is None
+        return (
+            self.facts.kind in ("per class", "count", "ranking", "curve")
+            and self.label is None
+            and self.average is None
+        )
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -130,12 +150,25 @@ class Metric(NamedTuple):
         return Metric(self.method, self.arguments | more)
 
     def __call__(self, result: object) -> Any:
-        return getattr(result, self.method)(**self.arguments)
+        if self.function is None:
+            return getattr(result, self.method)(**self.arguments)
+        assert isinstance(result, Metrics)
+        if isinstance(result, ManyMetrics):
+            return np.array(list(map(self.function.of, result._each_matrix())), np.float64)
+        return self.function.of(result._counts)
+
+    @property
+    def has_sweep_interval(self) -> bool:
+        return self.method in LOSSES or (self.method in RANKINGS and not self.arguments.keys() - {"label"})
 
     def __str__(self) -> str:
+        if self.function is not None:
+            return self.facts.title
         given = self.arguments
         kind = self.average or given.get("weights") or ("adjusted" if given.get("adjusted") else "")
         text = f"{kind} {self.facts.title.format(k=given.get('k'), beta=given.get('beta'))}".strip()
+        if given.get("max_fpr") is not None:
+            text += f" up to FPR {given['max_fpr']:g}"
         if given.get("exclude") is not None:
             text += f" without {show(given['exclude'], 30)}"
         if self.label is None:

@@ -1,5 +1,6 @@
 """The methods of `ConfusionMatrix` that give one value for the whole matrix."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Literal
 
@@ -9,6 +10,7 @@ from .._core.labels import show_some
 from .._core.types import Array
 from . import overall
 from .class_metrics import ClassMetrics
+from .tallies.counts import Counts
 
 
 class Metrics(ClassMetrics):
@@ -133,3 +135,13 @@ class ManyMetrics(Metrics):
 
     def _number(self, value: Array) -> Any:
         return value
+
+    def _each_matrix(self) -> Iterator[Counts]:
+        """For a function that takes one at a time."""
+        return map(self._counts.bare().one_slice, range(self._counts.matrices))
+
+    def _with_table(self, table: Array) -> Counts:
+        """Counts of these classes, from their cells and a last row of the unanswered."""
+        counts = self._counts.blank(self._counts.classes, False, table.dtype, None)
+        counts.table[...] = table
+        return counts

@@ -31,6 +31,10 @@ def selection_rate(t: Outcomes) -> FloatArray:
     return divide(t.predicted, t.predicted + t.fn + t.tn)
 
 
+def lift(t: Outcomes) -> FloatArray:
+    return divide(recall(t), selection_rate(t))
+
+
 def false_positive_rate(t: Outcomes) -> FloatArray:
     return divide(t.fp, t.tn + t.fp)
 

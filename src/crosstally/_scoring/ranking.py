@@ -1,6 +1,7 @@
 """Scores of a whole sweep, from the negatives and positives at each threshold. Rows at one threshold are tied."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -56,6 +57,13 @@ class AtThresholds(ManyMetrics):
         pairs = ((tn, tp), (fn, fp), (fp, fn), (tp, tn), (0 * tp, 0 * tp))
         vars(self)["_outcomes"] = Outcomes(*(np.array(pair if positive else pair[::-1]).T for pair in pairs))
         vars(self)["_by_distance"] = np.array([0 * fp, fp + fn]).T
+
+    def _each_matrix(self) -> Iterator[Counts]:
+        t = self._outcomes
+        return (
+            self._with_table(np.array([[hits[0], misses[0]], [misses[1], hits[1]], [0, 0]]))
+            for hits, misses in zip(t.tp, t.fn, strict=True)
+        )
 
 
 def roc_auc(histogram: ScoreCounts) -> float:
@@ -163,22 +171,23 @@ def probabilities(histogram: ScoreCounts, upper_edges: Array) -> FloatArray:
     return np.asarray((histogram.thresholds + upper_edges) / 2, np.float64)
 
 
-def squared_errors(histogram: ScoreCounts, scores: FloatArray) -> float:
-    return float((histogram.negatives * scores**2 + histogram.positives * (1 - scores) ** 2).sum())
-
-
 def surprise(rows: Array, chances: FloatArray) -> float:
     """The sum of minus the log of the chance that each row was given."""
     with np.errstate(divide="ignore"):
         return float((rows[rows > 0] * -np.log(chances[rows > 0])).sum()) + 0.0
 
 
-def calibration(histogram: ScoreCounts, scores: FloatArray, bins: int) -> Calibration:
-    """The bins are equally wide. A score on an edge is in the lower one, and so is the grid's bin that holds it."""
-    starts = distinct_values(
-        np.append(0, histogram.thresholds.astype(np.float64).searchsorted(np.linspace(0, 1, bins + 1)[1:-1], "right"))
-    )
-    starts = starts[starts < len(scores)]
+def calibration(histogram: ScoreCounts, scores: FloatArray, bins: int, strategy: str = "uniform") -> Calibration:
+    """A score on an edge is in the lower bin, and so is the grid's bin that holds it."""
     rows = histogram.negatives + histogram.positives
+    if strategy == "uniform":
+        ends = histogram.thresholds.astype(np.float64).searchsorted(np.linspace(0, 1, bins + 1)[1:-1], "right")
+    elif rows.dtype.kind == "f":
+        ends = rows.cumsum().searchsorted(np.arange(1, bins) * rows.sum() / bins) + 1
+    else:
+        # As for NumPy's quantiles, the ranks run from 0 to one less than the rows.
+        ends = rows.cumsum().searchsorted(np.arange(1.0, bins) * (rows.sum() - 1) / bins, "right") + 1
+    starts = distinct_values(np.append(0, ends))
+    starts = starts[starts < len(scores)]
     rows, total, positives = (np.add.reduceat(each, starts) for each in (rows, rows * scores, histogram.positives))
     return Calibration(total / rows, positives / rows, rows, float(divide(abs(total - positives).sum(), rows.sum())))

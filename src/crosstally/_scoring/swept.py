@@ -12,7 +12,7 @@ import numpy as np
 from .._core.errors import InputError, show
 from .._core.grouping import distinct_values
 from .._core.types import Array, FloatArray
-from . import ranking
+from . import losses, ranking
 from .names import Metric
 from .outcomes import divide
 from .overall_metrics import Metrics
@@ -24,6 +24,8 @@ from .tallies.sweep_counts import SweepCounts
 _PORTION = 2**16
 #: Scores that differ by less than this share are equal but for rounding.
 _ROUNDING = 1e-15
+#: The same for sums of weights.
+_SUMMING = 1e-12
 
 
 #: Gives an end of the interval of a metric, at some positions.
@@ -83,20 +85,53 @@ class Swept:
         return self._bounds[name]
 
     def _find_bounds(self, name: str) -> tuple[float, float]:
-        if self.counts.exact or not (unordered := self.upper_edges > self.histogram.thresholds).any():
+        if self.counts.exact or not self.unordered.any():
             return self.score(name), self.score(name)
-        low, high = getattr(ranking, f"{name}_bounds")(self.histogram, unordered)
+        low, high = getattr(ranking, f"{name}_bounds")(self.histogram, self.unordered)
         # The margin is for rounding.
         return float(np.maximum(low - 1e-14, 0)), float(np.minimum(high + 1e-14, 1))
 
-    def brier(self) -> float:
-        return float(divide(ranking.squared_errors(self.histogram, self.probabilities), self.counts.total))
+    @cached_property
+    def unordered(self) -> Array:
+        """The bins of a grid that may hold several scores."""
+        return np.asarray(self.upper_edges > self.histogram.thresholds)
 
-    def log_loss(self) -> float:
-        _, negatives, positives = self.histogram
-        chances = self.probabilities
-        total = ranking.surprise(positives, chances) + ranking.surprise(negatives, 1 - chances)
-        return float(divide(total, self.counts.total))
+    def loss(self, name: str, is_one_of_many: bool = False) -> float:
+        """Brier's or the log loss. For one class of many, its part of theirs."""
+        return self._mean_loss(name, (self.probabilities, self.probabilities), is_one_of_many)
+
+    def loss_bounds(self, name: str, is_one_of_many: bool = False) -> tuple[float, float]:
+        # This raises unless they are probabilities.
+        lowest = np.minimum(self.histogram.thresholds, self.probabilities)
+        highest = self.upper_edges.clip(max=1)
+        low, high = (self._mean_loss(name, scores, is_one_of_many) for scores in ((lowest, highest), (highest, lowest)))
+        return low, high
+
+    def _mean_loss(self, name: str, scores: tuple[Array, Array], is_one_of_many: bool) -> float:
+        return float(divide(losses.summed(name, self.histogram, scores, is_one_of_many), self.counts.total))
+
+    def within_budget(self, budget: float) -> int:
+        """The lowest position that flags no more."""
+        flagged = self.outcomes[0] + self.outcomes[1]
+        if flagged.dtype.kind == "f":
+            budget *= 1 + _SUMMING
+        position = int(np.count_nonzero(flagged > budget))
+        if position == self.size and self.size and not self._can_say_no:
+            raise InputError(f"{flagged[-2]:,} rows have an infinite score, so every threshold flags more than that.")
+        return position
+
+    def budget_bounds(self, metric: Metric, budget: float) -> tuple[float, float]:
+        """Those of a metric at the point that the exact scores would give. That may take a part of the next bin."""
+        position = self.within_budget(budget)
+        tp, fp, fn, tn = (each[position] for each in self.outcomes)
+        hits = alarms = 0 * tp
+        if position and self.unordered[position - 1]:
+            alarms, hits = (min(side[position - 1], max(budget - tp - fp, 0)) for side in self.histogram[1:])
+        more_hits = np.array([0, hits, 0])
+        more_alarms = np.array([0, 0, alarms])
+        corners = (tp + more_hits, fp + more_alarms, fn - more_hits, tn - more_alarms)
+        values = metric(ranking.AtThresholds(self.matrix(0), self.positive, *corners))
+        return float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
 
     def threshold(self, position: int) -> float:
         if position < self.size:
@@ -138,6 +173,8 @@ class Swept:
 
     def metric(self, name: Any, **arguments: Any) -> Metric:
         """A metric of each class is taken for the positive one, unless the arguments say otherwise."""
+        if isinstance(name, Metric):
+            return name
         metric = Metric.parse(name, **arguments)
         if metric.is_per_class:
             metric = metric.given(label=self.label)

@@ -462,6 +462,6 @@ def why_not_shown(cm: Metrics, metric: Metric, frequencies: bool | None) -> str:
         return "Intervals that need the bootstrap are left out, because only margins were kept."
     if _needs_cells(cm, metric, basis) and not _is_quick(cm):
         return "Intervals that need the bootstrap take long with this many cells. Ask interval() for each."
-    if metric.arguments.get("weights"):
-        return "Weighted kappa has no interval for clusters of this many classes."
+    if metric.function or metric.arguments.get("weights"):
+        return f"The {metric} has no interval for clusters of this many classes."
     return "A mean over the classes has no interval where some of them have one row or none, or few for their weights."

@@ -103,6 +103,8 @@ def one_sided(excess: float, changes: FloatArray) -> float:
 def on_the_logit_scale(estimate: float, margin: float, limits: tuple[float, float] = (0, 1)) -> tuple[float, float]:
     """Bounds that stay within the limits, and follow the skew near them. For a ratio this is the log scale."""
     lowest, highest = limits
+    if lowest == -math.inf:
+        return estimate - margin, estimate + margin
     if highest == math.inf:
         factor = math.exp(min(margin / estimate, 700))
         return estimate / factor, estimate * factor
@@ -177,7 +179,7 @@ class EachCluster:
     def _chunks(self, needs_cells: bool = False) -> Iterator[tuple[Counts, Counts]]:
         """Those of some clusters, and the sum of all."""
         if needs_cells and not self._entries.has_cells:
-            raise NoIntervalError("Weighted kappa needs each cluster's cells, which are kept for at most 64 classes.")
+            raise NoIntervalError("This metric needs each cluster's cells, which are kept for at most 64 classes.")
         if needs_cells:
             entries = self._entries
         else:
@@ -191,7 +193,9 @@ class EachCluster:
     def changes(self, metrics: Sequence[Metric]) -> list[FloatArray]:
         """For each metric, how it changes without each cluster."""
         found = []
-        for counts, total in self._chunks(any(metric.arguments.get("weights") for metric in metrics)):
+        for counts, total in self._chunks(
+            any(metric.function or metric.arguments.get("weights") for metric in metrics)
+        ):
             for own, whole in ((counts.tables, total.tables), (counts.near_misses, total.near_misses)):
                 own[...] = np.where(own >= whole * (1 - _ROUNDING), 0, whole - own)
             without = ManyMetrics(counts)

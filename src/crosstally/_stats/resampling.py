@@ -68,6 +68,18 @@ class Resamples(ManyMetrics):
             return sums
         return sums + self._base._by_distance
 
+    def _table_at(self, position: int) -> Array:
+        k = self._counts.classes.size
+        cells = np.where(self._pred == k, k * k + self._truth, self._truth * k + self._pred)
+        table = np.bincount(cells, self._amounts[position], k * k + k).reshape(k + 1, k)
+        if self._base is None:
+            return table
+        return np.asarray(table + self._base._table_at(position % len(self._base._amounts)))
+
+    def _each_matrix(self) -> Iterator[Counts]:
+        # Taking a part of a cell away may leave a trace below zero.
+        return (self._with_table(self._table_at(at).clip(0)) for at in range(len(self._amounts)))
+
 
 def draws(
     counts: Array, squares: Array | None, classes: int, resamples: int, random: "np.random.Generator"
@@ -179,7 +191,7 @@ class Bootstrap:
             # Bias builds up over many classes. For one or two, the shift shows only that a small cell can be empty.
             is_over_many = metric.label is None and len(self._cm.labels) > 2
             # The mean of an unbounded ratio follows its few largest values, and says nothing of its bias.
-            is_bounded = np.isfinite([*shifts, *metric.limits]).all()
+            is_bounded = np.isfinite([*shifts, *(() if metric.function else metric.limits)]).all()
             bias = 0
             if len(shifts) and is_over_many and is_bounded:
                 bias = shifts.mean()

@@ -8,7 +8,7 @@ import numpy as np
 from .._core.labels import declared_labels, show_some
 from .._core.types import Array
 from .._scoring import ranking
-from .._scoring.tallies.sweep_counts import ScoreCounts
+from .._scoring.losses import loss_of
 from ._arguments import array_like, expect, flag, plain_errors, warn
 from ._scores import Scored
 
@@ -127,12 +127,8 @@ def brier_score_loss(
             pos_label = given.classes[-1]
         truth = given.rows_of(given.positive(pos_label))[:, None]
         scores = given.scores[:, None]
-    rows = ScoreCounts(scores, given.weights[:, None] * ~truth, given.weights[:, None] * truth)
-    loss = (
-        ranking.squared_errors(rows, scores.astype(np.float64))
-        / float(given.weights.sum())
-        * (2 if scores.shape[1] == 1 else 1)
-    )
+    errors = given.weights[:, None] * loss_of("brier", scores.astype(np.float64), truth)
+    loss = float(errors.sum() / given.weights.sum()) * (2 if scores.shape[1] == 1 else 1)
     if scores.shape[1] < 3 if scale_by_half == "auto" else scale_by_half:
         return loss / 2
     return loss

@@ -13,7 +13,7 @@ from .._inputs.device import is_on_device
 from .._results.groups import Groups
 from .._results.sweep import Sweep
 from .._scoring.grid_error import CoarseGridError
-from .._scoring.names import RANKINGS, Metric
+from .._scoring.names import OF_CLASSES, Metric
 from ..torch import all_reduce
 from ._base import CountingMetric, not_compiled, note_new_rows
 
@@ -88,9 +88,9 @@ class SweepMetric(CountingMetric):
         metric = Metric.of_sweep(name)
         labels = self._labels(result, metric)
         if isinstance(result, Groups):
-            if metric.method in RANKINGS and not result:
+            if metric.method in OF_CLASSES and not result:
                 return self._undefined(labels)
-            result = result._by_label if metric.method in RANKINGS else result.total()  # type: ignore[assignment]
+            result = result._by_label if metric.method in OF_CLASSES else result.total()  # type: ignore[assignment]
         return metric(result).tolist() if labels else metric(result), labels
 
     def _labels(self, result: Sweep | Groups, metric: Metric) -> Sequence[Any] | None:

@@ -37,6 +37,7 @@ from .frames import FrameRows
 from .running import runner
 
 if TYPE_CHECKING:
+    from ..._files.formats.mask_values import GreyValues
     from ..._files.joins.joining import Join
     from ..._files.joins.runs import Runs
     from ..listing.lister import Lister
@@ -73,6 +74,7 @@ class TableRows:
             )
         #: The last join, which knows how many ids got the default truth.
         self._join: Join | Runs | None = None
+        self._greys: GreyValues | None = None
         self._column_files: dict[str, Source] = {}
         self.can_repeat = all(table.can_repeat for table in self._tables)
         #: What the rows have shown of tables of labels.
@@ -82,13 +84,23 @@ class TableRows:
         """The files that these columns are read from."""
         if self._tables:
             return [source for table in self._tables for source in table.sources]
+        if columns and self.has_masks(columns[0]):
+            from ..._files.formats import masks
+
+            folders = [name for name in columns if name not in masks.COLUMNS or Path(name).is_dir()]
+            return [file for folder in folders for file in masks.files_in(folder).values()]
         for name in columns:
             if name not in self._column_files:
                 self._column_files[name] = one_file(name, self._scratch)
         return [self._column_files[name] for name in columns]
 
+    def has_masks(self, truth: str) -> bool:
+        return self._scan.has_masks(truth)
+
     def truth_is_text(self, truth: str, others: Sequence[str]) -> bool | None:
         """None unless its files have types."""
+        if self.has_masks(truth):
+            return False
         if not self._tables:
             from ..._files.formats import pairs
 
@@ -172,6 +184,8 @@ class TableRows:
             raise _no_rows(name)
         if self.tables is not None:
             self.tables.check()
+        if self._greys is not None:
+            self._greys.check()
         tally = counter.finish()
         if (error := no_row_error(request.filters, name)) and not tally.has_rows:
             raise error
@@ -185,6 +199,13 @@ class TableRows:
 
     def _parts(self, request: Request, query: Query) -> tuple[list[Part], Request]:
         """The schemas of files are checked here, before any rows are read."""
+        if self.has_masks(request.truth.name):
+            from ..._files.formats import mask_values, masks
+
+            # An image is no table of labels, whatever it looks like.
+            self.tables = None
+            self._greys = mask_values.GreyValues(query.ignore)
+            return masks.parts(request, query, self._greys), request
         if not self._tables:
             from ..._files.formats import pairs
 
@@ -210,6 +231,8 @@ class TableRows:
         if self._scan.scheduler is not None and (any(piped) or len(self._tables) > 1 or not sources):
             problem = "A cluster cannot read this machine's standard input, streams or joins."
             raise InputError(problem, "save the rows where the workers can read them")
+        if self._scan.scheduler is not None and self.has_masks(query.dimensions.truth.name):
+            raise InputError("Masks are read by this machine, and not by a cluster.", Words("leave out {scheduler}"))
         if query.dimensions.has_verdicts and self._scan.truth_from and not self._scan.runs:
             raise InputError(Words("{correct} has no truth to take from {truth_from}."), "leave that out")
         if query.dimensions.axis == 0 and len(self._tables) == 1 and len(sources) > 1:

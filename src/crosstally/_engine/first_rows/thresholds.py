@@ -77,7 +77,7 @@ def with_two_classes(
     if (at := classes.position(1 if positive is None else positive)) == 2:
         raise InputError(f"positive is {show(positive)}, which is not among the classes ({listed}).")
     cuts = (model for model in query.dimensions.models if isinstance(model, Cut))
-    models = tuple(Cut(cut.field, cut.threshold, classes.labels[1 - at], classes.labels[at]) for cut in cuts)
+    models = tuple(cut._replace(negative=classes.labels[1 - at], positive=classes.labels[at]) for cut in cuts)
     return query.with_dimensions(models=models).declaring(classes)
 
 

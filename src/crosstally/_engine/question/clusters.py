@@ -166,7 +166,7 @@ class ClusterAxis(NamedTuple):
             buckets = own_and_buckets(is_on_grid)[1]
         grouping = Grouping(
             Kept(member.kind, member.only_pooled, None, buckets),
-            keys=(CLUSTER,) if member.only_pooled else (SLICE, CLUSTER),
+            keys=(SLICE, CLUSTER) if _are_sliced(member, query) else (CLUSTER,),
             has_cells=circumstances.classes <= MOST_CLASSES_WITH_CELLS,
             replaces_squares=member.kind != "rows" and not member.only_pooled,
         )
@@ -201,6 +201,10 @@ def _member(block: Block) -> Membership:
     return block.clusters
 
 
+def _are_sliced(member: Membership, query: Query) -> bool:
+    return not member.only_pooled or (member.keeps_labels and not query.sweep)
+
+
 def _codes(block: Block) -> Codes:
     codes = _member(block).codes
     assert codes is not None
@@ -230,7 +234,7 @@ def _lack_of(block: Block, progress: Progress) -> Reason | None:
 
     # A device that cannot wait has room for all samples at once. A sweep would need every page for each.
     query = progress.query
-    if query.positions is None or member.only_pooled:
+    if query.positions is None or not _are_sliced(member, query):
         slices = 1
     else:
         slices = query.positions.size

@@ -140,7 +140,7 @@ class _Grouping:
         if self._query.sweep:
             return scores.by_bins(statement, given, grid_bits(1))
         cuts = [model for model in self._query.dimensions.models if isinstance(model, Cut) and model.field == field]
-        return scores.by_thresholds(statement, given, [cut.threshold for cut in cuts])
+        return scores.by_thresholds(statement, given, [each for cut in cuts for each in cut.thresholds])
 
     def _class_scores(self, statement: Statement) -> Scores:
         model = self._query.dimensions.model

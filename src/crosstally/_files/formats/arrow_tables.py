@@ -120,13 +120,18 @@ def whole(column: Any) -> Any:
     return column.combine_chunks()
 
 
+def as_arrow_array(integers: Array, kind: Any) -> Any:
+    """A vector of integers as values of a type that is stored so. `pyarrow.array` would import pandas."""
+    arrow = require("pyarrow", "files")
+    return arrow.Array.from_buffers(kind, len(integers), [None, arrow.py_buffer(np.ascontiguousarray(integers))])
+
+
 def at_rows(rows: Any, positions: Array) -> Any:
-    """Some rows of an Arrow column or table. `pyarrow.array` would import pandas."""
+    """Some rows of an Arrow column or table."""
     arrow = require("pyarrow", "files")
     if not isinstance(rows, arrow.Table) and "view" in str(rows.type):
         rows = as_plain(rows)
-    indices = arrow.py_buffer(np.ascontiguousarray(positions, np.int64))
-    return rows.take(arrow.Array.from_buffers(arrow.int64(), len(positions), [None, indices]))
+    return rows.take(as_arrow_array(positions.astype(np.int64, copy=False), arrow.int64()))
 
 
 def lists_of(items: Any, like: Any) -> Any:

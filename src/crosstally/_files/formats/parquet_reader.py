@@ -17,7 +17,7 @@ from ..._core.types import Array
 from ..._inputs.codes import Codes
 from ..locations.opening import arrow_errors
 from ..request import Constant, Field, Request, Role, name_of_all
-from .arrow_tables import Selection, batch_rows, check_values
+from .arrow_tables import Selection, as_arrow_array, batch_rows, check_values
 from .parquet_chunks import ChunkReader, Form
 from .parquet_footer import RowGroups, open_reader
 from .parquet_pages import LongChunks, Pages, ShortChunks, UnusualError, first_page, ranges_of
@@ -62,6 +62,8 @@ def _form_of(leaf: Leaf, fields: Sequence[Field], is_ordered: bool) -> Form | No
     roles = {field.role for field in fields}
     if leaf.has_lists:
         return Form.SCORES if roles == {Role.CLASS_SCORES} else None
+    if leaf.temporal is not None:
+        return Form.NUMBERS if all(field.is_time or field.role is Role.SHOWN for field in fields) else None
     # Slices that are ordered categories keep their order only if PyArrow reads them as they were written.
     if is_ordered and Role.SLICE in roles:
         return None
@@ -154,12 +156,15 @@ class Reader:
     ) -> Iterator[Piece]:
         """If the kernels cannot go on, PyArrow gives the rest of its rows."""
         reader = self._unpacked[name]
+        temporal = self._schema.leaves[name].temporal
         done = 0
         with suppress(UnusualError):
             length = reader.length(chunks, rows)
             for values in reader.read(chunks, length, pages(length)):
                 size = len(values.values if isinstance(values, Codes) else values)
                 done += size
+                if temporal is not None:
+                    values = as_arrow_array(values.values, temporal)  # type: ignore[union-attr]
                 yield Piece({name: values}, size)
             return
         for piece in self._by_arrow([name], files):

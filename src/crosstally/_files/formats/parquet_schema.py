@@ -29,7 +29,7 @@ _ARROW_TYPES |= {f"{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") fo
 
 
 class Leaf(NamedTuple):
-    """A column that has one bool, number or string a row, or a list of floats."""
+    """A column that has one bool, number, time or string a row, or a list of floats."""
 
     #: Its place among the stored columns, and the number of its physical type.
     position: int
@@ -40,12 +40,18 @@ class Leaf(NamedTuple):
     #: The definition level of a value that is not null.
     highest_level: int
     has_lists: bool
+    #: For dates and times, which are stored as integers: their Arrow type.
+    temporal: Any = None
 
     @classmethod
     def of(cls, position: int, column: Any, kind: Any) -> "Leaf | None":
         """From its description in Parquet's schema, and its Arrow type."""
+        types = require("pyarrow", "files").types
+        if types.is_timestamp(kind) or types.is_date32(kind):
+            leaf = cls.of(position, column, require("pyarrow", "files").type_for_alias(f"int{kind.bit_width}"))
+            return leaf and leaf._replace(temporal=kind)
         has_lists = is_list(kind)
-        if has_lists or require("pyarrow", "files").types.is_dictionary(kind):
+        if has_lists or types.is_dictionary(kind):
             kind = kind.value_type
         if str(kind) not in _ARROW_TYPES or column.physical_type not in _STORED_TYPES:
             return None

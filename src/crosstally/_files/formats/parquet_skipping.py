@@ -13,7 +13,7 @@ from ..._inputs.fields import ORDERINGS
 from ..._inputs.times import as_time
 from ..filters import Accepted, chosen, filter_of
 from ..request import Constant, Field, Request
-from .arrow_tables import Selection, is_text
+from .arrow_tables import Selection, as_arrow_array, is_text
 from .parquet_footer import Footer
 
 #: A filter that lists more values than this would take longer to check than the rows take to read.
@@ -83,13 +83,8 @@ def _time_ends(stated: Sequence[Any], zone: str | None) -> tuple[Any, Any] | Non
     if zone not in (None, "UTC"):
         lows -= _CLOCK_CHANGE
         highs += _CLOCK_CHANGE
-
-    def as_arrow(times: Array) -> Any:
-        return arrow.Array.from_buffers(
-            arrow.timestamp(unit, zone), len(times), [None, arrow.py_buffer(times.view("i8"))]
-        )
-
-    return as_arrow(lows), as_arrow(highs)
+    kind = arrow.timestamp(unit, zone)
+    return as_arrow_array(lows.view(np.int64), kind), as_arrow_array(highs.view(np.int64), kind)
 
 
 def _may_lie_between(lows: Any, highs: Any, field: Field) -> Array:

@@ -54,7 +54,7 @@ def filter_error(field: Field, truth: str) -> InputError:
 
 
 def check_not_filtered_out(ours: Side, truth: Side, connection: Any) -> None:
-    """For a filter that was applied to both tables. An id whose truth alone has failed it is not one without a truth."""
+    """For a filter that was applied to both tables. An id whose truth alone has failed it does have a truth."""
     unknown = (
         f"(SELECT {ours.alias}.* FROM {ours.table} ANTI JOIN {truth.table} ON {matched(ours, truth)}) {ours.alias}"
     )

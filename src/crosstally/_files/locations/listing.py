@@ -89,7 +89,7 @@ def one_file(name: str, scratch: Path) -> Source:
         raise InputError(
             f"{name!r} is a folder, where one file of labels is needed.",
             "if it holds a table, pass it first, and name its columns",
-            "if it holds masks, load them and pass the arrays, or save them as one .npy file",
+            "if it holds masks, name a folder of them as the truth too",
         )
     copy = scratch / f"piped-{len(list(scratch.iterdir()))}"
     with copy.open("wb") as target:

@@ -33,6 +33,7 @@ _OPENINGS |= {b"ARROW1": "feather", b"\xff\xff\xff\xff": "feather"}
 _PICKLE = "load it yourself, and save its columns with numpy.savez or as Parquet"
 _ARFF = Words("save the lines after @data as a .csv file, pass {header:False} and name the columns 1, 2 and so on")
 _AS_ARRAY = "load it with {}, and pass the array or save it with numpy.save"
+_AS_MASKS = "name two folders of PNG or TIFF masks as the truth and the predictions, or load it with Pillow"
 _IMAGES = (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp", ".gif", ".webp")
 _IMAGE_OPENINGS = (b"\x89PNG", b"II*\0", b"MM\0*", b"\xff\xd8\xff")
 _PICKLE_OPENINGS = tuple(bytes([0x80, protocol]) for protocol in range(2, 6))
@@ -59,7 +60,7 @@ _REFUSED = [
     ((".arff",), (b"@relation", b"@RELATION"), "an ARFF file", _ARFF),
     ((".avro",), (b"Obj\x01",), "an Avro file", "convert it to Parquet"),
     ((".db", ".sqlite"), (b"SQLite format 3",), "a database", "export the table, or pass a query's result as data"),
-    (_IMAGES, _IMAGE_OPENINGS, "an image", _AS_ARRAY.format("Pillow or tifffile")),
+    (_IMAGES, _IMAGE_OPENINGS, "an image", _AS_MASKS),
     ((".mat",), (b"MATLAB ",), "a MATLAB file", _AS_ARRAY.format("scipy.io.loadmat")),
     ((".nii", ".nrrd", ".mha", ".dcm"), (), "a medical image", _AS_ARRAY.format("nibabel or SimpleITK")),
     ((".rds", ".rdata", ".rda"), (), "an R data file", "write it with write.csv or arrow::write_parquet"),

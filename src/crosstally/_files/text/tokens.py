@@ -52,6 +52,15 @@ def typed_keys(tokens: Sequence[Any]) -> Dictionary:
     return tuple(numbers.get(token) if isinstance(token, str) else token for token in tokens)
 
 
+def meanings(key: Any) -> Sequence[Any]:
+    """What a cell may be, once `typed_keys` has seen its whole column."""
+    if not isinstance(key, str):
+        return [key]
+    if key in MISSING:
+        return [key, None]
+    return [key, *typed_keys([key])]
+
+
 def _typed_slices(keys: Sequence[Any], slices: Keys) -> dict[Any, Any]:
     """Labels that were computed from a number or a time are no cells, and stay as they are."""
     columns = zip(*keys, strict=True) if slices.names else [keys]

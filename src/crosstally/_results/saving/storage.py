@@ -93,8 +93,10 @@ def clusters_to_document(clusters: Clusters) -> dict[str, Any]:
         "truth": moved(entries.truth, positions),
         "pred": moved(entries.pred, positions),
     }
-    stored = {name: packed(values.astype(np.int64)) for name, values in vectors.items()}
+    stored: dict[str, Any] = {name: packed(values.astype(np.int64)) for name, values in vectors.items()}
     stored["amounts"] = packed(entries.amounts)
+    if clusters.only_pooled and None not in entries.keys:
+        stored |= {"slices": packed(entries.slices.astype(np.int64)), "keys": list(entries.keys)}
     if entries.scores is not None:
         stored["scores"] = packed(entries.scores)
     return about | {"buckets": entries.buckets, "labels": [entries.classes[at] for at in used.tolist()], **stored}
@@ -114,11 +116,13 @@ def clusters_from_document(document: Any) -> Clusters:
     scores = None
     if "scores" in document:
         scores = unpacked(document["scores"])
-    lengths = {len(each) for each in (clusters, truth, pred, amounts, scores) if each is not None}
+    slices = unpacked(document["slices"]) if "slices" in document else 0 * truth
+    keys = tuple(document.get("keys", UNSLICED))
+    lengths = {len(each) for each in (clusters, slices, truth, pred, amounts, scores) if each is not None}
     if len(lengths) > 1 or np.append(truth, pred).max(initial=-1) >= len(classes) or not (amounts > 0).all():
         raise ValueError("its clusters do not fit together")
     buckets = whole_number("buckets", document["buckets"], 0)
-    return found.with_parts([Entries(clusters, 0 * truth, truth, pred, amounts, UNSLICED, classes, scores, buckets)])
+    return found.with_parts([Entries(clusters, slices, truth, pred, amounts, keys, classes, scores, buckets)])
 
 
 def _check_header(document: Any, source: str, *formats: str) -> None:
