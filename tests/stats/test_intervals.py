@@ -95,7 +95,8 @@ def test_every_metric_has_an_interval_that_behaves(metric, arguments):
     assert wide.low <= wide.estimate == getattr(few, metric)(**arguments) <= wide.high
     assert narrow[1:3] == pytest.approx((narrow.estimate,) * 2, rel=1e-3)
     perfect = ct.ConfusionMatrix(np.diag([5, 4, 3])).interval(metric, resamples=200, **arguments)
-    assert -1 <= perfect.low <= perfect.estimate <= perfect.high <= (np.inf if "ratio" in metric else 1)
+    greatest = np.inf if "ratio" in metric or metric == "lift" else 1
+    assert -1 <= perfect.low <= perfect.estimate <= perfect.high <= greatest
     assert (perfect.low < perfect.high and wide.low < wide.high) == (metric != "chance_baseline")
     assert np.isnan(ct.ConfusionMatrix(0 * cells).interval(metric, **arguments)[:3]).all()
 

@@ -66,11 +66,7 @@ def sizes_column(title: str, sizes: Array, is_few: Array) -> tuple[dict[str, Seq
 
 def are_verdicts(cm: Metrics) -> bool:
     """Whether the rows say only if each answer was right, so that they have an accuracy and no classes."""
-    return (
-        tuple(cm._counts.classes.labels[:3]) == VERDICTS
-        and isinstance(cm, Metrics)
-        and not cm.support(label=VERDICTS[0])
-    )
+    return tuple(cm._counts.classes.labels[:3]) == VERDICTS and not cm.support(label=VERDICTS[0])
 
 
 def _accuracy(cm: Metrics, frequencies: bool | None) -> Section:

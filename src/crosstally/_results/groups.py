@@ -172,7 +172,7 @@ class Groups(GroupScores):
 
     def _shown_gap(self, metric: Metric, frequencies: bool | None) -> Interval | None:
         """None if it cannot be had, or not at once."""
-        if self._by_label is None and len(self) <= _GAP_SLICES:
+        if self._by_label is None and len(self) <= _GAP_SLICES and not metric.function:
             with suppress(InputError):
                 return self._gap(metric, 0.95, frequencies)
         return None

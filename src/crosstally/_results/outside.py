@@ -96,4 +96,6 @@ def checked_costs(given: Any, counts: Counts) -> Array:
         raise InputError(
             "Some rows are unanswered, and costs does not say what that costs.", "add a last column for them"
         )
-    return np.pad(costs, ((0, 0), (0, size + 1 - costs.shape[1])))
+    padded = np.zeros((size, size + 1))
+    padded[:, : costs.shape[1]] = costs
+    return padded

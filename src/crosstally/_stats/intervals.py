@@ -16,7 +16,7 @@ from .._scoring.names import Metric
 from .._scoring.outcomes import Outcomes, divide
 from .._scoring.outcomes import others as of_others
 from .._scoring.overall_metrics import ManyMetrics, Metrics
-from . import jackknife, proportions, weighted
+from . import jackknife, means, proportions, weighted
 from .basis import CLUSTERED, WEIGHTED, Basis, NoIntervalError, basis_or_reason
 from .jackknife import EachCluster, Spread, basis_of_rows
 from .resampling import Bootstrap, bounds
@@ -321,6 +321,10 @@ def _by_jackknife(cm: Metrics, metrics: Sequence[Metric], basis: Basis, tail: fl
         else:
             telling = _telling_clusters(each, metric)
         low, high = jackknife.bounds(estimate, spread, telling, metric.limits, tail)
+        if is_plain and metric.function:
+            # Its limits are not known, so no scale follows its skew.
+            extremes = means.outermost_clusters(estimate, changes)
+            low, high = means.Mean(estimate, spread.resting_on(telling), each.size).bounds(extremes, tail)
         if is_plain and is_mean_over_classes(metric) and len(cm.labels) > 2:
             low, high = jackknife.without_bias(low, high, changes)
         found.append((low, high))

@@ -30,7 +30,7 @@ def bounds(counts: SweepCounts, metric: str, estimate: float, basis: Basis, tail
         return low, high
     changes = _without_each_cluster(counts, metric)
     # The rows of a cluster may all be hard, so a sample of few clusters may lack a much larger part than one row.
-    worst = max(estimate * 2, estimate - (len(changes) - 1) * float(changes.min()))
+    worst = max(estimate * 2, means.outermost_clusters(estimate, changes)[1])
     lowest, highest = Mean(estimate, Spread.of(changes), len(changes)).bounds((0, worst), tail)
     if counts.positive is None and metric == "brier":
         # The rows gave only a bound on their variance.
@@ -89,7 +89,7 @@ def _losses(entries: Entries, counts: SweepCounts, metric: str) -> FloatArray:
     assert entries.scores is not None
     scores = entries.scores.astype(np.float64)
     if not counts.exact:
-        scores = _probabilities(counts, ScoreCounts(entries.scores, entries.amounts, entries.amounts))
+        scores = (scores + counts.upper_edges(ScoreCounts(entries.scores, entries.amounts, entries.amounts))) / 2
     return loss_of(metric, scores.clip(0, 1), entries.pred == POSITIVE, counts.positive is None)
 
 
@@ -112,7 +112,8 @@ def paired(
     assert second.clusters is not None
     rows = _of_rows(first, metric, 0, basis).size
     if basis in CLUSTERED or not first.clusters.are_single_rows:
-        spread = Spread.of(_without_each_cluster(second, metric) - _without_each_cluster(first, metric))
+        changes = _without_each_cluster(second, metric) - _without_each_cluster(first, metric)
+        spread = Spread.of(changes)
     else:
         parts = zip(first.clusters.parts, second.clusters.parts, strict=True)
         differences = np.concatenate([_losses(b, second, metric) - _losses(a, first, metric) for a, b in parts])
@@ -122,8 +123,14 @@ def paired(
         return PairedTest(-math.inf, math.inf, 1.0, math.nan, "jackknife")
 
     unseen = _loss_of_a_rare_row(second, metric, rows) - _loss_of_a_rare_row(first, metric, rows)
+    extremes = [unseen, difference]
+    if basis in CLUSTERED:
+        # One more cluster like the outermost moves the mean as one row would that lay so much further out.
+        scale = (rows + 1) / (len(changes) + 1)
+        extremes += [difference + scale * (end - difference) for end in means.outermost_clusters(difference, changes)]
     mean = Mean(difference, spread, rows)
-    lower, upper = (mean.with_part_of(extreme(unseen, difference)) for extreme in (min, max))
+    lower = mean.with_part_of(min(extremes))
+    upper = mean.with_part_of(max(extremes))
     lowest = lower.estimate - margins[0]
     highest = upper.estimate + margins[1]
     excess, own = (lowest, lower.spread) if difference > 0 else (-highest, upper.spread)
@@ -138,5 +145,7 @@ def _loss_of_a_rare_row(counts: SweepCounts, metric: str, rows: float) -> float:
     """That of one more row of the rarer class, which the model scores like any other row."""
     (histogram,) = counts.histograms
     is_positive = histogram.positives.sum() <= histogram.negatives.sum()
-    losses = loss_of(metric, _probabilities(counts, histogram), is_positive).clip(max=_hard_loss(counts, metric, rows))
+    # A score of 0 has an infinite loss, so none counts for more than the chance of two hard rows at once.
+    losses = loss_of(metric, _probabilities(counts, histogram), is_positive)
+    losses = losses.clip(max=2 * _hard_loss(counts, metric, rows))
     return float(np.average(losses, weights=histogram.negatives + histogram.positives))

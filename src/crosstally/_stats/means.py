@@ -54,6 +54,12 @@ def without_each_cluster(sums: Array, amounts: Array) -> FloatArray:
         return np.asarray((sums.sum() - sums) / (amounts.sum() - amounts) - sums.sum() / amounts.sum())
 
 
+def outermost_clusters(estimate: float, changes: FloatArray) -> tuple[float, float]:
+    """The least and the greatest of the jackknife's pseudo-values. For a mean, each is the mean of one cluster."""
+    values = estimate - (len(changes) - 1) * changes
+    return float(values.min()), float(values.max())
+
+
 class SliceChanges(NamedTuple):
     """For the clusters that a slice has rows of: its score without each. That is NaN where it is left without one."""
 

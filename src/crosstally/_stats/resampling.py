@@ -170,6 +170,10 @@ class Bootstrap:
     def _with_row(self, metric: Metric, drawn: Sequence[Resamples], row: Array, amounts: Array) -> FloatArray:
         return self._score(metric, _plus(drawn, row[:, None], amounts * self._extra_weights[row[0]]))
 
+    def _may_be_biased(self, metric: Metric) -> bool:
+        """Bias builds up over many classes. For one or two, a shift shows only that a small cell can be empty."""
+        return metric.label is None and len(self._cm.labels) > 2
+
     def spread(self, metrics: Sequence[Metric], resamples: int, seed: Any) -> list[tuple[FloatArray, FloatArray]]:
         """For each metric, the values from which to read its lower bound, and those for its upper bound."""
         random = np.random.default_rng(seed)
@@ -181,19 +185,18 @@ class Bootstrap:
         for counts in draws(self._amounts, self._squares, len(self._cm.labels), resamples, random):
             drawn = self._resampled(counts)
             amounts = random.gamma(size, size=(len(counts), 1))
-            scores.append([self._score(metric, drawn) for metric in metrics])
+            scores.append([self._score(metric, drawn) if self._may_be_biased(metric) else () for metric in metrics])
             pairs = zip(metrics, outermost, strict=True)
             extra.append([[self._with_row(metric, drawn, row, amounts) for row in rows.T] for metric, rows in pairs])
         result = []
-        for metric, plain, sides in zip(metrics, np.concatenate(scores, -1), np.concatenate(extra, -1), strict=True):
+        plains = map(np.concatenate, zip(*scores, strict=True))
+        for metric, plain, sides in zip(metrics, plains, np.concatenate(extra, -1), strict=True):
             # A resample is as far off the sample as the sample is off the truth, so the bias goes twice.
             shifts = plain[~np.isnan(plain)] - np.nan_to_num(self._score(metric, self._sample), posinf=0, neginf=0)
-            # Bias builds up over many classes. For one or two, the shift shows only that a small cell can be empty.
-            is_over_many = metric.label is None and len(self._cm.labels) > 2
             # The mean of an unbounded ratio follows its few largest values, and says nothing of its bias.
             is_bounded = np.isfinite([*shifts, *(() if metric.function else metric.limits)]).all()
             bias = 0
-            if len(shifts) and is_over_many and is_bounded:
+            if len(shifts) and is_bounded:
                 bias = shifts.mean()
             low, high = (values[~np.isnan(values)] - 2 * bias for values in sides)
             result.append((low, high))

@@ -43,7 +43,16 @@ def test_most_files_need_no_pyarrow(writer):
 
 @given(st.lists(st.tuples(st.binary(max_size=70), st.integers(1, 40)), max_size=20))
 def test_snappy(repeats):
-    content = b"".join(text * times for text, times in repeats)
+    check_snappy(b"".join(text * times for text, times in repeats))
+
+
+@given(st.integers(0, 2**62), st.sampled_from([1, 3, 2**9, 2**17, 2**25, 2**33]), st.integers(0, 3000), st.binary())
+def test_snappy_of_ids_and_times(first, greatest_step, rows, before):
+    steps = np.random.default_rng(rows).integers(1, greatest_step + 1, rows)
+    check_snappy(before + (first + steps.cumsum()).tobytes())
+
+
+def check_snappy(content):
     stored, pages = pa.compress(content, "snappy", asbytes=True), np.zeros((1, len(Page)), np.int64)
     pages[0, [Page.STORED_SIZE, Page.SIZE, Page.IS_COMPRESSED]] = len(stored), len(content), True
     data = np.zeros(len(content) + SLACK, np.uint8)

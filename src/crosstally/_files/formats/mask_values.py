@@ -59,7 +59,7 @@ def _check_one_scale(seen: dict[frozenset[int], Source]) -> None:
 
 def _soft(file: Source, values: frozenset[int]) -> InputError:
     return InputError(
-        f"{file} has {len(values)} grey values ({show_some(sorted(values))}), like a soft mask or one with smooth edges.",
+        f"{file} has {len(values)} grey values ({show_some(sorted(values))}), like a soft or a smoothed mask.",
         Words("if it holds scores, name its folder in {score} with a {threshold}"),
         "save it with one value for each class",
         _AS_CLASSES,
