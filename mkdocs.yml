@@ -42,6 +42,7 @@ nav:
       - docs/metrics.md
       - docs/thresholds.md
       - docs/slices.md
+      - docs/mistakes.md
       - docs/uncertainty.md
       - docs/files.md
       - docs/tables.md

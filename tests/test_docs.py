@@ -25,7 +25,8 @@ def run_examples(page, capsys, with_spark=False):
     names = {}
     for language, block in blocks(page):
         if language == "console":
-            for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
+            in_whole_lines = block.replace("\\\n", "")
+            for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", in_whole_lines, re.MULTILINE):
                 main(shlex.split(command.rpartition("crosstally ")[2]))
                 output = "".join(capsys.readouterr())
                 assert doctest.OutputChecker().check_output(shown, output, doctest.ELLIPSIS), f"{command}\n{output}"

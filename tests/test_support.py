@@ -55,6 +55,7 @@ QUESTIONS = {
     "Weights": lambda c: partial(ct.count, c("y"), c("p"), sample_weight=c("weight")),
     "A mask": lambda c: partial(ct.count, c("y"), c("p"), where=c("kept")),
     "Slices": lambda c: partial(ct.count_by, c("y"), c("p"), by=c("slice")),
+    "Bands": lambda c: partial(ct.count_by, c("y"), c("p"), by=ct.bands(c("weight"), [0.5, 1])),
     "Clusters": lambda c: partial(ct.count, c("y"), c("p"), cluster=c("patient")),
     "Multilabel": lambda c: partial(ct.count_by, c(["is_0", "is_1"]), c(["says_0", "says_1"]), axis=-1),
     "Two models": lambda c: partial(ct.compare, c("y"), c("p"), c("q")),
