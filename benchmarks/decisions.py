@@ -22,16 +22,22 @@ _BAND = "CASE WHEN amount < 10 THEN '< 10' WHEN amount < 100 THEN '[10, 100)' WH
 
 class Job(NamedTuple):
     ours: Callable
-    #: It reads the table ``payments``.
+    #: It reads the tables ``payments`` and ``chargebacks``.
     sql: str
     #: Takes our result and DuckDB's columns, and says whether they are the same.
     agree: Callable
     #: The least ratio of DuckDB's time to ours.
     target: float | None = None
+    #: Whether the truth is that of the chargebacks.
+    is_joined: bool = False
 
 
 def _same_ids(ours, theirs):
     return ours["id"].tolist() == theirs["id"].tolist()
+
+
+def _same_counts(ours, theirs):
+    return sorted(ours.counts.ravel()) == sorted(theirs["n"])
 
 
 def _same_cells(ours, theirs):
@@ -72,7 +78,13 @@ JOBS = {
         partial(ct.count, "fraud", "new_pred", where=[("time", ">=", "2026-03-09"), ("time", "<", "2026-03-16")]),
         "SELECT fraud, new_pred, count(*) AS n FROM payments WHERE time >= '2026-03-09' AND time < '2026-03-16' "
         "GROUP BY ALL",
-        lambda ours, theirs: sorted(ours.counts.ravel()) == sorted(theirs["n"]),
+        _same_counts,
+    ),
+    "A count against a CSV file of chargebacks": Job(
+        partial(ct.count, "fraud", "new_pred"),
+        "SELECT chargebacks.fraud, new_pred, count(*) AS n FROM payments LEFT JOIN chargebacks USING (id) GROUP BY ALL",
+        _same_counts,
+        is_joined=True,
     ),
 }
 
@@ -81,7 +93,11 @@ def checked_calls(files, name):
     job = JOBS[name]
     connection = duckdb.connect()
     connection.read_parquet(files.days).create_view("payments")
-    calls = {"ours": partial(job.ours, data=files.days), "duckdb": lambda: connection.sql(job.sql).fetchnumpy()}
+    data = files.days
+    if job.is_joined:
+        connection.read_csv(files.chargebacks).create_view("chargebacks")
+        data = ct.scan(files.days, truth_from=files.chargebacks, on="id", default_truth=0)
+    calls = {"ours": partial(job.ours, data=data), "duckdb": lambda: connection.sql(job.sql).fetchnumpy()}
     assert job.agree(calls["ours"](), calls["duckdb"]())
     return calls
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 from pyarrow import csv, parquet
 
 ROWS = 4 * 10**7
@@ -90,6 +91,16 @@ class Files:
     @cached_property
     def days(self):
         return self._shards("days/*.parquet", _DAYS, self._scaled(ROWS // _DAYS), timed_payments)
+
+    @cached_property
+    def chargebacks(self):
+        """The ids of the frauds among `days`, in no order."""
+
+        def frauds():
+            table = pq.read_table(self.days, columns=["id", "fraud"], filters=[("fraud", "=", 1)])
+            return table.take(np.random.default_rng(0).permutation(table.num_rows))
+
+        return self._write("chargebacks.csv", frauds)
 
     @cached_property
     def lists(self):

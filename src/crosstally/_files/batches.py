@@ -101,7 +101,7 @@ def in_files(error: InputError, dimensions: Dimensions, origin: Origin) -> Input
 
 def _typed_columns(read: dict[Field, Any], rows: Rows) -> tuple[dict[Field, Any], Any]:
     """For columns that have types, of any library. A mask alone stays where it is, which may be on a device."""
-    columns = {field: _typed(column, field, rows.size) for field, column in read.items()}
+    columns = {field: typed_column(column, field, rows.size) for field, column in read.items()}
     tests = [field for field in columns if field.role in (Role.FILTER, Role.MASK)]
     if [field.role for field in tests] == [Role.MASK]:
         return columns, columns[tests[0]]
@@ -109,7 +109,7 @@ def _typed_columns(read: dict[Field, Any], rows: Rows) -> tuple[dict[Field, Any]
     return columns, reduce(np.logical_and, masks) if masks else None
 
 
-def _typed(column: Any, field: Field, rows: int) -> Any:
+def typed_column(column: Any, field: Field, rows: int) -> Any:
     if isinstance(column, Constant):
         if field.is_number and isinstance(column.value, int | float):
             return np.full(rows, column.value)
@@ -170,7 +170,7 @@ def _score_table(columns: Sequence[Any], model: ArgMax) -> Any:
 def _text_columns(read: dict[Field, Any], rows: Rows, binding: Binding) -> tuple[dict[Field, Any], Column | None]:
     """The columns, and the mask of the rows that are neither filtered out nor ignored."""
     cells: dict[Field, tuple[Values, Array | None]] = {}
-    times = {field: _typed(column, field, rows.size) for field, column in read.items() if field.is_time}
+    times = {field: typed_column(column, field, rows.size) for field, column in read.items() if field.is_time}
     for field, column in read.items():
         if field.is_time:
             continue

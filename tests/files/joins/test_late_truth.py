@@ -3,12 +3,14 @@
 import json
 import pickle
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import crosstally as ct
+from crosstally._files.joins import id_keys, joining, lookup
 from tests.tables import as_table
 
 
@@ -120,3 +122,88 @@ def test_a_default_excuses_nothing_else(ours, theirs, options, message):
     data = ct.scan({"id": ours, "p": [0, 1, 1]}, truth_from={"id": theirs, "y": [1] * len(theirs)}, **options)
     with pytest.raises(ct.InputError, match=message):
         ct.count("y", "p", data=data)
+
+
+@pytest.fixture
+def looked_up(monkeypatch):
+    """For each join that was tried as a lookup, whether it stood."""
+    outcomes = []
+    parts = lookup.Lookup.parts
+
+    def watched(*arguments):
+        found = parts(*arguments)
+        outcomes.append(bool(found))
+        return found
+
+    monkeypatch.setattr(lookup.Lookup, "parts", watched)
+    return outcomes
+
+
+def in_shards(frame):
+    Path("days").mkdir()
+    for start in range(0, len(frame), 70):
+        frame[start : start + 70].to_parquet(f"days/{start}.parquet", row_group_size=30, index=False)
+    return "days"
+
+
+@pytest.mark.parametrize("ids", ["rising", "shuffled", "text"])
+@pytest.mark.parametrize("theirs", ["parquet", "csv", "pandas"])
+@pytest.mark.parametrize("classes", [(0, 1), (False, True), ("fine", "fraud")])
+@pytest.mark.parametrize("has_default", [True, False])
+def test_a_lookup_gives_what_a_full_join_does(
+    ids, theirs, classes, has_default, payments, looked_up, monkeypatch, folder
+):
+    rows = payments.assign(fraud=np.take(classes, payments.fraud), p=np.take(classes, payments.p * 1))
+    rows = rows.assign(day=pd.to_datetime(rows.day).dt.date)
+    if ids != "rising":
+        rows = rows.sample(frac=1, random_state=0)
+    if ids == "text":
+        rows = rows.assign(id="payment " + rows.id.astype(str))
+    known = rows[rows.fraud == classes[1]] if has_default else rows[::2]
+    truths = as_table(known[["id", "fraud"]][::-1], theirs, "truth")
+    default = classes[0] if has_default else None
+    data = ct.scan(in_shards(rows.drop(columns="fraud")), truth_from=truths, on="id", default_truth=default)
+    options = {"data": data, "where": [("day", ">=", "2026-03-03")], "backend": "numba", "invalid": "drop"}
+
+    def answers():
+        groups = ct.count_by("fraud", "p", by="day", **options)
+        wrong = ct.mistakes("fraud", "p", columns=["id"], **options)
+        sweep = ct.sweep("fraud", "s", positive=classes[1], **options)
+        return groups.to_dict(), sweep.to_dict(), sorted(zip(*wrong.values(), strict=True))
+
+    found = answers()
+    assert set(looked_up) == {True}
+    late = rows[rows.day.astype(str) >= "2026-03-03"]
+    assert found[0]["defaulted" if has_default else "dropped"] == (~late.id.isin(known.id)).sum()
+    monkeypatch.setattr(joining, "MOST_TRUTHS", 0)
+    assert found == answers()
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "message"),
+    [
+        ([1, 2, 2], [1], "more than one row: 2"),
+        ([*range(70), 69], [1], "more than one row: 69"),
+        (["b", "a", "b"], ["a"], "more than one row: 'b'"),
+        ([1, 2, 3], [2, 2], "more than one row: 2"),
+        ([1, None, 3], [1], "is missing in 1 of the rows"),
+        ([1, 2, 3], [2, None], "is missing in 1 of the rows"),
+        ([1, 2, 3], [2, 4], "no prediction in .*: 4"),
+        ([1, 2, 3], ["2.5"], "no prediction"),
+    ],
+)
+def test_a_lookup_leaves_bad_ids_to_the_full_join(ours, theirs, message, looked_up, folder):
+    days = in_shards(pd.DataFrame({"id": pd.array(ours), "p": 1}))
+    data = ct.scan(days, truth_from={"id": theirs, "y": [1] * len(theirs)}, on="id", default_truth=0)
+    with pytest.raises(ct.InputError, match=message):
+        ct.count("y", "p", data=data, backend="numba")
+    assert looked_up == [False]
+
+
+def test_two_texts_with_one_key_are_not_taken_for_one_id(monkeypatch, folder):
+    monkeypatch.setattr(id_keys, "digests", lambda keys: np.diff(keys.items).astype(np.int64))
+    days = in_shards(pd.DataFrame({"id": ["a", "bb"], "p": 1}))
+    with pytest.raises(ct.InputError, match="no prediction"):
+        ct.count(
+            "y", "p", data=ct.scan(days, truth_from={"id": ["c"], "y": [1]}, on="id", default_truth=0), backend="numba"
+        )

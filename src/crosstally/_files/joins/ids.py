@@ -20,11 +20,11 @@ def with_keys(sides: Sequence[Side], connection: Any) -> list[Side]:
     if not (count := len(sides[0].ids)):
         return list(sides)
     types = zip(*(side.types(connection)[-count:] for side in sides), strict=True)
-    keys = map(_comparable, zip(*(side.ids for side in sides), strict=True), types)
+    keys = map(comparable, zip(*(side.ids for side in sides), strict=True), types)
     return [side._replace(keys=own) for side, own in zip(sides, zip(*keys, strict=True), strict=True)]
 
 
-def _comparable(columns: Sequence[str], types: Sequence[Any]) -> list[str]:
+def comparable(columns: Sequence[str], types: Sequence[Any]) -> list[str]:
     """For one id in all the sides. Text matches text as it is spelled, and a number by its value."""
     numbers = [kind for kind in types if is_text(kind) is False]
     if len(numbers) == len(types) or len(set(types)) == 1:

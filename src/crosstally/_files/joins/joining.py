@@ -1,7 +1,7 @@
 """Pair predictions with their truth in another table, by ids or by position.
 
-Unless `OneToOne` can pair the rows, DuckDB joins them, and spills to disk. A full join has as many rows as each side
-exactly if every id occurs once on each, so the ids are looked into only when the numbers disagree.
+Unless `OneToOne` or `Lookup` can pair the rows, DuckDB joins them, and spills to disk. A full join has as many rows as
+each side exactly if every id occurs once on each, so the ids are looked into only when the numbers disagree.
 """
 
 from collections import defaultdict
@@ -24,7 +24,9 @@ from ..formats.streams import Stream
 from ..request import APPLIED, Field, Part, Request, Role, Rows, Step, agreed, truth_is_text
 from ..tables import Table
 from . import ids, late_truth
-from .join_sides import SideReader
+from .id_keys import takes_kernels
+from .join_sides import Side, SideReader
+from .lookup import MOST_TRUTHS, Lookup
 from .one_to_one import OneToOne
 
 MEMORY_LIMIT = "2700MB"
@@ -60,10 +62,12 @@ class Join:
         self._default = ours.scan.default_truth
         self._may_lack_truths = bool(self._on) and (self._default is not None or query.invalid == "drop")
         self._are_ids_sound = False
-        #: The ids that have been given the default so far.
-        self.defaulted = 0
+        self._defaulted = 0
+        self._lookup: Lookup | None = None
         self._name = f"{ours} joined to {theirs}"
         self._are_files = ours.is_stored and theirs.is_stored
+        #: Whether the predictions' dates are text, as in any file.
+        self._are_ours_files = self._are_files or (ours.is_stored and self._may_lack_truths)
         request = request._replace(keeps_blanks=request.keeps_blanks or not self._on)
         _check_distinct(ours, theirs, request)
         for table in () if self._on else (ours, theirs):
@@ -80,12 +84,20 @@ class Join:
         coded = agreed(request, *((reader.request, reader.parts) for reader in reversed(readers)))
         self._in_utc = coded.in_utc
         self._text = truth_is_text(readers[1].parts, request)
-        self._one_to_one = [] if any(tests) else self._paired_directly(readers, coded)
-        if self._one_to_one:
+        self._direct = [] if any(tests) else self._paired_directly(readers, coded)
+        if self._direct:
             return
 
         self._class_labels = readers[0].class_labels | readers[1].class_labels
-        sides = [reader.side(alias, coded, scratch, notes) for reader, alias in zip(readers, "pt", strict=True)]
+        truths = readers[1].side("t", coded, scratch, notes)
+        if self._may_lack_truths and all(part.typed for part in readers[0].parts):
+            with self._connection() as connection:
+                truths = late_truth.with_types(truths, readers[0].parts, query, self._default, connection)
+                self._direct = self._looked_up(readers[0], truths, coded, connection)
+        if self._direct:
+            return
+
+        sides = [readers[0].side("p", coded, scratch, notes), truths]
         self.typed = all(side.typed for side in sides)
         with self._connection() as connection:
             self._ours, self._theirs = ids.with_keys([side._replace(typed=self.typed) for side in sides], connection)
@@ -122,16 +134,39 @@ class Join:
 
     def _paired_directly(self, readers: Sequence[SideReader], coded: Request) -> list[Part]:
         """For files that say how many rows they have."""
-        if not self._are_files or any(part.rows is None for reader in readers for part in reader.parts):
-            return []
-        if len({part.text for part in readers[0].parts}) > 1:
+        if not self._are_files or not all(_can_be_numbered(reader.parts) for reader in readers):
             return []
         ours, theirs = (reader.numbered(coded) for reader in readers)
         return OneToOne(self._name, ours, theirs).parts(self._query.backend, self._text)
 
+    def _looked_up(self, reader: SideReader, truths: Side, coded: Request, connection: Any) -> list[Part]:
+        """For a short table of truths, and files of predictions that say how many rows they have."""
+        is_plain = len(self._on) == 1 and truths.typed and not (self._class_labels or self._may_drop_known_truths)
+        is_shared = not set(truths.fields[:-1]).isdisjoint(reader.request.fields)
+        if not is_plain or is_shared or not self._are_ours_files or not _can_be_numbered(reader.parts):
+            return []
+        ours = reader.numbered(coded)
+        if not ours.size or not 0 < truths.size(connection) <= MOST_TRUTHS:
+            return []
+        lookup = Lookup(self._name, ours, list(self._applied), takes_kernels(self._query.backend, ours.size))
+        held = late_truth.held(truths, lookup.has_text_ids(), self._default, connection)
+        for field, column in held.columns.items() if self._are_files else ():
+            held.columns[field] = as_read_from_files(column, field, self._in_utc)
+        parts = lookup.parts(held, is_text(truths.types(connection)[0]))
+        if parts:
+            self._lookup = lookup
+        return parts
+
+    @property
+    def defaulted(self) -> int:
+        """The ids that have been given the default so far."""
+        if self._lookup is not None and self._default is not None:
+            return self._lookup.without_truths
+        return self._defaulted
+
     def parts(self) -> list[Part]:
-        if self._one_to_one:
-            return self._one_to_one
+        if self._direct:
+            return self._direct
         steps = partial(self._steps, Stream(self._joined(), self._scratch))
         return [Part(self._name, 1, steps, self.typed, None, self._text)]
 
@@ -167,8 +202,7 @@ class Join:
         ours = self._ours
         theirs = self._theirs
         field = theirs.fields[slot]
-        is_truth = field.role is not Role.ID and same_name(field.name, self._request.truth.name)
-        if self._default is not None and is_truth:
+        if self._default is not None and late_truth.is_truth(field, theirs):
             other = late_truth.default_in_sql(self._default, theirs)
         elif field.role is not Role.ID and field in ours.fields:
             at = ours.fields.index(field)
@@ -197,7 +231,7 @@ class Join:
                 rows += batch.num_rows
                 unanswered += self._unanswered_in(batch, rows, connection) if self._on else 0
                 if self._default is not None:
-                    self.defaulted += batch.columns[-1].null_count
+                    self._defaulted += batch.columns[-1].null_count
                 yield from self._in_own_formats(batch)
             if self._on and (unanswered or rows != self._sizes[0] or rows != self._sizes[1]):
                 self._check_ids(connection.cursor())
@@ -240,9 +274,9 @@ class Join:
         if field in self._class_labels:
             column = renumbered(column, (), (), request.ignore)
         column = side.in_own_zone(column, field)
-        if not self._are_files:
-            return column
-        return as_read_from_files(column, field, self._in_utc)
+        if self._are_files or (side is self._ours and self._are_ours_files):
+            return as_read_from_files(column, field, self._in_utc)
+        return column
 
     def _steps(self, stream: Stream, request: Request) -> Iterator[Step]:
         done = 0
@@ -263,6 +297,11 @@ class Join:
         if not batch.columns[-1][row].is_valid:
             end -= len(self._theirs.fields)
         return ids.id_at(batch.columns[end - len(self._on) : end], row)
+
+
+def _can_be_numbered(parts: Sequence[Part]) -> bool:
+    """Whether they say how many rows they have, and agree on whether their labels are text."""
+    return all(part.rows is not None for part in parts) and len({part.text for part in parts}) <= 1
 
 
 def _check_distinct(ours: Table, theirs: Table, request: Request) -> None:

@@ -1,22 +1,95 @@
-"""Ids that the truth's table lacks. They get a default truth, or are dropped as not yet known."""
+"""A truth's table that lacks some ids. Those get a default truth, or are dropped as not yet known."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from ..._core.errors import InputError, Words, show
 from ..._core.extras import require
+from ..._core.spellings import FORMULA_ERRORS, MISSING
 from ..._core.types import Label
 from ..._inputs.chunked import is_list
+from ..._inputs.dimensions import Labels
+from ..._inputs.query import Query
 from .. import duck
-from ..formats.arrow_tables import is_text
-from ..request import Field, Role
-from ..text.tokens import Word, from_words
-from .ids import matched, plain_id, whole_id
+from ..fields import same_name
+from ..formats.arrow_tables import is_text, whole
+from ..request import Field, Part, Role
+from ..text.tokens import Word, cleaned, from_words, number
+from .ids import comparable, matched, plain_id, whole_id
 from .join_sides import Side
+from .lookup import Truths
 
 REMEDIES = (
     Words("if an id without one has a known label, name that in {default_truth}"),
     Words("if its label is not yet known, pass {invalid:drop}"),
 )
+
+
+#: A column of text with more distinct cells than this is left as text.
+_MOST_TYPED_CELLS = 100
+_SQL_TYPES = {int: "BIGINT", bool: "BOOLEAN", str: "VARCHAR"}
+
+
+def is_truth(field: Field, truths: Side) -> bool:
+    """The truth's column may be asked for twice, as when it is a slice too."""
+    name = next(each.name for each in truths.fields if each.role is Role.TRUTH)
+    return field.role is not Role.ID and same_name(field.name, name)
+
+
+def with_types(truths: Side, predictions: Sequence[Part], query: Query, default: Label | None, connection: Any) -> Side:
+    """A text file of truths with the type that its cells plainly have, so that the predictions keep their own types.
+
+    Otherwise every column of the join would be spelled out and typed again, which takes ten times as long.
+    """
+    if truths.typed or [field.role for field in truths.fields if field.role is not Role.ID] != [Role.TRUTH]:
+        return truths
+    if not all(is_text(layout[0]) for layout in truths.layouts):
+        return truths
+    cells = connection.sql(f"SELECT DISTINCT c0 FROM {truths.query} WHERE c0 <> '' LIMIT {_MOST_TYPED_CELLS + 1}")
+    kinds = [_plain_type(cell) for (cell,) in cells.fetchall()]
+    if len(kinds) > _MOST_TYPED_CELLS or len(set(kinds)) != 1 or (kind := kinds[0]) is None:
+        return truths
+    if isinstance(default, Word):
+        (default,) = from_words([default], None)
+    named = [default, query.ignore, query.positive, *(query.declared.labels[:1] if query.declared else ())]
+    are_text = {isinstance(label, str) for label in named if label is not None}
+    if isinstance(query.dimensions.model, Labels):
+        are_text |= {bool(part.text) for part in predictions}
+    if are_text - {kind is str} or (kind is bool and default not in (None, 0, 1)):
+        return truths
+    typed = truths._replace(query=f"(SELECT * REPLACE nullif(c0, '')::{_SQL_TYPES[kind]} AS c0 FROM {truths.query})")
+    return typed._replace(typed=True, layouts=[tuple(typed.types(connection))])
+
+
+def _plain_type(cell: str) -> type | None:
+    """None if the meaning of a cell depends on the others."""
+    value = number(cell, finite=False)
+    if isinstance(value, int) and str(value).lower() == cell.lower() and abs(value) < 2**63:
+        return type(value)
+    if value is None and cell == cleaned(cell) and cell not in {*MISSING, *FORMULA_ERRORS}:
+        return str
+    return None
+
+
+def held(truths: Side, has_text_ids: bool, default: Label | None, connection: Any) -> Truths:
+    """The whole table, with its ids as they are compared with text or with integers."""
+    arrow = require("pyarrow", "files")
+    our_type = arrow.string() if has_text_ids else arrow.int64()
+    their_type = truths.types(connection)[-1]
+    key = comparable([truths.ids[0], ""], [their_type, our_type])[0]
+    if is_text(their_type) and not has_text_ids:
+        key = f"TRY_CAST({key} AS BIGINT)"
+    fields = truths.fields[:-1]
+    stored = ", ".join(f"t.c{at}" for at in range(len(fields)))
+    lacking = ", ".join(
+        default_in_sql(default, truths) if default is not None and is_truth(field, truths) else "NULL"
+        for field in fields
+    )
+    rows = f"SELECT {key} AS id, {stored}, false AS lacking FROM {truths.table} UNION ALL SELECT NULL, {lacking}, true"
+    table = connection.sql(f"SELECT * EXCLUDE lacking FROM ({rows}) ORDER BY lacking").to_arrow_table()
+    ids, *columns = map(whole, table.columns)
+    in_zones = map(truths.in_own_zone, columns, fields)
+    return Truths(ids[:-1], dict(zip(fields, in_zones, strict=True)))
 
 
 def default_in_sql(default: Label, truth: Side) -> str:

@@ -1,22 +1,20 @@
 """A join in which every row has one partner. The two tables are read side by side, as one would be."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any
 
-from ..._backends import choose
 from ..._core.extras import require
 from ..._core.types import Array
 from ..._inputs.fields import Origin
 from ..formats.arrow_tables import BATCH_ROWS, as_plain, at_rows, whole
 from ..formats.streams import arrow_columns
-from ..request import Field, Part, Request, Role, Rows, Step
+from ..request import Field, Part, Request, Role, Rows
 from . import ids
+from .id_keys import takes_kernels
 from .partners import Partners
-from .spans import NumberedRows, in_step, spans_of
+from .side_by_side import SideBySide
+from .spans import NumberedRows, spans_of
 
-#: The kernels save as much time on a pair of rows as on this many rows of labels.
-_COST_OF_A_PAIR = 8
 #: The truth's columns are put in another order only if they take no more memory than this.
 _MOST_HELD_BYTES = 2**30
 
@@ -38,14 +36,14 @@ class OneToOne:
             return []
         spans = spans_of([self._ours, self._theirs])
         if self._their_ids:
-            with_kernels = choose(backend, _COST_OF_A_PAIR * self._ours.size).name == "numba"
-            partners = Partners(self._ours, self._theirs, with_kernels)
+            partners = Partners(self._ours, self._theirs, takes_kernels(backend, self._ours.size))
             if not partners.are_in_one_order():
                 self._partners = partners.by_sorting()
                 if self._partners is None or not self._hold_theirs():
                     return []
                 spans = spans_of([self._ours])
-        return [Part(self._name, len(span), partial(self._steps, span), True, len(span), text) for span in spans]
+        id_at = self._id_at if self._their_ids else None
+        return SideBySide(self._name, self._ours, self._their_fields, self._their_rows, id_at).parts(spans, text)
 
     def _hold_theirs(self) -> bool:
         """Returns whether their columns have one type each, and fit."""
@@ -69,28 +67,8 @@ class OneToOne:
             rows = self._partners[start : min(start + BATCH_ROWS, span.stop)]
             yield Rows([at_rows(self._held[field], rows) for field in fields], len(rows), Origin())
 
-    def _steps(self, span: range, request: Request) -> Iterator[Step]:
-        their_fields = [field for field in request.fields if field in self._their_fields]
-        our_fields = [field for field in request.fields if field not in their_fields]
-        origin = Origin("column", self._name, (0,), self._id_at if self._their_ids else None)
-        done = 0
-        our_rows = self._ours.read(our_fields, span, request.unpacks)
-        for ours, theirs in in_step(our_rows, self._their_rows(their_fields, span, request)):
-            columns = dict(zip([*our_fields, *their_fields], [*ours.columns, *theirs.columns], strict=True))
-            in_order = [_unordered(columns[field]) for field in request.fields]
-            yield Rows(in_order, ours.size, origin.after(span.start + done))
-            done += ours.size
-            yield done / len(span)
-
     def _id_at(self, row: int) -> object:
         """Only a message needs one, so it is read again."""
         if self._partners is not None:
             row = int(self._partners[row])
         return ids.id_at(arrow_columns(next(self._theirs.read(self._their_ids, range(row, row + 1), False))), 0)
-
-
-def _unordered(column: Any) -> Any:
-    """DuckDB loses the order of categories, and a result must not depend on which way its rows were joined."""
-    if getattr(getattr(column, "type", None), "ordered", False):
-        return as_plain(column)
-    return column
