@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from pyarrow import csv, parquet
 
 ROWS = 4 * 10**7
@@ -97,7 +96,7 @@ class Files:
         """The ids of the frauds among `days`, in no order."""
 
         def frauds():
-            table = pq.read_table(self.days, columns=["id", "fraud"], filters=[("fraud", "=", 1)])
+            table = parquet.read_table(Path(self.days).parent, columns=["id", "fraud"], filters=[("fraud", "=", 1)])
             return table.take(np.random.default_rng(0).permutation(table.num_rows))
 
         return self._write("chargebacks.csv", frauds)

@@ -52,6 +52,8 @@ class _Index:
     def __init__(self, keys: Array) -> None:
         self._order = keys.argsort()
         self._keys = keys[self._order]
+        if not rises(self._keys):
+            raise NotPlainError
         self._bits = (_SIEVE_PLACES * len(keys)).bit_length()
         self._sieve = np.zeros(2**self._bits, bool)
         self._sieve[self._places(keys)] = True
