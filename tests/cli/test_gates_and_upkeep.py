@@ -128,3 +128,36 @@ def test_a_page_shows_rows_only_when_it_is_asked_to(slices, frame, cli):
     shown = frame[frame.y != frame.new].groupby("y").head(3).secret
     assert Path("a.html").read_text().count("customer") == 6
     assert all(f">{name}<" in Path("a.html").read_text() for name in shown)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--where", "a>5 and a<10"], "several comparisons"),
+        (["--where", "a>5,a<10"], "several comparisons"),
+        (["--where", "country!=DE,FR"], "country not in DE,FR"),
+        (["--where", "country<>DE"], "Write !="),
+        (["--threshold", "DE=0.4,DE=0.9"], "two thresholds for 'DE'"),
+        (["--require", "recall:1<=45"], "write 45%"),
+        (["--threads", "1,5"], "not a whole number"),
+    ],
+)
+def test_flags_that_would_be_misread_are_refused(flags, message, capsys):
+    with pytest.raises(SystemExit):
+        main(["score", "a.csv", "--truth", "y", "--score", "s", *flags])
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("function", [ct.count_by, ct.sweep])
+def test_replacing_some_slices_leaves_the_defaulted_ids_unknown(function, folder, capsys):
+    rows = {"id": [1, 2, 3, 4, 5], "p": [0, 1, 0, 1, 1], "day": [1, 1, 2, 2, 2]}
+    data = ct.scan(rows, truth_from={"id": [2, 4], "y": [1, 1]}, on="id", default_truth=0)
+    function("y", "p", by="day", data=data).save("all.json")
+    function("y", "p", by="day", data=data, where={"id": [3, 4]}).save("part.json")
+    assert main(["merge", "all.json", "part.json", "--replace", "--save", "new.json", "--require", "defaulted<9"]) == 3
+    errors = capsys.readouterr().err
+    assert "replaces slices of 3 rows with slices of 2" in errors
+    assert "defaulted<9, because it is undefined" in errors
+    assert np.isnan(ct.load("new.json").total().defaulted)
+    assert ct.load("new.json").to_dict()["defaulted"] is None
+    assert (ct.load("new.json") | ct.load("all.json")).total().defaulted == 3

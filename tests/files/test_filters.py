@@ -217,3 +217,23 @@ def test_partitions_that_cannot_match_are_not_read(folder, cli):
 def test_a_filter_that_cannot_be_meant_is_refused(where, message, route, payments, folder):
     with pytest.raises(ct.InputError, match=message):
         ids(as_table(payments, route), where)
+
+
+@pytest.mark.parametrize("route", ["pandas", "parquet", "csv", "duckdb"])
+@pytest.mark.parametrize(
+    "where", [("day", "<", "today"), ("day", ">=", "2026-03-02 and day<2026-03-03"), ("amount", "<", "100EUR")]
+)
+def test_a_word_is_not_set_against_a_number_or_a_date(route, where, folder):
+    days = pd.to_datetime(["2026-03-01", "2026-03-02", "2026-03-03"]).date
+    table = as_table(pd.DataFrame({"y": [0, 1, 1], "p": [0, 1, 1], "day": days, "amount": ["5", "50", "500"]}), route)
+    with pytest.raises(ct.InputError, match="which is text, but it holds"):
+        ct.count("y", "p", data=table, where=[where])
+    assert ct.count("y", "p", data=table, where=[("day", ">=", "2026-03")]).total == 3
+
+
+@pytest.mark.parametrize("route", ["pandas", "parquet"])
+def test_categories_with_an_order_of_their_own_are_not_compared_by_their_letters(route, folder):
+    sizes = pd.Categorical(["low", "high", "medium"], ["low", "medium", "high"], ordered=True)
+    table = as_table(pd.DataFrame({"y": [0, 1, 1], "p": [0, 1, 0], "size": sizes}), route)
+    with pytest.raises(ct.InputError, match="order that is not that of their letters"):
+        ct.count("y", "p", data=table, where=[("size", ">=", "medium")])

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._core.errors import InputError, Words
-from .._core.labels import declared_labels
+from .._core.errors import InputError, Words, show
+from .._core.labels import as_label, declared_labels
 from .._files.scan import Scan, checked_ids, checked_reading
 from .._files.where import filters
 
@@ -89,6 +89,8 @@ def scan(
         truth_from = Scan(truth_from, reading)
     default = None
     if default_truth is not None:
+        if isinstance(default_truth, list | tuple | set) or as_label(default_truth, "default_truth") is None:
+            raise InputError(f"default_truth is {show(default_truth)}, but must be one label.")
         (default,) = declared_labels([default_truth])
     tests = () if where is None else filters(where)
     return Scan(paths, reading, tests, progress, scheduler, truth_from, ids, bool(flatten), default_truth=default)

@@ -52,7 +52,7 @@ def at_least(least: int) -> Callable[[str], int]:
 
     def parse(text: str) -> int:
         try:
-            value = Decimal(text.replace(",", ""))
+            value = Decimal(re.sub(r",(?=\d{3}(?!\d))", "", text))
             if least <= value < 2**63 and value == int(value):
                 return int(value)
         except InvalidOperation:

@@ -1,11 +1,15 @@
 """Add up results that were saved from shards."""
 
 import argparse
+import math
+import warnings
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 from .._api.load import load
 from .._core.errors import InputError
+from .._render.text import amount
 from .._results.groups import Groups
 from .._results.slice_stores import Sweeps
 from .._results.sweep import Sweep
@@ -54,12 +58,26 @@ def run(arguments: argparse.Namespace) -> Printout:
                 what = "is a sweep"
             raise InputError(f"Of {first!r} and {name!r}, only one {what}.")
         try:
-            total = total | shard if arguments.replace else total + shard
+            total = _replaced(total, shard, name) if arguments.replace else total + shard
         except InputError as error:
             raise error._within(f"{name!r} does not fit the files before it. ") from None
     if is_sweep:
         return sweep_results.present(total, arguments)
     return results.present(total, arguments)
+
+
+def _replaced(earlier: Any, later: Any, name: str) -> Any:
+    """Rows that are scored again are as many as before. Others may be a further part of the slice."""
+    result = earlier | later
+    shared = [key for key in later if key in earlier]
+    before, after = (sum(each[key].total + each[key].dropped for key in shared) for each in (earlier, later))
+    if not math.isclose(before, after):
+        warnings.warn(
+            f"{name!r} replaces slices of {amount(before)} rows with slices of {amount(after)}. "
+            "If it has more rows of the same slices, leave out --replace.",
+            stacklevel=1,
+        )
+    return result
 
 
 def _kind(result: object) -> tuple[bool, bool]:

@@ -34,6 +34,8 @@ def _threshold(text: str) -> float | dict[Any, float]:
         for name, value in re.findall(r"(.*?)=\s*([-+]?(?:[\d.]+(?:e[-+]?\d+)?|inf))\s*(?:,|$)", text) or [("", "")]:
             time = as_time(name)
             keys = [*meanings(name.strip()), *([time.date(), time] if time else [])]
+            if name.strip() in thresholds:
+                raise argparse.ArgumentTypeError(f"{text!r} has two thresholds for {name.strip()!r}")
             thresholds |= dict.fromkeys(keys, float(value))
         return thresholds
     except ValueError:

@@ -72,6 +72,8 @@ def _parse(is_comparison: bool, text: str) -> Rule:
         metric = _metric(name, is_comparison)
         if label is not None and not (metric and metric.is_per_class):
             raise ValueError(f"{name} is not a score of one class.")
+        if metric and limit > 1 == metric.limits[1]:
+            raise ValueError(f"{name} is at most 1. For a percentage, write {number}%.")
         if end and not _has_interval(name, metric):
             raise ValueError(f"{name} has no interval.")
     except ValueError as error:

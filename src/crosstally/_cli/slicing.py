@@ -12,6 +12,7 @@ from .arguments import UsageError, pair
 
 _COMPARISON = re.compile(r"(.+?)\s*(<=|>=|!=|==|=|<|>)(.*)", re.DOTALL)
 _LISTING = re.compile(r"([^<>=]+?)\s+(in|not in)\s+(.+)", re.DOTALL)
+_SECOND_COMPARISON = re.compile(r"(\s(and|or)\s|[,&|]).*(<|>|!=)", re.IGNORECASE)
 _BRACKETS = ("()", "[]")
 
 
@@ -29,7 +30,19 @@ def comparison(text: str) -> tuple[str, str, str]:
         )
     if found[2] == "=" and found[3][:1] in ("<", ">"):
         raise argparse.ArgumentTypeError(f"{text!r} has the sign ={found[3][0]}. Write {found[3][0]}=, or == for text")
-    return found[1], found[2], found[3]
+    name, sign, value = found.groups()
+    is_quoted = _unquoted(value) != value.strip()
+    if sign == "<" and value.startswith(">"):
+        raise argparse.ArgumentTypeError(f"{text!r} has the sign <>. Write !=")
+    if _SECOND_COMPARISON.search(value) and not is_quoted:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} has several comparisons. Give each its own --where, or put one value in single quotes"
+        )
+    if sign == "!=" and "," in value and not is_quoted:
+        raise argparse.ArgumentTypeError(
+            f'{text!r} has a comma. For several values write "{name} not in {value}", or put one in single quotes'
+        )
+    return name, sign, value
 
 
 def where(comparisons: list[tuple[str, str, str]]) -> list[tuple[str, str, Any]]:
@@ -38,7 +51,7 @@ def where(comparisons: list[tuple[str, str, str]]) -> list[tuple[str, str, Any]]
     bounds = []
     for name, sign, value in comparisons:
         if sign.startswith(("<", ">")):
-            bounds.append((name, sign, value))
+            bounds.append((name, sign, _unquoted(value)))
             continue
         values = [value]
         if sign.endswith("in"):

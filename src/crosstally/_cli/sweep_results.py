@@ -211,6 +211,8 @@ def present(result: Sweep | Groups, arguments: argparse.Namespace) -> Printout:
         summary |= {"partial_auc": {"max_fpr": arguments.max_fpr, "score": plain(area), "bounds": plain(bounds)}}
     sections += choice.sections
     unmet = _unmet(result, choice, arguments)
+    if arguments.max_fpr is not None:
+        unmet = tuple(line + f" (up to FPR {arguments.max_fpr:g})" * line.startswith("roc_auc") for line in unmet)
     if isinstance(result, Groups):
         return Printout(results.sliced(result, arguments, sections, summary), unmet)
     if arguments.plot:

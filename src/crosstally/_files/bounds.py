@@ -1,19 +1,23 @@
 """The filters that compare by order: with a number, with a time, or with text."""
 
 import math
-from datetime import date, datetime
+import re
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 
 from .._core.errors import InputError, show
+from .._core.labels import OrderedCategories
 from .._core.spellings import MISSING
 from .._core.types import Array
 from .._inputs.fields import ORDERINGS
 from .._inputs.scores import rounded
-from .._inputs.times import Times, time_column
+from .._inputs.times import Times, as_time, time_column
 from .request import Field
 from .text.tokens import number
+
+_MONTH = re.compile(r"\d{4}-\d\d")
 
 
 class Bound:
@@ -32,7 +36,7 @@ class Bound:
         if label is None:
             return False
         if isinstance(self.value, str):
-            if not isinstance(label, str | date):
+            if not self._sorts_as_text(label):
                 raise self._other_kind(label, "text")
             return bool(self._holds(str(label), self.value))
 
@@ -47,10 +51,23 @@ class Bound:
 
     may_take = takes
 
+    def _sorts_as_text(self, label: Any) -> bool:
+        """A number does not. Nor does a date, but against a month."""
+        if as_time(label) is not None:
+            return _MONTH.fullmatch(self.value) is not None
+        return isinstance(label, str) and (label.strip() in MISSING or number(label.strip()) is None)
+
+    def check_order(self, categories: OrderedCategories) -> None:
+        """Some routes lose the order of categories, so none may compare by it."""
+        words = [category for category in categories if isinstance(category, str)]
+        if isinstance(self.value, str) and words != sorted(words):
+            problem = f"The categories of {show(self._field.name)} have an order that is not that of their letters."
+            raise InputError(problem, "list those that you want, with the sign in")
+
     def _other_kind(self, label: object, kind: str) -> InputError:
         name = show(self._field.name)
         problem = f"The filter on {name} compares with {show(self.value)}, which is {kind}, but it holds {show(label)}."
-        return InputError(problem, "compare with a value of the column's kind", "convert the column", value=label)
+        return InputError(problem, "compare with one value of the column's kind", "convert the column", value=label)
 
     def for_numbers(self, dtype: np.dtype[Any]) -> Any:
         """The bound for numbers of this type. Like a threshold, it is rounded to the format of floats."""

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._core.errors import InputError, show
-from .._core.labels import as_label
+from .._core.labels import OrderedCategories, as_label
 from .._core.spellings import FORMULA_ERRORS, MISSING
 from .._core.types import Array
 from .._inputs.chunked import without_decimals
@@ -166,6 +166,8 @@ def _passing(values: Values, field: Field) -> Array:
         if values.missing is not None:
             passing &= ~values.missing
         return passing
+    if field.is_bound and isinstance(values.dictionary, OrderedCategories):
+        Bound(field).check_order(values.dictionary)
     codes = Encoder().labels(values, field.name)
     if field.role is not Role.FILTER:
         return _flags(codes, field)

@@ -56,6 +56,11 @@ class Field(NamedTuple):
     period: str = ""
 
     @property
+    def heeds_order(self) -> bool:
+        """Whether it matters in which order its categories are."""
+        return self.role is Role.SLICE or self.is_bound
+
+    @property
     def is_bound(self) -> bool:
         """Whether it is a filter that compares by order, with one number, one datetime or one text."""
         return self.sign in ORDERINGS

@@ -45,6 +45,12 @@ class SliceThresholds(NamedTuple):
                 Words("There are {:,} positions along the axis, but {threshold!s} has {:,} values.", *sizes)
             )
         lacking = [key for key in keys if key not in self.by_key and not self.are_listed]
+        if lacking and isinstance(lacking[0], tuple) and not any(isinstance(key, tuple) for key in self.by_key):
+            raise InputError(
+                Words("The slices have several columns, but {threshold!s} names values of one."),
+                "slice by that column alone",
+                "in Python, give a threshold for each tuple of values",
+            )
         if lacking:
             raise InputError(
                 Words("{threshold!s} has no value for the slice {}.", show(lacking[0])),

@@ -1,5 +1,6 @@
 """Reports, as sections that are printed or shown as HTML."""
 
+import math
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -109,10 +110,11 @@ def heading(cm: Metrics, unanswered: bool = True, frequencies: bool | None = Non
     return [*lines, *defaulted_line(cm.defaulted)]
 
 
-def defaulted_line(ids: int) -> list[str]:
+def defaulted_line(ids: float) -> list[str]:
     if not ids:
         return []
-    return [f"{ids:,} not in the truth's table, and counted with the default truth"]
+    number = "An unknown number" if math.isnan(ids) else f"{ids:,}"
+    return [f"{number} not in the truth's table, and counted with the default truth"]
 
 
 def _title(metric: Metric) -> str:

@@ -74,10 +74,10 @@ def matrix_summary(cm: Metrics, frequencies: bool | None) -> dict[str, Any]:
     return counts_summary(cm) | rows | defaulted_summary(cm.defaulted) | top | trust | invalid_values
 
 
-def defaulted_summary(ids: int) -> dict[str, int]:
+def defaulted_summary(ids: float) -> dict[str, Any]:
     if not ids:
         return {}
-    return {"defaulted": ids}
+    return {"defaulted": plain(ids)}
 
 
 def _span(found: Interval) -> list[Any] | None:

@@ -173,7 +173,8 @@ def budget_section(cm: Metrics, label: Any, bounds: Mapping[str, tuple[float, fl
         "score": [style(getattr(cm, name)(label=label)) for name, style in styles.items()],
         "grid's bounds": [span(*bounds[name], style) if bounds else "" for name, style in styles.items()],
     }
-    return Section([f"Within the budget, {amount(flagged)} rows are flagged:"], columns_as_rows(columns))
+    what = f"a weight of {amount(flagged)} is" if cm._counts.weighted else f"{amount(flagged)} rows are"
+    return Section([f"Within the budget, {what} flagged:"], columns_as_rows(columns))
 
 
 def points_by_slice(points: Mapping[Any, tuple[Swept, int]], title: str) -> Section:

@@ -16,6 +16,8 @@ from .slices import slice_names
 
 #: There are no more colours that can be told apart.
 MOST_LINES = 10
+#: More bands than this blend into one colour.
+_MOST_WITH_BANDS = 3
 _MOST_MARKED = 120
 _MOST_NAMED = 14
 
@@ -53,6 +55,8 @@ def plot_trend(
 ) -> Any:
     """`what` names the score, and `line` is a value to set it against."""
     ax = axes(ax, 8.5, 4.2)
+    if len(lines) > _MOST_WITH_BANDS:
+        lines = {name: [step._replace(low=math.nan, high=math.nan) for step in each] for name, each in lines.items()}
     steps = [step for each in lines.values() for step in each]
     handles = []
     for number, each in enumerate(lines.values()):
@@ -69,14 +73,23 @@ def plot_trend(
 
     _name_the_times(ax, sorted({step.start for step in steps}))
     is_bounded = any(not math.isnan(step.low) for step in steps)
-    ax.set_xlabel(f"start of the {period}")
+    ax.set_xlabel(f"start of the {period}" + _from_when(min(step.start for step in steps)))
     ax.set_ylabel(what + f", with {level * 100:g}% interval" * is_bounded, **PLAIN)
-    few = f"; hollow: rests on under {FEW_ROWS} rows" * any(step.is_few for step in steps)
+    few = f"; hollow: rests on under {FEW_ROWS} rows" * any(
+        step.is_few for each in lines.values() if len(each) <= _MOST_MARKED for step in each
+    )
     ax.set_title(f"By {period}{few}", loc="left", fontsize="medium")
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(color="0.9")
     ax.set_axisbelow(True)
     return ax
+
+
+def _from_when(first: Any) -> str:
+    """Hours are all drawn at the offset of the first."""
+    if not isinstance(first, datetime):
+        return ""
+    return f", from {first.date()}" + f", at {first.tzinfo}" * (first.tzinfo is not None)
 
 
 def _draw(ax: Any, steps: Sequence[Step], period: str, colour: str) -> Any:
@@ -91,14 +104,14 @@ def _draw(ax: Any, steps: Sequence[Step], period: str, colour: str) -> Any:
     estimate, low, high = np.where(np.isfinite(values), values, np.nan).T[:3]
     is_few = values[:, 3] > 0
 
-    (drawn,) = ax.plot(starts, estimate, color=colour)
+    (drawn,) = ax.plot(starts, estimate, color=colour, linewidth=1.5 if len(steps) <= _MOST_MARKED else 0.6)
     ax.fill_between(starts, low, high, color=colour, alpha=0.15, linewidth=0)
     # A line and a band need a neighbour.
     is_absent = np.isnan(np.pad(estimate, 1, constant_values=np.nan))
     is_alone = is_absent[:-2] & is_absent[2:] & ~is_absent[1:-1]
     ax.vlines(starts[is_alone], low[is_alone], high[is_alone], color=colour, alpha=0.4)
     is_marked = is_alone | (len(steps) <= _MOST_MARKED)
-    for chosen, filling in ((is_marked & ~is_few, colour), (is_few, "white")):
+    for chosen, filling in ((is_marked & ~is_few, colour), (is_marked & is_few, "white")):
         ax.scatter(starts[chosen], estimate[chosen], s=18, edgecolors=colour, color=filling, zorder=3)
     return drawn
 
@@ -111,4 +124,6 @@ def _name_the_times(ax: Any, starts: Sequence[Any]) -> None:
     zone = getattr(starts[0], "tzinfo", None)
     locator = dates.AutoDateLocator(zone)
     ax.xaxis.set_major_locator(locator)
-    ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))
+    ax.xaxis.set_major_formatter(
+        dates.ConciseDateFormatter(locator, zone, show_offset=not isinstance(starts[0], datetime))
+    )

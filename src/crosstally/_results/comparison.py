@@ -120,8 +120,9 @@ class Comparison(NamedTuple):
             verdict = f"{b if self.difference > 0 else a} has the higher {self.metric} ({test})."
         else:
             verdict = f"These rows do not show a difference ({test})."
+        has_interval = not math.isnan(self.low)
         interval = f"{self.level * 100:g}% interval {span(self.low, self.high, signed)}"
-        difference = f"Difference, second less first: {signed(self.difference)}" + f", {interval}" * bool(self.method)
+        difference = f"Difference, second less first: {signed(self.difference)}" + f", {interval}" * has_interval
         table = Section((), columns_as_rows(columns), [self.note] * bool(self.note))
         needed = None
         if self.p_value >= 1 - self.level:

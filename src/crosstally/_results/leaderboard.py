@@ -175,9 +175,12 @@ class Leaderboard(Mapping[Any, Standing]):
         family = " for all pairs" * bool(self._pairs)
         test = f"{_test_name(self._method)} with Holm's correction{family}"
         notes.append(f"* Worse than the best at the {level} level, by {test}.")
-        if close := [name(each.name) for each in list(self.values())[1:] if not each.significant]:
+        others = list(self.values())[1:]
+        if unscored := [name(each.name) for each in others if not math.isfinite(each.score)]:
+            notes.append(f"The score of {', '.join(unscored)} is undefined or infinite, and so has no test.")
+        if close := [name(each.name) for each in others if math.isfinite(each.score) and not each.significant]:
             return [*notes, f"These rows do not tell {name(self.best.name)} from {', '.join(close)}."]
-        return [*notes, f"{name(self.best.name)} is better than every other model."]
+        return [*notes, f"{name(self.best.name)} is better than every other model{' that has one' * bool(unscored)}."]
 
     def report(self) -> str:
         """The ranking, with intervals for the scores and the ranks, and which models are worse than the best."""

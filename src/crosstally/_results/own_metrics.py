@@ -1,5 +1,6 @@
 """A metric that the caller has written, as a function of a `ConfusionMatrix`."""
 
+import inspect
 import math
 from collections.abc import Callable
 from numbers import Real
@@ -38,6 +39,11 @@ def own_metric(
     is_greater_better = arguments.pop("greater_is_better", True)
     for option in arguments:
         raise InputError(f"There is no option {option!r} for a metric that is a function.", "pass it within that")
+    try:
+        inspect.signature(function).bind(None)
+    except TypeError:
+        problem = f"The function {show(name)} cannot be called with one matrix, as a metric must."
+        raise InputError(problem, "write it as lambda cm: cm.mcc()", "pass a metric's name") from None
     facts = Facts(name, limits=(-math.inf, math.inf), direction=1 if is_greater_better else -1)
     return Metric("function", {}, OwnMetric(function, as_matrix, facts))
 

@@ -133,7 +133,12 @@ class Slices(Mapping[Any, Result]):
 
     @abstractmethod
     def only(self, positions: Sequence[int]) -> Self:
-        """One or more of the slices. How many of their ids got a default truth is not known."""
+        """One or more of the slices."""
+
+    @property
+    def _defaulted_of_some(self) -> float:
+        """Only all the slices together know how many of their ids got a default truth."""
+        return math.nan if self.total._counts.defaulted else 0
 
     @property
     @abstractmethod
@@ -315,6 +320,7 @@ class Matrices(Slices[ConfusionMatrix]):
         kept = {self.axis.labels[at]: self.counts_at(at) for at in positions}
         pooled = reduce(Counts.plus, kept.values()).copy()
         pooled.ordered = self.total._counts.ordered
+        pooled.defaulted = self._defaulted_of_some
         return self.of_each(pooled, kept)
 
     def relabelled(self, names: Mapping[Any, Any]) -> "Matrices":
@@ -437,7 +443,7 @@ class Sweeps(Slices[Sweep]):
 
     def only(self, positions: Sequence[int]) -> Self:
         kept = self._tally.only(Axis([self.axis.labels[at] for at in positions]))
-        return type(self)(kept.with_defaulted(0))
+        return type(self)(kept.with_defaulted(self._defaulted_of_some))
 
     @property
     def stand_in(self) -> SweepCounts:

@@ -108,7 +108,7 @@ class Sweep(Points):
         return self._counts.dropped
 
     @property
-    def defaulted(self) -> int:
+    def defaulted(self) -> int | float:
         """The number of ids that got the ``default_truth`` of a `scan`. Of slices, only their total has it."""
         return self._counts.defaulted
 
@@ -211,7 +211,12 @@ class Sweep(Points):
         >>> sw.bounds("roc_auc"), sw.bounds("recall", rows=2)
         ((0.75, 0.75), (0.5, 0.5))
         """
-        if rows is not None or share is not None:
+        has_budget = rows is not None or share is not None
+        if has_budget and metric in OF_SWEEPS:
+            raise InputError(f"The {metric} is that of all thresholds, and takes no budget.", "leave that out")
+        if not has_budget and metric not in OF_SWEEPS and metric in FACTS:
+            raise InputError(f"The {metric} is that of one threshold.", "name its budget in rows= or share=")
+        if has_budget:
             own = self if label is None else self[label]
             return own._one.budget_bounds(own._metric(metric), own._budget(rows, share))
         check_choice("metric", metric, OF_SWEEPS)

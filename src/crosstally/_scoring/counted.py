@@ -63,8 +63,11 @@ class Counted:
         return self._counts.dropped
 
     @property
-    def defaulted(self) -> int:
-        """The number of ids that got the ``default_truth`` of a `scan`. Of slices, only their total has it."""
+    def defaulted(self) -> int | float:
+        """The number of ids that got the ``default_truth`` of a `scan`.
+
+        Of slices, only their total has it. It is therefore NaN once some of them have been replaced.
+        """
         return self._counts.defaulted
 
     def most_confused(self, n: int = 10) -> list[tuple[Label, Label, int | float]]:

@@ -139,7 +139,7 @@ def test_a_score_in_every_item_with_fewer_choices_in_some_rows(cli, folder):
     assert cm == ct.count(TARGETS, [1, 0, 1, 3], num_classes=4)
     command = "score", "logs", "--truth=target", "--scores"
     assert "as in 'filtered_resps[*][0]'" in cli(*command, "filtered_resps", fails=True)
-    assert "is 'False', but a score is a number" in cli(*command, "filtered_resps[0]", fails=True)
+    assert "is 'False', but must be a number" in cli(*command, "filtered_resps[0]", fails=True)
     with pytest.raises(ct.InputError, match="4 scores in a row, but there are 3 classes"):
         ct.count("target", scores="filtered_resps[*][0]", num_classes=3, data="logs")
 

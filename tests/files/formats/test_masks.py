@@ -157,3 +157,23 @@ def test_a_folder_that_cannot_be_paired_is_refused(damage, message, cli):
 def test_one_folder_is_not_both_sides(cli):
     save_both(pairs())
     assert "One folder" in cli("score", "--truth", "gold", "--pred", "./gold/", fails=True)
+
+
+def test_a_linked_folder_is_read_and_scores_are_swept(folder):
+    truth = np.tri(8, dtype=np.uint8)
+    scores = np.random.default_rng(0).random((8, 8), np.float32)
+    for side, name, pixels in (("gold", "a.png", truth), ("run", "a.tif", scores)):
+        for place in (Path(side, "own"), Path(f"other_{side}")):
+            place.mkdir(parents=True)
+            Image.fromarray(pixels).save(place / name)
+        Path(side, "linked").symlink_to(Path(f"other_{side}").absolute())
+    found = ct.sweep("gold", "run", data=ct.scan(None))
+    assert (found.total, found.roc_auc()) == (128, ct.sweep(truth.ravel(), scores.ravel()).roc_auc())
+
+
+def test_a_soft_mask_of_16_bits_is_refused(folder):
+    for side, pixels in (("gold", np.tri(8, dtype=np.uint8)), ("run", np.arange(64, dtype=np.uint16).reshape(8, 8))):
+        Path(side).mkdir()
+        Image.fromarray(pixels).save(f"{side}/a.png")
+    with pytest.raises(ct.InputError, match="64 grey values"):
+        ct.count_files(truth="gold", pred="run")

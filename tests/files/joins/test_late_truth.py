@@ -112,7 +112,7 @@ def test_the_command_compares_runs_against_late_labels(route, payments, cli):
         ([1, 2, 3], [2, 2], {}, "more than one row: 2"),
         ([1, None, 2], [2], {}, "is missing in 1 of the rows"),
         (["1", "2", "3"], ["002"], {}, "no prediction"),
-        ([1, 2, 3], [2], {"default_truth": "ok"}, "default_truth is 'ok', but the column 'y' holds int64"),
+        ([1, 2, 3], [2], {"default_truth": "ok"}, "default_truth is 'ok', but the column 'y' holds numbers"),
         ([1, 2, 3], [2], {"where": {"y": 1}}, "could mean two things"),
         ([1, 2, 3], [1, 2, 3], {"on": None, "by_position": True}, "so it needs truth_from= and on="),
     ],
@@ -207,3 +207,11 @@ def test_two_texts_with_one_key_are_not_taken_for_one_id(monkeypatch, folder):
         ct.count(
             "y", "p", data=ct.scan(days, truth_from={"id": ["c"], "y": [1]}, on="id", default_truth=0), backend="numba"
         )
+
+
+def test_a_default_of_another_kind_than_the_cells_of_a_text_file_is_refused(folder):
+    days = in_shards(pd.DataFrame({"id": [1, 2], "p": [0, 1]}))
+    for ours in (days, as_table(pd.read_parquet(days), "csv")):
+        Path("truth.csv").write_text("id,y\n2,yes\n")
+        with pytest.raises(ct.InputError, match="default_truth is 0, but the column 'y' holds text"):
+            ct.count("y", "p", data=ct.scan(ours, truth_from="truth.csv", on="id", default_truth=0))

@@ -198,7 +198,7 @@ ZIPPED = gzip.compress(table(*(f"{i % 7},{i % 11}" for i in range(9000))).encode
         (table("0,0", "1,0.25"), {}, "column 'prediction' is 0.25, which is not a whole number"),
         (table("0,0", "1,NA"), {}, "In 'a.csv', row 2 of the column 'prediction' is missing"),
         (table("0,0", "x,1"), {"num_classes": 2}, "In 'a.csv', row 2 of the column 'label' is 'x'"),
-        (table("0,high"), {"pred": None, "score": "prediction", "threshold": 0}, "'high', but a score is a number"),
+        (table("0,high"), {"pred": None, "score": "prediction", "threshold": 0}, "'high', but must be a number"),
         ("label,prediction,w\n1,1,-2\n1,1,5\n", {"weight": "w"}, "column 'w' is -2, but a weight"),
         ("label,prediction,w\n1,1,\n", {"weight": "w"}, "column 'w' is missing"),
         ("label,prediction,w\n" + f"1,1,{2**62}\n" * 2, {"weight": "w"}, "limit of int64"),

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from itertools import permutations
 
+import numpy as np
+
 from ..._core.errors import InputError, Words
 from ..._core.extras import require
 from ..._core.labels import show_some
@@ -10,17 +12,18 @@ from ..._core.types import Array, Label
 from ..request import Source
 
 WHITE = 255
+_WIDE_WHITE = 2**16 - 1
 #: An image is soft if it has more grey values than the first, or more than the second among the brightest.
 _MOST_GREYS = 100
 _MOST_BRIGHT_GREYS = 2
 _BRIGHT = frozenset(range(200, WHITE))
 #: So is one with more values than this, if the other side has only 0 and 1.
 _MOST_BESIDE_TWO = 8
-_AS_CLASSES = Words("if each value is a class, pass {num_classes:256}")
+_AS_CLASSES = Words("if each value is a class, list them in {labels}, or for 8 bits pass {num_classes:256}")
 
 
 class GreyValues:
-    """Sees the masks of one byte a pixel, on any threads."""
+    """Sees the masks of one or two bytes a pixel, on any threads."""
 
     def __init__(self, ignore: Label | None) -> None:
         self._ignore = ignore
@@ -28,10 +31,14 @@ class GreyValues:
         self._seen: defaultdict[str, dict[frozenset[int], Source]] = defaultdict(dict)
 
     def see(self, pixels: Array, file: Source, folder: str) -> None:
-        # Pillow counts bytes several times as fast as NumPy.
-        counts = require("PIL.Image", "masks").fromarray(pixels.reshape(-1, pixels.shape[-1])).histogram()
-        values = frozenset(value for value, times in enumerate(counts) if times and value != self._ignore)
-        if len(values) > _MOST_GREYS or len(values & _BRIGHT) > _MOST_BRIGHT_GREYS:
+        is_narrow = pixels.itemsize == 1
+        if is_narrow:
+            # Pillow counts bytes several times as fast as NumPy.
+            counts = require("PIL.Image", "masks").fromarray(pixels.reshape(-1, pixels.shape[-1])).histogram()
+        else:
+            counts = np.bincount(pixels.ravel())
+        values = frozenset(np.flatnonzero(counts).tolist()) - {self._ignore}
+        if len(values) > _MOST_GREYS or (is_narrow and len(values & _BRIGHT) > _MOST_BRIGHT_GREYS):
             raise _soft(file, values)
         self._seen[folder].setdefault(values, file)
 
@@ -42,7 +49,7 @@ class GreyValues:
         for ours, theirs in permutations(self._seen.values(), 2):
             others = frozenset[int]().union(*theirs) - {0}
             for values, file in sorted(ours.items(), key=lambda item: item[1].path):
-                has_shades = others == {WHITE} and len(values - {0}) > 1
+                has_shades = others in ({WHITE}, {_WIDE_WHITE}) and len(values - {0}) > 1
                 if has_shades or (others == {1} and len(values) > _MOST_BESIDE_TWO):
                     raise _soft(file, values)
 

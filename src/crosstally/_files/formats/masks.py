@@ -16,6 +16,7 @@ from ..._inputs.dimensions import Cut
 from ..._inputs.fields import Origin
 from ..._inputs.query import Query
 from ..fields import check_distinct
+from ..locations.folders import LocalFolders
 from ..request import Constant, Field, Part, Request, Role, Rows, Source, Step
 from .mask_values import GreyValues
 
@@ -24,17 +25,23 @@ COLUMNS = ("image", "folder")
 _ENDINGS = (".png", ".tif", ".tiff")
 #: These may be masks too, and must not be left out unseen.
 _OTHER_ENDINGS = (".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".pgm", ".npy", ".npz", ".mat", ".nii", ".gz", ".dcm")
-_SIDES = (Role.TRUTH, Role.PRED, Role.SCORE)
+_SIDES = (Role.TRUTH, Role.PRED, Role.SCORE, Role.CLASS_SCORES)
 _IMAGES_IN_A_PART = 8
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith((".", "__"))
 
 
 def files_in(folder: str) -> dict[str, Source]:
     """Each mask by its path within the folder, without the ending."""
     found: dict[str, Source] = {}
-    for path in sorted(Path(folder).rglob("*")):
+    if not Path(folder).exists():
+        raise InputError(f"There is no folder {folder!r}, and the only columns of masks are {show_some(COLUMNS)}.")
+    for path in sorted(map(Path, LocalFolders().below(folder, _is_hidden))):
         within = path.relative_to(folder)
         ending = path.suffix.lower()
-        if any(part.startswith((".", "__")) for part in within.parts) or path.is_dir():
+        if _is_hidden(path.name):
             continue
         if ending in _OTHER_ENDINGS:
             raise InputError(f"{str(path)!r} is no PNG or TIFF file, and would be left out.", "convert it, or move it")
@@ -88,7 +95,7 @@ def parts(request: Request, query: Query, greys: GreyValues) -> list[Part]:
 def _check_partners(files: dict[str, dict[str, Source]], ours: str, theirs: str) -> None:
     alone = [file for name, file in files[ours].items() if name not in files[theirs]]
     if alone:
-        others = f", and so have {len(alone) - 1:,} more" * (len(alone) > 1)
+        others = f", and neither have {len(alone) - 1:,} more" * (len(alone) > 1)
         problem = f"{alone[0]} has no partner of the same name in {theirs!r}{others}."
         raise InputError(problem, "add the missing masks", "give the two of a pair one name", value=alone[0].path)
 
@@ -137,9 +144,9 @@ def _pixels(file: Source, field: Field, query: Query, greys: GreyValues) -> Arra
         pixels = pixels[0]
     if pixels.dtype.kind == "b":
         pixels = pixels.view(np.uint8).clip(max=1)
-    if field.role is Role.SCORE:
+    if field.role in (Role.SCORE, Role.CLASS_SCORES):
         _check_scale(pixels, file, query)
-    elif pixels.dtype == np.uint8 and not has_palette and query.declared is None:
+    elif pixels.dtype in (np.uint8, np.uint16) and not has_palette and query.declared is None:
         greys.see(pixels, file, field.name)
     return pixels
 

@@ -64,8 +64,8 @@ def _form_of(leaf: Leaf, fields: Sequence[Field], is_ordered: bool) -> Form | No
         return Form.SCORES if roles == {Role.CLASS_SCORES} else None
     if leaf.temporal is not None:
         return Form.NUMBERS if all(field.is_time or field.role is Role.SHOWN for field in fields) else None
-    # Slices that are ordered categories keep their order only if PyArrow reads them as they were written.
-    if is_ordered and Role.SLICE in roles:
+    # Ordered categories keep their order only if PyArrow reads them as they were written.
+    if is_ordered and any(field.heeds_order for field in fields):
         return None
     if Role.SHOWN in roles and leaf.stored.kind == "O":
         return Form.LABELS if all(field.repeats or field.role is Role.SHOWN for field in fields) else None
@@ -98,7 +98,7 @@ class Reader:
             name
             for name, fields in uses.items()
             if any(field.repeats and field.role not in plain for field in fields)
-            and not (name in ordered and any(field.role is Role.SLICE for field in fields))
+            and not (name in ordered and any(field.heeds_order for field in fields))
         }
 
         self._unpacked: dict[str, ChunkReader] = {}

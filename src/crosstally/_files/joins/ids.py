@@ -128,7 +128,7 @@ def need_predictions(columns: Sequence[Any], truth: Side, query: Query) -> Array
     return needed
 
 
-def check_answered(truth: Side, ours: Side, query: Query, connection: Any) -> None:
+def check_answered(truth: Side, ours: Side, query: Query, connection: Any, has_default: bool = False) -> None:
     """Raise for a row without a prediction. It is never dropped, since leaving out hard rows must not raise a score."""
     columns = ", ".join(f"{truth.alias}.c{at}" for at in range(len(truth.fields)))
     unanswered = connection.sql(f"SELECT {columns} FROM {truth.table} ANTI JOIN {ours.table} ON {matched(truth, ours)}")
@@ -141,6 +141,15 @@ def check_answered(truth: Side, ours: Side, query: Query, connection: Any) -> No
         examples = sorted([*examples, *(zip(*ids, strict=True) if len(ids) > 1 else ids[0])])[:1]
     if count:
         problem = _about(count, examples[0], truth.name, f"no prediction in {ours.name}")
+        if has_default:
+            ours_first = plain_id(connection.sql(f"SELECT min({whole_id(ours)}) FROM {ours.table}").fetchall()[0][0])
+            raise InputError(
+                f"{problem} The predictions have ids such as {show(ours_first)}.",
+                "spell the ids alike, if they differ only in that",
+                Words("name the predictions of all days, and choose some with {where}"),
+                "filter the truth's table, with truth_from=scan(..., where=) or --truth-where",
+                value=examples[0],
+            )
         remedies = []
         if not query.sweep:
             remedies = [Words("count those rows as misses with {invalid:wrong}")]

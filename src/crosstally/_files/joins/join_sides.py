@@ -200,7 +200,8 @@ def _copied(part: Part, request: Request, kept: int, scratch: Path, notes: list[
 def _as_table(rows: Rows, request: Request, kept: int, typed: bool) -> Any:
     arrow = require("pyarrow", "files")
     compute = require("pyarrow.compute", "files")
-    columns = list(map(as_plain, arrow_columns(rows)))
+    read = zip(arrow_columns(rows), request.fields, strict=True)
+    columns = [column if field.is_bound and at >= kept else as_plain(column) for at, (column, field) in enumerate(read)]
     for slot in request.slots(Role.ID) if not typed else ():
         if is_text(columns[slot].type):
             trimmed = compute.utf8_trim_whitespace(columns[slot])

@@ -90,7 +90,7 @@ class Join:
 
         self._class_labels = readers[0].class_labels | readers[1].class_labels
         truths = readers[1].side("t", coded, scratch, notes)
-        if self._may_lack_truths and all(part.typed for part in readers[0].parts):
+        if self._may_lack_truths:
             with self._connection() as connection:
                 truths = late_truth.with_types(truths, readers[0].parts, query, self._default, connection)
                 self._direct = self._looked_up(readers[0], truths, coded, connection)
@@ -245,7 +245,9 @@ class Join:
             truths = batch.filter(our_id.is_null()).columns[-len(self._theirs.fields) :]
             if ids.need_predictions(truths, self._theirs, self._query).any():
                 self._check_ids(connection.cursor())
-                ids.check_answered(self._theirs, self._ours, self._query, connection.cursor())
+                ids.check_answered(
+                    self._theirs, self._ours, self._query, connection.cursor(), self._default is not None
+                )
         return int(our_id.null_count)
 
     def _check_ids(self, connection: Any) -> None:

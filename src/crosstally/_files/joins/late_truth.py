@@ -51,10 +51,16 @@ def with_types(truths: Side, predictions: Sequence[Part], query: Query, default:
         return truths
     if isinstance(default, Word):
         (default,) = from_words([default], None)
-    named = [default, query.ignore, query.positive, *(query.declared.labels[:1] if query.declared else ())]
+    if query.declared is not None and isinstance(default, str) != (kind is str):
+        return truths
+    if default is not None and isinstance(default, str) != (kind is str):
+        raise _other_kind(default, truths, "text" if kind is str else "numbers")
+    named = [query.ignore, query.positive, *(query.declared.labels[:1] if query.declared else ())]
     are_text = {isinstance(label, str) for label in named if label is not None}
     if isinstance(query.dimensions.model, Labels):
         are_text |= {bool(part.text) for part in predictions}
+    if not all(part.typed for part in predictions):
+        return truths
     if are_text - {kind is str} or (kind is bool and default not in (None, 0, 1)):
         return truths
     typed = truths._replace(query=f"(SELECT * REPLACE nullif(c0, '')::{_SQL_TYPES[kind]} AS c0 FROM {truths.query})")
@@ -105,11 +111,16 @@ def default_in_sql(default: Label, truth: Side) -> str:
         return duck.literal(str(default))
     is_bool = require("pyarrow", "files").types.is_boolean(kind)
     if is_text(kind) or isinstance(default, str) or (is_bool and default not in (0, 1)):
-        problem = Words("{default_truth!s} is {}, but the column {} holds {}.", show(default), name, str(kind))
-        raise InputError(problem, "pass a label of that kind")
+        raise _other_kind(default, truth, "text" if is_text(kind) else "bools" if is_bool else "numbers")
     if is_bool:
         return str(bool(default))
     return repr(default + 0)
+
+
+def _other_kind(default: Label, truths: Side, kind: str) -> InputError:
+    name = next(field.name for field in truths.fields if field.role is Role.TRUTH)
+    problem = Words("{default_truth!s} is {}, but the column {} holds {}.", show(default), show(name), kind)
+    return InputError(problem, "pass a label of that kind")
 
 
 def filter_error(field: Field, truth: str) -> InputError:

@@ -30,14 +30,14 @@ class SideBySide(NamedTuple):
         our_rows = self.ours.read(our_fields, span, request.unpacks)
         for ours, theirs in in_step(our_rows, self.their_rows(their_fields, span, request)):
             columns = dict(zip([*our_fields, *their_fields], [*ours.columns, *theirs.columns], strict=True))
-            in_order = [_unordered(columns[field]) for field in request.fields]
+            in_order = [_unordered(columns[field], field) for field in request.fields]
             yield Rows(in_order, ours.size, origin.after(span.start + done))
             done += ours.size
             yield done / len(span)
 
 
-def _unordered(column: Any) -> Any:
+def _unordered(column: Any, field: Field) -> Any:
     """DuckDB loses the order of categories, and a result must not depend on which way its rows were joined."""
-    if getattr(getattr(column, "type", None), "ordered", False):
+    if not field.is_bound and getattr(getattr(column, "type", None), "ordered", False):
         return as_plain(column)
     return column

@@ -144,7 +144,7 @@ def numbers(cells: Values, is_weight: bool, place: Callable[[int], Place], where
             raise ambiguous_mark(token, place(row))
         if is_weight:
             raise weight_error(place(row), token)
-        raise InputError(f"is {show(token)}, but a score is a number such as 0.5.", place=place(row), value=token)
+        raise InputError(f"is {show(token)}, but must be a number such as 0.5.", place=place(row), value=token)
     if is_weight and not any(isinstance(value, float) for value in found.values()):
         check_total(max(filter(None, found.values()), default=0))
         weights = {token: max(value, -(2**62)) for token, value in found.items() if value is not None}

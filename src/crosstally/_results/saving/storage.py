@@ -58,7 +58,7 @@ def to_document(counts: Counts, with_labels: bool = True) -> dict[str, Any]:
         "unanswered": counts.unanswered.tolist(),
         **({"top_k": list(counts.top_k), "near_misses": counts.near_misses.tolist()} if counts.top_k else {}),
         **({"weighted": True} if counts.weighted else {}),
-        **({"defaulted": counts.defaulted} if counts.defaulted else {}),
+        **stored_defaulted(counts.defaulted),
         **({} if counts.rows is None else {"rows": counts.rows}),
         **(
             {"offenders": list(map(list, commonest(counts.invalid_values, _SAVED_INVALID_VALUES)))}
@@ -168,7 +168,7 @@ def from_document(document: Any, source: str, classes: Axis | None = None) -> Co
             as_label(value, "offenders"): whole_number("offenders", rows, 1)
             for value, rows in document.get("offenders", ())
         }
-        counts.defaulted = whole_number("defaulted", document.get("defaulted", 0), 0)
+        counts.defaulted = loaded_defaulted(document)
         counts.checked_total()
         if "rows" in document:
             counts.rows = whole_number("rows", document["rows"], counts.dropped)
@@ -232,6 +232,18 @@ def slices_from_document(document: Any) -> tuple[dict[Any, Any], Slicing]:
 
 def _checksum(document: dict[str, Any]) -> int:
     return zlib.crc32(json.dumps(document, sort_keys=True, separators=(",", ":")).encode())
+
+
+def stored_defaulted(ids: float) -> dict[str, float | None]:
+    if not ids:
+        return {}
+    return {"defaulted": None if math.isnan(ids) else ids}
+
+
+def loaded_defaulted(document: Mapping[str, Any]) -> float:
+    if (ids := document.get("defaulted", 0)) is None:
+        return math.nan
+    return whole_number("defaulted", ids, 0)
 
 
 @contextmanager

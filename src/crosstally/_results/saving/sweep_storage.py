@@ -9,7 +9,14 @@ from ..._core.sizes import check_total, grid_bits
 from ..._scoring.tallies.sweep_counts import FORMATS, MOST_BITS, ScoreCounts, SweepCounts
 from ..outside import checked_numbers
 from .packing import packed, unpacked
-from .storage import SWEEP_FORMAT, clusters_from_document, clusters_to_document, reading
+from .storage import (
+    SWEEP_FORMAT,
+    clusters_from_document,
+    clusters_to_document,
+    loaded_defaulted,
+    reading,
+    stored_defaulted,
+)
 
 
 def to_document(counts: SweepCounts) -> dict[str, Any]:
@@ -33,7 +40,7 @@ def to_document(counts: SweepCounts) -> dict[str, Any]:
         **({} if counts.rows is None else {"rows": counts.rows}),
         "ignore_index": counts.ignore_index,
         "dropped": counts.dropped,
-        **({"defaulted": counts.defaulted} if counts.defaulted else {}),
+        **stored_defaulted(counts.defaulted),
         "weighted": counts.weighted,
         "histograms": [dict(zip(ScoreCounts._fields, map(packed, each), strict=True)) for each in counts.histograms],
     }
@@ -75,7 +82,7 @@ def from_document(document: Any, source: str) -> SweepCounts:
             bool(document.get("fractional")),
             clusters_from_document(document["clusters"]) if "clusters" in document else None,
             whole_number("rows", document["rows"], 0) if "rows" in document else None,
-            whole_number("defaulted", document.get("defaulted", 0), 0),
+            loaded_defaulted(document),
         )
         if counts.positive is None:
             expected = (max(counts.classes.size, 2),) * 2

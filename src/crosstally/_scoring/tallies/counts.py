@@ -45,7 +45,7 @@ class Counts:
     #: Under weights: the rows of all slices together that were counted or dropped, if that is known.
     rows: int | None = None
     #: The ids of all slices together that the truth lacked, and that got a default.
-    defaulted = 0
+    defaulted: float = 0
 
     def __init__(
         self,

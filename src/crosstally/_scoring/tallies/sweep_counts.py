@@ -98,7 +98,7 @@ class SweepCounts:
     #: Under weights: the rows that were counted, if that is known.
     rows: int | None = None
     #: As for `Counts`. Beside slices, the blank sweep has it.
-    defaulted: int = 0
+    defaulted: float = 0
 
     @property
     def format(self) -> str | None:

@@ -159,7 +159,7 @@ class Tally:
         """The number that the next sample would get."""
         return max(numbered(each.clusters) for each in self.each_sweep or self.matrices)
 
-    def with_defaulted(self, ids: int) -> "Tally":
+    def with_defaulted(self, ids: float) -> "Tally":
         """For a tally that no result has been made of yet."""
         for counts in self.matrices:
             counts.defaulted = ids
