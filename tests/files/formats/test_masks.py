@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -177,3 +178,14 @@ def test_a_soft_mask_of_16_bits_is_refused(folder):
         Image.fromarray(pixels).save(f"{side}/a.png")
     with pytest.raises(ct.InputError, match="64 grey values"):
         ct.count_files(truth="gold", pred="run")
+
+
+def test_reading_masks_on_threads_leaves_the_callers_warnings_on(folder):
+    pixels = np.random.default_rng(0).integers(2, size=(256, 256), dtype=np.uint8)
+    for side in ("gold", "run"):
+        Path(side).mkdir()
+        for number in range(64):
+            Image.fromarray(pixels).save(f"{side}/{number}.png", compress_level=1)
+    for _ in range(5):
+        ct.count_files(truth="gold", pred="run", threads=4)
+        assert ("ignore", None, Warning, None, 0) not in warnings.filters

@@ -1,6 +1,5 @@
 """Two folders of PNG or TIFF masks, whose files are paired by name. Each image is a sample."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -133,7 +132,7 @@ def _pixels(file: Source, field: Field, query: Query, greys: GreyValues) -> Arra
     pillow = require("PIL.Image", "masks")
     pages = require("PIL.ImageSequence", "masks").Iterator
     try:
-        with warnings.catch_warnings(action="ignore"), pillow.open(file.path, formats=("PNG", "TIFF")) as image:
+        with pillow.open(file.path, formats=("PNG", "TIFF")) as image:
             has_palette = image.mode.startswith("P")
             pixels = np.stack([_one_channel(np.asarray(page), page.mode, file) for page in pages(image)])
     except InputError:
