@@ -10,9 +10,9 @@ from .tallies.sweep_counts import ScoreCounts
 
 def loss_of(metric: str, scores: Any, is_positive: Any, is_one_of_many: bool = False) -> FloatArray:
     """That of a row. Where each class has a score, the log loss takes only that of the true one."""
-    chances = np.where(is_positive, scores, 1 - scores)
     if metric == "brier":
         return np.asarray(np.where(is_positive, 1 - scores, scores) ** 2)
+    chances = np.where(is_positive, scores, 1 - scores)
     if is_one_of_many:
         chances = np.where(is_positive, chances, 1)
     with np.errstate(divide="ignore"):

@@ -77,7 +77,8 @@ def parts(request: Request, query: Query, greys: GreyValues) -> list[Part]:
     source = " and ".join(map(repr, files))
     found = []
     for first in range(0, len(names), _IMAGES_IN_A_PART):
-        images = {name: {side: own[name] for side, own in files.items()} for name in names[first:][:_IMAGES_IN_A_PART]}
+        in_part = names[first : first + _IMAGES_IN_A_PART]
+        images = {name: {side: own[name] for side, own in files.items()} for name in in_part}
         size = sum(file.size for pair in images.values() for file in pair.values())
         found.append(
             Part(

@@ -12,8 +12,10 @@ from ..._core.types import Array
 from ..._inputs.chunked import is_list
 from ..._inputs.query import Query
 from ..formats.arrow_tables import BATCH_ROWS, is_text
+from ..formats.streams import arrow_columns
 from ..request import Field, Role
 from .join_sides import Side, passing
+from .spans import NumberedRows
 
 
 def with_keys(sides: Sequence[Side], connection: Any) -> list[Side]:
@@ -64,6 +66,11 @@ def id_at(columns: Sequence[Any], row: int) -> object:
     """From an Arrow array for each id."""
     values = tuple(column[row].as_py() for column in columns)
     return plain_id(values if len(values) > 1 else values[0])
+
+
+def id_of_row(table: NumberedRows, row: int) -> object:
+    """Only a message needs one, so it is read again."""
+    return id_at(arrow_columns(next(table.read(table.ids, range(row, row + 1), False))), 0)
 
 
 def _about(count: int, example: object, where: str, what: str) -> str:

@@ -30,10 +30,13 @@ _MOST_TYPED_CELLS = 100
 _SQL_TYPES = {int: "BIGINT", bool: "BOOLEAN", str: "VARCHAR"}
 
 
+def _truth_of(truths: Side) -> Field:
+    return next(field for field in truths.fields if field.role is Role.TRUTH)
+
+
 def is_truth(field: Field, truths: Side) -> bool:
     """The truth's column may be asked for twice, as when it is a slice too."""
-    name = next(each.name for each in truths.fields if each.role is Role.TRUTH)
-    return field.role is not Role.ID and same_name(field.name, name)
+    return field.role is not Role.ID and same_name(field.name, _truth_of(truths).name)
 
 
 def with_types(truths: Side, predictions: Sequence[Part], query: Query, default: Label | None, connection: Any) -> Side:
@@ -51,16 +54,17 @@ def with_types(truths: Side, predictions: Sequence[Part], query: Query, default:
         return truths
     if isinstance(default, Word):
         (default,) = from_words([default], None)
-    if query.declared is not None and isinstance(default, str) != (kind is str):
+    is_of_another_kind = isinstance(default, str) != (kind is str)
+    if is_of_another_kind and query.declared is not None:
         return truths
-    if default is not None and isinstance(default, str) != (kind is str):
+    if is_of_another_kind and default is not None:
         raise _other_kind(default, truths, "text" if kind is str else "numbers")
+    if not all(part.typed for part in predictions):
+        return truths
     named = [query.ignore, query.positive, *(query.declared.labels[:1] if query.declared else ())]
     are_text = {isinstance(label, str) for label in named if label is not None}
     if isinstance(query.dimensions.model, Labels):
         are_text |= {bool(part.text) for part in predictions}
-    if not all(part.typed for part in predictions):
-        return truths
     if are_text - {kind is str} or (kind is bool and default not in (None, 0, 1)):
         return truths
     typed = truths._replace(query=f"(SELECT * REPLACE nullif(c0, '')::{_SQL_TYPES[kind]} AS c0 FROM {truths.query})")
@@ -100,7 +104,7 @@ def held(truths: Side, has_text_ids: bool, default: Label | None, connection: An
 
 def default_in_sql(default: Label, truth: Side) -> str:
     """The default as a value of the truth's column."""
-    slot = next(at for at, field in enumerate(truth.fields) if field.role is Role.TRUTH)
+    slot = truth.fields.index(_truth_of(truth))
     kind = truth.layouts[0][slot]
     name = show(truth.fields[slot].name)
     if isinstance(default, Word):
@@ -118,7 +122,7 @@ def default_in_sql(default: Label, truth: Side) -> str:
 
 
 def _other_kind(default: Label, truths: Side, kind: str) -> InputError:
-    name = next(field.name for field in truths.fields if field.role is Role.TRUTH)
+    name = _truth_of(truths).name
     problem = Words("{default_truth!s} is {}, but the column {} holds {}.", show(default), show(name), kind)
     return InputError(problem, "pass a label of that kind")
 

@@ -16,8 +16,7 @@ from ..._inputs.fields import Origin
 from ..batches import typed_column
 from ..filters import chosen
 from ..formats.arrow_tables import BATCH_ROWS, at_rows
-from ..formats.streams import arrow_columns
-from ..request import Field, Part, Request, Role, Rows, Step
+from ..request import Field, Part, Request, Rows, Step
 from . import ids
 from .id_keys import MOST_HELD, SPREAD, NotPlainError, ends, holds_text, keys_of, rises, sorted_keys, strings
 from .side_by_side import SideBySide
@@ -85,7 +84,6 @@ class Lookup:
         self._ours = ours
         self._tests = tests
         self._with_kernels = with_kernels
-        self._ids = [field for field in ours.request.fields if field.role is Role.ID]
         #: Those of our rows that have a truth, in rising order, and the truth's row for each.
         self._our_rows = self._their_rows = np.zeros(0, np.int64)
         self._columns: dict[Field, Any] = {}
@@ -97,7 +95,7 @@ class Lookup:
         return sum(self._without_truths.values())
 
     def has_text_ids(self) -> bool:
-        return holds_text(next(self._ours.read(self._ids, range(1), False)).columns[0])
+        return holds_text(next(self._ours.read(self._ours.ids, range(1), False)).columns[0])
 
     def parts(self, truths: Truths, text: bool | None) -> list[Part]:
         """There are none unless every truth is seen to have one prediction."""
@@ -108,14 +106,15 @@ class Lookup:
         except NotPlainError:
             return []
         self._columns = truths.columns
-        both = SideBySide(self._name, self._ours, list(truths.columns), self._truths_of, self._id_at)
+        id_at = partial(ids.id_of_row, self._ours)
+        both = SideBySide(self._name, self._ours, list(truths.columns), self._truths_of, id_at)
         spans = spans_of([self._ours])
         parts = zip(both.parts(spans, text), spans, strict=True)
         return [part._replace(read=partial(self._steps, both, span)) for part, span in parts]
 
     def _batches(self, span: range) -> Iterator[tuple[Any, Array]]:
         """Our ids, and their keys."""
-        for rows in self._ours.read(self._ids, span, self._with_kernels):
+        for rows in self._ours.read(self._ours.ids, span, self._with_kernels):
             yield rows.columns[0], keys_of(rows.columns[0], self._with_kernels)
 
     def _pair(self, their_ids: Any) -> None:
@@ -190,6 +189,3 @@ class Lookup:
             if field in self._tests:
                 passes &= chosen(typed_column(column, field, rows.size), field)
         return passes
-
-    def _id_at(self, row: int) -> object:
-        return ids.id_at(arrow_columns(next(self._ours.read(self._ids, range(row, row + 1), False))), 0)

@@ -24,7 +24,6 @@ class OneToOne:
         self._name = name
         self._ours = ours
         self._theirs = theirs
-        self._their_ids = [field for field in theirs.request.fields if field.role is Role.ID]
         self._their_fields = [field for field in theirs.request.fields if field.role is not Role.ID]
         #: If the two differ in order: their row for each of ours, and their whole columns.
         self._partners: Array | None = None
@@ -35,14 +34,14 @@ class OneToOne:
         if self._ours.size != self._theirs.size or not self._ours.size:
             return []
         spans = spans_of([self._ours, self._theirs])
-        if self._their_ids:
+        if self._theirs.ids:
             partners = Partners(self._ours, self._theirs, takes_kernels(backend, self._ours.size))
             if not partners.are_in_one_order():
                 self._partners = partners.by_sorting()
                 if self._partners is None or not self._hold_theirs():
                     return []
                 spans = spans_of([self._ours])
-        id_at = self._id_at if self._their_ids else None
+        id_at = self._id_at if self._theirs.ids else None
         return SideBySide(self._name, self._ours, self._their_fields, self._their_rows, id_at).parts(spans, text)
 
     def _hold_theirs(self) -> bool:
@@ -68,7 +67,6 @@ class OneToOne:
             yield Rows([at_rows(self._held[field], rows) for field in fields], len(rows), Origin())
 
     def _id_at(self, row: int) -> object:
-        """Only a message needs one, so it is read again."""
         if self._partners is not None:
             row = int(self._partners[row])
-        return ids.id_at(arrow_columns(next(self._theirs.read(self._their_ids, range(row, row + 1), False))), 0)
+        return ids.id_of_row(self._theirs, row)

@@ -12,7 +12,6 @@ import numpy as np
 
 from ..._core.grouping import stable_order
 from ..._core.types import Array
-from ..request import Role
 from .id_keys import MOST_HELD, SPREAD, NotPlainError, ends, holds_text, integers, keys_of, rises, sorted_keys, strings
 from .spans import NumberedRows, in_step, spans_of
 
@@ -33,7 +32,7 @@ class Partners:
         self._with_kernels = with_kernels
 
     def _ids(self, table: NumberedRows, span: range) -> Any:
-        return table.read([field for field in table.request.fields if field.role is Role.ID], span, self._with_kernels)
+        return table.read(table.ids, span, self._with_kernels)
 
     def _sorted(self, keys: Array) -> Array:
         return sorted_keys(keys, self._with_kernels)
@@ -76,7 +75,7 @@ class Partners:
 
     def by_sorting(self) -> Array | None:
         """For each of our rows, the number of theirs that has the same id."""
-        if self._size > MOST_HELD or len(self._tables[0].request.slots(Role.ID)) > 1:
+        if self._size > MOST_HELD or len(self._tables[0].ids) > 1:
             return None
         try:
             our_rows, their_rows = self._orders()

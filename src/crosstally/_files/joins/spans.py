@@ -5,7 +5,7 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from ..._inputs.columns import Column, from_array
-from ..request import Constant, Field, Part, Request, Rows, has_changed
+from ..request import Constant, Field, Part, Request, Role, Rows, has_changed
 
 
 class NumberedRows:
@@ -16,6 +16,7 @@ class NumberedRows:
         self._name = name
         self._parts = parts
         self.request = request
+        self.ids = [field for field in request.fields if field.role is Role.ID]
         self.edges = list(accumulate((part.rows or 0 for part in parts), initial=0))
         self.size = self.edges[-1]
 
