@@ -160,11 +160,15 @@ def test_a_terminal_shows_progress_and_ctrl_c_leaves_nothing(folder):
     termios.tcsetwinsize(terminal, (24, 80))
     flags = ["score", ".", *TABLE[2:], "--save", "out.json"]
     with subprocess.Popen(command(*flags), stdout=subprocess.PIPE, stderr=terminal) as process:
-        os.close(terminal)
-        shown = b""
-        while shown.count(b"%") < 2:
-            shown += os.read(screen, 1000)
-        process.send_signal(signal.SIGINT)
-        assert (process.communicate(timeout=60)[0], process.returncode) == (b"", 130)
+        try:
+            os.close(terminal)
+            shown = b""
+            while shown.count(b"%") < 2:
+                shown += os.read(screen, 1000)
+            process.send_signal(signal.SIGINT)
+            assert (process.communicate(timeout=60)[0], process.returncode) == (b"", 130)
+        finally:
+            # A command that went on would fill the terminal, and then wait for a reader forever.
+            process.kill()
     os.close(screen)
     assert {path.suffix for path in folder.iterdir()} == {".csv"}

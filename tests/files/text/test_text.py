@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import crosstally as ct
-from tests.helpers import contents, reference
+from tests.helpers import contents, reference, run_python
 
 pytestmark = pytest.mark.usefixtures("folder")
 CLEAN = "id,label,prediction,note\n1,cat,cat,x\n2,cat,café,y\n3,café,café,z\n"
@@ -256,3 +257,27 @@ def test_the_kernels_read_the_ids_of_clusters_as_numpy_does(folder, kind, odd):
 
     assert outcome("numba") == outcome("numpy")
     assert ("row 21" in str(outcome("numba"))) == (odd in ("NA", "NaN", "", None))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a signal")
+def test_ctrl_c_is_never_lost_while_a_chunk_is_parsed():
+    """PyArrow's `read_csv` loses about one in fifty of these."""
+    code = """
+        import os, signal, threading, time
+        from crosstally._files.text.records import Dialect, Wanted, with_arrow
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        chunk = b"0,1\\n" * 100, Dialect(",", 2, quotes=True), Wanted([0, 1], ())
+        with_arrow(*chunk)
+        for turn in range(400):
+            sender = threading.Timer(0.001 + turn / 400_000, os.kill, (os.getpid(), signal.SIGINT))
+            try:
+                sender.start()
+                end = time.monotonic() + 10
+                while time.monotonic() < end:
+                    with_arrow(*chunk)
+                raise SystemExit("A signal was lost.")
+            except KeyboardInterrupt:
+                sender.join()
+        print("none lost")
+    """
+    assert run_python(code) == "none lost"

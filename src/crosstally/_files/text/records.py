@@ -265,7 +265,8 @@ def _parse(data: bytes, dialect: Dialect, types: dict[int, Any]) -> Any:
     arrow = require("pyarrow", "files")
     reader = require("pyarrow.csv", "files")
     named = {str(at): kind for at, kind in types.items()}
-    return reader.read_csv(
+    # `read_csv` would take over Ctrl-C while it runs, and it loses a signal that comes as it ends.
+    batches = reader.open_csv(
         arrow.BufferReader(data),
         reader.ReadOptions(
             use_threads=False, block_size=len(data) + 1, column_names=list(map(str, range(dialect.width)))
@@ -278,6 +279,7 @@ def _parse(data: bytes, dialect: Dialect, types: dict[int, Any]) -> Any:
         ),
         reader.ConvertOptions(column_types=named, include_columns=list(named), null_values=list(MISSING)),
     )
+    return batches.read_all()
 
 
 def _whole(column: Any) -> Any:
