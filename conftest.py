@@ -2,11 +2,16 @@
 
 import os
 import sys
+from importlib.util import find_spec
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import crosstally as ct
+
+pytest_plugins = ["tests.optional"]
+# To find the examples in a module, pytest imports it. These cannot be imported without their library.
+collect_ignore_glob = [f"src/crosstally/{library}*" for library in ("jax", "torch") if not find_spec(library)]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
@@ -16,8 +21,11 @@ os.environ["MPLBACKEND"] = "Agg"
 
 
 def pytest_collection_modifyitems(items):
-    """The drop-in's classes carry torchmetrics' docstrings, whose examples run torchmetrics' own classes."""
+    # The drop-in's classes carry torchmetrics' docstrings, whose examples run torchmetrics' own classes.
     items[:] = [item for item in items if not item.name.startswith("crosstally.torchmetrics.classification.")]
+    for item in items:
+        if "shared_data" in item.fixturenames:
+            item.add_marker(pytest.mark.may_skip)
 
 
 @pytest.fixture(autouse=True)

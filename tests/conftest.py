@@ -1,4 +1,3 @@
-import os
 import shutil
 import sys
 from functools import partial
@@ -85,7 +84,7 @@ def cli(capsys, folder):
 
 @pytest.fixture(scope="module")
 def spark(tmp_path_factory):
-    if not (shutil.which("java") or os.environ.get("CROSSTALLY_REQUIRE_SPARK")):
+    if not shutil.which("java"):
         pytest.skip("Spark needs Java")
     from pyspark.sql import SparkSession
 

@@ -1,9 +1,10 @@
 """One pandas DataFrame as every kind of table that `data=` takes."""
 
 import duckdb
-import polars as pl
 import pyarrow as pa
 from pyarrow import feather, parquet
+
+from tests.optional import pl
 
 FILES = ["parquet", "feather", "csv", "jsonl", "shards"]
 ROUTES = ["pandas", "polars", "arrow", "stream", "duckdb", *FILES]

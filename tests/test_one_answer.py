@@ -11,20 +11,17 @@ from functools import partial
 from itertools import count, pairwise
 from pathlib import Path
 
-import dask.array as da
-import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import torch
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import crosstally as ct
 from tests.helpers import contents, run_python, slow_except, slow_on_numba
+from tests.optional import da, dd, pl, torch
 from tests.routes import SCORES, by_a_plain_loop, generate, generate_scored, outcome
 
 pytestmark = pytest.mark.usefixtures("folder")

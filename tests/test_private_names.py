@@ -4,7 +4,6 @@ import importlib
 import inspect
 import pkgutil
 
-import dask.dataframe as dd
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,6 +15,7 @@ import crosstally as ct
 from crosstally._files.formats.parquet_footer import open_reader
 from crosstally._inputs.lazy import _origin, is_shuffled
 from crosstally_kernels.processors import X86_LEVELS
+from tests.optional import dd
 
 
 def test_what_the_kernels_use_of_numba():

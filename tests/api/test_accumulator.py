@@ -3,13 +3,13 @@ import pickle
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import crosstally as ct
 from tests.api.test_count import calls
 from tests.helpers import contents, reference
+from tests.optional import torch
 
 
 @settings(max_examples=300)

@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn.metrics
-import torch
 
 import crosstally as ct
-from crosstally.torchmetrics import SweepMetric
+from tests.optional import drop_in, torch
 
 RANDOM = np.random.default_rng(0)
 TRUTH, COUNTRY = RANDOM.integers(2, size=600), RANDOM.choice(["DE", "FR", "US"], 600)
@@ -70,7 +69,7 @@ def test_each_label_of_a_table_has_its_own_sweep(folder, route):
 
 
 def test_a_metric_sweeps_each_label():
-    metric = SweepMetric(["macro_roc_auc", "average_precision"], num_labels=4)
+    metric = drop_in.SweepMetric(["macro_roc_auc", "average_precision"], num_labels=4)
     metric.update(torch.tensor(TAG_SCORES), torch.tensor(TAGS))
     found = metric.compute()
     assert found["macro_roc_auc"].item() == pytest.approx(ORACLES["roc_auc"](TAGS, TAG_SCORES))

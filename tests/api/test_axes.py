@@ -3,19 +3,17 @@
 import datetime
 import pickle
 
-import dask.array as da
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
-import torch
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn import metrics
 
 import crosstally as ct
 from tests.helpers import contents, reference, slow_on_numba
+from tests.optional import da, pl, torch
 
 
 @slow_on_numba

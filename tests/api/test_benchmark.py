@@ -4,11 +4,11 @@ import logging
 import numpy as np
 import pyarrow as pa
 import pytest
-import torch
 
 import crosstally as ct
 from crosstally import _backends
 from crosstally._backends.numba_backend import NumbaFiller
+from tests.optional import torch
 
 RANDOM = np.random.default_rng(0)
 TRUTH, PRED, SLICES = RANDOM.integers(3, size=(3, 5000))
@@ -20,7 +20,7 @@ WEIGHTS = RANDOM.random(5000)
     [
         {"y_pred": PRED, "where": WEIGHTS < 0.5},
         {"y_pred": PRED, "by": SLICES, "sample_weight": WEIGHTS},
-        {"scores": torch.rand(5000, 3, dtype=torch.bfloat16), "top_k": 2, "by": None},
+        {"scores": np.random.default_rng(0).random((5000, 3)).astype("f2"), "top_k": 2, "by": None},
     ],
 )
 def test_every_backend_is_timed_on_the_call(options):

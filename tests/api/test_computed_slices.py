@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-import torch
 
 import crosstally as ct
 from crosstally._files.engines.tables import EngineTable
 from crosstally._render.canvas import blank_axes
+from tests.optional import torch
 from tests.tables import ROUTES, as_table
 
 ALIASES = {"day": "D", "week": "W-SUN", "month": "M", "quarter": "Q", "year": "Y"}

@@ -8,15 +8,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
-import torch
 from pyarrow import parquet
 
 import crosstally as ct
 from crosstally._api.listing import kept
 from tests.helpers import slow_except
+from tests.optional import pl, torch
 from tests.routes import generate
 from tests.tables import ROUTES, as_table
 

@@ -5,13 +5,13 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import crosstally as ct
 from crosstally_kernels.loops.scores import TILE
 from tests.helpers import contents, reference, slow_on_numba
+from tests.optional import torch
 
 SPECIAL = [0.0, -0.0, np.inf, -np.inf, 1.0, 1.0, -2.0, 6e-8, 1e-40, -1e-40, 5e-324]
 FORMATS = [torch.float64, torch.float32, torch.float16, torch.bfloat16]

@@ -3,11 +3,9 @@
 import math
 import pickle
 
-import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit, softmax
@@ -17,6 +15,7 @@ from sklearn import calibration, metrics
 import crosstally as ct
 from crosstally._engine.results import scores as sorting
 from crosstally._engine.results import sweeps
+from tests.optional import da, torch
 
 SPECIAL = [0.0, -0.0, 0.5, 1.0, 2.0, np.inf, -np.inf, 5e-324, -5e-324, 1e-42, -3.4028e38, -1.797e308, 1 - 2**-24]
 

@@ -5,10 +5,10 @@ from datetime import date, datetime
 from pathlib import Path
 
 import pytest
-import torch
 
 import crosstally as ct
 from tests.helpers import ROOT
+from tests.optional import torch
 from tests.stored import samples
 from tests.stored import samples_of_slices_and_sweeps as more
 from tests.stored import samples_with_intervals as newest

@@ -8,10 +8,10 @@ import shlex
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 
 import crosstally as ct
 from crosstally import metrics
+from tests.optional import torch
 
 pytestmark = pytest.mark.usefixtures("folder")
 RANDOM = np.random.default_rng(0)

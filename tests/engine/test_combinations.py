@@ -6,13 +6,13 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import crosstally as ct
 from crosstally._results import slice_stores
+from tests.optional import pl
 
 SIZES = ["small", "medium", "large"]
 BANDS = pd.cut([700, 20, 60, 200, 60], [0, 50, 100, 500, 1000])

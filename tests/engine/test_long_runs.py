@@ -4,10 +4,10 @@ import tracemalloc
 
 import numpy as np
 import pytest
-import torch
 
 import crosstally as ct
 from crosstally._engine.results import sweeps
+from tests.optional import torch
 
 
 def peak_bytes(call):

@@ -6,7 +6,6 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 
 import crosstally as ct
 from crosstally._api.arguments import Arguments
@@ -14,6 +13,7 @@ from crosstally._core.labels import OrderedCategories
 from crosstally._inputs.array_libraries import library_of
 from crosstally._inputs.codes import Codes
 from crosstally._inputs.fields import Field, Role
+from tests.optional import torch
 
 #: Text that looks like numbers, in an order of its own.
 NAMES = ["3", "20", "1"]

@@ -9,15 +9,14 @@ from decimal import Decimal
 from pathlib import Path
 
 import duckdb
-import ibis
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import crosstally as ct
+from tests.optional import ibis, pl
 
 pytestmark = pytest.mark.usefixtures("folder")
 

@@ -9,17 +9,16 @@ import uuid
 import zipfile
 from pathlib import Path
 
-import dask.dataframe as dd
 import duckdb
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
 
 import crosstally as ct
+from tests.optional import dd, pl
 
 pytestmark = pytest.mark.usefixtures("folder")
 RANDOM = np.random.default_rng(0)

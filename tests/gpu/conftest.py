@@ -30,7 +30,7 @@ def pytest_itemcollected(item):
 @pytest.fixture
 def shim(monkeypatch, build_folder):
     """A function that puts the shim, under a sanitizer, in CuPy's place."""
-    if sys.platform != "linux" or not (shutil.which("g++") or os.environ.get("CI")):
+    if sys.platform != "linux" or not shutil.which("g++"):
         pytest.skip("the CUDA shim needs Linux and g++")
 
     def install(sanitizer="address"):

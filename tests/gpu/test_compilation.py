@@ -138,6 +138,7 @@ def test_each_field_lies_where_the_host_packs_it():
 
 
 @pytest.mark.slow
+@pytest.mark.may_skip
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not installed")
 @pytest.mark.parametrize("file", cuda.FILES.values())
 def test_each_file_compiles_alone_under_nvcc(file, tmp_path):

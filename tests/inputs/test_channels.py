@@ -1,11 +1,10 @@
 """Masks whose channels would be counted as rows, and batches that do not go together."""
 
-import dask.array as da
 import numpy as np
 import pytest
-import torch
 
 import crosstally as ct
+from tests.optional import da, torch
 
 RANDOM = np.random.default_rng(0)
 PALETTE = np.array([[0, 0, 0], [128, 0, 0], [128, 64, 128], [70, 130, 180]], "u1")

@@ -4,13 +4,12 @@ import enum
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
-import torch
 
 import crosstally as ct
 from tests.helpers import bincount, contents, reference
+from tests.optional import pl, torch
 
 RANDOM = np.random.default_rng(0)
 TRUTH, PRED = RANDOM.integers(3, size=(2, 1200))

@@ -5,25 +5,20 @@ import math
 import pickle
 from pathlib import Path
 
-import dask.array as da
-import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import scipy.special
 import sklearn.metrics
-import torch
-from datasets import ClassLabel, Dataset, Features, List, Value
 
 import crosstally as ct
 from crosstally import metrics
 from crosstally._cli import main
 from crosstally._engine.driver import held_scores
 from crosstally._engine.results import curves, sweeps
-from crosstally.torchmetrics import ConfusionMetric, SweepMetric
+from tests.optional import da, datasets, dd, drop_in, pl, torch
 
 pytestmark = pytest.mark.usefixtures("folder")
 ONE_HOT = np.eye(10, dtype=int)[[0, 1, 2, 3]], np.eye(10, dtype=int)[[0, 2, 3, 4]]
@@ -154,7 +149,7 @@ def test_one_hot_images_are_refused(axis):
     with pytest.raises(ct.InputError, match=f"one-hot along axis {axis}"):
         ct.sweep(truth, pred * 0.9)
     with pytest.raises(ct.InputError, match=f"one-hot along axis {axis}"):
-        ConfusionMetric(2)(torch.tensor(pred), torch.tensor(truth))
+        drop_in.ConfusionMetric(2)(torch.tensor(pred), torch.tensor(truth))
     assert len(ct.count_by(truth, pred, axis=axis)) == 3
 
 
@@ -219,7 +214,7 @@ def test_a_multilabel_table_is_not_swept_as_one_class():
         lambda: ct.sweep(truth.tolist(), scores.tolist()),
         lambda: ct.sweep(truth | [0, 1], scores),
         lambda: ct.SweepAccumulator().update(truth | [0, 1], scores),
-        lambda: SweepMetric("macro_roc_auc").update(torch.tensor(scores), torch.tensor(truth)),
+        lambda: drop_in.SweepMetric("macro_roc_auc").update(torch.tensor(scores), torch.tensor(truth)),
     ]
     for call in calls:
         with pytest.raises(ct.InputError, match="flatten"):
@@ -274,7 +269,7 @@ def test_logits_need_a_softmax(cli):
     logits = random.normal(size=(200, 3)) + np.eye(3)[truth]
     shifted = logits + random.normal(0, 30, (200, 1))
     expected = sklearn.metrics.roc_auc_score(truth, scipy.special.softmax(logits, 1), multi_class="ovr")
-    acc, metric = ct.SweepAccumulator(softmax=True), SweepMetric("macro_roc_auc", num_classes=3, softmax=True)
+    acc, metric = ct.SweepAccumulator(softmax=True), drop_in.SweepMetric("macro_roc_auc", num_classes=3, softmax=True)
     acc.update(truth, shifted)
     metric.update(torch.tensor(shifted), torch.tensor(truth))
     as_npy(truth, shifted)
@@ -393,8 +388,8 @@ def test_frames_with_one_set_of_columns_in_two_orders_are_refused():
 
 def labelled(nest=lambda kind: kind, **columns):
     """A dataset from each column's names and numbers."""
-    features = Features({name: nest(ClassLabel(names=names)) for name, (names, _) in columns.items()})
-    return Dataset.from_dict({name: values for name, (_, values) in columns.items()}, features)
+    features = datasets.Features({name: nest(datasets.ClassLabel(names=names)) for name, (names, _) in columns.items()})
+    return datasets.Dataset.from_dict({name: values for name, (_, values) in columns.items()}, features)
 
 
 def saved(dataset):
@@ -420,7 +415,7 @@ DATASET_ROUTES = {
 def test_class_labels_are_matched_by_name(route):
     cm = route(labelled(y=(["neg", "pos"], [0, 1, 1]), p=(["pos", "neg"], [1, 0, 0])))
     assert (cm.labels, cm.counts.tolist()) == ((0, 1), [[1, 0], [0, 2]])
-    assert route(labelled(List, y=(["O", "B"], [[0, 1], [1]]), p=(["B", "O"], [[1, 0], [0]]))).accuracy() == 1
+    assert route(labelled(datasets.List, y=(["O", "B"], [[0, 1], [1]]), p=(["B", "O"], [[1, 0], [0]]))).accuracy() == 1
     assert route(labelled(y=(["neg", "pos"], [0, 1]), p=(["LABEL_0", "LABEL_1"], [0, 1]))).accuracy() == 1
     with pytest.raises(ct.InputError, match="'neg', 'pos', and another has 'good', 'bad'"):
         route(labelled(y=(["neg", "pos"], [0, 1]), p=(["good", "bad"], [1, 0])))
@@ -428,7 +423,9 @@ def test_class_labels_are_matched_by_name(route):
 
 @pytest.mark.parametrize("route", DATASET_ROUTES.values(), ids=DATASET_ROUTES)
 def test_the_class_label_minus_one_is_missing(route):
-    dataset = labelled(y=(["neg", "pos"], [0, -1, 1]), p=(["neg", "pos"], [0, 1, 1])).cast_column("p", Value("int64"))
+    dataset = labelled(y=(["neg", "pos"], [0, -1, 1]), p=(["neg", "pos"], [0, 1, 1])).cast_column(
+        "p", datasets.Value("int64")
+    )
     with pytest.raises(ct.InputError, match="is missing"):
         route(dataset)
     assert (route(dataset, invalid="drop").dropped, route(dataset, ignore_index=-1).total) == (1, 2)
@@ -517,7 +514,7 @@ def test_what_cannot_be_read_again_gives_only_its_bounds():
             with pytest.raises(ct.InputError, match=r"bounds\(.*exact=True.*exact=False"):
                 call()
     assert ct.sweep(truth, scores, exact=False).roc_auc() < 0.9
-    assert SweepMetric("roc_auc", backend="torch")(torch.tensor(scores), torch.tensor(truth)).isnan()
+    assert drop_in.SweepMetric("roc_auc", backend="torch")(torch.tensor(scores), torch.tensor(truth)).isnan()
 
 
 def test_one_class_of_many_keeps_their_coarser_grid():

@@ -1,7 +1,6 @@
 """The compiled encoders against NumPy's, and against plain Python."""
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pytest
 from hypothesis import given
@@ -17,6 +16,7 @@ from crosstally_kernels.contract import Scores
 from crosstally_kernels.keys import Keys, Layout
 from crosstally_kernels.loops.hashing import _ODD_32
 from crosstally_kernels.loops.scores import TILE
+from tests.optional import pl
 
 ODD_FLOATS = [0.0, -0.0, 1.0, -1.0, 0.5, 255.0, 256.0, 6e-8, np.inf, -np.inf, np.nan, -np.nan]
 seeds = st.integers(0, 2**32)

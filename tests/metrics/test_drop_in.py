@@ -1,20 +1,18 @@
 import tracemalloc
 import warnings
 
-import dask.array as da
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pytest
 import sklearn.exceptions
 import sklearn.metrics
-import torch
 from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.tree import DecisionTreeClassifier
 
 from crosstally import metrics
 from tests.helpers import run_python
+from tests.optional import da, pl, torch
 
 TRUTH, PRED = np.random.default_rng(0).integers(3, size=(2, 40))
 

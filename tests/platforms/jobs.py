@@ -1,8 +1,11 @@
 """The main jobs, each checked against NumPy. Another platform's Python runs this, in an empty folder."""
 
+import io
 import json
+import platform
 import subprocess
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +13,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import crosstally as ct
+from crosstally._cli import main as run_command
+
+
+def printed_by(arguments):
+    """A process that QEMU emulates cannot start another, so there the command runs in this one."""
+    if sys.platform == "win32":
+        return subprocess.run([sys.executable, "-m", "crosstally", *arguments], capture_output=True, check=True).stdout
+    with redirect_stdout(io.StringIO()) as output:
+        assert run_command(arguments) == 0
+    return output.getvalue().encode()
 
 
 def main():
@@ -46,11 +59,13 @@ def main():
     assert ct.count("y", "guess", data=ct.scan("run.csv", truth_from="gold.jsonl", on="id")).accuracy() == 0.5
 
     # Windows gives a pipe its own code page, which lacks these labels.
-    command = [sys.executable, "-m", "crosstally", "score", "t.parquet", "--truth=y", "--pred=p"]
-    assert b"200,000 rows" in subprocess.run(command, capture_output=True, check=True).stdout
-    printed = subprocess.run([*command, "--json"], capture_output=True, check=True).stdout
-    assert json.loads(printed)["labels"] == sorted(words)
-    print(sys.platform, "compiled" if "numba" in sys.modules else "cached")
+    command = ["score", "t.parquet", "--truth=y", "--pred=p"]
+    assert b"200,000 rows" in printed_by(command)
+    assert json.loads(printed_by([*command, "--json"]))["labels"] == sorted(words)
+
+    wrong = ct.mistakes("y", "p", data="t.parquet", columns=["id"], backend="numba")
+    assert np.array_equal(wrong["id"], np.flatnonzero(truth != pred))
+    print(sys.platform, platform.machine(), "compiled" if "numba" in sys.modules else "cached")
 
 
 if __name__ == "__main__":

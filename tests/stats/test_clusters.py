@@ -3,21 +3,19 @@
 import json
 import pickle
 
-import dask.array as da
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import expit, logit
 from sklearn import metrics
-from statsmodels.stats.proportion import proportion_confint
 
 import crosstally as ct
 from tests.helpers import slow_on_numba
+from tests.optional import da, sms, torch
 from tests.stats.samples import clustered, coverage
 
 IDS, TRUTH, SCORES, OTHER = clustered(np.random.default_rng(0), 30, models=2)
@@ -116,7 +114,7 @@ def test_a_paired_test_of_labels_is_the_jackknifes():
 
 def test_no_error_at_all_gives_wilsons_interval_of_the_clusters():
     found = ct.count(TRUTH, TRUTH.copy(), cluster=IDS).interval("accuracy")
-    assert found[1:3] == pytest.approx(proportion_confint(30, 30, method="wilson"))
+    assert found[1:3] == pytest.approx(sms.proportion_confint(30, 30, method="wilson"))
 
 
 @slow_on_numba

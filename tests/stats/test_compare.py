@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import bootstrap
-from statsmodels.stats.contingency_tables import mcnemar
 
 import crosstally as ct
+from tests.optional import sms
 
 LABELS = st.sampled_from([0, 1, 2, None])
 
@@ -20,7 +20,7 @@ def test_accuracy_gets_the_exact_mcnemar_test(rows, metric):
     for t, first, second in rows:
         table[int(first == t), int(second == t)] += 1
     assert (result.only_a, result.only_b) == (table[1, 0], table[0, 1])
-    assert result.p_value == pytest.approx(mcnemar(table, exact=True).pvalue)
+    assert result.p_value == pytest.approx(sms.mcnemar(table, exact=True).pvalue)
     assert result.difference == pytest.approx(
         (table[0, 1] - table[1, 0]) / len(rows) * (1 if metric == "accuracy" else -1)
     )

@@ -7,13 +7,12 @@ import scipy.stats
 from hypothesis import example, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from statsmodels.stats.contingency_tables import Table2x2
-from statsmodels.stats.proportion import proportion_confint
 
 import crosstally as ct
 from crosstally._scoring.names import COUNTS, OVERALL, PER_CLASS
 from crosstally._stats.proportions import at_least
 from crosstally._stats.resampling import Resamples
+from tests.optional import sms
 
 CARET = ct.ConfusionMatrix.from_binary(tp=183, fp=141, fn=13, tn=663)
 POSITIVE = st.integers(1, 10**6)
@@ -59,14 +58,14 @@ def test_the_test_against_chance_is_binomial():
 def test_proportions_agree_with_statsmodels(tp, fn, level):
     cm = ct.ConfusionMatrix.from_binary(tp=tp, fn=fn + (tp == 0), fp=3, tn=5)
     for ours, theirs in (("auto", "wilson"), ("exact", "beta")):
-        expected = proportion_confint(tp, cm.support(label=1), 1 - level, theirs)
+        expected = sms.proportion_confint(tp, cm.support(label=1), 1 - level, theirs)
         assert cm.interval("recall", label=1, level=level, method=ours)[1:3] == pytest.approx(expected, abs=1e-10)
 
 
 @given(POSITIVE, POSITIVE, POSITIVE, POSITIVE)
 def test_ratios_agree_with_statsmodels(tp, fp, fn, tn):
     cm = ct.ConfusionMatrix.from_binary(tp=tp, fp=fp, fn=fn, tn=tn)
-    plus, minus = Table2x2([[tp, fn], [fp, tn]]), Table2x2([[fn, tp], [tn, fp]])
+    plus, minus = sms.Table2x2([[tp, fn], [fp, tn]]), sms.Table2x2([[fn, tp], [tn, fp]])
     assert cm.interval("positive_likelihood_ratio", label=1)[1:3] == pytest.approx(plus.riskratio_confint())
     assert cm.interval("negative_likelihood_ratio", label=1)[1:3] == pytest.approx(minus.riskratio_confint())
     assert cm.interval("diagnostic_odds_ratio", label=1)[1:3] == pytest.approx(plus.oddsratio_confint())
@@ -124,7 +123,7 @@ def test_the_bootstrap_is_seeded_and_near_wilson_on_a_proportion():
 
 def test_top_k_is_a_proportion():
     cm = ct.count([1, 2, 0], scores=[[3, 2, 1]] * 3, top_k=2)
-    assert cm.interval("top_2_accuracy")[1:3] == pytest.approx(proportion_confint(2, 3, method="wilson"))
+    assert cm.interval("top_2_accuracy")[1:3] == pytest.approx(sms.proportion_confint(2, 3, method="wilson"))
 
 
 def test_weights_are_refused_unless_they_are_frequencies():

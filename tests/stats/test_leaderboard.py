@@ -1,15 +1,13 @@
 import json
 from itertools import combinations
 
-import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import matthews_corrcoef
-from statsmodels.stats.contingency_tables import mcnemar
-from statsmodels.stats.multitest import multipletests
 
 import crosstally as ct
+from tests.optional import da, sms
 
 RANDOM = np.random.default_rng(0)
 TRUTH, BY = RANDOM.integers(3, size=(2, 600))
@@ -27,8 +25,8 @@ def holm_by_statsmodels(*families):
     for number, (truth, models) in enumerate(families):
         for a, b in combinations(models, 2):
             right = [np.asarray(models[name] == truth) for name in (a, b)]
-            p_values[number, a, b] = mcnemar(np.bincount(2 * right[0] + right[1], minlength=4).reshape(2, 2)).pvalue
-    adjusted = dict(zip(p_values, multipletests(list(p_values.values()), method="holm")[1], strict=True))
+            p_values[number, a, b] = sms.mcnemar(np.bincount(2 * right[0] + right[1], minlength=4).reshape(2, 2)).pvalue
+    adjusted = dict(zip(p_values, sms.multipletests(list(p_values.values()), method="holm")[1], strict=True))
     return adjusted | {(number, b, a): p for (number, a, b), p in adjusted.items()}
 
 
@@ -123,7 +121,7 @@ def test_one_correction_covers_all_slices():
     )
 
     pairs = ct.compare(TRUTH, MODELS["m50"], MODELS["m40"], by=BY)
-    expected = multipletests([each.p_value for each in pairs.values()], method="holm")[1]
+    expected = sms.multipletests([each.p_value for each in pairs.values()], method="holm")[1]
     assert pairs.to_pandas().adjusted_p_value.tolist() == pytest.approx(expected)
     assert [each["adjusted_p_value"] for each in pairs.to_dict()["groups"]] == pytest.approx(expected)
 

@@ -2,17 +2,16 @@
 
 import json
 
-import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 from scipy.special import expit, logit
 from sklearn.metrics import average_precision_score
-from statsmodels.stats.proportion import proportion_confint
 
 import crosstally as ct
 from tests.helpers import slow_on_numba
+from tests.optional import dd, sms
 from tests.stats.samples import coverage, scored, weighted
 
 RANDOM = np.random.default_rng(0)
@@ -88,7 +87,7 @@ def test_a_constraint_on_an_end_of_the_interval(cli):
     truth, scores = scored(np.random.default_rng(0), 300, 900, skill=2.5)
     alarms = scores[:, None] >= scores
     hits = (alarms * truth[:, None]).sum(0)
-    is_safe = proportion_confint(hits, alarms.sum(0), method="wilson")[0] >= 0.9
+    is_safe = sms.proportion_confint(hits, alarms.sum(0), method="wilson")[0] >= 0.9
     sweep = ct.sweep(truth, scores)
     point = sweep.best("recall", at_least={"precision.low": 0.9})
     assert point.matrix.tp(label=1) == hits[is_safe].max()

@@ -3,10 +3,9 @@
 import numpy as np
 import pytest
 from scipy import stats
-from statsmodels.stats.multitest import multipletests
-from statsmodels.stats.proportion import confint_proportions_2indep
 
 import crosstally as ct
+from tests.optional import sms
 from tests.stats.samples import clustered, scored
 
 
@@ -29,7 +28,7 @@ def stratified_fisher(truth, is_wrong, in_slice):
 def test_the_worst_slices_allow_for_their_classes():
     truth, pred, by = population(np.random.default_rng(0), worse=[3, 20])
     p_values = np.array([stratified_fisher(truth, truth != pred, by == key) for key in range(40)])
-    is_worse = multipletests(p_values, method="fdr_bh")[0]
+    is_worse = sms.multipletests(p_values, method="fdr_bh")[0]
     groups = ct.count_by(truth, pred, by=by)
     assert groups.worst() == groups.to_dict()["worst"] == [key for key in p_values.argsort() if is_worse[key]]
     assert groups.worst()[:2] == [3, 20]
@@ -87,7 +86,7 @@ def test_a_few_heavy_rows_are_few():
 def test_a_gap_of_two_slices_is_newcombes():
     groups = ct.count_by([1] * 300, [1] * 90 + [0] * 10 + [1] * 120 + [0] * 80, by=["a"] * 100 + ["b"] * 200)
     found = groups.gap("recall", label=1)
-    assert found[:3] == pytest.approx((0.3, *confint_proportions_2indep(90, 100, 120, 200, method="newcomb")))
+    assert found[:3] == pytest.approx((0.3, *sms.confint_proportions_2indep(90, 100, 120, 200, method="newcomb")))
 
 
 def test_a_slice_is_marked_by_the_metrics_own_denominator():

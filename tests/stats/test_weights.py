@@ -5,11 +5,11 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from scipy import stats
 
 import crosstally as ct
 from tests.helpers import slow_on_numba
+from tests.optional import torch
 from tests.stats.samples import coverage, weighted
 
 WEIGHTS, TRUTH, SCORES, OTHER = weighted(np.random.default_rng(0), 3000, 1, models=2)

@@ -62,7 +62,7 @@ def add_options(
         metavar="ID[=ID]",
         help="an id that pairs the rows: FILE's, and the truth's if it differs; may be repeated",
     )
-    pairing.add_argument("--by-position", action="store_true", help="pair the rows in their order instead")
+    pairing.add_argument("--by-position", action="store_true", help="in place of --on: pair the rows in their order")
     group.add_argument("--default-truth", metavar="LABEL", help="the truth of the ids that --truth-from lacks")
     group.add_argument(
         "--where",
@@ -73,22 +73,22 @@ def add_options(
         help='count only these rows; also !=, <, <=, >, >= and "COLUMN in A,B"; may be repeated',
     )
     group.add_argument(
-        "--sep", metavar="CHARACTER", help="between the cells of a text file (default: found from the header)"
+        "--sep", metavar="CHARACTER", help="the separator of a text file's cells (default: found from the header)"
     )
     group.add_argument(
         "--header",
         action=argparse.BooleanOptionalAction,
-        help="whether the first line is one; without, a table's columns are 1, 2, ... and -1 is the last",
+        help="whether the file has a header; without one, the columns are 1, 2, ... and -1 is the last",
     )
     group.add_argument(
-        "--decimal", choices=(".", ","), metavar="MARK", help="'.' or ',', if the other groups thousands"
+        "--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, '.' or ',', where the other one groups thousands"
     )
     group.add_argument("--flatten", action="store_true", help="count each cell of a table of labels as a row")
-    group.add_argument("--encoding", default="utf-8", help="of text files (default: utf-8)")
+    group.add_argument("--encoding", default="utf-8", help="the encoding of text files (default: utf-8)")
     group.add_argument(
         "--quotes", action=argparse.BooleanOptionalAction, help="whether quotes enclose the cells of a CSV or TSV file"
     )
-    group.add_argument("--sheet", metavar="NAME", help="of a workbook")
+    group.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
     group.add_argument("--records", metavar="KEY", help="the key under which a JSON file lists its rows")
     group.add_argument(
         "--truth-where",
@@ -97,11 +97,11 @@ def add_options(
         metavar="COLUMN=VALUE",
         help="read only these rows of --truth-from",
     )
-    group.add_argument("--truth-sep", metavar="CHARACTER", help="for --truth-from, if it differs from --sep")
-    group.add_argument("--truth-header", action=argparse.BooleanOptionalAction, help="likewise")
-    group.add_argument("--truth-encoding", metavar="ENCODING", help="likewise")
-    group.add_argument("--truth-sheet", metavar="NAME", help="likewise")
-    group.add_argument("--truth-records", metavar="KEY", help="likewise; '' if its rows are under no key")
+    group.add_argument("--truth-sep", metavar="CHARACTER", help="--sep for --truth-from, if it differs")
+    group.add_argument("--truth-header", action=argparse.BooleanOptionalAction, help="--header for --truth-from, if it differs")
+    group.add_argument("--truth-encoding", metavar="ENCODING", help="--encoding for --truth-from, if it differs")
+    group.add_argument("--truth-sheet", metavar="NAME", help="--sheet for --truth-from, if it differs")
+    group.add_argument("--truth-records", metavar="KEY", help="--records for --truth-from, if it differs; '' for no key")
 
     group = parser.add_argument_group("counting")
     group.add_argument(
@@ -130,9 +130,9 @@ def add_options(
             metavar="OLD=NEW,...",
             help="rename predicted labels, as in --map-pred=-1=0 or 1..10=0..9; once, or once for each model",
         )
-        group.add_argument("--keep", choices=("auto", "cells", "margins"), default="auto", help="what is counted")
-    group.add_argument("--backend", choices=("auto", *BACKENDS), default="auto")
-    group.add_argument("--threads", type=at_least(1), metavar="N", help="default: all cores")
+        group.add_argument("--keep", choices=("auto", "cells", "margins"), default="auto", help="keep the whole matrix (cells), or only each class's sums (margins)")
+    group.add_argument("--backend", choices=("auto", *BACKENDS), default="auto", help="the kernels that count (default: auto)")
+    group.add_argument("--threads", type=at_least(1), metavar="N", help="the most threads to use (default: all cores)")
     group.add_argument("--scheduler", metavar="ADDRESS", help="count on this Dask cluster")
 
 

@@ -19,7 +19,7 @@ from .messages import Printout
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="results from --save")
+    parser.add_argument("files", nargs="+", metavar="FILE", help="results that --save wrote")
     parser.add_argument(
         "--replace", action="store_true", help="a later file's slices replace the earlier ones of the same keys"
     )

@@ -52,7 +52,7 @@ def add_arguments(group: argparse._ActionsContainer, is_comparison: bool = False
     examples = '"difference.low>=-0.005"' if is_comparison else '"recall:fraud>=0.8", "mcc.low>=0.6"'
     purposes = {
         "--require": f'exit with 3 unless this holds, such as {examples} or "dropped<100"; may be repeated',
-        "--require-each": "likewise, for every slice",
+        "--require-each": "exit with 3 unless this holds in every slice; may be repeated",
     }
     for flag, purpose in purposes.items():
         parse = partial(_parse, is_comparison)

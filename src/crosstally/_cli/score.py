@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--correct",
         action=Once,
         metavar="COLUMN",
-        help="or, with no --truth, 1 where the model is right and 0 where not",
+        help="in place of --truth and --pred: 1 where the model is right, and 0 where not",
     )
     questions.add_question(parser)
     results.add_arguments(parser)

@@ -93,14 +93,14 @@ def add_slices(parser: argparse.ArgumentParser, along_an_axis: bool = True) -> N
         dest="by",
         type=_periods,
         metavar="COLUMN=PERIOD",
-        help=f"or each {', '.join(PERIODS[:-1])} or {PERIODS[-1]} of its times",
+        help=f"also score each {', '.join(PERIODS[:-1])} or {PERIODS[-1]} of a column of times",
     )
     group.add_argument(
-        "--bands", action="append", dest="by", type=_bands, metavar="COLUMN=A,B", help="or each band of its numbers"
+        "--bands", action="append", dest="by", type=_bands, metavar="COLUMN=A,B", help="also score each band between these edges"
     )
     if along_an_axis:
         group.add_argument(
-            "--axis", type=int, metavar="N", help="or each position along this axis: -1 for labels, 0 for images"
+            "--axis", type=int, metavar="N", help="also score each position along this axis: -1 for labels, 0 for images"
         )
 
 

@@ -68,22 +68,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--best", type=_metric, metavar="METRIC", help="the threshold with the best f1, mcc, recall, ..."
     )
     choice.add_argument(
-        "--cheapest", type=_costs, metavar="FALSE_ALARM,MISS", help="the one with the lowest cost, given these two"
+        "--cheapest", type=_costs, metavar="FALSE_ALARM,MISS", help="the threshold with the lowest total cost, given the costs of these two errors"
     )
     choice.add_argument(
-        "--top", type=_budget, metavar="ROWS", help="the lowest that flags no more rows, such as 500, or a share: 0.1%%"
+        "--top", type=_budget, metavar="ROWS", help="the lowest threshold that flags at most this many rows, such as 500 or 0.1%%"
     )
-    choice.add_argument("--at", type=float, metavar="T", help="this one")
-    for flag in ("--at-least", "--at-most"):
+    choice.add_argument("--at", type=float, metavar="T", help="report the matrix at this threshold")
+    examples = {"--at-least": "precision=0.9 or precision.low=0.9", "--at-most": "false_positive_rate=0.01"}
+    for flag, example in examples.items():
         group.add_argument(
             flag,
             action="append",
             type=_constraint,
             default=[],
             metavar="METRIC=VALUE",
-            help="a constraint on --best, such as precision=0.9 or precision.low=0.9; may be repeated",
+            help=f"a constraint on --best, such as {example}; may be repeated",
         )
-    group.add_argument("--per-slice", action="store_true", help="choose one for each slice or label")
+    group.add_argument("--per-slice", action="store_true", help="choose a threshold for each slice or label")
     group.add_argument("--max-fpr", type=float, metavar="RATE", help="also the ROC AUC up to this false positive rate")
     group.add_argument("--curve", choices=KINDS, help="what --plot draws (default: pr)")
 

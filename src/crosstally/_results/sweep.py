@@ -35,6 +35,8 @@ from .points import Points
 from .saving import storage, sweep_storage
 
 _PLOTTED_CLASSES = 10
+#: Of a calibration table.
+MOST_BINS = 1_000_000
 
 
 class Sweep(Points):
@@ -314,8 +316,8 @@ class Sweep(Points):
         array([3, 1])
         """
         check_choice("strategy", strategy, ("uniform", "quantile"))
-        if whole_number("bins", bins, 1) > 10**6:
-            raise InputError(f"bins is {bins:,}, but the limit is 1,000,000.")
+        if whole_number("bins", bins, 1) > MOST_BINS:
+            raise InputError(f"bins is {bins:,}, but the limit is {MOST_BINS:,}.")
         if self._counts.positive is not None:
             one = self._one
         else:

@@ -9,7 +9,6 @@ from unittest import mock
 
 import duckdb
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -18,6 +17,7 @@ from crosstally._files.formats import parquet, parquet_reader
 from crosstally._files.request import Field, Request, Role, Rows, Source
 from crosstally._inputs.encoder import Encoder
 from crosstally._inputs.libraries import as_column
+from tests.optional import pl
 
 POOLS = {
     "bool": [False, True],

@@ -1,7 +1,6 @@
 """S3, against a real SeaweedFS server on loopback. Nothing else is contacted."""
 
 import json
-import os
 import select
 import shutil
 import socket
@@ -34,9 +33,7 @@ def free_ports(count):
 def server(tmp_path_factory):
     """The port of the store, and a function that puts bytes into it."""
     if not shutil.which("weed"):
-        (pytest.fail if os.environ.get("CROSSTALLY_REQUIRE_S3") else pytest.skip)(
-            "needs SeaweedFS: no weed on the PATH"
-        )
+        pytest.skip("needs SeaweedFS's weed on the path")
     folder, ports = tmp_path_factory.mktemp("store"), free_ports(8)
     identity = {"name": "test", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))

@@ -5,9 +5,9 @@ import shlex
 import shutil
 import subprocess
 import sys
-import zipfile
 
 import pytest
+from pyarrow import csv, parquet
 
 import crosstally as ct
 from benchmarks.job_list import JOBS
@@ -15,6 +15,8 @@ from benchmarks.jobs import command
 from benchmarks.payments import Files
 from crosstally_kernels.processors import IS_X86
 from tests.helpers import ROOT, run_python
+from tests.optional import needs_programs
+from tests.platforms.building import run, unpacked
 
 HEAVY = ["numba", "llvmlite", "scipy", "pandas", "duckdb", "pyarrow.parquet", "crosstally._backends.cuda"]
 RUN_COMMAND = f"""
@@ -44,43 +46,57 @@ assert sides(np.arange(100.0), np.array([40.0])).sum() == 60
 """
 
 
-def built(kind, source, folder, **environment):
-    words = [sys.executable, "-m", "hatchling", "build", "-t", kind, "-d", folder]
-    subprocess.run(words, cwd=source, check=True, env=os.environ | environment)
-    (path,) = folder.iterdir()
-    return path
-
-
-def check_the_first_command(wheel, project, folder):
-    sources = {
-        path.relative_to(ROOT / top).as_posix()
+def check_the_installed_package(folder):
+    """`site` in this folder has every source file, and scores the README's example and a Parquet file."""
+    sources = [
+        path.relative_to(ROOT / top)
         for top in ("src", "kernels")
         for path in (ROOT / top).rglob("*.*")
         if path.suffix in (".py", ".cu", ".cuh", ".typed")
-    }
-    assert sources <= set(zipfile.ZipFile(wheel).namelist())
+    ]
+    assert [path for path in sources if not (folder / "site" / path).exists()] == []
 
-    shutil.unpack_archive(wheel, folder / "site", "zip")
-    shutil.copytree(project / "examples", folder / "examples")
-    words, _, shown = (project / "README.md").read_text().partition("&& crosstally ")[2].partition("\n")
-    code = f"import crosstally._cli as cli; print(cli.__file__); cli.main({shlex.split(words)})"
-    place, _, output = run_python(code, PYTHONPATH="site").partition("\n")
-    assert place.startswith(str(folder))
-    assert output.strip() == shown.partition("```")[0].strip()
+    shutil.copytree(ROOT / "examples", folder / "examples")
+    parquet.write_table(csv.read_csv("examples/digits.csv"), "examples/digits.parquet")
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    words, _, shown = readme.partition("$ crosstally ")[2].partition("\n")
+    for ending in (".csv", ".parquet"):
+        arguments = shlex.split(words.replace(".csv", ending))
+        code = f"import crosstally._cli as cli; print(cli.__file__); cli.main({arguments})"
+        place, _, output = run_python(code, PYTHONPATH="site").partition("\n")
+        assert place.startswith(str(folder))
+        assert output.strip() == shown.partition("```")[0].strip()
 
 
-def test_a_build_that_cannot_compile_still_gives_a_whole_wheel(folder):
-    wheel = built("wheel", ROOT, folder / "wheel", NUMBA_DISABLE_JIT="1")
-    assert not [name for name in zipfile.ZipFile(wheel).namelist() if "/built/" in name]
-    check_the_first_command(wheel, ROOT, folder)
+def install(source, **environment):
+    options = ["--no-deps", "--no-build-isolation", "--no-compile", "--no-cache-dir", "--target=site"]
+    run(sys.executable, "-m", "pip", "install", *options, source, **environment)
 
 
 @pytest.mark.slow
-def test_a_wheel_from_the_source_archive_compiles_nothing_for_the_real_jobs(folder):
-    shutil.unpack_archive(built("sdist", ROOT, folder / "archive"), folder, filter="data")
-    project = folder / f"crosstally-{ct.__version__}"
-    assert not list(project.rglob("built"))
-    check_the_first_command(built("wheel", project, folder / "wheel"), project, folder)
+def test_a_source_archive_whose_build_cannot_compile_still_installs_whole(source_archive, folder):
+    install(source_archive, NUMBA_DISABLE_JIT=1)
+    assert not [path for path in folder.glob("site/*/built/**/*") if path.is_file()]
+    check_the_installed_package(folder)
+
+
+@pytest.mark.slow
+@needs_programs("git")
+def test_a_git_url_installs(source_archive, folder):
+    project = unpacked(source_archive, folder)
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for words in (["init"], ["add", "."], ["commit", "--message=All"]):
+        run(*git, *words, cwd=project)
+    # Compiling the kernels again would show nothing new.
+    install(f"git+{project.as_uri()}", NUMBA_DISABLE_JIT=1)
+    check_the_installed_package(folder)
+
+
+@pytest.mark.slow
+def test_the_wheel_compiles_nothing_for_the_real_jobs(source_archive, wheel, folder):
+    assert not list(unpacked(source_archive, folder).rglob("built"))
+    install(wheel)
+    check_the_installed_package(folder)
 
     files = Files(folder, 0.1)
     for job in JOBS:
@@ -91,6 +107,7 @@ def test_a_wheel_from_the_source_archive_compiles_nothing_for_the_real_jobs(fold
 
 
 @pytest.mark.slow
+@needs_programs("qemu-x86_64")
 @pytest.mark.skipif(not IS_X86, reason="the levels are those of x86-64")
 @pytest.mark.parametrize(
     ("processor", "code", "expected"),
@@ -99,8 +116,6 @@ def test_a_wheel_from_the_source_archive_compiles_nothing_for_the_real_jobs(fold
 )
 def test_an_older_processor_runs_only_code_of_its_own_level(tmp_path, processor, code, expected):
     """QEMU ends the process at an instruction that the processor lacks."""
-    if not (os.environ.get("CROSSTALLY_REQUIRE_QEMU") or shutil.which("qemu-x86_64")):
-        pytest.skip("this needs qemu-x86_64")
     words = ["qemu-x86_64", "-cpu", processor, sys.executable, "-c", code + _WHAT_HAS_RUN]
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     # This variable names the host's processor. NumPy's OpenBLAS would use its instructions on the emulated one.
