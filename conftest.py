@@ -2,6 +2,8 @@
 
 import os
 import sys
+import zlib
+from collections import defaultdict
 from importlib.util import find_spec
 
 import pytest
@@ -20,12 +22,26 @@ settings.load_profile("seeded")
 os.environ["MPLBACKEND"] = "Agg"
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     # The drop-in's classes carry torchmetrics' docstrings, whose examples run torchmetrics' own classes.
     items[:] = [item for item in items if not item.name.startswith("crosstally.torchmetrics.classification.")]
     for item in items:
         if "shared_data" in item.fixturenames:
             item.add_marker(pytest.mark.may_skip)
+    _leave_most_cases_to_the_slow_run(items)
+
+
+def _leave_most_cases_to_the_slow_run(items):
+    """Of a test that is marked ``wide(quick=n)``, the default run takes n cases, which are always the same."""
+    cases_of = defaultdict(list)
+    for item in items:
+        if item.get_closest_marker("wide") and not item.get_closest_marker("slow"):
+            cases_of[item.function].append(item)
+    for cases in cases_of.values():
+        cases.sort(key=lambda case: zlib.crc32(case.name.encode()))
+        for case in cases[cases[0].get_closest_marker("wide").kwargs["quick"] :]:
+            case.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(autouse=True)

@@ -28,7 +28,11 @@ _TO_DUCKDB = "DuckDB does the join"
 _STREAMED = "The engine sends the rows"
 
 REFUSED = [
-    ("Total of integer counts or weights", count("_core.sizes:MAX_TOTAL"), "The counters are int64. Pass float weights"),
+    (
+        "Total of integer counts or weights",
+        count("_core.sizes:MAX_TOTAL"),
+        "The counters are int64. Pass float weights",
+    ),
     ("Declared classes", count("_core.labels:MAX_CLASSES"), "The metrics of that many take about 4 GB"),
     (
         "Classes or slices that are found in the data",
@@ -67,7 +71,11 @@ REFUSED = [
         count("_files.text.header:HEADER_LINES"),
         "Delete the lines above the header",
     ),
-    ("One record of a JSON file", size("_files.formats.json_lines:RECORD_BYTES"), "A longer one is most likely unfinished"),
+    (
+        "One record of a JSON file",
+        size("_files.formats.json_lines:RECORD_BYTES"),
+        "A longer one is most likely unfinished",
+    ),
     (
         "A JSON file that is read with `records=`, or as one object of labels",
         size("_files.formats.json_lines:DOCUMENT_BYTES"),
@@ -87,9 +95,21 @@ SLOWER = [
     ("Values in a page of Parquet", count("crosstally_kernels.parquet:MOST_VALUES"), _TO_PYARROW),
     ("Size of a page of Parquet", size("crosstally_kernels.parquet:MOST_BYTES"), _TO_PYARROW),
     ("Distinct labels in a column of Parquet", count("_files.formats.parquet_chunks:_MOST_CODES"), _TO_PYARROW),
-    ("Columns of Parquet that are read", count("_files.formats.parquet_reader:_MOST_UNPACKED"), "PyArrow reads them all"),
-    ("Rows of a join, unless its ids are rising integers on both sides", count("_files.joins.id_keys:MOST_HELD"), _TO_DUCKDB),
-    ("The truth's columns in a join whose ids are in two orders", size("_files.joins.one_to_one:_MOST_HELD_BYTES"), _TO_DUCKDB),
+    (
+        "Columns of Parquet that are read",
+        count("_files.formats.parquet_reader:_MOST_UNPACKED"),
+        "PyArrow reads them all",
+    ),
+    (
+        "Rows of a join, unless its ids are rising integers on both sides",
+        count("_files.joins.id_keys:MOST_HELD"),
+        _TO_DUCKDB,
+    ),
+    (
+        "The truth's columns in a join whose ids are in two orders",
+        size("_files.joins.one_to_one:_MOST_HELD_BYTES"),
+        _TO_DUCKDB,
+    ),
     (
         'Rows of the truth\'s table under `default_truth=` or `invalid="drop"`',
         count("_files.joins.lookup:MOST_TRUTHS"),
@@ -98,5 +118,9 @@ SLOWER = [
     ("Size of that table, which is held in memory", size("_files.joins.lookup:_MOST_BYTES"), _TO_DUCKDB),
     ("Groups that Spark, Ibis or DuckDB returns", count("_files.engines.statement:MOST_GROUPS"), _STREAMED),
     ("Classes whose arg max such an engine groups by", count("_files.engines.scores:MOST_CLASSES_IN_BITS"), _STREAMED),
-    ("Classes whose `top_k` or sweep such an engine groups by", count("_files.engines.grouping:_MOST_CLASSES"), _STREAMED),
+    (
+        "Classes whose `top_k` or sweep such an engine groups by",
+        count("_files.engines.grouping:_MOST_CLASSES"),
+        _STREAMED,
+    ),
 ]

@@ -9,6 +9,7 @@ from crosstally._cli import main
 from crosstally._engine.driver import arrays
 from crosstally._inputs import batch
 from tests.helpers import ROOT
+from tests.optional import check_can_plot
 
 
 @pytest.fixture(params=["numpy", "numba"])
@@ -73,6 +74,7 @@ def cli(capsys, folder):
     """
 
     def run(*arguments, fails=False, warns=False):
+        check_can_plot(arguments)
         code = main([str(argument) for argument in arguments])
         out, err = capsys.readouterr()
         assert code == int(fails), err

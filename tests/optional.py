@@ -76,6 +76,12 @@ def needs(*libraries):
     return pytest.mark.skipif(bool(absent), reason=_reason(" and ".join(absent)))
 
 
+def check_can_plot(arguments):
+    """A command turns the error for a missing library into a message, so a test of one that plots must look first."""
+    if "--plot" in arguments and not find_spec("matplotlib"):
+        pytest.skip(_reason("matplotlib"))
+
+
 def needs_programs(*programs):
     absent = [program for program in programs if not shutil.which(program)]
     return pytest.mark.skipif(bool(absent), reason=f"needs {' and '.join(absent)} on the path")

@@ -462,6 +462,7 @@ def test_a_deferred_error_survives_a_pickle():
     assert restored.compute().total == 0
 
 
+@pytest.mark.wide(quick=1)
 @slow_on_numba
 @pytest.mark.parametrize(
     ("rows", "k", "scored"), [(70_000, 3, False), (70_000, 300, False), (50, 70, True), (9, 0, False)]

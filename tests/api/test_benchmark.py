@@ -23,6 +23,7 @@ WEIGHTS = RANDOM.random(5000)
         {"scores": np.random.default_rng(0).random((5000, 3)).astype("f2"), "top_k": 2, "by": None},
     ],
 )
+@pytest.mark.wide(quick=1)
 def test_every_backend_is_timed_on_the_call(options):
     found = ct.benchmark(TRUTH, **options, repeats=1)
     document = json.loads(json.dumps(found.to_dict()))

@@ -55,6 +55,7 @@ def by_pandas(frame, period):
     return ct.count_by(frame.y, frame.p, by={"time": np.array(keys, object), "amount": cut(frame.amount)})
 
 
+@pytest.mark.wide(quick=14)
 @pytest.mark.parametrize("zone", [None, "UTC", "Europe/Berlin", "Asia/Kathmandu"])
 @pytest.mark.parametrize("route", ["arrays", *ROUTES])
 def test_periods_and_bands_are_those_of_pandas(route, zone, folder):

@@ -109,6 +109,7 @@ def test_ids_are_refused_at_the_limit_on_discovered_classes(monkeypatch):
         ct.count(np.arange(50_000), np.arange(50_000))
 
 
+@pytest.mark.wide(quick=3)
 @pytest.mark.parametrize("layout", ["plain", "strided", "fortran", "swapped", "float"])
 def test_large_input_is_never_copied_whole(count, layout):
     labels = np.ones(40_000_000, "u1")

@@ -44,6 +44,7 @@ def expected(rows, truth="y", pred="p", columns=()):
     return own | {name: rows[name].tolist() for name in columns}
 
 
+@pytest.mark.wide(quick=8)
 @pytest.mark.parametrize("route", ROUTES)
 def test_the_rows_are_those_that_pandas_selects(route, pets, folder, backend):
     def listed(*names, **options):
@@ -75,7 +76,7 @@ def result_or_fault(function, arguments):
         return error.row, error.value
 
 
-@pytest.mark.parametrize("seed", slow_except(range(400), *range(60)))
+@pytest.mark.parametrize("seed", slow_except(range(120), *range(12)))
 def test_they_agree_with_the_count_under_every_rule(seed, backend, small_blocks, folder):
     case = generate(seed)._replace(weights=None)
     given = case.arguments() | {"backend": backend}

@@ -15,7 +15,7 @@ from sklearn import calibration, metrics
 import crosstally as ct
 from crosstally._engine.results import scores as sorting
 from crosstally._engine.results import sweeps
-from tests.optional import da, torch
+from tests.optional import da, needs, torch
 
 SPECIAL = [0.0, -0.0, 0.5, 1.0, 2.0, np.inf, -np.inf, 5e-324, -5e-324, 1e-42, -3.4028e38, -1.797e308, 1 - 2**-24]
 
@@ -38,6 +38,7 @@ def by_rank(scores):
     return np.unique(scores, return_inverse=True)[1]
 
 
+@pytest.mark.wide(quick=1)
 @pytest.mark.usefixtures("small_blocks")
 @settings(max_examples=120, suppress_health_check=settings().suppress_health_check)
 @given(st.integers(0, 2**32))
@@ -67,6 +68,7 @@ def test_every_point_equals_count_at_its_threshold(seed, exact):
         assert (sw.curve("precision")[at], sw.curve("mcc")[at]) == pytest.approx((cm.precision(label=0), cm.mcc()))
 
 
+@pytest.mark.slow
 def test_the_kernels_agree_on_many_pages_and_threads(monkeypatch, small_blocks):
     monkeypatch.setattr(sorting, "_SHARED_SORT", 10)
     random = np.random.default_rng(0)
@@ -345,6 +347,7 @@ def test_huge_integer_scores_in_a_text_file_are_refused_as_in_an_array(tmp_path)
         ct.sweep("y", "s", data=tmp_path / "big.csv")
 
 
+@needs("matplotlib")
 def test_extreme_weights_and_scores_still_give_a_page():
     scores = np.nan_to_num([-np.inf, 0.4, 0.35, np.inf])
     assert ct.sweep([0, 0, 1, 1], scores, sample_weight=[1e-20, 1e-20, 1, 1]).to_html().count("<img") == 3

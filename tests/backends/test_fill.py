@@ -183,6 +183,7 @@ FILLS = [
 ]
 
 
+@pytest.mark.wide(quick=5)
 @pytest.mark.parametrize("name", slow_except(FILLS, *FILLS[:9]))
 @pytest.mark.parametrize("backend", slow_except(["numpy", "numba", "torch"], "numpy", "numba"))
 @settings(max_examples=15)

@@ -6,6 +6,7 @@ from crosstally._backends.numba_backend import NumbaFiller
 from crosstally._bench import measure
 from crosstally._bench.timing import Timing
 from crosstally._bench.workloads import Workload
+from tests.optional import needs
 
 
 def test_figures_follow_from_the_times(cli):
@@ -72,6 +73,7 @@ def test_info_lists_the_backends(cli):
     assert "numba backend  usable: Numba" in cli("info")
 
 
+@needs("torch", "polars")
 @pytest.mark.parametrize(
     ("kind", "peer"),
     [("logits", "torch.argmax"), ("scores", "np.bincount"), ("weights", "np.bincount"), ("text", "Polars group_by")],

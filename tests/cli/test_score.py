@@ -18,6 +18,7 @@ PUBLISHED = {
 }
 
 
+@pytest.mark.wide(quick=2)
 @pytest.mark.parametrize("name", PUBLISHED)
 def test_real_predictions(cli, shared_data, backend, name):
     truth, pred = (shared_data / f"label-errors/{name}_{side}.npy" for side in ("true", "pred"))

@@ -83,6 +83,7 @@ def pasted(message, name):
     return eval(f"dict({re.search(rf'({name}=[{{[].*[]}}])', message)[1]})")
 
 
+@pytest.mark.wide(quick=30)
 @pytest.mark.parametrize("route", ROUTES.values(), ids=ROUTES)
 @pytest.mark.parametrize(("truth", "meant", "coded"), CODINGS.values(), ids=CODINGS)
 def test_a_coding_is_refused_and_its_remedy_gives_what_was_meant(route, truth, meant, coded):

@@ -30,6 +30,7 @@ def test_sorted_labels_may_outgrow_their_cells(count):
     assert count(labels, labels).tp().tolist() == np.bincount(labels).tolist()
 
 
+@pytest.mark.slow
 def test_clusters_that_come_one_by_one_keep_no_earlier_grid_alive():
     random = np.random.default_rng(0)
     rows = 2**21

@@ -84,6 +84,7 @@ def ids(data, where, **options):
     return list(ct.count_by("y", "p", by="id", data=data, where=where, **options))
 
 
+@pytest.mark.wide(quick=5)
 @pytest.mark.parametrize("route", ROUTES)
 def test_a_filter_chooses_the_rows_that_pandas_does_and_none_that_is_missing(route, payments, folder, backend):
     table = as_table(payments, route)
@@ -92,6 +93,7 @@ def test_a_filter_chooses_the_rows_that_pandas_does_and_none_that_is_missing(rou
         assert ids(table, [case[:3]], backend=backend) == passing(payments, *case), case
 
 
+@pytest.mark.wide(quick=2)
 @pytest.mark.parametrize("route", ["parquet", "csv", "pandas"])
 @pytest.mark.parametrize("side", ["predictions", "truth"])
 def test_filters_apply_to_either_side_of_a_join(route, side, payments, folder):

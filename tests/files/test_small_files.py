@@ -40,6 +40,7 @@ def outcome(**options):
     return found, sorted(str(each.message) for each in caught)
 
 
+@pytest.mark.wide(quick=1)
 @pytest.mark.parametrize("weight", [None, "w"])
 @settings(max_examples=120)
 @given(texts=st.lists(st.sampled_from([PLAIN] * 12 + ODD), min_size=2, max_size=4))

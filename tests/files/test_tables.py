@@ -61,6 +61,7 @@ SOURCES = {
 }
 
 
+@pytest.mark.wide(quick=7)
 @pytest.mark.parametrize("source", SOURCES.values(), ids=SOURCES)
 def test_a_table_gives_what_its_columns_give(source, monkeypatch):
     monkeypatch.setattr("crosstally._files.formats.arrow_tables.BATCH_ROWS", 32)

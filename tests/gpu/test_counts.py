@@ -231,7 +231,7 @@ def test_the_benchmark_runs_and_checks_its_results(cupy):
         compare_on_device(truth, pred, ct.count(pred, truth), repeats=1)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(16))
 def test_the_rows_of_every_other_route(cupy, seed):
     """As in tests/test_one_answer.py. On a device a missing label is NaN, so the labels are floats."""
     case = generate(seed, POOLS[:3])

@@ -468,6 +468,7 @@ def few_exact_rows(monkeypatch):
     monkeypatch.setattr(held_scores, "SORTED_AT_A_TIME", 900)
 
 
+@pytest.mark.slow
 def test_auto_is_right_one_row_past_its_limit():
     assert ct.sweep(*narrow(2**24 + 1)).roc_auc() == 1
 

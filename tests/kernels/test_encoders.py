@@ -35,6 +35,7 @@ def decoded(codes):
     return [dictionary[code] if code < len(dictionary) else None for code in codes.values.tolist()]
 
 
+@pytest.mark.wide(quick=2)
 @pytest.mark.parametrize(
     ("dtype", "k", "gap"),
     [("f4", 2, 0), ("f4", 3, 0), ("f4", 3, 2), ("f8", 7, 0), ("f2", 5, 0), ("f4", 9, 0), ("f4", 20, 1), ("f2", 70, 0)],
@@ -117,6 +118,7 @@ def test_long_keys_with_one_hash_stay_distinct():
 
 
 @pytest.mark.usefixtures("small_blocks")
+@pytest.mark.wide(quick=1)
 def test_equal_objects_at_different_addresses_are_one_class(count):
     shared = np.array(["cat", "dog"], object)[np.arange(3000) % 2]
     copies = shared.astype(str).astype(object)

@@ -10,11 +10,11 @@ import crosstally as ct
 from crosstally_kernels.cache import kernel
 from tests.helpers import bincount, run_python
 
+#: Every kernel is cached in the same way, and this one is quick to compile.
 COUNT = """
-    import sys, numpy as np, crosstally as ct
-    labels = np.arange(1000, dtype="u1") % 2
-    total = ct.count(labels, labels, num_classes=2, backend="numba").tp().sum()
-    print(total, "compiled" if "numba" in sys.modules else "cached")
+    import sys, numpy as np
+    from crosstally_kernels.conversions import sides
+    print(sides(np.arange(1040.0), np.array([40.0])).sum(), "compiled" if "numba" in sys.modules else "cached")
 """
 
 
@@ -23,7 +23,7 @@ def test_cache_is_reused_and_survives_damage_and_edits(tmp_path, unbuilt):
     assert run_python(COUNT, **unbuilt) == "1000 compiled"
     assert run_python(COUNT, **unbuilt) == "1000 cached"
 
-    (file,) = (tmp_path / "cache").rglob("fill-*")
+    (file,) = (tmp_path / "cache").rglob("conversions-*")
     stored = bytearray(file.read_bytes())
     stored[len(stored) // 4] ^= 0xFF
     file.write_bytes(stored)
@@ -46,7 +46,7 @@ def test_counts_where_nothing_is_writable(tmp_path, unbuilt):
     blocker.touch()
     environment = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], blocker)
     assert run_python(COUNT, PYTHONPATH=tmp_path / "kernels", **environment) == "1000 compiled"
-    assert not list(tmp_path.rglob("fill-*"))
+    assert not list(tmp_path.rglob("conversions-*"))
 
 
 @pytest.mark.parametrize("given", [np.zeros(4, "u4"), np.zeros((2, 2), "u8"), [0, 0, 0, 0], None])

@@ -45,6 +45,7 @@ def test_two_classes(seed, drop):
     assert_alike("auc", *theirs.precision_recall_curve(truth, scores[:, 1])[1::-1])
 
 
+@pytest.mark.slow
 @given(st.integers(0, 2**32), st.sampled_from([None, "macro", "weighted", "micro"]))
 def test_several_classes(seed, average):
     truth, scores, weights = draw(seed, 4)

@@ -9,6 +9,7 @@ import pytest
 from sklearn import metrics
 
 import crosstally as ct
+from tests.optional import needs
 
 RANDOM = np.random.default_rng(0)
 TRUTH, PRED = RANDOM.choice(4, (2, 500), p=[0.7, 0.1, 0.1, 0.1])
@@ -85,6 +86,7 @@ class Page(HTMLParser):
         self.text += data
 
 
+@needs("matplotlib")
 def test_pages_hold_everything_and_keep_text_as_text():
     evil = '<script>"$x$'
     truth, pred = [evil, "b"] * 5, [evil, evil] * 5

@@ -29,6 +29,7 @@ def test_accuracy_gets_the_exact_mcnemar_test(rows, metric):
     assert result.matrix_b == ct.count(truth, b, num_classes=3, invalid="wrong")
 
 
+@pytest.mark.wide(quick=1)
 @pytest.mark.parametrize("metric", ["accuracy", "mcc"])
 def test_the_interval_agrees_with_resampling_the_rows(metric):
     random = np.random.default_rng(0)

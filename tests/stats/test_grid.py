@@ -1,6 +1,7 @@
 """Every default interval and test holds on the grid of `grid.py`, and is of some use there."""
 
 import math
+import os
 
 import numpy as np
 import pytest
@@ -29,11 +30,19 @@ def has_few_errors(case):
     return isinstance(case, grid.Scores) and case.skill > 3
 
 
+def chosen_cases():
+    """The whole grid takes 20 minutes on one core. A third of it has every shape, each with two of the designs."""
+    if os.environ.get("CROSSTALLY_WHOLE_GRID"):
+        return grid.CASES
+    designs = len(grid.DESIGNS)
+    return [case for number, case in enumerate(grid.CASES) if sum(divmod(number, designs)) % 3 == 0]
+
+
 def name(value):
     return getattr(value, "__name__", str(value))
 
 
-@pytest.mark.parametrize(("simulate", "case", "runs"), grid.CASES, ids=name)
+@pytest.mark.parametrize(("simulate", "case", "runs"), chosen_cases(), ids=name)
 def test_intervals_and_tests_hold_and_are_of_use(simulate, case, runs):
     figures = [each for each in simulate(case, runs) if each.runs]
     tests = [each for each in figures if not math.isnan(each.power)]

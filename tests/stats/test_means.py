@@ -211,6 +211,7 @@ def test_a_function_gets_the_interval_and_the_test_of_the_metric_that_it_compute
         assert tests[0][:6] == pytest.approx(tests[1][:6])
 
 
+@pytest.mark.slow
 def test_a_function_serves_tables_rankings_and_the_choice_of_a_threshold():
     options, truth, a, b = in_clusters(np.random.default_rng(0), 30, 2)
     groups = ct.count_by(truth, scores=a, threshold=0.5, by=options["cluster"] % 2)

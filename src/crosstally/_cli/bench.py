@@ -45,9 +45,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.conflict_handler = "resolve"
     _add_question(parser)
     group = parser.add_argument_group("timing")
-    group.add_argument("--backend", action="append", choices=BACKENDS, help="a backend to time; may be repeated (default: all usable)")
+    group.add_argument(
+        "--backend", action="append", choices=BACKENDS, help="a backend to time; may be repeated (default: all usable)"
+    )
     group.add_argument("--threads", type=at_least(1), metavar="N", help="the most threads to use (default: all cores)")
-    group.add_argument("--repeats", type=at_least(1), default=5, help="the number of warm calls, of which the best is reported (default: 5)")
+    group.add_argument(
+        "--repeats",
+        type=at_least(1),
+        default=5,
+        help="the number of warm calls, of which the best is reported (default: 5)",
+    )
     pictures.add_arguments(group, "the speeds")
     _add_workload(parser.add_argument_group("generated labels, without --truth"))
 
@@ -65,10 +72,14 @@ def _add_workload(group: argparse._ActionsContainer) -> None:
         default="labels",
         help="integer labels (default), float32 logits, scores with a threshold, labels with weights, or NumPy text",
     )
-    group.add_argument("--rows", type=at_least(1), help="the number of rows, such as 1e9 (default: 256 MB in the widest array)")
+    group.add_argument(
+        "--rows", type=at_least(1), help="the number of rows, such as 1e9 (default: 256 MB in the widest array)"
+    )
     group.add_argument("--grid", action="store_true", help="time sizes from 100 rows up to --rows, and say which leads")
     group.add_argument("--classes", type=at_least(2), default=2, help="the number of classes (default: 2)")
-    group.add_argument("--dtype", choices=_DTYPES, help="the labels' type (default: the narrowest that holds the classes)")
+    group.add_argument(
+        "--dtype", choices=_DTYPES, help="the labels' type (default: the narrowest that holds the classes)"
+    )
     group.add_argument(
         "--skew",
         type=_skew,

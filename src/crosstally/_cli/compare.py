@@ -44,13 +44,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="COLUMN",
         help="in place of --truth and --pred: 1 where a model is right, and 0 where not",
     )
-    parser.add_argument("--threshold", action="append", type=float, metavar="T", help="the threshold for --score: give it once, or once for each model")
+    parser.add_argument(
+        "--threshold",
+        action="append",
+        type=float,
+        metavar="T",
+        help="the threshold for --score: give it once, or once for each model",
+    )
     parser.add_argument("--positive", metavar="LABEL", help="the class that a high score stands for")
     inputs.add_exact(parser)
     slicing.add_slices(parser, along_an_axis=False)
     metrics.add_arguments(parser, "to compare by")
     parser.add_argument("--level", type=float, default=0.95, help="the confidence level (default: 0.95)")
-    parser.add_argument("--resamples", type=at_least(2), default=2000, metavar="N", help="the bootstrap's resamples (default: 2000)")
+    parser.add_argument(
+        "--resamples", type=at_least(2), default=2000, metavar="N", help="the bootstrap's resamples (default: 2000)"
+    )
     parser.add_argument("--seed", type=at_least(0), default=0, help="the bootstrap's seed (default: 0)")
     group = parser.add_argument_group("output")
     pictures.add_arguments(group, "the difference, or each model's score")

@@ -81,7 +81,10 @@ def add_options(
         help="whether the file has a header; without one, the columns are 1, 2, ... and -1 is the last",
     )
     group.add_argument(
-        "--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, '.' or ',', where the other one groups thousands"
+        "--decimal",
+        choices=(".", ","),
+        metavar="MARK",
+        help="the decimal mark, '.' or ',', where the other one groups thousands",
     )
     group.add_argument("--flatten", action="store_true", help="count each cell of a table of labels as a row")
     group.add_argument("--encoding", default="utf-8", help="the encoding of text files (default: utf-8)")
@@ -98,10 +101,14 @@ def add_options(
         help="read only these rows of --truth-from",
     )
     group.add_argument("--truth-sep", metavar="CHARACTER", help="--sep for --truth-from, if it differs")
-    group.add_argument("--truth-header", action=argparse.BooleanOptionalAction, help="--header for --truth-from, if it differs")
+    group.add_argument(
+        "--truth-header", action=argparse.BooleanOptionalAction, help="--header for --truth-from, if it differs"
+    )
     group.add_argument("--truth-encoding", metavar="ENCODING", help="--encoding for --truth-from, if it differs")
     group.add_argument("--truth-sheet", metavar="NAME", help="--sheet for --truth-from, if it differs")
-    group.add_argument("--truth-records", metavar="KEY", help="--records for --truth-from, if it differs; '' for no key")
+    group.add_argument(
+        "--truth-records", metavar="KEY", help="--records for --truth-from, if it differs; '' for no key"
+    )
 
     group = parser.add_argument_group("counting")
     group.add_argument(
@@ -130,8 +137,15 @@ def add_options(
             metavar="OLD=NEW,...",
             help="rename predicted labels, as in --map-pred=-1=0 or 1..10=0..9; once, or once for each model",
         )
-        group.add_argument("--keep", choices=("auto", "cells", "margins"), default="auto", help="keep the whole matrix (cells), or only each class's sums (margins)")
-    group.add_argument("--backend", choices=("auto", *BACKENDS), default="auto", help="the kernels that count (default: auto)")
+        group.add_argument(
+            "--keep",
+            choices=("auto", "cells", "margins"),
+            default="auto",
+            help="keep the whole matrix (cells), or only each class's sums (margins)",
+        )
+    group.add_argument(
+        "--backend", choices=("auto", *BACKENDS), default="auto", help="the kernels that count (default: auto)"
+    )
     group.add_argument("--threads", type=at_least(1), metavar="N", help="the most threads to use (default: all cores)")
     group.add_argument("--scheduler", metavar="ADDRESS", help="count on this Dask cluster")
 

@@ -42,7 +42,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--right-before", action=Once, metavar="COLUMN", help="only the rows that this earlier model got right"
     )
-    group.add_argument("--threshold-before", type=float, metavar="T", help="the earlier model's threshold, if it is not --threshold")
+    group.add_argument(
+        "--threshold-before", type=float, metavar="T", help="the earlier model's threshold, if it is not --threshold"
+    )
     questions.add_columns(group, "--columns", "to show of each row")
     group.add_argument(
         "--limit",

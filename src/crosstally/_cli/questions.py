@@ -54,9 +54,14 @@ def add_model(
         metavar="COLUMN",
         help="the predicted labels; with --axis -1, it and --truth may list a column for each label",
     )
-    predictions.add_argument("--score", action=Once, metavar="COLUMN", help="in place of --pred: one score a row, with --threshold")
     predictions.add_argument(
-        "--scores", action=Once, metavar="A,B,C", help="in place of --pred: a column of scores for each class, or one column of lists"
+        "--score", action=Once, metavar="COLUMN", help="in place of --pred: one score a row, with --threshold"
+    )
+    predictions.add_argument(
+        "--scores",
+        action=Once,
+        metavar="A,B,C",
+        help="in place of --pred: a column of scores for each class, or one column of lists",
     )
     parser.add_argument(
         "--threshold",

@@ -30,8 +30,12 @@ def add_shared(parser: argparse.ArgumentParser, drawn: str) -> argparse._Argumen
     pictures.add_arguments(group, drawn)
     outputs.add_html(group)
     rules.add_arguments(group)
-    group.add_argument("--max-classes", type=at_least(1), default=20, metavar="N", help="the most classes to print (default: 20)")
-    group.add_argument("--max-slices", type=at_least(1), default=100, metavar="N", help="the most slices to print (default: 100)")
+    group.add_argument(
+        "--max-classes", type=at_least(1), default=20, metavar="N", help="the most classes to print (default: 20)"
+    )
+    group.add_argument(
+        "--max-slices", type=at_least(1), default=100, metavar="N", help="the most slices to print (default: 100)"
+    )
     metrics.add_arguments(group, "to add, or of each slice; or several with commas between")
     return group
 

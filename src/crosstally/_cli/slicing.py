@@ -96,11 +96,19 @@ def add_slices(parser: argparse.ArgumentParser, along_an_axis: bool = True) -> N
         help=f"also score each {', '.join(PERIODS[:-1])} or {PERIODS[-1]} of a column of times",
     )
     group.add_argument(
-        "--bands", action="append", dest="by", type=_bands, metavar="COLUMN=A,B", help="also score each band between these edges"
+        "--bands",
+        action="append",
+        dest="by",
+        type=_bands,
+        metavar="COLUMN=A,B",
+        help="also score each band between these edges",
     )
     if along_an_axis:
         group.add_argument(
-            "--axis", type=int, metavar="N", help="also score each position along this axis: -1 for labels, 0 for images"
+            "--axis",
+            type=int,
+            metavar="N",
+            help="also score each position along this axis: -1 for labels, 0 for images",
         )
 
 

@@ -13,7 +13,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     inputs.add_files(parser)
     scores = parser.add_mutually_exclusive_group(required=True)
     scores.add_argument("--score", action=Once, metavar="COLUMN", help="a logit or a probability for each row")
-    scores.add_argument("--scores", action=Once, metavar="A,B,C", help="in place of --score: a column for each class, or one column of lists")
+    scores.add_argument(
+        "--scores",
+        action=Once,
+        metavar="A,B,C",
+        help="in place of --score: a column for each class, or one column of lists",
+    )
     inputs.add_exact(parser)
     parser.add_argument(
         "--softmax",

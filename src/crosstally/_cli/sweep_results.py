@@ -68,10 +68,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--best", type=_metric, metavar="METRIC", help="the threshold with the best f1, mcc, recall, ..."
     )
     choice.add_argument(
-        "--cheapest", type=_costs, metavar="FALSE_ALARM,MISS", help="the threshold with the lowest total cost, given the costs of these two errors"
+        "--cheapest",
+        type=_costs,
+        metavar="FALSE_ALARM,MISS",
+        help="the threshold with the lowest total cost, given the costs of these two errors",
     )
     choice.add_argument(
-        "--top", type=_budget, metavar="ROWS", help="the lowest threshold that flags at most this many rows, such as 500 or 0.1%%"
+        "--top",
+        type=_budget,
+        metavar="ROWS",
+        help="the lowest threshold that flags at most this many rows, such as 500 or 0.1%%",
     )
     choice.add_argument("--at", type=float, metavar="T", help="report the matrix at this threshold")
     examples = {"--at-least": "precision=0.9 or precision.low=0.9", "--at-most": "false_positive_rate=0.01"}

@@ -106,6 +106,7 @@ def test_records_under_a_key(cli, folder, key, indent):
     )
 
 
+@pytest.mark.slow
 def test_records_of_a_document_past_the_limit_on_one_record(folder, monkeypatch):
     (folder / "log.json").write_text(json.dumps({"samples": [row | {"text": "x" * 12_000} for row in ROWS]}))
     assert ct.count("y", "p", data=ct.scan("log.json", records="samples")) == EXPECTED

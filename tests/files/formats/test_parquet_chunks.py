@@ -21,6 +21,7 @@ pytestmark = pytest.mark.usefixtures("folder")
 WRITERS = ["pyarrow", "polars", "duckdb"]
 
 
+@pytest.mark.wide(quick=1)
 @pytest.mark.parametrize("writer", WRITERS)
 @settings(max_examples=60)
 @given(seed=st.integers(0, 2**32))

@@ -30,6 +30,7 @@ def kept_as(kind, frame, name):
     return f"{name}'s [1].{kind}"
 
 
+@pytest.mark.wide(quick=3)
 @pytest.mark.parametrize(
     ("ours", "theirs"),
     [

@@ -29,6 +29,7 @@ def chargebacks(payments):
     return payments.query("fraud == 1")[["id", "fraud"]].assign(day="2026-04-01", reason="stolen")[::-1]
 
 
+@pytest.mark.wide(quick=4)
 @pytest.mark.parametrize("ours", ["parquet", "csv", "pandas"])
 @pytest.mark.parametrize("theirs", ["parquet", "csv", "pandas"])
 def test_an_absent_id_has_the_default(ours, theirs, payments, folder):
@@ -146,6 +147,7 @@ def in_shards(frame):
     return "days"
 
 
+@pytest.mark.wide(quick=5)
 @pytest.mark.parametrize("ids", ["rising", "shuffled", "text"])
 @pytest.mark.parametrize("theirs", ["parquet", "csv", "pandas"])
 @pytest.mark.parametrize("classes", [(0, 1), (False, True), ("fine", "fraud")])

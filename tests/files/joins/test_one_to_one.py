@@ -54,6 +54,7 @@ def joined(**options):
     return ct.scan("run", truth_from="gold", on="id", **options)
 
 
+@pytest.mark.wide(quick=10)
 @pytest.mark.parametrize(
     ("kind", "shuffled"),
     [*((kind, "") for kind in IDS), ("rising", "run"), ("rising", "gold"), ("small", "gold"), ("wide", "run gold")],
@@ -76,6 +77,7 @@ def test_rows_that_pair_one_to_one_need_no_duckdb(monkeypatch, backend, kind, sh
         assert question(joined(), backend=backend) == question(both)
 
 
+@pytest.mark.slow
 @given(
     kind=st.sampled_from(list(IDS)),
     places=st.tuples(st.integers(0, ROWS - 1), st.integers(1, ROWS - 1)) | st.tuples(st.integers(0, ROWS), st.just(1)),

@@ -45,6 +45,7 @@ def assert_same(board, expected):
     pd.testing.assert_frame_equal(board.to_pandas(), expected.to_pandas())
 
 
+@pytest.mark.wide(quick=2)
 @pytest.mark.parametrize("kinds", ["csv parquet jsonl", "parquet frame parquet"])
 @pytest.mark.parametrize("pairing", [{"on": ON}, {"by_position": True}])
 def test_labels_scores_and_verdicts(folder, kinds, pairing, monkeypatch):
@@ -77,6 +78,7 @@ def test_the_truth_in_a_table_of_its_own(folder):
     assert ct.count("y", "y", data=ct.scan(runs["b"], truth_from=gold, on=on)) == ct.count(SHARED.y, PREDS["b"])
 
 
+@pytest.mark.wide(quick=2)
 @pytest.mark.parametrize("lacking", "ac")
 @pytest.mark.parametrize("columns", [{"y_true": "y", "predictions": "p"}, {"correct": "ok"}])
 def test_a_run_that_lacks_rows_never_looks_better(folder, lacking, columns):

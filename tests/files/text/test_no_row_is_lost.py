@@ -101,6 +101,7 @@ def test_an_unfinished_download_and_a_huge_row_are_refused(pack, tail):
         count("a.csv", pack(b"y,p\n1,1\n0,0\n1" + tail))
 
 
+@pytest.mark.slow
 def test_a_cell_of_several_megabytes_is_read():
     assert count("a.csv", 'y,p,note\n1,1,"' + "x\n" * 3_000_000 + '"\n   \n0,1,\n').total == 2
 

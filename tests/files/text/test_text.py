@@ -213,6 +213,7 @@ def test_bad_input_names_its_cause(text, options, message):
         count(text, **options)
 
 
+@pytest.mark.slow
 def test_ids_are_refused_at_the_limit(monkeypatch):
     text = table(*(f"{i},1" for i in range(600_000)))
     with pytest.raises(ValueError, match="250,000 distinct values in 'label', the limit on discovered classes"):
@@ -242,6 +243,7 @@ def test_whatever_the_csv_module_writes(rows, separator, quoting):
     )
 
 
+@pytest.mark.wide(quick=8)
 @pytest.mark.parametrize("kind", ["csv", "jsonl"])
 @pytest.mark.parametrize("odd", ["u1", " u1", "u1 ", "e\u0301", "7.0", 'a"b', "a,b", "[1", "NA", "NaN", "", None])
 def test_the_kernels_read_the_ids_of_clusters_as_numpy_does(folder, kind, odd):
