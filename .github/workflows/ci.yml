@@ -9,7 +9,27 @@ permissions:
   contents: read
 
 jobs:
-  check:
+  default-tests:
+    strategy:
+      fail-fast: false
+      matrix:
+        system: [ubuntu-latest, macos-latest, windows-latest]
+    runs-on: ${{ matrix.system }}
+    timeout-minutes: 20
+    env:
+      # The tests write and read their samples as UTF-8.
+      PYTHONUTF8: "1"
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: pip install -e ".[test]"
+      - run: python "${{ github.workspace }}/tests/platforms/jobs.py"
+        working-directory: ${{ runner.temp }}
+      - run: pytest -n auto
+
+  all-checks:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:
