@@ -35,26 +35,36 @@ validation:
   unrecognized_links: warn
   anchors: warn
 nav:
-  - Start: README.md
-  - docs/recipes.md
-  - Guide:
+  - Start:
+      - README.md
+      - docs/install.md
+      - docs/tutorial.md
+      - docs/recipes.md
+  - Score:
       - docs/counting.md
       - docs/metrics.md
       - docs/thresholds.md
       - docs/slices.md
       - docs/mistakes.md
       - docs/uncertainty.md
+      - docs/comparing.md
+  - Files and tables:
       - docs/files.md
+      - docs/text.md
+      - docs/joins.md
       - docs/tables.md
+      - docs/saving.md
+  - Training and backends:
       - docs/training.md
       - docs/gpu.md
       - docs/migration.md
+      - docs/benchmarking.md
   - Look-up:
       - docs/cli.md
       - docs/api.md
       - docs/support.md
       - docs/limits.md
-      - docs/saving.md
+      - docs/statistics.md
       - docs/performance.md
       - CHANGELOG.md
   - Working on it:

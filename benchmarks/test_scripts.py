@@ -16,6 +16,7 @@ from benchmarks import (
     gpu_host,
     inputs,
     jobs,
+    plumbing,
     queries,
     runs,
     sweeps,
@@ -117,3 +118,10 @@ def test_the_analysis_script_runs():
 def test_the_combined_questions_count_every_row():
     for case in combinations.cases(5000).values():
         assert "5,000" in str(case.ours())
+
+
+def test_the_plumbing_is_measured(tmp_path):
+    assert plumbing.import_milliseconds("json", 1) > 0
+    for ours, theirs in plumbing.races(Files(tmp_path, 0.002), 1000).values():
+        assert ours().total > 0
+        assert theirs() is not None

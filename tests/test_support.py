@@ -69,12 +69,13 @@ QUESTIONS = {
 }
 INTRODUCTION = """# What works where
 
-A test writes this page, by putting each question to each backend and source. "Yes" means that the answer equalled
-NumPy's on the same rows. A number is a refusal, whose message and remedy are [below](#refusals).
+To see whether a question works with your data, find its row, and the column of your backend or source. A test writes
+this page by trying each pair. "Yes" means that the answer equalled NumPy's on the same rows. A number means that the
+question is refused, with the message and the remedy that are [listed below](#refusals).
 """
 ABOUT = {
     "Backends": (
-        "Each has the arrays of its own library, but for text, which no GPU holds and the host encodes.\n"
+        "Each backend gets the arrays of its own library. Text stays on the CPU, since no GPU array holds it.\n"
         "For this table, CuPy's kernels run on the CPU, in [the test shim](gpu.md#how-it-is-tested),\n"
         'and torch counts CPU tensors with `backend="torch"`.'
     ),

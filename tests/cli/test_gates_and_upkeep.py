@@ -1,6 +1,7 @@
 """Gates on comparisons, slices and sizes; replacing slices; right and wrong; and examples on a page."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -106,7 +107,8 @@ def test_right_and_wrong_give_an_accuracy_and_nothing_of_classes(frame, cli):
     for text in (
         cli("score", *flags, "--html", "a.html"),
         cli("merge", "ok.json"),
-        Path("a.html").read_text(),
+        # The base64 of a picture may spell any word.
+        re.sub(r"base64,[^\"]*", "", Path("a.html").read_text()),
         str(found),
     ):
         assert not any(word in text for word in ("alanced", "MCC", "mcc", "baseline", "Warning"))

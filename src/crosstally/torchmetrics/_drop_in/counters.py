@@ -30,7 +30,6 @@ _MOST_FILLERS = 64
 #: Up to so many empty counters, of up to so many words, are kept for the next batch.
 _MOST_IDLE = 16
 _MOST_IDLE_WORDS = 2**21
-_INT64 = np.dtype(np.int64)
 
 
 class _Share:
