@@ -8,13 +8,12 @@ from unittest import mock
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import parquet
 
 import crosstally as ct
 from benchmarks.payments import Files
 from benchmarks.processes import run
 from benchmarks.ratios import median_ratios
-from crosstally._files.formats import parquet_chunks
+from crosstally._files.formats import parquet_chunks, parquet_reader
 
 LIBRARIES = [
     *("numba", "llvmlite.binding", "scipy.special", "statsmodels.stats.proportion", "pyarrow.dataset", "fsspec"),
@@ -33,16 +32,21 @@ def import_milliseconds(module, repeats):
     return 1000 * median(float(run([sys.executable, "-c", _TIME_AN_IMPORT.format(module)])) for _ in range(repeats))
 
 
+def with_pyarrows_reader(call):
+    with mock.patch.object(parquet_reader, "_MOST_UNPACKED", 0):
+        return call()
+
+
 def with_pyarrows_snappy(call):
     """Snappy's pages take the path of zstd's, on which PyArrow decompresses one at a time."""
     snappy = pa.Codec("snappy")
     as_zstd = mock.patch.multiple(parquet_chunks, _ZSTD=parquet_chunks._SNAPPY, _SNAPPY=-1)
-    with as_zstd, mock.patch("pyarrow.Codec", lambda _: snappy):
+    with as_zstd, mock.patch("pyarrow.Codec", return_value=snappy):
         return call()
 
 
 def races(files, rows):
-    """For each piece, our whole count and the library's way. Where the library only reads, it has less to do."""
+    """For each piece, a count with our own code, and the library's way."""
     random = np.random.default_rng(0)
     words = [pa.array([f"class {number}" for number in range(10)]).take(random.integers(10, size=rows)) for _ in "yp"]
 
@@ -52,12 +56,10 @@ def races(files, rows):
     def scores():
         return ct.count("fraud", scores="new", threshold=0.5, data=files.table, backend="numba")
 
-    assert with_pyarrows_snappy(labels) == labels()
+    assert with_pyarrows_snappy(labels) == with_pyarrows_reader(labels) == labels()
     return {
-        "PyArrow only reads two columns of labels": (
-            labels,
-            lambda: parquet.read_table(files.table, columns=["fraud", "new_pred"]),
-        ),
+        "Labels, with PyArrow's reader": (labels, lambda: with_pyarrows_reader(labels)),
+        "Scores, with PyArrow's reader": (scores, lambda: with_pyarrows_reader(scores)),
         "Labels, with PyArrow's snappy": (labels, lambda: with_pyarrows_snappy(labels)),
         "Scores, with PyArrow's snappy": (scores, lambda: with_pyarrows_snappy(scores)),
         "PyArrow only encodes two columns of text": (

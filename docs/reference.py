@@ -79,6 +79,8 @@ def _flags_of(command):
         for action in group._group_actions:
             written = ", ".join(action.option_strings)
             value = action.metavar or "|".join(action.choices or [action.dest.upper()])
+            if action.nargs == "?":
+                value = f"[{value}]"
             if action.nargs != 0:
                 written = f"{written} {value}".strip()
             meaning = re.sub(r"(?<![\w-])--[a-z-]+", r"`\g<0>`", action.help.replace("%%", "%"))

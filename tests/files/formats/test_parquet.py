@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 import numpy as np
@@ -128,3 +129,14 @@ def test_a_missing_extra_says_how_to_install_it():
         main(["score", "a.parquet", "--truth", "y", "--pred", "p"])
     """
     assert 'pip install ".[files]"' in run_python(code)
+
+
+def test_nothing_that_pyarrow_has_read_outlives_the_count(tmp_path):
+    labels = np.arange(50_000) % 2
+    for number in range(10):
+        pq.write_table(pa.table({"y": labels, "p": labels}), tmp_path / f"{number}.parquet")
+    gc.collect()
+    before = pa.total_allocated_bytes()
+    assert ct.count("y", "p", data=tmp_path, backend="numpy").total == 500_000
+    gc.collect()
+    assert pa.total_allocated_bytes() - before < labels.nbytes

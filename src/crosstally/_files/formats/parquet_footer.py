@@ -141,6 +141,8 @@ class Footer:
             reader = open_reader(_Unread(self.size), metadata=metadata, pre_buffer=True)
             with suppress(_NotReadError):
                 next(reader.iter_batches(1, range(len(self.rows)), columns, use_threads=False), None)
+            # The reader keeps that error, whose frames keep the reader and our callers' rows, unseen by Python's gc.
+            del reader
         return metadata
 
     def has_checksums(self) -> bool:
