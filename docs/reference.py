@@ -7,7 +7,7 @@ import argparse
 import inspect
 import re
 from collections.abc import Mapping
-from functools import partial
+from functools import cached_property, partial
 from importlib import import_module
 from pathlib import Path
 
@@ -57,7 +57,7 @@ def members(cls, leave_out=()):
             continue
         if callable(member):
             rows.append((f"`{call(name, member)}`", summary(member)))
-        elif isinstance(member, property):
+        elif isinstance(member, property | cached_property):
             rows.append((f"`{name}`", summary(member)))
     return table(["Name", "What it gives"], rows)
 
@@ -83,7 +83,7 @@ def _flags_of(command):
                 value = f"[{value}]"
             if action.nargs != 0:
                 written = f"{written} {value}".strip()
-            meaning = re.sub(r"(?<![\w-])--[a-z-]+", r"`\g<0>`", action.help.replace("%%", "%"))
+            meaning = re.sub(r"(?<![\w-])--[a-z-]+(=\S+| -1)?", r"`\g<0>`", action.help.replace("%%", "%"))
             found[written.split()[0].rstrip(",")] = (f"`{written}`", meaning[0].upper() + meaning[1:])
     return found
 

@@ -160,7 +160,10 @@ def test_a_terminal_shows_progress_and_ctrl_c_leaves_nothing(folder):
     screen, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (24, 80))
     flags = ["score", ".", *TABLE[2:], "--save", "out.json"]
-    with subprocess.Popen(command(*flags), stdout=subprocess.PIPE, stderr=terminal) as process:
+    # A shell starts a job in the background with Ctrl-C ignored, and the command would inherit that.
+    heeding = "import runpy, signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+    heeding += "runpy.run_module('crosstally', run_name='__main__')"
+    with subprocess.Popen([sys.executable, "-c", heeding, *flags], stdout=subprocess.PIPE, stderr=terminal) as process:
         try:
             os.close(terminal)
             shown = b""

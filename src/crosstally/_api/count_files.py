@@ -16,7 +16,7 @@ from .scan import scan
 
 def check_score(score: object, threshold: object) -> None:
     if (score is None) != (threshold is None):
-        problem = "{score} and {threshold} go together: the positive class is predicted from the threshold up."
+        problem = "{score} and {threshold} go together: a score at or above the threshold predicts the positive class."
         raise InputError(Words(problem))
 
 

@@ -60,7 +60,7 @@ def add_options(
         "--on",
         action="append",
         metavar="ID[=ID]",
-        help="an id that pairs the rows: FILE's, and the truth's if it differs; may be repeated",
+        help="the id that pairs the rows, or its two names with the truth's last; may be repeated",
     )
     pairing.add_argument("--by-position", action="store_true", help="in place of --on: pair the rows in their order")
     group.add_argument("--default-truth", metavar="LABEL", help="the truth of the ids that --truth-from lacks")

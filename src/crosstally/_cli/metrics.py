@@ -13,7 +13,9 @@ from .._scoring.names import Metric, several
 
 
 def add_arguments(parser: argparse._ActionsContainer, purpose: str) -> None:
-    parser.add_argument("--metric", metavar="NAME", help=f"the metric {purpose}: accuracy, mcc, macro_f1, roc_auc, ...")
+    parser.add_argument(
+        "--metric", metavar="NAME", help=f"the metric {purpose}: accuracy, mcc, macro_f1, a sweep's roc_auc, ..."
+    )
     parser.add_argument("--label", help="the class for a metric such as recall")
     parser.add_argument(
         "--frequencies",

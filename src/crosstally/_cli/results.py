@@ -36,7 +36,7 @@ def add_shared(parser: argparse.ArgumentParser, drawn: str) -> argparse._Argumen
     group.add_argument(
         "--max-slices", type=at_least(1), default=100, metavar="N", help="the most slices to print (default: 100)"
     )
-    metrics.add_arguments(group, "to add to the report, or to show for each slice; separate several with commas")
+    metrics.add_arguments(group, "to add or to show for each slice, or several with commas between")
     return group
 
 

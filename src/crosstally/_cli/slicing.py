@@ -108,7 +108,7 @@ def add_slices(parser: argparse.ArgumentParser, along_an_axis: bool = True) -> N
             "--axis",
             type=int,
             metavar="N",
-            help="also score each position along this axis: -1 for labels, 0 for images",
+            help="in place of --by: score each position along this axis, as -1 for labels or 0 for images",
         )
 
 

@@ -102,8 +102,8 @@ def significance_line(metric: Metric, worst: Sequence[Any]) -> list[str]:
     if len(names) > _NAMED_SLICES:
         listed += f"; and {len(names) - _NAMED_SLICES:,} more"
     if metric.method in ("accuracy", "error_rate"):
-        return [f"Significantly more errors than their classes explain, worst first: {listed}."]
-    return [f"Significantly worse {metric} than the other rows, worst first: {listed}."]
+        return [f"Slices with significantly more errors than their classes explain, worst first: {listed}."]
+    return [f"Slices with a significantly worse {metric} than the other rows, worst first: {listed}."]
 
 
 def worst_line(metric: Metric, shown: int, slices: int) -> list[str]:

@@ -361,7 +361,7 @@ class Groups(GroupScores):
         return page("Every threshold" if isinstance(pooled, Sweep) else "Classification report", sections, plots, about)
 
     def relabel(self, names: Mapping[Any, Any]) -> "Groups":
-        """As for a matrix, in every slice.
+        """The slices with some or all classes renamed or merged, as by `ConfusionMatrix.relabel`.
 
         Examples
         --------

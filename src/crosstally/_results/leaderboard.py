@@ -100,7 +100,7 @@ class Leaderboard(Mapping[Any, Standing]):
         return cls(standings, testing, {(names[a], names[b]): test for (a, b), test in pairs.items()})
 
     def pairwise(self) -> Mapping[tuple[Any, Any], Comparison]:
-        """From ``(a, b)``, in either order, to how b differs from a. Its `adjusted_p_value` allows for all pairs.
+        """A mapping from any two models ``(a, b)`` to their `Comparison`, corrected for the number of pairs.
 
         Examples
         --------

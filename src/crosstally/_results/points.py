@@ -56,7 +56,7 @@ class Points:
         return view
 
     def curve(self, metric: str, **arguments: Any) -> Array:
-        """Any metric of a matrix, at each of `thresholds`. One of each class is that of the positive class.
+        """Any metric of a matrix, at each of `thresholds`. A per-class metric is that of the positive class.
 
         Examples
         --------
@@ -101,7 +101,7 @@ class Points:
         frequencies: bool | None = None,
         **arguments: Any,
     ) -> Point:
-        """The point with the best value of a metric, among those that meet the constraints. Of equals, the highest.
+        """The point with the best value of a metric, within the constraints. In a tie, the highest threshold.
 
         The best error rate is the lowest. If never predicting the positive class beats every threshold, the point's
         threshold is infinity. A threshold that is chosen on the test set flatters its score.

@@ -50,7 +50,7 @@ class BySlice(Mapping[Any, Result], Generic[Result]):
         return [*self._pooled._sections(names), table]
 
     def report(self, names: tuple[str, str] = ("A", "B")) -> str:
-        """The report of all rows, and then a line for each slice. `names` are those of two compared models."""
+        """The report of all rows, and then a line for each slice. Only a comparison uses `names`, for its models."""
         return as_text(self._sections(names))
 
     def to_dict(self) -> dict[str, Any]:

@@ -122,7 +122,7 @@ class ClassMetrics(Counted):
         zero_division: float = 0,
         exclude: Any = None,
     ) -> Score:
-        """The harmonic mean of precision and recall, with recall `beta` times as important.
+        """(1 + b^2) TP / ((1 + b^2) TP + b^2 FN + FP), where b is `beta`: F1 with recall b times as important.
 
         Examples
         --------

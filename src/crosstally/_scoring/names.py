@@ -55,7 +55,8 @@ class Metric(NamedTuple):
             return cls.parse("top_k_accuracy", k=int(top[1]), **arguments)
         raise InputError(
             f"There is no metric {name!r}. Name an overall one such as 'accuracy' or 'mcc', an average such as "
-            "'macro_f1', a per-class one such as 'recall', 'quadratic_kappa' or 'top_5_accuracy'."
+            "'macro_f1' or 'macro_iou', a per-class one such as 'recall', 'quadratic_kappa' or 'top_5_accuracy'. "
+            "A metric over all thresholds, such as 'roc_auc', needs a sweep."
         )
 
     @classmethod

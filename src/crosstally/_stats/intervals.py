@@ -44,7 +44,7 @@ _AMPLE_FREEDOM = 14
 THIN_CLASSES = (
     "Some classes have one row or none, or few for their weights, "
     "so these rows do not show how far a mean over the classes can be trusted.",
-    Words("leave those out of {labels}, or out of the average with exclude="),
+    Words("find them in the report's table of classes, and leave them out of {labels} or of the average with exclude="),
     "score more rows",
 )
 

@@ -87,7 +87,7 @@ def test_leaving_out_hard_rows_never_raises_a_score(cli):
     for invalid in ("raise", "drop"):
         message = score(cli, "a,1", "a,1 b,0 c,0", "--invalid", invalid, fails=True)
         assert "2 ids in 'gold.csv' have no prediction in 'run.csv', such as 'b'." in message
-        assert "Count those rows as misses with --invalid wrong" in message
+        assert "count the rows that have none as misses with --invalid wrong" in message
     assert json.loads(score(cli, "a,1", "a,1 b,0 c,0", "--invalid", "wrong", "--json"))["accuracy"] == 1 / 3
     assert json.loads(score(cli, "a,1", "a,1 b,9", "--ignore-index", 9, "--json"))["total"] == 1
 

@@ -157,10 +157,10 @@ def check_answered(truth: Side, ours: Side, query: Query, connection: Any, has_d
                 "filter the truth's table, with truth_from=scan(..., where=) or --truth-where",
                 value=examples[0],
             )
-        remedies = []
+        remedies = [Words("name all the predictions, and choose the rows to score with {where}")]
         if not query.sweep:
-            remedies = [Words("count those rows as misses with {invalid:wrong}")]
-        raise InputError(problem, *remedies, Words("choose the rows to score with {where}"), value=examples[0])
+            remedies.append(Words("count the rows that have none as misses with {invalid:wrong}"))
+        raise InputError(problem, *remedies, value=examples[0])
 
 
 def under_one_filter(ours: Side, truth: Side, connection: Any) -> tuple[Side, Side]:
