@@ -30,6 +30,8 @@ def pytest_collection_modifyitems(items):
         if "shared_data" in item.fixturenames:
             item.add_marker(pytest.mark.may_skip)
     _leave_most_cases_to_the_slow_run(items)
+    # The few tests that need a longer time limit go first, so that no worker is left alone with one at the end.
+    items.sort(key=lambda item: item.get_closest_marker("timeout") is None)
 
 
 def _leave_most_cases_to_the_slow_run(items):

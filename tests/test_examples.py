@@ -19,13 +19,14 @@ EXPECTED = {
     "lightning_drop_in.py": "accuracy_epoch 1.000, f1 0.556, recall 0.667",
     "hugging_face_trainer.py": "216 tokens, accuracy 1.00, from 0.",
 }
+#: The drop-in's classes and JAX take no backend.
+WITH_A_BACKEND = [name for name in EXPECTED if name not in ("lightning_drop_in.py", "jax_training.py")]
+CASES = [(name, "auto") for name in EXPECTED] + [(name, "torch") for name in WITH_A_BACKEND]
 
 
-@pytest.mark.parametrize("name", slow_except(EXPECTED, "segmentation.py"))
-@pytest.mark.parametrize("backend", slow_except(["auto", "torch"], "auto"))
-def test_example(tmp_path, name, backend):
-    if backend == "torch" and name in ("lightning_drop_in.py", "jax_training.py"):
-        pytest.skip("the drop-in classes and JAX take no backend")
+@pytest.mark.parametrize("case", slow_except(CASES, ("segmentation.py", "auto")), ids="-".join)
+def test_example(tmp_path, case):
+    name, backend = case
     script = tmp_path / name
     text = (ROOT / "examples" / name).read_text()
     script.write_text(re.sub(r"((?:Accumulator|ConfusionMetric)\(.*)\)", rf'\1, backend="{backend}")', text))

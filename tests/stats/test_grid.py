@@ -35,7 +35,13 @@ def chosen_cases():
     if os.environ.get("CROSSTALLY_WHOLE_GRID"):
         return grid.CASES
     designs = len(grid.DESIGNS)
-    return [case for number, case in enumerate(grid.CASES) if sum(divmod(number, designs)) % 3 == 0]
+    third = [case for number, case in enumerate(grid.CASES) if sum(divmod(number, designs)) % 3 == 0]
+    return [(simulate, case, runs) for simulate, case, runs in third if not is_a_long_bootstrap(case)]
+
+
+def is_a_long_bootstrap(case):
+    """Each of these takes over a minute. The cases with 300 classes take the same code."""
+    return isinstance(case, grid.Labels) and case.classes == 1000 and "clusters" not in case.design
 
 
 def name(value):
