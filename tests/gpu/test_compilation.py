@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -19,6 +18,7 @@ from crosstally_kernels import contract, cuda
 from crosstally_kernels.cuda import arguments
 from tests.gpu import fake_cupy
 from tests.helpers import ROOT
+from tests.optional import needs_programs
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the dev extra brings NVRTC on Linux only")
 LABELS = sorted(set(types.LABEL_TYPES.values()))
@@ -139,7 +139,7 @@ def test_each_field_lies_where_the_host_packs_it():
 
 @pytest.mark.slow
 @pytest.mark.may_skip
-@pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not installed")
+@needs_programs("nvcc")
 @pytest.mark.parametrize("file", cuda.FILES.values())
 def test_each_file_compiles_alone_under_nvcc(file, tmp_path):
     subprocess.run(["nvcc", "-c", ROOT / "kernels/crosstally_kernels/cuda" / file, "-o", tmp_path / "o"], check=True)
